@@ -1,0 +1,1 @@
+"""Hydra configuration, installed as `lesion_agreement.conf`."""

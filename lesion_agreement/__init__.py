@@ -1,0 +1,1 @@
+"""Annotator agreement, mask conditioning and factorial studies for skin lesion segmentation."""

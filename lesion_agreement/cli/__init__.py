@@ -1,0 +1,1 @@
+"""The glue between Hydra and the typed functions that do the work."""

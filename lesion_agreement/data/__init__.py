@@ -1,0 +1,1 @@
+"""From files to cached arrays, splits and selections. Imports no torch."""

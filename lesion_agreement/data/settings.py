@@ -1,0 +1,30 @@
+"""The `data.*` keys that say which files are read, and how."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from lesion_agreement.settings import Settings
+
+
+def _as_list(value: object) -> object:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list)]
+
+
+class DataSettings(Settings):
+    root: Paths = ()  # none: the generated demo lesions
+    size: int = Field(256, ge=32, le=4096)
+    mask_size: int = Field(256, ge=16, le=4096)
+    min_masks: int = Field(1, ge=1)
+    skip_bad_files: bool = False
+    label: Names = ()
+    annotator: Names = ()
+    tool: Names = ()
+    skill: Names = ()
+    mask_orientation: Literal["stored", "displayed"] | None = None
+    lesion_color: Literal["white", "black"] | None = None

@@ -1,0 +1,14 @@
+"""The error that commands print as a short message, without a traceback."""
+
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Something that the user can fix. The message gives the value found and the way out."""
+
+
+def some_of(items: Iterable[object], limit: int = 5) -> str:
+    """The first few items for a message, such as `a, b, c and 12 more`."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest

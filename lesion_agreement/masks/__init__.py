@@ -1,0 +1,1 @@
+"""Pure functions on boolean masks: conditioning, agreement and overlap."""

@@ -1,0 +1,15 @@
+"""Overlap scores from confusion counts."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def jaccard(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
+    """Intersection over union from pixel counts. Empty against empty is 1."""
+    union = np.asarray(tp, dtype=np.float64) + np.asarray(fp) + np.asarray(fn)
+    return np.divide(tp, union, out=np.ones_like(union), where=union > 0)
+
+
+def dice(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
+    """Dice's coefficient from pixel counts. Empty against empty is 1."""
+    return jaccard(2 * np.asarray(tp), fp, fn)

@@ -1,0 +1,1 @@
+"""Figures, tables and self-contained HTML pages. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Scores derived from stored counts. Imports no torch."""

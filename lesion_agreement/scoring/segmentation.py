@@ -1,0 +1,39 @@
+"""Segmentation scores from a run's `counts.csv`, which has a row per mask."""
+
+import pandas as pd
+
+from lesion_agreement.masks.overlap import dice, jaccard
+
+TEST_KEYS = ["test_set", "test_conditioning"]
+CHALLENGE_THRESHOLD = 0.65
+_AUTHORS_TEST_BATCH = 16
+
+
+def image_scores(counts: pd.DataFrame) -> pd.DataFrame:
+    """A row per test set, test conditioning and image.
+
+    `jaccard`, `thresholded_jaccard` and `dice` are means over the image's masks; `best_jaccard` is
+    against the mask that the prediction fits best.
+    """
+    overlap = jaccard(counts["tp"], counts["fp"], counts["fn"])
+    masks = counts.assign(
+        jaccard=overlap,
+        thresholded_jaccard=overlap * (overlap >= CHALLENGE_THRESHOLD),
+        dice=dice(counts["tp"], counts["fp"], counts["fn"]),
+    ).groupby([*TEST_KEYS, "image_id"], sort=False)
+    means = masks[["jaccard", "thresholded_jaccard", "dice", "soft_intersection", "soft_union"]].mean()
+    return means.assign(best_jaccard=masks["jaccard"].max()).reset_index()
+
+
+def summary_scores(images: pd.DataFrame) -> pd.DataFrame:
+    """A row per test set and test conditioning, from the table that `image_scores` gives.
+
+    `soft_pooled_jaccard` is the figure of the paper's code: probabilities instead of a thresholded
+    mask, pooled over batches of 16 images, then averaged over the batches.
+    """
+    tests = images.groupby(TEST_KEYS, sort=False)
+    batches = images.assign(batch=tests.cumcount() // _AUTHORS_TEST_BATCH).groupby([*TEST_KEYS, "batch"])
+    sums = batches[["soft_intersection", "soft_union"]].sum()
+    pooled = (sums["soft_intersection"] / sums["soft_union"]).fillna(1.0).groupby(TEST_KEYS).mean()
+    means = tests[["jaccard", "best_jaccard", "thresholded_jaccard", "dice"]].mean()
+    return means.assign(soft_pooled_jaccard=pooled, n_images=tests.size()).reset_index()

@@ -1,0 +1,1 @@
+"""Lesion segmentation: batches, networks, losses, training and scoring."""

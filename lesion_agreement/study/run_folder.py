@@ -1,0 +1,126 @@
+"""The folder of one training: its files, their format version, and how they are read and written."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from lesion_agreement.atomic import replacing
+from lesion_agreement.errors import UserError
+
+FORMAT_VERSION = 1
+MAIN_LEVELS = ("model", "training_set", "conditioning")
+
+Level = str | bool | int | float
+Rank = Literal["best", "median", "worst"]
+Table = Literal["split", "metrics", "counts"]
+
+_TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group")
+
+
+class TestSetRecord(BaseModel):
+    """A test set that `counts.csv` holds in full."""
+
+    digest: str
+    n_images: int
+    synthetic: bool
+    conditionings: list[str]
+    examples: dict[Rank, str]  # image ids, by their Jaccard under the first conditioning
+    left_out: list[str] = []  # sentences on bad files and overlaps with the training data
+
+
+class RunRecord(BaseModel):
+    """`run.json`. `settings` is all that affects the result, by dotted key; a key with no effect is absent."""
+
+    format_version: int = FORMAT_VERSION
+    status: Literal["unfinished", "failed", "trained"] = "unfinished"
+    settings: dict[str, Level]
+    experiment: str | None = None
+    outcome: str = "jaccard"  # the column that the analysis takes by default
+    data_name: str
+    synthetic: bool
+    n_train: int
+    n_validation: int
+    left_out: list[str] = []  # sentences on bad files and overlaps with the test sets
+    versions: dict[str, str] = {}
+    device: str | None = None
+    best_epoch: int | None = None
+    val_jaccard: float | None = None
+    error: str | None = None
+    test_sets: dict[str, TestSetRecord] = {}
+
+
+def run_name(settings: dict[str, Level]) -> str:
+    """The main levels and the seed, then a hash of all the settings."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return "-".join([*(str(settings[key]) for key in MAIN_LEVELS), f"seed{settings['seed']}", digest[:8]])
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """`<study>/runs/<name>`. Every file in it is replaced in one step, so none is ever partial."""
+
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def best_checkpoint(self) -> Path:
+        return self.path / "best.ckpt"
+
+    @property
+    def last_checkpoint(self) -> Path:
+        return self.path / "last.ckpt"
+
+    def example(self, test_set: str, rank: Rank) -> Path:
+        """A test image with the annotators' outlines in green and the prediction's in blue."""
+        return self.path / "examples" / f"{test_set}-{rank}.jpg"
+
+    def read_record(self) -> RunRecord | None:
+        """The record, or None where the run has not begun."""
+        path = self.path / "run.json"
+        if not path.is_file():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise UserError(
+                    f"{path} has format version {stored['format_version']}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade lesion_agreement."
+                )
+            return RunRecord.model_validate(stored)
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} is damaged. Restore it, or move the run out of the study.") from error
+
+    def write_record(self, record: RunRecord) -> None:
+        with replacing(self.path / "run.json") as partial:
+            partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    def read_table(self, table: Table) -> pd.DataFrame:
+        """One of the run's CSV files, with ids such as `007` and `NA` kept as text."""
+        path = self.path / f"{table}.csv"
+        try:
+            return pd.read_csv(
+                path,
+                dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+                keep_default_na=False,
+                na_values={"kappa": [""]},
+                float_precision="round_trip",
+            )
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot read {path}: {error}") from error
+
+    def write_table(self, table: Table, rows: pd.DataFrame) -> None:
+        with replacing(self.path / f"{table}.csv") as partial:
+            rows.to_csv(partial, index=False)
+
+
+def run_folders(study: Path) -> list[RunFolder]:
+    """The runs of a study that have begun, by name."""
+    return [RunFolder(record.parent) for record in sorted(study.glob("runs/*/run.json"))]
