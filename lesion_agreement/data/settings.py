@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field
 
 from lesion_agreement.settings import Settings
@@ -12,6 +13,11 @@ def _as_list(value: object) -> object:
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
+def default_cache_dir() -> Path:
+    return user_cache_path("lesion_agreement")
+
+
+CacheDir = Annotated[Path, BeforeValidator(lambda value: value or default_cache_dir())]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list)]
 
