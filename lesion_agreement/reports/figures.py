@@ -1,0 +1,56 @@
+"""The house style of figures, and saving one as PNG and PDF."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from lesion_agreement.reports.page import embed_image
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555")
+WIDTH = 9.0  # inches; a figure of this width fills the page's column
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#8a939c",
+    "axes.grid": True,
+    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "figure.dpi": 160,
+    "figure.figsize": (WIDTH, 3.4),
+    "font.size": 9,
+    "grid.color": "#e8ebee",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+    "text.parse_math": False,  # a user's name may hold dollar signs
+}
+
+logging.getLogger("fontTools").setLevel(logging.WARNING)  # else it logs every glyph of every PDF
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Build and save figures inside this block; it also works as a decorator.
+
+    No text is read as mathematics, so a logarithmic axis needs a plain formatter (`LogFormatter`).
+    """
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+@house_style()
+def save_figure(figure: Figure, stem: Path, alt: str) -> Markup:
+    """Write `<stem>.png` and `<stem>.pdf`, and return the PNG as an `<img>` for a page."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    png = Path(f"{stem}.png")
+    figure.savefig(png, pil_kwargs={"compress_level": 3})
+    figure.set_layout_engine("none")  # the layout is solved, and solving it again would cost a whole drawing
+    figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+    return embed_image(png.read_bytes(), "image/png", alt)

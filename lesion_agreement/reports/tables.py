@@ -1,0 +1,134 @@
+"""Tables as CSV, LaTeX and HTML, in which users' text stays text and numbers stay numbers."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from lesion_agreement.atomic import replacing
+
+# Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
+Formats = Mapping[str, str | Callable[[Any], str]]
+
+# Apostrophes before the sign count too, so that removing the one we add always restores the text.
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*`"}  # options of the row break before them, or a ligature
+    | dict.fromkeys("\r\n", " ")
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "×": r"$\times$",  # noqa: RUF001
+        "−": "$-$",  # noqa: RUF001
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "²": "$^2$",
+        "η": r"$\eta$",
+        "κ": r"$\kappa$",
+    }
+)
+
+
+def escape_cell(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def unescape_cell(value: Any) -> Any:
+    """The inverse of `escape_cell`."""
+    return value[1:] if isinstance(value, str) and value[:1] == "'" and _FORMULA.match(value) else value
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write the columns, not the index, at full precision and safe to open in a spreadsheet."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
+        _map_text(table, escape_cell).to_csv(partial, index=False, errors="replace")
+
+
+def read_csv(path: Path, text_columns: Collection[str] = ()) -> pd.DataFrame:
+    """Read what `write_csv` wrote. Only an empty cell is missing, and `text_columns` keep ids like 007."""
+    as_text = {escape_cell(name): str for name in text_columns}
+    table = pd.read_csv(
+        path, converters=as_text, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+    return _map_text(table, unescape_cell)
+
+
+def latex_table(table: pd.DataFrame, formats: Formats | None = None) -> str:
+    """A `tabular` that needs only the booktabs package."""
+    numeric = _numeric_columns(table)
+    header = " & ".join(_latex_text(str(name)) for name in table.columns)
+    rows = [
+        " & ".join(
+            re.sub("^-", "$-$", _latex_text(cell)) if is_number else _latex_text(cell)
+            for cell, is_number in zip(row, numeric, strict=True)
+        )
+        for row in _shown_rows(table, formats)
+    ]
+    alignment = "".join("r" if is_number else "l" for is_number in numeric)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", rf"{header} \\", r"\midrule"]
+    return "\n".join([*lines, *(rf"{row} \\" for row in rows), r"\bottomrule", r"\end{tabular}", ""])
+
+
+def html_table(table: pd.DataFrame, formats: Formats | None = None) -> Markup:
+    """A `<table>` with numbers aligned to the right."""
+    kinds = ["number" if is_number else "text" for is_number in _numeric_columns(table)]
+
+    def row(tag: str, cells: Collection[object]) -> Markup:
+        cell = Markup('<{0} class="{1}">{2}</{0}>')
+        return Markup("<tr>{}</tr>\n").format(
+            Markup().join(cell.format(tag, kind, text) for kind, text in zip(kinds, cells, strict=True))
+        )
+
+    body = Markup().join(row("td", cells) for cells in _shown_rows(table, formats))
+    page = Markup('<div class="scroll"><table><thead>{}</thead><tbody>{}</tbody></table></div>')
+    return page.format(row("th", table.columns), body)
+
+
+def save_table(table: pd.DataFrame, stem: Path, formats: Formats | None = None) -> Markup:
+    """Write `<stem>.csv` at full precision and `<stem>.tex` as shown, and return the table for a page."""
+    write_csv(table, Path(f"{stem}.csv"))
+    Path(f"{stem}.tex").write_text(latex_table(table, formats), encoding="utf-8", errors="replace")
+    return html_table(table, formats)
+
+
+def _map_text(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
+    changed = table.copy()
+    for name, column in table.items():
+        if not is_numeric_dtype(column):
+            changed[name] = column.map(change)
+    return changed.rename(columns=change)
+
+
+def _numeric_columns(table: pd.DataFrame) -> list[bool]:
+    return [is_numeric_dtype(dtype) and not is_bool_dtype(dtype) for dtype in table.dtypes]
+
+
+def _shown_rows(table: pd.DataFrame, formats: Formats | None) -> list[list[str]]:
+    styles = [(formats or {}).get(name) for name in table.columns]
+    return [list(map(_shown, row, styles)) for row in table.itertuples(index=False, name=None)]
+
+
+def _shown(value: Any, style: str | Callable[[Any], str] | None) -> str:
+    if pd.isna(value):
+        return ""
+    if callable(style):
+        return style(value)
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return str(value)
+    return format(value, style or ("," if isinstance(value, Integral) else ".3f"))
+
+
+def _latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", text.translate(_LATEX))

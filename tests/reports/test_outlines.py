@@ -1,0 +1,25 @@
+import numpy as np
+from skimage.segmentation import find_boundaries
+
+from lesion_agreement.reports.outlines import draw_outlines
+
+RED, BLUE = (255, 0, 0), (0, 0, 255)
+
+
+def test_the_outline_is_the_inner_boundary_of_the_mask_and_its_hole():
+    image, mask = np.zeros((30, 40, 3), np.uint8), np.zeros((30, 40), bool)
+    mask[5:25, 5:30] = True
+    mask[12:15, 12:15] = False
+    drawn = draw_outlines(image, [mask], [RED])
+    assert np.array_equal((drawn == RED).all(axis=2), find_boundaries(mask, mode="inner"))
+    assert not image.any()
+
+
+def test_masks_are_stretched_and_a_full_one_is_a_frame():
+    small = np.zeros((10, 10), bool)
+    small[2:6, 3:8] = True
+    masks = [small, np.ones((4, 4), bool), np.zeros((4, 4), bool)]
+    drawn = draw_outlines(np.zeros((40, 80, 3), np.uint8), masks, [RED, BLUE])
+    rows, columns = np.nonzero((drawn == RED).all(axis=2))
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == (8, 23, 24, 63)
+    assert (drawn == BLUE).all(axis=2).sum() == 40 * 80 - 38 * 78
