@@ -1,0 +1,80 @@
+"""The demo's folders in the cache: generated once, and mended where files are lost or damaged."""
+
+import hashlib
+import json
+import logging
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from lesion_agreement.data.demo.sets import TEST_SETS, TRAINING_SET, DemoSet
+from lesion_agreement.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_CHECKSUMS = "checksums.json"
+
+
+@dataclass(frozen=True)
+class DemoData:
+    """Folders that each hold a `manifest.csv` of synthetic images."""
+
+    root: Path
+    test_sets: dict[str, Path]
+
+
+def demo_data(cache_dir: Path) -> DemoData:
+    """The synthetic training set and its three test sets, generated in `cache_dir` if they are not there."""
+    folder = cache_dir.absolute() / f"demo-{_generator_version()}"
+    try:
+        for demo_set in (TRAINING_SET, *TEST_SETS):
+            _provide(demo_set, folder / demo_set.name)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write the demo data to {folder}: {error}. Set cache_dir to a writable folder with "
+            "20 MB free."
+        ) from error
+    return DemoData(folder / TRAINING_SET.name, {test.name: folder / test.name for test in TEST_SETS})
+
+
+def _generator_version() -> str:
+    """A hash of this package's source, so that no release takes another's lesions for its own."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
+
+
+def _provide(demo_set: DemoSet, folder: Path) -> None:
+    if _is_intact(folder):
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not _is_intact(folder):
+            _write(demo_set, folder)
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        checksums = json.loads((folder / _CHECKSUMS).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return False
+    return all(_holds(folder / name, checksum) for name, checksum in checksums.items())
+
+
+def _holds(path: Path, checksum: int) -> bool:
+    return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
+
+
+def _write(demo_set: DemoSet, folder: Path) -> None:
+    """Write the checksums last, and leave sound files alone, since another run may be reading them."""
+    log.info("Generating %d synthetic lesions in %s", demo_set.n_images, folder)
+    checksums = {}
+    for name, content in tqdm(demo_set.files(), f"Synthetic set {demo_set.name}", unit=" files", leave=False):
+        path = folder / name
+        checksums[name] = zlib.crc32(content)
+        if not _holds(path, checksums[name]):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    (folder / _CHECKSUMS).write_text(json.dumps(checksums), encoding="utf-8")

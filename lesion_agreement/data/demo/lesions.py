@@ -1,0 +1,65 @@
+"""The shape and the pigments of a synthetic lesion, before any skin or camera."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from lesion_agreement.data.demo.looks import Look
+from lesion_agreement.data.demo.textures import SIZE, Field, X, Y, mesh, noise, ramp, spots
+
+
+@dataclass(frozen=True)
+class Lesion:
+    depth: Field  # roughly the pixels inside the border; negative outside
+    core_depth: Field | None  # the same for the dark core of a lesion with a faint halo
+    radius: float
+    melanin: Field
+    blood: Field
+    veil: Field  # the opacity of the blue-white veil
+
+
+def grow_lesion(rng: Generator, look: Look) -> Lesion:
+    has_halo = rng.random() < look.halo_share
+    radius = rng.uniform(*look.radius)
+    center = SIZE / 2 + rng.uniform(-1, 1, 2) * min(26, 0.3 * (SIZE / 2 - radius))
+    depth = _blob(rng, center, radius)
+    softness = rng.uniform(3, 8 + 0.2 * radius)
+    body = ramp(depth, -0.35 * softness, softness)
+    darkness = rng.uniform(0.55, 1.35)
+
+    core_depth = None
+    if has_halo:
+        core_radius = radius * rng.uniform(0.36, 0.52)
+        core_depth = _blob(rng, center + rng.uniform(-0.22, 0.22, 2) * radius, core_radius)
+        pigment = rng.uniform(0.26, 0.38) * body + 1.1 * darkness * ramp(core_depth, -3, 8)
+    else:
+        blotch = ramp(depth / radius + 0.22 * noise(rng, 0.55 * radius), 0.25, 0.9)
+        # A negative weight clears the middle, as regression does.
+        pigment = darkness * body * (1 + rng.uniform(-0.45, 1.3) * blotch)
+
+    has_veil = not has_halo and rng.random() < 0.25
+    veil = ramp(depth / radius + 0.25 * noise(rng, 26), 0.35, 1.0) * (0.5 * has_veil)
+    blood = body * rng.uniform(0, 0.65) ** 2 * (1 + 0.3 * noise(rng, 20))
+    return Lesion(depth, core_depth, radius, pigment * _pattern(rng, look), blood, veil)
+
+
+def _blob(rng: Generator, center: np.ndarray, radius: float) -> Field:
+    """The depth inside an ellipse with lobes and a ragged edge."""
+    angle, stretch, irregularity = rng.uniform((0, 1, 0.25), (np.pi, 1.28, 1)).tolist()
+    cos, sin = float(np.cos(angle)), float(np.sin(angle))
+    x, y = X - float(center[0]), Y - float(center[1])
+    distance = np.sqrt(((x * cos + y * sin) / stretch) ** 2 + ((y * cos - x * sin) * stretch) ** 2)
+    lobes = radius * (0.11 * noise(rng, 0.8 * radius) + 0.06 * noise(rng, 0.3 * radius))
+    return radius - distance + irregularity * (lobes + 2.2 * noise(rng, 6)) + 0.9 * noise(rng, 2.5)
+
+
+def _pattern(rng: Generator, look: Look) -> Field:
+    """A factor near 1 on the pigment: mottling, and under a dermoscope a network and globules."""
+    mottling = 0.13 * noise(rng, 24) + 0.09 * noise(rng, 9) + 0.07 * noise(rng, 3.5)
+    pattern = np.exp(rng.uniform(0.6, 1.4) * mottling)
+    if look.contact:
+        patches = ramp(noise(rng, 45), -1.4, 0.6)
+        pattern *= 1 + rng.uniform(0.15, 0.8) * patches * (mesh(rng, rng.uniform(4, 6.5)) - 0.5)
+        pattern *= 1 + 0.9 * (1.2 - patches) * spots(rng, int(600 * rng.random() ** 2), 2.4)
+    return pattern
