@@ -1,0 +1,23 @@
+# @package _global_
+cache_dir: null # null: the user's cache folder
+
+data:
+  root: null # a folder, a manifest or a list of them; null: synthetic demo lesions
+  size: 256 # what the network sees
+  mask_size: 256 # the yardstick of kappa, conditioning and scores
+
+  min_masks: 1
+  skip_bad_files: false
+  label: null
+  annotator: null
+  tool: null
+  skill: null
+  mask_orientation: null # stored | displayed, where an EXIF tag leaves it open
+  lesion_color: null # white | black, where a set of masks looks inverted
+
+  split_seed: 0
+  fold: 0 # another validation part, with the same holdout
+  val_fraction: 0.2
+  test_fraction: 0.2 # the holdout, made when there is no test set
+  always_hold_out: false
+  overlap: stop # stop | drop_from_training | drop_from_test | keep

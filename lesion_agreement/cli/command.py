@@ -1,0 +1,97 @@
+"""Run a function as a Hydra command whose config is checked and whose errors are short."""
+
+import difflib
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import ValidationError
+
+from lesion_agreement.cli.arguments import Arguments
+from lesion_agreement.errors import UserError
+from lesion_agreement.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) -> None:
+    """Compose `conf/<name>.yaml` with the command line, and hand it to `work` as checked settings."""
+    with short_errors(settings_type):
+        run_hydra(name, Arguments.parse(sys.argv[1:]), lambda config: work(checked(settings_type, config)))
+
+
+def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
+    log_to_console()
+    typed, sys.argv = sys.argv, [sys.argv[0], *arguments.as_list()]
+    try:
+        hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
+    finally:
+        sys.argv = typed
+
+
+def log_to_console() -> None:
+    """Show this package's progress, and other packages' warnings."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
+    for name in ("lesion_agreement", "__main__"):
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+def checked(settings_type: type[S], config: DictConfig) -> S:
+    """The config as typed settings, or an error that names each wrong key and its value."""
+    if missing := OmegaConf.missing_keys(config):
+        raise UserError(f"Give a value for {', '.join(sorted(missing))}.")
+    try:
+        return settings_type.model_validate(OmegaConf.to_container(config, resolve=True))
+    except ValidationError as error:
+        raise UserError("\n".join(_describe(problem) for problem in error.errors())) from None
+
+
+@contextmanager
+def short_errors(settings_type: type[Settings]) -> Iterator[None]:
+    """Turn what the user can fix into a message and a non-zero exit."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print and exit
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except (HydraException, OmegaConfBaseException) as error:
+        sys.exit(f"Error: {_hydra_message(error, settings_type)}")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _describe(problem: Any) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str) and part != "[key]")
+    if problem["type"] == "extra_forbidden":
+        return f"There is no key {key}; --help lists the keys."
+    cause = problem["msg"].removeprefix("Value error, ")
+    return cause if isinstance(problem["input"], dict) else f"{key}={problem['input']}: {cause}."
+
+
+def _hydra_message(error: Exception, settings_type: type[Settings]) -> str:
+    message = str(error).partition("Config search path:")[0].strip()
+    if message.startswith("Could not override '") and "To append to your config" in message:
+        key = message.split("'")[1]
+        if key.startswith("test_sets."):
+            return f"A test set is added with a plus sign: +{key}=DIR"
+        similar = difflib.get_close_matches(key, list(_keys(settings_type)), n=1)
+        return f"There is no key {key}. " + (f"Did you mean {similar[0]}?" if similar else "--help lists them.")
+    for plugin, extra in (("hydra/launcher/submitit", "slurm"), ("hydra/launcher/ray", "ray")):
+        if f"Could not find '{plugin}" in message:
+            return f'launcher={extra} needs an extra. In the project\'s folder: pip install ".[{extra}]"'
+    return message
+
+
+def _keys(settings_type: type[Settings], prefix: str = "") -> Iterator[str]:
+    for name, field in settings_type.model_fields.items():
+        yield prefix + name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+            yield from _keys(field.annotation, f"{prefix}{name}.")
