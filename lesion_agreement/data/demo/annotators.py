@@ -30,12 +30,12 @@ class _Annotator:
 
 
 _PANEL = (
-    _Annotator("simulated_1", "polygon", margin=4, halo_chance=0.9),
-    _Annotator("simulated_2", "polygon", margin=11, halo_chance=1),
-    _Annotator("simulated_3", "flood_fill", margin=-1, halo_chance=0.2),
+    _Annotator("simulated_1", "polygon", margin=5, halo_chance=0.9),
+    _Annotator("simulated_2", "polygon", margin=14, halo_chance=1),
+    _Annotator("simulated_3", "flood_fill", margin=-1, halo_chance=0.1),
     _Annotator("simulated_4", "flood_fill", margin=-3, halo_chance=0),
-    _Annotator("simulated_5", "smooth_outline", margin=1, halo_chance=0.3),
-    _Annotator("simulated_6", "smooth_outline", margin=5, halo_chance=0.9),
+    _Annotator("simulated_5", "smooth_outline", margin=1, halo_chance=0.15),
+    _Annotator("simulated_6", "smooth_outline", margin=7, halo_chance=0.9),
 )
 
 
@@ -48,7 +48,7 @@ def annotate(rng: Generator, lesion: Lesion, hair: Field) -> list[Annotation]:
         depth = lesion.depth
         if lesion.core_depth is not None and rng.random() >= annotator.halo_chance:
             depth = lesion.core_depth
-        depth = depth + (annotator.margin + rng.normal(0, 1.5))
+        depth = depth + (annotator.margin + rng.normal(0, 2))
         if annotator.tool == "polygon":
             mask = _polygon(rng, depth)
         elif annotator.tool == "flood_fill":
@@ -61,7 +61,7 @@ def annotate(rng: Generator, lesion: Lesion, hair: Field) -> list[Annotation]:
 
 def reference_annotation(rng: Generator, lesion: Lesion) -> Annotation:
     """A careful outline of the whole lesion, halo included, for the test sets."""
-    return Annotation("simulated_reference", "smooth_outline", _smooth_outline(rng, lesion.depth + 3))
+    return Annotation("simulated_reference", "smooth_outline", _smooth_outline(rng, lesion.depth + 4))
 
 
 def _polygon(rng: Generator, depth: Field) -> Mask:

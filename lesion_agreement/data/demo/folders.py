@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from tqdm import tqdm
 
 from lesion_agreement.data.demo.sets import TEST_SETS, TRAINING_SET, DemoSet
 from lesion_agreement.errors import UserError
@@ -71,7 +70,7 @@ def _write(demo_set: DemoSet, folder: Path) -> None:
     """Write the checksums last, and leave sound files alone, since another run may be reading them."""
     log.info("Generating %d synthetic lesions in %s", demo_set.n_images, folder)
     checksums = {}
-    for name, content in tqdm(demo_set.files(), f"Synthetic set {demo_set.name}", unit=" files", leave=False):
+    for name, content in demo_set.files():
         path = folder / name
         checksums[name] = zlib.crc32(content)
         if not _holds(path, checksums[name]):

@@ -24,29 +24,29 @@ def grow_lesion(rng: Generator, look: Look) -> Lesion:
     radius = rng.uniform(*look.radius)
     center = SIZE / 2 + rng.uniform(-1, 1, 2) * min(26, 0.3 * (SIZE / 2 - radius))
     depth = _blob(rng, center, radius)
-    softness = rng.uniform(3, 8 + 0.2 * radius)
-    body = ramp(depth, -0.35 * softness, softness)
-    darkness = rng.uniform(0.55, 1.35)
+    softness = rng.uniform(6, 10 + 0.3 * radius)
+    body = ramp(depth + 0.12 * softness * noise(rng, 8), -0.5 * softness, softness)
+    darkness = 0.45 + rng.random() ** 1.6
 
     core_depth = None
     if has_halo:
-        core_radius = radius * rng.uniform(0.36, 0.52)
+        core_radius = radius * rng.uniform(0.33, 0.48)
         core_depth = _blob(rng, center + rng.uniform(-0.22, 0.22, 2) * radius, core_radius)
-        pigment = rng.uniform(0.26, 0.38) * body + 1.1 * darkness * ramp(core_depth, -3, 8)
+        pigment = rng.uniform(0.26, 0.38) * body + (0.3 + darkness) * ramp(core_depth, -9, 12)
     else:
         blotch = ramp(depth / radius + 0.22 * noise(rng, 0.55 * radius), 0.25, 0.9)
         # A negative weight clears the middle, as regression does.
         pigment = darkness * body * (1 + rng.uniform(-0.45, 1.3) * blotch)
 
-    has_veil = not has_halo and rng.random() < 0.25
-    veil = ramp(depth / radius + 0.25 * noise(rng, 26), 0.35, 1.0) * (0.5 * has_veil)
+    has_veil = not has_halo and rng.random() < 0.2
+    veil = ramp(depth / radius + 0.2 * noise(rng, 30) + 0.08 * noise(rng, 7), 0.1, 1.1) * (0.42 * has_veil)
     blood = body * rng.uniform(0, 0.65) ** 2 * (1 + 0.3 * noise(rng, 20))
     return Lesion(depth, core_depth, radius, pigment * _pattern(rng, look), blood, veil)
 
 
 def _blob(rng: Generator, center: np.ndarray, radius: float) -> Field:
     """The depth inside an ellipse with lobes and a ragged edge."""
-    angle, stretch, irregularity = rng.uniform((0, 1, 0.25), (np.pi, 1.28, 1)).tolist()
+    angle, stretch, irregularity = rng.uniform((0, 1, 0.4), (np.pi, 1.28, 1.2)).tolist()
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     x, y = X - float(center[0]), Y - float(center[1])
     distance = np.sqrt(((x * cos + y * sin) / stretch) ** 2 + ((y * cos - x * sin) * stretch) ** 2)
@@ -56,10 +56,10 @@ def _blob(rng: Generator, center: np.ndarray, radius: float) -> Field:
 
 def _pattern(rng: Generator, look: Look) -> Field:
     """A factor near 1 on the pigment: mottling, and under a dermoscope a network and globules."""
-    mottling = 0.13 * noise(rng, 24) + 0.09 * noise(rng, 9) + 0.07 * noise(rng, 3.5)
+    mottling = 0.16 * noise(rng, 24) + 0.12 * noise(rng, 9) + 0.08 * noise(rng, 3.5)
     pattern = np.exp(rng.uniform(0.6, 1.4) * mottling)
     if look.contact:
-        patches = ramp(noise(rng, 45), -1.4, 0.6)
-        pattern *= 1 + rng.uniform(0.15, 0.8) * patches * (mesh(rng, rng.uniform(4, 6.5)) - 0.5)
+        patches = ramp(noise(rng, 45), -1, 0.9)
+        pattern *= 1 + rng.uniform(0.1, 0.6) * patches * (mesh(rng, rng.uniform(3.4, 5.5)) - 0.5)
         pattern *= 1 + 0.9 * (1.2 - patches) * spots(rng, int(600 * rng.random() ** 2), 2.4)
     return pattern

@@ -15,9 +15,9 @@ class Look:
     contact: bool = True  # a glass plate with fluid shows the pigment network; without it the skin shines
 
 
-DERMOSCOPE = Look(radius=(34, 78), exposure=(0.78, 1.06), halo_share=0.24, hair_share=0.4, rim_share=0.25)
+DERMOSCOPE = Look(radius=(32, 78), exposure=(0.8, 1.1), halo_share=0.27, hair_share=0.45, rim_share=0.25)
 BRIGHT_DERMOSCOPE = Look(
-    radius=(66, 96), exposure=(1.05, 1.2), halo_share=0.1, hair_share=0.25, rim_share=0.9
+    radius=(66, 96), exposure=(1.08, 1.22), halo_share=0.1, hair_share=0.25, rim_share=0.9
 )
 CLINICAL_CAMERA = Look(
     radius=(48, 84), exposure=(0.85, 1.05), halo_share=0.1, hair_share=0.2, rim_share=0, contact=False

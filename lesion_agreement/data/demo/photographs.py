@@ -17,10 +17,11 @@ def _color(red: float, green: float, blue: float) -> Field:
     return np.array([red, green, blue], np.float32).reshape(3, 1, 1)
 
 
-_PALEST_SKIN = _color(232, 208, 203)
-_VEIL = _color(112, 122, 140)
+_PALEST_SKIN = _color(230, 211, 212)
+_DARKEST = _color(24, 19, 22)  # the light that the surface reflects
+_VEIL = _color(118, 120, 138)
 # How strongly each pigment absorbs red, green and blue.
-_MELANIN = _color(0.56, 0.92, 1.2)
+_MELANIN = _color(0.46, 0.9, 1.3)
 _BLOOD = _color(0.05, 0.72, 0.62)
 _HAIR = _color(1.0, 1.15, 1.25)
 
@@ -32,16 +33,17 @@ class Photograph:
 
 
 def photograph(rng: Generator, lesion: Lesion, look: Look) -> Photograph:
-    hair = _hair(rng, rng.integers(2, 26) if rng.random() < look.hair_share else 0)
-    tone = 0.85 * rng.random() ** 2.6
-    freckles = rng.uniform(0.05, 0.3) * spots(rng, rng.integers(4, 40), 4)
-    melanin = tone + lesion.melanin + freckles + 0.012 * noise(rng, 18) + 0.012 * noise(rng, 3)
-    flush = rng.uniform(0.2, 1) * (0.025 * noise(rng, 50) + 0.016 * noise(rng, 6))
-    blood = rng.uniform(-0.08, 0.26) + lesion.blood + flush
+    hair = _hair(rng, rng.geometric(0.12) if rng.random() < look.hair_share else 0)
+    tone = rng.uniform(0.3, 0.75) if rng.random() < 0.22 else rng.uniform(0, 0.2)
+    freckles = rng.uniform(0.08, 0.35) * spots(rng, rng.integers(6, 70), 4)
+    mottling = rng.uniform(0.006, 0.022) * (noise(rng, 22) + noise(rng, 7) + noise(rng, 2.5))
+    melanin = tone + lesion.melanin + freckles + mottling
+    flush = rng.uniform(0.2, 1) * (0.04 * noise(rng, 50) + 0.03 * noise(rng, 6))
+    blood = rng.uniform(-0.06, 0.2) + lesion.blood + flush
 
     # Dense pigment turns black rather than ever redder.
-    absorbed = _MELANIN * melanin + _BLOOD * blood + 0.13 * lesion.melanin**2
-    planes = _PALEST_SKIN * np.exp(-absorbed)
+    absorbed = _MELANIN * melanin + _BLOOD * blood + 0.22 * (tone + lesion.melanin) ** 2
+    planes = _DARKEST + (_PALEST_SKIN - _DARKEST) * np.exp(-1.1 * absorbed)
     planes += lesion.veil * (_VEIL * float(np.exp(-tone / 2)) - planes)
     planes *= np.exp(-_HAIR * hair)
     planes = _through_dermoscope(rng, planes, look) if look.contact else _in_room_light(rng, planes, lesion)
@@ -64,7 +66,7 @@ def _hair(rng: Generator, count: int) -> Field:
         shade, width = rng.uniform(70, 255), int(rng.choice([1, 1, 1, 2]))
         cv2.polylines(canvas, [(16 * path).astype(np.int32)], False, shade, width, cv2.LINE_AA, shift=4)
     strands = cv2.resize(canvas, (SIZE, SIZE), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return strands * (rng.uniform(0.6, 1.3) / 255)
+    return strands * (rng.uniform(0.5, 1.2) / 255)
 
 
 def _through_dermoscope(rng: Generator, planes: Field, look: Look) -> Field:

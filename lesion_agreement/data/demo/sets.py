@@ -8,6 +8,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+from tqdm import trange
 
 from lesion_agreement.data.demo.annotators import annotate, reference_annotation
 from lesion_agreement.data.demo.lesions import grow_lesion
@@ -27,7 +28,7 @@ class DemoSet:
     def files(self) -> Iterator[tuple[str, bytes]]:
         """The relative path and the content of each image and mask, and at last of the manifest."""
         manifest = ["image,mask,annotator,tool,synthetic"]
-        for index in range(self.n_images):
+        for index in trange(self.n_images, desc=f"Generating {self.name}", leave=False, disable=None):
             rng = np.random.default_rng([zlib.crc32(self.name.encode()), index])
             lesion = grow_lesion(rng, self.look)
             picture = photograph(rng, lesion, self.look)

@@ -34,10 +34,10 @@ def mesh(rng: Generator, spacing: float) -> Field:
     steps = np.arange(0, SIZE, spacing)
     centers = np.stack(np.meshgrid(steps, steps))
     centers[0, ::2] += spacing / 2
-    x, y = (centers + rng.normal(0, spacing / 5, centers.shape)).astype(int) % SIZE
+    x, y = (centers + rng.normal(0, spacing / 4, centers.shape)).astype(int) % SIZE
     outside = np.ones((SIZE, SIZE), np.uint8)
     outside[y, x] = 0
-    return ramp(np.asarray(cv2.distanceTransform(outside, cv2.DIST_L2, 3)), 0.15 * spacing, 0.65 * spacing)
+    return ramp(np.asarray(cv2.distanceTransform(outside, cv2.DIST_L2, 3)), 0.25 * spacing, 0.75 * spacing)
 
 
 def spots(rng: Generator, count: int, radius: float) -> Field:
