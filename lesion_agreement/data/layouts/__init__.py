@@ -1,0 +1,1 @@
+"""Each layout is a function from what is on disk to rows of the manifest."""

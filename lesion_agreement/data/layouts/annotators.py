@@ -1,0 +1,30 @@
+"""Annotators' names, from the folders or export files that tell their masks apart."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from lesion_agreement.data.layouts.listing import Folders
+from lesion_agreement.data.layouts.names import own_name
+from lesion_agreement.data.layouts.rows import Row
+
+
+def name_by_folder(placed: Sequence[tuple[Row, Folders]]) -> None:
+    """Fill in annotators from the levels of the tree at which masks of one image part ways.
+
+    So `train/alice/masks` gives `alice`, and folders of classes, splits or cases give no name.
+    """
+    places: dict[str, set[Folders]] = defaultdict(set)
+    for row, folders in placed:
+        places[row.image or row.image_id].add(folders)
+    levels = {
+        level
+        for found in places.values()
+        if len(found) > 1
+        for level in range(max(map(len, found)))
+        if len({folders[level : level + 1] for folders in found}) > 1
+    }
+    if not levels:
+        return
+    for row, folders in placed:
+        parts = (own_name(folder) for level, folder in enumerate(folders) if level in levels)
+        row.annotator = row.annotator or "/".join(dict.fromkeys(filter(None, parts)))

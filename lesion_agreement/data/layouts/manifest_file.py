@@ -1,0 +1,114 @@
+"""A CSV manifest that the user wrote: a row per mask, with paths relative to the file."""
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from lesion_agreement.data.layouts.listing import PICTURE_EXTENSIONS, file_name, id_of, split_extension
+from lesion_agreement.data.layouts.metadata import LINK_COLUMNS, links_in
+from lesion_agreement.data.layouts.names import SPLITS, frame_of
+from lesion_agreement.data.layouts.rows import Row
+from lesion_agreement.data.tables import read_rows
+from lesion_agreement.errors import UserError
+
+HOW_TO_WRITE = """\
+A manifest describes any layout. Write a CSV file with a row per mask, and give it as data.root:
+  image,mask,annotator
+  photos/a.jpg,alice/a.png,alice
+  photos/a.jpg,bob/a.png,bob
+Paths are relative to the file. The columns id, annotator, tool, skill, group and split are optional."""
+
+_SPELLINGS = {
+    "image": ("image", "image_path", "image_file", "images"),
+    "mask": ("mask", "mask_path", "mask_file", "masks"),
+    "id": ("id", "image_id"),
+    "skill": ("skill", "skill_level"),
+    **{name: (name,) for name in ("annotator", "tool", "split", "synthetic")},
+}
+MANIFEST_COLUMNS = {spelling for spellings in _SPELLINGS.values() for spelling in spellings} | {*LINK_COLUMNS}
+_SYNTHETIC = {**dict.fromkeys(("true", "yes", "1"), "true"), **dict.fromkeys(("false", "no", "0"), "")}
+_real = lru_cache(maxsize=1)(os.path.realpath)
+
+
+def is_manifest(columns: set[str]) -> bool:
+    return all(columns.intersection(_SPELLINGS[name]) for name in ("image", "mask"))
+
+
+def read_manifest_file(path: Path) -> list[Row]:
+    table = read_rows(path, MANIFEST_COLUMNS)
+    if not is_manifest(set(table.columns)):
+        raise UserError(
+            f"{path} needs the columns image and mask, but has {', '.join(table.columns)}.\n{HOW_TO_WRITE}"
+        )
+    columns = {
+        name: next((spelling for spelling in spellings if spelling in table.columns), "")
+        for name, spellings in _SPELLINGS.items()
+    }
+    folder, root, file_split = str(path.parent), str(path), SPLITS.get(path.stem.lower(), "")
+    rows = []
+    id_by_image: dict[str, str] = {}
+    image_by_id: dict[str, str] = {}
+    for line, cells in table.rows.items():
+        where = f"{root}, line {line}"
+        cell = {name: cells.get(column, "") for name, column in columns.items()}
+        image, mask = (_absolute(cell[name], folder, where) for name in ("image", "mask"))
+        if not image and not mask:
+            raise UserError(f"{where} names neither an image nor a mask. Fill it in or delete it.")
+        if image and cell["id"]:
+            _check_id(cell["id"], image, id_by_image, image_by_id, where)
+        rows.append(
+            Row(
+                cell["id"] or id_of(image or mask),
+                image,
+                mask,
+                frame=frame_of(file_name(mask)),
+                annotator=cell["annotator"],
+                tool=cell["tool"],
+                skill=cell["skill"],
+                split=_choice(cell, "split", SPLITS, where) or file_split,
+                synthetic=_choice(cell, "synthetic", _SYNTHETIC, where),
+                root=root,
+                layout="manifest",
+                links=links_in(cells),
+            )
+        )
+    if not any(row.mask for row in rows):
+        raise UserError(f"{path} lists no masks.\n{HOW_TO_WRITE}")
+    for row in rows:
+        row.image_id = id_by_image.get(row.image, row.image_id)
+    return rows
+
+
+def _absolute(written: str, folder: str, where: str) -> str:
+    if not written:
+        return ""
+    path = os.path.join(folder, written.replace("\\", "/"))  # noqa: PTH118 - a Path per row is slow
+    if split_extension(path)[1] not in PICTURE_EXTENSIONS and not Path(path).is_file():
+        raise UserError(f"{where}: {written!r} is not the path of a picture, such as photos/a.jpg.")
+    # Above a linked folder, `..` is the parent of its target.
+    return os.path.normpath(path.replace(folder, _real(folder), 1) if written.startswith("..") else path)
+
+
+def _check_id(
+    id: str, image: str, id_by_image: dict[str, str], image_by_id: dict[str, str], where: str
+) -> None:
+    if file_name(id) != id:
+        raise UserError(f"{where}: the id {id!r} holds a slash. Ids become file names: use _ instead.")
+    if id_by_image.setdefault(image, id) != id:
+        raise UserError(
+            f"{where}: {image} has the ids {id_by_image[image]!r} and {id!r}. An id names an image, so all "
+            "its rows need the same one. If the column numbers the rows, rename it."
+        )
+    if image_by_id.setdefault(id, image) != image:
+        raise UserError(
+            f"{where}: the id {id!r} is given to {image_by_id[id]} and to {image}. An id names one image. "
+            "Use the column group for a lesion or patient."
+        )
+
+
+def _choice(cell: Mapping[str, str], column: str, choices: Mapping[str, str], where: str) -> str:
+    value = cell[column]
+    if value and value.lower() not in choices:
+        raise UserError(f"{where}: {column} is {value!r}. Write one of {', '.join(choices)}, or nothing.")
+    return choices.get(value.lower(), "")
