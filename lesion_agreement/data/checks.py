@@ -1,0 +1,148 @@
+"""The one check of all files before any training, and the oddities that an audit lists."""
+
+import logging
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.cache import ImageCache, MaskCache
+from lesion_agreement.data.digests import file_digests
+from lesion_agreement.data.orientation import Geometry
+from lesion_agreement.data.pixels import MaskSource
+from lesion_agreement.data.polarity import masks_to_invert
+from lesion_agreement.data.problems import Problem
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.store import key_of
+from lesion_agreement.errors import UserError, some_of
+
+if TYPE_CHECKING:
+    from lesion_agreement.data.dataset import Dataset
+
+__all__ = ["Checked", "Problem", "check_files", "oddities"]
+
+logger = logging.getLogger(__name__)
+
+_FULL_FRAME = 0.99
+
+
+class Checked(NamedTuple):
+    rows: pd.DataFrame  # the good rows, plus image_digest, width, height, digest, area and position
+    masks: MaskCache  # a row's mask is at its `position` here
+    skipped: tuple[Problem, ...]
+
+
+def check_files(rows: pd.DataFrame, settings: DataSettings, cache_dir: Path) -> Checked:
+    """Decode what the cache lacks, and refuse all bad files in one message unless they are to be skipped."""
+    problems = [Problem(path, "has no mask") for path in rows.loc[rows["mask"] == "", "image"]]
+    problems += [Problem(path, "has no image") for path in rows.loc[rows["image"] == "", "mask"]]
+    rows = rows[(rows["image"] != "") & (rows["mask"] != "")]
+
+    paths = rows["image"].tolist() + rows.loc[rows["region"] == "", "mask"].tolist()
+    digests, unreadable = file_digests(paths, cache_dir)
+    geometries, bad_images = _check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
+    # The mask of a bad image is read too, so that its own faults do not wait for the next run.
+    rows = rows[
+        [
+            image in geometries if region else mask in digests
+            for image, mask, region in rows[["image", "mask", "region"]].to_numpy().tolist()
+        ]
+    ].reset_index(drop=True)
+    masks = _mask_cache(rows, digests, geometries, settings, cache_dir)
+    found = masks.fetch()
+
+    files = rows.assign(look=found.facts["look"])[rows["region"] == ""]
+    invert, refusals = masks_to_invert(files, settings.lesion_color)
+    inverted = np.isin(rows.index, files.index[invert])
+    if inverted.any():
+        sources = [
+            each._replace(inverted=bool(flag)) for each, flag in zip(masks.sources, inverted, strict=True)
+        ]
+        masks = replace(masks, sources=sources)
+        found = masks.fetch()
+
+    for position, problem in found.problems.items():
+        source = masks.sources[position]
+        about = f"the mask of {rows.at[position, 'image_id']} " if source.region else ""
+        problems.append(Problem(problem.path, about + problem.cause))
+    skipped = tuple(sorted({*problems, *unreadable, *bad_images}))
+    _report(skipped, refusals, settings.skip_bad_files)
+
+    sizes = [source.image or Geometry(0, 0) for source in masks.sources]
+    rows = rows.assign(
+        image_digest=[digests.get(path, "") for path in rows["image"].tolist()],
+        width=[size.width for size in sizes],
+        height=[size.height for size in sizes],
+        digest=[
+            key_of(digest, turned, source.inverted) if turned or source.inverted else digest
+            for digest, turned, source in zip(
+                masks.digests, found.facts["turned"].tolist(), masks.sources, strict=True
+            )
+        ],
+        area=found.facts["area"],
+        position=rows.index,
+    )
+    return Checked(rows[(rows["width"] > 0) & ~rows.index.isin(list(found.problems))], masks, skipped)
+
+
+def _check_images(
+    paths: list[str], digests: dict[str, str], size: int, cache_dir: Path
+) -> tuple[dict[str, Geometry], list[Problem]]:
+    paths = [path for path in dict.fromkeys(paths) if path in digests]
+    found = ImageCache(cache_dir, size, paths, [digests[path] for path in paths]).fetch()
+    facts = zip(paths, found.facts[["width", "height", "orientation"]].tolist(), strict=True)
+    return {path: Geometry(*values) for path, values in facts if values[0]}, list(found.problems.values())
+
+
+def _mask_cache(
+    rows: pd.DataFrame,
+    digests: dict[str, str],
+    geometries: dict[str, Geometry],
+    settings: DataSettings,
+    cache_dir: Path,
+) -> MaskCache:
+    sources = [
+        MaskSource(mask, geometries.get(image), region, frame, settings.mask_orientation)
+        for image, mask, region, frame in rows[["image", "mask", "region", "frame"]].to_numpy().tolist()
+    ]
+    contents = [key_of(source.region) if source.region else digests[str(source.path)] for source in sources]
+    return MaskCache(cache_dir, settings.mask_size, sources, contents)
+
+
+def _report(problems: tuple[Problem, ...], refusals: list[str], skip: bool) -> None:
+    count = len({problem.path for problem in problems})
+    files = f"{count} bad file{'s' * (count != 1)}"
+    listing = "".join(f"\n  {problem}" for problem in problems)
+    if problems and not skip:
+        way_out = "Fix or remove what is listed, or set data.skip_bad_files=true to leave it out."
+        refusals = [f"Found {files}:{listing}\n{way_out}", *refusals]
+    if refusals:
+        raise UserError("\n".join(refusals))
+    if problems:
+        logger.warning("Leaving out %s: %s", files, some_of(problems))
+
+
+def oddities(dataset: "Dataset") -> list[Problem]:
+    """Masks that are valid but worth a look: empty, full-frame, inverted-looking or repeated."""
+    facts = dataset.mask_cache.fetch().facts
+    odd = []
+    seen: dict[bytes, list[str]] = defaultdict(list)
+    for (path, image_id), (bits, area, looks) in zip(
+        dataset.masks[["path", "image_id"]].to_numpy().tolist(),
+        facts[["bits", "area", "look"]].tolist(),
+        strict=True,
+    ):
+        if area == 0:
+            odd.append(Problem(path, f"the mask of {image_id} is empty"))
+        elif area >= _FULL_FRAME and looks >= 0:
+            odd.append(Problem(path, f"the mask of {image_id} fills the frame"))
+        else:
+            if looks < 0:
+                odd.append(Problem(path, f"the mask of {image_id} looks inverted: it surrounds the skin"))
+            if seen[bits]:
+                odd.append(Problem(path, f"the mask of {image_id} repeats {seen[bits][0]}"))
+            seen[bits].append(f"{Path(path).name} of {image_id}")
+    return odd

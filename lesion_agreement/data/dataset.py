@@ -1,0 +1,161 @@
+"""A data set, checked and cached: its tables, and its pixels by row."""
+
+import logging
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.data.cache import ImageCache, MaskCache, Rows
+from lesion_agreement.data.checks import check_files
+from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.problems import Problem
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.store import key_of
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.masks.conditioning import Conditioning
+
+__all__ = ["Dataset", "Rows", "load_dataset"]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Images with their masks. Pickling it copies no pixels.
+
+    `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks
+    and first_mask. `masks`, in image order, has image_id, path, annotator, tool, skill, digest and area
+    (the lesion's share of the frame).
+    """
+
+    name: str
+    synthetic: bool
+    size: int
+    mask_size: int
+    images: pd.DataFrame = field(repr=False)
+    masks: pd.DataFrame = field(repr=False)
+    skipped: tuple[Problem, ...]
+    mask_cache: MaskCache = field(repr=False)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of ids, groups, splits, contents and how they were read; not of paths, order or working sizes."""
+        images = self.images[["image_id", "digest", "group", "split"]].to_numpy().tolist()
+        return key_of(images, sorted(self.masks[["image_id", "digest"]].to_numpy().tolist()))
+
+    def pixels(self) -> Rows:
+        """Row i is image i: uint8 [size, size, 3], read-only."""
+        return self._image_cache().pixels()
+
+    def thumbnails(self) -> NDArray[np.uint8]:
+        """[n, 32, 32, 3], the same for every `size` up to 256."""
+        return self._image_cache().thumbnails()
+
+    def conditioned(self, conditioning: Conditioning, size: int | None = None) -> Rows:
+        """Row j is mask j: bool [size, size], conditioned at `mask_size` and then resized."""
+        return self.mask_cache.conditioned(conditioning, size or self.mask_size)
+
+    def kappas(self, conditioning: Conditioning) -> NDArray[np.float64]:
+        """Each image's mean pairwise kappa at `mask_size`; NaN where it has one mask."""
+        several = self.images["n_masks"].to_numpy() > 1
+        rated = self.subset(several)
+        spans = rated.images[["first_mask", "n_masks"]].to_numpy().tolist()
+        kappas = np.full(len(several), np.nan)
+        kappas[several] = rated.mask_cache.kappas(conditioning, [range(at, at + n) for at, n in spans])
+        return kappas
+
+    def subset(self, keep: NDArray[np.bool_]) -> "Dataset":
+        """The images where `keep` is true, with their masks."""
+        keep = np.asarray(keep, bool)
+        kept_masks = np.repeat(keep, self.images["n_masks"])
+        return replace(
+            self,
+            images=_with_first_mask(self.images[keep]),
+            masks=self.masks[kept_masks].reset_index(drop=True),
+            mask_cache=self.mask_cache.take(np.flatnonzero(kept_masks).tolist()),
+        )
+
+    def _image_cache(self) -> ImageCache:
+        paths, digests = self.images["path"].tolist(), self.images["digest"].tolist()
+        return ImageCache(self.mask_cache.cache_dir, self.size, paths, digests)
+
+
+def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
+    """Find the files under `settings.root`, filter them, check them all, and cache what is not cached."""
+    manifest = _with_enough_masks(_filtered(load_manifest(settings.root, settings.label), settings), settings)
+    rows, mask_cache, skipped = check_files(manifest, settings, cache_dir.expanduser().absolute())
+    if rows.empty:
+        raise UserError(
+            f"No image with a usable mask is left in {some_of(settings.root)}: {some_of(skipped)}"
+        )
+    rows = _with_enough_masks(rows, settings)
+    rows = rows.assign(
+        file_name=[path.replace("\\", "/").rpartition("/")[2] for path in rows["mask"].tolist()]
+    )
+    rows = rows.sort_values(["image_id", "annotator", "file_name", "digest"], ignore_index=True)
+
+    images = rows.groupby("image_id", sort=False).agg(
+        path=("image", "first"),
+        group=("group", "first"),
+        split=("split", "first"),
+        width=("width", "first"),
+        height=("height", "first"),
+        digest=("image_digest", "first"),
+        n_masks=("mask", "size"),
+    )
+    masks = rows[["image_id", "mask", "annotator", "tool", "skill", "digest", "area"]]
+    dataset = Dataset(
+        name=_name(settings.root),
+        synthetic=bool((rows["synthetic"] != "").any()),
+        size=settings.size,
+        mask_size=settings.mask_size,
+        images=_with_first_mask(images.reset_index()),
+        masks=masks.rename(columns={"mask": "path"}),
+        skipped=skipped,
+        mask_cache=mask_cache.take(rows["position"].tolist()),
+    )
+    logger.info("%s: using %d images with %d masks", dataset.name, len(images), len(masks))
+    return dataset
+
+
+def _filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+    for column in ("annotator", "tool", "skill"):
+        if not (wanted := getattr(settings, column)):
+            continue
+        values = rows[column].str.casefold()
+        if absent := [name for name in wanted if not (values == name.casefold()).any()]:
+            present = sorted(set(rows[column]) - {""})
+            found = f"Those present: {some_of(present, 50)}" if present else f"No {column} is known there"
+            raise UserError(
+                f"data.{column}={','.join(absent)} matches no mask in {some_of(settings.root)} "
+                f"that the other filters leave. {found}."
+            )
+        rows = rows[values.isin([name.casefold() for name in wanted])]
+    return rows
+
+
+def _with_enough_masks(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+    if settings.min_masks == 1:  # an image with none is for the check to name
+        return rows
+    counts = (rows["mask"] != "").groupby(rows["image_id"]).transform("sum")
+    if counts.max() < settings.min_masks:
+        raise UserError(
+            f"data.min_masks={settings.min_masks} leaves no image in {some_of(settings.root)}: "
+            f"the most that one has is {counts.max()}."
+        )
+    return rows[counts >= settings.min_masks]
+
+
+def _with_first_mask(images: pd.DataFrame) -> pd.DataFrame:
+    return images.assign(first_mask=images["n_masks"].cumsum() - images["n_masks"]).reset_index(drop=True)
+
+
+def _name(roots: tuple[Path, ...]) -> str:
+    paths = [root.expanduser().resolve() for root in roots]
+    names = sorted({path.stem if path.is_file() else path.name for path in paths})
+    return re.sub(r"[^\w.-]+", "_", "-".join(names))[:60].strip("._-") or "data"
