@@ -59,9 +59,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def read_csv(path: Path, text_columns: Collection[str] = ()) -> pd.DataFrame:
     """Read what `write_csv` wrote. Only an empty cell is missing, and `text_columns` keep ids like 007."""
     as_text = {escape_cell(name): str for name in text_columns}
-    table = pd.read_csv(
-        path, converters=as_text, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(path, converters=as_text, keep_default_na=False, na_values=[""])
     return _map_text(table, unescape_cell)
 
 

@@ -1,0 +1,1 @@
+"""Public data sets, fetched into a folder that `data.root` accepts."""

@@ -1,0 +1,78 @@
+"""Images of the ISIC Archive by id, through version 2 of its API."""
+
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import AliasPath, BaseModel, Field, ValidationError
+from tqdm import tqdm
+
+from lesion_agreement.data.download.client import CONNECTIONS, Client, NotOffered
+from lesion_agreement.errors import UserError
+
+_PAGE_SIZE = 100  # the API's largest
+
+
+class _Record(BaseModel):
+    isic_id: str
+    url: str = Field(validation_alias=AliasPath("files", "full", "url"))
+    size: int = Field(validation_alias=AliasPath("files", "full", "size"))
+
+
+class _Page(BaseModel):
+    results: list[_Record]
+    next: str | None
+
+
+Answer = TypeVar("Answer", _Record, _Page)
+
+
+def fetch_images(
+    client: Client, api: str, collection: int, paths: dict[str, Path], collection_size: int
+) -> dict[str, str]:
+    """Fetch each id whose path is missing. Returns the ids that the archive refuses, with the cause."""
+    wanted = {image_id for image_id, path in paths.items() if not path.exists()}
+    refused: dict[str, str] = {}
+
+    def fetch(image_id: str, record: _Record | None) -> None:
+        try:
+            record = record or _parse(_Record, client.json(f"{api}/images/{image_id}/"), api)
+            client.fetch(record.url, paths[image_id], size=record.size, quiet=True)
+        except NotOffered as error:
+            refused[image_id] = str(error)
+
+    bar = tqdm(desc="Images", total=len(paths), initial=len(paths) - len(wanted), unit="image")
+    with bar, ThreadPoolExecutor(CONNECTIONS) as pool:
+        for batch in _batches(client, api, collection, wanted, collection_size):
+            for _ in pool.map(fetch, batch, batch.values()):
+                bar.update()
+    return dict(sorted(refused.items()))
+
+
+def _batches(
+    client: Client, api: str, collection: int, wanted: Collection[str], collection_size: int
+) -> Iterator[dict[str, _Record | None]]:
+    """The wanted records of each page, and last the ids that need a request of their own.
+
+    A page is asked for only when the one before is done, because the images' addresses are signed and expire.
+    """
+    left = set(wanted)
+    url: str | None = f"{api}/images/search/?collections={collection}&limit={_PAGE_SIZE}"
+    while url and len(left) > collection_size / _PAGE_SIZE:
+        page = _parse(_Page, client.json(url), api)
+        yield {record.isic_id: record for record in page.results if record.isic_id in left}
+        left -= {record.isic_id for record in page.results}
+        url, collection_size = page.next, max(collection_size - len(page.results), 0)
+    yield dict.fromkeys(sorted(left))
+
+
+def _parse(model: type[Answer], answer: Any, api: str) -> Answer:
+    try:
+        return model.model_validate(answer)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(
+            f"{api} does not answer as version 2 of the ISIC API does "
+            f"({'.'.join(map(str, first['loc']))}: {first['msg']}). Check `urls.isic_api`."
+        ) from error
