@@ -7,3 +7,8 @@ class Settings(BaseModel):
     """Checked when built, immutable afterwards, and strict about unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def as_list(value: object) -> object:
+    """For keys that take nothing, one value or a list."""
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]

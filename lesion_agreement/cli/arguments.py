@@ -80,5 +80,7 @@ def _checked(override: str) -> str:
         OverridesParser.create().parse_overrides([override])
     except HydraException:
         key, _, value = override.partition("=")
-        raise UserError(f"Cannot read {override}. To take it as text, quote it: \"{key}='{value}'\"") from None
+        raise UserError(
+            f"Cannot read {override}. To take it as text, quote it: \"{key}='{value}'\""
+        ) from None
     return override

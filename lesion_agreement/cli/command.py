@@ -83,7 +83,9 @@ def _hydra_message(error: Exception, settings_type: type[Settings]) -> str:
         if key.startswith("test_sets."):
             return f"A test set is added with a plus sign: +{key}=DIR"
         similar = difflib.get_close_matches(key, list(_keys(settings_type)), n=1)
-        return f"There is no key {key}. " + (f"Did you mean {similar[0]}?" if similar else "--help lists them.")
+        return f"There is no key {key}. " + (
+            f"Did you mean {similar[0]}?" if similar else "--help lists them."
+        )
     for plugin, extra in (("hydra/launcher/submitit", "slurm"), ("hydra/launcher/ray", "ray")):
         if f"Could not find '{plugin}" in message:
             return f'launcher={extra} needs an extra. In the project\'s folder: pip install ".[{extra}]"'

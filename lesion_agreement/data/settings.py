@@ -6,11 +6,7 @@ from typing import Annotated, Literal
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field
 
-from lesion_agreement.settings import Settings
-
-
-def _as_list(value: object) -> object:
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+from lesion_agreement.settings import Settings, as_list
 
 
 def default_cache_dir() -> Path:
@@ -18,8 +14,8 @@ def default_cache_dir() -> Path:
 
 
 CacheDir = Annotated[Path, BeforeValidator(lambda value: value or default_cache_dir())]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
 
 
 class DataSettings(Settings):

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lesion_agreement.masks.conditioning import Mask
+
 
 def jaccard(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
     """Intersection over union from pixel counts. Empty against empty is 1."""
@@ -13,3 +15,10 @@ def jaccard(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
 def dice(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
     """Dice's coefficient from pixel counts. Empty against empty is 1."""
     return jaccard(2 * np.asarray(tp), fp, fn)
+
+
+def confusion_counts(prediction: Mask, truth: Mask) -> tuple[int, int, int, int]:
+    """Pixels that are true positive, false positive, false negative and true negative."""
+    tp = int(np.count_nonzero(prediction & truth))
+    fp, fn = int(np.count_nonzero(prediction)) - tp, int(np.count_nonzero(truth)) - tp
+    return tp, fp, fn, truth.size - tp - fp - fn

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
+from lesion_agreement.masks.conditioning import Conditioning
 
 FORMAT_VERSION = 1
 MAIN_LEVELS = ("model", "training_set", "conditioning")
@@ -28,7 +29,7 @@ class TestSetRecord(BaseModel):
     digest: str
     n_images: int
     synthetic: bool
-    conditionings: list[str]
+    conditionings: list[Conditioning]
     examples: dict[Rank, str]  # image ids, by their Jaccard under the first conditioning
     left_out: list[str] = []  # sentences on bad files and overlaps with the training data
 
@@ -39,6 +40,7 @@ class RunRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     status: Literal["unfinished", "failed", "trained"] = "unfinished"
     settings: dict[str, Level]
+    data_settings: dict[str, Level] = {}  # what led to settings["data.digest"]; not part of the run's name
     experiment: str | None = None
     outcome: str = "jaccard"  # the column that the analysis takes by default
     data_name: str

@@ -1,0 +1,16 @@
+# @package _global_
+# What the authors' code did. It needs their lists, as docs/paper.md shows.
+defaults:
+  - less_is_more
+  - _self_
+
+experiment: less_is_more_as_run
+outcome: soft_pooled_jaccard
+loss:
+  jaccard_weight: 0.0
+model:
+  input_scaling: mean_only
+data:
+  overlap: keep
+selection:
+  ids: ???

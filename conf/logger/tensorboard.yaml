@@ -1,0 +1,4 @@
+_target_: pytorch_lightning.loggers.TensorBoardLogger
+name: tensorboard
+version: ""
+default_hp_metric: false

@@ -1,0 +1,14 @@
+# @package _global_
+# Small enough for a laptop: about half a minute a training on the demo lesions.
+defaults:
+  - default
+  - _self_
+
+model:
+  encoder: resnet18.tv_in1k
+data:
+  size: 96
+optimizer:
+  lr: 2.0e-3
+trainer:
+  max_epochs: 8

@@ -1,0 +1,44 @@
+defaults:
+  - command
+  - data: default
+  - _self_
+  - task: segmentation
+  - model: linknet
+  - recipe: default
+  - experiment: null
+  - logger: null
+  - launcher: null
+
+output_dir: null # the study folder; null: outputs/<experiment, else the data's name>
+dry_run: false
+seed: 0
+test_sets: {}
+
+data:
+  num_workers: null # null: none on a CPU, up to 8 beside a GPU
+
+trainer:
+  accelerator: auto # auto | cpu | gpu
+  devices: 1
+  precision: auto # auto | 32-true | bf16-mixed | 16-mixed
+  compile: false
+
+hydra:
+  mode: MULTIRUN # a single training is a sweep of one
+  sweeper:
+    _target_: hydra_plugins.lesion_agreement_sweeper.StudySweeper
+  help:
+    header: |
+      Train segmentation networks, and score each on every test set. Repeating a command resumes it.
+
+        python -m lesion_agreement.train -m model=linknet,deeplab
+        python -m lesion_agreement.train -m data.root=DIR +test_sets.ph2=DIR training_set=all,best seed=0,1,2
+        python -m lesion_agreement.train -m experiment=less_is_more data.root=DIR dry_run=true
+
+      Groups:
+        model       linknet, deeplab
+        recipe      default, paper, demo (the default without data.root)
+        experiment  less_is_more, less_is_more_as_run, demo
+        data        default, recod
+        logger      tensorboard
+        launcher    slurm, ray

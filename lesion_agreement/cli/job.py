@@ -1,0 +1,63 @@
+"""One job of a sweep, as a launcher calls it: in this process, or in another on any machine."""
+
+import gc
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from lesion_agreement.cli.command import checked, log_to_console
+from lesion_agreement.data.preparation import PreparedData
+from lesion_agreement.errors import UserError
+from lesion_agreement.segmentation.plan import plan_run, prepare
+from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.training.ownership import RunBusyError
+
+log = logging.getLogger(__name__)
+
+_prepared: dict[str, PreparedData] = {}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Plain text only: an exception's traceback would keep its network in memory for the whole sweep."""
+
+    error: str | None = None
+    busy: bool = False
+
+
+def prepared_once(settings: TrainSettings, study: Path) -> PreparedData:
+    """The jobs of one command share their data, so that it is checked and logged once."""
+    key = settings.model_dump_json(include={"data", "test_sets", "cache_dir"}) + str(study)
+    if key not in _prepared:
+        _prepared[key] = prepare(settings, study)
+    return _prepared[key]
+
+
+def run_job(config: DictConfig) -> Outcome:
+    """Report a failure at once, and leave the other jobs to go on."""
+    log_to_console()
+    try:
+        _complete(checked(TrainSettings, config))
+    except RunBusyError as error:
+        log.info("  %s", error)
+        return Outcome(busy=True)
+    except (UserError, OSError) as error:
+        log.error("  FAILED: %s", error)
+        return Outcome(error=str(error))
+    except Exception as error:
+        log.exception("  FAILED")
+        return Outcome(error=f"{type(error).__name__}: {error}")
+    finally:
+        gc.collect()  # a trainer and its module refer to each other
+    return Outcome()
+
+
+def _complete(settings: TrainSettings) -> None:
+    from lesion_agreement.segmentation.run import complete_run  # loads torch
+
+    assert settings.output_dir, "the sweep names the study"
+    plan = plan_run(settings, prepared_once(settings, settings.output_dir), settings.output_dir)
+    log.info("Run %s", plan.folder.name)
+    complete_run(plan)

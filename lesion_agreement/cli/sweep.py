@@ -1,0 +1,166 @@
+"""Plan a whole sweep, launch what is left of it, and say what failed."""
+
+import logging
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.plugins.launcher import Launcher
+from omegaconf import DictConfig, OmegaConf
+from tqdm import tqdm
+
+from lesion_agreement.cli.arguments import quoted
+from lesion_agreement.cli.command import checked
+from lesion_agreement.cli.job import Outcome, prepared_once
+from lesion_agreement.cli.watch import reporting_progress, wait_until_idle
+from lesion_agreement.data.dataset import data_name
+from lesion_agreement.errors import UserError
+from lesion_agreement.segmentation.plan import RunPlan, plan_run
+from lesion_agreement.segmentation.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+
+_HANDOVER_SECONDS = 60  # the longest that a launcher takes between two jobs
+
+
+@dataclass(frozen=True)
+class Job:
+    overrides: Sequence[str]
+    plan: RunPlan
+
+
+def run_sweep(
+    grid: Sequence[Sequence[str]], config: DictConfig, loader: ConfigLoader, launcher: Launcher
+) -> None:
+    """Every job's settings, data and selection are checked before the first one trains."""
+    progress = tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None)
+    all_settings = [_settings(loader.load_sweep_config(config, list(overrides))) for overrides in progress]
+    study = study_folder(all_settings)
+    jobs = _distinct_jobs(grid, all_settings, study)
+    work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
+    left = [job for job in jobs if work[job.plan.folder.name]]
+    log.info("Study %s: %d runs, %d done, %d left.", study, len(jobs), len(jobs) - len(left), len(left))
+
+    if any(settings.dry_run for settings in all_settings):
+        for name, remaining in work.items():
+            log.info("  %s: %s", name, remaining or "done")
+        _get_ready([job.plan for job in left])
+        log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
+        return
+
+    (study / "planned").mkdir(parents=True, exist_ok=True)
+    for name in work:
+        (study / "planned" / name).touch()
+    is_local = config.hydra.runtime.choices["hydra/launcher"] == "basic"
+    if not is_local:
+        config.hydra.sweep.dir = str(study / "launcher_logs")
+    failures = _launch(left, launcher, study, is_local)
+    if failures:
+        lines = "".join(f"\n  {name}: {error}" for name, error in failures.items())
+        raise UserError(
+            f"{len(failures)} of {len(jobs)} runs failed. The same command tries them again.{lines}"
+        )
+    log.info("Done. Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
+
+
+def study_folder(all_settings: Sequence[TrainSettings]) -> Path:
+    """`output_dir`, else `outputs/<experiment, else the data's name>`."""
+    given = {settings.output_dir for settings in all_settings}
+    if len(given) > 1:
+        raise UserError(
+            "output_dir differs between the jobs. A sweep has one study folder, and names its runs."
+        )
+    first = all_settings[0]
+    roots = tuple(root for settings in all_settings for root in settings.data.root)
+    return first.output_dir or Path("outputs", first.experiment or (data_name(roots) if roots else "demo"))
+
+
+def _settings(config: DictConfig) -> TrainSettings:
+    return checked(
+        TrainSettings, OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    )
+
+
+def _distinct_jobs(
+    grid: Sequence[Sequence[str]], all_settings: Sequence[TrainSettings], study: Path
+) -> list[Job]:
+    study = study.absolute()
+    jobs: dict[str, Job] = {}
+    for overrides, settings in zip(grid, all_settings, strict=True):
+        plan = plan_run(settings, prepared_once(settings, study), study)
+        first = jobs.setdefault(plan.folder.name, Job(overrides, plan)).plan
+        if _scoring(first) != _scoring(plan):
+            raise UserError(
+                "The sweep scores one training in two ways. Give each test set a name of its own "
+                "(+test_sets.a=DIR +test_sets.b=DIR), and test_conditionings as one list: [none,opening]."
+            )
+    if repeated := len(grid) - len(jobs):
+        log.info("%d jobs differ from another only in keys that have no effect on them.", repeated)
+    return list(jobs.values())
+
+
+def _scoring(plan: RunPlan) -> object:
+    digests = {name: test.dataset.digest for name, test in plan.data.test_sets.items()}
+    return digests, plan.settings.test_conditionings
+
+
+def _get_ready(plans: Sequence[RunPlan]) -> None:
+    """Fill the cache and fetch the weights, so that the jobs need neither the time nor a network."""
+    from lesion_agreement.segmentation.networks import build_network  # loads torch
+
+    for plan in plans:
+        settings, pool = plan.settings, plan.data.pool
+        pool.conditioned(settings.conditioning, settings.data.size)
+        for test in plan.data.test_sets.values():
+            for conditioning in settings.test_conditionings:
+                test.dataset.conditioned(conditioning)
+    untrained = [plan.settings for plan in plans if plan.record().status != "trained"]
+    for model, size in dict.fromkeys((settings.model, settings.data.size) for settings in untrained):
+        build_network(model, size)
+
+
+def _launch(jobs: Sequence[Job], launcher: Launcher, study: Path, is_local: bool) -> dict[str, str]:
+    """Run the jobs, and return the failures by run name. A run that another process has is waited for."""
+    failures: dict[str, str] = {}
+    while jobs:
+        plans = [job.plan for job in jobs]
+        batch = [[*job.overrides, f"output_dir={quoted(study.absolute())}"] for job in jobs]
+        outcomes = _launch_here(batch, launcher) if is_local else _launch_elsewhere(batch, launcher, plans)
+        failures |= {plan.folder.name: o.error for plan, o in zip(plans, outcomes, strict=True) if o.error}
+        jobs = [job for job, outcome in zip(jobs, outcomes, strict=True) if outcome.busy]
+        if jobs:
+            log.info("Waiting for %d runs that another process is working on.", len(jobs))
+            wait_until_idle([job.plan.folder for job in jobs])
+    return failures
+
+
+def _launch_here(batch: Sequence[Sequence[str]], launcher: Launcher) -> list[Outcome]:
+    outcomes = []
+    started = time.monotonic()
+    for index, overrides in enumerate(batch):
+        minutes_left = (time.monotonic() - started) / 60 / max(index, 1) * (len(batch) - index)
+        log.info(
+            "Job %d of %d%s", index + 1, len(batch), f", about {minutes_left:.0f} min left" if index else ""
+        )
+        outcomes.append(launcher.launch([overrides], initial_job_idx=index)[0].return_value)
+    return outcomes
+
+
+def _launch_elsewhere(
+    batch: Sequence[Sequence[str]], launcher: Launcher, plans: Sequence[RunPlan]
+) -> list[Outcome]:
+    log.info("Launching %d jobs.", len(batch))
+    with reporting_progress(plans):
+        try:
+            return [result.return_value for result in launcher.launch(batch, initial_job_idx=0)]
+        except Exception as error:
+            # A launcher gives up at the first job that is killed outright, while the others still run.
+            log.error("The launcher lost a job: %s", error)
+            if not any(plan.folder.path.exists() for plan in plans):
+                raise UserError(f"The launcher started no job: {error}") from error
+            wait_until_idle([plan.folder for plan in plans], _HANDOVER_SECONDS)
+    lost = "killed, cancelled, or still in the launcher's queue"
+    return [Outcome(error=(plan.record().error or lost) if plan.work_left() else None) for plan in plans]

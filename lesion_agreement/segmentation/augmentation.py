@@ -1,0 +1,88 @@
+"""Augmentations on uint8 images. Every draw comes from the generator that the caller passes."""
+
+import os
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from lesion_agreement.segmentation.settings import Augmentation
+
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # its import otherwise asks the network for news
+import albumentations as A
+
+Pixels = NDArray[np.uint8]
+
+_NOISE_SD = 2.0
+_FACTOR_MEAN, _FACTOR_SD = 0.5, 0.1
+# Looking up the quantiles of uniform draws is several times faster than drawing normal ones.
+_NOISE_QUANTILES = np.rint(_NOISE_SD * ndtri((np.arange(2**16) + 0.5) / 2**16)).astype(np.int8)
+
+
+class Noise(A.ImageOnlyTransform):
+    """Gaussian noise in grey levels, clipped. `A.GaussNoise` gives too little of it on uint8."""
+
+    def apply(self, img: Pixels, **_: Any) -> Pixels:
+        draws = self.random_generator.integers(2**16, size=img.shape, dtype=np.uint16)
+        return cv2.add(img, _NOISE_QUANTILES.take(draws), dtype=cv2.CV_8U)  # type: ignore[return-value]
+
+
+class _Enhancement(A.ImageOnlyTransform):
+    def get_params(self) -> dict[str, float]:
+        return {"factor": self.random_generator.normal(_FACTOR_MEAN, _FACTOR_SD)}
+
+
+class Contrast(_Enhancement):
+    """Pillow's `ImageEnhance.Contrast`: a blend with the image's mean grey."""
+
+    def apply(self, img: Pixels, factor: float, **_: Any) -> Pixels:
+        grey = round(cv2.mean(cv2.cvtColor(img, cv2.COLOR_RGB2GRAY))[0])
+        levels = np.clip(grey + factor * (np.arange(256) - grey), 0, 255).astype(np.uint8)
+        return cv2.LUT(img, levels)  # type: ignore[return-value]
+
+
+class Colour(_Enhancement):
+    """Pillow's `ImageEnhance.Color`: a blend with the image in grey."""
+
+    def apply(self, img: Pixels, factor: float, **_: Any) -> Pixels:
+        grey = cv2.cvtColor(cv2.cvtColor(img, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        # Pillow truncates where OpenCV rounds.
+        return cv2.addWeighted(img, factor, grey, 1 - factor, -0.499)  # type: ignore[return-value]
+
+
+def _standard() -> list[A.BasicTransform]:
+    return [
+        A.D4(),
+        A.Affine(
+            scale=(0.75, 1.3), keep_ratio=True, rotate=(-45, 45), border_mode=cv2.BORDER_REFLECT_101, p=0.8
+        ),
+        A.ColorJitter(brightness=0.2, contrast=0.2, saturation=0.2, hue=0.03, p=0.8),
+    ]
+
+
+class Augmenter:
+    """An epoch shows each image once in each of `n_views` views."""
+
+    def __init__(self, augmentation: Augmentation) -> None:
+        views: Sequence[list[Any]] = [[]]
+        if augmentation == "paper":
+            views = [[], [Noise(p=1)], [Contrast(p=1)], [Colour(p=1)]]
+        elif augmentation == "standard":
+            views = [_standard()]
+        self._views = [A.Compose(transforms) for transforms in views]
+        self.n_views = len(views)
+
+    def draw_from(self, generator: np.random.Generator) -> None:
+        """A pipeline otherwise keeps its own generator, which every worker and epoch would repeat."""
+        python_generator = random.Random(generator.bytes(8))
+        for view in self._views:
+            view.set_random_state(generator, python_generator)
+
+    def __call__(self, image: Pixels, mask: Pixels, view: int) -> tuple[Pixels, Pixels]:
+        """image [S, S, 3], mask [S, S] of 0 and 1."""
+        augmented = self._views[view](image=image, mask=mask)
+        return augmented["image"], augmented["mask"]

@@ -1,0 +1,71 @@
+"""What one run is, where it goes, and what is left to do for it. Imports no torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from lesion_agreement.data.preparation import PreparedData, prepare_data
+from lesion_agreement.data.selection import select
+from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders, run_name
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    settings: TrainSettings
+    data: PreparedData
+    images: pd.DataFrame  # data.images, with the column `selected`
+    folder: RunFolder
+    new_record: RunRecord
+
+    def record(self) -> RunRecord:
+        """The stored record, else that of a run about to begin."""
+        return self.folder.read_record() or self.new_record.model_copy(deep=True)
+
+    def unscored(self, record: RunRecord) -> list[str]:
+        """The test sets that are new or changed, or lack one of the test conditionings."""
+        return [
+            name
+            for name, test in self.data.test_sets.items()
+            if (scored := record.test_sets.get(name)) is None
+            or scored.digest != test.dataset.digest
+            or not set(self.settings.test_conditionings) <= set(scored.conditionings)
+        ]
+
+    def work_left(self) -> str | None:
+        """A few words on what remains, or None for a finished run."""
+        record = self.record()
+        if record.status == "trained":
+            unscored = self.unscored(record)
+            return f"to score on {', '.join(unscored)}" if unscored else None
+        work = "to resume" if self.folder.last_checkpoint.exists() else "to train"
+        return f"{work}, failed before" if record.status == "failed" else work
+
+
+def prepare(settings: TrainSettings, study: Path) -> PreparedData:
+    records = (folder.read_record() for folder in run_folders(study))
+    trained_on = {str(record.settings["data.digest"]) for record in records if record}
+    return prepare_data(settings.data, settings.test_sets, settings.cache_dir, trained_on)
+
+
+def plan_run(settings: TrainSettings, data: PreparedData, study: Path) -> RunPlan:
+    selected = select(data.images, settings.training_set, settings.selection, settings.seed)
+    levels = settings.effective() | {"data.digest": data.digest}
+    if settings.training_set != "all":
+        key, value = settings.selection.rule(data.images)
+        levels[key] = value
+    parts = data.images["split"][selected].value_counts()
+    record = RunRecord(
+        settings=dict(sorted(levels.items())),
+        data_settings={"data.root": data.pool.name, **settings.data_description()},
+        experiment=settings.experiment,
+        outcome=settings.outcome,
+        data_name=data.pool.name,
+        synthetic=data.pool.synthetic,
+        n_train=parts["train"],
+        n_validation=parts["validation"],
+        left_out=data.left_out,
+    )
+    folder = RunFolder(study / "runs" / run_name(levels))
+    return RunPlan(settings, data, data.images.assign(selected=selected), folder, record)

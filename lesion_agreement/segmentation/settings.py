@@ -1,0 +1,103 @@
+"""The keys of `train`, and which of them make one run differ from another. Imports no torch."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
+
+from lesion_agreement.data.selection import Selection, TrainingSet
+from lesion_agreement.data.settings import CacheDir, Paths
+from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.study.run_folder import Level
+from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
+
+Augmentation = Literal["none", "paper", "standard"]
+TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
+
+_ENCODER_STRIDE = 32
+
+
+class BatchDataSettings(SplitDataSettings):
+    batch_size: int = Field(ge=2)  # batch normalisation needs two
+    num_workers: int | None = Field(None, ge=0)
+
+    @field_validator("size")
+    @classmethod
+    def _fits_the_encoder(cls, size: int) -> int:
+        if size % _ENCODER_STRIDE:
+            raise ValueError(f"the networks need a multiple of {_ENCODER_STRIDE}")
+        return size
+
+
+class ModelSettings(Settings):
+    name: Literal["linknet", "deeplab"]
+    encoder: str
+    pretrained: bool = True
+    input_scaling: Literal["encoder", "mean_only"] = "encoder"
+
+
+class LossSettings(Settings):
+    jaccard_weight: float = Field(ge=0)
+    jaccard: Literal["log_pooled", "per_image"]
+
+
+class TrainSettings(Settings):
+    task: Literal["segmentation"] = "segmentation"
+    data: BatchDataSettings
+    model: ModelSettings
+    training_set: TrainingSet = "all"
+    selection: Selection = Selection()
+    conditioning: Conditioning = "none"
+    augmentation: Augmentation
+    loss: LossSettings
+    optimizer: OptimizerSettings
+    trainer: TrainerSettings
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = Field(default_factory=dict)
+    test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
+    outcome: Literal["jaccard", "best_jaccard", "thresholded_jaccard", "dice", "soft_pooled_jaccard"] = (
+        "jaccard"
+    )
+    experiment: str | None = None
+    encoders: dict[str, str] = Field(default_factory=dict)  # read only through model.encoder
+    logger: dict[str, Any] | None = None
+    output_dir: Path | None = None
+    cache_dir: CacheDir = Field(None, validate_default=True)  # type: ignore[assignment]
+    dry_run: bool = False
+
+    def effective(self) -> dict[str, Level]:
+        """The settings that affect the trained network, but for the data and the selection from it.
+
+        A new key counts unless it is listed here or is null, so a key that is null by default leaves
+        the names of stored runs as they are.
+        """
+        without_effect: dict[str, Any] = {
+            **dict.fromkeys(["test_sets", "test_conditionings", "outcome", "experiment", "encoders"], True),
+            **dict.fromkeys(["logger", "output_dir", "cache_dir", "dry_run", "selection"], True),
+            "data": {*SplitDataSettings.model_fields, "num_workers"} - {"size", "mask_size"},
+            "trainer": {"accelerator", "devices", "compile"},
+            "model": {"name"},
+        }
+        levels = dict(_flatten(self.model_dump(exclude=without_effect)), model=self.model.name)
+        if self.trainer.precision == "auto":
+            del levels["trainer.precision"]
+        if not self.loss.jaccard_weight:
+            del levels["loss.jaccard"]
+        return levels
+
+    def data_description(self) -> dict[str, Level]:
+        """The keys that chose and split the data. They act only through its digest, which they explain."""
+        keys = set(SplitDataSettings.model_fields) - {"root", "size", "mask_size"}
+        return dict(_flatten({"data": self.data.model_dump(include=keys)}))
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Level]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value not in (None, ()):
+            yield prefix + key, ", ".join(value) if isinstance(value, tuple) else value

@@ -1,0 +1,83 @@
+"""Score a network on a test set: one prediction an image, counted against every mask and conditioning."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from tqdm import tqdm
+
+from lesion_agreement.atomic import replacing
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.overlap import confusion_counts
+from lesion_agreement.reports.outlines import draw_outlines
+from lesion_agreement.scoring.segmentation import image_scores
+from lesion_agreement.segmentation.networks import Segmenter, at_size
+from lesion_agreement.study.run_folder import Rank, RunFolder
+
+_TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
+_EXAMPLE_SIZE = (256, 256)
+_BATCH_SIZE = 8
+_COLUMNS = [
+    *("test_set", "test_conditioning", "image_id", "mask", "annotator"),
+    *("tp", "fp", "fn", "tn", "soft_intersection", "soft_union"),
+]
+
+
+def count_test_set(
+    network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning]
+) -> pd.DataFrame:
+    """The rows of `counts.csv` for one test set, at the yardstick's size."""
+    truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
+    annotators = data.masks["annotator"].tolist()
+    predictions = _probabilities(network, data, range(len(data.images)))
+    progress = tqdm(predictions, f"Scoring {name}", len(data.images), leave=False, unit="image", disable=None)
+    rows = []
+    for image, probability in zip(data.images.itertuples(), progress, strict=True):
+        predicted, mass = probability > 0.5, float(probability.sum())
+        for conditioning, masks in truths.items():
+            for number, row in enumerate(range(image.first_mask, image.first_mask + image.n_masks)):
+                truth = masks[row]
+                tp, fp, fn, tn = confusion_counts(predicted, truth)
+                shared = float(probability[truth].sum())
+                soft = round(shared, 3), round(mass + tp + fn - shared, 3)
+                rows.append(
+                    (name, conditioning, image.image_id, number, annotators[row], tp, fp, fn, tn, *soft)
+                )
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def save_examples(
+    network: Segmenter, name: str, data: Dataset, counts: pd.DataFrame, folder: RunFolder
+) -> dict[Rank, str]:
+    """Draw the best, median and worst prediction, since the analysis has no data set to draw them from."""
+    conditioning = counts["test_conditioning"].iloc[0]
+    scores = image_scores(counts[counts["test_conditioning"] == conditioning])["jaccard"]
+    order = np.argsort(scores.to_numpy(), kind="stable")
+    rows: dict[Rank, int] = {"best": order[-1], "median": order[len(order) // 2], "worst": order[0]}
+    pixels, masks = data.pixels(), data.conditioned(conditioning)
+    predictions = _probabilities(network, data, list(rows.values()))
+    for (rank, row), probability in zip(rows.items(), predictions, strict=True):
+        first, n_masks = data.images.loc[row, ["first_mask", "n_masks"]]
+        drawn = draw_outlines(
+            np.asarray(Image.fromarray(pixels[row]).resize(_EXAMPLE_SIZE)),
+            [*(masks[mask] for mask in range(first, first + n_masks)), probability > 0.5],
+            [*[_TRUTH_COLOR] * n_masks, _PREDICTION_COLOR],
+        )
+        path = folder.example(name, rank)
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as partial:
+            Image.fromarray(drawn).save(partial, "JPEG", quality=85, subsampling=0)
+    return {rank: data.images["image_id"][row] for rank, row in rows.items()}
+
+
+@torch.inference_mode()
+def _probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
+    pixels = data.pixels()
+    for start in range(0, len(rows), _BATCH_SIZE):
+        images = torch.from_numpy(np.stack([pixels[row] for row in rows[start : start + _BATCH_SIZE]]))
+        logits = network(images.to(network.mean.device))
+        yield from at_size(logits, data.mask_size).sigmoid().cpu().numpy()

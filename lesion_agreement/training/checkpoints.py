@@ -1,0 +1,48 @@
+"""Checkpoint files: written in one step, versioned, and read without executing code."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from lesion_agreement.atomic import replacing
+from lesion_agreement.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+class DamagedCheckpointError(UserError):
+    """The file is missing, cut short or no checkpoint of ours."""
+
+
+def write_checkpoint(path: Path, contents: dict[str, Any]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        torch.save({**contents, "format_version": FORMAT_VERSION}, file)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        contents = torch.load(path, map_location="cpu", weights_only=True)
+        version = contents["format_version"]
+    except (OSError, RuntimeError, EOFError, KeyError, IndexError, pickle.UnpicklingError) as error:
+        raise DamagedCheckpointError(
+            f"{path} is missing, damaged or not a checkpoint of this tool."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade lesion_agreement."
+        )
+    return contents
+
+
+class CheckpointFiles(TorchCheckpointIO):
+    """Makes Lightning save and resume through the two functions above."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        write_checkpoint(Path(path), checkpoint)
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))

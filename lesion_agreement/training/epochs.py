@@ -1,0 +1,72 @@
+"""The callback that shows each epoch's progress and stores its outcome."""
+
+import logging
+import math
+import time
+from typing import Any, cast
+
+import pandas as pd
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from tqdm import tqdm
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.training.checkpoints import write_checkpoint
+from lesion_agreement.training.module import TaskModule
+from lesion_agreement.training.steps import epoch_seed
+
+log = logging.getLogger(__name__)
+
+
+class EpochKeeper(Callback):
+    """After each epoch writes `best.ckpt` if it improved, `metrics.csv`, and `last.ckpt`, in that order.
+
+    A kill between them only repeats the epoch. Lightning's own `last.ckpt` moves only when the best does.
+    """
+
+    def __init__(self, folder: RunFolder, seed: int, best: tuple[int, float] | None) -> None:
+        self.folder = folder
+        self.seed = seed
+        self.best_epoch, self.best_score = best or (-1, -math.inf)
+        self.history: list[dict[str, float]] = []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history = state_dict["history"]
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        torch.manual_seed(epoch_seed(self.seed, len(self.history)))
+        self._started = time.perf_counter()
+        self._first_lr = trainer.optimizers[0].param_groups[0]["lr"]
+        self._bar = tqdm(total=trainer.num_training_batches, unit="batch", leave=False, disable=None)
+
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        self._bar.update()
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._bar.close()
+        module, epoch = cast(TaskModule, pl_module), len(self.history)
+        means = module.take_epoch_means()
+        if not all(map(math.isfinite, means.values())):
+            raise UserError(f"The training diverged in epoch {epoch + 1}: {means}. Lower optimizer.lr.")
+        seconds = round(time.perf_counter() - self._started, 3)
+        figures = {"lr": self._first_lr, **means}
+        self.history.append({"epoch": epoch, "step": trainer.global_step, **figures, "seconds": seconds})
+
+        if means[module.monitor] > self.best_score:
+            self.best_epoch, self.best_score = epoch, means[module.monitor]
+            weights = {"description": module.description(), "state_dict": module.network.state_dict()}
+            write_checkpoint(
+                self.folder.best_checkpoint, {**weights, "epoch": epoch, "score": self.best_score}
+            )
+        self.folder.write_table("metrics", pd.DataFrame(self.history))
+        if epoch + 1 != trainer.max_epochs:
+            trainer.save_checkpoint(self.folder.last_checkpoint, weights_only=False)
+
+        for logger in trainer.loggers:
+            logger.log_metrics({"epoch": epoch, **figures}, step=trainer.global_step)
+        shown = ", ".join(f"{name} {value:.4f}" for name, value in means.items())
+        log.info("  epoch %d/%d: %s (%.1f s)", epoch + 1, trainer.max_epochs, shown, seconds)

@@ -1,0 +1,76 @@
+"""Train a module in a run folder, from its last epoch where there is one."""
+
+import logging
+import signal
+import warnings
+from collections.abc import Sequence
+
+from pytorch_lightning import LightningDataModule, Trainer
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+
+from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.training.checkpoints import CheckpointFiles, DamagedCheckpointError, read_checkpoint
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.epochs import EpochKeeper
+from lesion_agreement.training.module import TaskModule
+from lesion_agreement.training.settings import TrainerSettings
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    module: TaskModule,
+    datamodule: LightningDataModule,
+    folder: RunFolder,
+    settings: TrainerSettings,
+    device: Device,
+    seed: int,
+    loggers: Sequence[Logger] = (),
+) -> tuple[int, float]:
+    """Return the best epoch and its validation score. Its weights are then in `best.ckpt`."""
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    best = _best_so_far(folder)
+    keeper = EpochKeeper(folder, seed, best)
+    if settings.compile:
+        module.network.compile()  # in place, so that the weights keep their names
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=1,
+            precision=device.precision,
+            max_epochs=settings.max_epochs,
+            benchmark=device.type == "cuda",
+            callbacks=[keeper],
+            logger=list(loggers) or False,
+            # Naming the environment turns off Lightning's Slurm handling: the launcher owns the requeue.
+            plugins=[CheckpointFiles(), LightningEnvironment()],
+            default_root_dir=folder.path,
+            num_sanity_val_steps=0,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        )
+        try:
+            trainer.fit(module, datamodule=datamodule, ckpt_path=folder.last_checkpoint if best else None)
+        except SIGTERMException:
+            raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit status says success
+    return keeper.best_epoch, keeper.best_score
+
+
+def _best_so_far(folder: RunFolder) -> tuple[int, float] | None:
+    """The best epoch and score of a run that can be resumed."""
+    if not folder.last_checkpoint.exists():
+        return None
+    try:
+        last, best = read_checkpoint(folder.last_checkpoint), read_checkpoint(folder.best_checkpoint)
+    except DamagedCheckpointError as error:
+        log.warning("%s The training starts again.", error)
+        return None
+    log.info("  resuming after epoch %d", last["epoch"] + 1)
+    return best["epoch"], best["score"]

@@ -1,0 +1,32 @@
+"""Fused optimisers and their learning-rate schedules."""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
+
+from lesion_agreement.training.settings import OptimizerSettings
+
+_WARM_UP = 0.1  # of all steps
+
+
+def configure_optimizer(
+    parameters: Iterable[torch.nn.Parameter], settings: OptimizerSettings, total_steps: int
+) -> OptimizerLRSchedulerConfig:
+    kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name]
+    optimizer = kind(parameters, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
+
+    def factor(step: int) -> float:
+        return 1.0 if settings.schedule == "constant" else warm_cosine(step, total_steps)
+
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+
+def warm_cosine(step: int, total_steps: int) -> float:
+    """Rises in a line to 1 over the first tenth of the steps, then falls along a cosine to 0."""
+    warm_up = math.ceil(_WARM_UP * total_steps)
+    if step < warm_up:
+        return (step + 1) / warm_up
+    return (1 + math.cos(math.pi * (step - warm_up) / max(1, total_steps - warm_up))) / 2

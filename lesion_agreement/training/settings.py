@@ -1,0 +1,35 @@
+"""The `trainer.*` and `optimizer.*` keys. Imports no torch, so that a mistake is reported at once."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from lesion_agreement.settings import Settings
+
+Accelerator = Literal["auto", "cpu", "gpu"]
+Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+
+
+class TrainerSettings(Settings):
+    max_epochs: int = Field(ge=1)
+    accelerator: Accelerator = "auto"
+    devices: int = 1
+    precision: Literal["auto", Precision] = "auto"
+    compile: bool = False
+
+    @field_validator("devices", mode="before")
+    @classmethod
+    def _one_device(cls, devices: object) -> int:
+        if devices != 1:
+            raise ValueError(
+                "one training uses one device. Spread a sweep over several with launcher=ray or "
+                "launcher=slurm, or pick a GPU with CUDA_VISIBLE_DEVICES"
+            )
+        return 1
+
+
+class OptimizerSettings(Settings):
+    name: Literal["adam", "adamw"]
+    lr: float = Field(gt=0)
+    weight_decay: float = Field(ge=0)
+    schedule: Literal["constant", "cosine"]
