@@ -1,0 +1,154 @@
+"""Write an analysis: its CSV files, figures, tables and `report.html`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from lesion_agreement.data.tables import peek_columns
+from lesion_agreement.errors import UserError
+from lesion_agreement.reports import study_figures, study_tables
+from lesion_agreement.reports.figures import house_style, save_figure
+from lesion_agreement.reports.page import embed_image, write_page
+from lesion_agreement.reports.tables import save_table, write_csv
+from lesion_agreement.scoring.intervals import RESAMPLES
+from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.findings import cautions, findings, seed_treatment
+from lesion_agreement.study.results import counted
+
+_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
+_FIGURES = ("contrasts", "interaction", "selection", "conditioning", "learning_curves", "residuals")
+_TABLES = (
+    "contrasts",
+    "contrasts_by_test",
+    "means",
+    "anova",
+    "anova_flat",
+    "published",
+    "checks",
+    "runs",
+    "settings",
+)
+_MAX_PLOTTED_CONTRASTS = 30
+
+
+def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -> Path:
+    """Replace an earlier analysis in `folder`, and return the page. The file `source` is never touched."""
+    curves = {
+        run.name: run.read_table("metrics")
+        for run in analysis.results.runs
+        if (run.path / "metrics.csv").is_file()
+    }
+    _clear(folder, source)
+    if not (folder / "results.csv").exists():  # else it is the source
+        write_csv(analysis.results.table, folder / "results.csv")
+    write_csv(analysis.anova, folder / "anova.csv")
+    write_csv(analysis.anova_flat, folder / "anova_flat.csv")
+    write_csv(analysis.contrasts, folder / "contrasts.csv")
+    with house_style():
+        figures = {
+            name: save_figure(figure, folder / "figures" / name, name.replace("_", " "))
+            for name, figure in _figures(analysis, curves)
+        }
+    tables = {
+        name: save_table(table, folder / "tables" / name, study_tables.FORMATS)
+        for name, table in _tables(analysis, curves).items()
+        if not table.empty
+    }
+    records = analysis.results.runs.values()
+    left_out = [
+        note for record in records for part in (record, *record.test_sets.values()) for note in part.left_out
+    ]
+    return write_page(
+        folder / "report.html",
+        "study.html",
+        results=analysis.results,
+        design=analysis.design,
+        findings=findings(analysis),
+        cautions=cautions(analysis),
+        seed_treatment=seed_treatment(analysis),
+        only_best=len(_for_conditioning(analysis)) < len(analysis.design.rows),
+        figures=figures,
+        tables=tables,
+        examples=_examples(analysis),
+        left_out=list(dict.fromkeys(left_out)),
+        resamples=RESAMPLES,
+        counted=counted,
+    )
+
+
+def _clear(folder: Path, source: Path | None) -> None:
+    """Remove every file that an analysis may have written, and no other."""
+    paths = [folder / name for name in _FILES]
+    paths += [folder / "figures" / f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
+    paths += [folder / "tables" / f"{name}.{kind}" for name in _TABLES for kind in ("csv", "tex")]
+    earlier = [path for path in paths if path.exists()]
+    for path in list(earlier):
+        is_source = source is not None and path.samefile(source)
+        if is_source and path.name == "results.csv":
+            earlier.remove(path)
+        elif is_source or (path.name == "results.csv" and not peek_columns(path, ["format_version"])):
+            raise UserError(f"The analysis would overwrite your table {path}. Choose another output_dir.")
+    for path in earlier:
+        path.unlink()
+
+
+def _for_conditioning(analysis: Analysis) -> pd.DataFrame:
+    """The paper shows conditioning on the selected samples alone."""
+    rows = analysis.design.rows
+    best = rows[rows["training_set"] == "best"] if "training_set" in rows else rows
+    return best if "conditioning" in best and best["conditioning"].nunique() > 1 else rows
+
+
+def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
+    factors, runs = analysis.design.factors.names, analysis.design.runs
+    primary = analysis.contrasts[analysis.contrasts["primary"]]
+    if 0 < len(primary) <= _MAX_PLOTTED_CONTRASTS:
+        yield "contrasts", study_figures.contrast_figure(analysis, primary)
+    yield "interaction", study_figures.interaction_figure(analysis)
+    if "training_set" in factors and len(factors) > 1:
+        yield "selection", study_figures.selection_figure(analysis)
+    if "conditioning" in factors and len(factors) > 1:
+        yield "conditioning", study_figures.conditioning_figure(analysis, _for_conditioning(analysis))
+    if shown := {run: curves[run] for run in runs.index if run in curves}:
+        yield "learning_curves", study_figures.learning_figure(shown, runs[factors[0] if factors else "seed"])
+    if len(analysis.residuals):
+        yield "residuals", study_figures.residual_figure(analysis.residuals)
+
+
+def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    primary = analysis.contrasts["primary"]
+    return {
+        "contrasts": study_tables.contrasts_table(analysis.contrasts[primary]),
+        "contrasts_by_test": study_tables.contrasts_table(analysis.contrasts[~primary]),
+        "means": study_tables.means_table(analysis),
+        "anova": study_tables.anova_table(analysis.anova),
+        "anova_flat": study_tables.anova_table(analysis.anova_flat),
+        "published": study_tables.published_table(analysis),
+        "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
+        "runs": study_tables.runs_table(analysis, curves),
+        "settings": study_tables.settings_table(analysis),
+    }
+
+
+def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str]]]:
+    """Pictures and captions by run: each model's median run, which flatters neither."""
+    design, results = analysis.design, analysis.results
+    if not results.runs:
+        return {}
+    stored = {folder.name: (folder, record) for folder, record in results.runs.items()}
+    means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
+    examples: dict[str, list[tuple[Markup, str]]] = {}
+    for _, of_model in means.groupby(design.runs["model"], sort=False):
+        folder, record = stored[of_model.sort_values().index[len(of_model) // 2]]
+        for name, test in record.test_sets.items():
+            scores = results.images.get((folder.name, name, test.conditionings[0]), {})
+            for rank, image_id in test.examples.items():
+                if (path := folder.example(name, rank)).is_file():
+                    score = f", {results.outcome_name} {scores[image_id]:.3f}" if image_id in scores else ""
+                    caption = f"{name}, {rank}: {image_id}{score}"
+                    picture = embed_image(path.read_bytes(), "image/jpeg", caption)
+                    examples.setdefault(folder.name, []).append((picture, caption))
+    return examples

@@ -1,0 +1,155 @@
+"""The figures of a study. Call these inside `house_style()`."""
+
+import textwrap
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtri
+
+from lesion_agreement.reports.figures import PALETTE, WIDTH
+from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.factors import ordered
+
+Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
+_INK = "#1d2530"
+_DASHES = ((4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (8, 3), (2, 3))
+_PANELS_PER_ROW = 4
+
+
+def interaction_figure(analysis: Analysis) -> Figure:
+    """Each factor against the test sets; a lone factor under each test conditioning."""
+    design = analysis.design
+    if len(names := design.factors.names or ["seed"]) == 1:
+        return _plot(analysis, _by_test_conditioning(design.rows, names[0]), "test_set")
+    rows = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
+    return _plot(analysis, [("", rows[rows[name] != ""], name) for name in names], "test_set")
+
+
+def selection_figure(analysis: Analysis) -> Figure:
+    """The paper's Figure 4."""
+    if "conditioning" in analysis.design.factors.names:
+        return _plot(analysis, _by_test_conditioning(analysis.design.rows, "conditioning"), "training_set")
+    return _plot(analysis, _by_test_conditioning(analysis.design.rows, "training_set"), "test_set")
+
+
+def conditioning_figure(analysis: Analysis, rows: pd.DataFrame) -> Figure:
+    """The paper's Figure 5."""
+    return _plot(analysis, _by_test_conditioning(rows, "conditioning"), "test_set")
+
+
+def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(contrasts)))
+    axes, places = figure.subplots(), np.arange(len(contrasts))
+    axes.axvline(0, color=_INK, linewidth=0.8)
+    for over, shift, color in (("seeds", -0.13, PALETTE[0]), ("images", 0.13, PALETTE[1])):
+        if contrasts[f"{over}_low"].notna().any():
+            ends = contrasts[f"{over}_low"], contrasts[f"{over}_high"]
+            axes.hlines(places + shift, *ends, color=color, linewidth=2.5, label=f"95% interval over {over}")
+    axes.plot(contrasts["difference"], places, "D", color=_INK, markersize=5, label="difference")
+    labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
+    axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
+    axes.set(
+        ylim=(len(contrasts) - 0.5, -0.5), xlabel=f"Difference in {analysis.results.outcome_name} (points)"
+    )
+    axes.grid(axis="y", visible=False)
+    figure.legend(loc="outside upper right", ncols=3)
+    return figure
+
+
+def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figure:
+    """A line per run from its `metrics.csv`, coloured by its entry in `levels`."""
+    figure, colors = Figure(), _colors(levels)
+    columns = {"train_loss": "Training loss", "val_jaccard": "Validation Jaccard"}
+    style = {"linewidth": 1.5} if len(curves) < 10 else {"linewidth": 0.8, "alpha": 0.55}
+    for axes, (column, label) in zip(figure.subplots(1, 2), columns.items(), strict=True):
+        for run, curve in curves.items():
+            values, marker = pd.to_numeric(curve[column], errors="coerce"), "." if len(curve) < 4 else ""
+            axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
+        axes.set(xlabel="Epoch", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    _legend(figure, {f"{levels.name}: {level}": {"color": color} for level, color in colors.items()})
+    return figure
+
+
+def residual_figure(residuals: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(WIDTH, 2.9))
+    against_fit, quantiles = figure.subplots(1, 2)
+    against_fit.axhline(0, color=_INK, linewidth=0.8)
+    against_fit.plot(residuals["fitted"], residuals["residual"], "o", markersize=4, alpha=0.7)
+    against_fit.set(xlabel="Fitted mean score of a run", ylabel="Residual (points)")
+    expected = ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
+    quantiles.axline((0, 0), slope=1, color=_INK, linewidth=0.8)
+    quantiles.plot(expected, residuals["standardized"].sort_values(), "o", markersize=4, alpha=0.7)
+    quantiles.set(xlabel="Normal quantile", ylabel="Standardized residual")
+    return figure
+
+
+def _by_test_conditioning(rows: pd.DataFrame, x: str) -> list[Panel]:
+    return [
+        (f"test conditioning: {name}", part, x)
+        for name, part in rows.groupby("test_conditioning", sort=False)
+    ]
+
+
+def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
+    """Points are results, dashed lines are means per test set, and solid lines are means over them."""
+    n_columns = min(len(panels), _PANELS_PER_ROW)
+    n_rows = -(-len(panels) // n_columns)
+    figure = Figure(figsize=(WIDTH, 0.5 + 3.3 * n_rows))
+    grid = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False)
+    test_sets = analysis.design.test_sets
+    colors = _colors(analysis.design.rows[hue])
+    dashes = dict(zip(test_sets, cycle(_DASHES if hue != "test_set" else _DASHES[:1])))
+    for axes, (title, rows, x) in zip(grid.flat, panels, strict=False):
+        _draw(axes, rows, x, hue, colors, dashes, crowded=n_columns > 2)
+        axes.set(title=title, xlabel="training conditioning" if x == "conditioning" else x)
+        axes.set(ylabel=analysis.results.outcome_name)
+    for axes in grid.flat[len(panels) :]:
+        axes.remove()
+    entries: dict[str, dict] = {f"{hue}: {level}": {"color": color} for level, color in colors.items()}
+    if len(test_sets) > 1 and hue == "test_set":
+        entries = {label: style | {"dashes": _DASHES[0]} for label, style in entries.items()}
+        entries["mean"] = {"color": _INK}
+    elif len(test_sets) > 1:
+        entries |= {name: {"color": _INK, "dashes": dash, "linewidth": 1} for name, dash in dashes.items()}
+    _legend(figure, entries)
+    return figure
+
+
+def _draw(
+    axes: Axes, rows: pd.DataFrame, x: str, hue: str, colors: dict[str, str], dashes: dict, crowded: bool
+) -> None:
+    levels = ordered(rows[x])
+    rows = rows.assign(place=rows[x].map(levels.index))
+    spread = 0.0 if len(rows) <= len(levels) * len(colors) else 0.07
+    jittered = rows["place"] + np.random.default_rng(0).uniform(-spread, spread, len(rows))
+    common = {"y": "score", "legend": False, "ax": axes}
+    colored = common | {"hue": hue, "palette": colors}
+    lines = {"data": rows, "x": "place", "errorbar": None}
+    sns.scatterplot(rows, x=jittered, s=14, alpha=0.45, linewidth=0, **colored)
+    if len(dashes) > 1:
+        sns.lineplot(style="test_set", dashes=dashes, linewidth=1.1, **lines, **colored)
+    overall = common | {"color": _INK} if hue == "test_set" and len(dashes) > 1 else colored
+    sns.lineplot(linewidth=2, marker="o", **lines, **overall)
+    slanted = sum(map(len, levels)) > (24 if crowded else 45)
+    labels = [textwrap.fill(level, 24, max_lines=2) for level in levels]
+    axes.set_xticks(range(len(levels)), labels, **({"rotation": 30, "ha": "right"} if slanted else {}))
+    axes.set_xlim(-0.4, len(levels) - 0.6)
+    axes.grid(axis="x", visible=False)
+
+
+def _colors(levels: pd.Series) -> dict[str, str]:
+    return dict(zip(ordered(levels), cycle(PALETTE)))
+
+
+def _legend(figure: Figure, entries: dict[str, dict]) -> None:
+    handles = [Line2D([], [], **({"linewidth": 2} | style)) for style in entries.values()]
+    labels = [textwrap.fill(label, 40, max_lines=2) for label in entries]
+    n_columns = max(1, 110 // (max(map(len, labels)) + 2))
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), n_columns))

@@ -1,0 +1,42 @@
+"""All the statistics of a study in one call."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lesion_agreement.study.anova import flat_anova, split_plot_anova
+from lesion_agreement.study.contrasts import comparisons, contrast_table, resample_images
+from lesion_agreement.study.design import Design, find_design
+from lesion_agreement.study.residuals import residual_checks, run_residuals
+from lesion_agreement.study.results import Results
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A table is empty, and a value NaN, where the runs cannot give it."""
+
+    results: Results
+    design: Design
+    anova: pd.DataFrame
+    anova_flat: pd.DataFrame
+    contrasts: pd.DataFrame
+    not_contrasted: list[str]  # factors with levels that no fair pair of runs compares
+    residuals: pd.DataFrame
+    checks: pd.DataFrame
+
+
+def analyze(results: Results) -> Analysis:
+    design = find_design(results)
+    compared, not_contrasted = comparisons(design)
+    resampled = resample_images(results, design) if compared else None
+    residuals = run_residuals(design)
+    return Analysis(
+        results=results,
+        design=design,
+        anova=split_plot_anova(design),
+        anova_flat=flat_anova(design),
+        contrasts=contrast_table(design, compared, resampled),
+        not_contrasted=not_contrasted,
+        residuals=residuals,
+        checks=residual_checks(design, residuals),
+    )

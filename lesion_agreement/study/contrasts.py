@@ -1,0 +1,148 @@
+"""Differences between the levels of each factor, in points (hundredths) of the outcome."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import nan
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from lesion_agreement.scoring.intervals import bootstrap_means
+from lesion_agreement.study.design import Design
+from lesion_agreement.study.factors import SPLIT_KEYS, level_order
+from lesion_agreement.study.results import ABSENT, Results
+from lesion_agreement.study.run_model import SEED, Matrix
+from lesion_agreement.study.split_plot import ALPHA, NO_VARIATION, seed_sharing, sum_of_squares
+
+POINTS = 100
+ALL_TEST_SETS = "(mean)"
+COLUMNS = [
+    *("factor", "level", "reference", "test_set", "test_conditioning", "primary", "difference"),
+    *("seeds_low", "seeds_high", "images_low", "images_high", "df", "p", "p_holm"),
+]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One level minus another, averaged over the combinations of the other factors that both have."""
+
+    factor: str
+    level: str
+    reference: str
+    weights: Matrix  # [run]: the least-squares estimate is weights @ scores
+    by_seed: Matrix  # [seed, run]: the same difference within each seed that has all the runs for it
+
+
+def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
+    """All fair comparisons, and the factors with a comparison that would mix yardsticks or has no match."""
+    model = design.model
+    cells = design.runs.iloc[model.cells.argmax(axis=0)].reset_index(drop=True)
+    columns = np.hstack([model.cells, *(model.indicators(block)[:, 1:] for block in model.blocks)])
+    cell_means = np.linalg.pinv(columns)[: len(cells)]
+    seeds = model.indicators(SEED).T if model.blocked else np.empty((0, len(design.runs)))
+    yardsticks = _yardsticks(design)
+    found, refused = [], []
+    for factor in design.factors.names:
+        if factor in design.factors.parents or factor in SPLIT_KEYS:
+            continue
+        for level, reference, signs in _pairs(design, cells, factor):
+            weights = signs @ cell_means
+            by_seed = seeds * (model.cells @ signs)
+            by_seed = by_seed[np.count_nonzero(by_seed, axis=1) == np.count_nonzero(signs)]
+            if signs.any() and np.allclose(weights @ yardsticks, 0):
+                found.append(Comparison(factor, level, reference, weights, by_seed))
+            else:
+                refused.append(factor)
+    return found, list(dict.fromkeys(refused))
+
+
+def contrast_table(design: Design, compared: list[Comparison], resampled: Matrix | None) -> pd.DataFrame:
+    """A row per comparison, test conditioning and test set, and for the mean over the test sets.
+
+    The primary rows are that mean under the first test conditioning. They are one family for Holm's
+    adjustment, and all other rows are another.
+    """
+    from statsmodels.stats.multitest import multipletests
+
+    sets = {name: [index] for index, name in enumerate(design.test_sets)}
+    if len(sets) > 1:
+        sets = {ALL_TEST_SETS: list(range(len(sets)))} | sets
+    rows = []
+    for (column, conditioning), (test_set, chosen) in product(
+        enumerate(design.test_conditionings), sets.items()
+    ):
+        scores = POINTS * design.scores[:, chosen, column].mean(axis=1)
+        draws = None if resampled is None else POINTS * resampled[:, :, chosen, column].mean(axis=2)
+        paired = seed_sharing(design.model, scores[:, None]) < ALPHA
+        primary = column == 0 and len(chosen) == len(design.test_sets)
+        for pair in compared:
+            weights, error, df = _estimator(design, pair, scores, paired)
+            difference, margin = weights @ scores, error * stdtrit(df, 1 - ALPHA / 2)
+            images = (
+                [nan, nan] if draws is None else np.nanquantile(draws @ weights, [ALPHA / 2, 1 - ALPHA / 2])
+            )
+            p = 2 * stdtr(df, -abs(difference) / error)
+            names = [pair.factor, pair.level, pair.reference, test_set, conditioning, primary]
+            rows.append([*names, difference, difference - margin, difference + margin, *images, df, p, nan])
+    table = pd.DataFrame(rows, columns=COLUMNS).astype({"primary": bool})
+    for _, family in table.dropna(subset="p").groupby("primary"):
+        table.loc[family.index, "p_holm"] = multipletests(family["p"], method="holm")[1]
+    return table
+
+
+def resample_images(results: Results, design: Design) -> Matrix | None:
+    """[resample, run, test set, test conditioning] scores, or None without scores per image."""
+    if not results.images:
+        return None
+    rng, resampled = np.random.default_rng(0), []
+    for name in design.test_sets:
+        tests = design.rows.loc[design.rows["test_set"] == name, ["run", "stored_name", "test_conditioning"]]
+        images = pd.concat([results.images[tuple(test)] for test in tests.to_numpy()], axis=1).sort_index()
+        means = bootstrap_means(images.to_numpy(), rng) if len(images) > 1 else None
+        if means is None:
+            return None
+        resampled.append(means.reshape(len(means), len(design.runs), -1))
+    return np.stack(resampled, axis=2)
+
+
+def _estimator(design: Design, pair: Comparison, scores: Matrix, paired: bool) -> tuple[Matrix, float, float]:
+    """Weights, standard error and degrees of freedom: pooled, or of a paired t test over the seeds."""
+    if paired and (n_seeds := len(pair.by_seed)) > 1:
+        weights, df = pair.by_seed.mean(axis=0), n_seeds - 1
+        variance = (pair.by_seed @ scores).var(ddof=1) / n_seeds
+    else:
+        weights, df = pair.weights, design.model.residual.shape[1]
+        variance = sum_of_squares(design.model.residual, scores) / max(df, 1) * (weights @ weights)
+    return (weights, variance**0.5, df) if variance > NO_VARIATION else (weights, nan, nan)
+
+
+def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[str, str, Matrix]]:
+    """Names and [cell] weights. Nested factors split their parent's levels: `best` at 0.5, `best` at 0.7."""
+    keys = [factor, *design.factors.nested_in(factor)]
+    own = list(cells[keys].itertuples(index=False, name=None))
+    others = [
+        tuple(row) for row in cells[[name for name in design.factors.names if name not in keys]].to_numpy()
+    ]
+    cell_of = {level: {others[i]: i for i in range(len(cells)) if own[i] == level} for level in set(own)}
+
+    def name(level: tuple[str, ...]) -> str:
+        nested = [f"{key}={value}" for key, value in zip(keys[1:], level[1:], strict=True) if value != ABSENT]
+        return (level[0] or "unset") + (f" ({', '.join(nested)})" if nested else "")
+
+    for reference, level in combinations(sorted(cell_of, key=lambda level: list(map(level_order, level))), 2):
+        closer = (reference[0], *level[1:])
+        if closer in cell_of and closer not in (reference, level):
+            continue  # `best` at 0.7 has `random` at 0.7 to compare with, and needs none at 0.5
+        matched = cell_of[level].keys() & cell_of[reference].keys()
+        signs = np.zeros(len(cells))
+        for match in matched:
+            signs[[cell_of[level][match], cell_of[reference][match]]] = 1 / len(matched), -1 / len(matched)
+        yield name(level), name(reference), signs
+
+
+def _yardsticks(design: Design) -> Matrix:
+    """[run, yardstick] indicators. A fair difference gives each yardstick a total weight of zero."""
+    versions = design.rows.groupby("run", sort=False)["test_digest"].agg(" ".join)
+    return pd.get_dummies(versions + " " + design.runs.get("data.mask_size", "")).to_numpy(float)

@@ -1,0 +1,104 @@
+"""The part of a results table that can be analysed as one experiment."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.errors import some_of
+from lesion_agreement.scoring.segmentation import TEST_KEYS
+from lesion_agreement.study.factors import SPLIT_KEYS, Factors, find_factors, fixes, ordered
+from lesion_agreement.study.results import Results, counted
+from lesion_agreement.study.run_model import RunModel
+
+
+@dataclass(frozen=True)
+class Design:
+    """Runs that were all scored on the same test sets under the same test conditionings."""
+
+    rows: pd.DataFrame  # by run, test set, test conditioning; with `score`, and the test set's `stored_name`
+    runs: pd.DataFrame  # the settings and the seed, indexed by run
+    factors: Factors
+    test_sets: list[str]
+    test_conditionings: list[str]  # the first is the one that the findings are stated for
+    notes: list[str]
+
+    @cached_property
+    def scores(self) -> NDArray[np.float64]:
+        """[run, test set, test conditioning]"""
+        return self.rows["score"].to_numpy(float).reshape(len(self.runs), len(self.test_sets), -1)
+
+    @cached_property
+    def model(self) -> RunModel:
+        return RunModel(self.runs, self.factors)
+
+    @property
+    def test_factors(self) -> list[str]:
+        return [key for key, n_levels in zip(TEST_KEYS, self.scores.shape[1:], strict=True) if n_levels > 1]
+
+
+def find_design(results: Results) -> Design:
+    rows = results.table.assign(score=results.table[results.outcome], stored_name=results.table["test_set"])
+    rows, renamed = _split_changed_test_sets(rows)
+    rows, left_out = _complete_part(rows)
+    orders = {key: ordered(rows[key]) for key in [*results.settings, "run", *TEST_KEYS]}
+    rows = rows.sort_values(
+        list(orders), key=lambda levels: levels.map({v: i for i, v in enumerate(orders[levels.name])})
+    ).reset_index(drop=True)
+    runs = rows.drop_duplicates("run").set_index("run")[results.settings]
+    notes = [*renamed, *left_out]
+    return Design(rows, runs, find_factors(runs), orders["test_set"], orders["test_conditioning"], notes)
+
+
+def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Give each version of a test set its own name, unless the versions follow the data's split."""
+    split = [key for key in (*SPLIT_KEYS, "data.test_fraction", "data.digest") if key in rows]
+    names, notes = rows["test_set"].copy(), []
+    for name, tests in rows.groupby("test_set"):
+        if (n_versions := tests["test_digest"].nunique()) == 1:
+            continue
+        if fixes(tests, split, "test_digest"):
+            notes.append(
+                f"The test set {name} has {n_versions} versions, which follow {' and '.join(split)}. "
+                "Only runs that were scored on the same images are contrasted."
+            )
+        else:
+            names[tests.index] = f"{name}@" + tests["test_digest"].str[:8]
+            notes.append(
+                f"The test set {name} changed between runs, so its versions count as different test sets: "
+                f"{some_of(sorted(set(names[tests.index])))}."
+            )
+    return rows.assign(test_set=names), notes
+
+
+def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The largest block of runs and tests with no gap. Runs count twice over: they are what is compared."""
+
+    def choices(key: str) -> list[list[str]]:
+        patterns = {frozenset(levels) for _, levels in rows.groupby("run")[key]}
+        patterns |= {frozenset.intersection(*patterns), *(frozenset([level]) for level in rows[key])}
+        return sorted(
+            (ordered(pattern) for pattern in patterns if pattern), key=lambda p: ("none" not in p, p)
+        )
+
+    def block(test_sets: list[str], conditionings: list[str]) -> pd.DataFrame:
+        inside = rows[rows["test_set"].isin(test_sets) & rows["test_conditioning"].isin(conditionings)]
+        return inside[inside.groupby("run")["run"].transform("size") == len(test_sets) * len(conditionings)]
+
+    blocks = (block(*choice) for choice in product(*map(choices, TEST_KEYS)))
+    kept = max(blocks, key=lambda block: len(block) * block["run"].nunique())
+    reasons = {
+        "run": "for lack of a score that the other runs have",
+        "test_set": "because not every run has a score for it",
+        "test_conditioning": "because not every run has a score for it",
+    }
+    lost = {key: sorted(set(rows[key]) - set(kept[key])) for key in reasons}
+    return kept, [
+        f"Left out of the statistics {reasons[key]}: {counted(len(names), key.replace('_', ' '))} "
+        f"({some_of(names, 10)}). results.csv has all scores."
+        for key, names in lost.items()
+        if names
+    ]

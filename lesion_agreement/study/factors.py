@@ -1,0 +1,92 @@
+"""Which of the settings that differ between runs are factors, and how they are related."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lesion_agreement.study.results import ABSENT
+from lesion_agreement.study.run_folder import MAIN_LEVELS
+
+SPLIT_KEYS = ("data.split_seed", "data.fold")
+NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.test_fraction", *SPLIT_KEYS)
+
+# Of keys that change together, the one that the user most likely swept gives the factor its name.
+_LAST = ("model.encoder", "model.pretrained", "data.digest")
+# Changes that are part of what a level means, and so need no remark.
+_IMPLIED = {("model", "model.encoder")} | {
+    (key, "data.digest") for key in (*SPLIT_KEYS, "data.min_masks", "data.val_fraction", "data.test_fraction")
+}
+_REFERENCES_FIRST = ("linknet", "all", "random", "best", "none", "opening", "convex_hull")
+
+
+@dataclass(frozen=True)
+class Factors:
+    names: list[str]
+    parents: dict[str, str]  # a nested factor, and the factor within whose levels it varies
+    followers: dict[str, list[str]]  # a setting that is no factor, and the factors that fix its value
+
+    def nested_in(self, name: str) -> list[str]:
+        """The factors that vary within this one's levels, at any depth."""
+        children = [child for child, parent in self.parents.items() if parent == name]
+        return [*children, *(grandchild for child in children for grandchild in self.nested_in(child))]
+
+    def confounded_with(self, name: str) -> list[str]:
+        """The settings whose effect cannot be told apart from this factor's."""
+        return [key for key, by in self.followers.items() if name in by and (name, key) not in _IMPLIED]
+
+
+def find_factors(runs: pd.DataFrame) -> Factors:
+    """`runs` has a row per run, and a column per setting and for the seed."""
+    varied = [key for key in runs if key != "seed" and runs[key].nunique() > 1]
+    varied.sort(key=lambda key: (key not in MAIN_LEVELS, _LAST.index(key) if key in _LAST else -1))
+    names: list[str] = []
+    parents, followers = {}, {}
+    for key in varied:
+        if key in (*SPLIT_KEYS, "data.digest") and fixes(runs, ["seed"], key) and fixes(runs, [key], "seed"):
+            followers[key] = ["seed"]
+        elif fixes(runs, names, key):
+            by = _fewest_that_fix(runs, names, key)
+            merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1 and key.startswith("selection.")
+            if not (merely_absent and by == ["training_set"]):
+                followers[key] = by
+        else:
+            if parent := next((name for name in names if _is_nested(runs, key, name)), None):
+                parents[key] = parent
+            names.append(key)
+    return Factors(names, parents, followers)
+
+
+def fixes(rows: pd.DataFrame, keys: Sequence[str], other: str) -> bool:
+    """Whether rows that agree in `keys` always agree in `other`."""
+    if not keys:
+        return bool(rows[other].nunique() <= 1)
+    return len(rows.drop_duplicates([*keys, other])) == len(rows.drop_duplicates(list(keys)))
+
+
+def level_order(level: str) -> tuple[int, float, str]:
+    """A sort key that puts reference levels first and numbers by value."""
+    if level in _REFERENCES_FIRST:
+        return 0, _REFERENCES_FIRST.index(level), level
+    try:
+        return 1, float(level), level
+    except ValueError:
+        return 1, math.inf if level != ABSENT else -math.inf, level
+
+
+def ordered(levels: Iterable[str]) -> list[str]:
+    return sorted(set(levels), key=level_order)
+
+
+def _fewest_that_fix(runs: pd.DataFrame, names: list[str], key: str) -> list[str]:
+    needed = list(names)
+    for name in reversed(names):
+        if fixes(runs, rest := [other for other in needed if other != name], key):
+            needed = rest
+    return needed
+
+
+def _is_nested(runs: pd.DataFrame, key: str, parent: str) -> bool:
+    """The key has no effect under some level of the parent, or each of its values belongs to one level."""
+    return bool((runs[key] == ABSENT).groupby(runs[parent]).all().any()) or fixes(runs, [key], parent)

@@ -1,0 +1,132 @@
+"""A results table made elsewhere, or a `results.csv` of ours read back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.tables import read_table
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.reports.tables import unescape_cell
+from lesion_agreement.scoring.segmentation import TEST_KEYS
+from lesion_agreement.study.results import BOOKKEEPING, FORMAT_VERSION, KEYS, SCORES, Results, counted
+from lesion_agreement.study.run_folder import MAIN_LEVELS
+
+_DEFAULTS = {"test_set": "test", "test_conditioning": "none"}
+_SEED_COLUMNS = ("seed", "replicate", "replication", "run")
+_NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+
+
+def load_table(path: Path, outcome: str | None = None, factors: Sequence[str] = ()) -> Results:
+    """Read a table with a row per run, test set and test conditioning.
+
+    `factors` names further columns that describe a training. Those that are needed to tell the
+    rows apart, and those with a dot in their name, are found without it.
+    """
+    outcome, *factors = (name.lower().replace(" ", "_") for name in [outcome or "", *factors])
+    table = read_table(path, [*KEYS, *SCORES, *factors, *([outcome] if outcome else [])])
+    table = table.map(unescape_cell).rename(columns=unescape_cell)
+    if table.empty:
+        raise UserError(f"{path} has no rows.")
+    ours = _is_ours(table, path)
+    outcome = outcome or str(table["outcome"].iloc[0] if ours else "jaccard")
+    for column in [outcome, *factors]:
+        if column not in table:
+            raise UserError(
+                f"{path} has no column {column!r}, only {some_of(table, 20)}. "
+                "Name the score's column with outcome=NAME and further factors with factors=[NAME,...]."
+            )
+    if outcome in KEYS:
+        raise UserError(f"outcome={outcome} is a factor. Name the column that holds the scores.")
+
+    table, notes = _with_scores(table, outcome, path)
+    seeds = next((table[column] for column in _SEED_COLUMNS if column in table), "0")
+    table = table.assign(seed=seeds, **{key: level for key, level in _DEFAULTS.items() if key not in table})
+    extras = [c for c in table if c not in {*KEYS, *SCORES, *BOOKKEEPING, *_SEED_COLUMNS, outcome}]
+    keys = [key for key in KEYS if key in table]
+    if not ours:
+        table = table.assign(**{column: _one_spelling(table[column]) for column in [*keys, *extras]})
+    for key in keys:
+        if (table[key] == "").any():
+            raise UserError(
+                f"{path}: {key} is empty in {counted((table[key] == '').sum(), 'row')}. Fill it in."
+            )
+
+    further = [column for column in extras if ours or column in factors or "." in column]
+    further += _telling_apart(table, [*keys, *further], extras, path)
+    if unused := [column for column in extras if column not in further]:
+        notes.append(f"Columns not used: {some_of(unused, 10)}. To make one a factor, give factors=[NAME].")
+    settings = [*(key for key in MAIN_LEVELS if key in table), "seed", *further]
+    if not ours:
+        names = table[settings].assign(seed="seed" + table["seed"]).agg("-".join, axis=1)
+        ambiguous = names.nunique() < len(table.drop_duplicates(settings))
+        table["run"] = table.groupby(settings).ngroup().astype(str) + "-" + names if ambiguous else names
+    table = table.assign(**{c: "" for c in BOOKKEEPING if c not in table})
+    table = table.assign(
+        outcome=outcome, format_version=FORMAT_VERSION, synthetic=table["synthetic"].str.lower()
+    )
+    scores = [outcome] if outcome not in SCORES else []
+    columns = [*keys, *(score for score in SCORES if score in table), *scores, *further, *BOOKKEEPING]
+    return Results(path.name, table[list(dict.fromkeys(columns))], settings, outcome, notes)
+
+
+def _is_ours(table: pd.DataFrame, path: Path) -> bool:
+    if "format_version" not in table:
+        return False
+    version = pd.to_numeric(table["format_version"], errors="coerce").max()
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version:g}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade lesion_agreement."
+        )
+    return {"run", "outcome"} <= set(table)
+
+
+def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that have a score, with the score as a number."""
+    blank = table[outcome].str.lower().isin(_NO_SCORE)
+    notes = [f"Left out: {counted(blank.sum(), 'row')} with no {outcome}."] if blank.any() else []
+    text = table.loc[~blank, outcome]
+    if text.empty:
+        raise UserError(f"{path}: the column {outcome} is empty.")
+    digits = text.str.replace(",", ".").str.rstrip("% ")
+    wrong = ~np.isfinite(pd.to_numeric(digits, errors="coerce"))
+    if wrong.any():
+        raise UserError(
+            f"{path}: {outcome} holds {some_of(map(repr, text[wrong]))}, where a number is needed."
+        )
+    scores = digits.map(float)  # exact, unlike pandas' parser
+    scores = scores.mask(text.str.endswith("%"), scores / 100)
+    if scores.median() > 1 and scores.between(0, 100).all() and not scores.between(0, 1, "right").any():
+        scores /= 100
+        notes.append(f"The values of {outcome} lie between 1 and 100, and were read as percentages.")
+    if not (valid := scores.between(0, 1)).all():
+        raise UserError(
+            f"{path}: {outcome} holds {some_of(text[~valid])}. Give all scores from 0 to 1, or all in percent."
+        )
+    return table[~blank].assign(**{outcome: scores}), notes
+
+
+def _one_spelling(levels: pd.Series) -> pd.Series:
+    """Levels that differ in letter case, or in how a number is written, are one level."""
+    numbers = pd.to_numeric(levels.str.replace(",", "."), errors="coerce")
+    return levels.str.lower().mask(np.isfinite(numbers), numbers.map("{:.15g}".format))
+
+
+def _telling_apart(table: pd.DataFrame, known: list[str], extras: list[str], path: Path) -> list[str]:
+    """The further columns without which rows repeat. One with a value per run is no factor, but a measure."""
+    found: list[str] = []
+    n_runs = table.groupby(TEST_KEYS).size().max()
+    for column in sorted(extras, key=lambda column: table[column].nunique()):
+        helps = table.duplicated([*known, *found, column]).sum() < table.duplicated([*known, *found]).sum()
+        if helps and table[column].nunique() <= n_runs / 2:
+            found.append(column)
+    repeated = table.loc[table.duplicated([*known, *found]), known]
+    if len(repeated):
+        example = ", ".join(f"{key}={level}" for key, level in repeated.iloc[0].items())
+        raise UserError(
+            f"{path} has several rows for {example}. Remove the copies, number the replicates in a column "
+            "named seed, or name the column that tells them apart with factors=[NAME]."
+        )
+    return found
