@@ -35,7 +35,7 @@ class Photograph:
 def photograph(rng: Generator, lesion: Lesion, look: Look) -> Photograph:
     hair = _hair(rng, rng.geometric(0.12) if rng.random() < look.hair_share else 0)
     tone = rng.uniform(0.3, 0.75) if rng.random() < 0.22 else rng.uniform(0, 0.2)
-    freckles = rng.uniform(0.08, 0.35) * spots(rng, rng.integers(6, 70), 4)
+    freckles = rng.uniform(0.08, 0.35) * spots(rng, int(rng.integers(6, 70)), 4)
     mottling = rng.uniform(0.006, 0.022) * (noise(rng, 22) + noise(rng, 7) + noise(rng, 2.5))
     melanin = tone + lesion.melanin + freckles + mottling
     flush = rng.uniform(0.2, 1) * (0.04 * noise(rng, 50) + 0.03 * noise(rng, 6))
@@ -89,7 +89,7 @@ def _bubbles(rng: Generator) -> Field:
     canvas = np.zeros((SIZE, SIZE), np.uint8)
     for x, y, radius in rng.integers((0, 0, 1), (SIZE, SIZE, 6), (rng.integers(2, 12), 3)).tolist():
         cv2.ellipse(canvas, (x, y), (radius, radius + 1), rng.uniform(0, 360), 0, 290, 255, 1, cv2.LINE_AA)
-    return blur(canvas.astype(np.float32) / 450, 0.6)
+    return blur(np.divide(canvas, 450, dtype=np.float32), 0.6)
 
 
 def _scale(rng: Generator) -> Field:
@@ -97,7 +97,7 @@ def _scale(rng: Generator) -> Field:
     for tick in range(21):
         cv2.line(canvas, (78 + 5 * tick, 240), (78 + 5 * tick, 235 if tick % 5 else 229), 255)
     turn = cv2.getRotationMatrix2D((SIZE / 2, SIZE / 2), rng.uniform(0, 360), 1)
-    return cv2.warpAffine(canvas, turn, (SIZE, SIZE)).astype(np.float32) / 400
+    return np.divide(cv2.warpAffine(canvas, turn, (SIZE, SIZE)), 400, dtype=np.float32)
 
 
 def _in_room_light(rng: Generator, planes: Field, lesion: Lesion) -> Field:
