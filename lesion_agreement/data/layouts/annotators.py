@@ -1,9 +1,9 @@
 """Annotators' names, from the folders or export files that tell their masks apart."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from lesion_agreement.data.layouts.listing import Folders
+from lesion_agreement.data.layouts.listing import Folders, path_parts
 from lesion_agreement.data.layouts.names import own_name
 from lesion_agreement.data.layouts.rows import Row
 
@@ -28,3 +28,16 @@ def name_by_folder(placed: Sequence[tuple[Row, Folders]]) -> None:
     for row, folders in placed:
         parts = (own_name(folder) for level, folder in enumerate(folders) if level in levels)
         row.annotator = row.annotator or "/".join(dict.fromkeys(filter(None, parts)))
+
+
+def name_by_root(rows: Sequence[Row]) -> None:
+    """Roots that each have one mask for the same images are annotators, as their folders would be."""
+    masks = [row for row in rows if row.mask]
+    if len({row.root for row in masks}) < 2:
+        return
+    counts = Counter((row.root, row.image_id) for row in masks)
+    roots_per_image = Counter(image_id for _, image_id in counts)
+    overlapping = {root for root, image_id in counts if roots_per_image[image_id] > 1}
+    crowded = {root for (root, _), count in counts.items() if count > 1}
+    annotators = overlapping - crowded
+    name_by_folder([(row, tuple(path_parts(row.root))) for row in masks if row.root in annotators])

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from lesion_agreement.data.layouts.annotators import name_by_root
 from lesion_agreement.data.layouts.listing import file_name, path_parts, same_contents
 from lesion_agreement.data.layouts.names import ARCHIVE_ID, own_name
 from lesion_agreement.data.layouts.rows import Row
@@ -43,6 +44,7 @@ def combine(rows: Iterable[Row]) -> list[Row]:
     if repeats:
         logger.info("%d masks were found more than once, and count once", repeats)
     _refuse_shared_masks(combined)
+    name_by_root(combined)
     return combined
 
 
@@ -119,11 +121,8 @@ def _is_repeat(first: Row, second: Row) -> bool:
     """Equal files side by side, or under two annotators' names, are two opinions; the audit lists them."""
     two_annotators = bool(first.annotator and second.annotator and first.annotator != second.annotator)
     if first.region or second.region:
-        return (
-            first.region == second.region
-            and first.mask != second.mask
-            and not two_annotators
-            or ((first.mask, first.region, first.annotator) == (second.mask, second.region, second.annotator))
+        return first.region == second.region and (
+            not two_annotators or (first.root != second.root and first.mask == second.mask)
         )
     if _same_file(first.mask, second.mask):
         if two_annotators and first.root == second.root:

@@ -14,6 +14,7 @@ from lesion_agreement.data.layouts.listing import (
     file_name,
     id_of,
     match_key,
+    path_parts,
 )
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.tables import read_rows, read_text
@@ -85,6 +86,9 @@ def locate(
         file = index.find(written, root)
         return file.path if file else written if written.startswith("/") and Path(written).is_file() else ""
 
+    def missing(written: str) -> str:
+        return f"{pictures[0].root if pictures else source.parent}/{'/'.join(path_parts(written)[-2:])}"
+
     images = {written: find(written) for written in {row.image for row in listed}}
     if not any(images.values()):
         raise UserError(
@@ -107,15 +111,15 @@ def locate(
         absent = {row.image_id: row for row in listed if not images[row.image]}
         seen = {row.image_id for row in found}
         return found + [
-            replace(row, image=str(source.parent / file_name(row.image)), mask="", root=root)
+            replace(row, image=missing(row.image), mask="", root=root)
             for row in absent.values()
             if row.image_id not in seen
         ]
     return [
         replace(
             row,
-            image=images[row.image] or str(source.parent / file_name(row.image)),
-            mask=mask or str(source.parent / file_name(row.mask)),
+            image=images[row.image] or missing(row.image),
+            mask=mask or missing(row.mask),
             frame=names.frame_of(file_name(row.mask)),
             root=root,
         )

@@ -118,13 +118,18 @@ def same_contents(first: str, second: str) -> bool:
         return False  # the check of all files reports it
 
 
+def by_stem(files: Iterable[File]) -> dict[str, list[File]]:
+    found: dict[str, list[File]] = {}
+    for file in files:
+        found.setdefault(match_key(file.stem), []).append(file)
+    return found
+
+
 class PictureIndex:
     """Finds the file that a table or an export names, wherever it was when that was written."""
 
     def __init__(self, pictures: Sequence[File]) -> None:
-        self._by_stem: dict[str, list[File]] = {}
-        for file in pictures:
-            self._by_stem.setdefault(match_key(file.stem), []).append(file)
+        self._by_stem = by_stem(pictures)
 
     def find(self, written: str, named_in: str) -> File | None:
         """Of several with that name: the one whose path ends as written, then the nearest to `named_in`."""

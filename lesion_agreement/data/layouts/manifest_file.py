@@ -35,7 +35,7 @@ def is_manifest(columns: set[str]) -> bool:
     return all(columns.intersection(_SPELLINGS[name]) for name in ("image", "mask"))
 
 
-def read_manifest_file(path: Path) -> list[Row]:
+def read_manifest_file(path: Path, default_split: str = "") -> list[Row]:
     table = read_rows(path, MANIFEST_COLUMNS)
     if not is_manifest(set(table.columns)):
         raise UserError(
@@ -45,7 +45,7 @@ def read_manifest_file(path: Path) -> list[Row]:
         name: next((spelling for spelling in spellings if spelling in table.columns), "")
         for name, spellings in _SPELLINGS.items()
     }
-    folder, root, file_split = str(path.parent), str(path), SPLITS.get(path.stem.lower(), "")
+    folder, root = str(path.parent), str(path)
     rows = []
     id_by_image: dict[str, str] = {}
     image_by_id: dict[str, str] = {}
@@ -66,7 +66,7 @@ def read_manifest_file(path: Path) -> list[Row]:
                 annotator=cell["annotator"],
                 tool=cell["tool"],
                 skill=cell["skill"],
-                split=_choice(cell, "split", SPLITS, where) or file_split,
+                split=_choice(cell, "split", SPLITS, where) or default_split,
                 synthetic=_choice(cell, "synthetic", _SYNTHETIC, where),
                 root=root,
                 layout="manifest",

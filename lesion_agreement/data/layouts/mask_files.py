@@ -14,6 +14,7 @@ from lesion_agreement.data.layouts.listing import (
     JPEG_EXTENSIONS,
     File,
     Folders,
+    by_stem,
     file_name,
     id_of,
     match_key,
@@ -32,10 +33,7 @@ _SURE_WITHOUT_IMAGE = re.compile(r"mask|segmentation|^ISIC_\d{7}_|^IMD\d+_", re.
 def read_mask_files(pictures: Sequence[File]) -> list[Row]:
     parsed = {file.stem: name for file in pictures if (name := names.parse_mask_name(file.stem))}
     image_files, mask_files = _tell_apart(pictures, parsed)
-    images: Images = defaultdict(list)
-    for file in image_files:
-        images[match_key(file.stem)].append(file)
-    first_copy = _first_copies(images)
+    images, first_copy = by_stem(image_files), first_copies(image_files)
 
     rows = []
     for mask, name in _read_names(mask_files, parsed, images):
@@ -94,9 +92,9 @@ def _tell_apart(pictures: Sequence[File], parsed: dict[str, MaskName]) -> tuple[
         file for files in undecided if files[0].extension in JPEG_EXTENSIONS for file in files
     ]
     photo_paths = {file.path for file in photos}
-    by_stem = {match_key(file.stem): file for file in photos}
+    known = by_stem(photos)
     for files in undecided:
-        twins = [(file, by_stem[key]) for file in files if (key := _longest_id(file.stem, by_stem))]
+        twins = [(file, known[key][0]) for file in files if (key := _longest_id(file.stem, known))]
         if (
             files[0].path in photo_paths
             or 2 * len(twins) < len(files)
@@ -116,7 +114,7 @@ def _tell_apart(pictures: Sequence[File], parsed: dict[str, MaskName]) -> tuple[
     return images, masks
 
 
-def _longest_id(stem: str, images: Images | dict[str, File]) -> str:
+def _longest_id(stem: str, images: Images) -> str:
     """The longest image id that `stem` starts with, up to a separator: `img10_a` is never img1's."""
     key = match_key(stem)
     if key in images:
@@ -150,10 +148,10 @@ def _read_names(
             yield file, name
 
 
-def _first_copies(images: Images) -> dict[str, File]:
+def first_copies(images: Sequence[File]) -> dict[str, File]:
     """Annotators' folders often each hold a copy of the image: from later copies' paths to the first."""
     first_copy = {}
-    for files in images.values():
+    for files in by_stem(images).values():
         for index, file in enumerate(files[1:], start=1):
             split = names.split_of(file.root, file.folders)
             for other in files[:index]:

@@ -16,7 +16,7 @@ SPLITS = {
 _IMAGE_WORDS = {"image", "img", "input", "photo", "picture", "original", "jpegimage"}
 _MASK_WORDS = {"mask", "target", "groundtruth", "truth", "gt", "label", "annotation", "segmentation", "seg"}
 _DERIVED_WORDS = {"prediction", "pred", "overlay", "preview", "thumbnail", "visualization", "consensu"}
-_CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_.*(?:Training|Validation|Test)", re.I)
+CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_[\w-]*(?:Training|Validation|Test)", re.I)
 ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.I)
 
 _NOT_LESION = re.compile(
@@ -104,7 +104,7 @@ def role_of(folders: Folders) -> Role:
 @lru_cache(maxsize=1024)
 def own_name(folder: str) -> str:
     """A folder's name without the words for what it holds: `masks_alice` gives `alice`."""
-    if _CHALLENGE_FOLDER.match(folder) or folder == "SegmentationClass":
+    if CHALLENGE_FOLDER.match(folder) or folder == "SegmentationClass":
         return ""
     general = _IMAGE_WORDS | _MASK_WORDS | {"ground"}
     parts = re.split(r"([-_ ]+)", folder)
@@ -118,12 +118,13 @@ def split_in(name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def split_of(root: str, folders: Folders) -> str:
-    """The root's own name counts only if it is a challenge's: `my_test_data` is just a name."""
-    official = [name for name in [file_name(root)] if _CHALLENGE_FOLDER.match(name)]
-    return next(filter(None, map(split_in, reversed([*official, *folders]))), "")
+    """The root's own name counts only if it is a split's or a challenge's: `my_test_data` is just a name."""
+    name = file_name(root)
+    own = [name] if name.lower() in SPLITS or CHALLENGE_FOLDER.match(name) else []
+    return next(filter(None, map(split_in, reversed([*own, *folders]))), "")
 
 
 @lru_cache(maxsize=1024)
 def challenge_of(root: str, folders: Folders) -> str:
-    matches = filter(None, map(_CHALLENGE_FOLDER.match, (file_name(root), *folders)))
+    matches = filter(None, map(CHALLENGE_FOLDER.match, (file_name(root), *folders)))
     return next((f"ISIC {match[1]}" for match in matches), "")

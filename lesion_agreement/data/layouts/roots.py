@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from lesion_agreement.data.layouts.exports.drawings import rows_of
+from lesion_agreement.data.layouts.exports.recognise import EXPORT_EXTENSIONS, find_drawings
 from lesion_agreement.data.layouts.file_lists import IMA_COLUMNS, locate, read_ima_table, read_paper_list
 from lesion_agreement.data.layouts.folder import read_folder, without_other_pictures
 from lesion_agreement.data.layouts.listing import (
@@ -21,6 +23,7 @@ from lesion_agreement.data.layouts.manifest_file import (
     read_manifest_file,
 )
 from lesion_agreement.data.layouts.metadata import METADATA_COLUMNS, add_metadata, is_metadata
+from lesion_agreement.data.layouts.names import CHALLENGE_FOLDER, SPLITS, own_name
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError, some_of
@@ -32,49 +35,77 @@ def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
     given: dict[str, list[Path]] = defaultdict(list)
     for root in roots:
         given[_kind(root)].append(root)
-    lists = given["list"] + given["IMA++ table"]
-    # A file that only names pictures, given alone, finds them in its own folder.
-    needy = lists + given["export"] + ([] if given["manifest"] else given["metadata"])
-    folders = given["folder"] or list(dict.fromkeys(path.parent for path in needy))
+    # A file that only names pictures finds them in the folders that are given, or else in its own.
+    needy = [*given["list"], *given["IMA++ table"], *given["export"]]
+    if not given["manifest"]:
+        needy += given["metadata"]
+    folders = given["folder"] or list(dict.fromkeys(map(_home_of, needy)))
     found = {folder: scan(folder) for folder in folders}
-    listings = [without_other_pictures(listing) for listing in found.values()]
+    listings = {folder: without_other_pictures(listing) for folder, listing in found.items()}
+    pictures = [file for listing in listings.values() for file in listing.pictures]
 
-    if lists:
-        pictures = [file for listing in listings for file in listing.pictures]
-        rows = []
-        for path in lists:
-            listed = read_paper_list(path) if path in given["list"] else read_ima_table(path)
-            rows += locate(listed, path, pictures, lambda: _read_folders(listings, label))
-    elif given["export"]:
-        exports = [
-            File(str(path), str(path), (path.parent.name,), *split_extension(path.name))
-            for path in given["export"]
-        ]
-        rows = read_folder(Listing(joined(listings).pictures, exports), label, exports_only=True)
-    else:
-        rows = _read_folders(listings, label)
+    listed = []
+    for kind, read in ("list", read_paper_list), ("IMA++ table", read_ima_table):
+        for path in given[kind]:
+            listed += locate(read(path), path, pictures, lambda: _read_folders(listings.values(), label))
+    rows = _read_exports(given["export"], pictures, label)
+    # A folder that a list or an export draws on gives only what they name.
+    named = {row.image for row in listed + rows}
+    drawn_on = {Path(root) for root in {file.root for file in pictures if file.path in named}}
+    if given["folder"] or not named:
+        rows += _read_folders((listings[folder] for folder in folders if folder not in drawn_on), label)
+    for folder in given["folder"]:
+        if not found[folder].pictures and not any(row.root == str(folder) for row in rows):
+            raise _nothing_fits([folder], found[folder], "images or masks")
+    _drop_lone_split(rows)
+
+    rows += listed
     for path in given["manifest"]:
-        rows += read_manifest_file(path)
+        default_split = SPLITS.get(path.stem.lower(), "") if len(roots) > 1 else ""
+        rows += read_manifest_file(path, default_split)
+    has_masks = any(row.mask for row in rows)
+    if not has_masks or not any(row.image for row in rows):
+        raise _nothing_fits(roots, joined(found.values()), "images" if has_masks else "lesion masks")
 
-    for folder, listing in found.items():
-        if not listing.pictures and not any(row.root == str(folder) for row in rows):
-            raise _nothing_fits([folder], listing)
-    if not any(row.mask for row in rows) or not any(row.image for row in rows):
-        raise _nothing_fits(
-            roots, joined(found.values()), lacks="images" if any(row.mask for row in rows) else "lesion masks"
-        )
-    nearby = [*found.values(), *(scan(path.parent, deep=False) for path in given["manifest"])]
+    beside = [*given["manifest"], *(folder for folder in folders if own_name(folder.name) == "")]
+    nearby = [
+        *found.values(),
+        *(scan(folder, deep=False) for folder in sorted({path.parent for path in beside})),
+    ]
     tables = [path for listing in nearby for path in _tables(listing.others, "metadata")]
     for path in dict.fromkeys(given["metadata"] + tables):
         add_metadata(rows, path)
     return rows
 
 
+def _home_of(path: Path) -> Path:
+    return path.parents[1] if path.parent.name == "annotations" else path.parent
+
+
+def _read_exports(paths: Sequence[Path], pictures: list[File], label: Sequence[str]) -> list[Row]:
+    files = [File(str(path), str(path), path.parent.parts, *split_extension(path.name)) for path in paths]
+    drawings, _ = find_drawings(Listing(pictures, files))
+    if unread := set(files) - {drawing.export for drawing in drawings}:
+        raise UserError(
+            f"{min(unread).path} holds no annotations in the format of COCO, CVAT, LabelMe, Label Studio "
+            f"(JSON, not JSON-MIN) or ImageJ.\n{HOW_TO_WRITE}"
+        )
+    return rows_of(drawings, pictures, label) if drawings else []
+
+
+def _drop_lone_split(rows: Sequence[Row]) -> None:
+    """A word that is in every path, as in `test_study/`, splits nothing, unless a challenge put it there."""
+    if len({row.split for row in rows}) == 1:
+        for row in rows:
+            if row.layout != "manifest" and not CHALLENGE_FOLDER.search(row.image):
+                row.split = ""
+
+
 def _kind(path: Path) -> str:
     if path.is_dir():
         return "folder"
     extension = split_extension(path.name)[1]
-    if extension in {"json", "xml", "roi"} or path.name.lower().endswith("roiset.zip"):
+    if extension in EXPORT_EXTENSIONS and (extension != "zip" or "roi" in path.stem.lower()):
         return "export"
     if extension not in TABLE_EXTENSIONS | {"txt"}:
         raise UserError(
@@ -96,7 +127,7 @@ def _tables(files: Iterable[File], kind: str) -> list[Path]:
     return [path for path in paths if _table_kind(path) == kind]
 
 
-def _read_folders(listings: Sequence[Listing], label: Sequence[str]) -> list[Row]:
+def _read_folders(listings: Iterable[Listing], label: Sequence[str]) -> list[Row]:
     """Each folder by itself. Those that hold only images or only masks are read as one."""
     rows: list[Row] = []
     halves = []
@@ -126,7 +157,7 @@ def _own_manifest(listing: Listing) -> Path | None:
     return manifests[0] if manifests else None
 
 
-def _nothing_fits(roots: Sequence[Path], listing: Listing, lacks: str = "images or masks") -> UserError:
+def _nothing_fits(roots: Sequence[Path], listing: Listing, lacks: str) -> UserError:
     return UserError(
         f"No {lacks} were recognised in {some_of(roots)}. Found:\n{listing.describe()}\n"
         "A mask is recognised by a name such as a_mask.png for a.jpg, or by a folder such as masks/ beside "
