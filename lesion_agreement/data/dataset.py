@@ -110,7 +110,7 @@ def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
     )
     masks = rows[["image_id", "mask", "annotator", "tool", "skill", "digest", "area"]]
     dataset = Dataset(
-        name=_name(settings.root),
+        name=data_name(settings.root),
         synthetic=bool((rows["synthetic"] != "").any()),
         size=settings.size,
         mask_size=settings.mask_size,
@@ -155,7 +155,7 @@ def _with_first_mask(images: pd.DataFrame) -> pd.DataFrame:
     return images.assign(first_mask=images["n_masks"].cumsum() - images["n_masks"]).reset_index(drop=True)
 
 
-def _name(roots: tuple[Path, ...]) -> str:
+def data_name(roots: tuple[Path, ...]) -> str:
     paths = [root.expanduser().resolve() for root in roots]
     names = sorted({path.stem if path.is_file() else path.name for path in paths})
     return re.sub(r"[^\w.-]+", "_", "-".join(names))[:60].strip("._-") or "data"
