@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from lesion_agreement.reports.page import embed_image
 
@@ -18,7 +19,7 @@ _STYLE = {
     "axes.axisbelow": True,
     "axes.edgecolor": "#8a939c",
     "axes.grid": True,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

@@ -40,7 +40,7 @@ def unpack(archive: Path, files: Mapping[str, Path], folder: Path) -> None:
                 f"Unpacking {archive.name} needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB "
                 "free. Make room and run the same command again."
             )
-        for name, path in tqdm(missing.items(), desc=f"Unpacking {archive.name}", unit="file"):
+        for name, path in tqdm(missing.items(), desc=f"Unpacking {archive.name}", unit="file", delay=0.5):
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as partial, zipped.open(name) as source, partial.open("wb") as target:
                 shutil.copyfileobj(source, target)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import requests
 from requests.adapters import HTTPAdapter
 from tqdm import tqdm
+from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import MaxRetryError
 from urllib3.util import Retry
 
@@ -30,13 +31,21 @@ class NotOffered(UserError):
     """The server has no such file, or withholds it. Asking again will not help."""
 
 
+class _AnnouncedRetry(Retry):
+    def sleep_for_retry(self, response: BaseHTTPResponse) -> bool:
+        if seconds := self.get_retry_after(response):
+            log.info("The server is busy (%d), and asks for a pause of %.0f s.", response.status, seconds)
+        return super().sleep_for_retry(response)
+
+
 class Client:
     """Gives up after `retries` failures in a row, pausing `backoff` seconds and then ever longer."""
 
     def __init__(self, scratch: Path, retries: int, backoff: float) -> None:
         self._scratch = scratch
-        # Retry waits for as long as a 429 or 503 asks in Retry-After.
-        self._retry = Retry(retries, backoff_factor=backoff, status_forcelist=_BUSY, raise_on_status=False)
+        self._retry = _AnnouncedRetry(
+            retries, backoff_factor=backoff, status_forcelist=_BUSY, raise_on_status=False
+        )
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"lesion_agreement/{version('lesion_agreement')}"
         for scheme in ("http://", "https://"):

@@ -30,10 +30,12 @@ def test_drops_are_resumed_and_do_not_count_while_the_file_grows(server, fetch):
     assert starts[0] > 900_000
 
 
-def test_a_429_is_waited_out_for_as_long_as_it_asks(server, fetch):
+def test_a_429_is_waited_out_for_as_long_as_it_asks(server, fetch, caplog):
+    caplog.set_level("INFO")
     server.faults["/file"], server.retry_after = [429], 1
     assert fetch() == CONTENT
     assert server.requests[1].at - server.requests[0].at >= 1
+    assert "a pause of 1 s" in caplog.text
 
 
 def test_server_errors_and_silence_are_retried(server, fetch):

@@ -1,0 +1,25 @@
+defaults:
+  - command
+  - data: default
+  - _self_
+
+output_dir: null # null: outputs/<the data's name>/audit
+# Also: closing, hull_only, closing_convex_hull, bounding_box
+conditionings: [none, opening, convex_hull]
+gallery: 12 # how many of the worst disagreements are shown
+
+# As in train, so that the report counts the training sets that train would use.
+selection:
+  threshold: 0.5
+  keep_fraction: null
+  ids: null
+test_sets: {}
+
+hydra:
+  help:
+    header: |
+      Measure how well the annotators agree. Writes agreement.csv and report.html.
+
+        python -m lesion_agreement.audit                    (synthetic demo lesions)
+        python -m lesion_agreement.audit data.root=DIR selection.threshold=0.7
+        python -m lesion_agreement.audit data.root=masks.csv 'conditionings=[none,closing,bounding_box]'

@@ -1,0 +1,117 @@
+"""The audit's figures: the paper's Figures 1 and 3, and what each threshold keeps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.masks.conditioning import Conditioning, condition
+from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style
+
+_RED = "#C62828"
+_KAPPA = "Mean pairwise kappa"
+_THRESHOLD_LINE: dict[str, Any] = {"color": _RED, "linestyle": ":", "linewidth": 1.3}
+# Indexed by 2 * (in the original mask) + (in the conditioned one): skin, added, removed, kept.
+_CHANGE_COLORS = np.array([to_rgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")])
+_CANDIDATES = 300
+
+
+@house_style()
+def plot_conditionings(dataset: Dataset, conditionings: Sequence[Conditioning]) -> Figure:
+    """Three detailed masks, a row each, with what each conditioning removes and adds."""
+    rows, masks = _detailed_masks(dataset, 3), dataset.conditioned("none")
+    side = min(1.9, WIDTH / (len(conditionings) + 1))
+    figure = Figure(figsize=(side * (len(conditionings) + 1) + 0.2, side * len(rows) + 0.3))
+    grid = figure.subplots(
+        len(rows), len(conditionings) + 1, squeeze=False, subplot_kw={"xticks": [], "yticks": []}
+    )
+    for axes, row in zip(grid, rows, strict=True):
+        image = int(dataset.images["first_mask"].searchsorted(row, side="right")) - 1
+        axes[0].imshow(dataset.pixels()[image], interpolation="none")
+        axes[0].set_ylabel(dataset.images["image_id"].iloc[image][-24:], fontsize=8)
+        for panel, name in zip(axes[1:], conditionings, strict=True):
+            panel.imshow(_CHANGE_COLORS[2 * masks[row] + condition(masks[row], name)], interpolation="none")
+    for panel, title in zip(grid[0], ["image", *conditionings], strict=True):
+        panel.set_title(title, fontsize=9 if len(conditionings) < 6 else 7)
+    for panel in grid.flat:
+        panel.set_frame_on(False)
+    return figure
+
+
+@house_style()
+def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figure:
+    """From `agreement_table`: violins with the images and their mean, and histograms with densities."""
+    groups = agreement.dropna(subset="kappa").groupby("conditioning", sort=False)["kappa"]
+    figure = Figure(figsize=(WIDTH, 3.7))
+    violins, histograms = figure.subplots(1, 2)
+    bins = np.linspace(_lowest(agreement), 1, 41)
+    for place, ((name, column), color) in enumerate(zip(groups, PALETTE, strict=False)):
+        kappas = column.to_numpy()
+        grid, density = _density(kappas)
+        half_width = 0.42 * density / density.max()
+        violins.fill_betweenx(
+            grid, place - half_width, place + half_width, color=color, alpha=0.45, linewidth=0
+        )
+        jitter = np.random.default_rng(0).uniform(-0.8, 0.8, len(kappas)) * np.interp(
+            kappas, grid, half_width
+        )
+        violins.plot(place + jitter, kappas, "k.", ms=2.5, mew=0, alpha=min(0.8, 15 / len(kappas) ** 0.5))
+        violins.plot(place, kappas.mean(), "o", color=_RED, markeredgecolor="white")
+        histograms.hist(kappas, bins.tolist(), density=True, histtype="stepfilled", color=color, alpha=0.22)
+        histograms.plot(grid, density, color=color, label=name)
+    if threshold is not None:
+        violins.axhline(threshold, **_THRESHOLD_LINE)
+        histograms.axvline(threshold, label=f"threshold {threshold:g}", **_THRESHOLD_LINE)
+    slanted = {"rotation": 25, "ha": "right"} if groups.ngroups > 3 else {}
+    violins.set_xticks(range(groups.ngroups), [name for name, _ in groups], **slanted)
+    violins.set(ylabel=_KAPPA, ylim=(bins[0] - 0.02, 1.02))
+    violins.grid(False, axis="x")
+    histograms.set(xlabel=_KAPPA, ylabel="Density", xlim=(bins[0], 1))
+    histograms.legend(loc="upper left")
+    return figure
+
+
+@house_style()
+def plot_thresholds(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figure:
+    """From `agreement_table`: the images whose unconditioned kappa lies above each threshold."""
+    kappas = np.sort(agreement["kappa"][agreement["conditioning"] == "none"].dropna())
+    figure = Figure(figsize=(WIDTH / 2, 2.9))
+    axes = figure.subplots()
+    axes.step([_lowest(agreement), *kappas, 1], [*range(len(kappas), -1, -1), 0], where="post")
+    if threshold is not None:
+        axes.axvline(threshold, **_THRESHOLD_LINE)
+    axes.set(xlabel="Threshold", ylabel="Images kept", xlim=(_lowest(agreement), 1), ylim=(0, None))
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.secondary_yaxis("right").set_yticks(
+        np.linspace(0, len(kappas), 5), ["0%", "25%", "50%", "75%", "100%"]
+    )
+    return figure
+
+
+def _lowest(agreement: pd.DataFrame) -> float:
+    return min(0.0, np.floor(agreement["kappa"].min() * 10) / 10)
+
+
+def _density(kappas: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A Gaussian estimate, mirrored at 1 because no kappa lies above. Library ones fail on equal values."""
+    spread = min(kappas.std(), np.subtract(*np.percentile(kappas, [75, 25])) / 1.34)
+    bandwidth = max(0.9 * spread * len(kappas) ** -0.2, 0.01)  # Silverman's rule
+    grid = np.linspace(kappas.min() - 2 * bandwidth, min(kappas.max() + 2 * bandwidth, 1), 200)
+    both = np.concatenate([kappas, 2 - kappas])
+    sums = np.array([np.exp(-0.5 * ((point - both) / bandwidth) ** 2).sum() for point in grid])
+    return grid, sums / (len(kappas) * bandwidth * np.sqrt(2 * np.pi))
+
+
+def _detailed_masks(dataset: Dataset, count: int) -> list[int]:
+    """Of an even sample of the masks, those of different images that the opening changes most."""
+    masks = dataset.conditioned("none")
+    sample = dataset.masks.iloc[:: max(1, len(masks) // _CANDIDATES)]
+    detail = [np.count_nonzero(masks[row] != condition(masks[row], "opening")) for row in sample.index]
+    ranked = sample.assign(detail=detail).sort_values("detail", ascending=False, kind="stable")
+    return list(ranked.drop_duplicates("image_id").index[:count])

@@ -1,0 +1,71 @@
+"""What the audit found, in plain sentences for the top of the report and for the log."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.preparation import PreparedData
+from lesion_agreement.data.selection import Selection, select
+from lesion_agreement.errors import UserError
+
+
+def findings(
+    dataset: Dataset,
+    agreement: pd.DataFrame,
+    selection: Selection,
+    problems: pd.DataFrame,
+    split: PreparedData | UserError,
+) -> list[str]:
+    if agreement["kappa"].notna().any():
+        sentences = list(_on_agreement(agreement, selection))
+    else:
+        sentences = [
+            "Every image has only one mask, so agreement cannot be measured and there is nothing to select "
+            "by. Training and testing need no second mask."
+        ]
+    if len(problems):
+        counts = problems.groupby("kind", sort=False).size()
+        sentences.append(f"Worth a look: {', '.join(f'{kind} ({n:,})' for kind, n in counts.items())}.")
+    else:
+        sentences.append(
+            "No bad files, no empty, full-frame or repeated masks, and no near-duplicates were found."
+        )
+    if isinstance(split, UserError):
+        sentences.append(
+            f"Training would stop with these settings: {str(split).splitlines()[0].rstrip(':.')}."
+        )
+    elif agreement["kappa"].notna().any():
+        try:
+            select(split.images, "best", selection, seed=0)
+        except UserError as refusal:
+            sentences.append(f"Training refuses this selection: {refusal}")
+    return sentences
+
+
+def selection_rule(selection: Selection) -> str:
+    """What `best` keeps, as a noun phrase."""
+    if selection.ids:
+        return f"the ids in {', '.join(path.name for path in selection.ids)}"
+    if selection.keep_fraction is not None:
+        return f"the top {selection.keep_fraction * 100:g}% by kappa"
+    return f"a kappa above {selection.threshold:g}"
+
+
+def _on_agreement(agreement: pd.DataFrame, selection: Selection) -> Iterator[str]:
+    images = agreement[agreement["conditioning"] == "none"]
+    judged = images.dropna(subset="kappa")
+    lowest, low, median, high = judged["kappa"].quantile([0, 0.25, 0.5, 0.75])
+    yield (
+        f"Images with several masks: {len(judged):,} of {len(images):,}. Their median kappa is {median:.2f}; "
+        f"the middle half lies between {low:.2f} and {high:.2f}, and the lowest is {lowest:.2f}."
+    )
+    kept = int(selection.best(judged).sum())
+    yield (
+        f"Selecting for {selection_rule(selection)} keeps {kept:,} of them ({kept / len(judged):.1%}) "
+        f"and drops {len(judged) - kept:,}."
+    )
+    medians = agreement.groupby("conditioning", sort=False)["kappa"].median()
+    if len(medians) > 1:
+        changes = ", ".join(f"{value:.3f} with {name}" for name, value in medians.drop("none").items())
+        yield f"Conditioning the masks takes the median from {median:.3f} to {changes}."

@@ -1,0 +1,29 @@
+"""Everything in the data that deserves a look, as one table."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from lesion_agreement.data.checks import oddities
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.duplicates import near_duplicates
+
+
+def problem_table(dataset: Dataset) -> pd.DataFrame:
+    """`kind, file, detail`. Paths start at the data's folder, so that a report can be passed on."""
+    paths = list(dataset.images["path"])
+    rows = [
+        *(("skipped files", problem.path, problem.cause) for problem in dataset.skipped),
+        *(("odd masks", problem.path, problem.cause) for problem in oddities(dataset)),
+        *(
+            ("near-duplicate images", paths[second], f"shows the same picture as {paths[first]}")
+            for first, second in near_duplicates(dataset.thumbnails())
+        ),
+    ]
+    try:
+        top = Path(os.path.commonpath([*paths, *dataset.masks["path"]]))
+    except ValueError:  # on different drives
+        top = Path()
+    table = pd.DataFrame(rows, columns=["kind", "file", "detail"], dtype=str)
+    return table if top == top.parent else table.map(lambda text: text.replace(f"{top}{os.sep}", ""))
