@@ -1,4 +1,4 @@
-"""Time `analyze` as a whole process on a synthetic study of the paper's size. The target is 15 s on 2 cores."""
+"""Time `analyze` as a whole process on a synthetic study of the paper's size. Target: 15 s on 2 cores."""
 
 import resource
 import subprocess
@@ -75,6 +75,5 @@ if __name__ == "__main__":
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
         rows = len(pd.read_csv(Path(study) / "results.csv"))
-    print(
-        f"analyze, {rows} rows with the report: {wall:.1f} s ({used.ru_utime + used.ru_stime:.1f} s of CPU time)"
-    )
+    cpu = used.ru_utime + used.ru_stime
+    print(f"analyze, {rows} rows with the report: {wall:.1f} s ({cpu:.1f} s of CPU time)")

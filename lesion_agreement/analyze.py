@@ -14,7 +14,7 @@ class AnalyzeSettings(Settings):
     study: Path | None = None
     results: Path | None = None
     outcome: str | None = None
-    factors: list[str] | str = []
+    factors: tuple[str, ...] | str = ()
     output_dir: Path | None = None
 
 

@@ -12,7 +12,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.reports import study_figures, study_tables
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import embed_image, write_page
-from lesion_agreement.reports.tables import save_table, write_csv
+from lesion_agreement.reports.tables import html_table, save_table, write_csv
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, findings, seed_treatment
@@ -24,6 +24,7 @@ _TABLES = (
     "contrasts",
     "contrasts_by_test",
     "means",
+    "shares",
     "anova",
     "anova_flat",
     "published",
@@ -72,6 +73,7 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
         only_best=len(_for_conditioning(analysis)) < len(analysis.design.rows),
         figures=figures,
         tables=tables,
+        strata=_strata(analysis),
         examples=_examples(analysis),
         left_out=list(dict.fromkeys(left_out)),
         resamples=RESAMPLES,
@@ -124,12 +126,21 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "contrasts": study_tables.contrasts_table(analysis.contrasts[primary]),
         "contrasts_by_test": study_tables.contrasts_table(analysis.contrasts[~primary]),
         "means": study_tables.means_table(analysis),
+        "shares": study_tables.shares_table(analysis.anova),
         "anova": study_tables.anova_table(analysis.anova),
-        "anova_flat": study_tables.anova_table(analysis.anova_flat),
+        "anova_flat": study_tables.anova_table(analysis.anova_flat.drop(columns="stratum")),
         "published": study_tables.published_table(analysis),
         "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
         "runs": study_tables.runs_table(analysis, curves),
         "settings": study_tables.settings_table(analysis),
+    }
+
+
+def _strata(analysis: Analysis) -> dict[str, Markup]:
+    """The split-plot table in parts, as the whole is too wide and too long for a page."""
+    return {
+        stratum: html_table(study_tables.anova_table(rows.drop(columns="stratum")), study_tables.FORMATS)
+        for stratum, rows in analysis.anova.groupby("stratum", sort=False)
     }
 
 

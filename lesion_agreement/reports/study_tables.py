@@ -4,7 +4,8 @@ import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.findings import p_text
+from lesion_agreement.study.anova import is_interaction, is_noise
+from lesion_agreement.study.findings import p_text, share_text
 from lesion_agreement.study.results import ABSENT, level_text
 
 PAPER_EXPERIMENTS = ("less_is_more", "less_is_more_as_run")
@@ -27,6 +28,7 @@ _SHARES = {
     "relative_to_model": "Relative to model",
 }
 _ANOVA = {
+    "stratum": "Stratum",
     "term": "Term",
     "df": "df",
     "ss": "SS",
@@ -34,25 +36,29 @@ _ANOVA = {
     "df_error": "Error df",
     "epsilon": "Epsilon",
     "p": "p",
+    "p_by_seed": "p by seed",
+    "eta_squared": "η²",
 }
 FORMATS: Formats = {
-    **dict.fromkeys([*_SHARES.values(), "This study"], ".1%"),
-    **dict.fromkeys(["p", "Holm p"], p_text),
+    **dict.fromkeys([*_SHARES.values(), "This study"], share_text),
+    **dict.fromkeys(["p", "Holm p", "p by seed"], p_text),
     **dict.fromkeys(["F", "Epsilon"], ".2f"),
     **dict.fromkeys(["Error df", "Best epoch", "Minutes"], ".0f"),
     "SS": ".2e",
-    "Difference": "+.2f",
+    "Difference": "+z.2f",
 }
 
 
 def anova_table(anova: pd.DataFrame) -> pd.DataFrame:
-    headings = {"stratum": "Stratum"} if "error" in anova else {}
-    headings |= _ANOVA | _SHARES
-    shown = anova.filter(list(headings)).dropna(axis=1, how="all").rename(columns=headings)
-    if "Stratum" in shown:
-        shown["Stratum"] = shown["Stratum"].str.replace("test_set * test_conditioning", "both")
-        shown["Stratum"] = shown["Stratum"].mask(shown["Stratum"].duplicated(), "")
-    return shown
+    return anova.filter(list(_ANOVA)).dropna(axis=1, how="all").rename(columns=_ANOVA)
+
+
+def shares_table(anova: pd.DataFrame) -> pd.DataFrame:
+    """Main effects, and the interactions that hold 1% of all variation or of the designable."""
+    terms = anova[~is_noise(anova)].sort_values("ss", ascending=False)
+    large = (terms["eta_squared"] >= 0.01) | (terms["designable_share"] >= 0.01)
+    shown = terms.loc[large | ~is_interaction(terms), ["term", *_SHARES]]
+    return shown.dropna(axis=1, how="all").rename(columns=_SHARES | {"term": "Term"})
 
 
 def published_table(analysis: Analysis) -> pd.DataFrame:
@@ -66,7 +72,7 @@ def published_table(analysis: Analysis) -> pd.DataFrame:
 def contrasts_table(contrasts: pd.DataFrame) -> pd.DataFrame:
     def interval(over: str) -> pd.Series:
         low, high = (
-            contrasts[f"{over}_{end}"].dropna().map("{:+.2f}".format).astype(str) for end in ("low", "high")
+            contrasts[f"{over}_{end}"].dropna().map("{:+z.2f}".format).astype(str) for end in ("low", "high")
         )
         return "[" + low + ", " + high + "]"
 
@@ -79,6 +85,7 @@ def contrasts_table(contrasts: pd.DataFrame) -> pd.DataFrame:
         "Over seeds": interval("seeds"),
         "Over images": interval("images"),
         "Holm p": contrasts["p_holm"],
+        "p by seed": contrasts["p_by_seed"].where(contrasts["primary"]),
     }
     return pd.DataFrame(shown).dropna(axis=1, how="all")
 

@@ -29,7 +29,7 @@ def split_plot_anova(design: Design) -> pd.DataFrame:
 
 
 def flat_anova(design: Design) -> pd.DataFrame:
-    """`anova_flat.csv`: the paper's table, with terms up to third order and every row taken as independent."""
+    """`anova_flat.csv`: the paper's table, up to third order and with every row taken as independent."""
     factors = [*design.factors.names, *design.test_factors]
     n_cells = prod(design.rows[factor].nunique() for factor in factors)
     cells = design.model.cells.shape[1] * design.scores[0].size
@@ -52,6 +52,14 @@ def flat_anova(design: Design) -> pd.DataFrame:
     if df_error:
         table.loc[len(table)] = [RESIDUAL, df_error, ss_error, nan, nan]
     return _with_effect_sizes(table.astype({"df": int}).assign(stratum="flat"), design)
+
+
+def is_interaction(table: pd.DataFrame) -> pd.Series:
+    return table["term"].map(lambda term: " * " in term).astype(bool)
+
+
+def is_noise(table: pd.DataFrame) -> pd.Series:
+    return table["term"].map(lambda term: term.split(" * ")[0] in ("seed", RESIDUAL)).astype(bool)
 
 
 def _by_pingouin(design: Design, factors: list[str]) -> pd.DataFrame:

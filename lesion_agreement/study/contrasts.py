@@ -18,9 +18,18 @@ from lesion_agreement.study.split_plot import ALPHA, NO_VARIATION, seed_sharing,
 
 POINTS = 100
 ALL_TEST_SETS = "(mean)"
-COLUMNS = [
-    *("factor", "level", "reference", "test_set", "test_conditioning", "primary", "difference"),
-    *("seeds_low", "seeds_high", "images_low", "images_high", "df", "p", "p_holm"),
+_ENDS = [ALPHA / 2, 1 - ALPHA / 2]
+_NAMES = ["factor", "level", "reference", "test_set", "test_conditioning", "primary"]
+_NUMBERS = [
+    "difference",
+    "seeds_low",
+    "seeds_high",
+    "images_low",
+    "images_high",
+    "df",
+    "p",
+    "p_holm",
+    "p_by_seed",
 ]
 
 
@@ -33,6 +42,26 @@ class Comparison:
     reference: str
     weights: Matrix  # [run]: the least-squares estimate is weights @ scores
     by_seed: Matrix  # [seed, run]: the same difference within each seed that has all the runs for it
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    weights: Matrix
+    difference: float
+    variance: float
+    df: int
+
+    @property
+    def error(self) -> float:
+        return self.variance**0.5 if self.variance > NO_VARIATION else nan
+
+    @property
+    def interval(self) -> Matrix:
+        return self.difference + self.error * stdtrit(self.df, _ENDS)
+
+    @property
+    def p(self) -> float:
+        return 2 * stdtr(self.df, -abs(self.difference) / self.error)
 
 
 def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
@@ -78,15 +107,14 @@ def contrast_table(design: Design, compared: list[Comparison], resampled: Matrix
         paired = seed_sharing(design.model, scores[:, None]) < ALPHA
         primary = column == 0 and len(chosen) == len(design.test_sets)
         for pair in compared:
-            weights, error, df = _estimator(design, pair, scores, paired)
-            difference, margin = weights @ scores, error * stdtrit(df, 1 - ALPHA / 2)
-            images = (
-                [nan, nan] if draws is None else np.nanquantile(draws @ weights, [ALPHA / 2, 1 - ALPHA / 2])
-            )
-            p = 2 * stdtr(df, -abs(difference) / error)
+            by_seed = _paired(pair, scores)
+            estimate = by_seed if paired and by_seed else _pooled(design, pair, scores)
+            images = [nan, nan] if draws is None else np.nanquantile(draws @ estimate.weights, _ENDS)
             names = [pair.factor, pair.level, pair.reference, test_set, conditioning, primary]
-            rows.append([*names, difference, difference - margin, difference + margin, *images, df, p, nan])
-    table = pd.DataFrame(rows, columns=COLUMNS).astype({"primary": bool})
+            tests = [estimate.df or nan, estimate.p, nan, by_seed.p if by_seed else nan]
+            rows.append([*names, estimate.difference, *estimate.interval, *images, *tests])
+    table = pd.DataFrame(rows, columns=[*_NAMES, *_NUMBERS])
+    table = table.astype({"primary": bool} | dict.fromkeys(_NUMBERS, float))
     for _, family in table.dropna(subset="p").groupby("primary"):
         table.loc[family.index, "p_holm"] = multipletests(family["p"], method="holm")[1]
     return table
@@ -100,22 +128,26 @@ def resample_images(results: Results, design: Design) -> Matrix | None:
     for name in design.test_sets:
         tests = design.rows.loc[design.rows["test_set"] == name, ["run", "stored_name", "test_conditioning"]]
         images = pd.concat([results.images[tuple(test)] for test in tests.to_numpy()], axis=1).sort_index()
-        means = bootstrap_means(images.to_numpy(), rng) if len(images) > 1 else None
-        if means is None:
+        if len(images) < 2:
             return None
+        means = bootstrap_means(images.to_numpy(), rng)
         resampled.append(means.reshape(len(means), len(design.runs), -1))
     return np.stack(resampled, axis=2)
 
 
-def _estimator(design: Design, pair: Comparison, scores: Matrix, paired: bool) -> tuple[Matrix, float, float]:
-    """Weights, standard error and degrees of freedom: pooled, or of a paired t test over the seeds."""
-    if paired and (n_seeds := len(pair.by_seed)) > 1:
-        weights, df = pair.by_seed.mean(axis=0), n_seeds - 1
-        variance = (pair.by_seed @ scores).var(ddof=1) / n_seeds
-    else:
-        weights, df = pair.weights, design.model.residual.shape[1]
-        variance = sum_of_squares(design.model.residual, scores) / max(df, 1) * (weights @ weights)
-    return (weights, variance**0.5, df) if variance > NO_VARIATION else (weights, nan, nan)
+def _pooled(design: Design, pair: Comparison, scores: Matrix) -> _Estimate:
+    df = design.model.residual.shape[1]
+    variance = sum_of_squares(design.model.residual, scores) / max(df, 1) * (pair.weights @ pair.weights)
+    return _Estimate(pair.weights, pair.weights @ scores, variance, df)
+
+
+def _paired(pair: Comparison, scores: Matrix) -> _Estimate | None:
+    """A paired t test over the seeds, which holds whatever runs with one seed share."""
+    differences, n_seeds = pair.by_seed @ scores, len(pair.by_seed)
+    if n_seeds < 2:
+        return None
+    variance = differences.var(ddof=1) / n_seeds
+    return _Estimate(pair.by_seed.mean(axis=0), differences.mean(), variance, n_seeds - 1)
 
 
 def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[str, str, Matrix]]:

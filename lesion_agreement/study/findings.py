@@ -7,18 +7,23 @@ import numpy as np
 
 from lesion_agreement.errors import some_of
 from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.anova import is_interaction, is_noise
 from lesion_agreement.study.contrasts import POINTS
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
 from lesion_agreement.study.residuals import SEED_SHARING
 from lesion_agreement.study.results import counted
-from lesion_agreement.study.split_plot import ALPHA, RESIDUAL
+from lesion_agreement.study.split_plot import ALPHA
 
 MAX_CONTRASTS = 10
 
 
 def p_text(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def share_text(share: float) -> str:
+    return "< 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -57,15 +62,13 @@ def seed_treatment(analysis: Analysis) -> str:
     if not model.residual.size:
         return "Each combination of levels has one run, so there is no error term."
     if not model.blocked:
-        return (
-            "Seeds are treated as independent replicates: too few are shared between the runs to form blocks."
-        )
+        return "Seeds are treated as replicates: the runs have too few in common to form blocks."
     sentence = "Seeds are treated as random blocks, because runs with one seed share their random draws."
     unpooled = analysis.checks.query("assumption == @SEED_SHARING and p < @ALPHA")
     if len(unpooled):
         return (
-            f"{sentence} In {len(unpooled)} of the {anova['stratum'].nunique()} strata a seed moved some runs "
-            "together and not others, so there each term is tested against its own variation between seeds."
+            f"{sentence} In {len(unpooled)} of the {anova['stratum'].nunique()} strata a seed moved some "
+            "runs together and not others, so there each term is tested against its own variation by seed."
         )
     return sentence
 
@@ -92,7 +95,7 @@ def _overview(analysis: Analysis) -> str:
 def _contrast(analysis: Analysis, row: Any) -> str:
     ends = {"seeds": (row.seeds_low, row.seeds_high), "images": (row.images_low, row.images_high)}
     intervals = [
-        f"{low:+.2f} to {high:+.2f} over {name}" for name, (low, high) in ends.items() if not np.isnan(low)
+        f"{low:+z.2f} to {high:+z.2f} over {name}" for name, (low, high) in ends.items() if not np.isnan(low)
     ]
     evidence = [f"95% interval {' and '.join(intervals)}"] if intervals else []
     if np.isnan(row.p_holm):
@@ -101,6 +104,8 @@ def _contrast(analysis: Analysis, row: Any) -> str:
         evidence.append(f"Holm-adjusted {_p(row.p_holm)}")
         if row.p_holm >= ALPHA:
             verdict = "These runs do not establish a difference."
+        elif row.p_by_seed >= ALPHA:
+            verdict = f"That is suggestive, but a test seed by seed ({_p(row.p_by_seed)}) needs more seeds."
         elif row.images_low <= 0 <= row.images_high:
             verdict = "That is beyond chance in training, but may not hold for other images."
         else:
@@ -108,22 +113,25 @@ def _contrast(analysis: Analysis, row: Any) -> str:
     details = f" ({'; '.join(evidence)})" if evidence else ""
     if together := analysis.design.factors.confounded_with(row.factor):
         verdict += f" It may also be due to {some_of(together)}."
-    return f"{row.factor}: {row.level} scored {row.difference:+.2f} points against {row.reference}{details}. {verdict}"
+    difference = f"{row.level} scored {row.difference:+z.2f} points against {row.reference}"
+    return f"{row.factor}: {difference}{details}. {verdict}"
 
 
 def _interactions(analysis: Analysis) -> list[str]:
     from statsmodels.stats.multitest import multipletests
 
     tested = analysis.anova.dropna(subset="p")
-    tested = tested[tested["term"].str.contains(" * ", regex=False)]
+    tested = tested[is_interaction(tested)]
     if tested.empty:
         return []
-    clear = tested[multipletests(tested["p"], ALPHA, "holm")[0]].sort_values("ss", ascending=False)
+    clear = tested[multipletests(tested["p"], ALPHA, "holm")[0]]
+    clear = clear[~(clear["p_by_seed"] >= ALPHA)].sort_values("ss", ascending=False)
     if clear.empty:
         return [f"No interaction is established ({len(tested)} tested, with Holm's adjustment)."]
+    named = (f"{row.term} ({share_text(row.eta_squared)} of all variation)" for row in clear.itertuples())
     return [
         f"Some effects depend on another factor. Of {counted(len(tested), 'interaction')}, these hold after "
-        f"Holm's adjustment, largest first: {some_of(clear['term'])}."
+        f"Holm's adjustment, largest first: {some_of(named, 3)}."
     ]
 
 
@@ -133,9 +141,9 @@ def _shares(analysis: Analysis) -> list[str]:
     if main.empty or len(terms) < 2:
         return []
     main = main.sort_values("ss", ascending=False)
-    shares = some_of((f"{row.term} {row.eta_squared:.1%}" for row in main.itertuples()), 8)
-    noise = terms[(terms["term"] == RESIDUAL) | (terms["term"].str.split().str[0] == "seed")]
-    rest = f"; seeds and other noise {noise['eta_squared'].sum():.1%}" if len(noise) else ""
+    shares = some_of((f"{row.term} {share_text(row.eta_squared)}" for row in main.itertuples()), 8)
+    noise = terms[is_noise(terms)]
+    rest = f"; seeds and other noise {share_text(noise['eta_squared'].sum())}" if len(noise) else ""
     sentences = [f"Shares of all variation (eta squared): {shares}{rest}."]
     relative = main[main["term"].isin(analysis.design.factors.names) & (main["term"] != "model")]
     relative = relative.dropna(subset="relative_to_model")
@@ -153,10 +161,12 @@ def _yardstick(design: Design) -> list[str]:
     first, *others = design.test_conditionings
     if not others:
         return []
-    shifts = ", ".join(f"{name} {mean - means[0]:+.2f}" for name, mean in zip(others, means[1:], strict=True))
+    shifts = ", ".join(
+        f"{name} {mean - means[0]:+z.2f}" for name, mean in zip(others, means[1:], strict=True)
+    )
     return [
-        f"Conditioning the test masks changes the yardstick, not the predictions, so it is never an improvement. "
-        f"In points against {first}: {shifts}."
+        "Conditioning the test masks changes the yardstick, not the predictions, so it is never an "
+        f"improvement. In points against {first}: {shifts}."
     ]
 
 
@@ -173,8 +183,9 @@ def _replication(analysis: Analysis) -> list[str]:
         )
     if not model.residual.size:
         sentences.append(
-            "With one run for each combination of levels, chance in training cannot be measured: there is no "
-            "split-plot test and no interval over seeds. Repeat the sweep with seed=0,1,2; finished runs are kept."
+            "With one run for each combination of levels, chance in training cannot be measured: there is "
+            "no split-plot test and no interval over seeds. Repeat the sweep with seed=0,1,2; finished runs "
+            "are kept."
         )
     elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
         sentences.append("The scores show no noise between seeds, so nothing can be tested.")
@@ -189,8 +200,8 @@ def _replication(analysis: Analysis) -> list[str]:
     possible = prod(len(design.runs.drop_duplicates(family)) for family in families)
     if missing := possible - len(model.replicates):
         sentences.append(
-            f"There is no run for {missing} of the {possible} combinations of levels. Differences use those that "
-            "both levels have, and interactions that cannot be estimated are left out."
+            f"There is no run for {missing} of the {possible} combinations of levels. Differences use "
+            "those that both levels have, and interactions that cannot be estimated are left out."
         )
     return sentences
 

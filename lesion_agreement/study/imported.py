@@ -103,7 +103,7 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
         notes.append(f"The values of {outcome} lie between 1 and 100, and were read as percentages.")
     if not (valid := scores.between(0, 1)).all():
         raise UserError(
-            f"{path}: {outcome} holds {some_of(text[~valid])}. Give all scores from 0 to 1, or all in percent."
+            f"{path}: {outcome} holds {some_of(text[~valid])}. Give all from 0 to 1, or all in percent."
         )
     return table[~blank].assign(**{outcome: scores}), notes
 
@@ -115,7 +115,7 @@ def _one_spelling(levels: pd.Series) -> pd.Series:
 
 
 def _telling_apart(table: pd.DataFrame, known: list[str], extras: list[str], path: Path) -> list[str]:
-    """The further columns without which rows repeat. One with a value per run is no factor, but a measure."""
+    """The further columns without which rows repeat. One with a value per run is a measure, no factor."""
     found: list[str] = []
     n_runs = table.groupby(TEST_KEYS).size().max()
     for column in sorted(extras, key=lambda column: table[column].nunique()):

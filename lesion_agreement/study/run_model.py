@@ -29,7 +29,7 @@ class RunModel:
         self.full: Term = tuple(factors.names)
         self.cells = self.indicators(self.full)  # [run, combination of levels]
         n_cells, n_seeds = self.cells.shape[1], runs["seed"].nunique()
-        # Blocks must link all combinations, else they would absorb an effect, and leave an error to test with.
+        # Blocks must link all combinations, else they would absorb an effect, and leave an error term.
         rank = self.span([self.full, SEED]).shape[1]
         self.blocked = n_seeds > 1 and rank == n_cells + n_seeds - 1 and rank < len(runs)
         self.blocks: list[Term] = [SEED] if self.blocked else []
@@ -48,17 +48,24 @@ class RunModel:
         return {term: basis for term, basis in bases.items() if basis.size}
 
     @cached_property
-    def seed_errors(self) -> dict[Term, Matrix]:
-        """How each term's effect differs between seeds. That of the mean is the blocks themselves."""
+    def by_seed(self) -> dict[Term, tuple[Matrix, Matrix]]:
+        """Each term's effect, and how it differs between seeds. For the mean, that is the blocks."""
         if not self.blocked:
             return {}
-        by_seed = [(*term, *SEED) for term in self.terms]
-        bases = {term: self.effect((*term, *SEED), by_seed, [self.full]) for term in self.effects}
-        return {term: basis for term, basis in bases.items() if basis.size}
+        with_seed = [(*term, *SEED) for term in self.terms]
+        pairs = {}
+        for term in self.effects:
+            # With runs missing, a seed's effect on the other terms would leak into this one.
+            leaks = [other for other in with_seed if not self._contains(other[:-1], term)]
+            effect = self.effect(term, self.terms, leaks)
+            error = self.effect((*term, *SEED), with_seed, [self.full])
+            if effect.size and error.size:
+                pairs[term] = effect, error
+        return pairs
 
     @cached_property
     def shared_noise(self) -> dict[Term, tuple[Matrix, Matrix]]:
-        """The residual in two parts: what runs with equal seed and equal levels of a term share, and the rest."""
+        """The residual in two parts: what runs with one seed and one level of a term share, and the rest."""
         if not self.blocked:
             return {}
         fitted = self.span([self.full, SEED])
@@ -95,7 +102,7 @@ class RunModel:
             terms += combinations(self.full, order)
             if len(terms) > MAX_TERMS:
                 raise UserError(
-                    f"The runs differ in {len(self.full)} factors ({', '.join(self.full)}), which make more than "
+                    f"The runs differ in {', '.join(self.full)}, which make more than "
                     f"{MAX_TERMS} terms. Keep unrelated sweeps in separate studies, with output_dir=DIR."
                 )
             if self.span(terms).shape[1] == self.cells.shape[1]:

@@ -52,15 +52,13 @@ def sum_of_squares(basis: Matrix, values: Matrix) -> float:
 
 
 def f_test(effect: Matrix, error: Matrix, values: Matrix) -> FTest:
-    """Both degrees of freedom are scaled by Huynh and Feldt's epsilon, in Lecoutre's form."""
+    """Both degrees of freedom are scaled by Greenhouse and Geisser's epsilon, estimated from the error."""
     df, df_error, k = effect.shape[1], error.shape[1], values.shape[1]
     if not (ss_error := sum_of_squares(error, values)):
         return FTest()
     f = (sum_of_squares(effect, values) / df) / (ss_error / df_error)
     noise = error.T @ values
-    dimensions = ss_error**2 / np.square(noise.T @ noise).sum()  # k times Greenhouse and Geisser's epsilon
-    if df_error - dimensions > 1e-9:
-        dimensions = np.clip(((df_error + 1) * dimensions - 2) / (df_error - dimensions), 1, k)
+    dimensions = ss_error**2 / np.square(noise.T @ noise).sum()  # how many independent columns it is worth
     return FTest(f, fdtrc(df * dimensions, df_error * dimensions, f), df_error * k, dimensions / k)
 
 
@@ -84,8 +82,8 @@ def split_plot(model: RunModel, scores: Matrix) -> pd.DataFrame:
         for term, basis in model.effects.items():
             if not term and not within:
                 continue
-            own = model.seed_errors.get(term)
-            by_seed = FTest() if own is None else f_test(basis, own, values)
+            own = model.by_seed.get(term)
+            by_seed = FTest() if own is None else f_test(*own, values)
             # A test set's own effect is averaged over runs, so what a seed does to all of them is its noise.
             if own is not None and not (pooled and term):
                 test, error = by_seed, term_name((*SEED, *term, *within))
@@ -94,9 +92,9 @@ def split_plot(model: RunModel, scores: Matrix) -> pd.DataFrame:
             row = [term_name((*term, *within)), stratum, basis.shape[1] * k, sum_of_squares(basis, values)]
             tested = error if test.f >= 0 else ""
             rows.append([*row, test.f, test.p, tested, test.df_error, test.epsilon, by_seed.p])
-        noise = {term_name((*SEED, *within)): model.seed_errors.get(()), RESIDUAL: model.residual}
-        for name, part in noise.items():
-            if part is not None and part.size:
+        blocks = {term_name((*SEED, *within)): model.by_seed[()][1]} if model.blocked else {}
+        for name, part in (blocks | {RESIDUAL: model.residual}).items():
+            if part.size:
                 row = [name, stratum, part.shape[1] * k, sum_of_squares(part, values)]
                 rows.append([*row, nan, nan, "", nan, nan, nan])
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.formula.api import ols
+
+from lesion_agreement.study.analysis import analyze
+from lesion_agreement.study.results import load_study
+from tests.study.studies import PAPER, analyzed, grid, primary, said, score_table, write_run
+
+
+def run_means(table):
+    unconditioned = table.query("test_conditioning == 'none'")
+    return unconditioned.groupby([*PAPER, "seed"], as_index=False)["jaccard"].mean()
+
+
+def test_with_runs_missing_a_contrast_is_the_difference_of_marginal_means(tmp_path):
+    table = score_table(grid(**PAPER, seed=range(4))[3:-2])
+    formula = "jaccard ~ C(seed) + C(model, Sum) * C(training_set, Sum) * C(conditioning, Sum)"
+    fit, deeplab = ols(formula, run_means(table)).fit(), "C(model, Sum)[S.deeplab]"
+    ours = primary(analyzed(table, tmp_path)).loc["deeplab", "linknet"]
+    expected = 200 * np.array([fit.params[deeplab], *fit.conf_int().loc[deeplab]])
+    assert ours[["difference", "seeds_low", "seeds_high"]].tolist() == pytest.approx(expected)
+    assert ours["p"] == pytest.approx(fit.pvalues[deeplab])
+
+
+def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
+    def shared(rows):
+        return 0.05 * (rows["model"] == "deeplab") * np.sin(rows["seed"])
+
+    table = score_table(grid(**PAPER, seed=range(5)), shared)
+    means = 100 * run_means(table).pivot_table("jaccard", "seed", "model")
+    expected = stats.ttest_rel(means["deeplab"], means["linknet"])
+    analysis = analyzed(table, tmp_path)
+    ours = primary(analysis).loc["deeplab", "linknet"]
+    assert ours[["seeds_low", "seeds_high"]].tolist() == pytest.approx(expected.confidence_interval())
+    assert ours["p"] == ours["p_by_seed"] == pytest.approx(expected.pvalue)
+    assert analysis.anova.loc[0, "error"] == "seed * model"
+
+
+def test_best_is_compared_with_all_and_random_under_holms_adjustment(tmp_path):
+    runs = grid(training_set=["best", "random", "all"], seed=range(3))
+    table = score_table(runs, lambda rows: 0.03 * (rows["training_set"] == "best"))
+    contrasts = primary(analyzed(table, tmp_path))
+    assert list(contrasts.index) == [("random", "all"), ("best", "all"), ("best", "random")]
+    ranked = contrasts.sort_values("p")
+    assert ranked["p_holm"].tolist() == pytest.approx(
+        (ranked["p"] * [3, 2, 1]).cummax().clip(upper=1).tolist()
+    )
+
+
+def test_an_empty_cell_does_not_lend_one_factors_effect_to_another(tmp_path):
+    runs = grid(model=["linknet", "deeplab"], training_set=["all", "best"], seed=range(3))[:-3]
+    analysis = analyzed(score_table(runs, lambda rows: 0.2 * (rows["model"] == "deeplab")), tmp_path)
+    assert primary(analysis).loc[("best", "all"), "difference"] == pytest.approx(0, abs=1.5)
+    assert "model * training_set" not in {*analysis.anova["term"], *analysis.anova_flat["term"]}
+    assert "no run for 1 of the 4 combinations" in said(analysis)
+
+
+def test_the_interval_over_images_is_a_paired_bootstrap(tmp_path):
+    runs = [write_run(tmp_path, {"model": m}, gain=g, n_images=80) for m, g in [("a", 0), ("b", 0.05)]]
+    a, b = (run.read_table("counts").query("test_conditioning == 'none'")["tp"] / 10 for run in runs)
+    expected = stats.bootstrap([b - a], np.mean, method="percentile", rng=np.random.default_rng(1))
+    ours = primary(analyze(load_study(tmp_path))).iloc[0]
+    assert ours["difference"] == pytest.approx((b - a).mean())
+    assert ours[["images_low", "images_high"]].tolist() == pytest.approx(
+        expected.confidence_interval, abs=0.04
+    )
+    assert np.isnan(ours["seeds_low"])
