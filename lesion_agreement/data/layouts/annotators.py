@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from lesion_agreement.data.layouts.listing import Folders, path_parts
-from lesion_agreement.data.layouts.names import own_name
+from lesion_agreement.data.layouts.names import annotator_in
 from lesion_agreement.data.layouts.rows import Row
 
 
@@ -26,7 +26,7 @@ def name_by_folder(placed: Sequence[tuple[Row, Folders]]) -> None:
     if not levels:
         return
     for row, folders in placed:
-        parts = (own_name(folder) for level, folder in enumerate(folders) if level in levels)
+        parts = (annotator_in(folder) for level, folder in enumerate(folders) if level in levels)
         row.annotator = row.annotator or "/".join(dict.fromkeys(filter(None, parts)))
 
 

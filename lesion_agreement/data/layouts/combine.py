@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from lesion_agreement.data.layouts.annotators import name_by_root
-from lesion_agreement.data.layouts.listing import file_name, path_parts, same_contents
+from lesion_agreement.data.layouts.listing import file_name, path_parts, split_extension
 from lesion_agreement.data.layouts.names import ARCHIVE_ID, own_name
+from lesion_agreement.data.layouts.namesakes import are_copies, contents_keys
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.errors import UserError, some_of
 
@@ -29,7 +30,7 @@ def combine(rows: Iterable[Row]) -> list[Row]:
         images = _distinct_images(namesakes)
         if len(images) > 1:
             _rename(images, taken)
-            renamed.append(f"{image_id} ({' and '.join(image[0].image_id for image in images)})")
+            renamed.append(f"{image_id} ({some_of((image[0].image_id for image in images), 3)})")
         for image in images:
             masks = _distinct_masks(image)
             repeats += sum(bool(row.mask) for row in image) - len(masks)
@@ -57,14 +58,15 @@ def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
     for row in namesakes:
         by_path[row.image].append(row)
     without_image = by_path.pop("", [])
-    images: list[Image] = []
+    contents = contents_keys(by_path)
+    copies: dict[object, list[Image]] = defaultdict(list)
     for path, rows in sorted(by_path.items()):
-        for image in images:
-            if len(_splits(image + rows)) < 2 and same_contents(image[0].image, path):
-                image += rows
-                break
+        found = copies[contents[path]]
+        if same := next((image for image in found if len(_splits(image + rows)) < 2), None):
+            same += rows
         else:
-            images.append(rows)
+            found.append(rows)
+    images = [image for found in copies.values() for image in found]
     for row in without_image:
         # Masks may have a root of their own. A root that has this id's image has had its say.
         fitting = [image for image in images if image[0].root != row.root or not image[0].image]
@@ -85,13 +87,13 @@ def _splits(rows: Iterable[Row]) -> set[str]:
 
 
 def _rename(images: Sequence[Image], taken: set[str]) -> None:
-    """Put before each id the innermost folder's name that tells the images apart."""
+    """Put before each id the folders that tell the images apart."""
     image_id = images[0][0].image_id
-    paths = [path_parts(image[0].image or image[0].mask) for image in images]
-    folders = [[own_name(part) for part in reversed(path[:-1]) if own_name(part)] for path in paths]
-    options = [*zip(*folders, strict=False), *zip(*(path[::-1] for path in paths), strict=False)]
-    numbers = tuple(str(number + 1) for number in range(len(images)))
-    prefixes = next((option for option in options if len(set(option)) == len(images)), numbers)
+    paths = [image[0].image or image[0].mask for image in images]
+    shared = len(os.path.commonpath(paths)) + 1
+    prefixes = ["_".join(filter(None, map(own_name, path_parts(path[shared:])[:-1]))) for path in paths]
+    if len(set(prefixes)) < len(images) or not all(prefixes):
+        prefixes = ["_".join(path_parts(path[shared:])[:-1]) or split_extension(path)[1] for path in paths]
     for prefix, image in zip(prefixes, images, strict=True):
         longer_id = f"{prefix}_{image_id}"
         while longer_id in taken:
@@ -134,7 +136,7 @@ def _is_repeat(first: Row, second: Row) -> bool:
     side_by_side = first.mask.removesuffix(file_name(first.mask)) == second.mask.removesuffix(
         file_name(second.mask)
     )
-    return not side_by_side and not two_annotators and same_contents(first.mask, second.mask)
+    return not side_by_side and not two_annotators and are_copies(first.mask, second.mask)
 
 
 def _same_file(first: str, second: str) -> bool:

@@ -10,12 +10,12 @@ from lesion_agreement.data.layouts import names
 from lesion_agreement.data.layouts.listing import (
     PICTURE_EXTENSIONS,
     File,
-    PictureIndex,
     file_name,
     id_of,
     match_key,
     path_parts,
 )
+from lesion_agreement.data.layouts.namesakes import PictureIndex
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.tables import read_rows, read_text
 from lesion_agreement.errors import UserError

@@ -1,10 +1,9 @@
 """The files under a folder. Paths are strings here: a Path for each of 100,000 files costs seconds."""
 
-import filecmp
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -109,47 +108,8 @@ def match_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def same_contents(first: str, second: str) -> bool:
-    try:
-        return first == second or (
-            Path(first).stat().st_size > 0 and filecmp.cmp(first, second, shallow=False)
-        )
-    except OSError:
-        return False  # the check of all files reports it
-
-
 def by_stem(files: Iterable[File]) -> dict[str, list[File]]:
     found: dict[str, list[File]] = {}
     for file in files:
         found.setdefault(match_key(file.stem), []).append(file)
     return found
-
-
-class PictureIndex:
-    """Finds the file that a table or an export names, wherever it was when that was written."""
-
-    def __init__(self, pictures: Sequence[File]) -> None:
-        self._by_stem = by_stem(pictures)
-
-    def find(self, written: str, named_in: str) -> File | None:
-        """Of several with that name: the one whose path ends as written, then the nearest to `named_in`."""
-        found = self._by_stem.get(match_key(id_of(written)), [])
-        if len(found) < 2:
-            return found[0] if found else None
-        tail, origin = path_parts(written)[::-1], path_parts(named_in)
-        ranks = [
-            (shared_start(path_parts(file.path)[::-1], tail), shared_start(path_parts(file.path), origin))
-            for file in found
-        ]
-        best = [file for file, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
-        if not all(same_contents(best[0].path, file.path) for file in best):
-            raise UserError(
-                f"{named_in} names {written}, which could be any of {some_of(file.path for file in best)}. "
-                "Keep only the right one in the data folder."
-            )
-        return best[0]
-
-
-def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))

@@ -18,13 +18,12 @@ from lesion_agreement.data.layouts.listing import (
     file_name,
     id_of,
     match_key,
-    same_contents,
-    shared_start,
 )
 from lesion_agreement.data.layouts.manifest_file import HOW_TO_WRITE
 from lesion_agreement.data.layouts.names import MaskName
+from lesion_agreement.data.layouts.namesakes import PictureIndex, are_copies
 from lesion_agreement.data.layouts.rows import Row
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError
 
 Images = dict[str, list[File]]  # by the match key of the stem
 _SURE_WITHOUT_IMAGE = re.compile(r"mask|segmentation|^ISIC_\d{7}_|^IMD\d+_", re.I)
@@ -33,11 +32,11 @@ _SURE_WITHOUT_IMAGE = re.compile(r"mask|segmentation|^ISIC_\d{7}_|^IMD\d+_", re.
 def read_mask_files(pictures: Sequence[File]) -> list[Row]:
     parsed = {file.stem: name for file in pictures if (name := names.parse_mask_name(file.stem))}
     image_files, mask_files = _tell_apart(pictures, parsed)
-    images, first_copy = by_stem(image_files), first_copies(image_files)
+    index = PictureIndex(image_files)
 
     rows = []
-    for mask, name in _read_names(mask_files, parsed, images):
-        image = _image_for(mask, name, images.get(match_key(name.id), []), first_copy)
+    for mask, name in _read_names(mask_files, parsed, index.by_stem):
+        image = index.image_of(mask, name.id)
         split = names.split_of(mask.root, mask.folders)
         row = image_row(image) if image else Row(id_of(name.id), root=mask.root)
         row.mask, row.split, row.frame = mask.path, row.split or split, names.frame_of(mask.stem)
@@ -45,8 +44,9 @@ def read_mask_files(pictures: Sequence[File]) -> list[Row]:
         row.layout = names.challenge_of(mask.root, mask.folders) or name.layout
         rows.append((row, mask.folders))
     name_by_folder(rows)
-    used = {row.image for row, _ in rows} | set(first_copy)
-    return [row for row, _ in rows] + [image_row(file) for file in image_files if file.path not in used]
+    used = {row.image for row, _ in rows}
+    unused = [file for file in image_files if file.path not in used and index.first_copy(file) is file]
+    return [row for row, _ in rows] + [image_row(file) for file in unused]
 
 
 def image_row(image: File) -> Row:
@@ -98,7 +98,7 @@ def _tell_apart(pictures: Sequence[File], parsed: dict[str, MaskName]) -> tuple[
         if (
             files[0].path in photo_paths
             or 2 * len(twins) < len(files)
-            or same_contents(twins[0][0].path, twins[0][1].path)
+            or are_copies(twins[0][0].path, twins[0][1].path)
         ):
             images += files
         elif other_masks:
@@ -145,41 +145,6 @@ def _read_names(
             if key := _longest_id(name.id, images):
                 rest = name.id[len(images[key][0].stem) + 1 :]
                 name = name._replace(layout="suffixed names", id=images[key][0].stem, annotator=rest)
+            elif file.folders and match_key(file.folders[-1]) in images:  # masks/a/alice.png
+                name = MaskName("a folder per image", file.folders[-1], names.own_name(file.stem))
             yield file, name
-
-
-def first_copies(images: Sequence[File]) -> dict[str, File]:
-    """Annotators' folders often each hold a copy of the image: from later copies' paths to the first."""
-    first_copy = {}
-    for files in by_stem(images).values():
-        for index, file in enumerate(files[1:], start=1):
-            split = names.split_of(file.root, file.folders)
-            for other in files[:index]:
-                if names.split_of(other.root, other.folders) == split and same_contents(
-                    other.path, file.path
-                ):
-                    first_copy[file.path] = other
-                    break
-    return first_copy
-
-
-def _image_for(mask: File, name: MaskName, found: list[File], first_copy: dict[str, File]) -> File | None:
-    """Of several images with the mask's id, the one that is filed like the mask."""
-    split = names.split_of(mask.root, mask.folders)
-    found = [file for file in found if not split or names.split_of(file.root, file.folders) in ("", split)]
-    if len(found) < 2:
-        return first_copy.get(found[0].path, found[0]) if found else None
-
-    def likeness(image: File) -> tuple[object, ...]:
-        shared = {*map(names.own_name, image.folders)} & {*map(names.own_name, mask.folders)} - {""}
-        year = names.challenge_of(image.root, image.folders) == names.challenge_of(mask.root, mask.folders)
-        return year, len(shared), shared_start(image.folders, mask.folders), image.stem == name.id
-
-    top = max(map(likeness, found))
-    best = {first_copy.get(file.path, file) for file in found if likeness(file) == top}
-    if len(best) > 1:
-        raise UserError(
-            f"{mask.path} could be the mask of any of {some_of(sorted(file.path for file in best))}, which "
-            f"differ. Keep one of them in the data folder.\n{HOW_TO_WRITE}"
-        )
-    return best.pop()

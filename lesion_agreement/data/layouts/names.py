@@ -1,6 +1,7 @@
 """What the names of files and folders say, in the public data sets and by common habit."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -39,6 +40,7 @@ _MASK_NAMES = {
         "suffixed names": r"(?P<id>.+?)(?:[-_. ]?(?:mask|segmentation)|[-_. ](?:seg|gt|label|lesion))"
         r"(?:[-_ ]?\d+)?",
         "suffixed names with annotators": r"(?P<id>.+)[-_. ](?:mask|segmentation)[-_ ](?P<annotator>.+)",
+        "a folder per image": r"mask|segmentation",
         "prefixed names": r"(?:mask|segmentation|seg|gt)[-_ ](?P<id>.+)",
     }.items()
 }
@@ -46,7 +48,7 @@ _MASK_NAMES = {
 
 class MaskName(NamedTuple):
     layout: str
-    id: str
+    id: str = "image"
     annotator: str = ""
     tool: str = ""
     skill: str = ""
@@ -106,9 +108,17 @@ def own_name(folder: str) -> str:
     """A folder's name without the words for what it holds: `masks_alice` gives `alice`."""
     if CHALLENGE_FOLDER.match(folder) or folder == "SegmentationClass":
         return ""
-    general = _IMAGE_WORDS | _MASK_WORDS | {"ground"}
-    parts = re.split(r"([-_ ]+)", folder)
-    return "".join(part for part in parts if part.lower().removesuffix("s") not in general).strip("-_ ")
+    return _without(folder, _IMAGE_WORDS | _MASK_WORDS | {"ground", "originalimage", "originalmask"})
+
+
+@lru_cache(maxsize=1024)
+def annotator_in(folder: str) -> str:
+    return _without(own_name(folder), SPLITS)
+
+
+def _without(name: str, unwanted: Container[str]) -> str:
+    parts = re.split(r"([-_ ]+)", name)
+    return "".join(part for part in parts if part.lower().removesuffix("s") not in unwanted).strip("-_ ")
 
 
 def split_in(name: str) -> str:

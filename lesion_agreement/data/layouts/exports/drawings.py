@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from lesion_agreement.data.layouts.annotators import name_by_folder
 from lesion_agreement.data.layouts.exports.shapes import Drawing, Mark, Shape
-from lesion_agreement.data.layouts.listing import File, PictureIndex, id_of, match_key
-from lesion_agreement.data.layouts.mask_files import first_copies, image_row
+from lesion_agreement.data.layouts.listing import File, id_of, match_key
+from lesion_agreement.data.layouts.mask_files import image_row
 from lesion_agreement.data.layouts.names import split_in, split_of
+from lesion_agreement.data.layouts.namesakes import PictureIndex
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.errors import UserError, some_of
 
@@ -22,14 +23,14 @@ _ERASERS = frozenset({"background", "_background_"})  # how CVAT and LabelMe cut
 def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], label: Sequence[str]) -> list[Row]:
     """An image on which nothing was drawn gets no mask: it may have been skipped, so it is not empty."""
     chosen = _choose_labels(drawings, label)
-    index, first_copy = PictureIndex(pictures), first_copies(pictures)
+    index = PictureIndex(pictures)
     drawn = []
     for drawing in drawings:
         export = drawing.export
         if not (shapes := _shapes(drawing.marks, chosen)):
             continue
         image = next(filter(None, (index.find(name, export.path) for name in drawing.image_names)), None)
-        row = image_row(first_copy.get(image.path, image)) if image else Row(id_of(drawing.image_names[0]))
+        row = image_row(image) if image else Row(id_of(drawing.image_names[0]))
         row.mask, row.root, row.frame, row.layout = export.path, export.root, drawing.frame, drawing.layout
         row.region = json.dumps({"size": drawing.size, "shapes": shapes}, separators=(",", ":"))
         if drawing.place != export.folders:  # a file for many images, such as instances_train.json

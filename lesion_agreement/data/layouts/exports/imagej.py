@@ -9,8 +9,9 @@ from pathlib import Path
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from lesion_agreement.data.layouts.exports.shapes import Drawing, Mark, box, ellipse, polygon, refused
-from lesion_agreement.data.layouts.listing import File, PictureIndex, file_name, match_key
+from lesion_agreement.data.layouts.listing import File, file_name, match_key
 from lesion_agreement.data.layouts.names import parse_mask_name
+from lesion_agreement.data.layouts.namesakes import PictureIndex
 
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d+)+")  # the ROI Manager names a selection by its position
 _ROI_SET = re.compile(r"[-_ ]?(roiset|rois?)$|^roiset[-_ ]", re.I)

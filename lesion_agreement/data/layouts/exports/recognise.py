@@ -16,7 +16,8 @@ from lesion_agreement.data.layouts.exports.imagej import read_imagej
 from lesion_agreement.data.layouts.exports.label_studio import is_label_studio, read_label_studio
 from lesion_agreement.data.layouts.exports.labelme import is_labelme, read_labelme
 from lesion_agreement.data.layouts.exports.shapes import Drawing
-from lesion_agreement.data.layouts.listing import File, Listing, PictureIndex
+from lesion_agreement.data.layouts.listing import File, Listing
+from lesion_agreement.data.layouts.namesakes import PictureIndex
 from lesion_agreement.errors import UserError
 
 EXPORT_EXTENSIONS = frozenset({"json", "xml", "roi", "zip"})

@@ -1,0 +1,39 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from lesion_agreement.data.manifest import load_manifest
+
+
+class Tree:
+    """Files under a folder, each with contents of its own unless they are given."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def add(self, *names, content=None):
+        for name in names:
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            data = json.dumps(content) if isinstance(content, dict | list) else content
+            data = name if data is None else data
+            path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return self
+
+    def load(self, *roots, label=()):
+        return load_manifest([self.root / root for root in roots or [""]], label)
+
+    def rows(self, *roots, columns=("image", "mask"), label=()):
+        """Sorted, with paths from the folder."""
+        table = self.load(*roots, label=label)
+        for column in "image", "mask":
+            table[column] = [
+                Path(path).relative_to(self.root).as_posix() if path else "" for path in table[column]
+            ]
+        return sorted(table[list(columns)].itertuples(index=False, name=None))
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return Tree(tmp_path / "dados de pele, é")
