@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from lesion_agreement.data.mask_forms import find_lesion
 from lesion_agreement.data.orientation import ORIENTATIONS, Geometry, must_turn, to_stored, turn
@@ -87,9 +88,18 @@ def _read_mask_file(path: str | Path) -> tuple[Mask, Geometry]:
     with _opened(path) as file:
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise BadFile(path, "has several pages; save each mask as a file of its own")
-        deep = _deep_colors(file, path)
-        stored, geometry = _load(file)
-    return find_lesion(stored, file, deep), geometry
+        stored: Image.Image
+        pixels: NDArray | None
+        if file.format == "PNG" and file.mode == "L" and not file.info:
+            # The usual mask, without tags. OpenCV saves the two copies that Pillow makes for an array.
+            file.verify()
+            stored, geometry, pixels = file, Geometry(*file.size), _with_opencv(path)
+        else:
+            # Pillow keeps only the high byte of 16-bit colours, so a 0/1 mask would be empty.
+            deep = file.format == "PNG" and file.mode.startswith("RGB") and ";16" in str(file.tile)
+            stored, geometry = _load(file)
+            pixels = _with_opencv(path) if deep else None
+    return find_lesion(stored, file, pixels), geometry
 
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
@@ -111,7 +121,7 @@ def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Image.Image]:
+def _opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
     """Open a file whose header is within the cap. Whatever goes wrong in decoding it becomes a BadFile."""
     try:
         with Path(path).open("rb") as stream, Image.open(stream) as file:
@@ -145,18 +155,11 @@ def _load(file: Image.Image) -> tuple[Image.Image, Geometry]:
     return file, Geometry(*file.size, orientation)
 
 
-def _deep_colors(file: Image.Image, path: str | Path) -> NDArray | None:
-    """A PNG's 16-bit colours, of which Pillow keeps the high byte: a 0/1 mask would be empty."""
-    if (
-        file.format != "PNG"
-        or file.mode not in ("RGB", "RGBA")
-        or ";16" not in str(getattr(file, "tile", ""))
-    ):
-        return None
-    import cv2
-
+def _with_opencv(path: str | Path) -> NDArray:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    return None if pixels is None else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+    if pixels is None:
+        raise ValueError("its pixels cannot be decoded")
+    return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -114,9 +114,10 @@ def test_a_scaled_mask_fits_and_another_shape_does_not(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif", "gif", "webp"])
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_file_cut_anywhere_is_refused(tmp_path, suffix):
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_file_cut_anywhere_is_refused(tmp_path, suffix, mode):
     path = tmp_path / f"cut.{suffix}"
-    COLORS.save(path)
+    COLORS.convert(mode).save(path)
     whole = path.read_bytes()
     for length in [0, 3, 9, 20, 40, 100, len(whole) // 2, len(whole) - 50]:
         path.write_bytes(whole[:length])
