@@ -3,8 +3,10 @@
 import sys
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
+from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.command import run_hydra, short_errors
 from lesion_agreement.cli.job import run_job
@@ -18,23 +20,25 @@ def with_recipe(arguments: Arguments) -> Arguments:
     A defaults list cannot depend on a value, so the first job is composed once to look at it.
     """
     first_job = arguments.first_job()
-    added: list[str] = []
-
-    def look(config: DictConfig) -> None:
-        recipe = HydraConfig.get().runtime.choices["recipe"]
-        if config.data.root or recipe == "demo":
-            return
-        if config.test_sets or "experiment" in config:
-            needs = f"experiment={config.experiment}" if "experiment" in config else "A test set"
-            raise UserError(f"{needs} needs data.root=DIR. To try it on synthetic lesions, add recipe=demo.")
-        if not any(override.startswith("recipe=") for override in arguments.overrides):
-            added.append("recipe=demo")
-
-    run_hydra("train", Arguments(first_job.flags, (*first_job.overrides, "hydra.mode=RUN")), look)
-    return Arguments(arguments.flags, (*added, *arguments.overrides))
+    seen: list[tuple[DictConfig, str]] = []
+    run_hydra(
+        "train",
+        Arguments(first_job.flags, (*first_job.overrides, "hydra.mode=RUN")),
+        lambda config: seen.append((config, HydraConfig.get().runtime.choices["recipe"])),
+    )
+    [(config, recipe)] = seen
+    if config.data.root or recipe == "demo":
+        return arguments
+    if config.test_sets or "experiment" in config:
+        needs = f"experiment={config.experiment}" if "experiment" in config else "A test set"
+        raise UserError(f"{needs} needs data.root=DIR. To try it on synthetic lesions, add recipe=demo.")
+    if any(override.startswith("recipe=") for override in arguments.overrides):
+        return arguments
+    return Arguments(arguments.flags, ("recipe=demo", *arguments.overrides))
 
 
 def main() -> None:
+    Plugins.instance().register(StudySweeper)  # Hydra's own search misses an editable install
     with short_errors(TrainSettings):
         run_hydra("train", with_recipe(Arguments.parse(sys.argv[1:])), run_job)
 

@@ -1,4 +1,4 @@
-"""Hydra finds sweepers only under `hydra_plugins`. This one hands its grid to `lesion_agreement.cli.sweep`."""
+"""Hydra finds sweepers only under `hydra_plugins`. This hands its grid to `lesion_agreement.cli.sweep`."""
 
 from collections.abc import Sequence
 

@@ -23,8 +23,13 @@ S = TypeVar("S", bound=Settings)
 
 def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) -> None:
     """Compose `conf/<name>.yaml` with the command line, and hand it to `work` as checked settings."""
+
+    def task(config: DictConfig) -> None:
+        with short_errors(settings_type):  # before Hydra adds its own heading
+            work(checked(settings_type, config))
+
     with short_errors(settings_type):
-        run_hydra(name, Arguments.parse(sys.argv[1:]), lambda config: work(checked(settings_type, config)))
+        run_hydra(name, Arguments.parse(sys.argv[1:]), task)
 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:

@@ -35,6 +35,10 @@ def prepared_once(settings: TrainSettings, study: Path) -> PreparedData:
     return _prepared[key]
 
 
+def forget_prepared_data() -> None:
+    _prepared.clear()
+
+
 def run_job(config: DictConfig) -> Outcome:
     """Report a failure at once, and leave the other jobs to go on."""
     log_to_console()

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from lesion_agreement.cli.arguments import quoted
 from lesion_agreement.cli.command import checked
-from lesion_agreement.cli.job import Outcome, prepared_once
+from lesion_agreement.cli.job import Outcome, forget_prepared_data, prepared_once
 from lesion_agreement.cli.watch import reporting_progress, wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
@@ -88,6 +88,7 @@ def _distinct_jobs(
     grid: Sequence[Sequence[str]], all_settings: Sequence[TrainSettings], study: Path
 ) -> list[Job]:
     study = study.absolute()
+    forget_prepared_data()
     jobs: dict[str, Job] = {}
     for overrides, settings in zip(grid, all_settings, strict=True):
         plan = plan_run(settings, prepared_once(settings, study), study)
@@ -142,9 +143,8 @@ def _launch_here(batch: Sequence[Sequence[str]], launcher: Launcher) -> list[Out
     started = time.monotonic()
     for index, overrides in enumerate(batch):
         minutes_left = (time.monotonic() - started) / 60 / max(index, 1) * (len(batch) - index)
-        log.info(
-            "Job %d of %d%s", index + 1, len(batch), f", about {minutes_left:.0f} min left" if index else ""
-        )
+        estimate = f", about {minutes_left:.0f} min left" if minutes_left >= 1 else ""
+        log.info("Job %d of %d%s", index + 1, len(batch), estimate)
         outcomes.append(launcher.launch([overrides], initial_job_idx=index)[0].return_value)
     return outcomes
 

@@ -83,7 +83,7 @@ def _overlap_message(training: pd.DataFrame, test: pd.DataFrame, test_name: str)
         lines.append(f"  and {len(test) - _PAIRS_SHOWN} more")
     return "\n".join(
         [
-            f"{len(test)} images of {test_name} are also in the training data, which would flatter the scores:",
+            f"The training data has {len(test)} of the images of {test_name}, which flatters the scores:",
             *lines,
             "Choose one; the run records it:",
             "  data.overlap=drop_from_training",

@@ -50,7 +50,7 @@ class TrainingBatches(TorchDataset[Batch]):
 
 
 class ValidationBatches(TorchDataset[Batch]):
-    """`image` uint8 [B, S, S, 3] and `masks` bool [B, K, M, M]. An image with fewer than K repeats its last."""
+    """`image` uint8 [B, S, S, 3] and `masks` bool [B, K, M, M]. Images with fewer masks repeat their last."""
 
     def __init__(self, data: Dataset, conditioning: Conditioning, batch_size: int) -> None:
         self.pixels, self.masks = data.pixels(), data.conditioned(conditioning)

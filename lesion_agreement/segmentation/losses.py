@@ -9,7 +9,7 @@ _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, o
 
 
 def segmentation_loss(logits: Tensor, masks: Tensor, settings: LossSettings) -> Tensor:
-    """logits and masks [B, S, S]. The term is -log J of the whole batch, or the mean of each image's 1 - J."""
+    """logits and masks [B, S, S]. The term is -log J of the whole batch, or each image's 1 - J."""
     logits, masks = logits.float(), masks.float()
     loss = binary_cross_entropy_with_logits(logits, masks)
     if not settings.jaccard_weight:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from lesion_agreement.data.selection import Selection, TrainingSet
-from lesion_agreement.data.settings import CacheDir, Paths
+from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.split import SplitDataSettings
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.settings import Settings, as_list
@@ -66,7 +66,7 @@ class TrainSettings(Settings):
     encoders: dict[str, str] = Field(default_factory=dict)  # read only through model.encoder
     logger: dict[str, Any] | None = None
     output_dir: Path | None = None
-    cache_dir: CacheDir = Field(None, validate_default=True)  # type: ignore[assignment]
+    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
     dry_run: bool = False
 
     def effective(self) -> dict[str, Level]:

@@ -35,7 +35,7 @@ class TestSetRecord(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """`run.json`. `settings` is all that affects the result, by dotted key; a key with no effect is absent."""
+    """`run.json`. `settings` has all that affects the result, by dotted key, and nothing else."""
 
     format_version: int = FORMAT_VERSION
     status: Literal["unfinished", "failed", "trained"] = "unfinished"
@@ -113,7 +113,6 @@ class RunFolder:
                 dtype=dict.fromkeys(_TEXT_COLUMNS, str),
                 keep_default_na=False,
                 na_values={"kappa": [""]},
-                float_precision="round_trip",
             )
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot read {path}: {error}") from error

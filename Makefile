@@ -1,0 +1,60 @@
+# Every target does its own set-up in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := $(BIN)/python -m lesion_agreement
+# ARGS goes to `train`, for example ARGS="launcher=slurm".
+ARGS ?=
+BENCH_DATA ?= ../shared/data
+IMA ?= outputs/downloads/imapp
+
+.PHONY: install demo test lint test-launchers bench paper paper-ima
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@
+
+.venv/launchers: .venv/installed
+	$(BIN)/python -m pip install --editable ".[slurm,ray]"
+	touch $@
+
+demo: install
+	$(RUN).audit
+	$(RUN).train -m experiment=demo $(ARGS)
+	$(RUN).analyze study=outputs/demo
+	@echo "The demo used synthetic lesions. Its results:"
+	@echo "  agreement  outputs/demo/audit/report.html"
+	@echo "  study      outputs/demo/report.html, results.csv, anova.csv"
+
+test: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs a working Slurm; tests/cli/single_node_slurm.sh starts one on Debian.
+test-launchers: .venv/launchers
+	$(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
+
+bench: install
+	$(BIN)/python -m benchmarks.training --data "$(BENCH_DATA)"
+	$(BIN)/python -m benchmarks.cache --data "$(BENCH_DATA)"
+	$(BIN)/python -m benchmarks.duplicates --data "$(BENCH_DATA)"
+	$(BIN)/python -m benchmarks.analysis
+
+# The paper's study on DATA, tested on whichever of ISIC, PH2 and DERMOFIT are given.
+TEST_SETS = $(if $(ISIC),+test_sets.isic="$(ISIC)") $(if $(PH2),+test_sets.ph2="$(PH2)") \
+	$(if $(DERMOFIT),+test_sets.dermofit="$(DERMOFIT)")
+
+paper: install
+	$(if $(DATA),,$(error Give the training data: make paper DATA=DIR, or fetch it with make paper-ima))
+	$(RUN).train -m experiment=less_is_more data.root="$(DATA)" $(TEST_SETS) $(ARGS)
+	$(if $(findstring dry_run=true,$(ARGS)),,$(RUN).analyze study=outputs/less_is_more)
+
+paper-ima: install
+	$(RUN).download dataset=imapp output_dir="$(IMA)" $(DOWNLOAD_ARGS)
+	$(MAKE) paper DATA="$(IMA)/multi.csv" ISIC="$(IMA)/test.csv" ARGS="data.overlap=drop_from_test $(ARGS)"

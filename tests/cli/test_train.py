@@ -1,0 +1,177 @@
+import gc
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from PIL import Image
+from sklearn.metrics import jaccard_score
+
+from lesion_agreement import conf
+from lesion_agreement.scoring.segmentation import image_scores
+from lesion_agreement.segmentation.networks import Segmenter, load_network
+from lesion_agreement.study.run_folder import run_folders, run_name
+
+
+def stamps(runs):
+    return {run.name: run.best_checkpoint.stat().st_mtime_ns for run in runs}
+
+
+def test_a_run_learns_and_its_counts_are_those_of_its_best_checkpoint(train, other_lesions):
+    [run] = train(
+        f"+test_sets.other={other_lesions}", "data.size=64", "trainer.max_epochs=12", "optimizer.lr=0.01"
+    )
+    counts = run.read_table("counts")
+    assert counts.groupby("test_conditioning").size().to_dict() == {"none": 6, "opening": 6, "convex_hull": 6}
+    assert (counts[["tp", "fp", "fn", "tn"]].sum(axis=1) == 64 * 64).all()
+    network = load_network(run.best_checkpoint)
+    scores = image_scores(counts).query("test_conditioning == 'none'")
+    for image in scores.itertuples():
+        pixels = np.array(Image.open(other_lesions / "inputs" / f"{image.image_id}.jpg"))
+        truth = np.array(Image.open(other_lesions / "targets" / f"{image.image_id}_segmentation_0.png"))
+        predicted = network(torch.from_numpy(pixels)[None]) > 0
+        assert image.jaccard == pytest.approx(jaccard_score(truth.ravel(), predicted.ravel()), abs=0.005)
+    assert scores["jaccard"].mean() > 0.6
+
+
+def test_all_runs_are_scored_on_one_holdout_that_none_has_seen(train):
+    runs = train("training_set=all,best,random", "seed=0,1")
+    assert len({frozenset(run.read_table("counts")["image_id"]) for run in runs}) == 1
+    for run in runs:
+        split = run.read_table("split")
+        assert set(run.read_table("counts")["image_id"]) == set(split.query("split == 'holdout'")["image_id"])
+        assert not split.query("split == 'holdout'")["selected"].any()
+        if "-best-" in run.name:
+            assert split.query("selected")["kappa"].min() > 0.5 > split["kappa"].min()
+    gc.collect()
+    assert not any(type(thing) is Segmenter for thing in gc.get_objects())
+
+
+def test_a_repeated_command_trains_nothing_whatever_has_no_effect(train, lesions, tmp_path):
+    before = stamps(train("-m", "seed=0,1"))
+    moved = shutil.copytree(lesions, tmp_path / "moved, café = 1")
+    without_effect = [
+        f"data.root={moved}",
+        "selection.threshold=0.9",
+        "data.num_workers=1",
+        "data.min_masks=2",
+    ]
+    assert stamps(train("seed=1", *without_effect, f"cache_dir={tmp_path / 'new cache'}")) == before
+
+
+def test_a_swept_key_gets_folders_only_where_it_has_an_effect(train):
+    runs = train("training_set=all,best", "selection.threshold=0.5,0.92", "optimizer.lr=0.001,0.002")
+    thresholds = [run.read_record().settings.get("selection.threshold") for run in runs]
+    assert sorted(thresholds, key=str) == [0.5, 0.5, 0.92, 0.92, None, None]
+
+
+def test_changed_data_is_a_new_run(train, lesions, tmp_path):
+    root = shutil.copytree(lesions, tmp_path / "edited")
+    [first] = train(f"data.root={root}")
+    before = stamps([first])
+    trained_on = first.read_table("split").query("split == 'train'")["image_id"].iloc[0]
+    (root / "targets" / f"{trained_on}_segmentation_1.png").unlink()
+    after = stamps(train(f"data.root={root}"))
+    assert len(after) == 2
+    assert before.items() < after.items()
+
+
+def test_a_test_set_added_later_needs_no_training(train, other_lesions, tmp_path):
+    runs = train()
+    before, held_out = stamps(runs), runs[0].read_table("counts")
+    root = shutil.copytree(other_lesions, tmp_path / "late")
+    [run] = train(f"+test_sets.late={root}")
+    assert stamps([run]) == before
+    assert run.read_table("counts").query("test_set == 'holdout'").equals(held_out)
+
+    for path in root.glob("*/other000*"):
+        path.unlink()
+    [run] = train(f"+test_sets.late={root}", "test_conditionings=[closing]")
+    late = run.read_table("counts").query("test_set == 'late'")
+    assert (late["image_id"].nunique(), late["test_conditioning"].nunique()) == (5, 4)
+    assert stamps([run]) == before
+
+
+def test_failed_jobs_are_listed_and_the_others_go_on(train, tmp_path):
+    with pytest.raises(SystemExit, match=r"(?s)1 of 2 runs failed.*linknet-all-none-seed0.*diverged"):
+        train("optimizer.lr=1e30,0.001")
+    records = {run.read_record().status: run for run in run_folders(tmp_path / "study")}
+    assert set(records) == {"failed", "trained"}
+    assert not (records["failed"].path / "counts.csv").exists()
+
+
+def test_a_dry_run_lists_the_papers_60_trainings_and_writes_nothing(train, tiny, tmp_path, caplog):
+    base = [override for override in tiny if not override.startswith("model.encoder")]
+    train("experiment=less_is_more", "dry_run=true", base=base)
+    assert caplog.text.count(": to train") == 60
+    assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ([], {"data.size": 96, "model.encoder": "resnet18.tv_in1k"}),
+        (["trainer.max_epochs=3", "data.root=null"], {"data.size": 96, "trainer.max_epochs": 3}),
+        (
+            ["data.root=x"],
+            {"data.size": 256, "model.encoder": "resnet50.tv_in1k", "augmentation": "standard"},
+        ),
+        (["recipe=paper"], {"trainer.max_epochs": 100, "optimizer.lr": 0.003, "loss.jaccard_weight": 8}),
+        (
+            ["experiment=less_is_more", "data.root=x"],
+            {"model.encoder": "resnet101.tv_in1k", "data.batch_size": 8},
+        ),
+        (["experiment=less_is_more", "recipe=demo"], {"model.encoder": "resnet18.tv_in1k", "data.size": 96}),
+        (
+            ["experiment=less_is_more_as_run", "data.root=x", "optimizer.lr=1"],
+            {
+                "loss.jaccard_weight": 0,
+                "model.input_scaling": "mean_only",
+                "augmentation": "paper",
+                "optimizer.lr": 1,
+            },
+        ),
+    ],
+)
+def test_the_printed_config_is_the_one_that_would_run(train, capsys, overrides, expected):
+    train("--cfg", "job", "--resolve", "model=deeplab", *overrides, base=[])
+    printed = yaml.safe_load(capsys.readouterr().out)
+    for key, value in expected.items():
+        group, _, name = key.rpartition(".")
+        assert (printed[group] if group else printed)[name] == value
+
+
+def test_a_users_own_config_can_give_the_data(train, capsys, tmp_path):
+    (tmp_path / "mine" / "site").mkdir(parents=True)
+    (tmp_path / "mine" / "site" / "lab.yaml").write_text("# @package _global_\ndata: {root: somewhere}\n")
+    train("--config-dir", "mine", "+site=lab", "--cfg", "job", base=[])
+    assert yaml.safe_load(capsys.readouterr().out)["data"]["size"] == 256
+
+
+SHIPPED = [
+    f"{path.parent.name}={path.stem}"
+    for path in sorted(Path(conf.__file__).parent.glob("*/*.yaml"))
+    if path.parent.name != "launcher"
+]
+
+
+@pytest.mark.parametrize("choice", SHIPPED)
+def test_every_shipped_config_trains(train, tmp_path, choice):
+    (tmp_path / "ids.txt").write_text("\n".join(f"img{index:03}" for index in range(12)))
+    one_job = [
+        "model=linknet",
+        "seed=0",
+        "training_set=best",
+        "conditioning=opening",
+        "selection.ids=ids.txt",
+    ]
+    [run] = train(*one_job, choice)
+    assert run.read_record().test_sets["holdout"].n_images == len(set(run.read_table("counts")["image_id"]))
+    assert bool(list(run.path.glob("tensorboard/events*"))) == (choice == "logger=tensorboard")
+
+
+def test_names_of_stored_runs_never_change(train):
+    settings = train()[0].read_record().settings | {"data.digest": "0"}
+    assert run_name(settings) == "linknet-all-none-seed0-739e93d3"

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageEnhance
+
+from lesion_agreement.segmentation.augmentation import Augmenter, Colour, Contrast
+from tests.lesions import disk
+
+IMAGE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+MASK = disk(20, 28, 12).view(np.uint8)
+
+
+def augmenter(name):
+    augment = Augmenter(name)
+    augment.draw_from(np.random.default_rng(0))
+    return augment
+
+
+@pytest.mark.parametrize(
+    ("ours", "pillow"), [(Contrast, ImageEnhance.Contrast), (Colour, ImageEnhance.Color)]
+)
+@pytest.mark.parametrize("factor", [0.13, 0.5, 0.61, 0.97])
+def test_within_one_grey_level_of_pillow(ours, pillow, factor):
+    for image in (IMAGE, IMAGE // 3, IMAGE // 2 + 128):
+        expected = np.asarray(pillow(Image.fromarray(image)).enhance(factor)).astype(int)
+        assert np.abs(ours(p=1).apply(image, factor=factor) - expected).max() <= 1
+
+
+def test_factors_are_the_papers():
+    transform = Contrast(p=1)
+    transform.set_random_seed(0)
+    factors = [transform.get_params()["factor"] for _ in range(2000)]
+    assert (np.mean(factors), np.std(factors)) == pytest.approx((0.5, 0.1), abs=0.01)
+
+
+def test_noise_has_sd_2_and_does_not_wrap():
+    augment = augmenter("paper")
+    noise = augment(np.full_like(IMAGE, 100), MASK, 1)[0] - 100.0
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 2), abs=0.06)
+    assert augment(np.full_like(IMAGE, 255), MASK, 1)[0].min() > 240
+    assert augment(np.zeros_like(IMAGE), MASK, 1)[0].max() < 15
+
+
+def test_the_paper_shows_four_views_and_leaves_the_mask():
+    augment = augmenter("paper")
+    views = [augment(IMAGE, MASK, view) for view in range(augment.n_views)]
+    assert [np.array_equal(image, IMAGE) for image, _ in views] == [True, False, False, False]
+    assert all(np.array_equal(mask, MASK) for _, mask in views)
+
+
+def test_the_mask_moves_with_its_image():
+    augment = augmenter("standard")
+    for _ in range(20):
+        image, mask = augment(np.repeat(255 * MASK[..., None], 3, 2), MASK, 0)
+        bright = image[..., 1] > 120
+        assert (bright & (mask > 0)).sum() / (bright | (mask > 0)).sum() > 0.9

@@ -1,0 +1,91 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+
+from lesion_agreement.data.dataset import load_dataset
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.masks.conditioning import condition
+from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
+from lesion_agreement.segmentation.module import best_jaccard
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.steps import StepSampler, draw_batch
+from tests.lesions import write_lesions
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Images with one, two and three masks."""
+    root = tmp_path_factory.mktemp("mixed")
+    for n_masks, prefix in enumerate("abc", 1):
+        write_lesions(root / "data", 3, n_masks, seed=n_masks, prefix=prefix)
+    return load_dataset(DataSettings(root=root / "data", size=64, mask_size=64), root / "cache")
+
+
+def test_all_annotators_are_drawn_evenly_and_with_their_own_image(data):
+    batches = TrainingBatches(data, "none", "none", batch_size=9, seed=0)
+    owners = np.repeat(data.images.index, data.images["n_masks"])
+    rows = {
+        (batches.pixels[owner].tobytes(), batches.masks[row].tobytes()): row
+        for row, owner in enumerate(owners)
+    }
+    drawn = Counter(
+        rows[image.numpy().tobytes(), mask.numpy().tobytes()]
+        for step in range(600)
+        for image, mask in zip(*batches[step].values(), strict=True)
+    )
+    expected = 600 / data.images["n_masks"][owners]
+    assert chisquare([drawn[row] for row in range(len(owners))], expected, ddof=8).pvalue > 0.01
+
+
+@pytest.mark.parametrize("augmentation", ["paper", "standard"])
+def test_augmentations_differ_between_workers_and_epochs(data, augmentation):
+    one_image = data.subset(np.arange(9) == 0)
+    batches = TrainingBatches(one_image, "none", augmentation, batch_size=8, seed=0)
+
+    def two_epochs(num_workers):
+        seen = []
+        loader = Device(num_workers=num_workers).loader(batches, StepSampler(4, lambda: len(seen)))
+        for _ in range(2):
+            seen += [np.sort(batch["image"].numpy(), axis=0).tobytes() for batch in loader]
+        return seen
+
+    with_workers = two_epochs(2)
+    assert len(set(with_workers)) == 8
+    assert with_workers == two_epochs(0)
+
+
+def test_an_epoch_shows_every_sample_in_full_batches():
+    epochs = [
+        np.concatenate([draw_batch(0, step, 17, 8)[0] for step in steps]) for steps in ([0, 1, 2], [3, 4, 5])
+    ]
+    assert all(len(epoch) == 24 and set(epoch) == set(range(17)) for epoch in epochs)
+    assert epochs[0].tolist() != epochs[1].tolist()
+
+
+def test_validation_takes_the_best_annotator_of_each_image(data):
+    batches = ValidationBatches(data, "opening", batch_size=4)
+    masks = torch.cat(
+        [torch.nn.functional.pad(b["masks"], (0, 0, 0, 0, 0, 3 - b["masks"].shape[1])) for b in batches]
+    )
+    plain = data.conditioned("none")
+    # Each prediction is another annotator's opened mask, so no single annotator scores 1 on all.
+    chosen = data.images["first_mask"] + data.images.index % data.images["n_masks"]
+    predictions = torch.from_numpy(np.stack([condition(plain[row], "opening") for row in chosen]))
+    scores = [
+        best_jaccard(part, batch["masks"]) for part, batch in zip(predictions.split(4), batches, strict=True)
+    ]
+    assert torch.cat(scores).tolist() == [1] * 9
+    assert best_jaccard(predictions, masks[:, :1]).min() < 0.9
+
+
+def test_padding_gives_an_empty_prediction_no_credit(data):
+    batch = ValidationBatches(data, "none", batch_size=9)[0]
+    assert best_jaccard(torch.zeros(9, 64, 64, dtype=torch.bool), batch["masks"]).tolist() == [0] * 9
+
+
+def test_training_masks_are_conditioned_at_the_yardstick(data):
+    batch = TrainingBatches(data.subset(np.arange(9) == 0), "bounding_box", "none", 2, seed=0)[0]
+    np.testing.assert_array_equal(batch["mask"][0], condition(data.conditioned("none")[0], "bounding_box"))

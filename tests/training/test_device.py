@@ -1,0 +1,41 @@
+import pytest
+import torch
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.optimizers import configure_optimizer
+from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
+
+
+def choose(monkeypatch, capability, **settings):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    return Device.choose(TrainerSettings(max_epochs=1, **settings))
+
+
+@pytest.mark.parametrize(
+    ("capability", "kind", "precision"),
+    [(None, "cpu", "32-true"), ((7, 5), "cuda", "16-mixed"), ((9, 0), "cuda", "bf16-mixed")],
+)
+def test_precision_suits_the_card(monkeypatch, capability, kind, precision):
+    device = choose(monkeypatch, capability)
+    assert (device.type, device.precision) == (kind, precision)
+    assert device.loader([0]).pin_memory == (kind == "cuda")
+
+
+def test_a_gpu_that_is_not_there_is_an_error(monkeypatch):
+    assert choose(monkeypatch, (9, 0), accelerator="cpu").type == "cpu"
+    with pytest.raises(UserError, match="no CUDA GPU"):
+        choose(monkeypatch, None, accelerator="gpu")
+
+
+def test_the_optimiser_is_fused_and_its_rate_warms_up_then_falls():
+    settings = OptimizerSettings(name="adamw", lr=2, weight_decay=0, schedule="cosine")
+    configured = configure_optimizer([torch.nn.Parameter(torch.ones(1))], settings, 20)
+    rates = []
+    for _ in range(20):
+        rates.append(configured["optimizer"].param_groups[0]["lr"])
+        configured["optimizer"].step()
+        configured["lr_scheduler"]["scheduler"].step()
+    assert configured["optimizer"].defaults["fused"]
+    assert [rates[step] for step in (0, 1, 11, 19)] == pytest.approx([1, 2, 1, 0.015], abs=0.001)

@@ -1,0 +1,116 @@
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import torch
+
+from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.training import epochs
+from lesion_agreement.training.ownership import is_owned, owning
+
+# DeepLab has dropout, so the network's own generator matters too.
+LONGER = ["model=deeplab", "trainer.max_epochs=4"]
+
+
+def outcome(run):
+    return run.read_table("metrics").drop(columns="seconds"), run.read_table("counts")
+
+
+def assert_same_outcome(first, second):
+    for ours, theirs in zip(outcome(first), outcome(second), strict=True):
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+@pytest.fixture
+def elsewhere(train, tmp_path):
+    def run(*overrides):
+        train(*overrides, f"output_dir={tmp_path / 'elsewhere'}")
+        return run_folders(tmp_path / "elsewhere")[0]
+
+    return run
+
+
+@pytest.fixture
+def interrupt(train, monkeypatch):
+    def run(*overrides, epoch):
+        seed = epochs.epoch_seed
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(epochs, "epoch_seed", lambda s, e: sys.exit(1) if e == epoch else seed(s, e))
+            train(*overrides)
+
+    return run
+
+
+def test_the_number_of_workers_changes_nothing(train, elsewhere):
+    assert_same_outcome(train(*LONGER)[0], elsewhere(*LONGER, "data.num_workers=2"))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_resumed_run_ends_with_the_same_scores(train, interrupt, elsewhere, caplog, workers):
+    interrupt(*LONGER, epoch=2)
+    [run] = train(*LONGER, f"data.num_workers={workers}")
+    assert "resuming after epoch 2" in caplog.text
+    assert_same_outcome(run, elsewhere(*LONGER))
+
+
+def test_a_truncated_checkpoint_starts_the_training_again(train, interrupt, elsewhere, tmp_path):
+    interrupt(*LONGER, epoch=2)
+    last = run_folders(tmp_path / "study")[0].last_checkpoint
+    last.write_bytes(last.read_bytes()[:10000])
+    assert_same_outcome(train(*LONGER)[0], elsewhere(*LONGER))
+
+
+def start(tiny, tmp_path, *overrides):
+    """The command in a process of its own, once it has stored an epoch."""
+    process = subprocess.Popen([sys.executable, "-m", "lesion_agreement.train", *tiny, *overrides])
+    while not list(tmp_path.glob("study/runs/*/last.ckpt")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    return process, run_folders(tmp_path / "study")[0]
+
+
+def test_a_killed_owner_frees_its_run(train, tiny, tmp_path, elsewhere):
+    overrides = ["model=deeplab", "trainer.max_epochs=8"]
+    process, run = start(tiny, tmp_path, *overrides)
+    assert is_owned(run)
+    process.kill()
+    process.wait()
+    assert not is_owned(run)
+    assert run.read_record().status == "unfinished"
+    assert_same_outcome(train(*overrides)[0], elsewhere(*overrides))
+    assert not list(run.path.glob(".*.partial"))
+
+
+def test_a_terminated_command_does_not_report_success(tiny, tmp_path):
+    process, run = start(tiny, tmp_path, "trainer.max_epochs=1000")
+    process.terminate()
+    assert process.wait() == 128 + signal.SIGTERM
+    assert run.read_record().status == "unfinished"
+
+
+def test_a_run_that_another_process_has_is_left_for_last(train, interrupt, tmp_path, monkeypatch):
+    interrupt("seed=0", epoch=0)
+    [taken] = run_folders(tmp_path / "study")
+    other_owner = owning(taken)
+    other_owner.__enter__()
+    while_waiting = []
+
+    def release(_):
+        while_waiting.extend(run.read_record().status for run in run_folders(tmp_path / "study"))
+        other_owner.__exit__(None, None, None)
+
+    monkeypatch.setattr("lesion_agreement.cli.sweep.wait_until_idle", release)
+    assert [run.read_record().status for run in train("seed=0,1")] == ["trained", "trained"]
+    assert while_waiting == ["unfinished", "trained"]
+
+
+def test_a_finished_run_keeps_only_its_best_weights(train):
+    [run] = train(*LONGER)
+    checkpoint = torch.load(run.best_checkpoint, weights_only=True)
+    metrics = run.read_table("metrics")
+    assert set(checkpoint) == {"format_version", "description", "state_dict", "epoch", "score"}
+    assert checkpoint["epoch"] == run.read_record().best_epoch == metrics["val_jaccard"].idxmax()
+    assert not run.last_checkpoint.exists()
