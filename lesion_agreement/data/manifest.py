@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.layouts.combine import combine
+from lesion_agreement.data.layouts.listing import match_key
 from lesion_agreement.data.layouts.metadata import fill_groups
 from lesion_agreement.data.layouts.roots import read_roots
 from lesion_agreement.data.layouts.rows import Row
@@ -36,11 +37,22 @@ def load_manifest(roots: Sequence[Path], label: Sequence[str] = ()) -> pd.DataFr
         if not path.exists():
             raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
     rows = read_roots(paths, label)
+    _unify_spellings(rows)
     _log_counts(rows)
     rows = combine(rows)
     fill_groups(rows)
     rows.sort(key=attrgetter("image_id", "annotator", "mask", "region"))
     return pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
+
+
+def _unify_spellings(rows: Sequence[Row]) -> None:
+    """`Bob` and `bob` are one annotator, under the commoner spelling."""
+    for column in "annotator", "tool", "skill":
+        commonest: dict[str, str] = {}
+        counts = Counter(map(attrgetter(column), rows)).most_common()
+        spelling = {name: commonest.setdefault(match_key(name), name) for name, _ in counts}
+        for row in rows if len(commonest) < len(spelling) else ():
+            setattr(row, column, spelling[getattr(row, column)])
 
 
 def _log_counts(rows: Sequence[Row]) -> None:

@@ -97,7 +97,7 @@ def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[
     reader = csv.reader(
         io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict
     )
-    return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    return ((reader.line_num, [cell.rstrip("\0").strip() for cell in cells]) for cells in reader)
 
 
 def _column_name(cell: str) -> str:

@@ -39,7 +39,8 @@ def read_manifest_file(path: Path, default_split: str = "") -> list[Row]:
     table = read_rows(path, MANIFEST_COLUMNS)
     if not is_manifest(set(table.columns)):
         raise UserError(
-            f"{path} needs the columns image and mask, but has {', '.join(table.columns)}.\n{HOW_TO_WRITE}"
+            f"{path} needs the columns image and mask, but has {', '.join(table.columns)}. "
+            f"A table of groups needs image_id, and lesion_id or patient_id.\n{HOW_TO_WRITE}"
         )
     columns = {
         name: next((spelling for spelling in spellings if spelling in table.columns), "")

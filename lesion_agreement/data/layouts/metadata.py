@@ -1,8 +1,11 @@
 """Lesions and patients, from tables such as HAM10000's or the ISIC Archive's `metadata.csv`."""
 
 import logging
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 from lesion_agreement.data.layouts.listing import id_of, match_key
@@ -21,6 +24,7 @@ LINK_COLUMNS = {
 }
 METADATA_COLUMNS = {*ID_COLUMNS, *LINK_COLUMNS}
 _UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-"})
+_NUMBER = re.compile(r"\d+(\.\d+(e\+?\d\d?)?)?")
 
 Link = tuple[str, str]
 
@@ -50,7 +54,14 @@ def add_metadata(rows: Sequence[Row], path: Path) -> None:
             row.links += found
             known.add(row.image_id)
     images = len({row.image_id for row in rows})
-    logger.info("%s gives the lesion or patient of %d of %d images", path, len(known), images)
+    log = logger.info if known else logger.warning
+    log("%s gives the lesion or patient of %d of %d images", path, len(known), images)
+
+
+def _plain(name: str) -> str:
+    """`P1` and `p1`, or `012`, `12` and `12.0`, are one patient after a trip through a spreadsheet."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return str(Decimal(name).normalize()) if _NUMBER.fullmatch(name) else name
 
 
 def fill_groups(rows: Sequence[Row]) -> None:
@@ -65,8 +76,10 @@ def fill_groups(rows: Sequence[Row]) -> None:
 
     kinds = ["group", "patient", "lesion", "image"]  # a group is named after its widest member
     first_link: dict[str, Link] = {}
+    spellings: dict[Link, str] = {}
     for row in rows:
-        for link in row.links:
+        for kind, name in row.links:
+            link = kind, spellings.setdefault((kind, _plain(name)), name)
             pair = leader(first_link.setdefault(row.image_id, link)), leader(link)
             wider, other = sorted(pair, key=lambda link: (kinds.index(link[0]), link[1]))
             parents[other] = wider

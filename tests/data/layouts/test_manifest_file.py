@@ -63,3 +63,11 @@ def test_metadata_in_a_wrong_encoding_is_not_passed_over(tree):
     tree.add("a.jpg", "a_mask.png").add("metadata.csv", content="image_id,lesion_id\na,1".encode("utf-16"))
     with pytest.raises(UserError, match="not UTF-8"):
         tree.load()
+
+
+def test_spellings_of_one_annotator_or_patient(tree):
+    cells = ["bob,012", "BOB,12.0", "bob,1.2E+01", "Bob,P1", "al,p1", "al,120"]
+    text = "".join(f"{number}.jpg,{number}.png,{pair}\n" for number, pair in enumerate(cells))
+    table = tree.add("m.csv", content=f"image,mask,annotator,group\n{text}").load("m.csv")
+    assert table["annotator"].tolist() == ["bob"] * 4 + ["al"] * 2
+    assert table["group"].tolist() == ["012", "012", "012", "P1", "P1", "120"]
