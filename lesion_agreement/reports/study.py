@@ -59,9 +59,8 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
         if not table.empty
     }
     records = analysis.results.runs.values()
-    left_out = [
-        note for record in records for part in (record, *record.test_sets.values()) for note in part.left_out
-    ]
+    left_out = [note for record in records for note in record.left_out]
+    left_out += [note for record in records for test in record.test_sets.values() for note in test.left_out]
     return write_page(
         folder / "report.html",
         "study.html",
@@ -144,14 +143,14 @@ def _strata(analysis: Analysis) -> dict[str, Markup]:
     }
 
 
-def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str]]]:
-    """Pictures and captions by run: each model's median run, which flatters neither."""
+def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
+    """Pictures, captions and ids by run: each model's median run, which flatters neither."""
     design, results = analysis.design, analysis.results
     if not results.runs:
         return {}
     stored = {folder.name: (folder, record) for folder, record in results.runs.items()}
     means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
-    examples: dict[str, list[tuple[Markup, str]]] = {}
+    examples: dict[str, list[tuple[Markup, str, str]]] = {}
     for _, of_model in means.groupby(design.runs["model"], sort=False):
         folder, record = stored[of_model.sort_values().index[len(of_model) // 2]]
         for name, test in record.test_sets.items():
@@ -159,7 +158,6 @@ def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str]]]:
             for rank, image_id in test.examples.items():
                 if (path := folder.example(name, rank)).is_file():
                     score = f", {results.outcome_name} {scores[image_id]:.3f}" if image_id in scores else ""
-                    caption = f"{name}, {rank}: {image_id}{score}"
-                    picture = embed_image(path.read_bytes(), "image/jpeg", caption)
-                    examples.setdefault(folder.name, []).append((picture, caption))
+                    picture = embed_image(path.read_bytes(), "image/jpeg", image_id)
+                    examples.setdefault(folder.name, []).append((picture, f"{name}, {rank}{score}", image_id))
     return examples

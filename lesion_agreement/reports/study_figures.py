@@ -19,6 +19,7 @@ from lesion_agreement.study.factors import ordered
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
 _DASHES = ((4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (8, 3), (2, 3))
+_INTERVALS = {"seeds": PALETTE[0], "images": PALETTE[1]}
 _PANELS_PER_ROW = 4
 
 
@@ -47,10 +48,14 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(contrasts)))
     axes, places = figure.subplots(), np.arange(len(contrasts))
     axes.axvline(0, color=_INK, linewidth=0.8)
-    for over, shift, color in (("seeds", -0.13, PALETTE[0]), ("images", 0.13, PALETTE[1])):
-        if contrasts[f"{over}_low"].notna().any():
-            ends = contrasts[f"{over}_low"], contrasts[f"{over}_high"]
-            axes.hlines(places + shift, *ends, color=color, linewidth=2.5, label=f"95% interval over {over}")
+    kinds = [over for over in _INTERVALS if contrasts[f"{over}_low"].notna().any()]
+    for number, over in enumerate(kinds):
+        line = (
+            places + 0.26 * (number - (len(kinds) - 1) / 2),
+            contrasts[f"{over}_low"],
+            contrasts[f"{over}_high"],
+        )
+        axes.hlines(*line, color=_INTERVALS[over], linewidth=2.5, label=f"95% interval over {over}")
     axes.plot(contrasts["difference"], places, "D", color=_INK, markersize=5, label="difference")
     labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
     axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
@@ -73,7 +78,10 @@ def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figur
             axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(figure, {f"{levels.name}: {level}": {"color": color} for level, color in colors.items()})
+    _legend(
+        figure,
+        {f"{levels.name}: {level}": {"color": color, "linewidth": 2} for level, color in colors.items()},
+    )
     return figure
 
 
@@ -112,10 +120,12 @@ def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
         axes.set(ylabel=analysis.results.outcome_name)
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    entries: dict[str, dict] = {f"{hue}: {level}": {"color": color} for level, color in colors.items()}
+    entries: dict[str, dict] = {
+        f"{hue}: {level}": {"color": color, "linewidth": 2} for level, color in colors.items()
+    }
     if len(test_sets) > 1 and hue == "test_set":
         entries = {label: style | {"dashes": _DASHES[0]} for label, style in entries.items()}
-        entries["mean"] = {"color": _INK}
+        entries["mean"] = {"color": _INK, "linewidth": 2}
     elif len(test_sets) > 1:
         entries |= {name: {"color": _INK, "dashes": dash, "linewidth": 1} for name, dash in dashes.items()}
     _legend(figure, entries)
@@ -139,7 +149,7 @@ def _draw(
     sns.lineplot(linewidth=2, marker="o", **lines, **overall)
     slanted = sum(map(len, levels)) > (24 if crowded else 45)
     labels = [textwrap.fill(level, 24, max_lines=2) for level in levels]
-    axes.set_xticks(range(len(levels)), labels, **({"rotation": 30, "ha": "right"} if slanted else {}))
+    axes.set_xticks(range(len(levels)), labels, rotation=30 * slanted, ha="right" if slanted else "center")
     axes.set_xlim(-0.4, len(levels) - 0.6)
     axes.grid(axis="x", visible=False)
 
@@ -149,7 +159,7 @@ def _colors(levels: pd.Series) -> dict[str, str]:
 
 
 def _legend(figure: Figure, entries: dict[str, dict]) -> None:
-    handles = [Line2D([], [], **({"linewidth": 2} | style)) for style in entries.values()]
+    handles = [Line2D([], [], **style) for style in entries.values()]
     labels = [textwrap.fill(label, 40, max_lines=2) for label in entries]
     n_columns = max(1, 110 // (max(map(len, labels)) + 2))
     figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), n_columns))

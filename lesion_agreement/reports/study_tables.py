@@ -74,7 +74,7 @@ def contrasts_table(contrasts: pd.DataFrame) -> pd.DataFrame:
         low, high = (
             contrasts[f"{over}_{end}"].dropna().map("{:+z.2f}".format).astype(str) for end in ("low", "high")
         )
-        return "[" + low + ", " + high + "]"
+        return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
 
     shown = {
         "Factor": contrasts["factor"],

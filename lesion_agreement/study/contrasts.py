@@ -138,7 +138,7 @@ def resample_images(results: Results, design: Design) -> Matrix | None:
 def _pooled(design: Design, pair: Comparison, scores: Matrix) -> _Estimate:
     df = design.model.residual.shape[1]
     variance = sum_of_squares(design.model.residual, scores) / max(df, 1) * (pair.weights @ pair.weights)
-    return _Estimate(pair.weights, pair.weights @ scores, variance, df)
+    return _Estimate(pair.weights, float(pair.weights @ scores), float(variance), df)
 
 
 def _paired(pair: Comparison, scores: Matrix) -> _Estimate | None:

@@ -18,7 +18,7 @@ _LAST = ("model.encoder", "model.pretrained", "data.digest")
 _IMPLIED = {("model", "model.encoder")} | {
     (key, "data.digest") for key in (*SPLIT_KEYS, "data.min_masks", "data.val_fraction", "data.test_fraction")
 }
-_REFERENCES_FIRST = ("linknet", "all", "random", "best", "none", "opening", "convex_hull")
+REFERENCES_FIRST = ("linknet", "all", "random", "best", "none", "opening", "convex_hull")
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ def fixes(rows: pd.DataFrame, keys: Sequence[str], other: str) -> bool:
 
 def level_order(level: str) -> tuple[int, float, str]:
     """A sort key that puts reference levels first and numbers by value."""
-    if level in _REFERENCES_FIRST:
-        return 0, _REFERENCES_FIRST.index(level), level
+    if level in REFERENCES_FIRST:
+        return 0, REFERENCES_FIRST.index(level), level
     try:
         return 1, float(level), level
     except ValueError:

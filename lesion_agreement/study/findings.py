@@ -11,7 +11,7 @@ from lesion_agreement.study.anova import is_interaction, is_noise
 from lesion_agreement.study.contrasts import POINTS
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
-from lesion_agreement.study.residuals import SEED_SHARING
+from lesion_agreement.study.residuals import MIN_DF, SEED_SHARING
 from lesion_agreement.study.results import counted
 from lesion_agreement.study.split_plot import ALPHA
 
@@ -104,8 +104,8 @@ def _contrast(analysis: Analysis, row: Any) -> str:
         evidence.append(f"Holm-adjusted {_p(row.p_holm)}")
         if row.p_holm >= ALPHA:
             verdict = "These runs do not establish a difference."
-        elif row.p_by_seed >= ALPHA:
-            verdict = f"That is suggestive, but a test seed by seed ({_p(row.p_by_seed)}) needs more seeds."
+        elif analysis.design.model.blocked and not row.p_by_seed < ALPHA:
+            verdict = "That is suggestive, but a test seed by seed does not confirm it. Add seeds."
         elif row.images_low <= 0 <= row.images_high:
             verdict = "That is beyond chance in training, but may not hold for other images."
         else:
@@ -125,7 +125,9 @@ def _interactions(analysis: Analysis) -> list[str]:
     if tested.empty:
         return []
     clear = tested[multipletests(tested["p"], ALPHA, "holm")[0]]
-    clear = clear[~(clear["p_by_seed"] >= ALPHA)].sort_values("ss", ascending=False)
+    if analysis.design.model.blocked:
+        clear = clear[clear["p_by_seed"] < ALPHA]
+    clear = clear.sort_values("ss", ascending=False)
     if clear.empty:
         return [f"No interaction is established ({len(tested)} tested, with Holm's adjustment)."]
     named = (f"{row.term} ({share_text(row.eta_squared)} of all variation)" for row in clear.itertuples())
@@ -189,6 +191,11 @@ def _replication(analysis: Analysis) -> list[str]:
         )
     elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
         sentences.append("The scores show no noise between seeds, so nothing can be tested.")
+    elif model.residual.shape[1] < MIN_DF:
+        sentences.append(
+            f"The error has only {counted(model.residual.shape[1], 'degree')} of freedom, so even a large "
+            "effect may go unconfirmed. Add seeds."
+        )
     if np.ptp(model.replicates):
         sentences.append(
             f"The study is unbalanced, with {model.replicates.min()} to {model.replicates.max()} runs for a "

@@ -1,6 +1,7 @@
 """A results table made elsewhere, or a `results.csv` of ours read back."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from lesion_agreement.data.tables import read_table
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.reports.tables import unescape_cell
 from lesion_agreement.scoring.segmentation import TEST_KEYS
+from lesion_agreement.study.factors import REFERENCES_FIRST
 from lesion_agreement.study.results import BOOKKEEPING, FORMAT_VERSION, KEYS, SCORES, Results, counted
 from lesion_agreement.study.run_folder import MAIN_LEVELS
 
@@ -53,7 +55,8 @@ def load_table(path: Path, outcome: str | None = None, factors: Sequence[str] = 
                 f"{path}: {key} is empty in {counted((table[key] == '').sum(), 'row')}. Fill it in."
             )
 
-    further = [column for column in extras if ours or column in factors or "." in column]
+    written = list(takewhile(lambda column: column not in BOOKKEEPING, table)) if ours else []
+    further = [column for column in extras if column in [*written, *factors] or "." in column]
     further += _telling_apart(table, [*keys, *further], extras, path)
     if unused := [column for column in extras if column not in further]:
         notes.append(f"Columns not used: {some_of(unused, 10)}. To make one a factor, give factors=[NAME].")
@@ -109,9 +112,11 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
 
 
 def _one_spelling(levels: pd.Series) -> pd.Series:
-    """Levels that differ in letter case, or in how a number is written, are one level."""
-    numbers = pd.to_numeric(levels.str.replace(",", "."), errors="coerce")
-    return levels.str.lower().mask(np.isfinite(numbers), numbers.map("{:.15g}".format))
+    """Levels that differ in letter case, or in how an accent or a number is written, are one level."""
+    plain = levels.str.normalize("NFKC").str.lower()
+    spelled = levels.groupby(plain).transform("first").mask(plain.isin(REFERENCES_FIRST), plain)
+    numbers = pd.to_numeric(plain.str.replace(",", "."), errors="coerce")
+    return spelled.mask(np.isfinite(numbers), numbers.map("{:.15g}".format))
 
 
 def _telling_apart(table: pd.DataFrame, known: list[str], extras: list[str], path: Path) -> list[str]:

@@ -22,6 +22,7 @@ SCORES = {
     "dice": "Dice",
     "soft_pooled_jaccard": "soft pooled Jaccard",
 }
+_DATA = ("data.digest", "data.mask_size")  # always written, so that tables pasted together are not pooled
 BOOKKEEPING = ["n_images", "run", "test_digest", "synthetic", "experiment", "outcome", "format_version"]
 
 
@@ -77,7 +78,7 @@ def load_study(study: Path, outcome: str | None = None) -> Results:
 
     levels = pd.DataFrame([{k: level_text(v) for k, v in r.settings.items()} for r in runs.values()])
     levels = levels.fillna(ABSENT)
-    varied = sorted(key for key in levels if key not in KEYS and levels[key].nunique() > 1)
+    varied = sorted(key for key in levels if key not in KEYS and (key in _DATA or levels[key].nunique() > 1))
     settings = [*MAIN_LEVELS, "seed", *varied]
     levels = levels[settings].assign(run=[folder.name for folder in runs])
 

@@ -109,12 +109,15 @@ def test_the_flat_table_is_a_third_order_anova(table, tmp_path, part):
     np.testing.assert_allclose(ours.loc[expected.index, ["ss", "df", "f", "p"]], expected, rtol=1e-5)
 
 
-def simulate(shared, spread, repeats=600):
+def simulate(shared, spread, repeats=600, n_seeds=5):
     """Each term's rate of p < 0.05 with no true effect, when runs that agree in `shared` share noise."""
-    runs = pd.DataFrame(grid(**PAPER, seed=range(5))).astype(str)
+    runs = pd.DataFrame(grid(**PAPER, seed=range(n_seeds))).astype(str)
     model, rng = RunModel(runs, find_factors(runs)), np.random.default_rng(0)
     group = runs.groupby(shared).ngroup().to_numpy()
-    tables = [split_plot(model, noise(rng, 60) + spread * noise(rng, 60)[group]) for _ in range(repeats)]
+    tables = [
+        split_plot(model, noise(rng, len(runs)) + spread * noise(rng, len(runs))[group])
+        for _ in range(repeats)
+    ]
     tests = pd.concat(tables).dropna(subset="p").set_index("term")[["p", "p_by_seed"]]
     return (tests < 0.05).groupby("term").mean()
 

@@ -37,6 +37,17 @@ def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
     assert analysis.anova.loc[0, "error"] == "seed * model"
 
 
+@pytest.mark.parametrize(("gains", "verdict"), [((5, 5), "beyond chance"), ((1.2, 1.8), "suggestive")])
+def test_a_finding_needs_the_test_by_seed_too(tmp_path, gains, verdict):
+    def effect(rows):
+        return (rows["model"] == "deeplab") * np.take(gains, rows["seed"]) / 100
+
+    table = score_table(grid(**PAPER, seed=range(2)), effect, spread=0.003)
+    analysis = analyzed(table, tmp_path)
+    assert primary(analysis).loc[("deeplab", "linknet"), "p_holm"] < 0.001
+    assert verdict in said(analysis)
+
+
 def test_best_is_compared_with_all_and_random_under_holms_adjustment(tmp_path):
     runs = grid(training_set=["best", "random", "all"], seed=range(3))
     table = score_table(runs, lambda rows: 0.03 * (rows["training_set"] == "best"))

@@ -34,6 +34,17 @@ def test_a_column_that_tells_rows_apart_is_a_factor_and_a_measure_is_not(load):
     assert "Columns not used: seconds" in results.notes[0]
 
 
+def test_a_level_keeps_its_first_spelling(load):
+    rows = load("test_set,seed,jaccard\nPH2 é,0,0.5\nph2 e\u0301,1,0.6\n").table
+    assert rows["test_set"].tolist() == ["PH2 é", "PH2 é"]
+
+
+def test_a_column_added_to_our_table_is_no_factor(load):
+    header = "seed,jaccard,augmentation,n_images,run,outcome,format_version,remark\n"
+    results = load(header + "0,0.5,flip,9,a,jaccard,1,odd\n1,0.6,none,9,b,jaccard,1,\n")
+    assert results.settings == ["seed", "augmentation"]
+
+
 def test_a_factor_can_be_named(load):
     assert load("Loss name,jaccard\nbce,0.5\ndice,0.6\n", factors=["Loss name"]).settings == [
         "seed",
