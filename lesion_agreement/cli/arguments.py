@@ -12,8 +12,8 @@ from hydra.errors import HydraException
 from lesion_agreement.errors import UserError
 
 _OVERRIDE = re.compile(r"~.+|[^-=][^=]*=.*", re.DOTALL)
-_OUTPUT_PATH = re.compile(r"output_dir|cache_dir")
-_INPUT_PATH = re.compile(r"data\.root|test_sets\.[^.]+|selection\.ids|study|results")
+_OUTPUT_PATH = re.compile(r"onnx|output_dir|cache_dir")
+_INPUT_PATH = re.compile(r"checkpoint|images|data\.root|test_sets\.[^.]+|selection\.ids|study|results")
 
 
 @dataclass(frozen=True)
