@@ -1,0 +1,26 @@
+defaults:
+  - command
+  - _self_
+
+checkpoint: ???           # a best.ckpt, a run, a study of seeds or folds, or a list; several are averaged
+images: null              # a folder, an image, a manifest, or a list; masks among them are left alone
+output_dir: null          # by default outputs/predictions/<name of images>
+flips: false              # average over the four mirror images
+fill_holes: false
+largest_component: false
+probabilities: false      # also write probabilities/<id>_probability.png
+overlays: false           # also write overlays/<id>_overlay.jpg
+measurements: false       # also write measurements.csv: area and longest diameter, in pixels
+onnx: null                # export the model to this file
+accelerator: auto         # auto, cpu or gpu
+cache_dir: null           # accepted as by the other commands; nothing is cached
+
+hydra:
+  help:
+    header: |
+      Write a lesion mask for each image, at its own size, as <id>_segmentation.png.
+
+        python -m lesion_agreement.predict checkpoint=outputs/mine images=photos
+        python -m lesion_agreement.predict checkpoint=best.ckpt images=arm.jpg overlays=true measurements=true
+        python -m lesion_agreement.predict 'checkpoint=[RUN_A,RUN_B]' images=photos flips=true fill_holes=true
+        python -m lesion_agreement.predict checkpoint=outputs/mine onnx=outputs/model.onnx

@@ -1,0 +1,141 @@
+"""Trained networks as one function from an image to its mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor, nn
+
+from lesion_agreement.data.orientation import Geometry
+from lesion_agreement.data.pixels import read_image
+from lesion_agreement.errors import UserError
+from lesion_agreement.masks.cleanup import fill_holes, largest_component
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
+from lesion_agreement.training.ensembles import find_checkpoints
+from lesion_agreement.training.settings import Accelerator
+
+AnyPath = str | PathLike[str]
+Logits = NDArray[np.float32]
+
+_FLIPS = ((), (1,), (2,), (1, 2))
+_SURE = 1e-6  # keeps the logit of a mean probability finite
+
+
+class Ensemble(nn.Module):
+    """The mean probability of several networks and flips, as logits at the largest member's size."""
+
+    def __init__(self, members: Sequence[Segmenter], flips: bool) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+        self.member_sizes: list[int] = [member.description["size"] for member in members]
+        self.sizes = sorted(set(self.member_sizes))
+        self.flips = _FLIPS if flips else _FLIPS[:1]
+
+    def forward(self, images: Sequence[Tensor]) -> Tensor:
+        """One image at each of `sizes`, uint8 [S, S, 3], to logits [S, S]."""
+        votes = []
+        for member, size in zip(self.members, self.member_sizes, strict=True):
+            image = images[self.sizes.index(size)][None]
+            views = torch.cat([_flip(image, axes) for axes in self.flips])
+            logits = at_size(member(views), self.sizes[-1])
+            votes += [_flip(logits[at : at + 1], axes)[0] for at, axes in enumerate(self.flips)]
+        return votes[0] if len(votes) == 1 else torch.stack(votes).sigmoid().mean(0).logit(_SURE)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Call it with a path, or with uint8 RGB pixels [H, W, 3], for a boolean mask [H, W].
+
+    A file's mask follows its stored pixels, as Pillow gives them, whatever its EXIF orientation.
+    """
+
+    ensemble: Ensemble
+    checkpoints: tuple[Path, ...]
+    device: str = "cpu"
+    fill_holes: bool = False
+    largest_component: bool = False
+
+    def __call__(self, image: AnyPath | NDArray[np.uint8]) -> Mask:
+        return self.mask(*self.logits(image))
+
+    def probability(self, image: AnyPath | NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Each pixel's probability of being lesion, [H, W], before holes and components are tidied."""
+        return probability_map(*self.logits(image))
+
+    @torch.inference_mode()
+    def logits(self, image: AnyPath | NDArray[np.uint8]) -> tuple[Logits, Geometry]:
+        """The ensemble's output [S, S], and the size and orientation of the image."""
+        read = [_squashed(image, size) for size in self.ensemble.sizes]
+        logits = self.ensemble([torch.tensor(pixels, device=self.device) for pixels, _ in read]).cpu().numpy()
+        if not np.isfinite(logits).all():  # NaN would pass for skin
+            names = ", ".join(map(str, self.checkpoints))
+            raise UserError(f"The output of {names} is not finite. Train again with a lower optimizer.lr.")
+        return logits, read[0][1]
+
+    def mask(self, logits: Logits, geometry: Geometry) -> Mask:
+        """Upsample, cut at a probability of one half, and tidy."""
+        mask = np.zeros((geometry.height, geometry.width), bool)
+        # Bilinear resizing is separable, so only the columns that reach the lesion need its costly half.
+        wide = cv2.resize(logits, (geometry.width, len(logits)))
+        columns = np.flatnonzero(wide.max(axis=0) > 0)
+        if len(columns):
+            span = slice(columns[0], columns[-1] + 1)
+            part = cv2.resize(wide[:, span], (span.stop - span.start, geometry.height)) > 0
+            part = fill_holes(part) if self.fill_holes else part
+            mask[:, span] = largest_component(part) if self.largest_component else part
+        return mask
+
+
+def load_predictor(
+    checkpoint: AnyPath | Sequence[AnyPath],
+    *,
+    flips: bool = False,
+    fill_holes: bool = False,
+    largest_component: bool = False,
+    accelerator: Accelerator = "auto",
+) -> Predictor:
+    """`checkpoint` is a file, a run, a study of replicates, or a list of these. Several are averaged."""
+    given = [checkpoint] if isinstance(checkpoint, str | PathLike) else checkpoint
+    checkpoints = tuple(find_checkpoints([Path(path) for path in given]))
+    if accelerator == "gpu" and not torch.cuda.is_available():
+        raise UserError("accelerator=gpu, but PyTorch sees no CUDA GPU here.")
+    device = "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
+    ensemble = Ensemble([_member(path) for path in checkpoints], flips).to(device).eval()
+    return Predictor(ensemble, checkpoints, device, fill_holes, largest_component)
+
+
+def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
+    return torch.from_numpy(cv2.resize(logits, (geometry.width, geometry.height))).sigmoid_().numpy()
+
+
+def _member(checkpoint: Path) -> Segmenter:
+    try:
+        return load_network(checkpoint)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UserError(
+            f"{checkpoint} holds no segmentation network that this release can load. Give a run's best.ckpt."
+        ) from error
+
+
+def _flip(batch: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return batch.flip(axes) if axes else batch
+
+
+def _squashed(image: AnyPath | NDArray[np.uint8], size: int) -> tuple[NDArray[np.uint8], Geometry]:
+    if isinstance(image, str | PathLike):
+        picture = read_image(Path(image), size)
+        return picture.pixels, picture.geometry
+    pixels = np.asarray(image)
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise UserError(
+            f"An image is a path or uint8 RGB [H, W, 3], not {pixels.dtype} {list(pixels.shape)}."
+        )
+    squashed = Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC, reducing_gap=2)
+    return np.asarray(squashed), Geometry(pixels.shape[1], pixels.shape[0])

@@ -1,0 +1,76 @@
+"""What `checkpoint=` names: files, runs, or a study of replicates. Imports no torch."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.study.factors import SPLIT_KEYS
+from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders
+
+log = logging.getLogger(__name__)
+
+_HOW_TO_LIST = "'checkpoint=[RUN,RUN]'"
+
+
+def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
+    """The checkpoint files of an ensemble's members, each once."""
+    if not paths:
+        raise UserError("checkpoint is empty. Give a best.ckpt, a run's folder, a study, or a list of them.")
+    found = (checkpoint for path in paths for checkpoint in _checkpoints_in(path.expanduser()))
+    return list(dict.fromkeys(checkpoint.resolve() for checkpoint in found))
+
+
+def _checkpoints_in(path: Path) -> list[Path]:
+    if not path.exists():
+        raise UserError(f"checkpoint={path} does not exist. Give a best.ckpt, a run's folder or a study.")
+    if not path.is_dir():
+        record = RunFolder(path.parent).read_record()
+        if record and record.status != "trained":
+            log.warning("%s belongs to a run that is %s.", path, record.status)
+        return [path]
+    run = RunFolder(path)
+    if record := run.read_record():
+        if record.status != "trained":
+            raise UserError(
+                f"The run {path} is not finished. Repeat its train command, or take its best epoch so far "
+                f"with checkpoint={run.best_checkpoint}."
+            )
+        return [run.best_checkpoint]
+    if run.best_checkpoint.is_file():
+        return [run.best_checkpoint]
+    return _replicates(path.parent if path.name == "runs" else path)
+
+
+def _replicates(study: Path) -> list[Path]:
+    runs = run_folders(study)
+    records = {run.name: record for run in runs if (record := run.read_record())}
+    names = {*records, *(planned.name for planned in study.glob("planned/[!.]*"))}
+    if not names:
+        raise UserError(f"checkpoint={study} is neither a run (it has no best.ckpt) nor a study (no runs/).")
+    if factors := _differences(list(records.values())):
+        raise UserError(
+            f"The runs of {study} differ in {some_of(factors)}, not only by seed or split, so the study is "
+            f"not one model. Give one run, such as checkpoint={runs[0].path}, or several as {_HOW_TO_LIST}."
+        )
+    if unfinished := names - {name for name, record in records.items() if record.status == "trained"}:
+        raise UserError(
+            f"{len(unfinished)} of the {len(names)} runs of {study} are not finished: "
+            f"{some_of(sorted(unfinished))}. Repeat the train command, or list the others as {_HOW_TO_LIST}."
+        )
+    return [run.best_checkpoint for run in runs]
+
+
+def _differences(records: Sequence[RunRecord]) -> list[str]:
+    """The keys in which the runs differ, other than the seed and the split."""
+    runs = [record.data_settings | record.settings for record in records]
+    differing = {key for key in set().union(*runs) if len({run.get(key) for run in runs}) > 1}
+    if "data.digest" not in differing:  # the same data, whatever its folder was called
+        differing &= {key for record in records for key in record.settings}
+    # Another split has another digest. Two digests for one split are two data sets.
+    splits = [tuple(run.get(key) for key in SPLIT_KEYS) for run in runs]
+    if len({(split, run.get("data.digest")) for split, run in zip(splits, runs, strict=True)}) == len(
+        {*splits}
+    ):
+        differing.discard("data.digest")
+    return sorted(differing - {"seed", *SPLIT_KEYS})
