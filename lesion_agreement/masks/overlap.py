@@ -22,3 +22,8 @@ def confusion_counts(prediction: Mask, truth: Mask) -> tuple[int, int, int, int]
     tp = int(np.count_nonzero(prediction & truth))
     fp, fn = int(np.count_nonzero(prediction)) - tp, int(np.count_nonzero(truth)) - tp
     return tp, fp, fn, truth.size - tp - fp - fn
+
+
+def recall(found: ArrayLike, missed: ArrayLike) -> NDArray[np.float64]:
+    """Sensitivity from (tp, fn), or specificity from (tn, fp). With nothing to find it is 1, as at ISIC."""
+    return jaccard(found, 0, missed)

@@ -1,0 +1,58 @@
+"""Distances between the outlines of two masks."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.masks.conditioning import Mask
+
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_SPECKLED = 0.03  # with this share of the frame on outlines, a distance transform beats a tree
+
+
+class SurfaceDistances(NamedTuple):
+    hd95: float
+    assd: float
+
+
+def surface_distances(first: Mask, second: Mask) -> SurfaceDistances:
+    """The 95th percentile and the mean, in pixels, of the distances between two outlines.
+
+    Each outline pixel of either mask gives one distance, to the nearest of the other's, as in MedPy.
+    Two empty masks are at distance 0. One empty mask is at the frame's diagonal, which is further than
+    any two outlines can be: predicting nothing never beats predicting something.
+    """
+    one, other = outline(first), outline(second)
+    if not len(one) or not len(other):
+        distance = float(np.hypot(*first.shape)) if len(one) or len(other) else 0.0
+        return SurfaceDistances(distance, distance)
+    distances = np.concatenate([_to_nearest(one, other, first.shape), _to_nearest(other, one, first.shape)])
+    return SurfaceDistances(float(np.percentile(distances, 95)), float(distances.mean()))
+
+
+def outline(mask: Mask) -> NDArray[np.intp]:
+    """[n, 2] rows and columns of the lesion pixels with skin, or the frame's edge, on one of four sides."""
+    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    left, top, width, height = cv2.boundingRect(pixels)
+    if not width:
+        return np.empty((0, 2), np.intp)
+    box = pixels[top : top + height, left : left + width]
+    inner = cv2.erode(box, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    rows, columns = np.divmod(np.flatnonzero(box != inner), width)
+    return np.column_stack([rows + top, columns + left])
+
+
+def _to_nearest(points: NDArray[np.intp], targets: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray:
+    if len(points) + len(targets) < _SPECKLED * np.prod(shape):
+        from scipy.spatial import KDTree
+
+        # Large leaves suit outlines, whose pixels are all about as far from a distant point.
+        return KDTree(targets, leafsize=64, balanced_tree=False).query(points)[0]
+    from scipy.ndimage import distance_transform_edt
+
+    elsewhere = np.ones(shape, bool)
+    elsewhere[tuple(targets.T)] = False
+    nearest = distance_transform_edt(elsewhere, return_distances=False, return_indices=True)
+    return np.hypot(*(nearest[:, points[:, 0], points[:, 1]] - points.T))

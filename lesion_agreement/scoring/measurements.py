@@ -1,0 +1,111 @@
+"""Every prediction against every true mask of its image, at that mask's size."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from lesion_agreement.data.layouts.listing import file_name
+from lesion_agreement.data.layouts.names import frame_of
+from lesion_agreement.data.orientation import Geometry
+from lesion_agreement.data.parallel import on_all_cores
+from lesion_agreement.data.pixels import MaskSource, _load, _opened, _orientation, read_mask
+from lesion_agreement.data.polarity import border_and_center, look
+from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.masks.boundary import surface_distances
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.overlap import confusion_counts
+from lesion_agreement.scoring.prediction_files import Prediction, lined_up, read_prediction
+from lesion_agreement.scoring.settings import EvaluateSettings
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Measurer:
+    settings: EvaluateSettings
+    paths: Mapping[str, Mapping[str, str]]  # by role (predictions or baseline), then by image id
+    among_maps: frozenset[str] = frozenset()  # the roles whose folders hold probability maps
+
+    def measure(self, truth: pd.DataFrame) -> list[Record]:
+        """A record per row of `truth` and role. Of pixels, each core holds one image's at a time.
+
+        A record has the row's `position`, the `role`, and what could be found out: the truth's `look` or
+        its `bad_truth`, and the measurements or the `bad_prediction`.
+        """
+        images: dict[str, list[Record]] = {}
+        for row in truth.assign(position=truth.index).to_dict("records"):
+            images.setdefault(row["image_id"], []).append(row)
+        with closing(on_all_cores(self._image, list(images.values()), "Scoring")) as results:
+            return [record for records in results for record in records]
+
+    def _image(self, rows: Sequence[Record]) -> list[Record]:
+        records = []
+        predictions: dict[str, Prediction] = {}
+        for row in rows:
+            about = {role: {"position": row["position"], "role": role} for role in self.paths}
+            try:
+                truth, image = self._truth(row)
+            except BadFile as error:
+                records += [record | {"bad_truth": error.problem} for record in about.values()]
+                continue
+            for role, record in about.items():
+                record |= {"look": _look(truth), "height": truth.shape[0], "width": truth.shape[1]}
+                records.append(record)
+                if path := self.paths[role].get(row["image_id"]):
+                    try:
+                        if role not in predictions:
+                            predictions[role] = self._prediction(path, image, role in self.among_maps)
+                    except BadFile as error:
+                        record["bad_prediction"] = error.problem
+                    else:
+                        record |= {"prediction": path} | self._compare(predictions[role], truth, role)
+        return records
+
+    def _truth(self, row: Record) -> tuple[Mask, Geometry]:
+        if not row["mask"]:
+            raise BadFile(row["image"], "has no mask")
+        if row["region"] and not row["image"]:
+            raise BadFile(row["mask"], f"has no image for {row['image_id']}")
+        image = _geometry(row["image"]) if row["image"] else None
+        fallback = self.settings.data.mask_orientation
+        source = MaskSource(row["mask"], image, row["region"], row["frame"], fallback, row["inverted"])
+        truth = read_mask(source).lesion
+        return truth, image or Geometry(truth.shape[1], truth.shape[0])
+
+    def _prediction(self, path: str, image: Geometry, among_maps: bool) -> Prediction:
+        prediction, stated = read_prediction(path, among_maps), self.settings.prediction_orientation
+        try:
+            return lined_up(
+                prediction, image, "" if stated else frame_of(file_name(path)), stated, self.settings.squashed
+            )
+        except ValueError as error:
+            raise BadFile(path, str(error)) from error
+
+    def _compare(self, prediction: Prediction, truth: Mask, role: str) -> Record:
+        lesion = prediction.at(*truth.shape)
+        if getattr(self.settings, f"{role}_color") == "black":
+            lesion = ~lesion
+        return {
+            **dict(zip(("tp", "fp", "fn", "tn"), confusion_counts(lesion, truth), strict=True)),
+            **surface_distances(lesion, truth)._asdict(),
+            "prediction_look": _look(lesion),
+            "form": prediction.form,
+            "resized": prediction.values.shape != truth.shape,
+        }
+
+
+def _look(mask: Mask) -> int:
+    return int(look(*border_and_center(mask)))
+
+
+def _geometry(image: str) -> Geometry:
+    """A JPEG's header is enough, and saves most of the time that scoring would take."""
+    with _opened(image) as file:
+        return Geometry(*file.size, _orientation(file)) if file.format in ("JPEG", "MPO") else _load(file)[1]
+
+
+def problems_in(table: pd.DataFrame, column: str) -> set[Problem]:
+    return set(table[column].dropna()) if column in table else set()

@@ -1,0 +1,130 @@
+"""Reading a prediction, a mask or a probability map, and bringing it onto the truth's pixels."""
+
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.data.orientation import Geometry, must_turn, turn
+from lesion_agreement.data.pixels import MAX_PIXELS, _load, _opened, _read_mask_file, _with_opencv
+from lesion_agreement.data.problems import BadFile
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.resize import resize_mask
+
+# "faint" has no level above the cut, as a mask of 0 and 1 has, but also a map that found nothing.
+Form = Literal["mask", "map", "faint"]
+
+
+class Prediction(NamedTuple):
+    values: NDArray  # boolean, or a map's own levels
+    geometry: Geometry
+    form: Form
+
+    def at(self, height: int, width: int) -> Mask:
+        """The lesion at another size. A map is resized before it is cut, which keeps its smooth outline."""
+        values, same_size = self.values, self.values.shape == (height, width)
+        shrinks = values.shape[0] >= height and values.shape[1] >= width
+        if values.dtype != bool:
+            method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+            sized = values if same_size else cv2.resize(values, (width, height), interpolation=method)
+            return sized > _cut(values)
+        if shrinks:
+            return resize_mask(values, height, width)
+        pixels = values.astype(np.uint8)
+        return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+
+
+def read_prediction(path: str, among_maps: bool = False) -> Prediction:
+    """Grey files with more than two levels are maps; all else is read as any mask is. Raises BadFile."""
+    is_array = path.lower().endswith(".npy")
+    grey, geometry, plain = _read_array(path) if is_array else _read_picture(path)
+    form: Form = "mask"
+    if grey is not None:
+        low, high = grey.min(), grey.max()
+        if np.isnan(high):
+            raise BadFile(path, "holds NaN")
+        top = grey == high
+        graded = low != high and np.count_nonzero(top) != np.count_nonzero(grey != low if low else grey)
+        if grey.dtype.kind == "f" and (low < 0 or (graded and high > 1)):
+            raise BadFile(path, f"has values from {low:.3g} to {high:.3g}; save probabilities, from 0 to 1")
+        if graded or (grey.dtype.kind == "f" and high <= 1):
+            return Prediction(grey, geometry, "map" if graded else "mask")
+        if 0 < high <= _cut(grey):
+            form = "faint"
+            if among_maps:
+                return Prediction(grey, geometry, form)
+        if plain:
+            return Prediction(top if high else ~top, geometry, form)
+    try:
+        return Prediction(*_read_mask_file(path), form)
+    except ValueError as error:
+        raise BadFile(path, str(error)) from error
+
+
+def lined_up(
+    prediction: Prediction, image: Geometry, frame: str, fallback: str | None, squashed: bool
+) -> Prediction:
+    """The prediction over the image's stored pixels, by the rule for masks. Else a ValueError says why."""
+    own = prediction.geometry
+    try:
+        must_turn(own, image, frame, "stored")
+    except ValueError as error:
+        if not squashed:
+            raise ValueError(
+                f"{error}. If the whole image was stretched to that shape, with no crop or padding, "
+                "set squashed=true"
+            ) from None
+        own, image = own._replace(width=1, height=1), image._replace(width=1, height=1)
+    try:
+        turned = must_turn(own, image, frame, fallback)
+    except ValueError as error:
+        raise ValueError(str(error).replace("data.mask_orientation", "prediction_orientation")) from None
+    if not turned:
+        return prediction
+    return prediction._replace(values=turn(prediction.values, own.orientation, image.orientation))
+
+
+def _cut(values: NDArray) -> float:
+    """The highest level that is skin. For 8 bits it is the challenge's."""
+    return 0.5 if values.dtype.kind == "f" else 128 if values.dtype == np.uint8 else 32767
+
+
+def _read_picture(path: str) -> tuple[NDArray | None, Geometry, bool]:
+    """Its grey levels unless it is coloured, and whether two levels mean just what they show."""
+    with _opened(path) as file:
+        if file.format == "PNG" and file.mode == "L" and not file.info:
+            file.verify()
+            return _with_opencv(path), Geometry(*file.size), True
+        if file.mode == "1" or getattr(file, "n_frames", 1) > 1:
+            return None, Geometry(*file.size), False
+        stored, geometry = _load(file)
+        pixels = np.asarray(
+            stored if stored.mode[0] in "IF" or stored.mode == "L" else stored.convert("RGBA")
+        )
+    if pixels.ndim == 3:
+        red, green, blue, alpha = cv2.split(pixels)
+        is_grey = np.array_equal(red, green) and np.array_equal(red, blue) and alpha.min() == 255
+        return red if is_grey else None, geometry, False
+    return _in_own_depth(pixels), geometry, False
+
+
+def _read_array(path: str) -> tuple[NDArray, Geometry, bool]:
+    try:
+        values = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
+    except (OSError, ValueError, EOFError, AttributeError) as error:
+        raise BadFile(path, "is not a readable NumPy array of numbers") from error
+    if values.ndim != 2 or values.dtype.kind not in "buif" or not 0 < values.size <= MAX_PIXELS:
+        raise BadFile(
+            path, f"holds {values.dtype} of shape {values.shape}; save the lesion alone, as [height, width]"
+        )
+    return _in_own_depth(np.ascontiguousarray(values)), Geometry(*values.shape[::-1]), True
+
+
+def _in_own_depth(values: NDArray) -> NDArray:
+    """As uint8, uint16 or float32. Wider integers say nothing of their scale, so their values do."""
+    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
+        return values.astype(np.float32)
+    if values.dtype == bool:
+        return values * np.uint8(255)
+    return values.astype(np.uint16 if values.dtype.itemsize == 2 or values.max() > 255 else np.uint8)

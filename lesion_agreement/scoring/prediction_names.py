@@ -1,0 +1,93 @@
+"""Finding each image's prediction in a folder that any tool wrote."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from lesion_agreement.data.layouts.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
+from lesion_agreement.data.layouts.names import ARCHIVE_ID, why_not_lesion
+from lesion_agreement.data.problems import Problem
+from lesion_agreement.errors import UserError, some_of
+
+log = logging.getLogger(__name__)
+
+_MAP_WORD = r"prob(?:s|ability|abilities)?(?:[-_ ]?map)?"
+_WORD = (
+    rf"{_MAP_WORD}|seg(?:mentation|mented)?|mask|pred(?:iction|icted|ict)?|out(?:put)?|result|label|lesion"
+    "|binary"
+)
+_AFFIXES = re.compile(rf"(.+?)[-_. ]*(?:{_WORD})"), re.compile(rf"(?:{_WORD})[-_. ]+(.+)")
+_TO_LOOK_AT = re.compile("overlay|preview|thumbnail", re.I)
+
+
+def find_predictions(folder: Path, truth: pd.DataFrame) -> tuple[dict[str, str], list[Problem]]:
+    """The prediction's path by image id, and a problem for each image that has none, or several."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder. Give the folder of predictions; unpack an archive first.")
+    listing = scan(folder)
+    owners = _owners(truth)
+    by_depth: dict[int, dict[str, list[File]]] = defaultdict(lambda: defaultdict(list))
+    unused = []
+    for file in listing.pictures + [file for file in listing.others if file.extension == "npy"]:
+        name = None if why_not_lesion(file.stem) else _known_name(file.stem, owners)
+        if name:
+            by_depth[len(file.folders)][owners[name]].append(file)
+        else:
+            unused.append(file)
+    if not by_depth:
+        example = truth["image_id"].iloc[0]
+        raise UserError(
+            f"No file in {folder} is named after an image of the data, as {example}_segmentation.png or "
+            f"{example}.png would be. Found:\n{listing.describe()}"
+        )
+    # Deeper folders hold extras, such as overlays or an earlier run. They never stand in for a missing file.
+    depth = min(by_depth)
+    if others := [Path(file.path).name for file in unused if len(file.folders) == depth]:
+        log.info("%s: %d files belong to no scored image: %s", folder, len(others), some_of(others, 3))
+
+    paths, problems = {}, []
+    for image_id in truth["image_id"].unique():
+        files = by_depth[depth][image_id]
+        best = [file.path for file in files if _rank(file) == min(map(_rank, files))]
+        if len(best) == 1:
+            paths[image_id] = best[0]
+        else:
+            cause = f"has several predictions: {some_of(best)}" if best else f"has no prediction in {folder}"
+            problems.append(Problem(image_id, cause))
+    return paths, problems
+
+
+def _owners(truth: pd.DataFrame) -> dict[str, str]:
+    """The image id by each name that stands for one image alone: its id, its file's or its mask's."""
+    claims: dict[str, set[str]] = defaultdict(set)
+    for image_id, image, mask, region in truth[["image_id", "image", "mask", "region"]].to_numpy().tolist():
+        for path in filter(None, (image, "" if region else mask)):
+            claims[match_key(id_of(path))].add(image_id)
+    by_file = {name: ids.pop() for name, ids in claims.items() if len(ids) == 1}
+    return by_file | {match_key(image_id): image_id for image_id in truth["image_id"]}
+
+
+def _known_name(stem: str, names: Container[str]) -> str | None:
+    return next((name for name in _readings(match_key(stem)) if name in names), None)
+
+
+def _readings(stem: str) -> Iterator[str]:
+    """The stem, then ever less of it. Only known words come off: `a_2` may be another image than `a`."""
+    shorter = [stem]
+    while shorter:
+        yield from shorter
+        yield from map(id_of, shorter)  # a.jpg.png
+        matches = (affix.fullmatch(name) for name in shorter for affix in _AFFIXES)
+        shorter = list(dict.fromkeys(match[1] for match in matches if match))
+    if not _TO_LOOK_AT.search(stem) and (archive_id := re.search(rf"{ARCHIVE_ID.pattern}(?!\d)", stem, re.I)):
+        yield archive_id[0]
+
+
+def _rank(file: File) -> tuple[bool, bool]:
+    """A mask wins over the photograph or the probability map that lies beside it."""
+    is_map = file.extension == "npy" or bool(re.search(_MAP_WORD, file.stem, re.I))
+    return file.extension in JPEG_EXTENSIONS, is_map
