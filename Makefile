@@ -36,9 +36,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Needs a working Slurm; tests/cli/single_node_slurm.sh starts one on Debian.
+# Needs root, and Debian's slurm-wlm, munge and iproute2.
 test-launchers: .venv/launchers
-	$(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
+	tests/cli/with_test_cluster.sh $(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
 
 bench: install
 	$(BIN)/python -m benchmarks.training --data "$(BENCH_DATA)"

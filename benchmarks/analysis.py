@@ -35,7 +35,12 @@ def write_study(study: Path) -> None:
             ids = [f"{name}_{number:07}" for number in range(len(images))]
             for shift, test_conditioning in enumerate(CONDITIONINGS):
                 noisy = scores + 0.005 * shift**2 + rng.normal(0, 0.01, len(images))
-                tests_of = {"test_set": name, "test_conditioning": test_conditioning, "image_id": ids}
+                tests_of = {
+                    "test_set": name,
+                    "test_conditioning": test_conditioning,
+                    "image_id": ids,
+                    "group": "",
+                }
                 counts.append(pd.DataFrame(tests_of | _counts(noisy.clip(0, 1), rng)))
             examples = dict(zip(RANKS, ids, strict=False))
             tests[name] = TestSetRecord(

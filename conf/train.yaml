@@ -22,6 +22,8 @@ trainer:
   devices: 1
   precision: auto # auto | 32-true | bf16-mixed | 16-mixed
   compile: false
+  steps_per_epoch: null # null: one pass over the images
+  patience: null # stop after this many epochs without a better validation score
 
 hydra:
   mode: MULTIRUN # a single training is a sweep of one
@@ -36,9 +38,9 @@ hydra:
         python -m lesion_agreement.train -m experiment=less_is_more data.root=DIR dry_run=true
 
       Groups:
-        model       linknet, deeplab
-        recipe      default, paper, demo (the default without data.root)
-        experiment  less_is_more, less_is_more_as_run, demo
+        model       linknet, deeplab, unet, fusionnet
+        recipe      default, quick, paper, recod, demo (the default without data.root)
+        experiment  less_is_more, less_is_more_as_run, recod_task1, demo
         data        default, recod
         logger      tensorboard
         launcher    slurm, ray

@@ -39,7 +39,12 @@ def tiny(lesions, shared_cache, tmp_path):
     """Overrides for a training of a second or so, into `tmp_path / "study"`. Later ones win."""
     return [
         *(f"data.root={lesions}", f"cache_dir={shared_cache}", f"output_dir={tmp_path / 'study'}"),
-        *("model.encoder=test_resnet", "model.pretrained=false", "trainer.accelerator=cpu"),
+        *(
+            "model.encoder=test_resnet",
+            "++model.width=2",
+            "model.pretrained=false",
+            "trainer.accelerator=cpu",
+        ),
         *("data.size=32", "data.mask_size=64", "data.batch_size=4", "trainer.max_epochs=1"),
     ]
 

@@ -6,6 +6,7 @@ defaults:
 
 model:
   encoder: resnet18.tv_in1k
+  width: 8
 data:
   size: 96
 optimizer:

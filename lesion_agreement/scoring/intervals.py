@@ -1,23 +1,33 @@
 """The bootstrap over test images."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 RESAMPLES = 2000
 _CHUNK = 100  # resamples held in memory at once
 
 
-def bootstrap_means(scores: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+def cases_of(images: pd.DataFrame) -> NDArray[np.intp]:
+    """A number for each row, shared by the images of one `group`: a lesion or a patient."""
+    alone = np.where(images["group"] == "", np.arange(len(images)), -1)
+    return images.groupby([images["group"], alone], sort=False).ngroup().to_numpy()
+
+
+def bootstrap_means(
+    scores: NDArray[np.float64], rng: np.random.Generator, cases: NDArray[np.intp] | None = None
+) -> NDArray[np.float64]:
     """[resample, column] means of [image, column] scores. All columns get the same draws, so they are paired.
 
-    NaN marks an image that a column lacks; a resample with none of a column's images is NaN there.
+    Images with one number in `cases` are drawn together. NaN marks an image that a column lacks; a
+    resample with none of a column's images is NaN there.
     """
-    present = ~np.isnan(scores)
-    values, n_images = np.where(present, scores, 0.0), len(scores)
+    by_case = pd.DataFrame(scores).groupby(np.arange(len(scores)) if cases is None else cases)
+    sums, present, n_cases = by_case.sum().to_numpy(), by_case.count().to_numpy(float), by_case.ngroups
     means = []
     for _ in range(RESAMPLES // _CHUNK):
-        drawn = rng.integers(n_images, size=(_CHUNK, n_images))
-        counts = np.array([np.bincount(row, minlength=n_images) for row in drawn], dtype=float)
+        drawn = rng.integers(n_cases, size=(_CHUNK, n_cases))
+        counts = np.array([np.bincount(row, minlength=n_cases) for row in drawn], dtype=float)
         with np.errstate(invalid="ignore"):
-            means.append(counts @ values / (counts @ present))
+            means.append(counts @ sums / (counts @ present))
     return np.vstack(means)

@@ -13,7 +13,7 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.steps import StepSampler, draw_batch, steps_per_epoch
+from lesion_agreement.training.steps import StepSampler, draw_batch, steps_per_pass
 
 Batch = dict[str, Tensor]
 
@@ -34,7 +34,6 @@ class TrainingBatches(TorchDataset[Batch]):
         self.augment = Augmenter(augmentation)
         self.batch_size, self.seed = batch_size, seed
         self.n_samples = len(data.images) * self.augment.n_views
-        self.steps_per_epoch = steps_per_epoch(self.n_samples, batch_size)
 
     def __getitem__(self, step: int) -> Batch:
         samples, generator = draw_batch(self.seed, step, self.n_samples, self.batch_size)
@@ -81,15 +80,17 @@ class SegmentationDataModule(LightningDataModule):
         batch_size: int,
         seed: int,
         device: Device,
+        steps_per_epoch: int | None = None,
     ) -> None:
         super().__init__()
         cv2.setNumThreads(0)  # on images this small its threads only contend with the network's
         self.training = TrainingBatches(training, conditioning, augmentation, batch_size, seed)
         self.validation = ValidationBatches(validation, conditioning, batch_size)
         self.device = device
+        self.steps_per_epoch = steps_per_epoch or steps_per_pass(self.training.n_samples, batch_size)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        sampler = StepSampler(self.training.steps_per_epoch, self._steps_done)
+        sampler = StepSampler(self.steps_per_epoch, self._steps_done)
         return self.device.loader(self.training, sampler)
 
     def val_dataloader(self) -> DataLoader[Batch]:

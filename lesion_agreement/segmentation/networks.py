@@ -7,13 +7,15 @@ from typing import Any
 import segmentation_models_pytorch as smp
 import timm
 import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.segmentation.fusionnet import FusionNet
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training.checkpoints import read_checkpoint
 
-_ARCHITECTURES = {"linknet": smp.Linknet, "deeplab": smp.DeepLabV3Plus}
+_ARCHITECTURES = {"linknet": smp.Linknet, "deeplab": smp.DeepLabV3Plus, "unet": smp.Unet}
 
 
 class Segmenter(nn.Module):
@@ -22,13 +24,32 @@ class Segmenter(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, architecture: str, encoder: str, size: int, pretrained: bool = False) -> None:
+    def __init__(
+        self,
+        architecture: str,
+        encoder: str | None,
+        size: int,
+        width: int | None = None,
+        pretrained: bool = False,
+    ) -> None:
         super().__init__()
-        self.description: dict[str, Any] = {"architecture": architecture, "encoder": encoder, "size": size}
-        # Any value but None downloads weights, False too.
-        self.body = _ARCHITECTURES[architecture](f"tu-{encoder}", encoder_weights=pretrained or None)
-        self.body.to(memory_format=torch.channels_last)
-        statistics = self.body.encoder.model.pretrained_cfg
+        self.description: dict[str, Any] = {
+            "architecture": architecture,
+            "encoder": encoder,
+            "size": size,
+            "width": width,
+        }
+        self.body: nn.Module
+        if width:
+            self.body = FusionNet(width)
+            statistics = {"mean": IMAGENET_DEFAULT_MEAN, "std": IMAGENET_DEFAULT_STD}
+        else:
+            # Any value but None downloads weights, False too.
+            self.body = body = _ARCHITECTURES[architecture](
+                f"tu-{encoder}", encoder_weights=pretrained or None
+            )
+            statistics = body.encoder.model.pretrained_cfg
+        self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]))
         self.register_buffer("std", 255 * torch.tensor(statistics["std"]))
 
@@ -38,9 +59,10 @@ class Segmenter(nn.Module):
 
 def build_network(model: ModelSettings, size: int) -> Segmenter:
     """A network to train. It never starts from random weights unless `model.pretrained` is false."""
-    _check_encoder_name(model)
+    if model.encoder:
+        _check_encoder_name(model.encoder)
     try:
-        network = Segmenter(model.name, model.encoder, size, model.pretrained)
+        network = Segmenter(model.name, model.encoder, size, model.width, model.pretrained)
         with torch.no_grad():
             network.eval()(torch.zeros(1, size, size, 3, dtype=torch.uint8))
     except Exception as error:  # the hub, timm and smp share no narrower type
@@ -67,11 +89,11 @@ def at_size(logits: Tensor, size: int) -> Tensor:
     return nn.functional.interpolate(logits[:, None], (size, size), mode="bilinear", antialias=shrinks)[:, 0]
 
 
-def _check_encoder_name(model: ModelSettings) -> None:
+def _check_encoder_name(encoder: str) -> None:
     known = timm.list_models(include_tags=True)
-    if not (timm.is_model(model.encoder) and ("." not in model.encoder or model.encoder in known)):
-        similar = ", ".join(difflib.get_close_matches(model.encoder, known, cutoff=0.4)) or "resnet18.tv_in1k"
-        raise UserError(f"model.encoder={model.encoder} is not a timm model. Similar names: {similar}.")
+    if not (timm.is_model(encoder) and ("." not in encoder or encoder in known)):
+        similar = ", ".join(difflib.get_close_matches(encoder, known, cutoff=0.4)) or "resnet18.tv_in1k"
+        raise UserError(f"model.encoder={encoder} is not a timm model. Similar names: {similar}.")
 
 
 def _build_error(model: ModelSettings, size: int, error: Exception) -> UserError:

@@ -70,7 +70,7 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
 
 
 def _train(plan: RunPlan, device: Device) -> tuple[int, float]:
-    settings, images = plan.settings, plan.images
+    settings, images, seed = plan.settings, plan.images, plan.settings.stream_seed()
     training, validation = (
         plan.data.pool.subset((images["selected"] & (images["split"] == part)).to_numpy())
         for part in ("train", "validation")
@@ -81,15 +81,16 @@ def _train(plan: RunPlan, device: Device) -> tuple[int, float]:
         conditioning=settings.conditioning,
         augmentation=settings.augmentation,
         batch_size=settings.data.batch_size,
-        seed=settings.seed,
+        steps_per_epoch=settings.trainer.steps_per_epoch,
+        seed=seed,
         device=device,
     )
-    torch.manual_seed(settings.seed)
+    torch.manual_seed(seed)
     network = build_network(settings.model, settings.data.size)
-    total_steps = settings.trainer.max_epochs * datamodule.training.steps_per_epoch
+    total_steps = settings.trainer.max_epochs * datamodule.steps_per_epoch
     module = SegmentationModule(network, settings.loss, settings.optimizer, total_steps)
     loggers = [instantiate(settings.logger, save_dir=str(plan.folder.path))] if settings.logger else []
-    return fit(module, datamodule, plan.folder, settings.trainer, device, settings.seed, loggers)
+    return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers)
 
 
 def _score(plan: RunPlan, record: RunRecord, device: Device) -> None:

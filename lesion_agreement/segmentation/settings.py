@@ -1,10 +1,12 @@
 """The keys of `train`, and which of them make one run differ from another. Imports no torch."""
 
+import json
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from lesion_agreement.data.selection import Selection, TrainingSet
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
@@ -33,10 +35,20 @@ class BatchDataSettings(SplitDataSettings):
 
 
 class ModelSettings(Settings):
-    name: Literal["linknet", "deeplab"]
-    encoder: str
+    name: Literal["linknet", "deeplab", "unet", "fusionnet"]
+    encoder: str | None = None
     pretrained: bool = True
+    width: int | None = Field(None, ge=1, le=256)
     input_scaling: Literal["encoder", "mean_only"] = "encoder"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """One sweep can then set a key for the models that have it."""
+        needed = "width" if given.get("name") == "fusionnet" else "encoder"
+        if not given.get(needed):
+            raise ValueError(f"model={given.get('name')} needs model.{needed}.")
+        return given | ({"encoder": None, "pretrained": False} if needed == "width" else {"width": None})
 
 
 class LossSettings(Settings):
@@ -88,6 +100,13 @@ class TrainSettings(Settings):
         if not self.loss.jaccard_weight:
             del levels["loss.jaccard"]
         return levels
+
+    def stream_seed(self) -> int:
+        """The seed of all that is random in the training.
+
+        Runs that shared their draws would not be the independent replicates that the ANOVA assumes.
+        """
+        return zlib.crc32(json.dumps(self.effective(), sort_keys=True).encode())
 
     def data_description(self) -> dict[str, Level]:
         """The keys that chose and split the data. They act only through its digest, which they explain."""

@@ -22,7 +22,7 @@ _TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
 _EXAMPLE_SIZE = (256, 256)
 _BATCH_SIZE = 8
 _COLUMNS = [
-    *("test_set", "test_conditioning", "image_id", "mask", "annotator"),
+    *("test_set", "test_conditioning", "image_id", "group", "mask", "annotator"),
     *("tp", "fp", "fn", "tn", "soft_intersection", "soft_union"),
 ]
 
@@ -45,7 +45,19 @@ def count_test_set(
                 shared = float(probability[truth].sum())
                 soft = round(shared, 3), round(mass + tp + fn - shared, 3)
                 rows.append(
-                    (name, conditioning, image.image_id, number, annotators[row], tp, fp, fn, tn, *soft)
+                    (
+                        name,
+                        conditioning,
+                        image.image_id,
+                        image.group,
+                        number,
+                        annotators[row],
+                        tp,
+                        fp,
+                        fn,
+                        tn,
+                        *soft,
+                    )
                 )
     return pd.DataFrame(rows, columns=_COLUMNS)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from lesion_agreement.scoring.intervals import bootstrap_means
+from lesion_agreement.scoring.intervals import bootstrap_means, cases_of
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import SPLIT_KEYS, level_order
 from lesion_agreement.study.results import ABSENT, Results
@@ -128,9 +128,11 @@ def resample_images(results: Results, design: Design) -> Matrix | None:
     for name in design.test_sets:
         tests = design.rows.loc[design.rows["test_set"] == name, ["run", "stored_name", "test_conditioning"]]
         images = pd.concat([results.images[tuple(test)] for test in tests.to_numpy()], axis=1).sort_index()
-        if len(images) < 2:
+        groups = [results.groups.get((tests["stored_name"].iloc[0], image), "") for image in images.index]
+        cases = cases_of(pd.DataFrame({"group": groups}))
+        if not cases.any():
             return None
-        means = bootstrap_means(images.to_numpy(), rng)
+        means = bootstrap_means(images.to_numpy(), rng, cases)
         resampled.append(means.reshape(len(means), len(design.runs), -1))
     return np.stack(resampled, axis=2)
 

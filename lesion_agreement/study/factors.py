@@ -13,10 +13,11 @@ SPLIT_KEYS = ("data.split_seed", "data.fold")
 NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.test_fraction", *SPLIT_KEYS)
 
 # Of keys that change together, the one that the user most likely swept gives the factor its name.
-_LAST = ("model.encoder", "model.pretrained", "data.digest")
+_LAST = ("model.encoder", "model.pretrained", "model.width", "data.digest")
+_CHOOSE_DATA = ("data.root", "data.min_masks", "data.annotator", "data.tool", "data.skill", "data.label")
 # Changes that are part of what a level means, and so need no remark.
-_IMPLIED = {("model", "model.encoder")} | {
-    (key, "data.digest") for key in (*SPLIT_KEYS, "data.min_masks", "data.val_fraction", "data.test_fraction")
+_IMPLIED = {("model", "model.encoder"), ("model", "model.width")} | {
+    (key, "data.digest") for key in (*SPLIT_KEYS, *_CHOOSE_DATA, "data.val_fraction", "data.test_fraction")
 }
 REFERENCES_FIRST = ("linknet", "all", "random", "best", "none", "opening", "convex_hull")
 

@@ -63,7 +63,7 @@ def seed_treatment(analysis: Analysis) -> str:
         return "Each combination of levels has one run, so there is no error term."
     if not model.blocked:
         return "Seeds are treated as replicates: the runs have too few in common to form blocks."
-    sentence = "Seeds are treated as random blocks, because runs with one seed share their random draws."
+    sentence = "Seeds are treated as random blocks, which removes whatever runs with one seed have in common."
     unpooled = analysis.checks.query("assumption == @SEED_SHARING and p < @ALPHA")
     if len(unpooled):
         return (

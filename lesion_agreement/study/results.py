@@ -37,6 +37,7 @@ class Results:
     notes: list[str]
     runs: dict[RunFolder, RunRecord] = field(default_factory=dict)
     images: dict[tuple[str, str, str], pd.Series] = field(default_factory=dict)  # by run and TEST_KEYS
+    groups: dict[tuple[str, str], str] = field(default_factory=dict)  # by test set and image, where known
 
     @property
     def outcome_name(self) -> str:
@@ -76,15 +77,15 @@ def load_study(study: Path, outcome: str | None = None) -> Results:
     if outcome not in SCORES:
         raise UserError(f"outcome={outcome} is not a score. Choose from {', '.join(SCORES)}.")
 
-    levels = pd.DataFrame([{k: level_text(v) for k, v in r.settings.items()} for r in runs.values()])
-    levels = levels.fillna(ABSENT)
+    levels = _levels(runs.values())
     varied = sorted(key for key in levels if key not in KEYS and (key in _DATA or levels[key].nunique() > 1))
     settings = [*MAIN_LEVELS, "seed", *varied]
     levels = levels[settings].assign(run=[folder.name for folder in runs])
 
-    summaries, images = [], {}
+    summaries, images, groups = [], {}, {}
     for folder, record in tqdm(runs.items(), "Reading runs", unit="run", delay=2, disable=None):
-        scores = _recorded_scores(folder, record)
+        scores, known_groups = _recorded_scores(folder, record)
+        groups.update(known_groups)
         summaries.append(_described(summary_scores(scores), folder, record))
         if outcome in scores:
             for (test_set, conditioning), rows in scores.set_index("image_id").groupby(TEST_KEYS)[outcome]:
@@ -93,7 +94,7 @@ def load_study(study: Path, outcome: str | None = None) -> Results:
         pd.concat(summaries).merge(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
     )
     table = table[[*KEYS, *SCORES, *varied, *BOOKKEEPING]]
-    return Results(study.resolve().name, table, settings, outcome, notes, runs, images)
+    return Results(study.resolve().name, table, settings, outcome, notes, runs, images, groups)
 
 
 def level_text(level: Level) -> str:
@@ -105,20 +106,37 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _recorded_scores(folder: RunFolder, record: RunRecord) -> pd.DataFrame:
-    """Scores per image of the tests in the record: the file may hold more after an interrupted scoring."""
+def _levels(records: Iterable[RunRecord]) -> pd.DataFrame:
+    """A row per run. Runs on the same data share one account of it, so a renamed folder is no factor."""
+    accounts: dict[Level | None, dict[str, Level]] = {}
+    rows = [r.settings | accounts.setdefault(r.settings.get("data.digest"), r.data_settings) for r in records]
+    return pd.DataFrame([{key: level_text(level) for key, level in row.items()} for row in rows]).fillna(
+        ABSENT
+    )
+
+
+def _recorded_scores(folder: RunFolder, record: RunRecord) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:
+    """Scores per image of the tests in the record, and the images' groups.
+
+    The file may hold more tests after an interrupted scoring.
+    """
     damaged = (
         f"counts.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
     )
     try:
-        scores = image_scores(folder.read_table("counts"))
+        counts = folder.read_table("counts")
+        scores, grouped = (
+            image_scores(counts),
+            counts.loc[counts["group"] != "", ["test_set", "image_id", "group"]],
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(damaged) from error
     rows = scores.groupby(TEST_KEYS).indices
     wanted = {(name, c): test.n_images for name, test in record.test_sets.items() for c in test.conditionings}
     if any(len(rows.get(test, ())) != n_images for test, n_images in wanted.items()):
         raise UserError(damaged)
-    return pd.concat(scores.iloc[rows[test]] for test in wanted)
+    groups = {(name, image): group for name, image, group in grouped.to_numpy().tolist()}
+    return pd.concat(scores.iloc[rows[test]] for test in wanted), groups
 
 
 def _described(summary: pd.DataFrame, folder: RunFolder, record: RunRecord) -> pd.DataFrame:

@@ -29,7 +29,7 @@ class Device:
             kind, workers = "cuda", min(_MAX_WORKERS, suggested_max_num_workers(1))
         else:
             # Workers would take cores from the network, which is the slow part here.
-            kind, workers, best = "cpu", 0, "32-true"
+            kind, workers, best = "cpu", 0, "bf16-mixed" if _cpu_has_bfloat16() else "32-true"
         precision = best if trainer.precision == "auto" else trainer.precision
         return cls(kind, precision, workers if num_workers is None else num_workers)
 
@@ -51,3 +51,8 @@ class Device:
             # Without its own generator a loader draws from the one that dropout uses.
             generator=torch.Generator(),
         )
+
+
+def _cpu_has_bfloat16() -> bool:
+    """With these instructions a step takes about half the time; without them bfloat16 is far slower."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

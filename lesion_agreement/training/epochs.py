@@ -25,9 +25,12 @@ class EpochKeeper(Callback):
     A kill between them only repeats the epoch. Lightning's own `last.ckpt` moves only when the best does.
     """
 
-    def __init__(self, folder: RunFolder, seed: int, best: tuple[int, float] | None) -> None:
+    def __init__(
+        self, folder: RunFolder, seed: int, patience: int | None, best: tuple[int, float] | None
+    ) -> None:
         self.folder = folder
         self.seed = seed
+        self.patience = patience or math.inf
         self.best_epoch, self.best_score = best or (-1, -math.inf)
         self.history: list[dict[str, float]] = []
 
@@ -63,7 +66,9 @@ class EpochKeeper(Callback):
                 self.folder.best_checkpoint, {**weights, "epoch": epoch, "score": self.best_score}
             )
         self.folder.write_table("metrics", pd.DataFrame(self.history))
-        if epoch + 1 != trainer.max_epochs:
+        if epoch - self.best_epoch >= self.patience:
+            trainer.should_stop = True
+        elif epoch + 1 != trainer.max_epochs:
             trainer.save_checkpoint(self.folder.last_checkpoint, weights_only=False)
 
         for logger in trainer.loggers:

@@ -34,7 +34,7 @@ def fit(
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     best = _best_so_far(folder)
-    keeper = EpochKeeper(folder, seed, best)
+    keeper = EpochKeeper(folder, seed, settings.patience, best)
     if settings.compile:
         module.network.compile()  # in place, so that the weights keep their names
     with warnings.catch_warnings():

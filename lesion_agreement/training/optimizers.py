@@ -9,6 +9,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from lesion_agreement.training.settings import OptimizerSettings
 
 _WARM_UP = 0.1  # of all steps
+_CYCLE_FLOOR, _HALF_CYCLE_STEPS = 0.1, 500  # RECOD Titans'
 
 
 def configure_optimizer(
@@ -18,7 +19,9 @@ def configure_optimizer(
     optimizer = kind(parameters, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
 
     def factor(step: int) -> float:
-        return 1.0 if settings.schedule == "constant" else warm_cosine(step, total_steps)
+        if settings.schedule == "cosine":
+            return warm_cosine(step, total_steps)
+        return triangle(step) if settings.schedule == "cyclic" else 1.0
 
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
@@ -30,3 +33,9 @@ def warm_cosine(step: int, total_steps: int) -> float:
     if step < warm_up:
         return (step + 1) / warm_up
     return (1 + math.cos(math.pi * (step - warm_up) / max(1, total_steps - warm_up))) / 2
+
+
+def triangle(step: int) -> float:
+    """Rises in a line from a tenth to 1 in 500 steps, falls back in as many, and so on."""
+    height = 1 - abs(step % (2 * _HALF_CYCLE_STEPS) / _HALF_CYCLE_STEPS - 1)
+    return _CYCLE_FLOOR + (1 - _CYCLE_FLOOR) * height

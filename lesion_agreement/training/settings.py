@@ -12,6 +12,8 @@ Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
 class TrainerSettings(Settings):
     max_epochs: int = Field(ge=1)
+    steps_per_epoch: int | None = Field(None, ge=1)
+    patience: int | None = Field(None, ge=1)
     accelerator: Accelerator = "auto"
     devices: int = 1
     precision: Literal["auto", Precision] = "auto"
@@ -32,4 +34,4 @@ class OptimizerSettings(Settings):
     name: Literal["adam", "adamw"]
     lr: float = Field(gt=0)
     weight_decay: float = Field(ge=0)
-    schedule: Literal["constant", "cosine"]
+    schedule: Literal["constant", "cosine", "cyclic"]

@@ -24,7 +24,7 @@ class StepSampler(Sampler[int]):
         return iter(range(first, first + len(self)))
 
 
-def steps_per_epoch(n_samples: int, batch_size: int) -> int:
+def steps_per_pass(n_samples: int, batch_size: int) -> int:
     return -(-n_samples // batch_size)
 
 
@@ -33,11 +33,11 @@ def draw_batch(
 ) -> tuple[NDArray[np.int64], np.random.Generator]:
     """The samples of one step, and a generator for whatever else is random in that batch.
 
-    An epoch shows every sample once. Its last batch is filled up from its first, because batch
+    A pass shows every sample once. Its last batch is filled up from its first, because batch
     normalisation fails on a batch of one and compiled networks want one shape.
     """
-    epoch, position = divmod(step, steps_per_epoch(n_samples, batch_size))
-    order = np.random.default_rng([seed, _ORDER, epoch]).permutation(n_samples)
+    passes, position = divmod(step, steps_per_pass(n_samples, batch_size))
+    order = np.random.default_rng([seed, _ORDER, passes]).permutation(n_samples)
     samples = order.take(np.arange(batch_size) + position * batch_size, mode="wrap")
     return samples, np.random.default_rng([seed, _BATCH, step])
 

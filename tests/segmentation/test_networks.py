@@ -23,7 +23,12 @@ def network(name="linknet", encoder="test_resnet", pretrained=False, **others):
 
 @pytest.mark.parametrize(
     ("name", "encoder"),
-    [("linknet", "efficientnet_b0"), ("deeplab", "resnet101.tv_in1k"), ("deeplab", "convnext_atto")],
+    [
+        ("linknet", "efficientnet_b0"),
+        ("deeplab", "resnet101.tv_in1k"),
+        ("deeplab", "convnext_atto"),
+        ("unet", "vgg16.tv_in1k"),
+    ],
 )
 def test_any_encoder_by_name(name, encoder):
     assert network(name, encoder)(IMAGES).shape == (2, 64, 64)
@@ -53,3 +58,11 @@ def test_a_checkpoint_keeps_its_input_scaling_and_downloads_nothing(tmp_path, sc
     scaled = (IMAGES / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor(std)
     expected = built.body(scaled.permute(0, 3, 1, 2))[:, 0]
     torch.testing.assert_close(load_network(tmp_path / "best.ckpt")(IMAGES), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_fusionnet_has_the_papers_shape_and_ignores_the_encoder():
+    built = network("fusionnet", pretrained=True, width=2)
+    widths = [layer.out_channels for layer in built.modules() if type(layer) is torch.nn.Conv2d]
+    assert widths == [width for width in (2, 4, 8, 16, 32, 16, 8, 4, 2) for _ in range(5)] + [1]
+    assert built(IMAGES).shape == (2, 64, 64)
+    assert built.description["encoder"] is None

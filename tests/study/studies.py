@@ -47,7 +47,7 @@ def said(analysis):
     return " ".join([*findings(analysis), *cautions(analysis)])
 
 
-def write_run(study, settings, tests=None, gain=0.0, n_images=12, **record):
+def write_run(study, settings, tests=None, gain=0.0, n_images=12, groups="", **record):
     """`tests` maps names to digests. An image's Jaccard is its difficulty, plus `gain`, plus noise."""
     settings = {"model": "linknet", "training_set": "all", "conditioning": "none", "seed": 0} | settings
     folder = run_folder.RunFolder(study / "runs" / run_folder.run_name(settings))
@@ -59,7 +59,7 @@ def write_run(study, settings, tests=None, gain=0.0, n_images=12, **record):
         tp = (1000 * (np.linspace(0.4, 0.8, n_images) + gain + rng.normal(0, 0.01, n_images))).astype(int)
         for extra, conditioning in enumerate(["none", "convex_hull"]):
             hits = tp + extra * rng.integers(20, size=n_images)
-            where = {"test_set": name, "test_conditioning": conditioning, "image_id": ids}
+            where = {"test_set": name, "test_conditioning": conditioning, "image_id": ids, "group": groups}
             pixels = {"tp": hits, "fp": 1000 - hits, "fn": 0, "soft_intersection": hits, "soft_union": 1100}
             counts.append(pd.DataFrame(where | pixels))
         test_sets[name] = run_folder.TestSetRecord(

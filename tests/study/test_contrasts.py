@@ -77,3 +77,13 @@ def test_the_interval_over_images_is_a_paired_bootstrap(tmp_path):
         expected.confidence_interval, abs=0.04
     )
     assert np.isnan(ours["seeds_low"])
+
+
+def test_the_bootstrap_draws_a_patients_images_together(tmp_path):
+    patients = np.repeat(["a", "b"], 20)
+    runs = [write_run(tmp_path, {"model": model}, n_images=40, groups=patients) for model in "ab"]
+    a, b = (run.read_table("counts").query("test_conditioning == 'none'")["tp"] / 10 for run in runs)
+    ours = primary(analyze(load_study(tmp_path))).iloc[0]
+    assert ours[["images_low", "images_high"]].tolist() == pytest.approx(
+        sorted((b - a).groupby(patients).mean())
+    )

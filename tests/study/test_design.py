@@ -147,3 +147,14 @@ def test_the_only_study_is_taken_and_several_are_listed(tmp_path):
     write_run(tmp_path / "second", {})
     with pytest.raises(UserError, match=r"(?s)study=.*first.*study=.*second"):
         only_study(tmp_path)
+
+
+def test_the_key_that_chose_the_data_names_its_factor_but_a_renamed_folder_is_none(tmp_path):
+    for seed, root in enumerate(["here", "renamed"]):
+        for digest, skill in [("aa", "expert"), ("bb", "novice")]:
+            described = {"data.root": root if digest == "aa" else "here", "data.skill": skill}
+            settings = {"seed": seed, "data.digest": digest}
+            write_run(tmp_path, settings | {"conditioning": "none"}, data_settings=described)
+    table = load_study(tmp_path).table
+    assert set(table["data.skill"]) == {"expert", "novice"}
+    assert "data.root" not in table

@@ -3,13 +3,14 @@ import torch
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.optimizers import configure_optimizer
+from lesion_agreement.training.optimizers import configure_optimizer, triangle
 from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
 
 
-def choose(monkeypatch, capability, **settings):
+def choose(monkeypatch, capability, cpu_bfloat16=False, **settings):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": cpu_bfloat16})
     return Device.choose(TrainerSettings(max_epochs=1, **settings))
 
 
@@ -39,3 +40,17 @@ def test_the_optimiser_is_fused_and_its_rate_warms_up_then_falls():
         configured["lr_scheduler"]["scheduler"].step()
     assert configured["optimizer"].defaults["fused"]
     assert [rates[step] for step in (0, 1, 11, 19)] == pytest.approx([1, 2, 1, 0.015], abs=0.001)
+
+
+def test_a_cpu_with_bfloat16_uses_it_unless_told_otherwise(monkeypatch):
+    assert choose(monkeypatch, None, cpu_bfloat16=True).precision == "bf16-mixed"
+    assert choose(monkeypatch, None, cpu_bfloat16=True, precision="32-true").precision == "32-true"
+
+
+def test_the_cyclic_rate_equals_pytorchs():
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))])
+    oracle = torch.optim.lr_scheduler.CyclicLR(optimizer, 1e-5, 1e-4, step_size_up=500)
+    for step in range(2200):
+        assert 1e-4 * triangle(step) == pytest.approx(oracle.get_last_lr()[0])
+        optimizer.step()
+        oracle.step()

@@ -9,6 +9,7 @@ import torch
 
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.training import epochs
+from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.ownership import is_owned, owning
 
 # DeepLab has dropout, so the network's own generator matters too.
@@ -114,3 +115,11 @@ def test_a_finished_run_keeps_only_its_best_weights(train):
     assert set(checkpoint) == {"format_version", "description", "state_dict", "epoch", "score"}
     assert checkpoint["epoch"] == run.read_record().best_epoch == metrics["val_jaccard"].idxmax()
     assert not run.last_checkpoint.exists()
+
+
+def test_patience_stops_a_run_that_no_longer_improves(train, monkeypatch):
+    scores = iter([0.1, 0.5, 0.4, 0.5, 0.9])
+    monkeypatch.setattr(TaskModule, "take_epoch_means", lambda _: {"val_jaccard": next(scores)})
+    [run] = train("trainer.max_epochs=9", "trainer.patience=2", "trainer.steps_per_epoch=3")
+    assert run.read_table("metrics")["step"].tolist() == [3, 6, 9, 12]
+    assert run.read_record().best_epoch == 1

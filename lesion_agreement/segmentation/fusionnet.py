@@ -1,0 +1,50 @@
+"""FusionNet (Quan et al., 2016): a U-shaped network that is residual throughout, with skips added."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+_LEVELS = 4
+
+
+def _convolution(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+class _Level(nn.Module):
+    """A convolution, a residual block of three, and a convolution."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.first = _convolution(inputs, width)
+        self.residual = nn.Sequential(*(_convolution(width, width) for _ in range(3)))
+        self.last = _convolution(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = self.first(features)
+        return self.last(features + self.residual(features))
+
+
+class FusionNet(nn.Module):
+    """Images [B, 3, S, S] to logits [B, 1, S, S]. The widths double from `width` to 16 times it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        widths = [width * 2**level for level in range(_LEVELS + 1)]
+        *down, bridge = (_Level(inputs, outputs) for inputs, outputs in pairwise([3, *widths]))
+        self.down, self.bridge = nn.ModuleList(down), bridge
+        self.enlarge = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, stride=2) for w in widths[-2::-1])
+        self.up = nn.ModuleList(_Level(w, w) for w in widths[-2::-1])
+        self.head = nn.Conv2d(width, 1, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        skips = []
+        for level in self.down:
+            skips.append(level(features))
+            features = nn.functional.max_pool2d(skips[-1], 2)
+        features = self.bridge(features)
+        for enlarge, level in zip(self.enlarge, self.up, strict=True):
+            features = level(enlarge(features) + skips.pop())
+        return self.head(features)
