@@ -9,7 +9,15 @@ from pathlib import Path
 from PIL import Image
 
 from lesion_agreement.data.layouts.folder import without_other_pictures
-from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, Listing, id_of, match_key, scan
+from lesion_agreement.data.layouts.listing import (
+    JPEG_EXTENSIONS,
+    TABLE_EXTENSIONS,
+    File,
+    Listing,
+    id_of,
+    match_key,
+    scan,
+)
 from lesion_agreement.data.layouts.mask_files import read_mask_files
 from lesion_agreement.data.layouts.namesakes import are_copies
 from lesion_agreement.data.manifest import load_manifest
@@ -30,9 +38,9 @@ def list_images(sources: Sequence[Path]) -> dict[str, str]:
         for image_id, path in _images_in(Path(os.path.abspath(source.expanduser()))):  # noqa: PTH100
             by_id[match_key(image_id)].append((image_id, path))
     namesakes = ([path for _, path in named] for named in by_id.values() if len(named) > 1)
-    if clashes := [some_of(paths, 2) for paths in namesakes if not are_copies(*paths)]:
+    if clashes := [" and ".join(paths[:2]) for paths in namesakes if not are_copies(*paths)]:
         raise UserError(
-            f"Different images share a name, so their masks would too: {some_of(map('({})'.format, clashes))}. "
+            f"Different images share a name, so their masks would too: {some_of(clashes)}. "
             "Rename them, or give each folder its own command and output_dir."
         )
     return dict(sorted(named[0] for named in by_id.values()))
@@ -51,7 +59,7 @@ def _images_in(source: Path) -> Iterable[tuple[str, str]]:
 def _images_under(folder: Path) -> list[tuple[str, str]]:
     listing = scan(folder)
     pictures = without_other_pictures(Listing([f for f in listing.pictures if not is_extra(f.path)])).pictures
-    masks = {row.mask for row in read_mask_files(pictures) if row.mask and not _is_photograph(row.mask)}
+    masks = {path for path in _possible_masks(pictures) if not _is_photograph(path)}
     if masks:
         names = some_of(sorted(os.path.relpath(mask, folder) for mask in masks), 2)
         log.info("%s: left out %d masks (%s)", folder, len(masks), names)
@@ -65,6 +73,13 @@ def _images_under(folder: Path) -> list[tuple[str, str]]:
     if not images:
         raise UserError(f"images={folder} holds no images, masks apart. Found:\n{listing.describe()}")
     return images
+
+
+def _possible_masks(pictures: Sequence[File]) -> set[str]:
+    try:
+        return {row.mask for row in read_mask_files(pictures) if row.mask}
+    except UserError:  # the names leave open whose mask is which; here only the images matter
+        return {file.path for file in pictures if file.extension not in JPEG_EXTENSIONS}
 
 
 def _is_photograph(path: str) -> bool:

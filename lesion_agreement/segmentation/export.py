@@ -37,7 +37,7 @@ class _WholeImage(nn.Module):
 
 
 def export_onnx(predictor: Predictor, path: str | Path) -> float:
-    """Write the file if onnxruntime agrees with the predictor. Returns their mean difference in probability."""
+    """Write the file if onnxruntime agrees with the predictor. Returns their mean difference."""
     _check_exportable(predictor, path := Path(path))
     import onnxruntime
 

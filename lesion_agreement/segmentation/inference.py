@@ -112,6 +112,7 @@ def load_predictor(
 
 
 def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
+    """Logits [S, S] as probabilities at the image's size."""
     return torch.from_numpy(cv2.resize(logits, (geometry.width, geometry.height))).sigmoid_().numpy()
 
 

@@ -1,0 +1,49 @@
+"""Networks whose answers are known without training, and photographs to try them on."""
+
+import numpy as np
+import torch
+from PIL import ExifTags, Image
+
+
+class Darkness(torch.nn.Module):
+    """Lesion is what is darker than `level`. `tilt` favours the top left, so that flips matter."""
+
+    def __init__(self, size=64, level=128, tilt=0.0):
+        super().__init__()
+        self.description, self.level = {"size": size}, level
+        ramp = torch.linspace(1, -1, size)
+        self.register_buffer("bias", tilt * (ramp[:, None] + 2 * ramp))
+
+    def forward(self, images):
+        return (self.level - images.float().mean(-1)) / 20 + self.bias
+
+
+def known_checkpoint(path, monkeypatch, **arguments):
+    """A file that predict loads as `Darkness(**arguments)`."""
+    torch.save(arguments, path)
+    monkeypatch.setattr(
+        "lesion_agreement.segmentation.inference.load_network", lambda file: Darkness(**torch.load(file))
+    )
+    return path
+
+
+def ellipse(height=150, width=210, x=0.35, y=0.4, radius=0.2):
+    rows, columns = np.ogrid[:height, :width]
+    return np.hypot(rows / height - y, columns / width - x) <= radius
+
+
+def painted(lesion):
+    noise = np.random.default_rng(0).integers(-6, 7, (*lesion.shape, 3))
+    return (np.where(lesion[..., None], (70, 55, 43), (225, 195, 180)) + noise).astype(np.uint8)
+
+
+def photograph(path, lesion, orientation=1):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(painted(lesion)).save(path, exif=tags, quality=95)
+    return path
+
+
+def jaccard(first, second):
+    return (first & second).sum() / (first | second).sum()

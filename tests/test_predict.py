@@ -1,0 +1,148 @@
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.pixels import MaskSource, read_image, read_mask
+from lesion_agreement.predict import PredictSettings, predict
+from lesion_agreement.reports.tables import read_csv
+from lesion_agreement.segmentation.inference import load_predictor
+from lesion_agreement.segmentation.prediction import write_predictions
+from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
+
+EXTRAS = "probabilities=true", "overlays=true", "measurements=true"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    def run(*overrides):
+        monkeypatch.setattr("sys.argv", ["predict", "images=photos", "output_dir=out", *overrides])
+        run_command("predict", PredictSettings, predict)
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+@pytest.fixture
+def run(command, tmp_path, monkeypatch):
+    """The command with a network that finds what is dark."""
+    checkpoint = known_checkpoint(tmp_path / "my model, é.ckpt", monkeypatch)
+    return lambda *overrides: command(f"checkpoint={checkpoint}", *overrides)
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("[!.]*.*")}
+
+
+def test_a_trained_study_predicts_what_its_training_scored(train, command, other_lesions):
+    (trained,) = train(f"+test_sets.other={other_lesions}")
+    command("checkpoint=study", f"images={other_lesions}")
+    counts = trained.read_table("counts").query("test_conditioning == 'none'")
+    assert sorted(files_in("out")) == [f"{image_id}_segmentation.png" for image_id in counts["image_id"]]
+    for row in counts.itertuples():
+        mask = np.asarray(Image.open(f"out/{row.image_id}_segmentation.png")) > 0
+        assert abs(mask.sum() - row.tp - row.fp) <= 1
+    assert np.array_equal(load_predictor("study")(other_lesions / "inputs" / f"{row.image_id}.jpg"), mask)
+
+
+def test_the_official_scorer_accepts_the_folder_with_all_its_extras(run):
+    scoring = pytest.importorskip("isic_challenge_scoring.segmentation")
+    Path("truth").mkdir()
+    for number, (shape, orientation) in enumerate([((150, 210), 1), ((301, 203), 6), ((40, 50), 3)]):
+        photograph(Path(f"photos/ISIC_000000{number}.jpg"), ellipse(*shape), orientation)
+        Image.fromarray(ellipse(*shape)).save(f"truth/ISIC_000000{number}_segmentation.png")
+    run(*EXTRAS)
+    assert scoring.SegmentationScore.from_dir(Path("truth"), Path("out")).overall > 0.95
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_masks_line_up_both_as_stored_and_as_displayed(run, orientation):
+    path = photograph(Path("photos/a.jpg"), ellipse(), orientation)
+    run(*EXTRAS)
+    shown = np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("L")) < 128
+    for name in "a_segmentation.png", "probabilities/a_probability.png":
+        written = Image.open(f"out/{name}")
+        assert written.mode == "L" and jaccard(np.asarray(written) > 128, ellipse()) > 0.95
+        assert jaccard(np.asarray(ImageOps.exif_transpose(written)) > 128, shown) > 0.95
+    assert set(np.unique(Image.open("out/a_segmentation.png"))) == {0, 255}
+    read_back = read_mask(MaskSource("out/a_segmentation.png", read_image(path).geometry))
+    assert jaccard(read_back.lesion, ellipse()) > 0.95
+    overlay = np.asarray(Image.open("out/overlays/a_overlay.jpg").resize(shown.shape[::-1]))
+    assert jaccard(overlay[..., 0] < 128, shown) > 0.9 and (overlay[..., 2] > 230).any()
+
+
+def test_the_table_is_in_pixels_and_safe_in_a_spreadsheet(run, caplog):
+    photograph(Path("photos/=1+1.jpg"), ellipse(200, 400, radius=0.25))
+    photograph(Path("photos/007.png"), ellipse(x=9))
+    run("measurements=true")
+    assert "\n'=1+1," in Path("out/measurements.csv").read_text()
+    table = read_csv(Path("out/measurements.csv"), ["image_id"]).set_index("image_id")
+    assert table.loc["=1+1"].tolist() == pytest.approx([400, 200, np.pi * 100 * 50, 200], rel=0.02)
+    assert table.loc["007"].tolist() == [210, 150, 0, 0]
+    assert "No lesion was found in 1 images: 007" in caplog.text
+
+
+def test_a_bad_file_fails_the_command_but_not_the_rest_and_leaves_no_old_mask(run):
+    broken, _ = (photograph(Path(f"photos/{name}.jpg"), ellipse()) for name in "ab")
+    run(*EXTRAS)
+    broken.write_bytes(broken.read_bytes()[:2000])
+    with pytest.raises(SystemExit, match=r"(?s)1 of 2 images could not be read.*a\.jpg: is truncated"):
+        run()
+    assert list(files_in("out")) == ["b_segmentation.png"]
+
+
+@pytest.mark.parametrize("name", ["a_segmentation.png", "a_Segmentation.png", "z_segmentation.png"])
+def test_annotators_masks_are_neither_replaced_nor_mixed_with(run, name):
+    photograph(Path("photos/a.jpg"), ellipse())
+    Image.fromarray(ellipse()).save(f"photos/{name}")
+    before = files_in("photos")
+    with pytest.raises(SystemExit, match=f"did not write.*{name}"):
+        run("output_dir=photos")
+    assert files_in("photos") == before
+
+
+def test_a_corrected_mask_is_the_users(run):
+    photograph(Path("photos/a.jpg"), ellipse())
+    run()
+    Image.fromarray(ellipse(x=0.5)).save("out/a_segmentation.png")
+    before = files_in("out")
+    with pytest.raises(SystemExit, match="changed since"):
+        run()
+    assert files_in("out") == before
+
+
+def test_a_folder_holds_the_masks_of_one_model(run, monkeypatch):
+    for name in "ab":
+        run(f"images={photograph(Path(f'photos/{name}.jpg'), ellipse())}")
+    before = files_in("out")
+    other = f"checkpoint={known_checkpoint(Path('other.ckpt'), monkeypatch, level=250)}"
+    for change in other, "flips=true":
+        with pytest.raises(SystemExit, match=r"another checkpoint or other options: b_segmentation\.png"):
+            run("images=photos/a.jpg", change)
+    assert files_in("out") == before
+    run(other)
+    assert all(np.asarray(Image.open(f"out/{name}")).all() for name in before)
+
+
+@pytest.mark.parametrize("output_dir", ["photos", "photos/out"])
+def test_predictions_among_the_images_are_not_predicted_on(run, output_dir):
+    photograph(Path("photos/a.png"), ellipse())
+    run(f"output_dir={output_dir}", *EXTRAS)
+    first = files_in("photos")
+    run(f"output_dir={output_dir}", *EXTRAS)
+    assert files_in("photos") == first and len(first) == 5
+
+
+def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    predictor = load_predictor(known_checkpoint(tmp_path / "model.ckpt", monkeypatch))
+    path, peaks = str(photograph(tmp_path / "a.jpg", ellipse(600, 800))), []
+    for count in 2, 40:
+        tracemalloc.start()
+        write_predictions(predictor, dict.fromkeys(map(str, range(count)), path), tmp_path / str(count))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < peaks[0] + 600 * 800
