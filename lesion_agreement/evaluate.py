@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,5 +98,18 @@ def _write(scores: "pd.DataFrame", summary: dict[str, Any], folder: Path) -> Non
         partial.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
 
+def main() -> None:
+    # Hydra would take task= for train's config group of that name, so the key is read here.
+    tasks = [word for word in sys.argv if word.startswith("task=")]
+    sys.argv = [word for word in sys.argv if word not in tasks]
+
+    def work(settings: EvaluateSettings) -> None:
+        if tasks and tasks[-1] != f"task={settings.task}":
+            raise UserError(f"{tasks[-1]}: evaluate scores only task={settings.task}.")
+        evaluate(settings)
+
+    run_command("evaluate", EvaluateSettings, work)
+
+
 if __name__ == "__main__":
-    run_command("evaluate", EvaluateSettings, evaluate)
+    main()

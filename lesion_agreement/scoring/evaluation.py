@@ -89,7 +89,8 @@ def _holds_maps(rows: pd.DataFrame) -> bool:
     if not (rows["tp"] + rows["fp"]).any():
         raise UserError(
             f"{maps[0]} has several grey levels, but no file beside it has one above half of its range. "
-            "If the levels are classes, save the lesion alone; if they are probabilities, scale 1 to white."
+            "If the levels are classes, save the lesion alone; if they are probabilities, scale 1 to white; "
+            "if the model really found nothing, save empty masks."
         )
     return True
 

@@ -12,7 +12,7 @@ from lesion_agreement.data.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
 
-# "faint" has no level above the cut, as a mask of 0 and 1 has, but also a map that found nothing.
+# "faint" has its levels on one side of the cut, like a mask of 0 and 1, but also a map that found nothing.
 Form = Literal["mask", "map", "faint"]
 
 
@@ -50,7 +50,7 @@ def read_prediction(path: str, among_maps: bool = False) -> Prediction:
             raise BadFile(path, f"has values from {low:.3g} to {high:.3g}; save probabilities, from 0 to 1")
         if graded or (grey.dtype.kind == "f" and high <= 1):
             return Prediction(grey, geometry, "map" if graded else "mask")
-        if 0 < high <= _cut(grey):
+        if 0 < high <= _cut(grey) or _cut(grey) < low < high:
             form = "faint"
             if among_maps:
                 return Prediction(grey, geometry, form)
