@@ -81,16 +81,9 @@ class Predictor:
 
     def mask(self, logits: Logits, geometry: Geometry) -> Mask:
         """Upsample, cut at a probability of one half, and tidy."""
-        mask = np.zeros((geometry.height, geometry.width), bool)
-        # Bilinear resizing is separable, so only the columns that reach the lesion need its costly half.
-        wide = cv2.resize(logits, (geometry.width, len(logits)))
-        columns = np.flatnonzero(wide.max(axis=0) > 0)
-        if len(columns):
-            span = slice(columns[0], columns[-1] + 1)
-            part = cv2.resize(wide[:, span], (span.stop - span.start, geometry.height)) > 0
-            part = fill_holes(part) if self.fill_holes else part
-            mask[:, span] = largest_component(part) if self.largest_component else part
-        return mask
+        mask = _positive_part(logits, geometry.height, geometry.width)
+        mask = fill_holes(mask) if self.fill_holes else mask
+        return largest_component(mask) if self.largest_component else mask
 
 
 def load_predictor(
@@ -114,6 +107,19 @@ def load_predictor(
 def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
     """Logits [S, S] as probabilities at the image's size."""
     return torch.from_numpy(cv2.resize(logits, (geometry.width, geometry.height))).sigmoid_().numpy()
+
+
+def _positive_part(logits: Logits, height: int, width: int) -> Mask:
+    """Where the bilinear resize is above 0. Only between rows of opposite sign must it be worked out."""
+    above = cv2.resize(logits, (width, len(logits)))
+    below = np.concatenate([above[1:], above[-1:]])
+    positions = ((np.arange(height) + 0.5) * len(logits) / height - 0.5).clip(0)
+    sources = positions.astype(np.intp)
+    mask = (above > 0)[sources]
+    rows, columns = np.divmod(np.flatnonzero(((above > 0) != (below > 0))[sources]), width)
+    start, end = above[sources[rows], columns], below[sources[rows], columns]
+    mask[rows, columns] = start + (end - start) * (positions - sources)[rows] > 0
+    return mask
 
 
 def _member(checkpoint: Path) -> Segmenter:

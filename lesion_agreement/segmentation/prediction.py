@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,14 +25,9 @@ from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
 from lesion_agreement.reports.tables import escape_cell
 from lesion_agreement.segmentation.inference import Predictor, probability_map
+from lesion_agreement.training.packing import packed_for_cpu
 
 _OVERLAY_SIDE = 768
-# Most rows of a mask repeat the row above, so this filter leaves runs of zeros.
-_FAST_PNG = (
-    *(cv2.IMWRITE_PNG_COMPRESSION, 1),
-    *(cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_RLE),
-    *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP),
-)
 
 
 class Lesion(NamedTuple):
@@ -61,6 +57,8 @@ def write_predictions(
     """Write `<id>_segmentation.png` for each id and path of `images`. A bad file does not stop the rest."""
     folder = PredictionFolder(output_dir, _identity(predictor))
     folder.make_room(images)
+    if predictor.device == "cpu":
+        predictor = replace(predictor, ensemble=packed_for_cpu(predictor.ensemble))
 
     def predict(image_id: str) -> Lesion | Problem:
         try:
@@ -114,7 +112,7 @@ def _one_thread_an_image() -> Iterator[None]:
 def _png(levels: NDArray, orientation: int) -> bytes:
     """Stored pixels, for the scorer, with the image's EXIF orientation, for viewers."""
     if orientation == 1:
-        return cv2.imencode(".png", levels, _FAST_PNG)[1].tobytes()
+        return cv2.imencode(".png", levels)[1].tobytes()  # three times as fast as Pillow
     tags, file = Image.Exif(), io.BytesIO()
     tags[ExifTags.Base.Orientation] = orientation
     Image.fromarray(levels).save(file, "PNG", exif=tags, compress_level=1)
