@@ -13,10 +13,14 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+.venv/dev: .venv/installed
 	$(BIN)/python -m pip install --editable ".[dev]"
 	touch $@
 
-.venv/launchers: .venv/installed
+.venv/launchers: .venv/dev
 	$(BIN)/python -m pip install --editable ".[slurm,ray]"
 	touch $@
 
@@ -28,10 +32,10 @@ demo: install
 	@echo "  agreement  outputs/demo/audit/report.html"
 	@echo "  study      outputs/demo/report.html, results.csv, anova.csv"
 
-test: install
+test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
 
-lint: install
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -40,11 +44,13 @@ lint: install
 test-launchers: .venv/launchers
 	tests/cli/with_test_cluster.sh $(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
 
-bench: install
+bench: .venv/dev
 	$(BIN)/python -m benchmarks.training --data "$(BENCH_DATA)"
 	$(BIN)/python -m benchmarks.cache --data "$(BENCH_DATA)"
 	$(BIN)/python -m benchmarks.duplicates --data "$(BENCH_DATA)"
 	$(BIN)/python -m benchmarks.analysis
+	$(BIN)/python -m benchmarks.prediction --data "$(BENCH_DATA)"
+	$(BIN)/python -m benchmarks.evaluation --data "$(BENCH_DATA)"
 
 # The paper's study on DATA, tested on whichever of ISIC, PH2 and DERMOFIT are given.
 TEST_SETS = $(if $(ISIC),+test_sets.isic="$(ISIC)") $(if $(PH2),+test_sets.ph2="$(PH2)") \

@@ -1,10 +1,10 @@
 defaults:
   - command
+  - task: segmentation
   - _self_
 
 predictions: ??? # a folder of masks or probability maps, named after their images
 baseline: null # a second folder, for a paired comparison
-task: segmentation
 output_dir: null # null: outputs/<the data's name>/evaluation/<the folder's name>
 cache_dir: null # taken as by every command; scoring caches nothing
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +24,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     from lesion_agreement.data.dataset import data_name
     from lesion_agreement.scoring import summary as scoring
     from lesion_agreement.scoring.evaluation import measure_folders
+    from lesion_agreement.scoring.intervals import cases_of
     from lesion_agreement.scoring.truth import load_truth
 
     if not settings.data.root:
@@ -33,7 +33,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     masks, skipped = measure_folders(truth, settings)
     images = {role: scoring.scores_by_image(rows) for role, rows in masks.groupby("role")}
     scores = images["predictions"]
-    cases = scoring.cases_of(scores)
+    cases = cases_of(scores)
 
     parts = {
         role: scoring.means_with_intervals(images[role], cases, settings.seed) | _about(images[role], folder)
@@ -98,18 +98,5 @@ def _write(scores: "pd.DataFrame", summary: dict[str, Any], folder: Path) -> Non
         partial.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
 
-def main() -> None:
-    # Hydra would take task= for train's config group of that name, so the key is read here.
-    tasks = [word for word in sys.argv if word.startswith("task=")]
-    sys.argv = [word for word in sys.argv if word not in tasks]
-
-    def work(settings: EvaluateSettings) -> None:
-        if tasks and tasks[-1] != f"task={settings.task}":
-            raise UserError(f"{tasks[-1]}: evaluate scores only task={settings.task}.")
-        evaluate(settings)
-
-    run_command("evaluate", EvaluateSettings, work)
-
-
 if __name__ == "__main__":
-    main()
+    run_command("evaluate", EvaluateSettings, evaluate)

@@ -1,5 +1,7 @@
 """The base of every group of typed settings."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -9,6 +11,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-def as_list(value: object) -> object:
+def as_list(value: object) -> Sequence[object]:
     """For keys that take nothing, one value or a list."""
     return [] if value is None else value if isinstance(value, list | tuple) else [value]

@@ -29,7 +29,7 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
     assert (
         str(site) in python("-c", "import lesion_agreement.conf as c; print(c.__file__)", **installed).stdout
     )
-    for command in ("audit", "train", "analyze", "download"):
+    for command in ("audit", "train", "analyze", "predict", "evaluate", "download"):
         shown = python("-m", f"lesion_agreement.{command}", "--help", **installed).stdout
         assert f"python -m lesion_agreement.{command}" in shown
 

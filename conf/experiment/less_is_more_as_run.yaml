@@ -1,5 +1,5 @@
 # @package _global_
-# What the authors' code did. It needs their lists, as docs/paper.md shows.
+# What the authors' code did. On real data it needs paper_lists=DIR, for their split and selection.
 defaults:
   - less_is_more
   - _self_
@@ -12,5 +12,3 @@ model:
   input_scaling: mean_only
 data:
   overlap: keep
-selection:
-  ids: ???

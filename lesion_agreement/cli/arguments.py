@@ -14,7 +14,7 @@ from lesion_agreement.errors import UserError
 _OVERRIDE = re.compile(r"~.+|[^-=][^=]*=.*", re.DOTALL)
 _OUTPUT_PATH = re.compile(r"onnx|output_dir|cache_dir")
 _INPUT_PATH = re.compile(
-    r"checkpoint|images|data\.root|test_sets\.[^.]+|selection\.ids|study|results|predictions|baseline|ids"
+    r"checkpoint|images|data\.root|test_sets\.[^.]+|selection\.ids|paper_lists|study|results|predictions|baseline|ids"
 )
 
 

@@ -2,9 +2,11 @@
 
 import gc
 import logging
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from hydra.utils import get_original_cwd
 from omegaconf import DictConfig
 
 from lesion_agreement.cli.command import checked, log_to_console
@@ -43,6 +45,7 @@ def run_job(config: DictConfig) -> Outcome:
     """Report a failure at once, and leave the other jobs to go on."""
     log_to_console()
     try:
+        os.chdir(get_original_cwd())  # Ray's workers start elsewhere, and paths may be relative
         _complete(checked(TrainSettings, config))
     except RunBusyError as error:
         log.info("  %s", error)

@@ -3,7 +3,7 @@
 import logging
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,10 @@ class Job:
 
 
 def run_sweep(
-    grid: Sequence[Sequence[str]], config: DictConfig, loader: ConfigLoader, launcher: Launcher
+    grid: Sequence[Sequence[str]],
+    config: DictConfig,
+    loader: ConfigLoader,
+    make_launcher: Callable[[], Launcher],
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
     progress = tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None)
@@ -56,8 +59,8 @@ def run_sweep(
         (study / "planned" / name).touch()
     is_local = config.hydra.runtime.choices["hydra/launcher"] == "basic"
     if not is_local:
-        config.hydra.sweep.dir = str(study / "launcher_logs")
-    failures = _launch(left, launcher, study, is_local)
+        config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
+    failures = _launch(left, make_launcher(), study, is_local)
     if failures:
         lines = "".join(f"\n  {name}: {error}" for name, error in failures.items())
         raise UserError(

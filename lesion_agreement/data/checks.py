@@ -69,7 +69,7 @@ def check_files(rows: pd.DataFrame, settings: DataSettings, cache_dir: Path) -> 
         about = f"the mask of {rows.at[position, 'image_id']} " if source.region else ""
         problems.append(Problem(problem.path, about + problem.cause))
     skipped = tuple(sorted({*problems, *unreadable, *bad_images}))
-    _report(skipped, refusals, settings.skip_bad_files)
+    report_problems(skipped, refusals, settings.skip_bad_files)
 
     sizes = [source.image or Geometry(0, 0) for source in masks.sources]
     rows = rows.assign(
@@ -112,7 +112,7 @@ def _mask_cache(
     return MaskCache(cache_dir, settings.mask_size, sources, contents)
 
 
-def _report(problems: tuple[Problem, ...], refusals: list[str], skip: bool) -> None:
+def report_problems(problems: tuple[Problem, ...], refusals: list[str], skip: bool) -> None:
     count = len({problem.path for problem in problems})
     files = f"{count} bad file{'s' * (count != 1)}"
     listing = "".join(f"\n  {problem}" for problem in problems)

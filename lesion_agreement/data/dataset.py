@@ -87,13 +87,13 @@ class Dataset:
 
 def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached."""
-    manifest = _with_enough_masks(_filtered(load_manifest(settings.root, settings.label), settings), settings)
+    manifest = with_enough_masks(filtered(load_manifest(settings.root, settings.label), settings), settings)
     rows, mask_cache, skipped = check_files(manifest, settings, cache_dir.expanduser().absolute())
     if rows.empty:
         raise UserError(
             f"No image with a usable mask is left in {some_of(settings.root)}: {some_of(skipped)}"
         )
-    rows = _with_enough_masks(rows, settings)
+    rows = with_enough_masks(rows, settings)
     rows = rows.assign(
         file_name=[path.replace("\\", "/").rpartition("/")[2] for path in rows["mask"].tolist()]
     )
@@ -123,7 +123,7 @@ def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
     return dataset
 
 
-def _filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     for column in ("annotator", "tool", "skill"):
         if not (wanted := getattr(settings, column)):
             continue
@@ -139,7 +139,7 @@ def _filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     return rows
 
 
-def _with_enough_masks(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+def with_enough_masks(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
     if settings.min_masks == 1:  # an image with none is for the check to name
         return rows
     counts = (rows["mask"] != "").groupby(rows["image_id"]).transform("sum")

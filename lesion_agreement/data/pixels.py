@@ -51,15 +51,15 @@ class LinedUpMask(NamedTuple):
 
 def read_image(path: str | Path, size: int | None = None) -> Picture:
     """Read an image of any form, squashed to `size` if that is given. Raises BadFile."""
-    with _opened(path) as file:
+    with opened(path) as file:
         box = None
         if size and file.format in ("JPEG", "MPO"):
-            geometry = Geometry(*file.size, _orientation(file))
+            geometry = Geometry(*file.size, orientation_of(file))
             draft = file.draft("RGB", (max(size, _LEAST_DRAFT),) * 2)
             box = draft[1] if draft else None
             image = _as_rgb(file)
         else:
-            stored, geometry = _load(file)
+            stored, geometry = load_stored(file)
             image = _as_rgb(stored)
         thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
         if size:
@@ -75,7 +75,7 @@ def read_mask(source: MaskSource) -> LinedUpMask:
             lesion, frame = _draw(source, source.image)
             own = Geometry(lesion.shape[1], lesion.shape[0])
         else:
-            lesion, own = _read_mask_file(source.path)
+            lesion, own = read_mask_file(source.path)
         turned = source.image is not None and must_turn(own, source.image, frame, source.fallback_frame)
     except ValueError as error:
         raise BadFile(source.path, str(error)) from error
@@ -84,8 +84,8 @@ def read_mask(source: MaskSource) -> LinedUpMask:
     return LinedUpMask(~lesion if source.inverted else lesion, turned)
 
 
-def _read_mask_file(path: str | Path) -> tuple[Mask, Geometry]:
-    with _opened(path) as file:
+def read_mask_file(path: str | Path) -> tuple[Mask, Geometry]:
+    with opened(path) as file:
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise BadFile(path, "has several pages; save each mask as a file of its own")
         stored: Image.Image
@@ -93,12 +93,12 @@ def _read_mask_file(path: str | Path) -> tuple[Mask, Geometry]:
         if file.format == "PNG" and file.mode == "L" and not file.info:
             # The usual mask, without tags. OpenCV saves the two copies that Pillow makes for an array.
             file.verify()
-            stored, geometry, pixels = file, Geometry(*file.size), _with_opencv(path)
+            stored, geometry, pixels = file, Geometry(*file.size), decode_with_opencv(path)
         else:
             # Pillow keeps only the high byte of 16-bit colours, so a 0/1 mask would be empty.
             deep = file.format == "PNG" and file.mode.startswith("RGB") and ";16" in str(file.tile)
-            stored, geometry = _load(file)
-            pixels = _with_opencv(path) if deep else None
+            stored, geometry = load_stored(file)
+            pixels = decode_with_opencv(path) if deep else None
     return find_lesion(stored, file, pixels), geometry
 
 
@@ -121,7 +121,7 @@ def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
+def opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
     """Open a file whose header is within the cap. Whatever goes wrong in decoding it becomes a BadFile."""
     try:
         with Path(path).open("rb") as stream, Image.open(stream) as file:
@@ -138,14 +138,14 @@ def _opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
         raise BadFile(path, f"is truncated or damaged ({error})") from error
 
 
-def _orientation(file: Image.Image) -> int:
+def orientation_of(file: Image.Image) -> int:
     tag = file.getexif().get(ExifTags.Base.Orientation)
     return int(tag) if tag is not None and tag in ORIENTATIONS else 1
 
 
-def _load(file: Image.Image) -> tuple[Image.Image, Geometry]:
+def load_stored(file: Image.Image) -> tuple[Image.Image, Geometry]:
     """The stored pixels. Pillow applies the tag to a TIFF, and to nothing else."""
-    orientation = _orientation(file)
+    orientation = orientation_of(file)
     file.load()
     if file.format == "TIFF" and orientation != 1:
         stored = file.resize(Geometry(*file.size, orientation).size_in("displayed"), Image.Resampling.NEAREST)
@@ -155,7 +155,7 @@ def _load(file: Image.Image) -> tuple[Image.Image, Geometry]:
     return file, Geometry(*file.size, orientation)
 
 
-def _with_opencv(path: str | Path) -> NDArray:
+def decode_with_opencv(path: str | Path) -> NDArray:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("its pixels cannot be decoded")

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from lesion_agreement.data.checks import _report
+from lesion_agreement.data.checks import report_problems
 from lesion_agreement.data.polarity import masks_to_invert
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
@@ -44,7 +44,7 @@ def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd
             "Nothing was scored, as leaving them out would flatter the result. Write an empty mask where "
             "a model found nothing. To score a part of the data, set split= or ids=FILE."
         )
-    _report(tuple(skipped), refusals, settings.data.skip_bad_files)
+    report_problems(tuple(skipped), refusals, settings.data.skip_bad_files)
 
     truth.loc[files.loc[invert, "position"], "inverted"] = True
     among_maps = frozenset(role for role, rows in table.groupby("role") if _holds_maps(rows))

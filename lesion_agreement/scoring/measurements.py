@@ -11,7 +11,7 @@ from lesion_agreement.data.layouts.listing import file_name
 from lesion_agreement.data.layouts.names import frame_of
 from lesion_agreement.data.orientation import Geometry
 from lesion_agreement.data.parallel import on_all_cores
-from lesion_agreement.data.pixels import MaskSource, _load, _opened, _orientation, read_mask
+from lesion_agreement.data.pixels import MaskSource, load_stored, opened, orientation_of, read_mask
 from lesion_agreement.data.polarity import border_and_center, look
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.masks.boundary import surface_distances
@@ -103,8 +103,12 @@ def _look(mask: Mask) -> int:
 
 def _geometry(image: str) -> Geometry:
     """A JPEG's header is enough, and saves most of the time that scoring would take."""
-    with _opened(image) as file:
-        return Geometry(*file.size, _orientation(file)) if file.format in ("JPEG", "MPO") else _load(file)[1]
+    with opened(image) as file:
+        return (
+            Geometry(*file.size, orientation_of(file))
+            if file.format in ("JPEG", "MPO")
+            else load_stored(file)[1]
+        )
 
 
 def problems_in(table: pd.DataFrame, column: str) -> set[Problem]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.data.orientation import Geometry, must_turn, turn
-from lesion_agreement.data.pixels import MAX_PIXELS, _load, _opened, _read_mask_file, _with_opencv
+from lesion_agreement.data.pixels import MAX_PIXELS, decode_with_opencv, load_stored, opened, read_mask_file
 from lesion_agreement.data.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
@@ -57,7 +57,7 @@ def read_prediction(path: str, among_maps: bool = False) -> Prediction:
         if plain:
             return Prediction(top if high else ~top, geometry, form)
     try:
-        return Prediction(*_read_mask_file(path), form)
+        return Prediction(*read_mask_file(path), form)
     except ValueError as error:
         raise BadFile(path, str(error)) from error
 
@@ -92,13 +92,13 @@ def _cut(values: NDArray) -> float:
 
 def _read_picture(path: str) -> tuple[NDArray | None, Geometry, bool]:
     """Its grey levels unless it is coloured, and whether two levels mean just what they show."""
-    with _opened(path) as file:
+    with opened(path) as file:
         if file.format == "PNG" and file.mode == "L" and not file.info:
             file.verify()
-            return _with_opencv(path), Geometry(*file.size), True
+            return decode_with_opencv(path), Geometry(*file.size), True
         if file.mode == "1" or getattr(file, "n_frames", 1) > 1:
             return None, Geometry(*file.size), False
-        stored, geometry = _load(file)
+        stored, geometry = load_stored(file)
         pixels = np.asarray(
             stored if stored.mode[0] in "IF" or stored.mode == "L" else stored.convert("RGBA")
         )

@@ -43,27 +43,19 @@ def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def cases_of(images: pd.DataFrame) -> NDArray[np.intp]:
-    """A number per image, shared by those of one lesion or patient. They are resampled together."""
-    return (
-        images.groupby([images["group"], images.index.where(images["group"] == "", "")]).ngroup().to_numpy()
-    )
-
-
 def means_with_intervals(scores: pd.DataFrame, cases: NDArray[np.intp], seed: int) -> dict[str, Any]:
     """Each score's mean over images, and under `intervals` its 95% percentile bootstrap interval."""
-    sums = _case_sums(scores, cases)
     intervals = dict.fromkeys(SCORES)  # one case gives none
-    if len(sums) > 1:
-        drawn = bootstrap_means(np.column_stack([sums, np.bincount(cases)]), np.random.default_rng(seed))
-        ends = np.percentile(drawn[:, :-1] / drawn[:, -1:], [2.5, 97.5], axis=0)
+    if cases.any():
+        drawn = bootstrap_means(scores[SCORES].to_numpy(float), np.random.default_rng(seed), cases)
+        ends = np.percentile(drawn, [2.5, 97.5], axis=0)
         intervals = dict(zip(SCORES, ends.T.tolist(), strict=True))
     return scores[SCORES].mean().to_dict() | {"intervals": intervals}
 
 
 def paired_difference(differences: pd.DataFrame, cases: NDArray[np.intp], seed: int) -> dict[str, Any]:
     """As `means_with_intervals`, with two-sided p-values from swapping the folders in random cases."""
-    sums, rng = _case_sums(differences, cases), np.random.default_rng(seed)
+    sums, rng = differences[SCORES].groupby(cases).sum().to_numpy(float), np.random.default_rng(seed)
     observed = np.abs(sums.sum(axis=0)) * (1 - 1e-9)  # so that rounding cannot break a tie
     as_large = sum(np.abs(rng.choice((-1.0, 1.0), len(sums)) @ sums) >= observed for _ in range(RESAMPLES))
     gain = differences["jaccard"]
@@ -89,7 +81,3 @@ def summary_table(summary: dict[str, Any]) -> str:
 def _with_interval(part: dict[str, Any], name: str) -> str:
     digits, ends = 2 if name.endswith(DISTANCES) else 4, part["intervals"][name]
     return f"{part[name]:.{digits}f}" + (f" [{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]" if ends else "")
-
-
-def _case_sums(scores: pd.DataFrame, cases: NDArray[np.intp]) -> NDArray[np.float64]:
-    return scores[SCORES].groupby(cases).sum().to_numpy(float)

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.dataset import _filtered, _with_enough_masks
+from lesion_agreement.data.dataset import filtered, with_enough_masks
 from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.layouts.combine import combine
 from lesion_agreement.data.layouts.folder import without_other_pictures
 from lesion_agreement.data.layouts.listing import JPEG_EXTENSIONS, joined, scan
 from lesion_agreement.data.layouts.mask_files import read_mask_files
 from lesion_agreement.data.layouts.metadata import add_metadata, fill_groups
-from lesion_agreement.data.layouts.roots import _kind, _tables
+from lesion_agreement.data.layouts.roots import file_kind, tables_of_kind
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.manifest import COLUMNS, load_manifest
 from lesion_agreement.data.settings import DataSettings
@@ -50,14 +50,14 @@ def load_truth(data: DataSettings, split: str | None, ids: Path | None) -> tuple
         if absent := sorted(wanted - set(rows["image_id"])):
             raise UserError(f"{ids} lists {some_of(absent)}, which the data (split={split}) does not hold.")
         rows = rows[rows["image_id"].isin(wanted)]
-    return _with_enough_masks(_filtered(rows, data), data), split
+    return with_enough_masks(filtered(rows, data), data), split
 
 
 def _masks_alone(roots: Sequence[Path]) -> list[Row]:
     """The rows of folders that hold masks and no images. Empty for any other roots."""
     folders = [root for root in roots if root.is_dir()]
     tables = [root for root in roots if root not in folders]
-    if not folders or not all(table.is_file() and _kind(table) == "metadata" for table in tables):
+    if not folders or not all(table.is_file() and file_kind(table) == "metadata" for table in tables):
         return []
     listings = [without_other_pictures(scan(folder)) for folder in folders]
     listing = listings[0] if len(listings) == 1 else joined(listings)
@@ -69,7 +69,7 @@ def _masks_alone(roots: Sequence[Path]) -> list[Row]:
     if any(row.image for row in rows):
         return []
     rows = combine(rows)
-    for table in dict.fromkeys(tables + _tables(listing.others, "metadata")):
+    for table in dict.fromkeys(tables + tables_of_kind(listing.others, "metadata")):
         add_metadata(rows, table)
     fill_groups(rows)
     return rows

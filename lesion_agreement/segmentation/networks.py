@@ -49,7 +49,7 @@ class Segmenter(nn.Module):
                 f"tu-{encoder}", encoder_weights=pretrained or None
             )
             statistics = body.encoder.model.pretrained_cfg
-        self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body.to(memory_format=torch.channels_last)
         self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]))
         self.register_buffer("std", 255 * torch.tensor(statistics["std"]))
 

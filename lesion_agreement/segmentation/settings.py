@@ -81,6 +81,29 @@ class TrainSettings(Settings):
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
     dry_run: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_paper_lists(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """`paper_lists=DIR` puts the full lists in `data.root` and the clean ones in `selection.ids`."""
+        given, data, selection = dict(given), given.get("data", {}), given.get("selection", {})
+        if folder := given.pop("paper_lists", None):
+            if not data.get("root"):
+                raise ValueError("paper_lists needs data.root=DIR, with the files that the lists name.")
+            full, clean = (
+                [Path(folder, f"{part}_isic_titans_{kind}.txt") for part in ("train", "validation")]
+                for kind in ("full", "clean")
+            )
+            given["data"] = data | {"root": [*as_list(data["root"]), *full]}
+            given["selection"] = selection | {"ids": selection.get("ids") or clean}
+        elif (
+            given.get("experiment") == "less_is_more_as_run" and data.get("root") and not selection.get("ids")
+        ):
+            raise ValueError(
+                "experiment=less_is_more_as_run needs the authors' lists: give paper_lists=DIR. "
+                "python -m lesion_agreement.download dataset=less_is_more_lists fetches them."
+            )
+        return given
+
     def effective(self) -> dict[str, Level]:
         """The settings that affect the trained network, but for the data and the selection from it.
 

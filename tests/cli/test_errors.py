@@ -25,7 +25,7 @@ from lesion_agreement.cli.arguments import Arguments
         ("selection.threshold=0.5,-1", "would remove nothing"),
         ("selection.ids=gone.txt", "gone.txt"),
         ("test_conditionings=none,opening", "as one list"),
-        ("experiment=less_is_more_as_run", "Give a value for selection.ids"),
+        ("experiment=less_is_more_as_run", "give paper_lists=DIR"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_trained(train, tmp_path, override, named):

@@ -23,7 +23,7 @@ SLURM = [
     "hydra.launcher.mem_gb=3",
 ]
 RAY = ["launcher=ray", "hydra.launcher.ray.remote.num_gpus=0", "hydra.launcher.ray.remote.num_cpus=1"]
-EPOCHS = 150
+EPOCHS = 60
 
 
 @pytest.fixture
@@ -71,17 +71,20 @@ def test_slurm_requeues_a_preempted_job_which_resumes(launch, tmp_path):
     assert_whole(study)
 
 
-def test_a_running_ray_cluster_retries_a_killed_worker_which_resumes(launch, tmp_path):
+def test_a_running_ray_cluster_retries_a_killed_worker_which_resumes(launch, lesions, tmp_path):
+    (tmp_path / "relative").symlink_to(lesions)
     study, ray = tmp_path / "study", Path(sys.executable).with_name("ray")
     subprocess.run([ray, "start", "--head", "--include-dashboard=false", "--disable-usage-stats"], check=True)
     try:
-        sweep = launch(*RAY, "hydra.launcher.ray.init.address=auto", f"trainer.max_epochs={EPOCHS}")
+        sweep = launch(
+            *RAY, "hydra.launcher.ray.init.address=auto", "data.root=relative", f"trainer.max_epochs={EPOCHS}"
+        )
         wait_for_an_epoch(sweep, study)
         worker = subprocess.run(["pgrep", "-f", "^ray::.*_run_job"], capture_output=True, check=True)
         os.kill(int(worker.stdout.split()[0]), signal.SIGKILL)
         output = sweep.communicate(timeout=600)[0]
     finally:
-        subprocess.run([ray, "stop", "--force"], check=True)
+        subprocess.run([ray, "stop", "--force"], check=True, capture_output=True)
     assert sweep.returncode == 0, output
     assert "resuming after epoch" in output
     assert_whole(study)

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -10,6 +11,7 @@ from PIL import Image
 from sklearn.metrics import jaccard_score
 
 from lesion_agreement import conf
+from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 from lesion_agreement.study.run_folder import run_folders, run_name
@@ -175,3 +177,31 @@ def test_every_shipped_config_trains(train, tmp_path, choice):
 def test_names_of_stored_runs_never_change(train):
     settings = train()[0].read_record().settings | {"data.digest": "0"}
     assert run_name(settings) == "linknet-all-none-seed0-739e93d3"
+
+
+@pytest.mark.realdata
+def test_the_authors_lists_give_their_split_and_selection(train, shared_data):
+    lists = shared_data / "tables" / "less_is_more"
+    [run] = train(
+        *(
+            "experiment=less_is_more_as_run",
+            f"paper_lists={lists}",
+            f"data.root={shared_data / 'isic_multi'}",
+        ),
+        *("model=linknet", "seed=0", "training_set=best", "conditioning=none", "trainer.steps_per_epoch=1"),
+        *(f"+test_sets.isic={shared_data / 'isic_test'}", "data.skip_bad_files=true"),
+    )
+    split = run.read_table("split").set_index("image_id")
+    reference = pd.read_csv(shared_data / "reference" / "isic_multi_kappa.csv", index_col="image_id")
+    assert split["selected"].to_dict() == reference["in_papers_best_set"].to_dict()
+    assert split["split"].value_counts().to_dict() == {"train": 160, "validation": 46}
+
+
+def test_results_inside_the_data_folder_are_not_taken_for_data(train, lesions, tmp_path):
+    root = shutil.copytree(lesions, tmp_path / "project")
+    inside = [f"data.root={root}", f"output_dir={root / 'outputs' / 'study'}"]
+    train(*inside)
+    data = {"root": root, "size": 32, "mask_size": 64}
+    audit(AuditSettings(data=data, output_dir=root / "outputs" / "audit", cache_dir=tmp_path / "cache"))
+    train(*inside)
+    assert len(run_folders(root / "outputs" / "study")) == 1

@@ -43,6 +43,8 @@ PartitionName=normal Nodes=ALL Default=YES PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
 CONF
 export SLURM_CONF=$folder/slurm.conf
+RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d " \n")
+export RAY_AUTH_TOKEN RAY_TMPDIR=$folder
 slurmctld
 slurmd
 "$@"

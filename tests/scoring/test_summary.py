@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from lesion_agreement.scoring.summary import SCORES, cases_of, means_with_intervals, paired_difference
+from lesion_agreement.scoring.intervals import cases_of
+from lesion_agreement.scoring.summary import SCORES, means_with_intervals, paired_difference
 
 
 def table(values):

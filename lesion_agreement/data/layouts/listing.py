@@ -14,6 +14,8 @@ JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
 TABLE_EXTENSIONS = frozenset({"csv", "tsv"})
 _LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
+# With data.root=. our own results lie under the root. Each file here marks the folder of pictures beside it.
+_OWN_PICTURES = {"report.html": "figures", "run.json": "examples"}
 
 Folders = tuple[str, ...]
 
@@ -59,8 +61,9 @@ def scan(root: Path, deep: bool = True) -> Listing:
                 found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
         except OSError as error:
             raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
+        skipped = _LITTER | {_OWN_PICTURES[name] for name, _, _ in found if name in _OWN_PICTURES}
         for name, path, is_folder in found:
-            if name.startswith((".", "~$")) or name in _LITTER:
+            if name.startswith((".", "~$")) or name in skipped:
                 continue
             if not is_folder:
                 file = File(path, root_text, folders, *split_extension(name))

@@ -34,7 +34,7 @@ _ALL_COLUMNS = MANIFEST_COLUMNS | METADATA_COLUMNS | IMA_COLUMNS
 def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
     given: dict[str, list[Path]] = defaultdict(list)
     for root in roots:
-        given[_kind(root)].append(root)
+        given[file_kind(root)].append(root)
     # A file that only names pictures finds them in the folders that are given, or else in its own.
     needy = [*given["list"], *given["IMA++ table"], *given["export"]]
     if not given["manifest"]:
@@ -72,7 +72,7 @@ def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
         *found.values(),
         *(scan(folder, deep=False) for folder in sorted({path.parent for path in beside})),
     ]
-    tables = [path for listing in nearby for path in _tables(listing.others, "metadata")]
+    tables = [path for listing in nearby for path in tables_of_kind(listing.others, "metadata")]
     for path in dict.fromkeys(given["metadata"] + tables):
         add_metadata(rows, path)
     return rows
@@ -101,7 +101,7 @@ def _drop_lone_split(rows: Sequence[Row]) -> None:
                 row.split = ""
 
 
-def _kind(path: Path) -> str:
+def file_kind(path: Path) -> str:
     if path.is_dir():
         return "folder"
     extension = split_extension(path.name)[1]
@@ -122,7 +122,7 @@ def _table_kind(path: Path) -> str:
     return "IMA++ table" if columns >= IMA_COLUMNS else "metadata" if is_metadata(columns) else ""
 
 
-def _tables(files: Iterable[File], kind: str) -> list[Path]:
+def tables_of_kind(files: Iterable[File], kind: str) -> list[Path]:
     paths = (Path(file.path) for file in files if file.extension in TABLE_EXTENSIONS)
     return [path for path in paths if _table_kind(path) == kind]
 
@@ -147,7 +147,7 @@ def _read_folders(listings: Iterable[Listing], label: Sequence[str]) -> list[Row
 
 def _own_manifest(listing: Listing) -> Path | None:
     """A manifest at the top of a folder knows more than the names do."""
-    manifests = _tables((file for file in listing.others if not file.folders), "manifest")
+    manifests = tables_of_kind((file for file in listing.others if not file.folders), "manifest")
     manifests = [path for path in manifests if path.stem.lower() == "manifest"] or manifests
     if len(manifests) > 1:
         raise UserError(
