@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
@@ -36,13 +35,3 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             "Upgrade lesion_agreement."
         )
     return contents
-
-
-class CheckpointFiles(TorchCheckpointIO):
-    """Makes Lightning save and resume through the two functions above."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        write_checkpoint(Path(path), checkpoint)
-
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))

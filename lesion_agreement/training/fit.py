@@ -4,21 +4,34 @@ import logging
 import signal
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from pytorch_lightning import LightningDataModule, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from lesion_agreement.study.run_folder import RunFolder
-from lesion_agreement.training.checkpoints import CheckpointFiles, DamagedCheckpointError, read_checkpoint
+from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.epochs import EpochKeeper
 from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.settings import TrainerSettings
 
 log = logging.getLogger(__name__)
+
+
+class _CheckpointFiles(TorchCheckpointIO):
+    """Makes Lightning save and resume through our own writer and reader."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        write_checkpoint(Path(path), checkpoint)
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
 
 
 def fit(
@@ -49,7 +62,7 @@ def fit(
             callbacks=[keeper],
             logger=list(loggers) or False,
             # Naming the environment turns off Lightning's Slurm handling: the launcher owns the requeue.
-            plugins=[CheckpointFiles(), LightningEnvironment()],
+            plugins=[_CheckpointFiles(), LightningEnvironment()],
             default_root_dir=folder.path,
             num_sanity_val_steps=0,
             enable_checkpointing=False,
