@@ -24,19 +24,19 @@ COLUMNS = (
 )
 
 
-def load_manifest(roots: Sequence[Path], label: Sequence[str] = ()) -> pd.DataFrame:
+def load_manifest(roots: Sequence[Path], label: Sequence[str] = (), need_images: bool = True) -> pd.DataFrame:
     """The masks under `roots` (folders, manifests, lists, exports), sorted by image id.
 
     Every column is text, and "" is unknown. An image without a mask has `mask == ""`, and a mask without
     an image has `image == ""`. No picture is decoded, and a listed file need not exist. For an annotation
     tool's export, `mask` is the export and `region` is what `regions.rasterize` draws; `label` chooses
-    among the export's labels.
+    among the export's labels. Without `need_images`, the roots may hold or list masks alone.
     """
     paths = list(dict.fromkeys(Path(os.path.abspath(Path(root).expanduser())) for root in roots))  # noqa: PTH100
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
-    rows = read_roots(paths, label)
+    rows = read_roots(paths, label, need_images)
     _unify_spellings(rows)
     _log_counts(rows)
     rows = combine(rows)

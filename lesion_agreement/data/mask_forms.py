@@ -54,6 +54,13 @@ def _from_palette(image: Image.Image, optimised: bool) -> Mask:
         return lesion
     # Index 0 is the background to labelling tools, but any colour to an optimiser: the picture decides.
     border, center = border_and_center(lesion)
+    if center != border and not look(border, center):
+        outer = lesion if border > center else ~lesion
+        if cv2.connectedComponents(outer.astype(np.uint8))[0] == 2:  # skin around a lesion has more corners
+            raise ValueError(
+                "has a palette that starts with its lighter colour, and one patch at its edge that may be "
+                "lesion or skin; save it in greyscale, with a white lesion"
+            )
     return lesion if center > border or (center == border and border < 0.5) else ~lesion
 
 

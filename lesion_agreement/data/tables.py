@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -32,7 +33,7 @@ def read_table(path: Path, known_columns: Collection[str]) -> pd.DataFrame:
     """Every cell as text, so that `007` and `NA` survive.
 
     The header is the row with the most of `known_columns`. Its names come back in lower case, with
-    underscores for spaces. Empty rows and columns are dropped.
+    underscores for spaces, and `PatientID` as a known `patient_id`. Empty rows and columns are dropped.
     """
     table = read_rows(path, known_columns)
     return pd.DataFrame(list(table.rows.values()), columns=table.columns, dtype=str)
@@ -104,15 +105,21 @@ def _column_name(cell: str) -> str:
     return "_".join(cell.lower().split())
 
 
+def _bare(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name.lower())
+
+
 def _is_repeat(cells: list[str], header: _Header) -> bool:
     """Tables that were pasted together repeat their header."""
-    return _column_name(cells[0]) == header.columns[0] and list(map(_column_name, cells)) == header.columns
+    pairs = zip(cells, header.columns, strict=False)
+    return len(cells) == len(header.columns) and all(_bare(cell) == _bare(name) for cell, name in pairs)
 
 
 def _find_header(text: str, known_columns: Collection[str]) -> _Header | None:
     known = set(known_columns)
+    spelled = {_bare(name): name for name in sorted(known)}
     candidates = [
-        _Header(separator, line, [_column_name(cell) for cell in cells])
+        _Header(separator, line, [spelled.get(_bare(cell)) or _column_name(cell) for cell in cells])
         for separator in _SEPARATORS
         for line, cells in islice(_records(text[:_HEAD_CHARACTERS], separator), _HEAD_ROWS)
     ]

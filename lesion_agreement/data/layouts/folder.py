@@ -7,20 +7,20 @@ from collections.abc import Sequence
 
 from lesion_agreement.data.layouts.exports.drawings import rows_of
 from lesion_agreement.data.layouts.exports.recognise import find_drawings
-from lesion_agreement.data.layouts.listing import Listing
+from lesion_agreement.data.layouts.listing import JPEG_EXTENSIONS, Listing, split_extension
 from lesion_agreement.data.layouts.manifest_file import HOW_TO_WRITE
 from lesion_agreement.data.layouts.mask_files import read_mask_files
-from lesion_agreement.data.layouts.names import why_not_lesion
+from lesion_agreement.data.layouts.names import is_no_person, why_not_lesion
 from lesion_agreement.data.layouts.namesakes import are_copies
 from lesion_agreement.data.layouts.rows import Row
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
 
 logger = logging.getLogger(__name__)
 
 
 def read_folder(listing: Listing, label: Sequence[str]) -> list[Row]:
     drawings, pictures = find_drawings(listing)
-    by_name = read_mask_files(pictures)
+    by_name = without_copies(read_mask_files(pictures))
     if not drawings:
         return by_name
     # An export often comes with a copy of its images, which is no mask whatever its folder is called.
@@ -35,6 +35,29 @@ def read_folder(listing: Listing, label: Sequence[str]) -> list[Row]:
     drawn = {row.image for row in rows}
     images = {row.image: row for row in by_name if row.image and row.image not in drawn}
     return rows + [Row(row.image_id, path, split=row.split, root=row.root) for path, row in images.items()]
+
+
+def without_copies(rows: list[Row]) -> list[Row]:
+    """Leaves out the masks that would pass for a further annotator's: copies, and programs' results."""
+    kept, left_out, seen = [], [], set()
+    # Of one mask in two formats, the lossless one stays.
+    for row in sorted(rows, key=lambda row: split_extension(row.mask)[1] in JPEG_EXTENSIONS):
+        key = row.image or row.image_id, split_extension(row.mask)[0]
+        if not row.mask or not (key in seen or is_no_person(row.annotator)):
+            seen.add(key)
+            kept.append(row)
+            continue
+        left_out.append(row.mask)
+        if row.image:
+            kept.append(Row(row.image_id, row.image, split=row.split, root=row.root))
+    if left_out:
+        logger.warning(
+            "Leaving out %d masks that are named like copies or a program's results: %s. "
+            "If they are annotators', rename them or write a manifest.",
+            len(left_out),
+            some_of(left_out, 3),
+        )
+    return kept
 
 
 def without_other_pictures(listing: Listing) -> Listing:

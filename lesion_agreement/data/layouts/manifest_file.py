@@ -1,13 +1,14 @@
 """A CSV manifest that the user wrote: a row per mask, with paths relative to the file."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
 from lesion_agreement.data.layouts.listing import PICTURE_EXTENSIONS, file_name, id_of, split_extension
 from lesion_agreement.data.layouts.metadata import LINK_COLUMNS, links_in
-from lesion_agreement.data.layouts.names import SPLITS, frame_of
+from lesion_agreement.data.layouts.names import SPLITS, frame_of, parse_mask_name
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.tables import read_rows
 from lesion_agreement.errors import UserError
@@ -19,12 +20,14 @@ A manifest describes any layout. Write a CSV file with a row per mask, and give 
   photos/a.jpg,bob/a.png,bob
 Paths are relative to the file. The columns id, annotator, tool, skill, group and split are optional."""
 
+MASK_COLUMNS = ("mask", "mask_path", "mask_file", "masks")
 _SPELLINGS = {
     "image": ("image", "image_path", "image_file", "images"),
-    "mask": ("mask", "mask_path", "mask_file", "masks"),
+    "mask": MASK_COLUMNS,
     "id": ("id", "image_id"),
     "skill": ("skill", "skill_level"),
-    **{name: (name,) for name in ("annotator", "tool", "split", "synthetic")},
+    "annotator": ("annotator", "annotator_id", "rater", "rater_id", "reader", "observer"),
+    **{name: (name,) for name in ("tool", "split", "synthetic")},
 }
 MANIFEST_COLUMNS = {spelling for spellings in _SPELLINGS.values() for spelling in spellings} | {*LINK_COLUMNS}
 _SYNTHETIC = {**dict.fromkeys(("true", "yes", "1"), "true"), **dict.fromkeys(("false", "no", "0"), "")}
@@ -35,13 +38,15 @@ def is_manifest(columns: set[str]) -> bool:
     return all(columns.intersection(_SPELLINGS[name]) for name in ("image", "mask"))
 
 
-def read_manifest_file(path: Path, default_split: str = "") -> list[Row]:
+def read_manifest_file(path: Path, default_split: str = "", need_images: bool = True) -> list[Row]:
     table = read_rows(path, MANIFEST_COLUMNS)
-    if not is_manifest(set(table.columns)):
+    if not is_manifest({*table.columns} if need_images else {*table.columns, "image"}):
         raise UserError(
             f"{path} needs the columns image and mask, but has {', '.join(table.columns)}. "
             f"A table of groups needs image_id, and lesion_id or patient_id.\n{HOW_TO_WRITE}"
         )
+    if further := [column for column in table.columns if re.fullmatch(r"mask_?\d+", column)]:
+        raise UserError(f"{path} has further masks in the column {further[0]}.\n{HOW_TO_WRITE}")
     columns = {
         name: next((spelling for spelling in spellings if spelling in table.columns), "")
         for name, spellings in _SPELLINGS.items()
@@ -60,7 +65,7 @@ def read_manifest_file(path: Path, default_split: str = "") -> list[Row]:
             _check_id(cell["id"], image, id_by_image, image_by_id, where)
         rows.append(
             Row(
-                cell["id"] or id_of(image or mask),
+                cell["id"] or (id_of(image) if image else _id_of_mask(mask)),
                 image,
                 mask,
                 frame=frame_of(file_name(mask)),
@@ -79,6 +84,11 @@ def read_manifest_file(path: Path, default_split: str = "") -> list[Row]:
     for row in rows:
         row.image_id = id_by_image.get(row.image, row.image_id)
     return rows
+
+
+def _id_of_mask(path: str) -> str:
+    name = parse_mask_name(id_of(path))
+    return name.id if name and name.id in id_of(path) else id_of(path)
 
 
 def _absolute(written: str, folder: str, where: str) -> str:

@@ -14,7 +14,8 @@ from lesion_agreement.data.tables import read_rows
 
 logger = logging.getLogger(__name__)
 
-ID_COLUMNS = ("image_id", "isic_id", "image_name", "img_id", "image", "id")  # the first one present is used
+# The first one present is used.
+ID_COLUMNS = ("image_id", "isic_id", "image_name", "img_id", "image", "file_name", "id")
 LINK_COLUMNS = {
     "group": "group",
     "patient_id": "patient",
@@ -45,6 +46,8 @@ def links_in(cells: Mapping[str, str]) -> tuple[Link, ...]:
 def add_metadata(rows: Sequence[Row], path: Path) -> None:
     table = read_rows(path, METADATA_COLUMNS)
     id_column = next(column for column in ID_COLUMNS if column in table.columns)
+    if "split" in table.columns:
+        logger.warning("The column split of %s is not read. To use that split, write a manifest.", path)
     links: dict[str, tuple[Link, ...]] = defaultdict(tuple)
     for cells in table.rows.values():
         links[match_key(id_of(cells[id_column]))] += links_in({**cells, "group": "", "lesion": ""})

@@ -17,6 +17,12 @@ SPLITS = {
 _IMAGE_WORDS = {"image", "img", "input", "photo", "picture", "original", "jpegimage"}
 _MASK_WORDS = {"mask", "target", "groundtruth", "truth", "gt", "label", "annotation", "segmentation", "seg"}
 _DERIVED_WORDS = {"prediction", "pred", "overlay", "preview", "thumbnail", "visualization", "consensu"}
+_NO_PERSON_WORDS = _DERIVED_WORDS | {
+    *("predicted", "staple", "majority", "hair", "artifact", "artefact"),
+    *("copy", "backup", "bak", "old", "resized"),
+}
+_COPY_MARK = re.compile(r"^\(\d+\)$|\d\dx\d\d")
+_SPLIT_ENDING = re.compile(r"(?:set|data|x|y)$")
 CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_[\w-]*(?:Training|Validation|Test)", re.I)
 ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.I)
 
@@ -116,13 +122,20 @@ def annotator_in(folder: str) -> str:
     return _without(own_name(folder), SPLITS)
 
 
+@lru_cache(maxsize=1024)
+def is_no_person(annotator: str) -> bool:
+    """What tells a mask from the others of its image may mark a copy, or a program's result."""
+    return bool(_NO_PERSON_WORDS & _singular_words(annotator) or _COPY_MARK.search(annotator))
+
+
 def _without(name: str, unwanted: Container[str]) -> str:
     parts = re.split(r"([-_ ]+)", name)
     return "".join(part for part in parts if part.lower().removesuffix("s") not in unwanted).strip("-_ ")
 
 
 def split_in(name: str) -> str:
-    found = {SPLITS[word] for word in words(name) if word in SPLITS}
+    bare = (_SPLIT_ENDING.sub("", word) for word in words(name))
+    found = {SPLITS[word] for word in bare if word in SPLITS}
     return found.pop() if len(found) == 1 else ""
 
 

@@ -1,5 +1,6 @@
 """Decides what each root is, and which roots belong together."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from lesion_agreement.data.layouts.exports.drawings import rows_of
 from lesion_agreement.data.layouts.exports.recognise import EXPORT_EXTENSIONS, find_drawings
 from lesion_agreement.data.layouts.file_lists import IMA_COLUMNS, locate, read_ima_table, read_paper_list
-from lesion_agreement.data.layouts.folder import read_folder, without_other_pictures
+from lesion_agreement.data.layouts.folder import read_folder, without_copies, without_other_pictures
 from lesion_agreement.data.layouts.listing import (
+    JPEG_EXTENSIONS,
     TABLE_EXTENSIONS,
     File,
     Listing,
@@ -19,11 +21,13 @@ from lesion_agreement.data.layouts.listing import (
 from lesion_agreement.data.layouts.manifest_file import (
     HOW_TO_WRITE,
     MANIFEST_COLUMNS,
+    MASK_COLUMNS,
     is_manifest,
     read_manifest_file,
 )
+from lesion_agreement.data.layouts.mask_files import read_mask_files
 from lesion_agreement.data.layouts.metadata import METADATA_COLUMNS, add_metadata, is_metadata
-from lesion_agreement.data.layouts.names import CHALLENGE_FOLDER, SPLITS, own_name
+from lesion_agreement.data.layouts.names import CHALLENGE_FOLDER, SPLITS, own_name, split_in
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError, some_of
@@ -31,7 +35,7 @@ from lesion_agreement.errors import UserError, some_of
 _ALL_COLUMNS = MANIFEST_COLUMNS | METADATA_COLUMNS | IMA_COLUMNS
 
 
-def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
+def read_roots(roots: Sequence[Path], label: Sequence[str], need_images: bool = True) -> list[Row]:
     given: dict[str, list[Path]] = defaultdict(list)
     for root in roots:
         given[file_kind(root)].append(root)
@@ -54,6 +58,8 @@ def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
     drawn_on = {Path(root) for root in {file.root for file in pictures if file.path in named}}
     if given["folder"] or not named:
         rows += _read_folders((listings[folder] for folder in folders if folder not in drawn_on), label)
+    if given["folder"] and not need_images and not any(row.image and row.mask for row in listed + rows):
+        rows = _masks_alone(list(listings.values())) or rows
     for folder in given["folder"]:
         if not found[folder].pictures and not any(row.root == str(folder) for row in rows):
             raise _nothing_fits([folder], found[folder], "images or masks")
@@ -62,10 +68,10 @@ def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
     rows += listed
     for path in given["manifest"]:
         default_split = SPLITS.get(path.stem.lower(), "") if len(roots) > 1 else ""
-        rows += read_manifest_file(path, default_split)
-    has_masks = any(row.mask for row in rows)
-    if not has_masks or not any(row.image for row in rows):
-        raise _nothing_fits(roots, joined(found.values()), "images" if has_masks else "lesion masks")
+        rows += read_manifest_file(path, default_split, need_images)
+    _split_by_root(rows, [*folders, *given["manifest"]])
+    if lacks := _what_lacks(rows, need_images):
+        raise _nothing_fits(roots, joined(found.values()), lacks)
 
     beside = [*given["manifest"], *(folder for folder in folders if own_name(folder.name) == "")]
     nearby = [
@@ -76,6 +82,34 @@ def read_roots(roots: Sequence[Path], label: Sequence[str]) -> list[Row]:
     for path in dict.fromkeys(given["metadata"] + tables):
         add_metadata(rows, path)
     return rows
+
+
+def _what_lacks(rows: Sequence[Row], need_images: bool) -> str:
+    masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
+    if not masked:
+        return "lesion masks"
+    if not pictured:
+        return "images" if need_images or any(row.region for row in rows) else ""
+    return "pairs of an image and its mask" if need_images and not masked & pictured else ""
+
+
+def _masks_alone(listings: Sequence[Listing]) -> list[Row]:
+    """The rows of folders that hold masks and no images. Empty for any others."""
+    pictures = (listings[0] if len(listings) == 1 else joined(listings)).pictures
+    rows = read_mask_files(pictures)
+    if not any(row.mask for row in rows) and not {file.extension for file in pictures} & JPEG_EXTENSIONS:
+        # No name says what they are, but they were given as the truth. The reader refuses photographs.
+        rows = read_mask_files([file._replace(folders=("masks", *file.folders)) for file in pictures])
+    return [] if any(row.image for row in rows) else without_copies(rows)
+
+
+def _split_by_root(rows: Sequence[Row], roots: Sequence[Path]) -> None:
+    """`train_set` beside `test_set` is a split, though either alone is just a name."""
+    shared = len(os.path.commonpath(roots)) if roots else 0
+    splits = {str(root): split_in(str(root)[shared:]) for root in roots}
+    if len(set(splits.values()) - {""}) > 1:
+        for row in rows:
+            row.split = row.split or splits.get(row.root, "")
 
 
 def _home_of(path: Path) -> Path:
@@ -95,7 +129,8 @@ def _read_exports(paths: Sequence[Path], pictures: list[File], label: Sequence[s
 
 def _drop_lone_split(rows: Sequence[Row]) -> None:
     """A word that is in every path, as in `test_study/`, splits nothing, unless a challenge put it there."""
-    if len({row.split for row in rows}) == 1:
+    in_a_split = {row.image or row.mask for row in rows if row.split}
+    if len({row.split for row in rows if row.split or (row.image or row.mask) not in in_a_split}) == 1:
         for row in rows:
             if row.layout != "manifest" and not CHALLENGE_FOLDER.search(row.image):
                 row.split = ""
@@ -112,6 +147,8 @@ def file_kind(path: Path) -> str:
             f"{path} is not a folder, a CSV manifest, a list or an annotation tool's export. "
             "Unpack an archive first, and save a spreadsheet as 'CSV UTF-8'."
         )
+    if peek_columns(path, _ALL_COLUMNS).intersection(MASK_COLUMNS) and extension != "txt":
+        return "manifest"
     return _table_kind(path) or ("list" if extension == "txt" else "manifest")
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.errors import UserError
 
 
@@ -38,6 +39,7 @@ def test_a_manifest_for_each_split(tree):
     [
         ("image,outline\na.jpg,a.png", "needs the columns image and mask, but has image, outline"),
         ("photo,outline\na.jpg,a.png", "no header row"),
+        ("image,mask,mask2\na.jpg,a.png,b.png", "further masks in the column mask2"),
         ("image,mask\n", "lists no masks"),
         ("image,mask,split\na.jpg,a.png,fold1", "line 2: split is 'fold1'"),
         ("image,mask\na.jpg,a.png\n\nTotal,1", "line 4: 'Total' is not the path of a picture"),
@@ -71,3 +73,20 @@ def test_spellings_of_one_annotator_or_patient(tree):
     table = tree.add("m.csv", content=f"image,mask,annotator,group\n{text}").load("m.csv")
     assert table["annotator"].tolist() == ["bob"] * 4 + ["al"] * 2
     assert table["group"].tolist() == ["012", "012", "012", "P1", "P1", "120"]
+
+
+@pytest.mark.parametrize("header", ["filename,PatientID", "Image-ID,patient-id"])
+def test_other_spellings_of_a_header(tree, header):
+    tree.add("a.jpg", "a_mask.png").add("patients.csv", content=f"{header}\na.jpg,P1")
+    assert tree.load()["group"].tolist() == ["P1"]
+
+
+@pytest.mark.parametrize(
+    "text", ["mask,rater,patient_id\na_mask.png,al,1", "id,mask,rater,patient\na,1.png,al,1"]
+)
+def test_a_manifest_of_masks_alone_serves_scoring(tree, text):
+    tree.add("m.csv", content=text)
+    table = load_manifest([tree.root / "m.csv"], need_images=False)
+    assert table[["image_id", "image", "annotator", "group"]].to_numpy().tolist() == [["a", "", "al", "1"]]
+    with pytest.raises(UserError, match="needs the columns image and mask"):
+        tree.load("m.csv")

@@ -186,6 +186,7 @@ def test_a_link_back_up_is_not_followed(tree):
     [
         (["photos/a.jpg", "photos/b.jpg"], r"(?s)No lesion masks.*photos: 2 \.jpg \(a.jpg, b.jpg\)"),
         (["masks/a_mask.png"], "No images"),
+        (["images/a.jpg", "masks/alice_a.png"], "No pairs of an image and its mask"),
         (["data.zip"], r"(?s)No images or masks.*1 \.zip"),
         (["images/a.jpg", "masks/a.png", "unet/a.png"], "unet/a.png.*may or may not be an annotator's mask"),
         (["images/a.jpg", "images/a.png", "masks/a.png"], "could be any of"),
@@ -217,3 +218,44 @@ def test_every_patient_has_an_image_1(tree, image, masks):
         (f"{patient.replace('/', '_')}_1", image.format(patient), masks.format(patient, who), who)
         for patient, who in work
     ]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        *(f"{folder}/a_mask.png" for folder in ("masks - Copy", "masks_old", "masks_256x256", "hair_masks")),
+        *(f"masks/a_mask{ending}" for ending in (" (1).png", " copy.png", "_pred.png", ".jpg")),
+        "masks/staple/a.png",
+        "predicted_masks/a.png",
+    ],
+)
+def test_a_copy_or_a_programs_result_is_no_annotator(tree, other, caplog):
+    tree.add("images/a.jpg", "masks/a_mask.png", other)
+    assert tree.rows(columns=["mask", "annotator"]) == [("masks/a_mask.png", "")]
+    assert other in caplog.text
+
+
+def test_resized_masks_count_where_there_are_no_others(tree):
+    assert tree.add("images/a.jpg", "masks_resized/a.png").rows() == [("images/a.jpg", "masks_resized/a.png")]
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "roots"),
+    [
+        ("{}set/images", "{}set/masks", [""]),
+        ("{}x", "{}y", [""]),
+        ("{}_set/images", "{}_set/masks", ["{}_set"]),
+        ("{}/images", "{}/masks", ["{}/images", "{}/masks"]),
+    ],
+)
+def test_a_split_is_not_lost(tree, image, mask, roots):
+    splits = {"a": "train", "b": "test"}
+    for id, split in splits.items():
+        tree.add(f"{image.format(split)}/{id}.jpg", f"{mask.format(split)}/{id}.png")
+    roots = [root.format(split) for split in splits.values() for root in roots]
+    assert tree.rows(*roots, columns=["image_id", "split"]) == list(splits.items())
+
+
+def test_a_test_and_a_retest_are_no_split(tree):
+    tree.add("images/a.jpg", "masks/test/a.png", "masks/retest/a.png")
+    assert tree.rows(columns=["split"]) == [("",), ("",)]
