@@ -28,6 +28,7 @@ outcome: jaccard # the score that analyze takes by default
 
 model:
   pretrained: true
+  width: null # of fusionnet
   input_scaling: encoder # encoder | mean_only
 
 data:

@@ -41,7 +41,7 @@ def tiny(lesions, shared_cache, tmp_path):
         *(f"data.root={lesions}", f"cache_dir={shared_cache}", f"output_dir={tmp_path / 'study'}"),
         *(
             "model.encoder=test_resnet",
-            "++model.width=2",
+            "model.width=2",
             "model.pretrained=false",
             "trainer.accelerator=cpu",
         ),

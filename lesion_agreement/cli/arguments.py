@@ -34,6 +34,13 @@ class Arguments:
     def as_list(self) -> list[str]:
         return [*self.overrides, *self.flags]
 
+    def to_run(self) -> "Arguments":
+        """Hydra can print the settings of one job only, so a sweep shows those of its first."""
+        if not any(flag in ("-c", "-i") or flag.startswith(("--cfg", "--info")) for flag in self.flags):
+            return self
+        flags = tuple(flag for flag in self.flags if flag not in ("-m", "--multirun"))
+        return Arguments(flags, self.first_job().overrides)
+
     def first_job(self) -> "Arguments":
         """The first value of each sweep, with only the flags that say where configs are."""
         overrides = [
@@ -63,8 +70,10 @@ def _quote_path(override: str) -> str:
     key, _, value = override.partition("=")
     name = key.lstrip("+")
     is_input = _INPUT_PATH.fullmatch(name)
-    if not (is_input or _OUTPUT_PATH.fullmatch(name)) or value in ("", "null") or value[0] in "'\"$":
+    if not (is_input or _OUTPUT_PATH.fullmatch(name)) or value == "null" or value.startswith(tuple("'\"$")):
         return override
+    if not value:  # an unset shell variable, which would mean the current folder
+        raise UserError(f"{override} is empty. Give a path.")
 
     def one(path: str) -> str:
         return path if path[:1] in "'\"" else quoted(expanduser(path))  # noqa: PTH111

@@ -34,7 +34,7 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
     log_to_console()
-    typed, sys.argv = sys.argv, [sys.argv[0], *arguments.as_list()]
+    typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
     try:
         hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
     finally:
@@ -85,8 +85,8 @@ def _hydra_message(error: Exception, settings_type: type[Settings]) -> str:
     message = str(error).partition("Config search path:")[0].strip()
     if message.startswith("Could not override '") and "To append to your config" in message:
         key = message.split("'")[1]
-        if key.startswith("test_sets."):
-            return f"A test set is added with a plus sign: +{key}=DIR"
+        if key.startswith(("test_sets.", "encoders.", "logger.")):
+            return f"{key} is added with a plus sign: +{key}=..."
         similar = difflib.get_close_matches(key, list(_keys(settings_type)), n=1)
         return f"There is no key {key}. " + (
             f"Did you mean {similar[0]}?" if similar else "--help lists them."

@@ -19,6 +19,7 @@ from lesion_agreement.cli.watch import reporting_progress, wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
 from lesion_agreement.segmentation.plan import RunPlan, plan_run
+from lesion_agreement.segmentation.readiness import get_ready
 from lesion_agreement.segmentation.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -47,26 +48,35 @@ def run_sweep(
     left = [job for job in jobs if work[job.plan.folder.name]]
     log.info("Study %s: %d runs, %d done, %d left.", study, len(jobs), len(jobs) - len(left), len(left))
 
-    if any(settings.dry_run for settings in all_settings):
+    dry_run = any(settings.dry_run for settings in all_settings)
+    if dry_run:
         for name, remaining in work.items():
             log.info("  %s: %s", name, remaining or "done")
-        _get_ready([job.plan for job in left])
-        log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
-        return
-
-    (study / "planned").mkdir(parents=True, exist_ok=True)
-    for name in work:
-        (study / "planned" / name).touch()
-    is_local = config.hydra.runtime.choices["hydra/launcher"] == "basic"
-    if not is_local:
-        config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
-    failures = _launch(left, make_launcher(), study, is_local)
+    # A run that cannot even begin leaves no trace, or a mistyped encoder would stay a level of the study.
+    failures = get_ready([job.plan for job in left])
+    if not dry_run:
+        for name in work.keys() - failures:
+            (study / "planned").mkdir(parents=True, exist_ok=True)
+            (study / "planned" / name).touch()
+        is_local = config.hydra.runtime.choices["hydra/launcher"] == "basic"
+        if not is_local:
+            config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
+        ready = [job for job in left if job.plan.folder.name not in failures]
+        failures |= _launch(ready, make_launcher(), study, is_local)
     if failures:
-        lines = "".join(f"\n  {name}: {error}" for name, error in failures.items())
-        raise UserError(
-            f"{len(failures)} of {len(jobs)} runs failed. The same command tries them again.{lines}"
-        )
-    log.info("Done. Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
+        raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{_listing(failures)}")
+    if dry_run:
+        log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
+    else:
+        log.info("Done. Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
+
+
+def _listing(failures: dict[str, str]) -> str:
+    """The runs, grouped by their error."""
+    by_error: dict[str, str] = {}
+    for name, error in failures.items():
+        by_error[error] = by_error.get(error, "") + f"\n  {name}"
+    return "".join(f"{names}\n    {error}" for error, names in by_error.items())
 
 
 def study_folder(all_settings: Sequence[TrainSettings]) -> Path:
@@ -109,21 +119,6 @@ def _distinct_jobs(
 def _scoring(plan: RunPlan) -> object:
     digests = {name: test.dataset.digest for name, test in plan.data.test_sets.items()}
     return digests, plan.settings.test_conditionings
-
-
-def _get_ready(plans: Sequence[RunPlan]) -> None:
-    """Fill the cache and fetch the weights, so that the jobs need neither the time nor a network."""
-    from lesion_agreement.segmentation.networks import build_network  # loads torch
-
-    for plan in plans:
-        settings, pool = plan.settings, plan.data.pool
-        pool.conditioned(settings.conditioning, settings.data.size)
-        for test in plan.data.test_sets.values():
-            for conditioning in settings.test_conditionings:
-                test.dataset.conditioned(conditioning)
-    untrained = [plan.settings for plan in plans if plan.record().status != "trained"]
-    for model, size in dict.fromkeys((settings.model, settings.data.size) for settings in untrained):
-        build_network(model, size)
 
 
 def _launch(jobs: Sequence[Job], launcher: Launcher, study: Path, is_local: bool) -> dict[str, str]:

@@ -45,7 +45,7 @@ def check_files(rows: pd.DataFrame, settings: DataSettings, cache_dir: Path) -> 
     digests, unreadable = file_digests(paths, cache_dir)
     geometries, bad_images = _check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
     # The mask of a bad image is read too, so that its own faults do not wait for the next run.
-    rows = rows[
+    rows = rows.loc[
         [
             image in geometries if region else mask in digests
             for image, mask, region in rows[["image", "mask", "region"]].to_numpy().tolist()

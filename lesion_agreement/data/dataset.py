@@ -87,13 +87,13 @@ class Dataset:
 
 def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached."""
-    manifest = with_enough_masks(filtered(load_manifest(settings.root, settings.label), settings), settings)
+    manifest = _enough_or_test(filtered(load_manifest(settings.root, settings.label), settings), settings)
     rows, mask_cache, skipped = check_files(manifest, settings, cache_dir.expanduser().absolute())
     if rows.empty:
         raise UserError(
             f"No image with a usable mask is left in {some_of(settings.root)}: {some_of(skipped)}"
         )
-    rows = with_enough_masks(rows, settings)
+    rows = _enough_or_test(rows, settings)
     rows = rows.assign(
         file_name=[path.replace("\\", "/").rpartition("/")[2] for path in rows["mask"].tolist()]
     )
@@ -149,6 +149,14 @@ def with_enough_masks(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFram
             f"the most that one has is {counts.max()}."
         )
     return rows[counts >= settings.min_masks]
+
+
+def _enough_or_test(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+    """A test part that the data names usually has one mask an image, and must not vanish for that."""
+    is_test = rows["split"] == "test"
+    if is_test.all():
+        return with_enough_masks(rows, settings)
+    return rows[is_test | rows.index.isin(with_enough_masks(rows[~is_test], settings).index)]
 
 
 def _with_first_mask(images: pd.DataFrame) -> pd.DataFrame:

@@ -1,11 +1,13 @@
 """What one run is, where it goes, and what is left to do for it. Imports no torch."""
 
+import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.preparation import PreparedData, prepare_data
+from lesion_agreement.data.preparation import HOLDOUT, PreparedData, prepare_data
 from lesion_agreement.data.selection import select
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders, run_name
@@ -21,7 +23,18 @@ class RunPlan:
 
     def record(self) -> RunRecord:
         """The stored record, else that of a run about to begin."""
-        return self.folder.read_record() or self.new_record.model_copy(deep=True)
+        record = self.folder.read_record() or self.new_record.model_copy(deep=True)
+        if not self.folder.table_path("counts").exists():
+            record.test_sets = {}
+        return record
+
+    def stream_seed(self) -> int:
+        """The seed of all that is random in the training. The form in which files are saved leaves it alone.
+
+        Runs that shared their draws would not be the independent replicates that the ANOVA assumes.
+        """
+        used = self.images.loc[self.images["selected"], ["image_id", "split", "n_masks"]].to_numpy().tolist()
+        return zlib.crc32(json.dumps([self.settings.effective(), used], sort_keys=True).encode())
 
     def unscored(self, record: RunRecord) -> list[str]:
         """The test sets that are new or changed, or lack one of the test conditionings."""
@@ -44,9 +57,13 @@ class RunPlan:
 
 
 def prepare(settings: TrainSettings, study: Path) -> PreparedData:
-    records = (folder.read_record() for folder in run_folders(study))
-    trained_on = {str(record.settings["data.digest"]) for record in records if record}
-    return prepare_data(settings.data, settings.test_sets, settings.cache_dir, trained_on)
+    held_out: dict[str, list[bool]] = {}
+    for folder in run_folders(study):
+        record = folder.read_record()
+        if record and record.source_digest and not record.data_settings["data.always_hold_out"]:
+            held_out.setdefault(record.source_digest, []).append(record.held_out)
+    held_out_from = {digest for digest, runs in held_out.items() if all(runs)}
+    return prepare_data(settings.data, settings.test_sets, settings.cache_dir, held_out_from)
 
 
 def plan_run(settings: TrainSettings, data: PreparedData, study: Path) -> RunPlan:
@@ -59,6 +76,8 @@ def plan_run(settings: TrainSettings, data: PreparedData, study: Path) -> RunPla
     record = RunRecord(
         settings=dict(sorted(levels.items())),
         data_settings={"data.root": data.pool.name, **settings.data_description()},
+        source_digest=data.source_digest,
+        held_out=HOLDOUT in data.test_sets,
         experiment=settings.experiment,
         outcome=settings.outcome,
         data_name=data.pool.name,

@@ -6,11 +6,11 @@ from importlib.metadata import version
 
 import pandas as pd
 import torch
-from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.data.preparation import HOLDOUT
+from lesion_agreement.errors import UserError
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.module import SegmentationModule
@@ -19,7 +19,7 @@ from lesion_agreement.segmentation.plan import RunPlan
 from lesion_agreement.segmentation.testing import count_test_set, save_examples
 from lesion_agreement.study.run_folder import RunRecord, TestSetRecord
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.fit import fit
+from lesion_agreement.training.fit import fit, make_loggers
 from lesion_agreement.training.ownership import owning
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
 
 
 def _train(plan: RunPlan, device: Device) -> tuple[int, float]:
-    settings, images, seed = plan.settings, plan.images, plan.settings.stream_seed()
+    settings, images, seed = plan.settings, plan.images, plan.stream_seed()
     training, validation = (
         plan.data.pool.subset((images["selected"] & (images["split"] == part)).to_numpy())
         for part in ("train", "validation")
@@ -89,7 +89,7 @@ def _train(plan: RunPlan, device: Device) -> tuple[int, float]:
     network = build_network(settings.model, settings.data.size)
     total_steps = settings.trainer.max_epochs * datamodule.steps_per_epoch
     module = SegmentationModule(network, settings.loss, settings.optimizer, total_steps)
-    loggers = [instantiate(settings.logger, save_dir=str(plan.folder.path))] if settings.logger else []
+    loggers = make_loggers(settings.logger, plan.folder.path)
     return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers)
 
 
@@ -97,6 +97,10 @@ def _score(plan: RunPlan, record: RunRecord, device: Device) -> None:
     if not (unscored := plan.unscored(record)):
         return
     folder = plan.folder
+    if not folder.best_checkpoint.exists():
+        raise UserError(
+            f"{folder.best_checkpoint} is gone. Restore it, or delete the run's folder to train anew."
+        )
     network = load_network(folder.best_checkpoint).to(device.type)
     tables = (
         dict(list(folder.read_table("counts").groupby("test_set", sort=False))) if record.test_sets else {}

@@ -1,7 +1,5 @@
 """The keys of `train`, and which of them make one run differ from another. Imports no torch."""
 
-import json
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -123,13 +121,6 @@ class TrainSettings(Settings):
         if not self.loss.jaccard_weight:
             del levels["loss.jaccard"]
         return levels
-
-    def stream_seed(self) -> int:
-        """The seed of all that is random in the training.
-
-        Runs that shared their draws would not be the independent replicates that the ANOVA assumes.
-        """
-        return zlib.crc32(json.dumps(self.effective(), sort_keys=True).encode())
 
     def data_description(self) -> dict[str, Level]:
         """The keys that chose and split the data. They act only through its digest, which they explain."""

@@ -41,6 +41,8 @@ class RunRecord(BaseModel):
     status: Literal["unfinished", "failed", "trained"] = "unfinished"
     settings: dict[str, Level]
     data_settings: dict[str, Level] = {}  # what led to settings["data.digest"]; not part of the run's name
+    source_digest: str | None = None  # of the images that were split
+    held_out: bool = False  # whether a part of them was held out
     experiment: str | None = None
     outcome: str = "jaccard"  # the column that the analysis takes by default
     data_name: str
@@ -80,6 +82,9 @@ class RunFolder:
     def last_checkpoint(self) -> Path:
         return self.path / "last.ckpt"
 
+    def table_path(self, table: Table) -> Path:
+        return self.path / f"{table}.csv"
+
     def example(self, test_set: str, rank: Rank) -> Path:
         """A test image with the annotators' outlines in green and the prediction's in blue."""
         return self.path / "examples" / f"{test_set}-{rank}.jpg"
@@ -106,7 +111,7 @@ class RunFolder:
 
     def read_table(self, table: Table) -> pd.DataFrame:
         """One of the run's CSV files, with ids such as `007` and `NA` kept as text."""
-        path = self.path / f"{table}.csv"
+        path = self.table_path(table)
         try:
             return pd.read_csv(
                 path,
@@ -118,7 +123,7 @@ class RunFolder:
             raise UserError(f"Cannot read {path}: {error}") from error
 
     def write_table(self, table: Table, rows: pd.DataFrame) -> None:
-        with replacing(self.path / f"{table}.csv") as partial:
+        with replacing(self.table_path(table)) as partial:
             rows.to_csv(partial, index=False)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
 from pytorch_lightning import LightningDataModule, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
@@ -14,6 +16,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
+from lesion_agreement.errors import UserError
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
 from lesion_agreement.training.device import Device
@@ -74,6 +77,15 @@ def fit(
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit status says success
     return keeper.best_epoch, keeper.best_score
+
+
+def make_loggers(config: dict[str, Any] | None, folder: Path) -> list[Logger]:
+    """The Lightning logger that the key `logger` describes, writing under `folder`."""
+    try:
+        return [instantiate(config, save_dir=str(folder))] if config else []
+    except InstantiationException as error:
+        hint = 'logger=tensorboard needs pip install ".[tensorboard]".'
+        raise UserError(f"Cannot make the logger: {error}\n{hint}") from error
 
 
 def _best_so_far(folder: RunFolder) -> tuple[int, float] | None:

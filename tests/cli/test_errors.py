@@ -12,8 +12,10 @@ from lesion_agreement.cli.arguments import Arguments
     [
         ("data.root=no such folder", "no such folder"),
         ("+test_sets.ph2=nowhere", r"test_sets.ph2.*nowhere"),
-        ("test_sets.ph2=.", r"\+test_sets.ph2=DIR"),
+        ("test_sets.ph2=.", r"\+test_sets.ph2="),
         ("conditioning=none,openning", "conditioning=openning.*'opening'"),
+        ("data.root=", "data.root= is empty"),
+        ("+logger._target_=no.Logger", "Cannot make the logger"),
         ("model=linknt", r"(?s)model/linknt.*linknet"),
         ("trainer.max_epoch=3", "Did you mean trainer.max_epochs"),
         ("+trainer.epochs=3", "no key trainer.epochs"),

@@ -138,7 +138,7 @@ def test_a_dry_run_lists_the_papers_60_trainings_and_writes_nothing(train, tiny,
     ],
 )
 def test_the_printed_config_is_the_one_that_would_run(train, capsys, overrides, expected):
-    train("--cfg", "job", "--resolve", "model=deeplab", *overrides, base=[])
+    train("-m", "--cfg", "job", "--resolve", "model=deeplab,linknet", *overrides, base=[])
     printed = yaml.safe_load(capsys.readouterr().out)
     for key, value in expected.items():
         group, _, name = key.rpartition(".")
@@ -205,3 +205,25 @@ def test_results_inside_the_data_folder_are_not_taken_for_data(train, lesions, t
     audit(AuditSettings(data=data, output_dir=root / "outputs" / "audit", cache_dir=tmp_path / "cache"))
     train(*inside)
     assert len(run_folders(root / "outputs" / "study")) == 1
+
+
+def test_an_earlier_holdout_stays_out_of_every_later_run(train, other_lesions):
+    train("data.fold=0")
+    runs = train("data.fold=0,1", f"+test_sets.other={other_lesions}")
+    assert len(runs) == 2
+    assert len({run.read_record().test_sets["holdout"].digest for run in runs}) == 1
+
+
+def test_a_mistyped_encoder_leaves_no_trace_and_the_others_go_on(train, tmp_path):
+    with pytest.raises(SystemExit, match=r"(?s)1 of 2 runs failed.*resnet81"):
+        train("model.encoder=resnet81,test_resnet")
+    [run] = run_folders(tmp_path / "study")
+    assert run.read_record().status == "trained"
+    assert [marker.name for marker in (tmp_path / "study" / "planned").iterdir()] == [run.name]
+
+
+def test_lost_counts_are_made_again(train):
+    [run] = train()
+    counts = run.read_table("counts")
+    run.table_path("counts").unlink()
+    assert train()[0].read_table("counts").equals(counts)

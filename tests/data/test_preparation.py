@@ -11,9 +11,9 @@ from lesion_agreement.errors import UserError
 
 @pytest.fixture
 def prepare(lesions, shared_cache):
-    def run(root=lesions, tests=None, trained_on=(), **settings):
+    def run(root=lesions, tests=None, **settings):
         settings = SplitDataSettings(root=root, size=32, mask_size=64, **settings)
-        return prepare_data(settings, tests or {}, shared_cache, trained_on)
+        return prepare_data(settings, tests or {}, shared_cache)
 
     return run
 
@@ -121,3 +121,23 @@ def test_a_published_split_is_respected_and_checked(prepare, lesions, tmp_path):
 
 def test_filters_do_not_reach_the_test_sets(prepare, other_lesions):
     assert len(ids(prepare(tests={"other": other_lesions}, min_masks=2).test_sets["other"].dataset)) == 6
+
+
+def test_filters_change_neither_the_holdout_nor_a_named_test_part(prepare, lesions, tmp_path):
+    rows = pd.concat(
+        pd.read_csv(
+            manifest(lesions, tmp_path / "m.csv", annotator=name, split=["train"] * 18 + ["test"] * 6)
+        )
+        .replace("_0.png", f"_{number}.png", regex=True)
+        .head(count)
+        for number, (name, count) in enumerate([("ann", 24), ("bob", 18)])
+    )
+    rows.to_csv(tmp_path / "m.csv", index=False)
+    runs = [
+        prepare(tmp_path / "m.csv", always_hold_out=True, **only)
+        for only in ({}, {"min_masks": 2}, {"annotator": "bob"})
+    ]
+    for name in ("holdout", "test"):
+        assert len({data.test_sets[name].dataset.digest for data in runs}) == 1
+    assert set(runs[2].pool.masks["annotator"]) == {"bob"}
+    assert parts(runs[2]) == parts(runs[0])

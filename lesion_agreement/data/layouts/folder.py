@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from lesion_agreement.data.layouts.exports.drawings import rows_of
 from lesion_agreement.data.layouts.exports.recognise import find_drawings
@@ -16,6 +18,8 @@ from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.errors import UserError, some_of
 
 logger = logging.getLogger(__name__)
+
+_COPY_NUMBER = re.compile(r" \d+(?=\.\w+$)")
 
 
 def read_folder(listing: Listing, label: Sequence[str]) -> list[Row]:
@@ -43,7 +47,7 @@ def without_copies(rows: list[Row]) -> list[Row]:
     # Of one mask in two formats, the lossless one stays.
     for row in sorted(rows, key=lambda row: split_extension(row.mask)[1] in JPEG_EXTENSIONS):
         key = row.image or row.image_id, split_extension(row.mask)[0]
-        if not row.mask or not (key in seen or is_no_person(row.annotator)):
+        if not row.mask or not (key in seen or is_no_person(row.annotator) or _is_numbered_copy(row.mask)):
             seen.add(key)
             kept.append(row)
             continue
@@ -58,6 +62,12 @@ def without_copies(rows: list[Row]) -> list[Row]:
             some_of(left_out, 3),
         )
     return kept
+
+
+def _is_numbered_copy(path: str) -> bool:
+    """macOS and iCloud name a copy `mask 2.png`. A second annotator's file would have other bytes."""
+    original = _COPY_NUMBER.sub("", path)
+    return original != path and Path(original).is_file() and are_copies(path, original)
 
 
 def without_other_pictures(listing: Listing) -> Listing:

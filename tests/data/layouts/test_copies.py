@@ -1,0 +1,15 @@
+from lesion_agreement.data.manifest import load_manifest
+
+
+def test_a_numbered_mask_is_a_copy_only_if_its_bytes_are_equal(tmp_path):
+    files = {
+        "a.jpg": "a",
+        "a_mask.png": "1",
+        "a_mask 2.png": "1",
+        "b.jpg": "b",
+        "b_mask.png": "2",
+        "b_mask 2.png": "3",
+    }
+    for name, contents in files.items():
+        (tmp_path / name).write_text(contents)
+    assert load_manifest([tmp_path]).groupby("image_id").size().to_dict() == {"a": 1, "b": 2}
