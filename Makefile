@@ -49,7 +49,9 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks.cache --data "$(BENCH_DATA)"
 	$(BIN)/python -m benchmarks.duplicates --data "$(BENCH_DATA)"
 	$(BIN)/python -m benchmarks.analysis
-	$(BIN)/python -m benchmarks.prediction --data "$(BENCH_DATA)"
+	$(RUN).train recipe=demo data.size=256 trainer.max_epochs=4 data.root="$(BENCH_DATA)/isic_multi" output_dir=outputs/bench
+	$(BIN)/python -m benchmarks.prediction --checkpoint outputs/bench \
+		--images "$(BENCH_DATA)/isic_fullsize/images" --truth "$(BENCH_DATA)/isic_fullsize/masks"
 	$(BIN)/python -m benchmarks.evaluation --data "$(BENCH_DATA)"
 
 # The paper's study on DATA, tested on whichever of ISIC, PH2 and DERMOFIT are given.

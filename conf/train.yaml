@@ -34,6 +34,9 @@ model:
 data:
   num_workers: null # null: none on a CPU, up to 8 beside a GPU
 
+optimizer:
+  encoder_lr_factor: null # a pretrained encoder learns at this share of optimizer.lr
+
 trainer:
   accelerator: auto # auto | cpu | gpu
   devices: 1

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from lesion_agreement.atomic import replacing
-from lesion_agreement.data.layouts.listing import match_key
+from lesion_agreement.data.layouts.listing import PREDICTION_LEDGER, match_key
 from lesion_agreement.errors import UserError, some_of
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ _NAMES: dict[Kind, str] = {
     "overlay": "overlays/{}_overlay.jpg",
 }
 _EXTRA = re.compile(r"[\\/](probabilities[\\/][^\\/]+_probability\.png|overlays[\\/][^\\/]+_overlay\.jpg)$")
-_LEDGER = ".predicted.jsonl"  # a line per file written: its name, its digest, and the model's
 
 
 def file_of(kind: Kind, image_id: str) -> str:
@@ -42,7 +41,7 @@ class PredictionFolder:
 
     def __init__(self, path: Path, model: str) -> None:
         self.path, self.model = path, model
-        self._ledger = path / _LEDGER
+        self._ledger = path / PREDICTION_LEDGER
         self._lock = threading.Lock()
 
     def make_room(self, image_ids: Collection[str]) -> None:

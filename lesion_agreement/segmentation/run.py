@@ -88,7 +88,7 @@ def _train(plan: RunPlan, device: Device) -> tuple[int, float]:
     torch.manual_seed(seed)
     network = build_network(settings.model, settings.data.size)
     total_steps = settings.trainer.max_epochs * datamodule.steps_per_epoch
-    module = SegmentationModule(network, settings.loss, settings.optimizer, total_steps)
+    module = SegmentationModule(network, settings.loss, settings.applied_optimizer(), total_steps)
     loggers = make_loggers(settings.logger, plan.folder.path)
     return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers)
 

@@ -102,6 +102,10 @@ class TrainSettings(Settings):
             )
         return given
 
+    def applied_optimizer(self) -> OptimizerSettings:
+        """An encoder with random weights learns at the full rate."""
+        return self.optimizer.model_copy(update={} if self.model.pretrained else {"encoder_lr_factor": None})
+
     def effective(self) -> dict[str, Level]:
         """The settings that affect the trained network, but for the data and the selection from it.
 
@@ -118,6 +122,8 @@ class TrainSettings(Settings):
         levels = dict(_flatten(self.model_dump(exclude=without_effect)), model=self.model.name)
         if self.trainer.precision == "auto":
             del levels["trainer.precision"]
+        if self.applied_optimizer().encoder_lr_factor is None:
+            levels.pop("optimizer.encoder_lr_factor", None)
         if not self.loss.jaccard_weight:
             del levels["loss.jaccard"]
         return levels

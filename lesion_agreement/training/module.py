@@ -25,7 +25,7 @@ class TaskModule(LightningModule):
         self._values: dict[str, list[Tensor]] = defaultdict(list)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        return configure_optimizer(self.parameters(), self.optimizer_settings, self.total_steps)
+        return configure_optimizer(self.network, self.optimizer_settings, self.total_steps)
 
     def track(self, name: str, values: Tensor) -> None:
         """Add one value, or one for each image, to the epoch's mean of `name`."""

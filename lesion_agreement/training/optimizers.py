@@ -1,10 +1,11 @@
 """Fused optimisers and their learning-rate schedules."""
 
 import math
-from collections.abc import Iterable
+from typing import Any
 
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
+from torch import nn
 
 from lesion_agreement.training.settings import OptimizerSettings
 
@@ -13,10 +14,15 @@ _CYCLE_FLOOR, _HALF_CYCLE_STEPS = 0.1, 500  # RECOD Titans'
 
 
 def configure_optimizer(
-    parameters: Iterable[torch.nn.Parameter], settings: OptimizerSettings, total_steps: int
+    network: nn.Module, settings: OptimizerSettings, total_steps: int
 ) -> OptimizerLRSchedulerConfig:
+    groups: list[dict[str, Any]] = [{"params": []}, {"params": [], "lr": settings.lr}]
+    for name, parameter in network.named_parameters():
+        groups["encoder" in name.split(".")]["params"].append(parameter)
+    if settings.encoder_lr_factor is not None:
+        groups[1]["lr"] *= settings.encoder_lr_factor
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name]
-    optimizer = kind(parameters, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
+    optimizer = kind(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
 
     def factor(step: int) -> float:
         if settings.schedule == "cosine":

@@ -33,5 +33,6 @@ class TrainerSettings(Settings):
 class OptimizerSettings(Settings):
     name: Literal["adam", "adamw"]
     lr: float = Field(gt=0)
+    encoder_lr_factor: float | None = Field(None, ge=0)  # pretrained weights want smaller steps
     weight_decay: float = Field(ge=0)
     schedule: Literal["constant", "cosine", "cyclic"]

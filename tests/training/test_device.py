@@ -32,7 +32,7 @@ def test_a_gpu_that_is_not_there_is_an_error(monkeypatch):
 
 def test_the_optimiser_is_fused_and_its_rate_warms_up_then_falls():
     settings = OptimizerSettings(name="adamw", lr=2, weight_decay=0, schedule="cosine")
-    configured = configure_optimizer([torch.nn.Parameter(torch.ones(1))], settings, 20)
+    configured = configure_optimizer(torch.nn.Linear(1, 1), settings, 20)
     rates = []
     for _ in range(20):
         rates.append(configured["optimizer"].param_groups[0]["lr"])
@@ -54,3 +54,15 @@ def test_the_cyclic_rate_equals_pytorchs():
         assert 1e-4 * triangle(step) == pytest.approx(oracle.get_last_lr()[0])
         optimizer.step()
         oracle.step()
+
+
+def test_the_encoder_learns_at_its_own_rate():
+    network = torch.nn.ModuleDict({"encoder": torch.nn.Linear(1, 1), "decoder": torch.nn.Linear(1, 1)})
+    settings = OptimizerSettings(
+        name="adam", lr=1, encoder_lr_factor=0.1, weight_decay=0, schedule="constant"
+    )
+    before = {name: layer.bias.item() for name, layer in network.items()}
+    sum(layer.bias for layer in network.values()).backward()
+    configure_optimizer(network, settings, 1)["optimizer"].step()
+    steps = {name: before[name] - layer.bias.item() for name, layer in network.items()}
+    assert steps == pytest.approx({"encoder": 0.1, "decoder": 1}, rel=1e-4)

@@ -1,5 +1,6 @@
 """The files under a folder. Paths are strings here: a Path for each of 100,000 files costs seconds."""
 
+import logging
 import os
 import unicodedata
 from collections import Counter
@@ -10,6 +11,9 @@ from typing import NamedTuple
 
 from lesion_agreement.errors import UserError, some_of
 
+logger = logging.getLogger(__name__)
+
+PREDICTION_LEDGER = ".predicted.jsonl"  # a line per file written: its name, its digest, and the model's
 JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
 TABLE_EXTENSIONS = frozenset({"csv", "tsv"})
@@ -62,6 +66,9 @@ def scan(root: Path, deep: bool = True) -> Listing:
         except OSError as error:
             raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
         skipped = _LITTER | {_OWN_PICTURES[name] for name, _, _ in found if name in _OWN_PICTURES}
+        if folders and any(name == PREDICTION_LEDGER for name, _, _ in found):
+            logger.info("%s: left out the masks that predict wrote", folder)
+            found = [entry for entry in found if not entry[0].endswith("_segmentation.png")]
         for name, path, is_folder in found:
             if name.startswith((".", "~$")) or name in skipped:
                 continue

@@ -13,3 +13,15 @@ def test_a_numbered_mask_is_a_copy_only_if_its_bytes_are_equal(tmp_path):
     for name, contents in files.items():
         (tmp_path / name).write_text(contents)
     assert load_manifest([tmp_path]).groupby("image_id").size().to_dict() == {"a": 1, "b": 2}
+
+
+def test_masks_that_predict_wrote_are_no_annotators(tmp_path):
+    for name in (
+        "images/a.jpg",
+        "masks/a_segmentation.png",
+        "new/a_segmentation.png",
+        "new/.predicted.jsonl",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    assert load_manifest([tmp_path])["mask"].tolist() == [str(tmp_path / "masks" / "a_segmentation.png")]
