@@ -11,5 +11,6 @@ data:
   size: 96
 optimizer:
   lr: 2.0e-3
+  encoder_lr_factor: null
 trainer:
   max_epochs: 8

@@ -58,9 +58,14 @@ def _standard() -> list[A.BasicTransform]:
     return [
         A.D4(),
         A.Affine(
-            scale=(0.75, 1.3), keep_ratio=True, rotate=(-45, 45), border_mode=cv2.BORDER_REFLECT_101, p=0.8
+            scale=(0.6, 1.7),  # in other clinics' images, lesions are much smaller or fill the frame
+            keep_ratio=False,
+            rotate=(-45, 45),
+            translate_percent=(-0.1, 0.1),
+            border_mode=cv2.BORDER_REPLICATE,
+            p=0.9,
         ),
-        A.ColorJitter(brightness=0.2, contrast=0.2, saturation=0.2, hue=0.03, p=0.8),
+        A.ColorJitter(brightness=0.3, contrast=0.3, saturation=0.3, hue=0.05, p=0.9),
     ]
 
 

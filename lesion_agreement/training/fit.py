@@ -21,6 +21,7 @@ from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.epochs import EpochKeeper
+from lesion_agreement.training.memory import reusing_freed_memory
 from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.settings import TrainerSettings
 
@@ -53,7 +54,7 @@ def fit(
     keeper = EpochKeeper(folder, seed, settings.patience, best)
     if settings.compile:
         module.network.compile()  # in place, so that the weights keep their names
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), reusing_freed_memory():
         warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
         trainer = Trainer(

@@ -118,9 +118,17 @@ def test_a_dry_run_lists_the_papers_60_trainings_and_writes_nothing(train, tiny,
         (["trainer.max_epochs=3", "data.root=null"], {"data.size": 96, "trainer.max_epochs": 3}),
         (
             ["data.root=x"],
-            {"data.size": 256, "model.encoder": "resnet50.tv_in1k", "augmentation": "standard"},
+            {"data.size": 256, "model.encoder": "convnext_tiny.fb_in22k_ft_in1k"},
         ),
-        (["recipe=paper"], {"trainer.max_epochs": 100, "optimizer.lr": 0.003, "loss.jaccard_weight": 8}),
+        (
+            ["recipe=paper"],
+            {
+                "model.encoder": "resnet50.tv_in1k",
+                "trainer.max_epochs": 100,
+                "optimizer.lr": 0.003,
+                "loss.jaccard_weight": 8,
+            },
+        ),
         (
             ["experiment=less_is_more", "data.root=x"],
             {"model.encoder": "resnet101.tv_in1k", "data.batch_size": 8},
@@ -169,13 +177,13 @@ def test_every_shipped_config_trains(train, tmp_path, choice):
         "conditioning=opening",
         "selection.ids=ids.txt",
     ]
-    [run] = train(*one_job, choice)
+    [run] = train(*one_job, "trainer.steps_per_epoch=2", choice)
     assert run.read_record().test_sets["holdout"].n_images == len(set(run.read_table("counts")["image_id"]))
     assert bool(list(run.path.glob("tensorboard/events*"))) == (choice == "logger=tensorboard")
 
 
 def test_names_of_stored_runs_never_change(train):
-    settings = train()[0].read_record().settings | {"data.digest": "0"}
+    settings = train("recipe=paper")[0].read_record().settings | {"data.digest": "0"}
     assert run_name(settings) == "linknet-all-none-seed0-739e93d3"
 
 

@@ -63,6 +63,7 @@ def test_the_encoder_learns_at_its_own_rate():
     )
     before = {name: layer.bias.item() for name, layer in network.items()}
     sum(layer.bias for layer in network.values()).backward()
-    configure_optimizer(network, settings, 1)["optimizer"].step()
+    optimizer = configure_optimizer(network, settings, 1)["optimizer"]
+    optimizer.step()
     steps = {name: before[name] - layer.bias.item() for name, layer in network.items()}
     assert steps == pytest.approx({"encoder": 0.1, "decoder": 1}, rel=1e-4)
