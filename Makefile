@@ -12,16 +12,17 @@ IMA ?= outputs/downloads/imapp
 install: .venv/installed
 
 .venv/installed: pyproject.toml
+	@echo "Installing into .venv. The first time takes some minutes."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable .
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/dev: .venv/installed
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
 .venv/launchers: .venv/dev
-	$(BIN)/python -m pip install --editable ".[slurm,ray]"
+	$(BIN)/python -m pip install --quiet --editable ".[slurm,ray]"
 	touch $@
 
 demo: install

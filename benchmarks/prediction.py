@@ -119,8 +119,8 @@ def main() -> None:
     parser.add_argument("--checkpoint", type=Path, required=True, help="one run, or its best.ckpt")
     parser.add_argument("--images", type=Path, required=True, help="a folder of full-size .jpg files")
     parser.add_argument("--truth", type=Path, help="a folder of their <id>_segmentation.png")
-    parser.add_argument("--count", type=int, default=400, help="files to predict; the images are repeated")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--count", type=int, default=160, help="files to predict; the images are repeated")
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--plain", type=Path, help="only run the plain loop, into this folder")
     options = parser.parse_args()
     if options.plain:

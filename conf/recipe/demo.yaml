@@ -1,5 +1,5 @@
 # @package _global_
-# Small enough for a laptop: about half a minute a training on the demo lesions.
+# Small enough for a laptop: a training takes seconds on the demo lesions.
 defaults:
   - default
   - _self_
@@ -13,4 +13,4 @@ optimizer:
   lr: 2.0e-3
   encoder_lr_factor: null
 trainer:
-  max_epochs: 8
+  max_epochs: 5

@@ -61,7 +61,8 @@ class EpochKeeper(Callback):
 
         if means[module.monitor] > self.best_score:
             self.best_epoch, self.best_score = epoch, means[module.monitor]
-            weights = {"description": module.description(), "state_dict": module.network.state_dict()}
+            on_cpu = {name: values.cpu() for name, values in module.network.state_dict().items()}
+            weights = {"description": module.description(), "state_dict": on_cpu}
             write_checkpoint(
                 self.folder.best_checkpoint, {**weights, "epoch": epoch, "score": self.best_score}
             )
