@@ -101,8 +101,10 @@ def _close_pairs(points: Floats) -> Pairs:
 
 def _cell_mates(cells: NDArray[np.int64]) -> Pairs:
     """Each position with the next few that have the same cell."""
-    order = np.argsort(cells, kind="stable")
-    cells = cells[order]
+    # With the position in its low bits, a plain sort is stable, and many times faster than a stable argsort.
+    bits = len(cells).bit_length()
+    keys = np.sort(cells >> bits << bits | np.arange(len(cells)))
+    cells, order = keys >> bits, keys & (2**bits - 1)
     mates = []
     starts = np.arange(len(cells))
     for gap in range(1, _NEIGHBORS + 1):
