@@ -2,18 +2,14 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import BeforeValidator
 
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.settings import Paths
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.settings import Settings
 from lesion_agreement.training.settings import Accelerator
 
 log = logging.getLogger(__name__)
-
-Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
 
 
 class PredictSettings(Settings):

@@ -21,6 +21,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.segmentation.plan import RunPlan, plan_run
 from lesion_agreement.segmentation.readiness import get_ready
 from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.study.run_folder import mark_planned
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +57,7 @@ def run_sweep(
     failures = get_ready([job.plan for job in left])
     if not dry_run:
         for name in work.keys() - failures:
-            (study / "planned").mkdir(parents=True, exist_ok=True)
-            (study / "planned" / name).touch()
+            mark_planned(study, name)
         is_local = config.hydra.runtime.choices["hydra/launcher"] == "basic"
         if not is_local:
             config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")

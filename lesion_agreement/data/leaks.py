@@ -1,6 +1,5 @@
 """Which images show the same lesion or patient, and what is done when they lie on two sides of a split."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,11 +11,10 @@ from scipy.sparse.csgraph import connected_components
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.duplicates import near_duplicates
+from lesion_agreement.data.layouts.names import ARCHIVE_ID
 from lesion_agreement.data.split import Overlap
 from lesion_agreement.errors import UserError, some_of
 
-# Other ids, such as 001, name different images in different data sets.
-_ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.IGNORECASE)
 _PAIRS_SHOWN = 20
 
 
@@ -24,7 +22,8 @@ def find_cases(datasets: Sequence[Dataset]) -> NDArray[np.intp]:
     """A number for each image of the datasets in turn, shared by copies and by images of one group."""
     images = pd.concat([dataset.images for dataset in datasets], ignore_index=True)
     links = [near_duplicates(np.concatenate([dataset.thumbnails() for dataset in datasets]))]
-    archive_ids = [name.upper() if _ARCHIVE_ID.fullmatch(name) else "" for name in images["image_id"]]
+    # Other ids, such as 001, name different images in different data sets.
+    archive_ids = [name.upper() if ARCHIVE_ID.fullmatch(name) else "" for name in images["image_id"]]
     for names in (images["group"], images["digest"], pd.Series(archive_ids)):
         rows = pd.Series(images.index)[names != ""]
         links.append(np.column_stack([rows, rows.groupby(names).transform("first")]))

@@ -9,18 +9,23 @@ CHALLENGE_THRESHOLD = 0.65
 _AUTHORS_TEST_BATCH = 16
 
 
+def with_overlap_scores(counts: pd.DataFrame) -> pd.DataFrame:
+    """Adds `jaccard`, `thresholded_jaccard` and `dice` to rows with `tp`, `fp` and `fn`."""
+    overlap = jaccard(counts["tp"], counts["fp"], counts["fn"])
+    return counts.assign(
+        jaccard=overlap,
+        thresholded_jaccard=overlap * (overlap >= CHALLENGE_THRESHOLD),
+        dice=dice(counts["tp"], counts["fp"], counts["fn"]),
+    )
+
+
 def image_scores(counts: pd.DataFrame) -> pd.DataFrame:
     """A row per test set, test conditioning and image.
 
     `jaccard`, `thresholded_jaccard` and `dice` are means over the image's masks; `best_jaccard` is
     against the mask that the prediction fits best.
     """
-    overlap = jaccard(counts["tp"], counts["fp"], counts["fn"])
-    masks = counts.assign(
-        jaccard=overlap,
-        thresholded_jaccard=overlap * (overlap >= CHALLENGE_THRESHOLD),
-        dice=dice(counts["tp"], counts["fp"], counts["fn"]),
-    ).groupby([*TEST_KEYS, "image_id"], sort=False)
+    masks = with_overlap_scores(counts).groupby([*TEST_KEYS, "image_id"], sort=False)
     means = masks[["jaccard", "thresholded_jaccard", "dice", "soft_intersection", "soft_union"]].mean()
     return means.assign(best_jaccard=masks["jaccard"].max()).reset_index()
 

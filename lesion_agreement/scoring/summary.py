@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.masks.overlap import dice, jaccard, recall
+from lesion_agreement.masks.overlap import recall
 from lesion_agreement.scoring.intervals import RESAMPLES, bootstrap_means
-from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
+from lesion_agreement.scoring.segmentation import with_overlap_scores
 
 DISTANCES = ("hd95", "assd")  # for these, lower is better
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", *DISTANCES)
@@ -18,11 +18,7 @@ SCORES = [*METRICS, *(f"best_{name}" for name in METRICS)]
 def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:
     """A row per image: means over its masks, and as `best_*` the scores on the mask of highest Jaccard."""
     tp, fp, fn, tn = (masks[count] for count in ("tp", "fp", "fn", "tn"))
-    overlap = jaccard(tp, fp, fn)
-    masks = masks.assign(
-        jaccard=overlap,
-        thresholded_jaccard=overlap * (overlap >= CHALLENGE_THRESHOLD),
-        dice=dice(tp, fp, fn),
+    masks = with_overlap_scores(masks).assign(
         sensitivity=recall(tp, fn),
         specificity=recall(tn, fp),
         accuracy=recall(tp + tn, fp + fn),

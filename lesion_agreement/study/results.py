@@ -10,7 +10,14 @@ from tqdm import tqdm
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
-from lesion_agreement.study.run_folder import MAIN_LEVELS, Level, RunFolder, RunRecord, run_folders
+from lesion_agreement.study.run_folder import (
+    MAIN_LEVELS,
+    Level,
+    RunFolder,
+    RunRecord,
+    planned_runs,
+    run_folders,
+)
 
 FORMAT_VERSION = 1
 ABSENT = ""  # the level of a setting that has no effect on a run
@@ -150,14 +157,13 @@ def _described(summary: pd.DataFrame, folder: RunFolder, record: RunRecord) -> p
 
 
 def _missing_runs(study: Path, records: dict[RunFolder, RunRecord]) -> list[str]:
-    planned = {marker.name for marker in study.glob("planned/[!.]*")}
     states: dict[str, Iterable[str]] = {
         "failed": (folder.name for folder, r in records.items() if r.status == "failed"),
         "unfinished": (folder.name for folder, r in records.items() if r.status == "unfinished"),
         "trained but not scored": (
             folder.name for folder, r in records.items() if r.status == "trained" and not r.test_sets
         ),
-        "not begun": planned - {folder.name for folder in records},
+        "not begun": planned_runs(study) - {folder.name for folder in records},
     }
     named = {state: sorted(names) for state, names in states.items()}
     return [

@@ -130,3 +130,13 @@ class RunFolder:
 def run_folders(study: Path) -> list[RunFolder]:
     """The runs of a study that have begun, by name."""
     return [RunFolder(record.parent) for record in sorted(study.glob("runs/*/run.json"))]
+
+
+def mark_planned(study: Path, name: str) -> None:
+    """Record that a run was asked for, so that it can be named as missing even if it never begins."""
+    (study / "planned").mkdir(parents=True, exist_ok=True)
+    (study / "planned" / name).touch()
+
+
+def planned_runs(study: Path) -> set[str]:
+    return {marker.name for marker in study.glob("planned/[!.]*")}

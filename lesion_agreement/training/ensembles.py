@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.study.factors import SPLIT_KEYS
-from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders
+from lesion_agreement.study.run_folder import RunFolder, RunRecord, planned_runs, run_folders
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def _checkpoints_in(path: Path) -> list[Path]:
 def _replicates(study: Path) -> list[Path]:
     runs = run_folders(study)
     records = {run.name: record for run in runs if (record := run.read_record())}
-    names = {*records, *(planned.name for planned in study.glob("planned/[!.]*"))}
+    names = {*records, *planned_runs(study)}
     if not names:
         raise UserError(f"checkpoint={study} is neither a run (it has no best.ckpt) nor a study (no runs/).")
     if factors := _differences(list(records.values())):
