@@ -1,0 +1,1 @@
+"""Dermoscopic attributes: RECOD Titans' Task 2."""

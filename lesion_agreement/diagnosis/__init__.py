@@ -1,0 +1,1 @@
+"""Diagnosis: RECOD Titans' Task 3."""

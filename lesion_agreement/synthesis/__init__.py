@@ -1,0 +1,1 @@
+"""Synthetic lesions from semantic maps."""
