@@ -5,20 +5,24 @@ defaults:
 checkpoint: ???           # a best.ckpt, a run, a study of seeds or folds, or a list; several are averaged
 images: null              # a folder, an image, a manifest, or a list; masks among them are left alone
 output_dir: null          # by default outputs/predictions/<name of images>
-flips: false              # average over the four mirror images
+flips: false              # segmentation, like the next six: average over the four mirror images
 fill_holes: false
 largest_component: false
 probabilities: false      # also write probabilities/<id>_probability.png
 overlays: false           # also write overlays/<id>_overlay.jpg
 measurements: false       # also write measurements.csv: area and longest diameter, in pixels
 onnx: null                # export the model to this file
+replicas: null            # diagnosis, attributes: augmented views to average; by default as in training
+seed: 0                   # of those views
+min_superpixels: null     # attributes: fewer superpixels than this are erased; by default as in training
 accelerator: auto         # auto, cpu or gpu
 cache_dir: null           # accepted as by the other commands; nothing is cached
 
 hydra:
   help:
     header: |
-      Write a lesion mask for each image, at its own size, as <id>_segmentation.png.
+      Write the challenge's files for the checkpoint's task: <id>_segmentation.png,
+      <id>_attribute_<name>.png or predictions.csv. Masks have their image's size.
 
         python -m lesion_agreement.predict checkpoint=outputs/mine images=photos
         python -m lesion_agreement.predict checkpoint=best.ckpt images=arm.jpg overlays=true measurements=true

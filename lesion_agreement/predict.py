@@ -1,30 +1,18 @@
-"""`python -m lesion_agreement.predict`: masks for your own images, or the model as an ONNX file."""
+"""`python -m lesion_agreement.predict`: masks, attributes or diagnoses for your own images."""
 
 import logging
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from lesion_agreement.cli.command import run_command
-from lesion_agreement.data.settings import Paths
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.settings import Settings
-from lesion_agreement.training.settings import Accelerator
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.prediction_settings import PredictSettings
 
 log = logging.getLogger(__name__)
 
-
-class PredictSettings(Settings):
-    checkpoint: Paths
-    images: Paths = ()
-    output_dir: Path | None = None
-    flips: bool = False
-    fill_holes: bool = False
-    largest_component: bool = False
-    probabilities: bool = False
-    overlays: bool = False
-    measurements: bool = False
-    onnx: Path | None = None
-    accelerator: Accelerator = "auto"
-    cache_dir: Path | None = None
+_TASKS = ("segmentation", "diagnosis", "attributes")
+_STACKED = "ensemble.json"
 
 
 def predict(settings: PredictSettings) -> None:
@@ -34,36 +22,46 @@ def predict(settings: PredictSettings) -> None:
     if not settings.images and not settings.onnx:
         raise UserError("Give images=DIR_OR_FILE to predict, or onnx=FILE.onnx to export.")
     images = list_images(settings.images)
-
-    # These load torch, which a wrong path to the images need not wait for.
-    from lesion_agreement.segmentation.export import export_onnx
-    from lesion_agreement.segmentation.inference import load_predictor
-    from lesion_agreement.segmentation.prediction import write_predictions
-
-    predictor = load_predictor(
-        settings.checkpoint,
-        **settings.model_dump(include={"flips", "fill_holes", "largest_component", "accelerator"}),
-    )
-    for checkpoint in predictor.checkpoints:
+    task, checkpoints = _models(settings.checkpoint)
+    prediction = import_module(f"lesion_agreement.{task}.prediction")
+    settings.refuse_unused(task, prediction.KEYS)
+    for checkpoint in checkpoints:
         log.info("Model: %s", checkpoint)
-    if settings.onnx:
-        log.info("Exporting to ONNX.")
-        difference = export_onnx(predictor, settings.onnx)
-        log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", settings.onnx, difference)
-    if not images:
-        return
+    prediction.predict(settings, images, checkpoints)
 
-    folder = settings.output_dir or Path("outputs", "predictions", settings.images[0].resolve().stem)
-    extras = settings.model_dump(include={"probabilities", "overlays", "measurements"})
-    lesions, failures = write_predictions(predictor, images, folder, **extras)
-    log.info("Wrote %d masks to %s.", len(lesions), folder)
-    if empty := [lesion.image_id for lesion in lesions if not lesion.area_px]:
-        log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
-    if failures:
-        lines = "".join(f"\n  {failure}" for failure in failures)
+
+def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
+    """The task, and its checkpoint files."""
+    from lesion_agreement.training.ensembles import find_checkpoints
+
+    for path in given:
+        file = path.expanduser() if path.name == _STACKED else path.expanduser() / _STACKED
+        if file.is_file():
+            if len(given) > 1:
+                raise UserError(f"{path} is an ensemble already. Give it alone: checkpoint={path}")
+            return "diagnosis", [file.resolve()]
+    checkpoints = find_checkpoints(given)
+    tasks = {_task_of(checkpoint): checkpoint for checkpoint in checkpoints}
+    if len(tasks) > 1:
+        found = " and ".join(f"{task} ({checkpoint})" for task, checkpoint in tasks.items())
         raise UserError(
-            f"{len(failures)} of {len(images)} images could not be read, and have no mask:{lines}"
+            f"An ensemble needs one task, but checkpoint= holds {found}. Predict with each apart."
         )
+    ((task, checkpoint),) = tasks.items()
+    if task == "synthesis":
+        raise UserError(
+            f"{checkpoint} is a generator, which makes images and predicts nothing. "
+            "Give it to python -m lesion_agreement.synthesize."
+        )
+    if task not in _TASKS:
+        raise UserError(f"{checkpoint} holds no network that this release can load. Give a run's best.ckpt.")
+    return task, checkpoints
+
+
+def _task_of(checkpoint: Path) -> str:
+    from lesion_agreement.training.checkpoints import read_checkpoint  # torch: wrong paths need not wait
+
+    return read_checkpoint(checkpoint).get("description", {}).get("task", "no task")
 
 
 if __name__ == "__main__":

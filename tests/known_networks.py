@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image
 
+from lesion_agreement.training.checkpoints import write_checkpoint
+
 
 class Darkness(torch.nn.Module):
     """Lesion is what is darker than `level`. `tilt` favours the top left, so that flips matter."""
@@ -20,9 +22,10 @@ class Darkness(torch.nn.Module):
 
 def known_checkpoint(path, monkeypatch, **arguments):
     """A file that predict loads as `Darkness(**arguments)`."""
-    torch.save(arguments, path)
+    write_checkpoint(path, {"description": {"task": "segmentation"}, "arguments": arguments})
     monkeypatch.setattr(
-        "lesion_agreement.segmentation.inference.load_network", lambda file: Darkness(**torch.load(file))
+        "lesion_agreement.segmentation.inference.load_network",
+        lambda file: Darkness(**torch.load(file)["arguments"]),
     )
     return path
 

@@ -5,9 +5,9 @@ import json
 import logging
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.data.layouts.listing import PREDICTION_LEDGER, match_key
@@ -15,20 +15,7 @@ from lesion_agreement.errors import UserError, some_of
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["mask", "probability", "overlay"]
-
-TABLE = "measurements.csv"
-_NAMES: dict[Kind, str] = {
-    "mask": "{}_segmentation.png",
-    "probability": "probabilities/{}_probability.png",
-    "overlay": "overlays/{}_overlay.jpg",
-}
 _EXTRA = re.compile(r"[\\/](probabilities[\\/][^\\/]+_probability\.png|overlays[\\/][^\\/]+_overlay\.jpg)$")
-
-
-def file_of(kind: Kind, image_id: str) -> str:
-    """A file's name within the folder."""
-    return _NAMES[kind].format(image_id)
 
 
 def is_extra(path: str) -> bool:
@@ -37,10 +24,16 @@ def is_extra(path: str) -> bool:
 
 
 class PredictionFolder:
-    """`model` identifies all that decides the masks. `write` may be called from several threads."""
+    """`model` identifies all that decides the predictions. `write` may be called from several threads.
 
-    def __init__(self, path: Path, model: str) -> None:
-        self.path, self.model = path, model
+    `per_image` and `tables` name every file that the task may write. In the first, `{}` stands for the
+    image's id; those that lie in no subfolder are the submission, which only one model may fill.
+    """
+
+    def __init__(
+        self, path: Path, model: str, per_image: Sequence[str] = (), tables: Sequence[str] = ()
+    ) -> None:
+        self.path, self.model, self._per_image, self._tables = path, model, per_image, tables
         self._ledger = path / PREDICTION_LEDGER
         self._lock = threading.Lock()
 
@@ -49,9 +42,11 @@ class PredictionFolder:
 
         Nothing is removed if a user's file is in the way, or another model's masks would remain.
         """
-        if unfit := [image_id for image_id in image_ids if re.search(r"[\\/]", image_id)]:
+        if self._per_image and (unfit := [id for id in image_ids if re.search(r"[\\/]", id)]):
             raise UserError(f"These ids cannot name a file: {some_of(unfit)}. Remove their slashes.")
-        coming = {match_key(file_of(kind, id)) for id in image_ids for kind in _NAMES} | {TABLE}
+        coming = {match_key(name.format(id)) for id in image_ids for name in self._per_image} | {
+            *self._tables
+        }
         entries = self._entries()
         listed = {name: (digest, model) for name, digest, model in entries}
         present = [
@@ -60,7 +55,8 @@ class PredictionFolder:
             for file in self.path.glob(pattern)
         ]
         replaced = [name for name in present if match_key(name) in coming]
-        masks = [name for name in present if re.fullmatch(r"[^.].*_segmentation\.png", name, re.I)]
+        submission = [name.format("[!.]*") for name in self._per_image if "/" not in name]
+        masks = [name for name in present if any(fnmatchcase(name.lower(), form) for form in submission)]
         unknown = {*replaced, *masks} - listed.keys()
         changed = {
             name

@@ -19,6 +19,7 @@ from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
 from lesion_agreement.training.ensembles import find_checkpoints
+from lesion_agreement.training.prediction import choose_device
 from lesion_agreement.training.settings import Accelerator
 
 AnyPath = str | PathLike[str]
@@ -97,9 +98,7 @@ def load_predictor(
     """`checkpoint` is a file, a run, a study of replicates, or a list of these. Several are averaged."""
     given = [checkpoint] if isinstance(checkpoint, str | PathLike) else checkpoint
     checkpoints = tuple(find_checkpoints([Path(path) for path in given]))
-    if accelerator == "gpu" and not torch.cuda.is_available():
-        raise UserError("accelerator=gpu, but PyTorch sees no CUDA GPU here.")
-    device = "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
+    device = choose_device(accelerator)
     ensemble = Ensemble([_member(path) for path in checkpoints], flips).to(device).eval()
     return Predictor(ensemble, checkpoints, device, fill_holes, largest_component)
 

@@ -1,8 +1,8 @@
 """From image files to written masks, an image per core."""
 
 import io
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,23 +10,34 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from lesion_agreement.data.digests import file_digest
 from lesion_agreement.data.orientation import Geometry, to_displayed
-from lesion_agreement.data.parallel import on_all_cores
 from lesion_agreement.data.pixels import read_image
-from lesion_agreement.data.prediction_folder import TABLE, PredictionFolder, file_of
-from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.data.prediction_folder import PredictionFolder
+from lesion_agreement.data.problems import Problem
+from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
 from lesion_agreement.reports.tables import escape_cell
-from lesion_agreement.segmentation.inference import Predictor, probability_map
+from lesion_agreement.segmentation.export import export_onnx
+from lesion_agreement.segmentation.inference import Predictor, load_predictor, probability_map
 from lesion_agreement.training.packing import packed_for_cpu
+from lesion_agreement.training.prediction import for_each_image, model_identity, report_unreadable
+from lesion_agreement.training.prediction_settings import PredictSettings
 
+log = logging.getLogger(__name__)
+
+_OF_THE_MASK = ("flips", "fill_holes", "largest_component")
+_EXTRAS = ("probabilities", "overlays", "measurements")
+KEYS = (*_OF_THE_MASK, *_EXTRAS, "onnx")
+
+_MASK = "{}_segmentation.png"
+_PROBABILITY = "probabilities/{}_probability.png"
+_OVERLAY = "overlays/{}_overlay.jpg"
+_MEASUREMENTS = "measurements.csv"
 _OVERLAY_SIDE = 768
 
 
@@ -45,6 +56,24 @@ class Outcome(NamedTuple):
     failures: list[Problem]
 
 
+def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> None:
+    predictor = load_predictor(checkpoints, **settings.model_dump(include={*_OF_THE_MASK, "accelerator"}))
+    if settings.onnx:
+        log.info("Exporting to ONNX.")
+        difference = export_onnx(predictor, settings.onnx)
+        log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", settings.onnx, difference)
+    if not images:
+        return
+    folder = settings.output_folder()
+    lesions, failures = write_predictions(
+        predictor, images, folder, **settings.model_dump(include={*_EXTRAS})
+    )
+    log.info("Wrote %d masks to %s.", len(lesions), folder)
+    if empty := [lesion.image_id for lesion in lesions if not lesion.area_px]:
+        log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
+    report_unreadable(failures, len(images))
+
+
 def write_predictions(
     predictor: Predictor,
     images: Mapping[str, str],
@@ -55,58 +84,34 @@ def write_predictions(
     measurements: bool = False,
 ) -> Outcome:
     """Write `<id>_segmentation.png` for each id and path of `images`. A bad file does not stop the rest."""
-    folder = PredictionFolder(output_dir, _identity(predictor))
+    model = model_identity(
+        predictor.checkpoints,
+        flips=len(predictor.ensemble.flips) > 1,
+        fill_holes=predictor.fill_holes,
+        largest_component=predictor.largest_component,
+    )
+    folder = PredictionFolder(output_dir, model, (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS,))
     folder.make_room(images)
     if predictor.device == "cpu":
         predictor = replace(predictor, ensemble=packed_for_cpu(predictor.ensemble))
 
-    def predict(image_id: str) -> Lesion | Problem:
-        try:
-            logits, geometry = predictor.logits(images[image_id])
-            mask = predictor.mask(logits, geometry)
-            if overlays:
-                folder.write(file_of("overlay", image_id), _overlay(images[image_id], mask, geometry))
-        except BadFile as error:
-            return error.problem
+    def write(image_id: str) -> Lesion:
+        logits, geometry = predictor.logits(images[image_id])
+        mask = predictor.mask(logits, geometry)
+        if overlays:
+            folder.write(_OVERLAY.format(image_id), _overlay(images[image_id], mask, geometry))
         if probabilities:
             levels = cv2.convertScaleAbs(probability_map(logits, geometry), alpha=255)
-            folder.write(file_of("probability", image_id), _png(levels, geometry.orientation))
-        folder.write(
-            file_of("mask", image_id), _png(mask.view(np.uint8) * np.uint8(255), geometry.orientation)
-        )
+            folder.write(_PROBABILITY.format(image_id), _png(levels, geometry.orientation))
+        folder.write(_MASK.format(image_id), _png(mask.view(np.uint8) * np.uint8(255), geometry.orientation))
         diameter = round(longest_diameter(mask), 2) if measurements else None
         return Lesion(image_id, geometry.width, geometry.height, int(np.count_nonzero(mask)), diameter)
 
-    with _one_thread_an_image(), closing(on_all_cores(predict, list(images), "Predicting")) as work:
-        results = list(work)
-    lesions = [result for result in results if isinstance(result, Lesion)]
+    lesions, failures = for_each_image(write, images)
     if measurements:
         table = pd.DataFrame(lesions, columns=Lesion._fields).map(escape_cell)
-        folder.write(TABLE, table.to_csv(index=False).encode(errors="replace"))
-    return Outcome(lesions, [result for result in results if isinstance(result, Problem)])
-
-
-def _identity(predictor: Predictor) -> str:
-    options = {
-        "flips": len(predictor.ensemble.flips) > 1,
-        "fill_holes": predictor.fill_holes,
-        "largest_component": predictor.largest_component,
-    }
-    digests = sorted(file_digest(str(checkpoint))[:12] for checkpoint in predictor.checkpoints)
-    return " ".join([*digests, *(name for name, chosen in options.items() if chosen)])
-
-
-@contextmanager
-def _one_thread_an_image() -> Iterator[None]:
-    """Every core has an image of its own, so the libraries' threads would only contend."""
-    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(torch_threads)
-        cv2.setNumThreads(opencv_threads)
+        folder.write(_MEASUREMENTS, table.to_csv(index=False).encode(errors="replace"))
+    return Outcome(lesions, failures)
 
 
 def _png(levels: NDArray, orientation: int) -> bytes:

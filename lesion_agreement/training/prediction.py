@@ -1,0 +1,72 @@
+"""What every task's prediction needs. Imports no Lightning, which takes seconds to load."""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import torch
+
+from lesion_agreement.data.digests import file_digest
+from lesion_agreement.data.parallel import on_all_cores
+from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.settings import Accelerator
+
+Result = TypeVar("Result")
+
+
+def choose_device(accelerator: Accelerator) -> str:
+    if accelerator == "gpu" and not torch.cuda.is_available():
+        raise UserError("accelerator=gpu, but PyTorch sees no CUDA GPU here.")
+    return "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def model_identity(checkpoints: Sequence[Path], **options: object) -> str:
+    """Names all that decides a prediction, for `PredictionFolder`. An option that is off is left out."""
+    digests = sorted(file_digest(str(checkpoint))[:12] for checkpoint in checkpoints)
+    chosen = {name: value for name, value in options.items() if value is not None and value is not False}
+    return " ".join(
+        [*digests, *(key if value is True else f"{key}={value}" for key, value in chosen.items())]
+    )
+
+
+def for_each_image(
+    work: Callable[[str], Result], images: Mapping[str, str]
+) -> tuple[list[Result], list[Problem]]:
+    """`work(image_id)` in order, an image per core. A `BadFile` loses only its own result."""
+
+    def attempt(image_id: str) -> Result | Problem:
+        try:
+            return work(image_id)
+        except BadFile as error:
+            return error.problem
+
+    outcomes: Generator[Result | Problem] = on_all_cores(attempt, list(images), "Predicting")
+    with _one_thread_an_image(), closing(outcomes):
+        done = list(outcomes)
+    failures = [outcome for outcome in done if isinstance(outcome, Problem)]
+    return [outcome for outcome in done if not isinstance(outcome, Problem)], failures
+
+
+def report_unreadable(failures: Sequence[Problem], n_images: int) -> None:
+    """Raises `UserError` if there are any. Call it last, when all the rest is written."""
+    if failures:
+        lines = "".join(f"\n  {failure}" for failure in failures)
+        raise UserError(
+            f"{len(failures)} of {n_images} images could not be read, and have no prediction:{lines}"
+        )
+
+
+@contextmanager
+def _one_thread_an_image() -> Iterator[None]:
+    """Every core has an image of its own, so the libraries' threads would only contend."""
+    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(torch_threads)
+        cv2.setNumThreads(opencv_threads)
