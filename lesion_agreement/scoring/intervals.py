@@ -1,5 +1,7 @@
 """The bootstrap over test images."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -24,10 +26,30 @@ def bootstrap_means(
     """
     by_case = pd.DataFrame(scores).groupby(np.arange(len(scores)) if cases is None else cases)
     sums, present, n_cases = by_case.sum().to_numpy(), by_case.count().to_numpy(float), by_case.ngroups
-    means = []
+    with np.errstate(invalid="ignore"):
+        return np.vstack([counts @ sums / (counts @ present) for counts in _case_counts(n_cases, rng)])
+
+
+def bootstrap(
+    statistic: Callable[[NDArray[np.float64]], NDArray[np.float64]],
+    rng: np.random.Generator,
+    cases: NDArray[np.intp],
+) -> NDArray[np.float64]:
+    """[resample, ...] values of a statistic that takes [resample, row] weights: how often a row was drawn.
+
+    Rows with one number in `cases` are drawn together. Equal generators give equal draws, so paired ones.
+    """
+    names, numbers = np.unique(cases, return_inverse=True)
+    return np.concatenate([statistic(counts[:, numbers]) for counts in _case_counts(len(names), rng)])
+
+
+def interval(drawn: NDArray[np.float64]) -> list[float] | None:
+    """The 95% percentile interval of the resamples in which the score exists."""
+    known = drawn[np.isfinite(drawn)]
+    return np.percentile(known, [2.5, 97.5]).tolist() if len(known) else None
+
+
+def _case_counts(n_cases: int, rng: np.random.Generator) -> Iterator[NDArray[np.float64]]:
     for _ in range(RESAMPLES // _CHUNK):
         drawn = rng.integers(n_cases, size=(_CHUNK, n_cases))
-        counts = np.array([np.bincount(row, minlength=n_cases) for row in drawn], dtype=float)
-        with np.errstate(invalid="ignore"):
-            means.append(counts @ sums / (counts @ present))
-    return np.vstack(means)
+        yield np.array([np.bincount(row, minlength=n_cases) for row in drawn], dtype=float)
