@@ -40,6 +40,26 @@ def scored_rows(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["image_id"] != UNSCORED_IMAGE]
 
 
+def table_scores(predictions: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+    """Every score of such a table by name, with `recall_<class>` and `auc_<class>`."""
+    labels, probabilities, classes = from_table(predictions)
+    ranks = probabilities
+    if "role" in predictions:  # two models' rows are mixed, and their probabilities may differ in scale
+        ranks = pd.DataFrame(probabilities).groupby(predictions["role"].to_numpy()).rank().to_numpy()
+    by_class = {"recall": recalls(labels, probabilities, weights), "auc": aucs(labels, ranks, weights)}
+    return {
+        "balanced_accuracy": mean_over_classes(by_class["recall"]),
+        "accuracy": accuracy(labels, probabilities, weights),
+        "mean_auc": mean_over_classes(by_class["auc"]),
+        "calibration_error": calibration_error(labels, probabilities, weights),
+        "brier_score": brier_score(labels, probabilities, weights),
+    } | {
+        f"{score}_{name}": values[..., index]
+        for score, values in by_class.items()
+        for index, name in enumerate(classes)
+    }
+
+
 def decisions(probabilities: ArrayLike) -> NDArray[np.intp]:
     """The most probable class, or UNDECIDED where several share the top: the challenge counts that wrong."""
     values = np.asarray(probabilities)

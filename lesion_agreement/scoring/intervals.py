@@ -49,6 +49,12 @@ def interval(drawn: NDArray[np.float64]) -> list[float] | None:
     return np.percentile(known, [2.5, 97.5]).tolist() if len(known) else None
 
 
+def swaps(rng: np.random.Generator, cases: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
+    """[resample, row] blocks of a paired permutation test: 1 where a row's case stays, 0 where it swaps."""
+    for _ in range(RESAMPLES // _CHUNK):
+        yield rng.choice((0.0, 1.0), (_CHUNK, cases.max() + 1))[:, cases]
+
+
 def _case_counts(n_cases: int, rng: np.random.Generator) -> Iterator[NDArray[np.float64]]:
     for _ in range(RESAMPLES // _CHUNK):
         drawn = rng.integers(n_cases, size=(_CHUNK, n_cases))

@@ -1,0 +1,157 @@
+"""The part of a report that describes a classifier, for `evaluate`, `analyze` and `ensemble`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from lesion_agreement.reports.diagnosis_figures import plot_calibration, plot_classes, plot_confusion
+from lesion_agreement.reports.figures import save_figure
+from lesion_agreement.reports.page import _TEMPLATES, write_page
+from lesion_agreement.reports.tables import save_table
+from lesion_agreement.scoring import diagnosis
+from lesion_agreement.scoring.estimates import count_cases, estimates, with_interval
+from lesion_agreement.scoring.intervals import RESAMPLES
+
+_OVERALL = {
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
+    "mean_auc": "Mean AUC",
+    "calibration_error": "Calibration error",
+    "brier_score": "Brier score",
+}
+_FEW_IMAGES = 20
+_FILES = ("scores", "classes", "confusion", "calibration", "comparison")
+
+
+def diagnosis_section(
+    predictions: pd.DataFrame,
+    folder: Path,
+    name: str = "",
+    seed: int = 0,
+    synthetic: bool = False,
+    scores: Mapping[str, Any] | None = None,
+) -> Markup:
+    """HTML under `<h3>` headings. Its files go to `figures/` and `tables/` in `folder`, and begin with `name`.
+
+    `predictions` has image_id, group, label and a `p_<class>` for every class. The rows of several runs are
+    pooled. `scores` are their `estimates`, where these are already known.
+    """
+    predictions = diagnosis.scored_rows(predictions)
+    labels, probabilities, classes = diagnosis.from_table(predictions)
+    scores = scores or estimates(diagnosis.table_scores, predictions, seed)
+    counts = diagnosis.confusion_matrix(labels, probabilities)
+    images = predictions.drop_duplicates("image_id")["label"].value_counts().reindex(classes, fill_value=0)
+    bins = diagnosis.calibration(labels, probabilities)
+
+    tables = {
+        "scores": pd.DataFrame(
+            [{"score": text, **_ends(scores, key, "value")} for key, text in _OVERALL.items()]
+        ),
+        "classes": pd.DataFrame(
+            {"class": each, "images": count}
+            | _ends(scores, f"recall_{each}", "recall")
+            | _ends(scores, f"auc_{each}", "AUC")
+            for each, count in images.items()
+        ),
+        "confusion": _confusion_table(counts, classes),
+        "calibration": _calibration_table(bins),
+    }
+    figures = {
+        "confusion": (plot_confusion(counts, classes), "Confusion matrix"),
+        "classes": (plot_classes(tables["classes"]), "Recall and AUC of each class"),
+        "calibration": (plot_calibration(bins), "Reliability diagram"),
+    }
+    if synthetic:  # a figure travels without its page
+        for figure, _ in figures.values():
+            figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color="0.4")
+    prefix = f"{name}_" if name else ""
+    section = _TEMPLATES.get_template("diagnosis_section.html").render(
+        balanced_accuracy=with_interval(scores, "balanced_accuracy"),
+        n_rows=len(predictions),
+        n_images=int(images.sum()),
+        n_cases=count_cases(predictions),
+        n_classes=int((images > 0).sum()),
+        n_undecided=int(counts[:, -1].sum()),
+        absent=list(images.index[images == 0]),
+        rare=list(images.index[images.between(1, _FEW_IMAGES - 1)]),
+        few=_FEW_IMAGES,
+        confidence=np.nansum(bins.images * bins.confidence) / len(labels),
+        accuracy=scores["accuracy"],
+        rescaled=not np.allclose(probabilities.sum(axis=1), 1, atol=0.01),
+        resamples=RESAMPLES,
+        synthetic=synthetic,
+        tables={key: save_table(table, folder / "tables" / (prefix + key)) for key, table in tables.items()},
+        figures={
+            key: save_figure(figure, folder / "figures" / (prefix + key), alt)
+            for key, (figure, alt) in figures.items()
+        },
+    )
+    return Markup(section)
+
+
+def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any], folder: Path) -> None:
+    """The `report.html` of `evaluate`, from the rows of `predictions` and, if given, of `baseline`."""
+    sections = {
+        role: diagnosis_section(
+            table,
+            folder,
+            name="" if role == "predictions" else role,
+            synthetic=summary["synthetic"],
+            scores=summary.get(role, summary),
+        )
+        for role, table in rows.items()
+    }
+    comparison = None
+    if "difference" in summary:
+        comparison = save_table(_comparison_table(summary), folder / "tables" / "comparison", {"p": ".4f"})
+    else:  # those of an earlier comparison would pass for this one's
+        for pattern in ("tables/comparison.*", "tables/baseline_*", "figures/baseline_*"):
+            for path in folder.glob(pattern):
+                if path.stem.removeprefix("baseline_") in _FILES:
+                    path.unlink()
+    write_page(
+        folder / "report.html",
+        "diagnosis.html",
+        summary=summary,
+        sections=sections,
+        comparison=comparison,
+        resamples=RESAMPLES,
+    )
+
+
+def _ends(scores: Mapping[str, Any], key: str, title: str) -> dict[str, float]:
+    low, high = scores["intervals"][key] or (np.nan, np.nan)
+    prefix = f"{title} " if title in ("recall", "AUC") else ""
+    return {title: np.nan if scores[key] is None else scores[key], f"{prefix}low": low, f"{prefix}high": high}
+
+
+def _confusion_table(counts: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
+    table = pd.DataFrame(counts, columns=[*(f"as {name}" for name in classes), "tie"])
+    table.insert(0, "true class", classes)
+    return table
+
+
+def _calibration_table(bins: diagnosis.Calibration) -> pd.DataFrame:
+    edges = np.linspace(0, 1, len(bins.images) + 1)
+    table = pd.DataFrame({"above": edges[:-1], "up to": edges[1:], **bins._asdict()})
+    return table[table["images"] > 0].astype({"images": int})
+
+
+def _comparison_table(summary: Mapping[str, Any]) -> pd.DataFrame:
+    titles = _OVERALL | {
+        f"{key}_{name}": f"{title} of {name}"
+        for key, title in (("recall", "Recall"), ("auc", "AUC"))
+        for name in summary["classes"]
+    }
+    difference = summary["difference"]
+    return pd.DataFrame(
+        {"score": title, "predictions": summary[key], "baseline": summary["baseline"][key]}
+        | _ends(difference, key, "difference")
+        | {"p": difference["p_values"][key]}
+        for key, title in titles.items()
+        if difference[key] is not None
+    )
