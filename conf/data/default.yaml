@@ -3,6 +3,7 @@ cache_dir: null # null: the user's cache folder
 
 data:
   root: null # a folder, a manifest or a list of them; null: synthetic demo lesions
+  extra: null # further roots, for training only
   size: 256 # what the network sees
   mask_size: 256 # the yardstick of kappa, conditioning and scores
 
@@ -14,6 +15,8 @@ data:
   skill: null
   mask_orientation: null # stored | displayed, where an EXIF tag leaves it open
   lesion_color: null # white | black, where a set of masks looks inverted
+  label_map: null # a table with the columns diagnosis and class
+  classes: null # a list, or isic2018; null: as the labels say
 
   split_seed: 0
   fold: 0 # another validation part, with the same holdout

@@ -1,7 +1,7 @@
 """The one check of all files before any training, and the oddities that an audit lists."""
 
-import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,17 +14,14 @@ from lesion_agreement.data.digests import file_digests
 from lesion_agreement.data.orientation import Geometry
 from lesion_agreement.data.pixels import MaskSource
 from lesion_agreement.data.polarity import masks_to_invert
-from lesion_agreement.data.problems import Problem
+from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.store import key_of
-from lesion_agreement.errors import UserError, some_of
 
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset
 
-__all__ = ["Checked", "Problem", "check_files", "oddities"]
-
-logger = logging.getLogger(__name__)
+__all__ = ["Checked", "Problem", "check_files", "check_images", "oddities", "report_problems"]
 
 _FULL_FRAME = 0.99
 
@@ -35,15 +32,17 @@ class Checked(NamedTuple):
     skipped: tuple[Problem, ...]
 
 
-def check_files(rows: pd.DataFrame, settings: DataSettings, cache_dir: Path) -> Checked:
+def check_files(
+    rows: pd.DataFrame, settings: DataSettings, cache_dir: Path, earlier: Sequence[Problem] = ()
+) -> Checked:
     """Decode what the cache lacks, and refuse all bad files in one message unless they are to be skipped."""
-    problems = [Problem(path, "has no mask") for path in rows.loc[rows["mask"] == "", "image"]]
+    problems = [*earlier] + [Problem(path, "has no mask") for path in rows.loc[rows["mask"] == "", "image"]]
     problems += [Problem(path, "has no image") for path in rows.loc[rows["image"] == "", "mask"]]
     rows = rows[(rows["image"] != "") & (rows["mask"] != "")]
 
     paths = rows["image"].tolist() + rows.loc[rows["region"] == "", "mask"].tolist()
     digests, unreadable = file_digests(paths, cache_dir)
-    geometries, bad_images = _check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
+    geometries, bad_images = check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
     # The mask of a bad image is read too, so that its own faults do not wait for the next run.
     rows = rows.loc[
         [
@@ -88,7 +87,7 @@ def check_files(rows: pd.DataFrame, settings: DataSettings, cache_dir: Path) -> 
     return Checked(rows[(rows["width"] > 0) & ~rows.index.isin(list(found.problems))], masks, skipped)
 
 
-def _check_images(
+def check_images(
     paths: list[str], digests: dict[str, str], size: int, cache_dir: Path
 ) -> tuple[dict[str, Geometry], list[Problem]]:
     paths = [path for path in dict.fromkeys(paths) if path in digests]
@@ -110,19 +109,6 @@ def _mask_cache(
     ]
     contents = [key_of(source.region) if source.region else digests[str(source.path)] for source in sources]
     return MaskCache(cache_dir, settings.mask_size, sources, contents)
-
-
-def report_problems(problems: tuple[Problem, ...], refusals: list[str], skip: bool) -> None:
-    count = len({problem.path for problem in problems})
-    files = f"{count} bad file{'s' * (count != 1)}"
-    listing = "".join(f"\n  {problem}" for problem in problems)
-    if problems and not skip:
-        way_out = "Fix or remove what is listed, or set data.skip_bad_files=true to leave it out."
-        refusals = [f"Found {files}:{listing}\n{way_out}", *refusals]
-    if refusals:
-        raise UserError("\n".join(refusals))
-    if problems:
-        logger.warning("Leaving out %s: %s", files, some_of(problems))
 
 
 def oddities(dataset: "Dataset") -> list[Problem]:

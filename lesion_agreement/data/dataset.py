@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
 from lesion_agreement.data.cache import ImageCache, MaskCache, Rows
 from lesion_agreement.data.checks import check_files
-from lesion_agreement.data.manifest import load_manifest
-from lesion_agreement.data.problems import Problem
-from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
+from lesion_agreement.data.problems import Problem, report_problems
+from lesion_agreement.data.settings import DataSettings, Need
 from lesion_agreement.data.store import key_of
+from lesion_agreement.data.twin_mark import refuse_marked
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
 
@@ -31,6 +34,9 @@ class Dataset:
     `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks
     and first_mask. `masks`, in image order, has image_id, path, annotator, tool, skill, digest and area
     (the lesion's share of the frame).
+
+    Where the task needs them, `images` also has `label`, one of `classes`; and for each attribute and for
+    `superpixels` the file's path, with its digest in `<name>_digest`. "" is unknown.
     """
 
     name: str
@@ -41,12 +47,15 @@ class Dataset:
     masks: pd.DataFrame = field(repr=False)
     skipped: tuple[Problem, ...]
     mask_cache: MaskCache = field(repr=False)
+    classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # on images that are left out though their files are sound
 
     @cached_property
     def digest(self) -> str:
         """Of ids, groups, splits, contents and how they were read; not of paths, order or working sizes."""
-        images = self.images[["image_id", "digest", "group", "split"]].to_numpy().tolist()
-        return key_of(images, sorted(self.masks[["image_id", "digest"]].to_numpy().tolist()))
+        contents = [column for column in CONTENT_COLUMNS if column in self.images]
+        images = self.images[["image_id", "digest", "group", "split", *contents]].to_numpy().tolist()
+        return key_of(images, sorted(self.masks[["image_id", "digest"]].to_numpy().tolist()), *self.classes)
 
     def pixels(self) -> Rows:
         """Row i is image i: uint8 [size, size, 3], read-only."""
@@ -80,15 +89,73 @@ class Dataset:
             mask_cache=self.mask_cache.take(np.flatnonzero(kept_masks).tolist()),
         )
 
+    def joined(self, other: "Dataset") -> "Dataset":
+        """With the images of `other`, whose ids must be new. A column that one of the two lacks is ""."""
+        if shared := set(self.images["image_id"]) & set(other.images["image_id"]):
+            raise UserError(f"{self.name} and {other.name} both have images named {some_of(sorted(shared))}.")
+        images = pd.concat([self.images, other.images]).fillna("").sort_values("image_id")
+        masks = pd.concat([self.masks, other.masks], ignore_index=True).sort_values("image_id", kind="stable")
+        caches = self.mask_cache, other.mask_cache
+        cache = replace(
+            self.mask_cache,
+            sources=[source for cache in caches for source in cache.sources],
+            digests=[digest for cache in caches for digest in cache.digests],
+        )
+        return replace(
+            self,
+            images=_with_first_mask(images),
+            masks=masks.reset_index(drop=True),
+            mask_cache=cache.take(masks.index.tolist()),
+        )
+
     def _image_cache(self) -> ImageCache:
         paths, digests = self.images["path"].tolist(), self.images["digest"].tolist()
         return ImageCache(self.mask_cache.cache_dir, self.size, paths, digests)
 
 
-def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
+def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached."""
-    manifest = _enough_or_test(filtered(load_manifest(settings.root, settings.label), settings), settings)
-    rows, mask_cache, skipped = check_files(manifest, settings, cache_dir.expanduser().absolute())
+    cache_dir = cache_dir.expanduser().absolute()
+    found = find_rows(settings.root, need, label=settings.label)
+    refuse_twins(found)
+    annotations = annotate(found, settings, need, cache_dir)
+    if need in ("masks", "maps"):
+        manifest = as_table([row for row in found if row.image or row.mask])
+        images, masks, mask_cache, skipped = _with_masks(manifest, settings, cache_dir, annotations.problems)
+    else:
+        skipped = tuple(sorted(annotations.problems))
+        report_problems(skipped, [], settings.skip_bad_files)
+        images = annotations.images
+        masks = pd.DataFrame(columns=["image_id", "path", "annotator", "tool", "skill", "digest", "area"])
+        mask_cache = MaskCache(cache_dir, settings.mask_size, [], [])
+        if images.empty:
+            raise UserError(f"No usable image is left in {some_of(settings.root)}: {some_of(skipped)}")
+    if need != "masks":
+        images = images.merge(annotations.columns, on="image_id", how="left").fillna("")
+    refuse_marked(images["path"].tolist(), images["digest"].tolist(), cache_dir)
+    used = set(images["image_id"])
+    dataset = Dataset(
+        name=data_name(settings.root),
+        synthetic=any(row.synthetic for row in found if row.image_id in used),
+        size=settings.size,
+        mask_size=settings.mask_size,
+        images=_with_first_mask(images),
+        masks=masks,
+        skipped=skipped,
+        mask_cache=mask_cache,
+        classes=annotations.classes,
+        notes=annotations.notes,
+    )
+    with_masks = f" with {len(masks)} masks" if len(masks) else ""
+    logger.info("%s: using %d images%s", dataset.name, len(images), with_masks)
+    return dataset
+
+
+def _with_masks(
+    manifest: pd.DataFrame, settings: DataSettings, cache_dir: Path, earlier: Sequence[Problem]
+) -> tuple[pd.DataFrame, pd.DataFrame, MaskCache, tuple[Problem, ...]]:
+    manifest = _enough_or_test(filtered(manifest, settings), settings)
+    rows, mask_cache, skipped = check_files(manifest, settings, cache_dir, earlier)
     if rows.empty:
         raise UserError(
             f"No image with a usable mask is left in {some_of(settings.root)}: {some_of(skipped)}"
@@ -109,18 +176,8 @@ def load_dataset(settings: DataSettings, cache_dir: Path) -> Dataset:
         n_masks=("mask", "size"),
     )
     masks = rows[["image_id", "mask", "annotator", "tool", "skill", "digest", "area"]]
-    dataset = Dataset(
-        name=data_name(settings.root),
-        synthetic=bool((rows["synthetic"] != "").any()),
-        size=settings.size,
-        mask_size=settings.mask_size,
-        images=_with_first_mask(images.reset_index()),
-        masks=masks.rename(columns={"mask": "path"}),
-        skipped=skipped,
-        mask_cache=mask_cache.take(rows["position"].tolist()),
-    )
-    logger.info("%s: using %d images with %d masks", dataset.name, len(images), len(masks))
-    return dataset
+    masks = masks.rename(columns={"mask": "path"})
+    return images.reset_index(), masks, mask_cache.take(rows["position"].tolist()), skipped
 
 
 def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.duplicates import near_duplicates
 from lesion_agreement.data.layouts.names import ARCHIVE_ID
 from lesion_agreement.data.split import Overlap
@@ -18,13 +18,23 @@ from lesion_agreement.errors import UserError, some_of
 _PAIRS_SHOWN = 20
 
 
-def find_cases(datasets: Sequence[Dataset]) -> NDArray[np.intp]:
+class Pictured(Protocol):
+    """A Dataset, or as much of one as its images are recognised by."""
+
+    @property
+    def images(self) -> pd.DataFrame:
+        """With image_id, group and digest."""
+
+    def thumbnails(self) -> NDArray[np.uint8]: ...
+
+
+def find_cases(datasets: Sequence[Pictured], by_group: bool = True) -> NDArray[np.intp]:
     """A number for each image of the datasets in turn, shared by copies and by images of one group."""
     images = pd.concat([dataset.images for dataset in datasets], ignore_index=True)
     links = [near_duplicates(np.concatenate([dataset.thumbnails() for dataset in datasets]))]
     # Other ids, such as 001, name different images in different data sets.
     archive_ids = [name.upper() if ARCHIVE_ID.fullmatch(name) else "" for name in images["image_id"]]
-    for names in (images["group"], images["digest"], pd.Series(archive_ids)):
+    for names in (images["digest"], pd.Series(archive_ids), *([images["group"]] if by_group else [])):
         rows = pd.Series(images.index)[names != ""]
         links.append(np.column_stack([rows, rows.groupby(names).transform("first")]))
     first, second = np.concatenate(links).astype(np.intp).T

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from lesion_agreement.data.layouts.annotated import read_annotated
 from lesion_agreement.data.layouts.combine import combine
 from lesion_agreement.data.layouts.listing import match_key
 from lesion_agreement.data.layouts.metadata import fill_groups
 from lesion_agreement.data.layouts.roots import read_roots
 from lesion_agreement.data.layouts.rows import Row
+from lesion_agreement.data.settings import Need
 from lesion_agreement.errors import UserError, some_of
 
 logger = logging.getLogger(__name__)
@@ -32,17 +34,41 @@ def load_manifest(roots: Sequence[Path], label: Sequence[str] = (), need_images:
     tool's export, `mask` is the export and `region` is what `regions.rasterize` draws; `label` chooses
     among the export's labels. Without `need_images`, the roots may hold or list masks alone.
     """
+    return as_table(find_rows(roots, "masks", need_images, label))
+
+
+def as_table(rows: Sequence[Row]) -> pd.DataFrame:
+    return pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
+
+
+def find_rows(
+    roots: Sequence[Path], need: Need, need_images: bool = True, label: Sequence[str] = ()
+) -> list[Row]:
+    """The manifest's rows: one for each mask, or for each image where no lesion masks are needed."""
     paths = list(dict.fromkeys(Path(os.path.abspath(Path(root).expanduser())) for root in roots))  # noqa: PTH100
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
-    rows = read_roots(paths, label, need_images)
+    rows = (
+        read_roots(paths, label, need_images)
+        if need == "masks"
+        else read_annotated(paths, need, need_images, label)
+    )
     _unify_spellings(rows)
-    _log_counts(rows)
+    _log_counts(rows, with_masks=need in ("masks", "maps"))
     rows = combine(rows)
     fill_groups(rows)
     rows.sort(key=attrgetter("image_id", "annotator", "mask", "region"))
-    return pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
+    return rows
+
+
+def refuse_twins(rows: Sequence[Row]) -> None:
+    if twins := [row for row in rows if row.source_id]:
+        raise UserError(
+            f"{twins[0].root} holds {len(twins)} images that a generator made from others "
+            f"({some_of((row.image_id for row in twins), 3)}). They may only be trained on, beside their "
+            "sources: give their folder as data.synthetic=DIR, and keep it out of other data folders."
+        )
 
 
 def _unify_spellings(rows: Sequence[Row]) -> None:
@@ -55,17 +81,16 @@ def _unify_spellings(rows: Sequence[Row]) -> None:
             setattr(row, column, spelling[getattr(row, column)])
 
 
-def _log_counts(rows: Sequence[Row]) -> None:
+def _log_counts(rows: Sequence[Row], with_masks: bool) -> None:
     by_root: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_root[row.root].append(row)
     for root, found in by_root.items():
         images = {row.image: row.split for row in found if row.image}
         layouts = Counter(row.layout for row in found if row.mask)
-        parts = [
-            f"{len(images)} images",
-            " and ".join(f"{count} masks ({layout})" for layout, count in layouts.items()) or "no masks",
-        ]
+        parts = [f"{len(images)} images"]
+        if with_masks:
+            parts.append(" and ".join(f"{n} masks ({layout})" for layout, n in layouts.items()) or "no masks")
         for name, values in ("annotators", (row.annotator for row in found)), ("splits", images.values()):
             if counts := Counter(filter(None, values)):
                 parts.append(f"{name} {some_of((f'{key} ({n})' for key, n in sorted(counts.items())), 8)}")

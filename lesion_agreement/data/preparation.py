@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,10 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.extra import usable_extra
 from lesion_agreement.data.leaks import find_cases, resolve_overlap
+from lesion_agreement.data.rare_classes import check_classes
+from lesion_agreement.data.settings import Need
 from lesion_agreement.data.split import Overlap, SplitDataSettings, split_images
 from lesion_agreement.errors import UserError
 
@@ -23,6 +26,12 @@ OWN_TEST_SPLIT = "test"
 
 # These choose what is trained on. Applied to the split or to a test set, they would change the yardstick.
 _NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
+_DEMO_TRUTH = {
+    "masks": "outlined by simulated annotators",
+    "labels": "of made-up classes",
+    "attributes": "with made-up textures",
+    "maps": "of made-up classes and textures",
+}
 
 
 @dataclass(frozen=True)
@@ -40,11 +49,23 @@ class PreparedData:
     test_sets: dict[str, TestSet]
     left_out: list[str]
     source_digest: str  # of the images that were split
+    extra_name: str | None = None  # of data.extra
 
     @cached_property
     def digest(self) -> str:
         """Of the training data and its split."""
         return hashlib.sha256(" ".join([self.pool.digest, *self.images["split"]]).encode()).hexdigest()[:12]
+
+    def with_training_images(self, dataset: Dataset, notes: Sequence[str] = ()) -> "PreparedData":
+        """With further images to train on, under new ids. The caller has checked them for leaks."""
+        pool = self.pool.joined(dataset)
+        parts = pool.images["image_id"].map(self.images.set_index("image_id")["split"]).fillna("train")
+        return replace(self, pool=pool, images=_image_table(pool, parts), left_out=[*self.left_out, *notes])
+
+    def kept_from_training(self) -> list[Dataset]:
+        """The validation part, the holdout and the test sets."""
+        validation = self.pool.subset((self.images["split"] == "validation").to_numpy())
+        return [validation, *(test.dataset for test in self.test_sets.values())]
 
 
 def prepare_data(
@@ -52,28 +73,35 @@ def prepare_data(
     test_roots: Mapping[str, Path | tuple[Path, ...]],
     cache_dir: Path,
     held_out_from: Collection[str] = (),
+    need: Need = "masks",
+    dataset: Dataset | None = None,
+    hold_out: bool | None = None,
 ) -> PreparedData:
     """Load, check and split the data, and keep it apart from the test sets.
 
     `held_out_from` has the source digests of earlier runs that held a part out for lack of a test set.
     That part stays held out when a test set is added, so that they need no new training.
+    `dataset` is `data.root` without the filters on masks, if the caller has loaded it. `hold_out`
+    repeats an earlier run's choice of whether to draw a holdout.
     """
     if not settings.root:
-        log.info("No data.root: using synthetic demo lesions, outlined by simulated annotators.")
-        demo = demo_data(cache_dir)
+        log.info("No data.root: using synthetic demo lesions, %s.", _DEMO_TRUTH[need])
+        demo = demo_data(cache_dir, need)
         settings = settings.model_copy(update={"root": (demo.root,)})
         test_roots = test_roots or demo.test_sets
     unfiltered = settings.model_copy(update=_NO_FILTERS)
-    dataset = load_dataset(unfiltered, cache_dir)
+    dataset = dataset or load_dataset(unfiltered, cache_dir, need)
+    # Whatever else is read is read in the training data's classes.
+    settings, unfiltered = (
+        each.model_copy(update={"classes": dataset.classes}) for each in (settings, unfiltered)
+    )
     source, tests = _own_test_split(dataset, test_roots)
-    tests |= {name: _load_test_set(name, root, unfiltered, cache_dir) for name, root in test_roots.items()}
+    tests |= {
+        name: _load_test_set(name, root, unfiltered, cache_dir, need) for name, root in test_roots.items()
+    }
 
-    hold_out = settings.always_hold_out or not tests
-    if hold_out and not settings.test_fraction:
-        raise UserError("data.test_fraction=0 holds nothing out. Raise it, or add +test_sets.NAME=DIR.")
-    if not hold_out and settings.test_fraction and source.digest in held_out_from:
-        log.info("The study's runs held a part out, and it stays held out beside the new test sets.")
-        hold_out = True
+    if hold_out is None:
+        hold_out = _needs_holdout(settings, bool(tests), source.digest in held_out_from)
     # A test image can link two training images, and the split must not depend on the test sets.
     cases = find_cases([source])
     shared_cases = find_cases([source, *(test.dataset for test in tests.values())]) if tests else cases
@@ -81,15 +109,58 @@ def prepare_data(
     keep, tests, notes = _keep_apart(source, parts, shared_cases, tests, settings.overlap)
 
     part_of = pd.Series(parts[keep], source.images["image_id"][keep])
-    chosen = dataset if settings == unfiltered else load_dataset(settings, cache_dir)
+    chosen = (
+        dataset if settings == unfiltered or dataset.masks.empty else load_dataset(settings, cache_dir, need)
+    )
     pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
-    images = pool.images.assign(split=pool.images["image_id"].map(part_of), kappa=pool.kappas("none"))
+    images = _image_table(pool, pool.images["image_id"].map(part_of))
     if lacking := {"train", "validation"} - set(images["split"]):
         raise UserError(f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}.")
-    images = images[["image_id", "split", "n_masks", "kappa"]]
     data = PreparedData(pool, images, tests, _skipped(dataset) + notes, source.digest)
+    if settings.extra:
+        data = _with_extra(data, settings, cache_dir, need)
+    if need == "labels":
+        check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in tests.items()})
     _log_counts(data)
     return data
+
+
+def _needs_holdout(settings: SplitDataSettings, has_tests: bool, held_out_before: bool) -> bool:
+    if settings.always_hold_out or not has_tests:
+        if not settings.test_fraction:
+            raise UserError("data.test_fraction=0 holds nothing out. Raise it, or add +test_sets.NAME=DIR.")
+        return True
+    if settings.test_fraction and held_out_before:
+        log.info("The study's runs held a part out, and it stays held out beside the new test sets.")
+        return True
+    return False
+
+
+def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
+    images = pool.images.assign(split=parts, kappa=pool.kappas("none"))
+    return images[["image_id", "split", "n_masks", "kappa"]]
+
+
+def _with_extra(data: PreparedData, settings: SplitDataSettings, cache_dir: Path, need: Need) -> PreparedData:
+    """Added after the split, which it therefore leaves alone."""
+    extra = _load_other("data.extra", settings.extra, settings, cache_dir, need)
+    training = data.pool.subset((data.images["split"] == "train").to_numpy())
+    usable, notes = usable_extra(extra, training, data.kept_from_training())
+    data = data.with_training_images(usable, _skipped(extra) + notes)
+    pool = replace(data.pool, synthetic=data.pool.synthetic or usable.synthetic)
+    return replace(data, pool=pool, extra_name=extra.name)
+
+
+def _load_other(
+    key: str, roots: tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
+) -> Dataset:
+    """Data beside `data.root`, to which the filters on masks do not apply."""
+    try:
+        return load_dataset(
+            settings.model_copy(update={"root": roots, "min_masks": 1, **_NO_FILTERS}), cache_dir, need
+        )
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from error
 
 
 def _own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, dict[str, TestSet]]:
@@ -104,13 +175,10 @@ def _own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, 
 
 
 def _load_test_set(
-    name: str, root: Path | tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path
+    name: str, root: Path | tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
 ) -> TestSet:
     roots = root if isinstance(root, tuple) else (root,)
-    try:
-        dataset = load_dataset(settings.model_copy(update={"root": roots, "min_masks": 1}), cache_dir)
-    except UserError as error:
-        raise UserError(f"test_sets.{name}: {error}") from error
+    dataset = _load_other(f"test_sets.{name}", roots, settings, cache_dir, need)
     is_test = (dataset.images["split"] == "test").to_numpy()
     if is_test.any() and not is_test.all():
         log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
@@ -119,7 +187,7 @@ def _load_test_set(
 
 
 def _skipped(dataset: Dataset) -> list[str]:
-    return [f"Skipped {problem.path}: {problem.cause}" for problem in dataset.skipped]
+    return [*(f"Skipped {problem.path}: {problem.cause}" for problem in dataset.skipped), *dataset.notes]
 
 
 def _keep_apart(
@@ -161,16 +229,16 @@ def _keep_apart(
 def _log_counts(data: PreparedData) -> None:
     parts = data.images["split"].value_counts()
     single = int((data.images["n_masks"] == 1).sum())
+    several = len(data.images) - single
+    masks = f": {several} with several masks, and {single} with one, which stay in every training set"
     log.info(
-        "%d training and %d validation images: %d with several masks, and %d with one, which stay in every "
-        "training set. Test sets: %s.",
+        "%d training and %d validation images%s. Test sets: %s.",
         parts["train"],
         parts["validation"],
-        len(data.images) - single,
-        single,
+        "" if data.pool.masks.empty else masks,
         ", ".join(f"{name} ({len(test.dataset.images)})" for name, test in data.test_sets.items()),
     )
     notes = [*data.left_out, *(note for test in data.test_sets.values() for note in test.left_out)]
     for note in dict.fromkeys(notes):
-        if not note.startswith("Skipped"):
+        if not note.startswith(("Skipped", "Left out")):  # those were logged as they were found
             log.warning("%s.", note.partition(": ")[0])

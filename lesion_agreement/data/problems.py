@@ -1,8 +1,12 @@
 """What is wrong with a file."""
 
+import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, order=True)
@@ -28,3 +32,23 @@ class BadFile(UserError):
 def cannot_open(path: object, error: OSError) -> BadFile:
     missing = isinstance(error, FileNotFoundError)
     return BadFile(path, "is missing" if missing else f"cannot be read ({error.strerror})")
+
+
+def report_problems(problems: tuple[Problem, ...], refusals: list[str], skip: bool) -> None:
+    count = len({problem.path for problem in problems})
+    files = f"{count} bad file{'s' * (count != 1)}"
+    listing = "".join(f"\n  {problem}" for problem in problems)
+    if problems and not skip:
+        way_out = "Fix or remove what is listed, or set data.skip_bad_files=true to leave it out."
+        refusals = [f"Found {files}:{listing}\n{way_out}", *refusals]
+    if refusals:
+        raise UserError("\n".join(refusals))
+    if problems:
+        logger.warning("Leaving out %s: %s", files, some_of(problems))
+
+
+def left_out_note(image_ids: Collection[str], reason: str) -> str:
+    """Warns of images that are not used, and returns a sentence for the run's record that names them all."""
+    summary = f"Left out {len(image_ids)} image{'s' * (len(image_ids) != 1)} {reason}"
+    logger.warning("%s: %s", summary, some_of(image_ids))
+    return f"{summary}: {', '.join(image_ids)}"

@@ -16,6 +16,8 @@ def default_cache_dir() -> Path:
 CacheDir = Annotated[Path, BeforeValidator(lambda value: value or default_cache_dir())]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
+# What a task reads beside the images: lesion masks, diagnoses, attribute masks, or (maps) all that there is.
+Need = Literal["masks", "labels", "attributes", "maps"]
 
 
 class DataSettings(Settings):
@@ -30,3 +32,5 @@ class DataSettings(Settings):
     skill: Names = ()
     mask_orientation: Literal["stored", "displayed"] | None = None
     lesion_color: Literal["white", "black"] | None = None
+    label_map: Path | None = None
+    classes: Names = ()  # none: the challenge's seven, or those that the labels name

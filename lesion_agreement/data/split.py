@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.settings import DataSettings, Paths
 from lesion_agreement.errors import UserError
 
 Overlap = Literal["stop", "drop_from_training", "drop_from_test", "keep"]
@@ -17,6 +17,7 @@ Overlap = Literal["stop", "drop_from_training", "drop_from_test", "keep"]
 class SplitDataSettings(DataSettings):
     """All the `data.*` keys of `conf/data`: which files are read, and how they are split."""
 
+    extra: Paths = ()  # for training only
     split_seed: int = Field(0, ge=0)
     fold: int = Field(0, ge=0)
     val_fraction: float = Field(0.2, gt=0, lt=1)

@@ -3,7 +3,10 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
+from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,18 +18,21 @@ from lesion_agreement.errors import UserError, some_of
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 50  # the header may follow this many rows of titles and notes
 _HEAD_CHARACTERS = 32_000
+_NUMBER = re.compile(r"\d+(\.\d+(e\+?\d\d?)?)?")
 
 
 class Table(NamedTuple):
     path: Path
     columns: list[str]
     rows: dict[int, dict[str, str]]  # by line number, for messages
+    spellings: dict[str, str]  # of the columns, as written
 
 
 class _Header(NamedTuple):
     separator: str
     line: int
     columns: list[str]
+    cells: list[str]
 
 
 def read_table(path: Path, known_columns: Collection[str]) -> pd.DataFrame:
@@ -68,7 +74,7 @@ def read_rows(path: Path, known_columns: Collection[str]) -> Table:
     except csv.Error as error:
         line = max(rows, default=header.line)
         raise UserError(f"{path} has a broken quote after line {line} ({error}). Close it.") from error
-    return Table(path, list(named), rows)
+    return Table(path, list(named), rows, {name: header.cells[index] for name, index in named.items()})
 
 
 def peek_columns(path: Path, known_columns: Collection[str]) -> set[str]:
@@ -92,6 +98,13 @@ def read_text(path: Path) -> str:
         raise UserError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
         ) from error
+
+
+@lru_cache(maxsize=1024)
+def plain(cell: str) -> str:
+    """`P1` and `p1`, or `012`, `12` and `12.0`, are the same after a trip through a spreadsheet."""
+    cell = unicodedata.normalize("NFKC", cell).casefold()
+    return f"{Decimal(cell).normalize():f}" if _NUMBER.fullmatch(cell) else cell
 
 
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
@@ -119,7 +132,7 @@ def _find_header(text: str, known_columns: Collection[str]) -> _Header | None:
     known = set(known_columns)
     spelled = {_bare(name): name for name in sorted(known)}
     candidates = [
-        _Header(separator, line, [spelled.get(_bare(cell)) or _column_name(cell) for cell in cells])
+        _Header(separator, line, [spelled.get(_bare(cell)) or _column_name(cell) for cell in cells], cells)
         for separator in _SEPARATORS
         for line, cells in islice(_records(text[:_HEAD_CHARACTERS], separator), _HEAD_ROWS)
     ]

@@ -4,12 +4,15 @@ import hashlib
 import json
 import logging
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
+from lesion_agreement.data.demo.annotated_sets import ANNOTATED_SETS, AnnotatedSet
 from lesion_agreement.data.demo.sets import TEST_SETS, TRAINING_SET, DemoSet
+from lesion_agreement.data.settings import Need
 from lesion_agreement.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -25,18 +28,21 @@ class DemoData:
     test_sets: dict[str, Path]
 
 
-def demo_data(cache_dir: Path) -> DemoData:
-    """The synthetic training set and its three test sets, generated in `cache_dir` if they are not there."""
+def demo_data(cache_dir: Path, need: Need = "masks") -> DemoData:
+    """The synthetic training set and its test sets, generated in `cache_dir` if they are not there."""
     folder = cache_dir.absolute() / f"demo-{_generator_version()}"
+    sets: Sequence[DemoSet | AnnotatedSet] = (TRAINING_SET, *TEST_SETS)
+    if need != "masks":
+        sets, folder = ANNOTATED_SETS, folder / "annotated"
     try:
-        for demo_set in (TRAINING_SET, *TEST_SETS):
+        for demo_set in sets:
             _provide(demo_set, folder / demo_set.name)
     except OSError as error:
         raise UserError(
             f"Cannot write the demo data to {folder}: {error}. Set cache_dir to a writable folder with "
             "20 MB free."
         ) from error
-    return DemoData(folder / TRAINING_SET.name, {test.name: folder / test.name for test in TEST_SETS})
+    return DemoData(folder / sets[0].name, {test.name: folder / test.name for test in sets[1:]})
 
 
 def _generator_version() -> str:
@@ -45,7 +51,7 @@ def _generator_version() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
 
 
-def _provide(demo_set: DemoSet, folder: Path) -> None:
+def _provide(demo_set: DemoSet | AnnotatedSet, folder: Path) -> None:
     if _is_intact(folder):
         return
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -66,7 +72,7 @@ def _holds(path: Path, checksum: int) -> bool:
     return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
 
 
-def _write(demo_set: DemoSet, folder: Path) -> None:
+def _write(demo_set: DemoSet | AnnotatedSet, folder: Path) -> None:
     """Write the checksums last, and leave sound files alone, since another run may be reading them."""
     log.info("Generating %d synthetic lesions in %s", demo_set.n_images, folder)
     checksums = {}

@@ -34,7 +34,7 @@ class DemoSet:
             picture = photograph(rng, lesion, self.look)
             image_id = f"synthetic_{self.name}_{index:03d}"
             image = f"images/{image_id}.jpg"
-            yield image, _encode(picture.pixels, format="JPEG", quality=92, comment=LABEL)
+            yield image, jpeg(picture.pixels)
 
             annotations = (
                 annotate(rng, lesion, picture.hair)
@@ -43,11 +43,19 @@ class DemoSet:
             )
             for number, annotation in enumerate(annotations):
                 mask = f"masks/{image_id}_segmentation_{number}.png"
-                metadata = PngInfo()
-                metadata.add_text("Comment", LABEL)
-                yield mask, _encode(annotation.mask, format="PNG", pnginfo=metadata)
+                yield mask, png(annotation.mask)
                 manifest.append(f"{image},{mask},{annotation.annotator},{annotation.tool},true")
         yield "manifest.csv", "".join(f"{row}\n" for row in manifest).encode()
+
+
+def jpeg(pixels: np.ndarray) -> bytes:
+    return _encode(pixels, format="JPEG", quality=92, comment=LABEL)
+
+
+def png(pixels: np.ndarray) -> bytes:
+    metadata = PngInfo()
+    metadata.add_text("Comment", LABEL)
+    return _encode(pixels, format="PNG", pnginfo=metadata)
 
 
 def _encode(pixels: np.ndarray, format: str, **options: object) -> bytes:

@@ -72,7 +72,8 @@ def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
         fitting = [image for image in images if image[0].root != row.root or not image[0].image]
         if len(fitting) > 1:
             raise UserError(
-                f"{row.mask} could be the mask of any of {some_of(image[0].image for image in fitting)}. "
+                f"{row.mask or row.files[0][1]} could be the mask of any of "
+                f"{some_of(image[0].image for image in fitting)}. "
                 "Put it in one root with its image."
             )
         if fitting:
@@ -155,9 +156,12 @@ def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
         )
     split, synthetic = "".join(splits), max(row.synthetic for row in image)
     links = tuple({link: None for row in image for link in row.links})
-    path = image[0].image
+    diagnoses = tuple({diagnosis: None for row in image for diagnosis in row.diagnoses})
+    files = tuple({file: None for row in image for file in row.files})
+    path, source_id = image[0].image, max(row.source_id for row in image)
     for row in kept:
         row.image, row.split, row.synthetic, row.links = path, split, synthetic, links
+        row.diagnoses, row.files, row.source_id = diagnoses, files, source_id
     return kept
 
 

@@ -1,7 +1,6 @@
 """Recognises what a folder holds."""
 
 import logging
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -72,8 +71,7 @@ def _is_numbered_copy(path: str) -> bool:
 
 def without_other_pictures(listing: Listing) -> Listing:
     """Leaves out, and logs, the pictures that are neither images nor annotators' lesion masks."""
-    # A folder that holds everything is the data set's, even if it is called melanoma_prediction.
-    wrappers = len(os.path.commonprefix([file.folders for file in listing.pictures]))  # noqa: RUF071
+    wrappers = listing.wrappers()
     reasons = [why_not_lesion(file.stem, file.folders[wrappers:]) for file in listing.pictures]
     if left_out := Counter(filter(None, reasons)):
         counts = ", ".join(f"{count} {reason}" for reason, count in left_out.items())

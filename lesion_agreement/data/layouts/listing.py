@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from lesion_agreement.errors import UserError, some_of
 logger = logging.getLogger(__name__)
 
 PREDICTION_LEDGER = ".predicted.jsonl"  # a line per file written: its name, its digest, and the model's
+_PREDICTED = re.compile(r"_(segmentation|attribute_\w+)\.png$")
 JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
 TABLE_EXTENSIONS = frozenset({"csv", "tsv"})
@@ -36,6 +38,10 @@ class File(NamedTuple):
 class Listing:
     pictures: list[File] = field(default_factory=list)
     others: list[File] = field(default_factory=list)
+
+    def wrappers(self) -> int:
+        """How many folders hold everything. They are the data set's, even one called melanoma_prediction."""
+        return len(os.path.commonprefix([file.folders for file in self.pictures]))  # noqa: RUF071
 
     def describe(self) -> str:
         """What is there, a line per folder, for a message."""
@@ -68,7 +74,7 @@ def scan(root: Path, deep: bool = True) -> Listing:
         skipped = _LITTER | {_OWN_PICTURES[name] for name, _, _ in found if name in _OWN_PICTURES}
         if folders and any(name == PREDICTION_LEDGER for name, _, _ in found):
             logger.info("%s: left out the masks that predict wrote", folder)
-            found = [entry for entry in found if not entry[0].endswith("_segmentation.png")]
+            found = [entry for entry in found if not _PREDICTED.search(entry[0])]
         for name, path, is_folder in found:
             if name.startswith((".", "~$")) or name in skipped:
                 continue

@@ -1,16 +1,13 @@
 """Lesions and patients, from tables such as HAM10000's or the ISIC Archive's `metadata.csv`."""
 
 import logging
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from pathlib import Path
 
 from lesion_agreement.data.layouts.listing import id_of, match_key
 from lesion_agreement.data.layouts.rows import Row
-from lesion_agreement.data.tables import read_rows
+from lesion_agreement.data.tables import plain, read_rows
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +22,6 @@ LINK_COLUMNS = {
 }
 METADATA_COLUMNS = {*ID_COLUMNS, *LINK_COLUMNS}
 _UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-"})
-_NUMBER = re.compile(r"\d+(\.\d+(e\+?\d\d?)?)?")
 
 Link = tuple[str, str]
 
@@ -61,12 +57,6 @@ def add_metadata(rows: Sequence[Row], path: Path) -> None:
     log("%s gives the lesion or patient of %d of %d images", path, len(known), images)
 
 
-def _plain(name: str) -> str:
-    """`P1` and `p1`, or `012`, `12` and `12.0`, are one patient after a trip through a spreadsheet."""
-    name = unicodedata.normalize("NFKC", name).casefold()
-    return str(Decimal(name).normalize()) if _NUMBER.fullmatch(name) else name
-
-
 def fill_groups(rows: Sequence[Row]) -> None:
     """Images that share a lesion or a patient, also through other images, get one group."""
     parents: dict[Link, Link] = {}
@@ -82,7 +72,7 @@ def fill_groups(rows: Sequence[Row]) -> None:
     spellings: dict[Link, str] = {}
     for row in rows:
         for kind, name in row.links:
-            link = kind, spellings.setdefault((kind, _plain(name)), name)
+            link = kind, spellings.setdefault((kind, plain(name)), name)
             pair = leader(first_link.setdefault(row.image_id, link)), leader(link)
             wider, other = sorted(pair, key=lambda link: (kinds.index(link[0]), link[1]))
             parents[other] = wider

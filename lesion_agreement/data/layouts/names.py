@@ -9,6 +9,9 @@ from lesion_agreement.data.layouts.listing import Folders, file_name
 
 Role = Literal["image", "mask", ""]
 
+ATTRIBUTES = ("pigment_network", "negative_network", "streaks", "milia_like_cyst", "globules")
+SUPERPIXELS = "superpixels"
+
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from lesion_agreement.data.layouts.exports.drawings import rows_of
@@ -35,7 +35,13 @@ from lesion_agreement.errors import UserError, some_of
 _ALL_COLUMNS = MANIFEST_COLUMNS | METADATA_COLUMNS | IMA_COLUMNS
 
 
-def read_roots(roots: Sequence[Path], label: Sequence[str], need_images: bool = True) -> list[Row]:
+def read_roots(
+    roots: Sequence[Path],
+    label: Sequence[str],
+    need_images: bool = True,
+    listings: Mapping[Path, Listing] | None = None,
+) -> list[Row]:
+    """`listings` has folders that were scanned before."""
     given: dict[str, list[Path]] = defaultdict(list)
     for root in roots:
         given[file_kind(root)].append(root)
@@ -44,7 +50,7 @@ def read_roots(roots: Sequence[Path], label: Sequence[str], need_images: bool = 
     if not given["manifest"]:
         needy += given["metadata"]
     folders = given["folder"] or list(dict.fromkeys(map(_home_of, needy)))
-    found = {folder: scan(folder) for folder in folders}
+    found = {folder: (listings or {}).get(folder) or scan(folder) for folder in folders}
     listings = {folder: without_other_pictures(listing) for folder, listing in found.items()}
     pictures = [file for listing in listings.values() for file in listing.pictures]
 
@@ -63,13 +69,13 @@ def read_roots(roots: Sequence[Path], label: Sequence[str], need_images: bool = 
     for folder in given["folder"]:
         if not found[folder].pictures and not any(row.root == str(folder) for row in rows):
             raise _nothing_fits([folder], found[folder], "images or masks")
-    _drop_lone_split(rows)
+    drop_lone_split(rows)
 
     rows += listed
     for path in given["manifest"]:
         default_split = SPLITS.get(path.stem.lower(), "") if len(roots) > 1 else ""
         rows += read_manifest_file(path, default_split, need_images)
-    _split_by_root(rows, [*folders, *given["manifest"]])
+    split_by_root(rows, [*folders, *given["manifest"]])
     if lacks := _what_lacks(rows, need_images):
         raise _nothing_fits(roots, joined(found.values()), lacks)
 
@@ -103,7 +109,7 @@ def _masks_alone(listings: Sequence[Listing]) -> list[Row]:
     return [] if any(row.image for row in rows) else without_copies(rows)
 
 
-def _split_by_root(rows: Sequence[Row], roots: Sequence[Path]) -> None:
+def split_by_root(rows: Sequence[Row], roots: Sequence[Path]) -> None:
     """`train_set` beside `test_set` is a split, though either alone is just a name."""
     shared = len(os.path.commonpath(roots)) if roots else 0
     splits = {str(root): split_in(str(root)[shared:]) for root in roots}
@@ -127,7 +133,7 @@ def _read_exports(paths: Sequence[Path], pictures: list[File], label: Sequence[s
     return rows_of(drawings, pictures, label) if drawings else []
 
 
-def _drop_lone_split(rows: Sequence[Row]) -> None:
+def drop_lone_split(rows: Sequence[Row]) -> None:
     """A word that is in every path, as in `test_study/`, splits nothing, unless a challenge put it there."""
     in_a_split = {row.image or row.mask for row in rows if row.split}
     if len({row.split for row in rows if row.split or (row.image or row.mask) not in in_a_split}) == 1:
@@ -169,7 +175,7 @@ def _read_folders(listings: Iterable[Listing], label: Sequence[str]) -> list[Row
     rows: list[Row] = []
     halves = []
     for listing in listings:
-        manifest = _own_manifest(listing)
+        manifest = own_manifest(listing)
         found = read_manifest_file(manifest) if manifest else read_folder(listing, label)
         for row in found if manifest else ():
             row.root = str(Path(row.root).parent)
@@ -182,7 +188,7 @@ def _read_folders(listings: Iterable[Listing], label: Sequence[str]) -> list[Row
     return rows + [row for _, found in halves for row in found]
 
 
-def _own_manifest(listing: Listing) -> Path | None:
+def own_manifest(listing: Listing) -> Path | None:
     """A manifest at the top of a folder knows more than the names do."""
     manifests = tables_of_kind((file for file in listing.others if not file.folders), "manifest")
     manifests = [path for path in manifests if path.stem.lower() == "manifest"] or manifests

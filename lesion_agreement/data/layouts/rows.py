@@ -1,6 +1,13 @@
 """A row of the manifest, as the layouts return it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Diagnosis(NamedTuple):
+    names: tuple[str, ...]  # as written, from the most specific to the widest
+    source: str
+    public: bool  # in the words of ISIC or its challenges, which stand for the seven classes
 
 
 @dataclass(slots=True)
@@ -19,3 +26,6 @@ class Row:
     root: str = ""
     layout: str = ""  # what was recognised, for the log
     links: tuple[tuple[str, str], ...] = ()  # such as ("lesion", "HAM_01"); a shared one joins two groups
+    source_id: str = ""  # of the image that a generator made this one from
+    diagnoses: tuple[Diagnosis, ...] = ()
+    files: tuple[tuple[str, str], ...] = ()  # such as ("streaks", path) and ("superpixels", path)

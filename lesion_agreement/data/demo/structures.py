@@ -1,0 +1,86 @@
+"""What makes a synthetic lesion one of seven classes, and the five textures that stand for its attributes.
+
+They are caricatures, easy for a small network, and say nothing of what the real ones look like.
+"""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from lesion_agreement.data.demo.lesions import Lesion
+from lesion_agreement.data.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp
+from lesion_agreement.data.layouts.names import ATTRIBUTES
+from lesion_agreement.masks.conditioning import Mask
+
+Superpixels = NDArray[np.int32]
+
+_COLORS = {  # at the rim, and in the middle
+    "MEL": ((70, 62, 84), (84, 100, 140)),
+    "NV": ((160, 104, 66), (132, 80, 52)),
+    "BCC": ((222, 128, 160), (226, 150, 190)),
+    "AKIEC": ((226, 112, 62), (240, 170, 70)),
+    "BKL": ((140, 138, 96), (150, 156, 112)),
+    "DF": ((120, 92, 84), (206, 206, 204)),
+    "VASC": ((176, 36, 58), (140, 36, 92)),
+}
+_DARK, _PALE = (26, 16, 14), (255, 252, 238)
+_ATTRIBUTE_SHARES = (0.6, 0.3, 0.3, 0.35, 0.4)
+_SUPERPIXEL_SIDE = 14
+
+
+def superpixels(rng: Generator) -> Superpixels:
+    """About 320 cells with wavy borders, numbered from 0."""
+    outside = np.ones((SIZE, SIZE), np.uint8)
+    outside[_jittered_grid(rng, _SUPERPIXEL_SIDE)] = 0
+    _, cells = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    rows, columns = ((axis + 1.2 * noise(rng, 12)).round().clip(0, SIZE - 1).astype(int) for axis in (Y, X))
+    return np.unique(cells[rows, columns], return_inverse=True)[1].reshape(SIZE, SIZE).astype(np.int32)
+
+
+def place_attributes(rng: Generator, lesion: Lesion, cells: Superpixels) -> dict[str, Mask]:
+    """Each attribute's mask: empty, or the superpixels of a patch in the lesion. Patches may overlap."""
+    areas = np.bincount(cells.ravel())
+    x, y, depth = (np.bincount(cells.ravel(), field.ravel()) / areas for field in (X, Y, lesion.depth))
+    inside = depth > 2
+    masks = {}
+    for name, share in zip(ATTRIBUTES, _ATTRIBUTE_SHARES, strict=True):
+        center = rng.choice(np.flatnonzero(inside))
+        near = np.hypot(x - x[center], y - y[center]) < rng.uniform(0.35, 0.6) * lesion.radius
+        masks[name] = (near & inside & (rng.random() < share))[cells]
+    return masks
+
+
+def paint(
+    rng: Generator, pixels: NDArray[np.uint8], lesion: Lesion, label: str, attributes: dict[str, Mask]
+) -> NDArray[np.uint8]:
+    """A photograph of `lesion`, in its class's colours and with its attributes' textures."""
+    rim, middle = (np.array(color, np.float32) * rng.uniform(0.94, 1.06, 3) for color in _COLORS[label])
+    inward = ramp(lesion.depth / lesion.radius, 0.2, 0.6)[..., None]
+    color = (rim + inward * (middle - rim)) * (1 + 0.04 * noise(rng, 16))[..., None]
+    image = pixels + 0.85 * ramp(lesion.depth, -3, 5)[..., None] * (color - pixels)
+    for name, mask in attributes.items():
+        if mask.any():
+            texture, ink = _texture(rng, name)
+            image += (0.85 * texture * mask)[..., None] * (np.array(ink) - image)
+    return np.asarray(image.clip(0, 255), np.uint8)
+
+
+def _texture(rng: Generator, attribute: str) -> tuple[Field, tuple[int, int, int]]:
+    if attribute == "streaks":
+        angle = rng.uniform(0, np.pi)
+        across = X * float(np.cos(angle)) + Y * float(np.sin(angle)) + noise(rng, 30)
+        return ramp(np.sin(across * (2 * np.pi / 9)), -0.1, 0.7), (20, 24, 70)
+    if attribute.endswith("network"):
+        return ramp(mesh(rng, 7.0), 0.3, 0.9), _DARK if attribute == "pigment_network" else _PALE
+    dots = np.zeros((SIZE, SIZE), np.float32)
+    for y, x in np.column_stack(_jittered_grid(rng, 11)).tolist():
+        cv2.circle(dots, (x, y), 3, 1, cv2.FILLED)
+    return blur(dots, 0.6), (48, 8, 6) if attribute == "globules" else (255, 250, 170)
+
+
+def _jittered_grid(rng: Generator, spacing: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    steps = np.arange(spacing / 2, SIZE, spacing)
+    points = np.stack(np.meshgrid(steps, steps)).reshape(2, -1)
+    rows, columns = (points + rng.uniform(-0.25, 0.25, points.shape) * spacing).clip(0, SIZE - 1).astype(int)
+    return rows, columns

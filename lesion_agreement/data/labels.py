@@ -1,0 +1,142 @@
+"""From the diagnoses that sources state to classes. Nothing is guessed: what does not fit is named."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from lesion_agreement.data.diagnoses import (
+    CHALLENGE_CLASSES,
+    challenge_class,
+    means_whole_class,
+    name_key,
+    read_label_map,
+)
+from lesion_agreement.data.layouts.rows import Diagnosis, Row
+from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
+from lesion_agreement.data.problems import Problem, left_out_note, report_problems
+from lesion_agreement.errors import UserError, some_of
+
+__all__ = ["CHALLENGE_CLASSES", "Labelling", "assign_labels", "read_labels"]
+
+MAX_CLASSES = 500
+_CODES = {name_key(code) for code in CHALLENGE_CLASSES}
+
+
+class Labelling(NamedTuple):
+    labels: dict[str, str]  # by image id, of the images that have one class
+    classes: tuple[str, ...]
+    conflicts: list[Problem]
+    unlabelled: list[str]
+    unmapped: dict[str, list[str]]  # image ids by diagnosis
+
+    def notes(self) -> list[str]:
+        """Warns of the images that are left out for lack of a class, and returns the run's record of them."""
+        if not self.labels:
+            raise UserError(
+                f"No image has one of the classes {some_of(self.classes, 10)}. Found: "
+                f"{some_of([*self.unmapped, *self.conflicts], 10)}. Map diagnoses to classes with "
+                "data.label_map=FILE, a table with the columns diagnosis and class."
+            )
+        reasons = {"that have no diagnosis": self.unlabelled} | {
+            f"of {name!r}, which is none of the classes (see data.label_map)": ids
+            for name, ids in sorted(self.unmapped.items())
+        }
+        return [left_out_note(ids, reason) for reason, ids in reasons.items() if ids]
+
+
+def read_labels(
+    roots: Sequence[Path], label_map: Path | None = None, classes: Sequence[str] = (), skip_bad: bool = False
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """A row for each labelled image (image_id, label, group, split, synthetic), and the classes in order.
+
+    Tables alone will do. With `classes`, the diagnoses are read as those. Every column is text.
+    """
+    rows = find_rows(roots, "labels", need_images=False)
+    refuse_twins(rows)
+    labelling = assign_labels(rows, label_map, classes)
+    report_problems(tuple(labelling.conflicts), [], skip_bad)
+    labelling.notes()
+    table = as_table([row for row in rows if row.image_id in labelling.labels])
+    table["label"] = table["image_id"].map(labelling.labels)
+    return table[["image_id", "label", "group", "split", "synthetic"]], labelling.classes
+
+
+def assign_labels(rows: Sequence[Row], label_map: Path | None, classes: Sequence[str] = ()) -> Labelling:
+    mapping = read_label_map(label_map)
+    counts = Counter(diagnosis for row in rows for diagnosis in row.diagnoses)
+    if list(map(name_key, classes)) == ["isic2018"]:
+        classes = CHALLENGE_CLASSES
+    classes = tuple(classes) or _classes_of(counts, mapping)
+    class_of = {diagnosis: _class_of(diagnosis, mapping, classes) for diagnosis in counts}
+
+    labelling = Labelling({}, classes, [], [], defaultdict(list))
+    for row in {row.image_id: row for row in rows}.values():
+        found = {class_of[diagnosis] for diagnosis in row.diagnoses}
+        if not found:
+            labelling.unlabelled.append(row.image_id)
+        elif len(found) > 1:
+            stated = " and ".join(f"{each.names[0]} ({each.source})" for each in row.diagnoses)
+            labelling.conflicts.append(Problem(row.image or row.image_id, f"has the labels {stated}"))
+        elif label := found.pop():
+            labelling.labels[row.image_id] = label
+        else:
+            labelling.unmapped[row.diagnoses[0].names[0]].append(row.image_id)
+    return labelling
+
+
+def _mapped(diagnosis: Diagnosis, mapping: Mapping[str, str]) -> str | None:
+    """What the user's table says of a diagnosis, or else of the challenge's class that it belongs to."""
+    names = (*diagnosis.names, *map(challenge_class, diagnosis.names))
+    return next((mapping[key] for key in map(name_key, names) if key in mapping), None)
+
+
+def _classes_of(counts: Mapping[Diagnosis, int], mapping: Mapping[str, str]) -> tuple[str, ...]:
+    """The seven for a public source, their own codes or a map to those. Else the names as written, sorted."""
+    targets = list(filter(None, mapping.values()))
+    if not counts:
+        return ()
+    if _are_codes(targets) and (
+        targets
+        or any(diagnosis.public for diagnosis in counts)
+        or _are_codes(each.names[0] for each in counts if _mapped(each, mapping) is None)
+    ):
+        return CHALLENGE_CLASSES
+    spellings: Counter[str] = Counter()
+    for diagnosis, count in counts.items():
+        if (name := _mapped(diagnosis, mapping)) is None:
+            name = "" if diagnosis.public else diagnosis.names[0]
+        spellings[name] += count
+    by_key: dict[str, str] = {}
+    for name in sorted(filter(None, spellings), key=lambda name: (-spellings[name], name)):
+        by_key.setdefault(name_key(name), name)
+    if len(by_key) > MAX_CLASSES:
+        raise UserError(
+            f"The labels name {len(by_key)} classes ({some_of(by_key.values())}), over the limit of "
+            f"{MAX_CLASSES}. Name the column of classes `label`, or join them with data.label_map=FILE."
+        )
+    return tuple(by_key[key] for key in sorted(by_key, key=_natural))
+
+
+def _are_codes(names: Iterable[str]) -> bool:
+    return set(map(name_key, names)) <= _CODES
+
+
+def _natural(key: str) -> list[int | str]:
+    """Sorts class 2 before class 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", key))]
+
+
+def _class_of(diagnosis: Diagnosis, mapping: Mapping[str, str], classes: Sequence[str]) -> str:
+    """By its name; else, as `mel` is the class `Melanoma`, by the one class that means the same."""
+    mapped = _mapped(diagnosis, mapping)
+    names = diagnosis.names if mapped is None else (mapped,)
+    by_key = {name_key(name): name for name in classes}
+    if same := [by_key[key] for key in map(name_key, names) if key in by_key]:
+        return same[0]
+    code = next(filter(None, map(challenge_class, names)), "")
+    alike = [name for name in classes if code and means_whole_class(name) == code]
+    return alike[0] if len(alike) == 1 else ""

@@ -1,0 +1,83 @@
+"""Images with their diagnoses or attribute files, from any mix of folders, manifests and tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from lesion_agreement.data.layouts.attribute_sources import add_attribute_files
+from lesion_agreement.data.layouts.image_roots import Sources, read_images, sort_roots
+from lesion_agreement.data.layouts.label_sources import add_diagnoses
+from lesion_agreement.data.layouts.label_tables import read_label_table
+from lesion_agreement.data.layouts.listing import joined
+from lesion_agreement.data.layouts.manifest_file import read_manifest_file
+from lesion_agreement.data.layouts.metadata import METADATA_COLUMNS, add_metadata, is_metadata
+from lesion_agreement.data.layouts.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.data.layouts.roots import read_roots
+from lesion_agreement.data.layouts.rows import Row
+from lesion_agreement.data.settings import Need
+from lesion_agreement.data.tables import peek_columns
+from lesion_agreement.errors import UserError, some_of
+
+_HOW_TO_LABEL = """\
+Labels come from a folder per class, or from a CSV table in the folder or among the roots:
+  image,label,lesion_id
+  a.jpg,melanoma,lesion 1
+The challenge's ground truth, HAM10000's table and the ISIC Archive's metadata.csv are read as they are."""
+_HOW_TO_NAME = (
+    f"An attribute mask of a.jpg is named a_attribute_NAME.png, with NAME among {', '.join(ATTRIBUTES)}. "
+    "A manifest may instead have the column image and a column of paths for each NAME."
+)
+
+
+def read_annotated(roots: Sequence[Path], need: Need, need_images: bool, label: Sequence[str]) -> list[Row]:
+    sources = sort_roots(roots, need_images)
+    rows = _with_masks(roots, sources, label) if need == "maps" else read_images(roots, sources)
+    if need_images and not any(row.image for row in rows):
+        raise _nothing_fits("images", roots, sources, "Add the images' folder: 'data.root=[IMAGES,LABELS]'.")
+    if need != "attributes":
+        add_diagnoses(rows, sources, optional=need == "maps")
+    if need != "labels":
+        add_attribute_files(rows, sources)
+    if need == "labels" and not any(row.diagnoses for row in rows):
+        raise _nothing_fits("images with a label", roots, sources, _HOW_TO_LABEL)
+    if need == "attributes" and not any(kind != SUPERPIXELS for row in rows for kind, _ in row.files):
+        raise _nothing_fits("attribute masks", roots, sources, _HOW_TO_NAME)
+    if need != "maps":
+        _add_groups(rows, sources)
+    return rows
+
+
+def _with_masks(roots: Sequence[Path], sources: Sources, label: Sequence[str]) -> list[Row]:
+    """The rows of the lesion masks, with what manifests say of their images besides."""
+    labels_only = [
+        path
+        for path in sources.tables
+        if not is_metadata(peek_columns(path, METADATA_COLUMNS)) and read_label_table(path)
+    ]
+    rest = [root for root in roots if root not in labels_only] or list(sources.folders)
+    rows = read_roots(rest, label, listings=sources.folders)
+    by_image = defaultdict(list)
+    for row in rows:
+        by_image[row.image].append(row)
+    for path in sources.manifests.values():
+        for listed in read_manifest_file(path, need_masks=False):
+            for row in by_image[listed.image] if listed.image else ():
+                row.diagnoses += listed.diagnoses
+                row.files += listed.files
+    return rows
+
+
+def _add_groups(rows: Sequence[Row], sources: Sources) -> None:
+    tables = [
+        *sources.tables,
+        *(path for folder in sources.folders for path in sources.tables_in(folder)),
+        *sources.tables_beside([*sources.folders, *sources.manifests.values(), *sources.tables]),
+    ]
+    for path in dict.fromkeys(tables):
+        if path not in sources.manifests.values() and is_metadata(peek_columns(path, METADATA_COLUMNS)):
+            add_metadata(rows, path)
+
+
+def _nothing_fits(lacks: str, roots: Sequence[Path], sources: Sources, way_out: str) -> UserError:
+    found = f" Found:\n{joined(sources.folders.values()).describe()}" if sources.folders else ""
+    return UserError(f"No {lacks} were recognised in {some_of(roots)}.{found}\n{way_out}")
