@@ -3,8 +3,8 @@ defaults:
   - data: default
   - _self_
   - task: segmentation
-  - model: linknet
   - recipe: default
+  - recipe/${task}/${recipe}
   - experiment: null
   - logger: null
   - launcher: null
@@ -14,34 +14,22 @@ dry_run: false
 seed: 0
 test_sets: {}
 
-training_set: all # all | best | random
-selection:
-  threshold: 0.5 # best keeps the images whose mean kappa is above this,
-  keep_fraction: null # or this share of them,
-  ids: null # or those that this file (or list of files) names
-paper_lists: null # the folder of Less is More's lists, which then give the split and the ids of best
-
-# none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
-conditioning: none
-test_conditionings: [none, opening, convex_hull]
-outcome: jaccard # the score that analyze takes by default
-
 model:
   pretrained: true
-  width: null # of fusionnet
-  input_scaling: encoder # encoder | mean_only
 
 data:
   num_workers: null # null: none on a CPU, up to 8 beside a GPU
 
 optimizer:
   encoder_lr_factor: null # a pretrained encoder learns at this share of optimizer.lr
+  momentum: null # of SGD, or Adam's first beta; null: 0.9
 
 trainer:
   accelerator: auto # auto | cpu | gpu
   devices: 1
   precision: auto # auto | 32-true | bf16-mixed | 16-mixed
   compile: false
+  cuda_graphs: true # on a GPU, replay each step as one graph
   steps_per_epoch: null # null: one pass over the images
   patience: null # stop after this many epochs without a better validation score
 

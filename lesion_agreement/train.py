@@ -1,6 +1,7 @@
 """`python -m lesion_agreement.train`: train and score a run, or a sweep of them."""
 
 import sys
+from typing import get_args
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -9,9 +10,8 @@ from omegaconf import DictConfig
 from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.command import run_hydra, short_errors
-from lesion_agreement.cli.job import run_job
 from lesion_agreement.errors import UserError
-from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.settings import Settings
 
 
 def with_recipe(arguments: Arguments) -> Arguments:
@@ -37,10 +37,22 @@ def with_recipe(arguments: Arguments) -> Arguments:
     return Arguments(arguments.flags, ("recipe=demo", *arguments.overrides))
 
 
+def _run_job(config: DictConfig) -> object:
+    from lesion_agreement.cli.job import run_job  # late, as below: pandas would slow --help
+
+    return run_job(config)
+
+
+def _settings_types() -> list[type[Settings]]:
+    from lesion_agreement.training.run_settings import TaskName, settings_of
+
+    return [settings_of(task) for task in get_args(TaskName)]
+
+
 def main() -> None:
     Plugins.instance().register(StudySweeper)  # Hydra's own search misses an editable install
-    with short_errors(TrainSettings):
-        run_hydra("train", with_recipe(Arguments.parse(sys.argv[1:])), run_job)
+    with short_errors(_settings_types):
+        run_hydra("train", with_recipe(Arguments.parse(sys.argv[1:])), _run_job)
 
 
 if __name__ == "__main__":

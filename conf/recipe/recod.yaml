@@ -1,16 +1,2 @@
 # @package _global_
-# RECOD Titans' Task 1. The paper names no batch size and no augmentation for it.
-augmentation: none
-data:
-  batch_size: 8
-loss:
-  jaccard_weight: 1.0
-  jaccard: log_pooled
-optimizer:
-  name: adam
-  lr: 1.0e-4
-  weight_decay: 0.0
-  schedule: cyclic
-trainer:
-  max_epochs: 100
-  patience: 20
+# Names the recipe. Its settings are in recipe/<task>/recod.yaml.

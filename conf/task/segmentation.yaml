@@ -1,2 +1,22 @@
 # @package _global_
+defaults:
+  - _self_
+  - /model: linknet
+
 task: segmentation
+
+training_set: all # all | best | random
+selection:
+  threshold: 0.5 # best keeps the images whose mean kappa is above this,
+  keep_fraction: null # or this share of them,
+  ids: null # or those that this file (or list of files) names
+paper_lists: null # the folder of Less is More's lists, which then give the split and the ids of best
+
+# none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
+conditioning: none
+test_conditionings: [none, opening, convex_hull]
+outcome: jaccard # the score that analyze takes by default
+
+model:
+  width: null # of fusionnet
+  input_scaling: encoder # encoder | mean_only

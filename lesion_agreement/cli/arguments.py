@@ -14,7 +14,8 @@ from lesion_agreement.errors import UserError
 _OVERRIDE = re.compile(r"~.+|[^-=][^=]*=.*", re.DOTALL)
 _OUTPUT_PATH = re.compile(r"onnx|output_dir|cache_dir")
 _INPUT_PATH = re.compile(
-    r"checkpoint|images|data\.root|test_sets\.[^.]+|selection\.ids|paper_lists|study|results|predictions|baseline|ids"
+    r"checkpoint|images|data\.(root|extra|synthetic|label_map)|test_sets\.[^.]+|selection\.(ids|table)|"
+    r"paper_lists|study|results|predictions|baseline|ids"
 )
 
 
@@ -76,7 +77,7 @@ def _quote_path(override: str) -> str:
         raise UserError(f"{override} is empty. Give a path.")
 
     def one(path: str) -> str:
-        return path if path[:1] in "'\"" else quoted(expanduser(path))  # noqa: PTH111
+        return path if path[:1] in "'\"" or path == "null" else quoted(expanduser(path))  # noqa: PTH111
 
     if not is_input or exists(value):  # noqa: PTH110
         return f"{key}={one(value)}"

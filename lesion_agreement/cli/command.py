@@ -3,8 +3,9 @@
 import difflib
 import logging
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -25,10 +26,10 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
     """Compose `conf/<name>.yaml` with the command line, and hand it to `work` as checked settings."""
 
     def task(config: DictConfig) -> None:
-        with short_errors(settings_type):  # before Hydra adds its own heading
+        with short_errors(lambda: [settings_type]):  # before Hydra adds its own heading
             work(checked(settings_type, config))
 
-    with short_errors(settings_type):
+    with short_errors(lambda: [settings_type]):
         run_hydra(name, Arguments.parse(sys.argv[1:]), task)
 
 
@@ -59,7 +60,7 @@ def checked(settings_type: type[S], config: DictConfig) -> S:
 
 
 @contextmanager
-def short_errors(settings_type: type[Settings]) -> Iterator[None]:
+def short_errors(settings_types: Callable[[], Iterable[type[Settings]]]) -> Iterator[None]:
     """Turn what the user can fix into a message and a non-zero exit."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print and exit
     try:
@@ -67,7 +68,7 @@ def short_errors(settings_type: type[Settings]) -> Iterator[None]:
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
     except (HydraException, OmegaConfBaseException) as error:
-        sys.exit(f"Error: {_hydra_message(error, settings_type)}")
+        sys.exit(f"Error: {_hydra_message(error, settings_types())}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
@@ -81,16 +82,21 @@ def _describe(problem: Any) -> str:
     return cause if isinstance(problem["input"], dict) else f"{key}={problem['input']}: {cause}."
 
 
-def _hydra_message(error: Exception, settings_type: type[Settings]) -> str:
+def _hydra_message(error: Exception, settings_types: Iterable[type[Settings]]) -> str:
     message = str(error).partition("Config search path:")[0].strip()
     if message.startswith("Could not override '") and "To append to your config" in message:
         key = message.split("'")[1]
         if key.startswith(("test_sets.", "encoders.", "logger.")):
             return f"{key} is added with a plus sign: +{key}=..."
-        similar = difflib.get_close_matches(key, list(_keys(settings_type)), n=1)
+        keys = [known for settings_type in settings_types for known in _keys(settings_type)]
+        if key in keys:
+            return f"{key} is a key of another task or model. task=NAME --help lists a task's keys."
+        similar = difflib.get_close_matches(key, keys, n=1)
         return f"There is no key {key}. " + (
             f"Did you mean {similar[0]}?" if similar else "--help lists them."
         )
+    if lacking := re.search(r"'recipe/(\w+)/(\w+)'", message):
+        return f"task={lacking[1]} has no recipe={lacking[2]}. Choose default, quick, paper or demo."
     for plugin, extra in (("hydra/launcher/submitit", "slurm"), ("hydra/launcher/ray", "ray")):
         if f"Could not find '{plugin}" in message:
             return f'launcher={extra} needs an extra. In the project\'s folder: pip install ".[{extra}]"'

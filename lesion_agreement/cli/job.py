@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hydra.utils import get_original_cwd
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.command import checked, log_to_console
 from lesion_agreement.data.preparation import PreparedData
 from lesion_agreement.errors import UserError
-from lesion_agreement.segmentation.plan import plan_run, prepare
-from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.training.ownership import RunBusyError
+from lesion_agreement.training.plan import plan_run, prepare
+from lesion_agreement.training.run_settings import RunSettings, settings_of
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +29,14 @@ class Outcome:
     busy: bool = False
 
 
-def prepared_once(settings: TrainSettings, study: Path) -> PreparedData:
+def run_settings(config: DictConfig) -> RunSettings:
+    own_keys = [str(key) for key in config if key != "hydra"]
+    return checked(settings_of(config.task), OmegaConf.masked_copy(config, own_keys))
+
+
+def prepared_once(settings: RunSettings, study: Path) -> PreparedData:
     """The jobs of one command share their data, so that it is checked and logged once."""
-    key = settings.model_dump_json(include={"data", "test_sets", "cache_dir"}) + str(study)
+    key = settings.model_dump_json(include={"task", "data", "test_sets", "cache_dir"}) + str(study)
     if key not in _prepared:
         _prepared[key] = prepare(settings, study)
     return _prepared[key]
@@ -46,7 +51,7 @@ def run_job(config: DictConfig) -> Outcome:
     log_to_console()
     try:
         os.chdir(get_original_cwd())  # Ray's workers start elsewhere, and paths may be relative
-        _complete(checked(TrainSettings, config))
+        _complete(run_settings(config))
     except RunBusyError as error:
         log.info("  %s", error)
         return Outcome(busy=True)
@@ -61,8 +66,8 @@ def run_job(config: DictConfig) -> Outcome:
     return Outcome()
 
 
-def _complete(settings: TrainSettings) -> None:
-    from lesion_agreement.segmentation.run import complete_run  # loads torch
+def _complete(settings: RunSettings) -> None:
+    from lesion_agreement.training.run import complete_run  # loads torch
 
     assert settings.output_dir, "the sweep names the study"
     plan = plan_run(settings, prepared_once(settings, settings.output_dir), settings.output_dir)

@@ -9,19 +9,18 @@ from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.plugins.launcher import Launcher
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from tqdm import tqdm
 
 from lesion_agreement.cli.arguments import quoted
-from lesion_agreement.cli.command import checked
-from lesion_agreement.cli.job import Outcome, forget_prepared_data, prepared_once
+from lesion_agreement.cli.job import Outcome, forget_prepared_data, prepared_once, run_settings
 from lesion_agreement.cli.watch import reporting_progress, wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
-from lesion_agreement.segmentation.plan import RunPlan, plan_run
-from lesion_agreement.segmentation.readiness import get_ready
-from lesion_agreement.segmentation.settings import TrainSettings
-from lesion_agreement.study.run_folder import mark_planned
+from lesion_agreement.study.run_folder import mark_planned, run_folders
+from lesion_agreement.training.plan import RunPlan, plan_run
+from lesion_agreement.training.readiness import get_ready
+from lesion_agreement.training.run_settings import RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ def run_sweep(
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
     progress = tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None)
-    all_settings = [_settings(loader.load_sweep_config(config, list(overrides))) for overrides in progress]
+    all_settings = [run_settings(loader.load_sweep_config(config, list(overrides))) for overrides in progress]
     study = study_folder(all_settings)
     jobs = _distinct_jobs(grid, all_settings, study)
     work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
@@ -79,8 +78,8 @@ def _listing(failures: dict[str, str]) -> str:
     return "".join(f"{names}\n    {error}" for error, names in by_error.items())
 
 
-def study_folder(all_settings: Sequence[TrainSettings]) -> Path:
-    """`output_dir`, else `outputs/<experiment, else the data's name>`."""
+def study_folder(all_settings: Sequence[RunSettings]) -> Path:
+    """`output_dir`, else `outputs/<experiment, else the data's name and any task but segmentation>`."""
     given = {settings.output_dir for settings in all_settings}
     if len(given) > 1:
         raise UserError(
@@ -88,17 +87,21 @@ def study_folder(all_settings: Sequence[TrainSettings]) -> Path:
         )
     first = all_settings[0]
     roots = tuple(root for settings in all_settings for root in settings.data.root)
-    return first.output_dir or Path("outputs", first.experiment or (data_name(roots) if roots else "demo"))
-
-
-def _settings(config: DictConfig) -> TrainSettings:
-    return checked(
-        TrainSettings, OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    name = (data_name(roots) if roots else "demo") + (
+        "" if first.task == "segmentation" else f"-{first.task}"
     )
+    study = first.output_dir or Path("outputs", first.experiment or name)
+    stored = (record.settings["task"] for run in run_folders(study)[:1] if (record := run.read_record()))
+    if len(tasks := sorted({*map(str, stored), *(settings.task for settings in all_settings)})) > 1:
+        raise UserError(
+            f"The study {study} would mix {' and '.join(tasks)}, whose scores cannot be compared. "
+            "Give each task its own command and output_dir."
+        )
+    return study
 
 
 def _distinct_jobs(
-    grid: Sequence[Sequence[str]], all_settings: Sequence[TrainSettings], study: Path
+    grid: Sequence[Sequence[str]], all_settings: Sequence[RunSettings], study: Path
 ) -> list[Job]:
     study = study.absolute()
     forget_prepared_data()
@@ -118,7 +121,7 @@ def _distinct_jobs(
 
 def _scoring(plan: RunPlan) -> object:
     digests = {name: test.dataset.digest for name, test in plan.data.test_sets.items()}
-    return digests, plan.settings.test_conditionings
+    return digests, plan.settings.scoring_conditionings()
 
 
 def _launch(jobs: Sequence[Job], launcher: Launcher, study: Path, is_local: bool) -> dict[str, str]:

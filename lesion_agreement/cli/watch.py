@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lesion_agreement.segmentation.plan import RunPlan
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.ownership import is_owned
+from lesion_agreement.training.plan import RunPlan
 
 log = logging.getLogger(__name__)
 

@@ -1,21 +1,15 @@
 """Batches of cached images and conditioned masks. Nothing is decoded or conditioned inside an epoch."""
 
-import cv2
 import numpy as np
 import torch
-from pytorch_lightning import LightningDataModule
-from torch import Tensor
-from torch.utils.data import DataLoader
 from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
-from lesion_agreement.training.device import Device
-from lesion_agreement.training.steps import StepSampler, draw_batch, steps_per_pass
-
-Batch = dict[str, Tensor]
+from lesion_agreement.training.module import Batch
+from lesion_agreement.training.steps import draw_batch
 
 
 class TrainingBatches(TorchDataset[Batch]):
@@ -67,34 +61,3 @@ class ValidationBatches(TorchDataset[Batch]):
             "image": torch.from_numpy(np.stack([self.pixels[row] for row in rows])),
             "masks": torch.from_numpy(np.array([[self.masks[mask] for mask in own] for own in masks])),
         }
-
-
-class SegmentationDataModule(LightningDataModule):
-    def __init__(
-        self,
-        training: Dataset,
-        validation: Dataset,
-        *,
-        conditioning: Conditioning,
-        augmentation: Augmentation,
-        batch_size: int,
-        seed: int,
-        device: Device,
-        steps_per_epoch: int | None = None,
-    ) -> None:
-        super().__init__()
-        cv2.setNumThreads(0)  # on images this small its threads only contend with the network's
-        self.training = TrainingBatches(training, conditioning, augmentation, batch_size, seed)
-        self.validation = ValidationBatches(validation, conditioning, batch_size)
-        self.device = device
-        self.steps_per_epoch = steps_per_epoch or steps_per_pass(self.training.n_samples, batch_size)
-
-    def train_dataloader(self) -> DataLoader[Batch]:
-        sampler = StepSampler(self.steps_per_epoch, self._steps_done)
-        return self.device.loader(self.training, sampler)
-
-    def val_dataloader(self) -> DataLoader[Batch]:
-        return self.device.loader(self.validation)
-
-    def _steps_done(self) -> int:
-        return self.trainer.global_step if self.trainer else 0

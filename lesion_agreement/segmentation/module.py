@@ -5,11 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lesion_agreement.segmentation.datamodule import Batch
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import LossSettings
-from lesion_agreement.training.module import TaskModule
+from lesion_agreement.training.module import Batch, TaskModule
 from lesion_agreement.training.settings import OptimizerSettings
 
 
@@ -23,16 +22,16 @@ class SegmentationModule(TaskModule):
         super().__init__(network, optimizer, total_steps)
         self.loss = loss
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def learn(self, batch: Batch) -> dict[str, Tensor]:
         loss = segmentation_loss(self.network(batch["image"]), batch["mask"], self.loss)
-        self.track("train_loss", loss)
-        return loss
+        self.descend(loss)
+        return {"train_loss": loss}
 
     def validation_step(self, batch: Batch) -> None:
         logits = at_size(self.network(batch["image"]), batch["masks"].shape[-1])
         scores = best_jaccard(logits > 0, batch["masks"])
         # NaN logits would pass for an empty prediction.
-        self.track(self.monitor, torch.where(logits.isfinite().all(), scores, torch.nan))
+        self.track("val_jaccard", torch.where(logits.isfinite().all(), scores, torch.nan))
 
     def description(self) -> dict[str, Any]:
         return {"task": "segmentation", "network": self.network.description}

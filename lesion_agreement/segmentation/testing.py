@@ -17,6 +17,7 @@ from lesion_agreement.reports.outlines import draw_outlines
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.study.run_folder import Rank, RunFolder
+from lesion_agreement.training.task import Scored
 
 _TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
 _EXAMPLE_SIZE = (256, 256)
@@ -25,6 +26,15 @@ _COLUMNS = [
     *("test_set", "test_conditioning", "image_id", "group", "mask", "annotator"),
     *("tp", "fp", "fn", "tn", "soft_intersection", "soft_union"),
 ]
+
+
+def score_test_set(
+    network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning], folder: RunFolder
+) -> Scored:
+    counts = count_test_set(network, name, data, conditionings)
+    means = image_scores(counts).groupby("test_conditioning", sort=False)["jaccard"].mean()
+    shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means.items())
+    return Scored({"counts": counts}, f"Jaccard {shown}", save_examples(network, name, data, counts, folder))
 
 
 def count_test_set(

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
@@ -13,18 +13,18 @@ from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAIN_LEVELS = ("model", "training_set", "conditioning")
 
 Level = str | bool | int | float
 Rank = Literal["best", "median", "worst"]
-Table = Literal["split", "metrics", "counts"]
+Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances"]
 
-_TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group")
+_TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group", "label")
 
 
 class TestSetRecord(BaseModel):
-    """A test set that `counts.csv` holds in full."""
+    """A test set that the run's tables hold in full."""
 
     digest: str
     n_images: int
@@ -53,7 +53,7 @@ class RunRecord(BaseModel):
     versions: dict[str, str] = {}
     device: str | None = None
     best_epoch: int | None = None
-    val_jaccard: float | None = None
+    val_score: float | None = None  # the figure that chose the best epoch
     error: str | None = None
     test_sets: dict[str, TestSetRecord] = {}
 
@@ -61,7 +61,9 @@ class RunRecord(BaseModel):
 def run_name(settings: dict[str, Level]) -> str:
     """The main levels and the seed, then a hash of all the settings."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-    return "-".join([*(str(settings[key]) for key in MAIN_LEVELS), f"seed{settings['seed']}", digest[:8]])
+    task = [] if settings.get("task", "segmentation") == "segmentation" else [settings["task"]]
+    levels = [*task, *(settings[key] for key in MAIN_LEVELS if key in settings)]
+    return "-".join([*map(str, levels), f"seed{settings['seed']}", digest[:8]])
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class RunFolder:
                     f"{path} has format version {stored['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade lesion_agreement."
                 )
-            return RunRecord.model_validate(stored)
+            return RunRecord.model_validate(_migrated(stored))
         except (ValidationError, ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is damaged. Restore it, or move the run out of the study.") from error
 
@@ -125,6 +127,12 @@ class RunFolder:
     def write_table(self, table: Table, rows: pd.DataFrame) -> None:
         with replacing(self.table_path(table)) as partial:
             rows.to_csv(partial, index=False)
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["format_version"] == 1:
+        stored["val_score"] = stored.pop("val_jaccard", None)
+    return stored | {"format_version": FORMAT_VERSION}
 
 
 def run_folders(study: Path) -> list[RunFolder]:

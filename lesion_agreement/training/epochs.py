@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 import torch
@@ -26,24 +26,29 @@ class EpochKeeper(Callback):
     """
 
     def __init__(
-        self, folder: RunFolder, seed: int, patience: int | None, best: tuple[int, float] | None
+        self,
+        module: TaskModule,
+        folder: RunFolder,
+        seed: int,
+        patience: int | None,
+        best: tuple[int, float | None] | None,
     ) -> None:
+        self.module, self.history = module, module.history
         self.folder = folder
         self.seed = seed
         self.patience = patience or math.inf
-        self.best_epoch, self.best_score = best or (-1, -math.inf)
-        self.history: list[dict[str, float]] = []
+        self.best_epoch, self.best_score = best or (-1, None)
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": self.history}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.history = state_dict["history"]
+        self.history[:] = state_dict["history"]
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         torch.manual_seed(epoch_seed(self.seed, len(self.history)))
         self._started = time.perf_counter()
-        self._first_lr = trainer.optimizers[0].param_groups[0]["lr"]
+        self._first_lr = self.module.optimizer_settings.lr * self.module.rate(0)
         self._bar = tqdm(total=trainer.num_training_batches, unit="batch", leave=False, disable=None)
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
@@ -51,16 +56,18 @@ class EpochKeeper(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._bar.close()
-        module, epoch = cast(TaskModule, pl_module), len(self.history)
+        module, epoch = self.module, len(self.history)
         means = module.take_epoch_means()
         if not all(map(math.isfinite, means.values())):
             raise UserError(f"The training diverged in epoch {epoch + 1}: {means}. Lower optimizer.lr.")
         seconds = round(time.perf_counter() - self._started, 3)
         figures = {"lr": self._first_lr, **means}
-        self.history.append({"epoch": epoch, "step": trainer.global_step, **figures, "seconds": seconds})
+        step = (epoch + 1) * int(trainer.num_training_batches)
+        self.history.append({"epoch": epoch, "step": step, **figures, "seconds": seconds})
 
-        if means[module.monitor] > self.best_score:
-            self.best_epoch, self.best_score = epoch, means[module.monitor]
+        score = means[module.monitor] if module.monitor else None
+        if score is None or self.best_score is None or module.merit(score) > module.merit(self.best_score):
+            self.best_epoch, self.best_score = epoch, score
             on_cpu = {name: values.cpu() for name, values in module.network.state_dict().items()}
             weights = {"description": module.description(), "state_dict": on_cpu}
             write_checkpoint(
@@ -73,6 +80,6 @@ class EpochKeeper(Callback):
             trainer.save_checkpoint(self.folder.last_checkpoint, weights_only=False)
 
         for logger in trainer.loggers:
-            logger.log_metrics({"epoch": epoch, **figures}, step=trainer.global_step)
+            logger.log_metrics({"epoch": epoch, **figures}, step=step)
         shown = ", ".join(f"{name} {value:.4f}" for name, value in means.items())
         log.info("  epoch %d/%d: %s (%.1f s)", epoch + 1, trainer.max_epochs, shown, seconds)

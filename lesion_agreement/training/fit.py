@@ -46,14 +46,17 @@ def fit(
     device: Device,
     seed: int,
     loggers: Sequence[Logger] = (),
-) -> tuple[int, float]:
+) -> tuple[int, float | None]:
     """Return the best epoch and its validation score. Its weights are then in `best.ckpt`."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     best = _best_so_far(folder)
-    keeper = EpochKeeper(folder, seed, settings.patience, best)
+    keeper = EpochKeeper(module, folder, seed, settings.patience, best)
     if settings.compile:
-        module.network.compile()  # in place, so that the weights keep their names
+        for learner in module.learners():
+            learner.compile()  # in place, so that the weights keep their names
+    # With float16, the loss scaler decides on the host whether to step.
+    module.use_graph = settings.cuda_graphs and device.type == "cuda" and device.precision != "16-mixed"
     with warnings.catch_warnings(), reusing_freed_memory():
         warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
@@ -89,7 +92,7 @@ def make_loggers(config: dict[str, Any] | None, folder: Path) -> list[Logger]:
         raise UserError(f"Cannot make the logger: {error}\n{hint}") from error
 
 
-def _best_so_far(folder: RunFolder) -> tuple[int, float] | None:
+def _best_so_far(folder: RunFolder) -> tuple[int, float | None] | None:
     """The best epoch and score of a run that can be resumed."""
     if not folder.last_checkpoint.exists():
         return None

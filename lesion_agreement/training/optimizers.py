@@ -1,36 +1,59 @@
-"""Fused optimisers and their learning-rate schedules."""
+"""Fused optimisers and their learning-rate schedules. A schedule keeps no state, so resuming is exact."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
-from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
-from torch import nn
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from lesion_agreement.training.settings import OptimizerSettings
+from lesion_agreement.training.settings import OptimizerSettings, Schedule
 
 _WARM_UP = 0.1  # of all steps
-_CYCLE_FLOOR, _HALF_CYCLE_STEPS = 0.1, 500  # RECOD Titans'
+# RECOD Titans'
+_CYCLE_FLOOR, _HALF_CYCLE_STEPS = 0.1, 500
+_STEP_AT = 12 / 30
+_PLATEAU_EPOCHS, _PLATEAU_FLOOR = 10, 0.01
 
 
-def configure_optimizer(
-    network: nn.Module, settings: OptimizerSettings, total_steps: int
-) -> OptimizerLRSchedulerConfig:
-    groups: list[dict[str, Any]] = [{"params": []}, {"params": [], "lr": settings.lr}]
+def make_optimizer(network: nn.Module, settings: OptimizerSettings) -> Optimizer:
+    """Its second group holds the weights under a module called `encoder`."""
+    groups: list[dict[str, Any]] = [{"params": []}, {"params": []}]
     for name, parameter in network.named_parameters():
         groups["encoder" in name.split(".")]["params"].append(parameter)
-    if settings.encoder_lr_factor is not None:
-        groups[1]["lr"] *= settings.encoder_lr_factor
+    momentum = 0.9 if settings.momentum is None else settings.momentum
+    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": True}
+    if settings.name == "sgd":
+        return torch.optim.SGD(groups, momentum=momentum, **shared)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name]
-    optimizer = kind(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
+    return kind(groups, betas=(momentum, 0.999), **shared)
 
-    def factor(step: int) -> float:
-        if settings.schedule == "cosine":
+
+def set_rates(optimizer: Optimizer, settings: OptimizerSettings, factor: float) -> None:
+    encoder_share = 1.0 if settings.encoder_lr_factor is None else settings.encoder_lr_factor
+    for group, share in zip(optimizer.param_groups, (1.0, encoder_share), strict=True):
+        if isinstance(group["lr"], Tensor):  # a CUDA graph reads it in place
+            group["lr"].fill_(settings.lr * share * factor)
+        else:
+            group["lr"] = settings.lr * share * factor
+
+
+def rate_factor(schedule: Schedule, step: int, total_steps: int, merits: Iterable[float] = ()) -> float:
+    """The share of the learning rate. `merits` are the finished epochs' scores, higher being better."""
+    match schedule:
+        case "constant":
+            return 1.0
+        case "cosine":
             return warm_cosine(step, total_steps)
-        return triangle(step) if settings.schedule == "cyclic" else 1.0
-
-    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
-    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+        case "cyclic":
+            return triangle(step)
+        case "step":
+            return 1.0 if step < round(_STEP_AT * total_steps) else 0.1
+        case "linear":  # constant for the first half
+            return min(1.0, 2 * (1 - step / total_steps))
+        case "plateau":
+            return after_plateaus(merits)
 
 
 def warm_cosine(step: int, total_steps: int) -> float:
@@ -45,3 +68,13 @@ def triangle(step: int) -> float:
     """Rises in a line from a tenth to 1 in 500 steps, falls back in as many, and so on."""
     height = 1 - abs(step % (2 * _HALF_CYCLE_STEPS) / _HALF_CYCLE_STEPS - 1)
     return _CYCLE_FLOOR + (1 - _CYCLE_FLOOR) * height
+
+
+def after_plateaus(merits: Iterable[float]) -> float:
+    """Falls to a tenth whenever ten epochs bring no better score, down to a hundredth."""
+    best, waited, drops = -math.inf, 0, 0
+    for merit in merits:
+        best, waited = (merit, 0) if merit > best else (best, waited + 1)
+        if waited == _PLATEAU_EPOCHS:
+            waited, drops = 0, drops + 1
+    return max(_PLATEAU_FLOOR, 0.1**drops)

@@ -8,6 +8,7 @@ from lesion_agreement.settings import Settings
 
 Accelerator = Literal["auto", "cpu", "gpu"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+Schedule = Literal["constant", "cosine", "cyclic", "step", "linear", "plateau"]
 
 
 class TrainerSettings(Settings):
@@ -18,6 +19,7 @@ class TrainerSettings(Settings):
     devices: int = 1
     precision: Literal["auto", Precision] = "auto"
     compile: bool = False
+    cuda_graphs: bool = True
 
     @field_validator("devices", mode="before")
     @classmethod
@@ -31,8 +33,9 @@ class TrainerSettings(Settings):
 
 
 class OptimizerSettings(Settings):
-    name: Literal["adam", "adamw"]
+    name: Literal["adam", "adamw", "sgd"]
     lr: float = Field(gt=0)
     encoder_lr_factor: float | None = Field(None, ge=0)  # pretrained weights want smaller steps
     weight_decay: float = Field(ge=0)
-    schedule: Literal["constant", "cosine", "cyclic"]
+    momentum: float | None = Field(None, ge=0, lt=1)  # or Adam's first beta; null is 0.9
+    schedule: Schedule

@@ -3,7 +3,13 @@ import torch
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.optimizers import configure_optimizer, triangle
+from lesion_agreement.training.optimizers import (
+    after_plateaus,
+    make_optimizer,
+    rate_factor,
+    set_rates,
+    triangle,
+)
 from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
 
 
@@ -32,14 +38,27 @@ def test_a_gpu_that_is_not_there_is_an_error(monkeypatch):
 
 def test_the_optimiser_is_fused_and_its_rate_warms_up_then_falls():
     settings = OptimizerSettings(name="adamw", lr=2, weight_decay=0, schedule="cosine")
-    configured = configure_optimizer(torch.nn.Linear(1, 1), settings, 20)
-    rates = []
-    for _ in range(20):
-        rates.append(configured["optimizer"].param_groups[0]["lr"])
-        configured["optimizer"].step()
-        configured["lr_scheduler"]["scheduler"].step()
-    assert configured["optimizer"].defaults["fused"]
-    assert [rates[step] for step in (0, 1, 11, 19)] == pytest.approx([1, 2, 1, 0.015], abs=0.001)
+    assert make_optimizer(torch.nn.Linear(1, 1), settings).defaults["fused"]
+    rates = [2 * rate_factor("cosine", step, 20) for step in (0, 1, 11, 19)]
+    assert rates == pytest.approx([1, 2, 1, 0.015], abs=0.001)
+
+
+def test_the_step_and_linear_schedules_are_the_papers():
+    assert [rate_factor("step", step, 30 * 750) for step in (0, 12 * 750 - 1, 12 * 750)] == [1, 1, 0.1]
+    assert [rate_factor("linear", step, 200) for step in (0, 100, 150, 200)] == [1, 1, 0.5, 0]
+
+
+def test_the_plateau_rate_equals_pytorchs():
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=1e-3)
+    # Its patience is the number of bad epochs that pass without a drop.
+    oracle = torch.optim.lr_scheduler.ReduceLROnPlateau(
+        optimizer, "max", patience=9, threshold=0, min_lr=1e-5
+    )
+    merits = torch.rand(80, generator=torch.Generator().manual_seed(0)).tolist()
+    for epoch, merit in enumerate(merits):
+        oracle.step(merit)
+        assert 1e-3 * after_plateaus(merits[: epoch + 1]) == pytest.approx(oracle.get_last_lr()[0])
+    assert after_plateaus(merits) == pytest.approx(0.01)
 
 
 def test_a_cpu_with_bfloat16_uses_it_unless_told_otherwise(monkeypatch):
@@ -63,7 +82,8 @@ def test_the_encoder_learns_at_its_own_rate():
     )
     before = {name: layer.bias.item() for name, layer in network.items()}
     sum(layer.bias for layer in network.values()).backward()
-    optimizer = configure_optimizer(network, settings, 1)["optimizer"]
+    optimizer = make_optimizer(network, settings)
+    set_rates(optimizer, settings, 1)
     optimizer.step()
     steps = {name: before[name] - layer.bias.item() for name, layer in network.items()}
     assert steps == pytest.approx({"encoder": 0.1, "decoder": 1}, rel=1e-4)

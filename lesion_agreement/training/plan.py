@@ -4,18 +4,21 @@ import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import pandas as pd
 
-from lesion_agreement.data.preparation import HOLDOUT, PreparedData, prepare_data
-from lesion_agreement.data.selection import select
-from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.preparation import HOLDOUT, PreparedData
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders, run_name
+from lesion_agreement.training.run_settings import RunSettings
+
+S = TypeVar("S", bound=RunSettings)
 
 
 @dataclass(frozen=True)
-class RunPlan:
-    settings: TrainSettings
+class RunPlan(Generic[S]):
+    settings: S
     data: PreparedData
     images: pd.DataFrame  # data.images, with the column `selected`
     folder: RunFolder
@@ -24,9 +27,13 @@ class RunPlan:
     def record(self) -> RunRecord:
         """The stored record, else that of a run about to begin."""
         record = self.folder.read_record() or self.new_record.model_copy(deep=True)
-        if not self.folder.table_path("counts").exists():
+        if not self.folder.table_path(self.settings.score_table).exists():
             record.test_sets = {}
         return record
+
+    def part(self, name: str) -> Dataset:
+        """The selected images of `train` or `validation`."""
+        return self.data.pool.subset((self.images["selected"] & (self.images["split"] == name)).to_numpy())
 
     def stream_seed(self) -> int:
         """The seed of all that is random in the training. The form in which files are saved leaves it alone.
@@ -43,7 +50,7 @@ class RunPlan:
             for name, test in self.data.test_sets.items()
             if (scored := record.test_sets.get(name)) is None
             or scored.digest != test.dataset.digest
-            or not set(self.settings.test_conditionings) <= set(scored.conditionings)
+            or not set(self.settings.scoring_conditionings()) <= set(scored.conditionings)
         ]
 
     def work_left(self) -> str | None:
@@ -56,26 +63,23 @@ class RunPlan:
         return f"{work}, failed before" if record.status == "failed" else work
 
 
-def prepare(settings: TrainSettings, study: Path) -> PreparedData:
+def prepare(settings: RunSettings, study: Path) -> PreparedData:
     held_out: dict[str, list[bool]] = {}
     for folder in run_folders(study):
         record = folder.read_record()
         if record and record.source_digest and not record.data_settings["data.always_hold_out"]:
             held_out.setdefault(record.source_digest, []).append(record.held_out)
     held_out_from = {digest for digest, runs in held_out.items() if all(runs)}
-    return prepare_data(settings.data, settings.test_sets, settings.cache_dir, held_out_from)
+    return settings.prepare(held_out_from)
 
 
-def plan_run(settings: TrainSettings, data: PreparedData, study: Path) -> RunPlan:
-    selected = select(data.images, settings.training_set, settings.selection, settings.seed)
-    levels = settings.effective() | {"data.digest": data.digest}
-    if settings.training_set != "all":
-        key, value = settings.selection.rule(data.images)
-        levels[key] = value
-    parts = data.images["split"][selected].value_counts()
+def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
+    images, selection = settings.select(data)
+    levels = settings.effective() | {"data.digest": data.digest} | selection
+    parts = images["split"][images["selected"]].value_counts()
     record = RunRecord(
         settings=dict(sorted(levels.items())),
-        data_settings={"data.root": data.pool.name, **settings.data_description()},
+        data_settings=settings.data_description(data),
         source_digest=data.source_digest,
         held_out=HOLDOUT in data.test_sets,
         experiment=settings.experiment,
@@ -87,4 +91,4 @@ def plan_run(settings: TrainSettings, data: PreparedData, study: Path) -> RunPla
         left_out=data.left_out,
     )
     folder = RunFolder(study / "runs" / run_name(levels))
-    return RunPlan(settings, data, data.images.assign(selected=selected), folder, record)
+    return RunPlan(settings, data, images, folder, record)

@@ -11,16 +11,13 @@ from omegaconf import OmegaConf
 from lesion_agreement.atomic import replacing
 from lesion_agreement.data.preparation import HOLDOUT
 from lesion_agreement.errors import UserError
-from lesion_agreement.scoring.segmentation import image_scores
-from lesion_agreement.segmentation.datamodule import SegmentationDataModule
-from lesion_agreement.segmentation.module import SegmentationModule
-from lesion_agreement.segmentation.networks import build_network, load_network
-from lesion_agreement.segmentation.plan import RunPlan
-from lesion_agreement.segmentation.testing import count_test_set, save_examples
-from lesion_agreement.study.run_folder import RunRecord, TestSetRecord
+from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table, TestSetRecord
+from lesion_agreement.training.datamodule import BatchModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit, make_loggers
 from lesion_agreement.training.ownership import owning
+from lesion_agreement.training.plan import RunPlan
+from lesion_agreement.training.task import Task, task_of
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +30,7 @@ _RECORDED_PACKAGES = (
 def complete_run(plan: RunPlan) -> RunRecord:
     """Do only what the folder lacks. Raises `RunBusyError` while another process has the run."""
     device = Device.choose(plan.settings.trainer, plan.settings.data.num_workers)
+    task = task_of(plan)
     with owning(plan.folder):
         record = plan.record()
         if record.error:
@@ -41,11 +39,12 @@ def complete_run(plan: RunPlan) -> RunRecord:
         try:
             if record.status != "trained":
                 _begin(plan, record, device)
-                record.best_epoch, record.val_jaccard = _train(plan, device)
+                record.best_epoch, record.val_score = _train(task, device)
+                task.finish(device)
                 record.status = "trained"
                 plan.folder.write_record(record)
             plan.folder.last_checkpoint.unlink(missing_ok=True)
-            _score(plan, record, device)
+            _score(task, record, device)
         except Exception as error:
             record = plan.record()
             record.error = str(error) or type(error).__name__
@@ -69,64 +68,52 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
     log.info("  %d training and %d validation images; %s", record.n_train, record.n_validation, record.device)
 
 
-def _train(plan: RunPlan, device: Device) -> tuple[int, float]:
-    settings, images, seed = plan.settings, plan.images, plan.stream_seed()
-    training, validation = (
-        plan.data.pool.subset((images["selected"] & (images["split"] == part)).to_numpy())
-        for part in ("train", "validation")
-    )
-    datamodule = SegmentationDataModule(
-        training,
-        validation,
-        conditioning=settings.conditioning,
-        augmentation=settings.augmentation,
-        batch_size=settings.data.batch_size,
-        steps_per_epoch=settings.trainer.steps_per_epoch,
-        seed=seed,
-        device=device,
-    )
+def _train(task: Task, device: Device) -> tuple[int, float | None]:
+    plan, settings, seed = task.plan, task.settings, task.plan.stream_seed()
+    batches = task.batches(plan.part("train"), plan.part("validation"), seed)
+    datamodule = BatchModule(batches, device, settings.trainer.steps_per_epoch)
     torch.manual_seed(seed)
-    network = build_network(settings.model, settings.data.size)
-    total_steps = settings.trainer.max_epochs * datamodule.steps_per_epoch
-    module = SegmentationModule(network, settings.loss, settings.applied_optimizer(), total_steps)
+    module = task.module(settings.trainer.max_epochs * datamodule.steps_per_epoch)
     loggers = make_loggers(settings.logger, plan.folder.path)
     return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers)
 
 
-def _score(plan: RunPlan, record: RunRecord, device: Device) -> None:
-    if not (unscored := plan.unscored(record)):
-        return
-    folder = plan.folder
-    if not folder.best_checkpoint.exists():
+def _score(task: Task, record: RunRecord, device: Device) -> None:
+    plan, folder = task.plan, task.plan.folder
+    unscored = plan.unscored(record)
+    if unscored and not folder.best_checkpoint.exists():
         raise UserError(
             f"{folder.best_checkpoint} is gone. Restore it, or delete the run's folder to train anew."
         )
-    network = load_network(folder.best_checkpoint).to(device.type)
-    tables = (
-        dict(list(folder.read_table("counts").groupby("test_set", sort=False))) if record.test_sets else {}
-    )
     for name in unscored:
         test = plan.data.test_sets[name]
         earlier = record.test_sets.get(name)
         if earlier and earlier.digest != test.dataset.digest:
             log.warning("  The files of test set %s have changed. Its scores are replaced.", name)
-            # Until both files are written, the record must not vouch for either version.
+            # Until all files are written, the record must not vouch for either version.
             del record.test_sets[name]
             folder.write_record(record)
-        conditionings = list(
-            dict.fromkeys([*(earlier.conditionings if earlier else []), *plan.settings.test_conditionings])
-        )
-        counts = tables[name] = count_test_set(network, name, test.dataset, conditionings)
+        asked = [*(earlier.conditionings if earlier else []), *plan.settings.scoring_conditionings()]
+        conditionings = list(dict.fromkeys(asked))
+        scored = task.score(name, test.dataset, conditionings, device)
         record.test_sets[name] = TestSetRecord(
             digest=test.dataset.digest,
             n_images=len(test.dataset.images),
             synthetic=test.dataset.synthetic,
             conditionings=conditionings,
-            examples=save_examples(network, name, test.dataset, counts, folder),
+            examples=scored.examples,
             left_out=test.left_out,
         )
-        folder.write_table("counts", pd.concat(tables[scored] for scored in record.test_sets))
+        for table, rows in scored.tables.items():
+            _store(folder, table, name, rows, list(record.test_sets))
         folder.write_record(record)
-        means = image_scores(counts).groupby("test_conditioning", sort=False)["jaccard"].mean()
-        shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means.items())
-        log.info("  Jaccard on %s%s: %s", name, " (synthetic)" if test.dataset.synthetic else "", shown)
+        log.info("  %s%s: %s", name, " (synthetic)" if test.dataset.synthetic else "", scored.headline)
+
+
+def _store(folder: RunFolder, table: Table, name: str, rows: pd.DataFrame, test_sets: list[str]) -> None:
+    """Put one test set's rows among those of the others that the record vouches for."""
+    stored = {}
+    if len(test_sets) > 1 and folder.table_path(table).exists():
+        stored = dict(list(folder.read_table(table).groupby("test_set", sort=False)))
+    stored[name] = rows
+    folder.write_table(table, pd.concat(stored[each] for each in test_sets if each in stored))

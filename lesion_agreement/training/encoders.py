@@ -1,0 +1,74 @@
+"""What the networks of all tasks share: timm's names and weights, input scaling, and loading."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.run_settings import NetworkSettings
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+class ImageNetwork(nn.Module):
+    """Takes uint8 images [B, H, W, 3], which are channels-last as they stand."""
+
+    mean: Tensor
+    std: Tensor
+    description: dict[str, Any]  # the constructor's arguments, but for `pretrained`
+
+    def scale_inputs_for(self, pretrained_cfg: Mapping[str, Any] | None) -> None:
+        statistics = pretrained_cfg or {"mean": IMAGENET_DEFAULT_MEAN, "std": IMAGENET_DEFAULT_STD}
+        self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]))
+        self.register_buffer("std", 255 * torch.tensor(statistics["std"]))
+
+    def scaled(self, images: Tensor) -> Tensor:
+        """float32 [B, 3, H, W]."""
+        return ((images - self.mean) / self.std).permute(0, 3, 1, 2)
+
+
+def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Network]) -> Network:
+    """`make(pretrained)`, tried on one image. It never falls back on random weights."""
+    if model.encoder:
+        check_timm_name(model.encoder)
+    try:
+        network = make(model.pretrained)
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, size, size, 3, dtype=torch.uint8))
+    except Exception as error:  # the hub, timm and smp share no narrower type
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        if model.pretrained:  # this raises if the weights are not the cause
+            checked_network(model.model_copy(update={"pretrained": False}), size, make)
+            raise UserError(
+                f"The pretrained weights of model.encoder={model.encoder} cannot be had ({cause}). Fetch "
+                "them with dry_run=true on a machine that reaches huggingface.co and shares HF_HOME with "
+                "this one, choose another model.encoder, or start from random weights with "
+                "model.pretrained=false."
+            ) from error
+        raise UserError(
+            f"model={model.name} cannot use model.encoder={model.encoder} at data.size={size} ({cause}). "
+            "ResNets and EfficientNets suit every model."
+        ) from error
+    return network.train()
+
+
+def check_timm_name(name: str, key: str = "model.encoder") -> None:
+    known = timm.list_models(include_tags=True)
+    if not (timm.is_model(name) and ("." not in name or name in known)):
+        similar = ", ".join(difflib.get_close_matches(name, known, cutoff=0.4)) or "resnet18.tv_in1k"
+        raise UserError(f"{key}={name} is not a timm model. Similar names: {similar}.")
+
+
+def load_network(checkpoint: Path, kind: Callable[..., Network]) -> Network:
+    """The network of a `best.ckpt`, built from `description["network"]`. Nothing is downloaded."""
+    contents = read_checkpoint(checkpoint)
+    network = kind(**contents["description"]["network"])
+    network.load_state_dict(contents["state_dict"])
+    return network.eval()

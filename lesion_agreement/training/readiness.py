@@ -1,0 +1,39 @@
+"""What is done once before a sweep, so that its jobs need neither the time nor a network."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.plan import RunPlan
+
+log = logging.getLogger(__name__)
+
+
+def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:
+    """Fill the cache and fetch the weights. Returns the runs that cannot begin, with the cause."""
+    if not plans:
+        return {}
+    # These load torch, which a finished sweep need not wait for.
+    from lesion_agreement.training.fit import make_loggers
+    from lesion_agreement.training.task import task_of
+
+    with TemporaryDirectory() as scratch:
+        make_loggers(plans[0].settings.logger, Path(scratch))
+    for plan in {plan.settings.model_dump_json(exclude={"seed"}): plan for plan in plans}.values():
+        task_of(plan).fill_cache()
+
+    untrained = [plan for plan in plans if plan.record().status != "trained"]
+    obstacles = {}
+    for network, plan in {_network_of(plan): plan for plan in untrained}.items():
+        try:
+            task_of(plan).build_network()
+        except UserError as error:
+            log.error("FAILED: %s", error)
+            obstacles[network] = str(error)
+    return {plan.folder.name: cause for plan in untrained if (cause := obstacles.get(_network_of(plan)))}
+
+
+def _network_of(plan: RunPlan) -> object:
+    return plan.settings.model, plan.settings.data.size

@@ -1,0 +1,125 @@
+"""The keys of `train` that all tasks have, and which of them make one run differ from another. No torch."""
+
+from collections.abc import Collection, Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+
+from pydantic import Field, StringConstraints
+
+from lesion_agreement.data.settings import CacheDir, Need, Paths, default_cache_dir
+from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.errors import UserError
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.settings import Settings
+from lesion_agreement.study.run_folder import Level, Table
+from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lesion_agreement.data.preparation import PreparedData
+
+TaskName = Literal["segmentation", "diagnosis", "attributes", "synthesis"]
+TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
+
+_SIZES = {"size", "mask_size"}
+
+
+class BatchDataSettings(SplitDataSettings):
+    batch_size: int = Field(ge=2)  # batch normalisation needs two
+    num_workers: int | None = Field(None, ge=0)
+
+
+class NetworkSettings(Settings):
+    """A task narrows `name` to its own models."""
+
+    name: str
+    encoder: str | None = None
+    pretrained: bool = True
+
+
+class RunSettings(Settings):
+    """`<task>/settings.py` extends this as `TrainSettings`."""
+
+    need: ClassVar[Need] = "masks"
+    score_table: ClassVar[Table] = "counts"  # the table without which a run counts as unscored
+
+    task: TaskName
+    data: BatchDataSettings
+    model: NetworkSettings
+    optimizer: OptimizerSettings
+    trainer: TrainerSettings
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = Field(default_factory=dict)
+    outcome: str
+    experiment: str | None = None
+    encoders: dict[str, str] = Field(default_factory=dict)  # read only through model.encoder
+    logger: dict[str, Any] | None = None
+    output_dir: Path | None = None
+    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
+    dry_run: bool = False
+
+    def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
+        """Jobs that agree in `task`, `data`, `test_sets` and `cache_dir` share the result."""
+        from lesion_agreement.data.preparation import prepare_data
+
+        return prepare_data(self.data, self.test_sets, self.cache_dir, held_out_from, self.need)
+
+    def select(self, data: "PreparedData") -> tuple["pd.DataFrame", dict[str, Level]]:
+        """`data.images` with the column `selected`, and the settings that the choice adds to the run's."""
+        return data.images.assign(selected=True), {}
+
+    def scoring_conditionings(self) -> tuple[Conditioning, ...]:
+        return ("none",)
+
+    def applied_optimizer(self) -> OptimizerSettings:
+        """An encoder with random weights learns at the full rate."""
+        return self.optimizer.model_copy(update={} if self.model.pretrained else {"encoder_lr_factor": None})
+
+    def effective(self) -> dict[str, Level]:
+        """The settings that affect the trained network, but for the data and the selection from it.
+
+        A new key counts unless `without_effect` lists it or it is null, so a key that is null by default
+        leaves the names of stored runs as they are.
+        """
+        without_effect = self.without_effect()
+        levels = {
+            key: level
+            for key, level in _flatten(self.model_dump(mode="json"))
+            if key not in without_effect and key.partition(".")[0] not in without_effect
+        }
+        return levels | {"model": self.model.name}
+
+    def without_effect(self) -> set[str]:
+        """Dotted keys, and whole groups, that stay out of the run's name."""
+        keys = {"test_sets", "outcome", "experiment", "encoders", "logger", "output_dir", "cache_dir"}
+        keys |= {"dry_run", "model.name", "data.num_workers"}
+        keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}
+        keys |= {f"trainer.{key}" for key in ("accelerator", "devices", "compile", "cuda_graphs")}
+        if self.trainer.precision == "auto":
+            keys.add("trainer.precision")
+        if not self.model.pretrained:
+            keys.add("optimizer.encoder_lr_factor")
+        return keys
+
+    def data_description(self, data: "PreparedData") -> dict[str, Level]:
+        """The keys that chose and split the data. They act only through its digest, which they explain."""
+        keys = SplitDataSettings.model_fields.keys() - _SIZES - {"label_map"}
+        names = {"root": data.pool.name, "extra": data.extra_name or None}
+        return dict(_flatten({"data": self.data.model_dump(include=keys) | names}))
+
+
+def settings_of(task: object) -> type[RunSettings]:
+    if task not in get_args(TaskName):
+        raise UserError(f"task={task} is unknown. Choose from {', '.join(get_args(TaskName))}.")
+    return import_module(f"lesion_agreement.{task}.settings").TrainSettings
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Level]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value not in (None, (), []):
+            yield prefix + key, ", ".join(map(str, value)) if isinstance(value, tuple | list) else value

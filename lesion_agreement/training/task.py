@@ -1,0 +1,61 @@
+"""What a task adds to the shared run: its batches, its module and its scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Generic
+
+import pandas as pd
+from torch import nn
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.study.run_folder import Rank, Table
+from lesion_agreement.training.datamodule import Batches
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.module import TaskModule
+from lesion_agreement.training.plan import RunPlan, S
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One test set's rows of the run's tables. Each has the column `test_set`."""
+
+    tables: dict[Table, pd.DataFrame]
+    headline: str  # for the log, such as "Jaccard 0.8512"
+    examples: dict[Rank, str] = field(default_factory=dict)
+
+
+class Task(ABC, Generic[S]):
+    """One for each run. `<task>/task.py` names its subclass `TASK`."""
+
+    def __init__(self, plan: RunPlan[S]) -> None:
+        self.plan, self.settings = plan, plan.settings
+
+    @abstractmethod
+    def build_network(self) -> nn.Module:
+        """A network to train, or a `UserError`. Also called before a sweep, to fetch the weights."""
+
+    def fill_cache(self) -> None:
+        """Derive what the jobs would otherwise each derive."""
+
+    @abstractmethod
+    def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches: ...
+
+    @abstractmethod
+    def module(self, total_steps: int) -> TaskModule:
+        """Called after `batches`, with torch's generator seeded."""
+
+    def finish(self, device: Device) -> None:
+        """After the last epoch and before the run counts as trained, such as choosing a threshold."""
+
+    @abstractmethod
+    def score(
+        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
+    ) -> Scored:
+        """Score `best.ckpt` on one test set."""
+
+
+def task_of(plan: RunPlan[S]) -> Task[S]:
+    return import_module(f"lesion_agreement.{plan.settings.task}.task").TASK(plan)
