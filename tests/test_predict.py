@@ -120,7 +120,7 @@ def test_a_folder_holds_the_masks_of_one_model(run, monkeypatch):
     before = files_in("out")
     other = f"checkpoint={known_checkpoint(Path('other.ckpt'), monkeypatch, level=250)}"
     for change in other, "flips=true":
-        with pytest.raises(SystemExit, match=r"another checkpoint or other options: b_segmentation\.png"):
+        with pytest.raises(SystemExit, match=r"other inputs or options: b_segmentation\.png"):
             run("images=photos/a.jpg", change)
     assert files_in("out") == before
     run(other)

@@ -5,12 +5,18 @@ defaults:
 
 task: segmentation
 
-training_set: all # all | best | random
+training_set: all # all | best | random | predicted | random_as_predicted
 selection:
   threshold: 0.5 # best keeps the images whose mean kappa is above this,
   keep_fraction: null # or this share of them,
   ids: null # or those that this file (or list of files) names
+  table: null # the suspects.csv from which predicted takes the kappa of an image with one mask
 paper_lists: null # the folder of Less is More's lists, which then give the split and the ids of best
+
+target: random # random (an annotator, drawn anew each time) | majority | soft | staple
+weighting: none # none | kappa
+folds: null # the suspects command sets these two
+left_out_fold: null
 
 # none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
 conditioning: none

@@ -6,29 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PIL import Image
-
 from lesion_agreement.data.layouts.folder import without_other_pictures
-from lesion_agreement.data.layouts.listing import (
-    JPEG_EXTENSIONS,
-    TABLE_EXTENSIONS,
-    File,
-    Listing,
-    id_of,
-    match_key,
-    scan,
-)
-from lesion_agreement.data.layouts.mask_files import read_mask_files
+from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, Listing, id_of, match_key, scan
+from lesion_agreement.data.layouts.manifest_file import MANIFEST_COLUMNS, is_manifest, read_manifest_file
 from lesion_agreement.data.layouts.namesakes import are_copies
+from lesion_agreement.data.layouts.photographs import masks_among
 from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.prediction_folder import is_extra
+from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError, some_of
 
 log = logging.getLogger(__name__)
 
 # Photographs in these formats are tried, so that each is reported and none is passed over in silence.
 _UNUSUAL_EXTENSIONS = {"heic", "heif", "avif", "jfif", "jp2", "ppm", "dcm", "dng", "cr2", "cr3", "nef", "arw"}
-_MOST_COLOURS_OF_A_MASK = 256
 
 
 def list_images(sources: Sequence[Path]) -> dict[str, str]:
@@ -52,6 +43,11 @@ def _images_in(source: Path) -> Iterable[tuple[str, str]]:
     if source.is_dir():
         return _images_under(source)
     if source.suffix[1:].lower() in TABLE_EXTENSIONS:
+        columns = peek_columns(source, MANIFEST_COLUMNS)
+        if is_manifest({*columns, "mask"}) and not is_manifest(columns):  # of labels, or of images alone
+            return [
+                (row.image_id, row.image) for row in read_manifest_file(source, need_masks=False) if row.image
+            ]
         return load_manifest([source]).query("image != ''")[["image_id", "image"]].itertuples(False, None)
     return [(id_of(str(source)), str(source))]
 
@@ -59,7 +55,7 @@ def _images_in(source: Path) -> Iterable[tuple[str, str]]:
 def _images_under(folder: Path) -> list[tuple[str, str]]:
     listing = scan(folder)
     pictures = without_other_pictures(Listing([f for f in listing.pictures if not is_extra(f.path)])).pictures
-    masks = {path for path in _possible_masks(pictures) if not _is_photograph(path)}
+    masks = masks_among(pictures)
     if masks:
         names = some_of(sorted(os.path.relpath(mask, folder) for mask in masks), 2)
         log.info("%s: left out %d masks (%s)", folder, len(masks), names)
@@ -73,19 +69,3 @@ def _images_under(folder: Path) -> list[tuple[str, str]]:
     if not images:
         raise UserError(f"images={folder} holds no images, masks apart. Found:\n{listing.describe()}")
     return images
-
-
-def _possible_masks(pictures: Sequence[File]) -> set[str]:
-    try:
-        return {row.mask for row in read_mask_files(pictures) if row.mask}
-    except UserError:  # the names leave open whose mask is which; here only the images matter
-        return {file.path for file in pictures if file.extension not in JPEG_EXTENSIONS}
-
-
-def _is_photograph(path: str) -> bool:
-    """Names can mislead: `arm_2.png` beside `arm.jpg` may be its mask, or a second photograph."""
-    try:
-        with Image.open(path) as file:
-            return len(file.getbands()) >= 3 and file.getcolors(_MOST_COLOURS_OF_A_MASK) is None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return False

@@ -1,6 +1,7 @@
 """The folder that `predict` writes. It replaces only its own files, and holds one model's at a time."""
 
 import hashlib
+import io
 import json
 import logging
 import re
@@ -8,6 +9,10 @@ import threading
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+import cv2
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.data.layouts.listing import PREDICTION_LEDGER, match_key
@@ -23,6 +28,16 @@ def is_extra(path: str) -> bool:
     return bool(_EXTRA.search(path))
 
 
+def png_bytes(levels: NDArray, orientation: int) -> bytes:
+    """Stored pixels, for the scorer, with the image's EXIF orientation, for viewers."""
+    if orientation == 1:
+        return cv2.imencode(".png", levels)[1].tobytes()  # three times as fast as Pillow
+    tags, file = Image.Exif(), io.BytesIO()
+    tags[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(levels).save(file, "PNG", exif=tags, compress_level=1)
+    return file.getvalue()
+
+
 class PredictionFolder:
     """`model` identifies all that decides the predictions. `write` may be called from several threads.
 
@@ -31,9 +46,15 @@ class PredictionFolder:
     """
 
     def __init__(
-        self, path: Path, model: str, per_image: Sequence[str] = (), tables: Sequence[str] = ()
+        self,
+        path: Path,
+        model: str,
+        per_image: Sequence[str] = (),
+        tables: Sequence[str] = (),
+        command: str = "predict",
     ) -> None:
         self.path, self.model, self._per_image, self._tables = path, model, per_image, tables
+        self._command = command
         self._ledger = path / PREDICTION_LEDGER
         self._lock = threading.Lock()
 
@@ -65,16 +86,16 @@ class PredictionFolder:
         }
         if foreign := unknown | changed:
             raise UserError(
-                f"output_dir={self.path} holds files that predict did not write, or that were changed since: "
-                f"{some_of(sorted(foreign))}. Move them, or choose another output_dir."
+                f"output_dir={self.path} holds files that {self._command} did not write, or that were "
+                f"changed since: {some_of(sorted(foreign))}. Move them, or choose another output_dir."
             )
         if stale := [name for name in {*masks} - {*replaced} if listed[name][1] != self.model]:
             raise UserError(
-                f"output_dir={self.path} holds masks of other images, made with another checkpoint or other "
+                f"output_dir={self.path} holds masks of other images, made from other inputs or "
                 f"options: {some_of(sorted(stale))}. Delete them, or choose another output_dir."
             )
         if replaced:
-            log.info("Replacing %d files of an earlier prediction in %s.", len(replaced), self.path)
+            log.info("Replacing %d files of an earlier %s in %s.", len(replaced), self._command, self.path)
         for name in replaced:
             (self.path / name).unlink()
         self.path.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
-"""The training sets `all`, `best` and `random`."""
+"""The training sets `all`, `best` and `random`, and their like for images with one mask."""
 
 import hashlib
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from lesion_agreement.data.split import shuffle_key
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import Settings
 
-TrainingSet = Literal["all", "best", "random"]
+TrainingSet = Literal["all", "best", "random", "predicted", "random_as_predicted"]
+BY_ESTIMATE: tuple[TrainingSet, ...] = ("predicted", "random_as_predicted")
 
 
 class Selection(Settings):
@@ -23,6 +25,7 @@ class Selection(Settings):
     threshold: float = Field(0.5, ge=-1, le=1)
     keep_fraction: float | None = Field(None, gt=0, le=1)
     ids: Paths = ()
+    table: Path | None = None  # estimated kappas of the images with one mask, for `predicted`
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
@@ -62,12 +65,13 @@ def select(
     """Which of `images` (columns `image_id`, `split` and the unconditioned `kappa`) a run uses.
 
     `random` keeps as many images of the training part, and of the validation part, as `best` does.
+    `predicted` and `random_as_predicted` are those two, for a `kappa` that the caller has filled in.
     """
     if training_set == "all":
         return np.ones(len(images), dtype=bool)
     best = selection.best(images)
     _check_effect(images, best, training_set, selection)
-    if training_set == "best":
+    if training_set in ("best", "predicted"):
         return best
     judged = images["kappa"].notna().to_numpy()
     kept = ~judged
@@ -86,16 +90,17 @@ def _check_effect(
     if not judged.any():
         raise UserError(
             f"training_set={training_set} would remove nothing: no training image has several masks, and "
-            "images with one mask stay in every set. Use training_set=all."
+            "images with one mask stay in every set. Use training_set=all, or training_set=predicted."
         )
     key, value = selection.rule(images)
     asked = f"training_set={training_set} with {key}={','.join(map(str, selection.ids)) or value}"
     kappas = images["kappa"][judged]
     spread = f"Their kappas run from {kappas.min():.3f} to {kappas.max():.3f}, median {kappas.median():.3f}."
+    which = "" if training_set in BY_ESTIMATE else " with several masks"
     for effect, happens in (("nothing", best[judged].all()), ("everything", not best[judged].any())):
         if happens:
             raise UserError(
-                f"{asked} would remove {effect} from the {judged.sum()} training images with several masks. "
+                f"{asked} would remove {effect} from the {judged.sum()} training images{which}. "
                 f"{spread} Choose another selection.threshold, or selection.keep_fraction=0.8."
             )
     if not best[images["split"] == "validation"].any():

@@ -88,6 +88,6 @@ class Augmenter:
             view.set_random_state(generator, python_generator)
 
     def __call__(self, image: Pixels, mask: Pixels, view: int) -> tuple[Pixels, Pixels]:
-        """image [S, S, 3], mask [S, S] of 0 and 1."""
+        """image [S, S, 3], mask [S, S]. Its levels are moved and never blended."""
         augmented = self._views[view](image=image, mask=mask)
         return augmented["image"], augmented["mask"]

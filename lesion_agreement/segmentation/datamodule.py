@@ -5,6 +5,7 @@ import torch
 from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.targets import LESION, Target, Targets, Weighting, kappa_weights
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
@@ -13,7 +14,7 @@ from lesion_agreement.training.steps import draw_batch
 
 
 class TrainingBatches(TorchDataset[Batch]):
-    """Item `step`: `image` uint8 [B, S, S, 3], and `mask` uint8 [B, S, S] from a random annotator of each."""
+    """Item `step`: `image` uint8 [B, S, S, 3], its target `mask` float32 [B, S, S], and any `weight` [B]."""
 
     def __init__(
         self,
@@ -22,9 +23,11 @@ class TrainingBatches(TorchDataset[Batch]):
         augmentation: Augmentation,
         batch_size: int,
         seed: int,
+        target: Target = "random",
+        weighting: Weighting = "none",
     ) -> None:
-        self.pixels, self.masks = data.pixels(), data.conditioned(conditioning, data.size)
-        self.first_mask, self.n_masks = data.images[["first_mask", "n_masks"]].to_numpy().T
+        self.pixels, self.targets = data.pixels(), Targets(data, target, conditioning)
+        self.weights = kappa_weights(data.kappas("none")) if weighting == "kappa" else None
         self.augment = Augmenter(augmentation)
         self.batch_size, self.seed = batch_size, seed
         self.n_samples = len(data.images) * self.augment.n_views
@@ -32,14 +35,15 @@ class TrainingBatches(TorchDataset[Batch]):
     def __getitem__(self, step: int) -> Batch:
         samples, generator = draw_batch(self.seed, step, self.n_samples, self.batch_size)
         rows, views = np.divmod(samples, self.augment.n_views)
-        drawn = self.first_mask[rows] + generator.integers(self.n_masks[rows])
+        drawn = self.targets.draw(rows, generator)
         self.augment.draw_from(generator)
         pairs = [
-            self.augment(self.pixels[row], self.masks[mask].view(np.uint8), view)
+            self.augment(self.pixels[row], mask, view)
             for row, mask, view in zip(rows, drawn, views, strict=True)
         ]
         images, masks = (torch.from_numpy(np.stack(arrays)) for arrays in zip(*pairs, strict=True))
-        return {"image": images, "mask": masks}
+        batch = {"image": images, "mask": masks / LESION}
+        return batch if self.weights is None else batch | {"weight": torch.from_numpy(self.weights[rows])}
 
 
 class ValidationBatches(TorchDataset[Batch]):

@@ -38,16 +38,37 @@ class Ensemble(nn.Module):
         self.member_sizes: list[int] = [member.description["size"] for member in members]
         self.sizes = sorted(set(self.member_sizes))
         self.flips = _FLIPS if flips else _FLIPS[:1]
+        self.n_votes = len(members) * len(self.flips)
 
     def forward(self, images: Sequence[Tensor]) -> Tensor:
         """One image at each of `sizes`, uint8 [S, S, 3], to logits [S, S]."""
+        return mean_logits(self.votes(images))
+
+    def votes(self, images: Sequence[Tensor]) -> Tensor:
+        """Logits [V, S, S]: each member's, for each flip in turn."""
         votes = []
         for member, size in zip(self.members, self.member_sizes, strict=True):
             image = images[self.sizes.index(size)][None]
             views = torch.cat([_flip(image, axes) for axes in self.flips])
             logits = at_size(member(views), self.sizes[-1])
             votes += [_flip(logits[at : at + 1], axes)[0] for at, axes in enumerate(self.flips)]
-        return votes[0] if len(votes) == 1 else torch.stack(votes).sigmoid().mean(0).logit(_SURE)
+        return torch.stack(votes)
+
+
+def mean_logits(votes: Tensor) -> Tensor:
+    """Logits [V, S, S] to those of their mean probability, [S, S]."""
+    return votes[0] if len(votes) == 1 else votes.sigmoid().mean(0).logit(_SURE)
+
+
+def doubt(votes: Tensor) -> float:
+    """How far logits [V, S, S] disagree: 1 - soft Jaccard of each pixel's lowest and highest probability.
+
+    Every image shows a lesion, so finding none is as doubtful as can be, 1.
+    """
+    probabilities = votes.sigmoid()
+    if not (probabilities.mean(0) > 0.5).any():
+        return 1.0
+    return 1 - float(probabilities.amin(0).sum() / probabilities.amax(0).sum())
 
 
 @dataclass(frozen=True)
@@ -70,15 +91,20 @@ class Predictor:
         """Each pixel's probability of being lesion, [H, W], before holes and components are tidied."""
         return probability_map(*self.logits(image))
 
-    @torch.inference_mode()
     def logits(self, image: AnyPath | NDArray[np.uint8]) -> tuple[Logits, Geometry]:
         """The ensemble's output [S, S], and the size and orientation of the image."""
+        votes, geometry = self.votes(image)
+        return mean_logits(votes).numpy(), geometry
+
+    @torch.inference_mode()
+    def votes(self, image: AnyPath | NDArray[np.uint8]) -> tuple[Tensor, Geometry]:
+        """As `logits`, before members and flips are averaged: [V, S, S], on the CPU."""
         read = [_squashed(image, size) for size in self.ensemble.sizes]
-        logits = self.ensemble([torch.tensor(pixels, device=self.device) for pixels, _ in read]).cpu().numpy()
-        if not np.isfinite(logits).all():  # NaN would pass for skin
+        votes = self.ensemble.votes([torch.tensor(pixels, device=self.device) for pixels, _ in read]).cpu()
+        if not np.isfinite(votes.numpy()).all():  # NaN would pass for skin
             names = ", ".join(map(str, self.checkpoints))
             raise UserError(f"The output of {names} is not finite. Train again with a lower optimizer.lr.")
-        return logits, read[0][1]
+        return votes, read[0][1]
 
     def mask(self, logits: Logits, geometry: Geometry) -> Mask:
         """Upsample, cut at a probability of one half, and tidy."""

@@ -1,5 +1,6 @@
 """Binary cross-entropy plus a soft Jaccard term."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -8,16 +9,29 @@ from lesion_agreement.segmentation.settings import LossSettings
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
 
 
-def segmentation_loss(logits: Tensor, masks: Tensor, settings: LossSettings) -> Tensor:
-    """logits and masks [B, S, S]. The term is -log J of the whole batch, or each image's 1 - J."""
+def segmentation_loss(
+    logits: Tensor, masks: Tensor, settings: LossSettings, weights: Tensor | None = None
+) -> Tensor:
+    """logits and masks [B, S, S], weights [B]. The term is -log J of the whole batch, or each image's 1 - J.
+
+    Masks may be soft. The loss is least where the probabilities equal them.
+    """
     logits, masks = logits.float(), masks.float()
-    loss = binary_cross_entropy_with_logits(logits, masks)
+    pixel_weights = None if weights is None else weights[:, None, None]
+    loss = binary_cross_entropy_with_logits(logits, masks, pixel_weights)
     if not settings.jaccard_weight:
         return loss
-    pooled = settings.jaccard == "log_pooled"
-    dims = (0, 1, 2) if pooled else (1, 2)
     probabilities = logits.sigmoid()
-    intersection = (probabilities * masks).sum(dims)
-    union = probabilities.sum(dims) + masks.sum(dims) - intersection
-    jaccard = (intersection + _SMOOTHING) / (union + _SMOOTHING)
-    return loss + settings.jaccard_weight * (-jaccard.log() if pooled else 1 - jaccard.mean())
+    # On masks of 0 and 1 the minimum is the usual product. On soft ones a product would reward certainty.
+    intersection = torch.minimum(probabilities, masks).sum((1, 2))
+    union = probabilities.sum((1, 2)) + masks.sum((1, 2)) - intersection
+    weight = 1.0 if weights is None else weights
+    if settings.jaccard == "log_pooled":
+        term = -_ratio((weight * intersection).sum(), (weight * union).sum()).log()
+    else:
+        term = (weight * (1 - _ratio(intersection, union))).mean()
+    return loss + settings.jaccard_weight * term
+
+
+def _ratio(intersection: Tensor, union: Tensor) -> Tensor:
+    return (intersection + _SMOOTHING) / (union + _SMOOTHING)

@@ -23,7 +23,7 @@ class SegmentationModule(TaskModule):
         self.loss = loss
 
     def learn(self, batch: Batch) -> dict[str, Tensor]:
-        loss = segmentation_loss(self.network(batch["image"]), batch["mask"], self.loss)
+        loss = segmentation_loss(self.network(batch["image"]), batch["mask"], self.loss, batch.get("weight"))
         self.descend(loss)
         return {"train_loss": loss}
 

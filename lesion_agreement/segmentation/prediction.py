@@ -10,12 +10,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import Image
 
 from lesion_agreement.data.orientation import Geometry, to_displayed
 from lesion_agreement.data.pixels import read_image
-from lesion_agreement.data.prediction_folder import PredictionFolder
+from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
@@ -23,7 +22,13 @@ from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
 from lesion_agreement.reports.tables import escape_cell
 from lesion_agreement.segmentation.export import export_onnx
-from lesion_agreement.segmentation.inference import Predictor, load_predictor, probability_map
+from lesion_agreement.segmentation.inference import (
+    Predictor,
+    doubt,
+    load_predictor,
+    mean_logits,
+    probability_map,
+)
 from lesion_agreement.training.packing import packed_for_cpu
 from lesion_agreement.training.prediction import for_each_image, model_identity, report_unreadable
 from lesion_agreement.training.prediction_settings import PredictSettings
@@ -37,18 +42,19 @@ KEYS = (*_OF_THE_MASK, *_EXTRAS, "onnx")
 _MASK = "{}_segmentation.png"
 _PROBABILITY = "probabilities/{}_probability.png"
 _OVERLAY = "overlays/{}_overlay.jpg"
-_MEASUREMENTS = "measurements.csv"
+_MEASUREMENTS, _DOUBT = "measurements.csv", "doubt.csv"
 _OVERLAY_SIDE = 768
 
 
 class Lesion(NamedTuple):
-    """A row of `measurements.csv`."""
+    """What the tables say of one mask."""
 
     image_id: str
     width: int
     height: int
     area_px: int
     longest_diameter_px: float | None  # None unless the table was asked for
+    doubt: float | None  # None without votes to compare
 
 
 class Outcome(NamedTuple):
@@ -69,6 +75,10 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         predictor, images, folder, **settings.model_dump(include={*_EXTRAS})
     )
     log.info("Wrote %d masks to %s.", len(lesions), folder)
+    if predictor.ensemble.n_votes > 1:
+        log.info("%s ranks them by how likely they are to be wrong.", folder / _DOUBT)
+    else:
+        log.info("With flips=true or several checkpoints, %s ranks them for checking.", _DOUBT)
     if empty := [lesion.image_id for lesion in lesions if not lesion.area_px]:
         log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
     report_unreadable(failures, len(images))
@@ -90,38 +100,39 @@ def write_predictions(
         fill_holes=predictor.fill_holes,
         largest_component=predictor.largest_component,
     )
-    folder = PredictionFolder(output_dir, model, (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS,))
+    folder = PredictionFolder(output_dir, model, (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS, _DOUBT))
     folder.make_room(images)
     if predictor.device == "cpu":
         predictor = replace(predictor, ensemble=packed_for_cpu(predictor.ensemble))
 
     def write(image_id: str) -> Lesion:
-        logits, geometry = predictor.logits(images[image_id])
+        votes, geometry = predictor.votes(images[image_id])
+        logits = mean_logits(votes).numpy()
         mask = predictor.mask(logits, geometry)
         if overlays:
             folder.write(_OVERLAY.format(image_id), _overlay(images[image_id], mask, geometry))
         if probabilities:
             levels = cv2.convertScaleAbs(probability_map(logits, geometry), alpha=255)
-            folder.write(_PROBABILITY.format(image_id), _png(levels, geometry.orientation))
-        folder.write(_MASK.format(image_id), _png(mask.view(np.uint8) * np.uint8(255), geometry.orientation))
+            folder.write(_PROBABILITY.format(image_id), png_bytes(levels, geometry.orientation))
+        folder.write(
+            _MASK.format(image_id), png_bytes(mask.view(np.uint8) * np.uint8(255), geometry.orientation)
+        )
         diameter = round(longest_diameter(mask), 2) if measurements else None
-        return Lesion(image_id, geometry.width, geometry.height, int(np.count_nonzero(mask)), diameter)
+        area, doubted = int(np.count_nonzero(mask)), round(doubt(votes), 5) if len(votes) > 1 else None
+        return Lesion(image_id, geometry.width, geometry.height, area, diameter, doubted)
 
     lesions, failures = for_each_image(write, images)
+    table = pd.DataFrame(lesions, columns=Lesion._fields)
     if measurements:
-        table = pd.DataFrame(lesions, columns=Lesion._fields).map(escape_cell)
-        folder.write(_MEASUREMENTS, table.to_csv(index=False).encode(errors="replace"))
+        folder.write(_MEASUREMENTS, _csv(table.drop(columns="doubt")))
+    if predictor.ensemble.n_votes > 1:
+        ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
+        folder.write(_DOUBT, _csv(ranked[["rank", "image_id", "doubt"]]))
     return Outcome(lesions, failures)
 
 
-def _png(levels: NDArray, orientation: int) -> bytes:
-    """Stored pixels, for the scorer, with the image's EXIF orientation, for viewers."""
-    if orientation == 1:
-        return cv2.imencode(".png", levels)[1].tobytes()  # three times as fast as Pillow
-    tags, file = Image.Exif(), io.BytesIO()
-    tags[ExifTags.Base.Orientation] = orientation
-    Image.fromarray(levels).save(file, "PNG", exif=tags, compress_level=1)
-    return file.getvalue()
+def _csv(table: pd.DataFrame) -> bytes:
+    return table.map(escape_cell).to_csv(index=False).encode(errors="replace")
 
 
 def _overlay(path: str, mask: Mask, geometry: Geometry) -> bytes:

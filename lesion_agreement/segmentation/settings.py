@@ -1,24 +1,27 @@
 """The keys of `train task=segmentation`. Imports no torch."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
+import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lesion_agreement.data.selection import Selection, TrainingSet, select
+from lesion_agreement.data.folds import assign_folds
+from lesion_agreement.data.preparation import PreparedData
+from lesion_agreement.data.selection import BY_ESTIMATE, Selection, TrainingSet, select
+from lesion_agreement.data.store import key_of
+from lesion_agreement.data.targets import Target, Weighting
+from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.segmentation.suspect_table import predicted_kappas
 from lesion_agreement.settings import Settings, as_list
 from lesion_agreement.study.run_folder import Level
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from lesion_agreement.data.preparation import PreparedData
-
 Augmentation = Literal["none", "paper", "standard"]
 
 _ENCODER_STRIDE = 32
+_PLAIN = {"target": "random", "weighting": "none"}  # levels that a run's settings leave unsaid
 
 
 class SegmentationDataSettings(BatchDataSettings):
@@ -57,6 +60,10 @@ class TrainSettings(RunSettings):
     training_set: TrainingSet = "all"
     selection: Selection = Selection()
     conditioning: Conditioning = "none"
+    target: Target = "random"
+    weighting: Weighting = "none"
+    folds: int | None = Field(None, ge=2, le=100)
+    left_out_fold: int | None = Field(None, ge=0)
     augmentation: Augmentation
     loss: LossSettings
     test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
@@ -87,14 +94,55 @@ class TrainSettings(RunSettings):
             )
         return given
 
-    def select(self, data: "PreparedData") -> tuple["pd.DataFrame", dict[str, Level]]:
-        selected = select(data.images, self.training_set, self.selection, self.seed)
-        rule = [] if self.training_set == "all" else [self.selection.rule(data.images)]
-        return data.images.assign(selected=selected), dict(rule)
+    @model_validator(mode="after")
+    def _keys_that_need_others(self) -> Self:
+        if self.training_set in BY_ESTIMATE and not self.selection.table:
+            raise ValueError(
+                f"training_set={self.training_set} needs selection.table=FILE, the suspects.csv that "
+                "python -m lesion_agreement.suspects writes."
+            )
+        if self.training_set in BY_ESTIMATE and self.selection.ids:
+            raise ValueError(f"training_set={self.training_set} goes by kappa. Leave selection.ids out.")
+        if (self.folds, self.left_out_fold) != (None, None) and self.left_out_fold not in range(
+            self.folds or 0
+        ):
+            raise ValueError(
+                f"folds={self.folds} and left_out_fold={self.left_out_fold} name no fold; they count from 0. "
+                "python -m lesion_agreement.suspects sets both."
+            )
+        return self
+
+    def select(self, data: PreparedData) -> tuple[pd.DataFrame, dict[str, Level]]:
+        judged, levels = data.images, dict[str, Level]()
+        if self.training_set in BY_ESTIMATE and self.selection.table:
+            estimates = predicted_kappas(self.selection.table, data.pool)
+            judged = judged.assign(kappa=judged["kappa"].fillna(judged["image_id"].map(estimates)))
+            levels["selection.table"] = key_of(sorted(estimates.round(5).items()))[:8]
+        selected = select(judged, self.training_set, self.selection, self.seed)
+        if self.training_set != "all":
+            levels.update([self.selection.rule(judged)])
+        if self.folds:
+            selected = selected & (assign_folds(data, self.folds) != self.left_out_fold)
+        self._require_several_masks(data.images[selected].query("split == 'train'"))
+        return data.images.assign(selected=selected), levels
+
+    def _require_several_masks(self, training: pd.DataFrame) -> None:
+        """A level that changed nothing would pass in the analysis for one that was tried."""
+        for key, plain in _PLAIN.items():
+            if getattr(self, key) != plain and training["kappa"].isna().all():
+                raise UserError(
+                    f"{key}={getattr(self, key)} would change nothing: no training image has several masks. "
+                    f"Use {key}={plain}."
+                )
+        if self.weighting == "kappa" and not (training["kappa"] > 0).any():
+            raise UserError(
+                "weighting=kappa needs a training image with a kappa above 0. Use weighting=none."
+            )
 
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
         return self.test_conditionings
 
     def without_effect(self) -> set[str]:
         keys = {*super().without_effect(), "test_conditionings", "selection"}
+        keys |= {key for key, plain in _PLAIN.items() if getattr(self, key) == plain}
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
 from lesion_agreement.segmentation.module import SegmentationModule
@@ -20,14 +21,17 @@ class Segmentation(Task[TrainSettings]):
         return build_network(self.settings.model, self.settings.data.size)
 
     def fill_cache(self) -> None:
-        self.plan.data.pool.conditioned(self.settings.conditioning, self.settings.data.size)
+        Targets(self.plan.data.pool, self.settings.target, self.settings.conditioning)
         for test in self.plan.data.test_sets.values():
             for conditioning in self.settings.test_conditionings:
                 test.dataset.conditioned(conditioning)
 
     def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
         conditioning, batch_size = self.settings.conditioning, self.settings.data.batch_size
-        steps = TrainingBatches(training, conditioning, self.settings.augmentation, batch_size, seed)
+        labels = self.settings.model_dump(include={"target", "weighting"})
+        steps = TrainingBatches(
+            training, conditioning, self.settings.augmentation, batch_size, seed, **labels
+        )
         checks = ValidationBatches(validation, conditioning, batch_size)
         return Batches(steps, checks, steps_per_pass(steps.n_samples, batch_size))
 

@@ -1,0 +1,74 @@
+"""What a network learns from an image's several masks: one of them, or their consensus, and a weight."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.data.cache import Rows
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.shards import Record
+from lesion_agreement.data.store import Found, Store
+from lesion_agreement.masks.conditioning import Conditioning, Mask
+from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
+
+Target = Literal["random", Consensus]
+Weighting = Literal["none", "kappa"]
+
+LESION = 240  # the level of certain lesion; halves, thirds, quarters, fifths and sixths of it are whole
+
+_METHODS: dict[Consensus, Callable[[Sequence[Mask]], NDArray]] = {
+    "majority": majority,
+    "soft": soft_mean,
+    "staple": staple,
+}
+
+
+class Targets:
+    """A consensus is taken of the masks that `random` draws from: conditioned, at the network's size."""
+
+    def __init__(self, data: Dataset, target: Target, conditioning: Conditioning) -> None:
+        self.masks = data.conditioned(conditioning, data.size)
+        self.first_mask, self.n_masks = data.images[["first_mask", "n_masks"]].to_numpy().T
+        self.consensus: Rows | None = None
+        several = self.n_masks > 1
+        self.consensus_row = several.cumsum() - 1
+        if target != "random" and several.any():
+            spans = [range(at, at + n) for at, n in zip(self.first_mask, self.n_masks, strict=True) if n > 1]
+            fetch = partial(_fetch, data.mask_cache.cache_dir, target, data.size, self.masks, spans)
+            self.consensus = Rows(fetch, partial(_square, data.size)).open()
+
+    def draw(self, rows: NDArray[np.int64], generator: np.random.Generator) -> list[NDArray[np.uint8]]:
+        """The target of each of these images: [size, size], from 0 to `LESION`."""
+        drawn = self.first_mask[rows] + generator.integers(self.n_masks[rows])
+        return [
+            self.consensus[self.consensus_row[row]]
+            if self.consensus is not None and self.n_masks[row] > 1
+            else self.masks[mask].view(np.uint8) * np.uint8(LESION)
+            for row, mask in zip(rows, drawn, strict=True)
+        ]
+
+
+def kappa_weights(kappas: NDArray[np.float64]) -> NDArray[np.float32]:
+    """In proportion to kappa, with a mean of 1. Below chance is 0; one mask (NaN) is the average, 1."""
+    known = kappas.clip(0)
+    return np.nan_to_num(known / np.nanmean(known), nan=1.0).astype(np.float32)
+
+
+def _fetch(cache_dir: Path, method: Consensus, size: int, masks: Rows, spans: Sequence[range]) -> Found:
+    def make(at: int) -> Record:
+        shares = _METHODS[method]([masks[row] for row in spans[at]])
+        return Record((), np.rint(shares * np.float32(LESION)).astype(np.uint8).tobytes())
+
+    keys = [sha256(np.packbits([masks[row] for row in span]).tobytes()).hexdigest()[:32] for span in spans]
+    return Store(cache_dir, f"targets-{size}-{method}", (), size * size).fetch(
+        keys, make, f"Targets ({method})"
+    )
+
+
+def _square(size: int, row: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return row.reshape(size, size)

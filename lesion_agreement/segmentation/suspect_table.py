@@ -1,0 +1,66 @@
+"""`suspects.csv`, as `training_set=predicted` reads it. Imports no torch."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.tables import read_rows
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.reports.tables import unescape_cell
+
+FILE_NAME = "suspects.csv"
+FORMAT_VERSION = 1
+
+_NEEDED = ("image_id", "predicted_kappa")
+_OPTIONAL = ("held_out", "mask_digest", "format_version")
+_AGAIN = "Run python -m lesion_agreement.suspects with this command's data keys and test sets."
+
+
+def mask_digests(data: Dataset) -> pd.Series:
+    """Short names of the masks' contents. The letter keeps a spreadsheet from taking them for numbers."""
+    return "m" + data.masks["digest"].str[:12]
+
+
+def predicted_kappas(path: Path, pool: Dataset) -> pd.Series:
+    """The estimate for each image of `pool` that has one mask, by id."""
+    path = path.expanduser()
+    path = path / FILE_NAME if path.is_dir() else path
+    table = _read(path)
+    informed = table.loc[~table["held_out"], "image_id"]
+    if outside := sorted(set(informed) - set(pool.images["image_id"])):
+        raise UserError(
+            f"{path} rests on {len(outside)} images that this run holds out or does not use: "
+            f"{some_of(outside)}. Selecting by it would flatter the test scores. {_AGAIN}"
+        )
+    masks = pool.masks.assign(mask_digest=mask_digests(pool)).drop_duplicates("image_id", keep=False)
+    if missing := sorted(set(masks["image_id"]) - set(table["image_id"])):
+        raise UserError(f"{path} has no row for {len(missing)} images: {some_of(missing)}. {_AGAIN}")
+    keys = ["image_id", "mask_digest"] if "mask_digest" in table else ["image_id"]
+    found = masks.merge(table, on=keys).drop_duplicates(["image_id", "predicted_kappa"])
+    if changed := sorted(set(masks["image_id"]) - set(found["image_id"])):
+        raise UserError(f"The masks of {some_of(changed)} have changed since {path} was written. {_AGAIN}")
+    if repeated := sorted(set(found.loc[found["image_id"].duplicated(), "image_id"])):
+        raise UserError(f"{path} has different estimates for {some_of(repeated)}. Keep one row for each.")
+    return found.set_index("image_id")["predicted_kappa"]
+
+
+def _read(path: Path) -> pd.DataFrame:
+    stored = read_rows(path, (*_NEEDED, *_OPTIONAL))
+    if lacking := [name for name in _NEEDED if name not in stored.columns]:
+        raise UserError(f"{path} has no column {' or '.join(lacking)}. {_AGAIN}")
+    table = pd.DataFrame(list(stored.rows.values()), list(stored.rows), stored.columns, dtype=str)
+    if "format_version" in table and (_numbers(table["format_version"]) > FORMAT_VERSION).any():
+        raise UserError(f"{path} has a format version above {FORMAT_VERSION}. Upgrade lesion_agreement.")
+    kappas = _numbers(table["predicted_kappa"])
+    for line, cell in table.loc[~kappas.between(-1, 1), "predicted_kappa"].items():
+        raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
+    held_out = _numbers(table["held_out"]) == 1 if "held_out" in table else False
+    return table.assign(
+        image_id=table["image_id"].map(unescape_cell), predicted_kappa=kappas, held_out=held_out
+    )
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    """None of them reaches a thousand, so a comma is a decimal one."""
+    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce")

@@ -1,0 +1,98 @@
+"""`python -m lesion_agreement.suspects`: rank masks by their estimated agreement, from k-fold training."""
+
+import logging
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hydra.core.plugins import Plugins
+from omegaconf import DictConfig
+
+from hydra_plugins.lesion_agreement_sweeper import StudySweeper
+from lesion_agreement.cli.arguments import Arguments, quoted
+from lesion_agreement.cli.command import checked, run_hydra, short_errors
+from lesion_agreement.errors import UserError
+from lesion_agreement.train import with_recipe
+
+if TYPE_CHECKING:
+    from lesion_agreement.segmentation.settings import TrainSettings
+    from lesion_agreement.training.plan import RunPlan
+
+log = logging.getLogger(__name__)
+
+_FIXED = {"task": "segmentation", "training_set": "all", "left_out_fold": None, "experiment": None}
+
+
+def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings]"]]:
+    """Train what is left of the folds for this command line. Returns their study, and no plans if dry."""
+    Plugins.instance().register(StudySweeper)
+    arguments, settings = _compose(Arguments.parse(words))
+    from lesion_agreement.cli.job import prepared_once, run_job
+    from lesion_agreement.cli.sweep import study_folder
+    from lesion_agreement.training.plan import plan_run
+
+    assert settings.folds
+    study = (settings.output_dir or study_folder([settings]) / "suspects").absolute()
+    folds = f"folds={settings.folds}", f"left_out_fold=range({settings.folds})", f"output_dir={quoted(study)}"
+    run_hydra("train", Arguments(arguments.flags, (*arguments.overrides, *folds)), run_job)
+    if settings.dry_run:
+        return study, []
+    data = prepared_once(settings, study)
+    each = (settings.model_copy(update={"left_out_fold": fold}) for fold in range(settings.folds))
+    return study, [plan_run(fold, data, study) for fold in each]
+
+
+def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
+    """The command line with its recipe, and the settings of the first fold."""
+    if swept := [word for word in given.overrides if word not in given.first_job().overrides]:
+        raise UserError(f"suspects trains one network a fold, so it cannot sweep {swept[0]}. Give one value.")
+    arguments = with_recipe(given)
+    seen: list[DictConfig] = []
+    flags = tuple(flag for flag in arguments.flags if flag not in ("-m", "--multirun"))
+    run_hydra("suspects", Arguments(flags, arguments.overrides), seen.append)
+    if not seen:  # Hydra only printed, as for --cfg
+        sys.exit()
+    from lesion_agreement.segmentation.settings import TrainSettings
+
+    [config] = seen
+    for key, value in _FIXED.items():
+        if config.get(key) != value:
+            raise UserError(
+                f"suspects judges every mask, and does not take {key}={config[key]}. Leave it out."
+            )
+    config.left_out_fold = 0
+    return arguments, checked(TrainSettings, config)
+
+
+def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> None:
+    from lesion_agreement.reports.tables import write_csv
+    from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
+    from lesion_agreement.segmentation.suspect_table import FILE_NAME
+
+    table, path = rank_masks(out_of_fold(plans)), study / FILE_NAME
+    write_csv(table, path)
+    worst = "".join(f"\n  {row.predicted_kappa:6.3f}  {row.mask}" for row in table.head(5).itertuples())
+    kind = "masks of synthetic images" if table["synthetic"].any() else "masks"
+    log.info("Ranked %d %s in %s. The most suspect:%s", len(table), kind, path, worst)
+    log.info(
+        "To train without the suspects: training_set=predicted selection.table=%s", shlex.quote(str(path))
+    )
+
+
+def _settings_types() -> list[type["TrainSettings"]]:
+    from lesion_agreement.segmentation.settings import TrainSettings
+
+    return [TrainSettings]
+
+
+def main() -> None:
+    with short_errors(_settings_types):
+        study, plans = train_folds(sys.argv[1:])
+        if plans:
+            write_suspects(study, plans)
+
+
+if __name__ == "__main__":
+    main()
