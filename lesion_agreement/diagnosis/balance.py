@@ -1,0 +1,42 @@
+"""How rare classes get their say: by the draw of the images, by weights, or by offsets on the logits."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.diagnosis.settings import Balance
+
+_SAMPLING_POWER = {"sampling": 1.0, "mixed": 0.5}
+
+
+class Balancing(NamedTuple):
+    rows: NDArray[np.intp]  # the images of one shuffled pass, some of them several times
+    weights: NDArray[np.float64]  # [k], of the training loss
+    offsets: NDArray[np.float64]  # [k], added to the logits in training only
+    validation_weights: NDArray[np.float64]  # [k]
+
+
+def class_rarity(labels: NDArray[np.intp], n_classes: int) -> NDArray[np.float64]:
+    """The commonest class's count over each class's. One without images gets 1, and so no help."""
+    counts = np.bincount(labels, minlength=n_classes)
+    return counts.max() / np.where(counts, counts, counts.max())
+
+
+def balance_classes(labels: NDArray[np.intp], n_classes: int, balance: Balance, boost: float) -> Balancing:
+    """But for `none`, each way trains the network for equally common classes.
+
+    A network learns the few images of a rare class by heart, and then names it too seldom on new ones.
+    `boost` leans against that, by this power of the class's rarity.
+    """
+    rarity = class_rarity(labels, n_classes)
+    repeats = rarity ** _SAMPLING_POWER.get(balance, 0.0)
+    ends = np.cumsum(repeats[labels])
+    equal = np.ones(n_classes)
+    left_to_offsets = rarity / repeats if balance in ("logits", "mixed") else equal
+    return Balancing(
+        rows=np.searchsorted(ends, np.arange(0.5, ends[-1])),
+        weights=rarity if balance == "weights" else equal,
+        offsets=-np.log(left_to_offsets * rarity**boost),
+        validation_weights=equal if balance == "none" else rarity,
+    )

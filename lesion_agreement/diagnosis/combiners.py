@@ -1,0 +1,109 @@
+"""Ways to turn the members' probabilities [n, member, k] into one answer, and `ensemble.json`. No torch."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from lesion_agreement.atomic import replacing
+from lesion_agreement.diagnosis.balance import class_rarity
+from lesion_agreement.diagnosis.ensemble_settings import Method
+from lesion_agreement.errors import UserError
+from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
+
+FORMAT_VERSION = 1
+ENSEMBLE_FILE, STACKER_FILE = "ensemble.json", "stacker.json"
+
+# Shallow trees that each see a few columns: a holdout has only a dozen images of the rarest class.
+_BOOSTING = {"objective": "multi:softprob", "max_depth": 2, "eta": 0.1, "colsample_bynode": 0.3, "lambda": 10}
+_ROUNDS = 60
+
+
+@dataclass(frozen=True)
+class Combiner:
+    chosen: tuple[int, ...]  # positions of the members that it needs
+    stacker: Any = None  # an xgboost.Booster; None takes their mean
+
+    def __call__(self, probabilities: Floats) -> Floats:
+        needed = probabilities[:, self.chosen]
+        if self.stacker is None:
+            return needed.mean(axis=1)
+        return self.stacker.predict(_xgboost().DMatrix(_features(needed))).astype(float)
+
+
+def fit_combiner(method: Method, probabilities: Floats, labels: NDArray, k: int, seed: int) -> Combiner:
+    """For `best` and `stack`. The mean has nothing to fit."""
+    _, n_members, n_classes = probabilities.shape
+    everyone = tuple(range(n_members))
+    if method == "best":
+        scores = [balanced_accuracy(labels, probabilities[:, member]) for member in everyone]
+        return Combiner(tuple(sorted(sorted(everyone, key=lambda member: -scores[member])[:k])))
+    xgboost, weights = _xgboost(), class_rarity(labels, n_classes)[labels]
+    examples = xgboost.DMatrix(_features(probabilities), labels, weight=weights / weights.mean())
+    return Combiner(
+        everyone, xgboost.train(_BOOSTING | {"num_class": n_classes, "seed": seed}, examples, _ROUNDS)
+    )
+
+
+class EnsembleRecord(BaseModel):
+    """`ensemble.json`. A stacker lies beside it, and reads the members in this order."""
+
+    format_version: int = FORMAT_VERSION
+    task: Literal["diagnosis"] = "diagnosis"
+    method: Method
+    classes: tuple[str, ...]
+    checkpoints: list[str] = Field(min_length=1)  # relative to the file, so that the study can move
+    fitted_on: str | None = None
+
+
+def write_ensemble(folder: Path, combiner: Combiner, checkpoints: Sequence[Path], **described: Any) -> None:
+    paths = [os.path.relpath(checkpoints[member].resolve(), folder.resolve()) for member in combiner.chosen]
+    record = EnsembleRecord(checkpoints=[Path(path).as_posix() for path in paths], **described)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / STACKER_FILE).unlink(missing_ok=True)  # a kill must not leave it beside other members
+    with replacing(folder / ENSEMBLE_FILE) as partial:
+        partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    if combiner.stacker is not None:
+        with replacing(folder / STACKER_FILE) as partial:
+            partial.write_bytes(combiner.stacker.save_raw("json"))
+
+
+def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
+    """The checkpoints and the combiner of an `ensemble.json`."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"{path} has format version {stored['format_version']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade lesion_agreement."
+            )
+        record = EnsembleRecord.model_validate(stored)
+        stacker = None
+        if record.method == "stack":
+            stacker = _xgboost().Booster(model_file=str(path.with_name(STACKER_FILE)))
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"The ensemble in {path.parent} is damaged. Repeat its ensemble command.") from error
+    checkpoints = [(path.parent / checkpoint).resolve() for checkpoint in record.checkpoints]
+    return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker)
+
+
+def _features(probabilities: Floats) -> Floats:
+    """Every member's probabilities, then their mean."""
+    return np.hstack([probabilities.reshape(len(probabilities), -1), probabilities.mean(axis=1)])
+
+
+def _xgboost() -> ModuleType:
+    try:
+        import xgboost
+    except ImportError as error:
+        raise UserError(
+            'Stacking needs an extra. In the project\'s folder: pip install ".[stacking]"'
+        ) from error
+    return xgboost

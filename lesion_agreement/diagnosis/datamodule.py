@@ -1,0 +1,60 @@
+"""Batches of views of cached images: `image` uint8 [B, S, S, 3] and `label` int64 [B]."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import Dataset as TorchDataset
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.diagnosis.augmentation import Photograph, Views
+from lesion_agreement.training.module import Batch
+from lesion_agreement.training.steps import draw_batch, steps_per_pass
+
+
+class LabelledPhotographs:
+    def __init__(self, data: Dataset, classes: Sequence[str]) -> None:
+        self.pixels = data.pixels()
+        self.aspects = (data.images["width"] / data.images["height"]).tolist()
+        self.labels = pd.Index(classes).get_indexer(data.images["label"])
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, row: int) -> Photograph:
+        return Photograph(self.pixels[row], self.aspects[row])
+
+    def batch(self, rows: NDArray, views: list[NDArray]) -> Batch:
+        return {"image": torch.from_numpy(np.stack(views)), "label": torch.from_numpy(self.labels[rows])}
+
+
+class TrainingBatches(TorchDataset[Batch]):
+    """Item `step` has random views of images drawn from `rows`."""
+
+    def __init__(
+        self, photographs: LabelledPhotographs, rows: NDArray, views: Views, batch_size: int, seed: int
+    ) -> None:
+        self.photographs, self.rows, self.views = photographs, rows, views
+        self.batch_size, self.seed = batch_size, seed
+
+    def __getitem__(self, step: int) -> Batch:
+        samples, generator = draw_batch(self.seed, step, len(self.rows), self.batch_size)
+        rows = self.rows[samples]
+        views = [self.views.random(self.photographs[row], generator) for row in rows]
+        return self.photographs.batch(rows, views)
+
+
+class ValidationBatches(TorchDataset[Batch]):
+    """Each image's first test replica, the same in every epoch."""
+
+    def __init__(self, photographs: LabelledPhotographs, views: Views, batch_size: int) -> None:
+        self.photographs, self.views, self.batch_size = photographs, views, batch_size
+
+    def __len__(self) -> int:
+        return steps_per_pass(len(self.photographs), self.batch_size)
+
+    def __getitem__(self, index: int) -> Batch:
+        rows = np.arange(len(self.photographs))[index * self.batch_size :][: self.batch_size]
+        return self.photographs.batch(rows, [self.views.replica(self.photographs[row], 0) for row in rows])

@@ -1,0 +1,110 @@
+"""Build an ensemble from a study's stored predictions, and write its folder."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import pandas as pd
+
+from lesion_agreement.diagnosis.combiners import ENSEMBLE_FILE, Combiner, fit_combiner, write_ensemble
+from lesion_agreement.diagnosis.cross_fitting import FOLDS, Tested, fit_and_test
+from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
+from lesion_agreement.diagnosis.members import Members, find_members, read_answers
+from lesion_agreement.errors import UserError
+from lesion_agreement.reports.diagnosis import diagnosis_section
+from lesion_agreement.reports.page import write_page
+from lesion_agreement.reports.tables import html_table, save_table, write_csv
+from lesion_agreement.scoring.diagnosis import balanced_accuracy
+
+log = logging.getLogger(__name__)
+
+_PAPERS_BEST = 8
+
+
+def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
+    """Returns the rows of `scores.csv`."""
+    folder, method = settings.output_folder(), settings.method
+    if folder.exists() and any(folder.iterdir()) and not (folder / ENSEMBLE_FILE).exists():
+        raise UserError(f"output_dir={folder} holds other files than an ensemble's. Choose a new folder.")
+    members = find_members(settings.study, settings.where)
+    k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
+    if k > len(members):
+        raise UserError(f"k={k}, but there are {len(members)} runs to choose from. Lower k.")
+    answers, classes, notes = read_answers(members)
+
+    fitted_on = None if method == "mean" else settings.fit_on
+    if fitted_on:
+        fit = partial(fit_combiner, method, k=k, seed=settings.seed)
+        combiner, tested, overlaps = fit_and_test(answers, fitted_on, fit, settings.seed)
+        notes += overlaps
+    else:
+        combiner = Combiner(tuple(range(len(members))))
+        tested = {name: Tested(each, combiner(each.probabilities)) for name, each in answers.items()}
+    for note in notes:
+        log.warning("%s", note)
+
+    checkpoints = [run.best_checkpoint for run in members]
+    write_ensemble(folder, combiner, checkpoints, method=method, classes=classes, fitted_on=fitted_on)
+    for earlier in ("figures/test_*", "tables/test_*"):  # of test sets that this ensemble may lack
+        for path in folder.glob(earlier):
+            path.unlink()
+    predictions = {name: _predictions(name, each, classes) for name, each in tested.items()}
+    write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
+    scores = _scores(tested, fitted_on)
+    write_csv(scores, folder / "scores.csv")
+    log.info("method=%s takes %d of %d runs.", method, len(combiner.chosen), len(members))
+
+    synthetic = {name: any(run.test_sets[name].synthetic for run in members.values()) for name in tested}
+    write_page(
+        folder / "report.html",
+        "ensemble.html",
+        study=settings.study.resolve().name,
+        method=method,
+        n_chosen=len(combiner.chosen),
+        n_members=len(members),
+        fitted_on=fitted_on,
+        folds=FOLDS,
+        notes=notes,
+        synthetic=any(synthetic.values()),
+        scores=html_table(scores.rename(columns=lambda name: name.replace("_", " "))),
+        members=save_table(_member_table(members, combiner, tested), folder / "tables" / "members"),
+        sections={
+            name: diagnosis_section(rows, folder, f"test_{name}", settings.seed, synthetic[name])
+            for name, rows in predictions.items()
+        },
+    )
+    return scores
+
+
+def _predictions(name: str, tested: Tested, classes: Sequence[str]) -> pd.DataFrame:
+    probabilities = pd.DataFrame(tested.probabilities, columns=[f"p_{each}" for each in classes])
+    table = tested.answers.images.join(probabilities)
+    table.insert(0, "test_set", name)
+    return table
+
+
+def _member_scores(tested: Tested) -> list[float]:
+    labels, probabilities = tested.answers.labels, tested.answers.probabilities
+    return [float(balanced_accuracy(labels, member)) for member in probabilities.swapaxes(0, 1)]
+
+
+def _scores(tested: Mapping[str, Tested], fitted_on: str | None) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "test_set": name,
+            "n_images": len(each.probabilities),
+            "cross_fitted": name == fitted_on,
+            "balanced_accuracy": float(balanced_accuracy(each.answers.labels, each.probabilities)),
+            "average_run": pd.Series(_member_scores(each)).mean(),
+        }
+        for name, each in tested.items()
+    )
+
+
+def _member_table(members: Members, combiner: Combiner, tested: Mapping[str, Tested]) -> pd.DataFrame:
+    runs = {
+        "run": [run.name for run in members],
+        "member": ["yes" if position in combiner.chosen else "no" for position in range(len(members))],
+    }
+    return pd.DataFrame(runs | {f"on {name}": _member_scores(each) for name, each in tested.items()})

@@ -1,0 +1,45 @@
+"""Class probabilities, averaged over each image's test replicas."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lesion_agreement.data.parallel import on_all_cores
+from lesion_agreement.diagnosis.augmentation import Photograph
+from lesion_agreement.diagnosis.networks import Classifier
+
+_VIEWS_PER_BATCH = 32
+
+
+@torch.inference_mode()
+def average_replicas(
+    network: Classifier, read: Callable[[int], Photograph | None], n_images: int, replicas: int, seed: int = 0
+) -> NDArray[np.float64]:
+    """[n, k]: the mean softmax. With no replicas the network sees each image once, plain.
+
+    An image for which `read` gives None has a row of zeros.
+    """
+    count = max(1, replicas)
+
+    def make_views(first: int) -> tuple[list[int], list[NDArray]]:
+        wanted = [divmod(at, count) for at in range(first, min(first + _VIEWS_PER_BATCH, n_images * count))]
+        photographs = {row: read(row) for row in {row for row, _ in wanted}}
+        rows, views = [], []
+        for row, number in wanted:
+            if (photograph := photographs[row]) is not None:
+                rows.append(row)
+                views.append(network.views.replica(photograph, number if replicas else None, seed))
+        return rows, views
+
+    sums = np.zeros((n_images, len(network.classes)))
+    with closing(
+        on_all_cores(make_views, range(0, n_images * count, _VIEWS_PER_BATCH), "Predicting")
+    ) as work:
+        for rows, views in work:
+            if rows:
+                logits = network(torch.from_numpy(np.stack(views)).to(network.mean.device))
+                np.add.at(sums, rows, logits.cpu().double().softmax(1).numpy())
+    return sums / count

@@ -1,0 +1,136 @@
+"""The runs that form an ensemble, and their stored predictions of images that none of them learnt from."""
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.data.dataset import data_name
+from lesion_agreement.data.layouts.names import ARCHIVE_ID
+from lesion_agreement.data.preparation import HOLDOUT
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.scoring.diagnosis import Floats, from_table, scored_rows
+from lesion_agreement.study.run_folder import Level, RunFolder, RunRecord, planned_runs, run_folders
+
+log = logging.getLogger(__name__)
+
+Wanted = Mapping[str, tuple[Level | None, ...]]  # dotted keys, and the values of which a run needs one
+Members = dict[RunFolder, RunRecord]
+
+ANY = "any"
+_NAMED_BY_FOLDER = ("data.root", "data.extra", "data.synthetic")
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What all members said of some images."""
+
+    images: pd.DataFrame  # image_id, group, label
+    labels: NDArray[np.intp]
+    probabilities: Floats  # [image, member, class]
+
+    def subset(self, keep: NDArray[np.bool_]) -> "Answers":
+        return Answers(self.images[keep].reset_index(drop=True), self.labels[keep], self.probabilities[keep])
+
+
+def find_members(study: Path, wanted: Wanted) -> Members:
+    records = {run: record for run in run_folders(study) if (record := run.read_record())}
+    runs = {run: record for run, record in records.items() if record.settings.get("task") == "diagnosis"}
+    if not runs:
+        raise UserError(f"study={study} has no run of task=diagnosis. Give the folder that holds runs/.")
+    if waiting := planned_runs(study) - {run.name for run in records}:
+        log.warning("%d planned runs have not begun, and are left out: %s.", len(waiting), some_of(waiting))
+    levels = {run: record.data_settings | record.settings for run, record in runs.items()}
+    for key, values in wanted.items():
+        present = sorted({str(levels[run].get(key, "null")) for run in runs})
+        known = {name for each in levels.values() for name in each}
+        if key not in known | {*_NAMED_BY_FOLDER}:
+            raise UserError(f"No run has the key of where.{key}. They have {some_of(sorted(known), 60)}.")
+        for value in values:
+            if not any(_matches(key, levels[run].get(key), value) for run in runs):
+                raise UserError(
+                    f"where.{key}={'null' if value is None else value} matches none of the runs that the "
+                    f"other filters leave. They have {some_of(present, 20)}."
+                )
+        runs = {run: runs[run] for run in runs if any(_matches(key, levels[run].get(key), v) for v in values)}
+    if unfinished := [
+        run.name for run, each in runs.items() if each.status != "trained" or not each.test_sets
+    ]:
+        raise UserError(
+            f"{len(unfinished)} of the {len(runs)} runs are not finished: {some_of(unfinished)}. "
+            "Repeat the train command, or choose the others with +where.KEY=VALUE."
+        )
+    return runs
+
+
+def read_answers(members: Members) -> tuple[dict[str, Answers], tuple[str, ...], list[str]]:
+    """By test set; the classes; and sentences on what was left out."""
+    tables = {run: scored_rows(run.read_table("predictions")) for run in members}
+    kinds = {from_table(table)[2]: run.name for run, table in tables.items()}
+    if len(kinds) > 1:
+        found = " and ".join(f"{some_of(classes, 10)} ({name})" for classes, name in kinds.items())
+        raise UserError(f"The runs have different classes: {found}. Choose some with +where.KEY=VALUE.")
+    splits = pd.concat(run.read_table("split") for run in members)
+    learnt = set(splits["image_id"][splits["split"] != HOLDOUT])
+
+    answers, notes = {}, []
+    for name in dict.fromkeys(name for record in members.values() for name in record.test_sets):
+        if lacking := [run.name for run, record in members.items() if name not in record.test_sets]:
+            notes.append(f"Test set {name} is left out, since it was not scored by {some_of(lacking, 3)}.")
+            continue
+        parts = [table[table["test_set"] == name].set_index("image_id") for table in tables.values()]
+        votes = pd.concat(part["label"] for part in parts).groupby("image_id").agg(["size", "nunique"])
+        if len(disputed := votes.index[votes["nunique"] > 1]):
+            raise UserError(
+                f"The runs have different labels for {some_of(disputed)} in {name}, so they were not tested "
+                "on the same data. Choose some with +where.KEY=VALUE."
+            )
+        shared = votes.index[votes["size"] == len(parts)]
+        clean = shared[~_seen_in_training(name, shared, learnt, members)]
+        if len(clean) < len(votes):
+            notes.append(
+                f"{len(votes) - len(clean)} of the {len(votes)} images of {name} are left out, since a run "
+                "learnt from their lesions or has no prediction for them."
+            )
+        if len(clean):
+            rows = [part.loc[clean].reset_index() for part in parts]
+            probabilities = np.stack([from_table(each)[1] for each in rows], axis=1)
+            images = rows[0][["image_id", "group", "label"]]
+            answers[name] = Answers(images, from_table(rows[0])[0], probabilities)
+    if not answers:
+        raise UserError(
+            " ".join([*notes, "No test image is left. Take runs of one split: +where.data.split_seed=0."])
+        )
+    return answers, next(iter(kinds)), notes
+
+
+def _seen_in_training(test_set: str, ids: pd.Index, learnt: set[str], members: Members) -> NDArray[np.bool_]:
+    """By id, where an id means the same image, and by the runs' notes on overlaps that they kept."""
+    kept = {
+        f", {note.partition(': ')[2]}, "
+        for record in members.values()
+        for note in record.test_sets[test_set].left_out
+        if "(data.overlap=keep)" in note
+    }
+    return np.array(
+        [
+            (name in learnt and (test_set == HOLDOUT or bool(ARCHIVE_ID.fullmatch(name))))
+            or any(f", {name}, " in listed for listed in kept)
+            for name in ids
+        ],
+        bool,
+    )
+
+
+def _matches(key: str, level: Level | None, value: Level | None) -> bool:
+    if value is None or level is None:
+        return level is value
+    if isinstance(level, int | float) and isinstance(value, int | float):
+        return math.isclose(level, value)
+    name = data_name((Path(str(value)),)) if key in _NAMED_BY_FOLDER else None
+    return value == ANY or str(level) in (str(value), name)

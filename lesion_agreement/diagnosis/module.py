@@ -1,0 +1,58 @@
+"""The LightningModule of diagnosis."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from lesion_agreement.diagnosis.balance import Balancing
+from lesion_agreement.diagnosis.networks import Classifier
+from lesion_agreement.diagnosis.settings import TrainSettings
+from lesion_agreement.scoring.diagnosis import aucs, balanced_accuracy, mean_over_classes
+from lesion_agreement.training.module import Batch, TaskModule
+
+
+class DiagnosisModule(TaskModule):
+    network: Classifier
+    class_weights: Tensor
+    offsets: Tensor
+
+    def __init__(
+        self, network: Classifier, balancing: Balancing, settings: TrainSettings, total_steps: int
+    ) -> None:
+        super().__init__(network, settings.applied_optimizer(), total_steps)
+        self.monitor = settings.applied_monitor()
+        self.lower_is_better = self.monitor == "val_loss"
+        self.label_smoothing = settings.loss.label_smoothing
+        self.validation_weights = balancing.validation_weights
+        self.register_buffer("class_weights", torch.from_numpy(balancing.weights).float())
+        self.register_buffer("offsets", torch.from_numpy(balancing.offsets).float())
+        self._validated: list[tuple[Tensor, Tensor]] = []
+
+    def learn(self, batch: Batch) -> dict[str, Tensor]:
+        logits, weights = self.network(batch["image"]) + self.offsets, self.class_weights[batch["label"]]
+        losses = cross_entropy(logits, batch["label"], reduction="none", label_smoothing=self.label_smoothing)
+        loss = (weights * losses).sum() / weights.sum()
+        self.descend(loss)
+        return {"train_loss": loss}
+
+    def validation_step(self, batch: Batch) -> None:
+        self._validated.append((self.network(batch["image"]).log_softmax(1), batch["label"]))
+
+    def take_epoch_means(self) -> dict[str, float]:
+        """Over all validation images at once: a batch's figures would depend on which classes it holds."""
+        logs, labels = (torch.cat(parts).cpu().numpy() for parts in zip(*self._validated, strict=True))
+        self._validated.clear()
+        losses = -logs[np.arange(len(labels)), labels]
+        figures = {
+            "val_loss": np.average(losses, weights=self.validation_weights[labels]),
+            "val_balanced_accuracy": balanced_accuracy(labels, logs),
+        }
+        if len(set(labels)) > 1:
+            figures["val_mean_auc"] = mean_over_classes(aucs(labels, logs))
+        return super().take_epoch_means() | {name: float(value) for name, value in figures.items()}
+
+    def description(self) -> dict[str, Any]:
+        return {"task": "diagnosis", "network": self.network.description}

@@ -1,0 +1,78 @@
+"""Classifiers that take uint8 images, built from a timm name or from a checkpoint."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from lesion_agreement.diagnosis.augmentation import Views
+from lesion_agreement.diagnosis.settings import Augmentation, ModelSettings, TrainSettings
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.encoders import ImageNetwork, checked_network
+
+
+class Classifier(ImageNetwork):
+    """uint8 images [B, S, S, 3] to float32 logits [B, k]. It knows the views that it is tested on."""
+
+    def __init__(
+        self,
+        encoder: str,
+        size: int,
+        classes: Sequence[str],
+        augmentation: Augmentation,
+        replicas: int,
+        pretrained: bool = False,
+    ) -> None:
+        super().__init__()
+        self.classes, self.views, self.replicas = tuple(classes), Views(augmentation, size), replicas
+        self.description = {"encoder": encoder, "size": size, "classes": list(classes)}
+        self.description |= {"augmentation": augmentation, "replicas": replicas}
+        built_for_one_size = getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False)
+        options: dict[str, Any] = {"img_size": size} if built_for_one_size else {}
+        self.encoder: Any = timm.create_model(encoder, pretrained, num_classes=0, **options)
+        self.encoder.to(memory_format=torch.channels_last)
+        width = getattr(self.encoder, "head_hidden_size", self.encoder.num_features)
+        self.head = nn.Linear(width, len(classes))
+        nn.init.normal_(self.head.weight, std=0.001)  # a loud random head would unsettle the encoder
+        nn.init.zeros_(self.head.bias)
+        self.scale_inputs_for(self.encoder.pretrained_cfg)
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.encoder(self.scaled(images))
+        with torch.autocast(images.device.type, enabled=False):  # 16-bit logits would often tie
+            return self.head(features.float())
+
+
+def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier:
+    model, size = settings.model, settings.data.size
+
+    def make(pretrained: bool) -> Classifier:
+        return Classifier(
+            model.encoder, size, classes, settings.augmentation, settings.replicas.test, pretrained
+        )
+
+    network = checked_network(model, size, make)
+    if model.pretrained:
+        freeze(network.encoder, model)
+    return network
+
+
+def freeze(encoder: nn.Module, model: ModelSettings) -> None:
+    """Spare the backward pass its dearest parts: the first stages, and the depthwise kernels' gradients."""
+    if model.frozen_stages:
+        stages = [stage["module"] for stage in getattr(encoder, "feature_info", [])]
+        if len(stages) < model.frozen_stages:
+            raise UserError(
+                f"model.frozen_stages={model.frozen_stages}, but model.encoder={model.encoder} has "
+                f"{len(stages)} stages. Lower it."
+            )
+        layers, last = list(encoder.modules()), encoder.get_submodule(stages[model.frozen_stages - 1])
+        for layer in [*layers[1 : layers.index(last)], *last.modules()]:
+            for weights in layer.parameters(recurse=False):
+                weights.requires_grad_(False)
+    if model.frozen_depthwise:
+        for layer in encoder.modules():
+            if isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1:
+                layer.requires_grad_(False)

@@ -1,0 +1,78 @@
+"""From image files to `predictions.csv`, in the form of the challenge's Task 3."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.pixels import read_image
+from lesion_agreement.data.prediction_folder import PredictionFolder
+from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.diagnosis.augmentation import Photograph
+from lesion_agreement.diagnosis.combiners import ENSEMBLE_FILE, Combiner, read_ensemble
+from lesion_agreement.diagnosis.inference import average_replicas
+from lesion_agreement.diagnosis.networks import Classifier
+from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.reports.tables import escape_cell
+from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.prediction import choose_device, model_identity, report_unreadable
+from lesion_agreement.training.prediction_settings import PredictSettings
+
+log = logging.getLogger(__name__)
+
+KEYS = ("replicas", "seed")
+
+_TABLE = "predictions.csv"
+
+
+def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> None:
+    """`checkpoints` are averaged, unless they are one `ensemble.json`."""
+    if (settings.replicas or 0) > MAX_REPLICAS:
+        raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
+    device = choose_device(settings.accelerator)
+    members, combiner = checkpoints, Combiner(tuple(range(len(checkpoints))))
+    if checkpoints[0].name == ENSEMBLE_FILE:
+        members, combiner = read_ensemble(checkpoints[0])
+    classes = _shared_classes(members)
+    identity = model_identity(checkpoints, replicas=settings.replicas, seed=settings.seed)
+    folder = PredictionFolder(settings.output_folder(), identity, tables=(_TABLE,))
+    folder.make_room(images)
+
+    paths = list(images.values())
+    failures: dict[int, Problem] = {}
+
+    def read(size: int, row: int) -> Photograph | None:
+        try:
+            pixels, _, geometry = read_image(paths[row], size)
+        except BadFile as error:
+            failures[row] = error.problem
+            return None
+        return Photograph(pixels, geometry.width / geometry.height)
+
+    answers = []
+    for member in members:  # one at a time, since dozens of networks do not fit in memory
+        network = load_network(member, Classifier).to(device)
+        replicas = network.replicas if settings.replicas is None else settings.replicas
+        reader = partial(read, source_size(network.views.size))
+        answers.append(average_replicas(network, reader, len(paths), replicas, settings.seed))
+
+    if len(failures) < len(paths):
+        table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=[*map(escape_cell, classes)])
+        table.insert(0, "image", [*map(escape_cell, images)], allow_duplicates=True)
+        folder.write(_TABLE, table.drop(index=list(failures)).to_csv(index=False).encode(errors="replace"))
+        log.info("Wrote %d rows to %s.", len(paths) - len(failures), folder.path / _TABLE)
+        log.info("They are for research, not for diagnosing patients.")
+    report_unreadable([failures[row] for row in sorted(failures)], len(paths))
+
+
+def _shared_classes(checkpoints: Sequence[Path]) -> tuple[str, ...]:
+    found = {tuple(read_checkpoint(path)["description"]["network"]["classes"]): path for path in checkpoints}
+    if len(found) > 1:
+        kinds = " and ".join(f"{some_of(classes, 10)} ({path})" for classes, path in found.items())
+        raise UserError(f"An ensemble needs one list of classes, but has {kinds}. Predict with each apart.")
+    return next(iter(found))

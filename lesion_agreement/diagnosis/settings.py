@@ -1,0 +1,95 @@
+"""The keys of `train task=diagnosis`. Imports no torch."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pydantic import Field
+
+from lesion_agreement.data.settings import Need, Paths
+from lesion_agreement.settings import Settings
+from lesion_agreement.study.run_folder import Level, Table
+from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
+
+if TYPE_CHECKING:
+    from lesion_agreement.data.preparation import PreparedData
+
+Augmentation = Literal["none", "standard", "scenario_j"]
+Balance = Literal["none", "weights", "sampling", "logits", "mixed"]
+Monitor = Literal["val_loss", "val_balanced_accuracy"]
+
+MAX_REPLICAS = 1024
+
+
+def source_size(size: int) -> int:
+    """The side of the pixels that views of `size` are cut from, so that a typical crop is not enlarged."""
+    return size * 5 // 4
+
+
+class LabelledDataSettings(BatchDataSettings):
+    synthetic: Paths = ()
+    synthetic_ratio: float = Field(1, gt=0)
+
+
+class ModelSettings(NetworkSettings):
+    name: Literal["timm", "inception_v4", "resnet152", "densenet161"]
+    encoder: str
+    frozen_stages: int = Field(0, ge=0)
+    frozen_depthwise: bool = False
+
+
+class LossSettings(Settings):
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    rare_boost: float = Field(0, ge=0, le=1)
+
+
+class ReplicaSettings(Settings):
+    holdout: int = Field(ge=0, le=MAX_REPLICAS)
+    test: int = Field(ge=0, le=MAX_REPLICAS)
+
+
+class TrainSettings(RunSettings):
+    need: ClassVar[Need] = "labels"
+    score_table: ClassVar[Table] = "predictions"
+
+    task: Literal["diagnosis"] = "diagnosis"
+    data: LabelledDataSettings
+    model: ModelSettings
+    augmentation: Augmentation
+    balance: Balance
+    loss: LossSettings = LossSettings()
+    replicas: ReplicaSettings
+    monitor: Monitor | None = None
+    outcome: Literal["balanced_accuracy", "accuracy", "mean_auc", "calibration_error", "brier_score"] = (
+        "balanced_accuracy"
+    )
+    sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
+
+    def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
+        from lesion_agreement.data.preparation import prepare_data
+
+        cached = self.data.model_copy(update={"size": source_size(self.data.size)})
+        data = prepare_data(cached, self.test_sets, self.cache_dir, held_out_from, self.need)
+        if not self.data.synthetic:
+            return data
+        from lesion_agreement.data.twins import add_twins
+
+        return add_twins(data, self.data.synthetic, cached, self.cache_dir, self.data.synthetic_ratio)
+
+    def data_description(self, data: "PreparedData") -> dict[str, Level]:
+        from lesion_agreement.data.dataset import data_name
+
+        twins = {"data.synthetic": data_name(self.data.synthetic)} if self.data.synthetic else {}
+        return super().data_description(data) | twins
+
+    def applied_monitor(self) -> Monitor | None:
+        """Early stopping and the plateau schedule need a figure to watch."""
+        watches = self.trainer.patience or self.optimizer.schedule == "plateau"
+        return self.monitor or ("val_loss" if watches else None)
+
+    def without_effect(self) -> set[str]:
+        keys = super().without_effect() | {"sizes", "data.mask_size", "data.synthetic"}
+        if not self.data.synthetic:
+            keys.add("data.synthetic_ratio")
+        if not self.model.pretrained:
+            keys |= {"model.frozen_stages", "model.frozen_depthwise"}
+        return keys

@@ -1,0 +1,73 @@
+"""Diagnosis as a task of the shared run."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.leaks import find_cases
+from lesion_agreement.data.preparation import HOLDOUT
+from lesion_agreement.diagnosis.augmentation import Views
+from lesion_agreement.diagnosis.balance import balance_classes
+from lesion_agreement.diagnosis.datamodule import LabelledPhotographs, TrainingBatches, ValidationBatches
+from lesion_agreement.diagnosis.inference import average_replicas
+from lesion_agreement.diagnosis.module import DiagnosisModule
+from lesion_agreement.diagnosis.networks import Classifier, build_network
+from lesion_agreement.diagnosis.settings import TrainSettings
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.scoring.diagnosis import balanced_accuracy, from_table, scored_rows
+from lesion_agreement.training.datamodule import Batches
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.steps import steps_per_pass
+from lesion_agreement.training.task import Scored, Task
+
+
+class Diagnosis(Task[TrainSettings]):
+    def build_network(self) -> Classifier:
+        return build_network(self.settings, self.plan.data.pool.classes)
+
+    def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
+        settings, classes = self.settings, self.plan.data.pool.classes
+        taught, checked = LabelledPhotographs(training, classes), LabelledPhotographs(validation, classes)
+        self.balancing = balance_classes(
+            taught.labels, len(classes), settings.balance, settings.loss.rare_boost
+        )
+        views, batch_size = Views(settings.augmentation, settings.data.size), settings.data.batch_size
+        return Batches(
+            TrainingBatches(taught, self.balancing.rows, views, batch_size, seed),
+            ValidationBatches(checked, views, batch_size),
+            steps_per_pass(len(taught), batch_size),
+        )
+
+    def module(self, total_steps: int) -> DiagnosisModule:
+        return DiagnosisModule(self.build_network(), self.balancing, self.settings, total_steps)
+
+    def score(
+        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
+    ) -> Scored:
+        network = load_network(self.plan.folder.best_checkpoint, Classifier).to(device.type)
+        photographs = LabelledPhotographs(data, network.classes)
+        replicas = self.settings.replicas.holdout if name == HOLDOUT else self.settings.replicas.test
+        probabilities = average_replicas(network, photographs.__getitem__, len(photographs), replicas)
+        table = data.images[["image_id", "group", "label"]].join(
+            pd.DataFrame(probabilities, columns=[f"p_{each}" for each in network.classes])
+        )
+        table.insert(0, "test_set", name)
+        table["group"] = self._groups(name)
+        score = balanced_accuracy(*from_table(scored_rows(table))[:2])
+        return Scored({"predictions": table}, f"balanced accuracy {score:.4f}")
+
+    def _groups(self, name: str) -> list[str]:
+        """Copies take the group, or else the id, of the first of them in any test set, the holdout first.
+
+        An ensemble has only this column to keep a lesion from both fitting it and scoring it.
+        """
+        tests = {each: test.dataset for each, test in self.plan.data.test_sets.items()}
+        images = pd.concat({each: data.images for each, data in tests.items()})
+        cases = find_cases(list(tests.values()))
+        names = images["group"].where(images["group"] != "", images["image_id"]).groupby(cases)
+        return images["group"].where(names.transform("size") == 1, names.transform("first"))[name].tolist()
+
+
+TASK = Diagnosis
