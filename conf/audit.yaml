@@ -6,6 +6,7 @@ defaults:
 output_dir: null # null: outputs/<the data's name>/audit
 # Also: closing, hull_only, closing_convex_hull, bounding_box
 conditionings: [none, opening, convex_hull]
+consensus: null # majority, soft or staple: also write consensus/<id>_segmentation.png
 gallery: 12 # how many of the worst disagreements are shown
 
 # As in train, so that the report counts the training sets that train would use.
@@ -18,8 +19,9 @@ test_sets: {}
 hydra:
   help:
     header: |
-      Measure how well the annotators agree. Writes agreement.csv and report.html.
+      Measure how well the annotators agree. Writes report.html, agreement.csv and worklist.csv.
 
         python -m lesion_agreement.audit                    (synthetic demo lesions)
         python -m lesion_agreement.audit data.root=DIR selection.threshold=0.7
+        python -m lesion_agreement.audit data.root=DIR consensus=staple
         python -m lesion_agreement.audit data.root=masks.csv 'conditionings=[none,closing,bounding_box]'

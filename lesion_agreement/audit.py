@@ -2,21 +2,22 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, Field
 
 from lesion_agreement.cli.command import run_command
-from lesion_agreement.data.agreement import PAPER_CONDITIONINGS
-from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.demo import demo_data
-from lesion_agreement.data.preparation import PreparedData, prepare_data
 from lesion_agreement.data.selection import Selection
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.split import SplitDataSettings
 from lesion_agreement.errors import UserError
-from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.settings import Settings
+from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning
+from lesion_agreement.masks.consensus import Consensus
+from lesion_agreement.settings import Settings, as_list
+
+if TYPE_CHECKING:
+    from lesion_agreement.data.dataset import Dataset
+    from lesion_agreement.data.preparation import PreparedData
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class AuditSettings(Settings):
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
     output_dir: Path | None = None
     conditionings: Conditionings = PAPER_CONDITIONINGS
+    consensus: Consensus | None = None
     selection: Selection = Selection()
     test_sets: dict[str, Paths] = Field(default_factory=dict)
     gallery: int = Field(12, ge=0, le=1000)
@@ -37,7 +39,11 @@ class AuditSettings(Settings):
 
 def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
-    from lesion_agreement.reports.audit import write_audit  # late: matplotlib would slow --help
+    # Late: these would slow --help.
+    from lesion_agreement.data.consensus_files import export_consensus
+    from lesion_agreement.data.dataset import load_dataset
+    from lesion_agreement.data.demo import demo_data
+    from lesion_agreement.reports.audit import write_audit
 
     for name, roots in settings.test_sets.items():
         if absent := [root for root in roots if not root.expanduser().exists()]:
@@ -45,36 +51,45 @@ def audit(settings: AuditSettings) -> Path:
     roots = settings.data.root or (demo_data(settings.cache_dir).root,)
     dataset = load_dataset(settings.data.model_copy(update={"root": roots}), settings.cache_dir)
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
+    if settings.consensus:
+        export_consensus(dataset, settings.consensus, folder / "consensus")
     findings = write_audit(
         dataset,
         folder,
         # Selection and the gallery rest on the unconditioned kappa, so it is always there.
         conditionings=list(dict.fromkeys(("none", *settings.conditionings))),
         selection=settings.selection,
-        split=_split_of_train(settings),
+        split=_split_of_train(settings, dataset),
         gallery=settings.gallery,
         changed_keys=_changed_keys(settings.data),
+        consensus=settings.consensus,
     )
     if dataset.synthetic:
         log.info("These findings cover synthetic lesions with simulated annotators.")
     for finding in findings:
         log.info("%s", finding)
-    log.info("The report is %s, and agreement.csv lies beside it.", folder / "report.html")
+    log.info("The report is %s, with agreement.csv and worklist.csv beside it.", folder / "report.html")
     return folder
 
 
 def _changed_keys(data: SplitDataSettings) -> list[str]:
     changed = data.model_dump(exclude_defaults=True, exclude={"root", "size", "mask_size"})
-    return [
-        f"data.{key}={','.join(value) if isinstance(value, tuple) else value}"
-        for key, value in changed.items()
-    ]
+    return [f"data.{key}={','.join(map(_shown, as_list(value)))}" for key, value in changed.items()]
 
 
-def _split_of_train(settings: AuditSettings) -> PreparedData | UserError:
+def _shown(value: object) -> str:
+    """A path without the user's folders, so that the report can be passed on."""
+    return value.name if isinstance(value, Path) else str(value)
+
+
+def _split_of_train(settings: AuditSettings, dataset: "Dataset") -> "PreparedData | UserError":
     """Data that `train` would refuse is still worth an audit, so the refusal becomes a finding."""
+    from lesion_agreement.data.preparation import prepare_data
+
+    data = settings.data
+    whole = None if data.annotator or data.tool or data.skill else dataset  # the split ignores these filters
     try:
-        return prepare_data(settings.data, settings.test_sets, settings.cache_dir)
+        return prepare_data(data, settings.test_sets, settings.cache_dir, dataset=whole)
     except UserError as refusal:
         return refusal
 

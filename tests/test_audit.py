@@ -77,7 +77,11 @@ class Page(HTMLParser):
 def audited(tmp_path_factory):
     root = write_data(tmp_path_factory.mktemp("audit") / "data", WIDTHS)
     settings = settings_for(
-        root, {"split_seed": 3, "val_fraction": 0.4}, conditionings=get_args(Conditioning), gallery=3
+        root,
+        {"split_seed": 3, "val_fraction": 0.4},
+        conditionings=get_args(Conditioning),
+        gallery=3,
+        consensus="staple",
     )
     return settings, audit(settings)
 
@@ -128,7 +132,7 @@ def test_the_training_sets_are_those_that_train_uses(audited):
 def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     folder, page = audited[1], Page(audited[1])
     addresses = [value for _, given in page.tags for name, value in given.items() if name in ("src", "href")]
-    assert len(addresses) == 6
+    assert len(addresses) == 7
     assert all(address.startswith("data:image/") for address in addresses)
     shown = [given["alt"].split()[0] for _, given in page.tags if "outlines" in given.get("alt", "")]
     assert shown == [ODD_ID, "img0", "img1"]
@@ -138,7 +142,38 @@ def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     assert "synthetic" not in page.text.lower()
     assert f"\n'{ODD_ID}," in (folder / "agreement.csv").read_text()
     assert r"@Ann\_\textless{}i\textgreater{}\&50\%" in (folder / "tables" / "annotator.tex").read_text()
-    assert len(list(folder.glob("figures/*.p[dn][fg]"))) == 6
+    assert len(list(folder.glob("figures/*.p[dn][fg]"))) == 8
+
+
+def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited):
+    folder, text = audited[1], Page(audited[1]).text
+    assert f"{ODD_NAME} outlines larger" in text
+    assert "distance rests on images with three or more, and there are too few" in text
+    assert re.search(r"Two masks barely identify STAPLE.*\(13 of the 15 images have two\)", text)
+    assert {path.name for path in folder.glob("consensus/*.png")} == {
+        f"{id}_segmentation.png" for id in WIDTHS
+    }
+    to_redo = read_csv(folder / "worklist.csv", ["image_id"]).set_index("image_id")
+    assert (len(to_redo), to_redo.index[0]) == (14, ODD_ID)
+    assert list(to_redo.loc["007", ["odd_mask", "odd_annotator", "image"]]) == ["1_4.png", "C", "1.png"]
+    assert list(read_csv(folder / "tables" / "annotator_pairs.csv")["pairs"].sort_values()) == [1, 1, 14]
+
+
+def test_the_data_is_loaded_once(tmp_path, caplog):
+    caplog.set_level("INFO")
+    root = write_data(tmp_path / "data", {f"img{n}": [9] for n in range(6)})
+    audit(settings_for(root, conditionings="none", gallery=0))
+    assert caplog.text.count("using 6 images") == 1
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "lesion_agreement.audit", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "consensus=staple" in done.stdout
+    assert not re.search(r"\| +(torch|matplotlib|scipy|skimage|jinja2)$", done.stderr, re.MULTILINE)
 
 
 def test_single_masks_get_a_plain_sentence_and_no_leftovers_of_an_earlier_audit(tmp_path):

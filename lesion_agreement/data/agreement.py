@@ -1,18 +1,15 @@
 """A data set's agreement as tables: per image, per pair of masks, and their summaries."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.mask_measures import PAIR_MEASURES, pair_measures
 from lesion_agreement.data.selection import Selection
-from lesion_agreement.masks.agreement import cohens_kappa
-from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning
 
-PAPER_CONDITIONINGS: tuple[Conditioning, ...] = ("none", "opening", "convex_hull")
 MASK_TRAITS = ("annotator", "tool", "skill")
 _PERCENTILES = (5, 25, 50, 75, 95)
 
@@ -30,23 +27,18 @@ def agreement_table(
 
 
 def pair_table(dataset: Dataset) -> pd.DataFrame:
-    """A row per pair of one image's masks, with their files, who drew them and their unconditioned kappa."""
-    pairs = [
-        pair
-        for first, count in zip(dataset.images["first_mask"], dataset.images["n_masks"], strict=True)
-        for pair in combinations(range(first, first + count), 2)
-    ]
-    pixels = dataset.conditioned("none")
+    """A row per pair of one image's masks: their files, who drew them, and their unconditioned agreement."""
+    pairs = pair_measures(dataset)
     masks = dataset.masks.assign(mask=[Path(path).name for path in dataset.masks["path"]])
-    first, second = (
-        masks.iloc[rows].reset_index(drop=True) for rows in np.array(pairs, dtype=int).reshape(-1, 2).T
-    )
-    kappas = pd.Series([cohens_kappa(pixels[a], pixels[b]) for a, b in pairs], name="kappa", dtype=float)
+    first, second = (masks.iloc[pairs[side]].reset_index(drop=True) for side in "ab")
     described = ["mask", *MASK_TRAITS]
-    return pd.concat(
-        [first["image_id"], first[described].add_suffix("_a"), second[described].add_suffix("_b"), kappas],
-        axis="columns",
-    )
+    sides = first[described].add_suffix("_a"), second[described].add_suffix("_b")
+    return pd.concat([first["image_id"], *sides, pairs[list(PAIR_MEASURES)]], axis="columns")
+
+
+def pair_percentiles(pairs: pd.DataFrame) -> pd.DataFrame:
+    """From `pair_table`: the spread of each measure."""
+    return _percentiles(pairs[list(PAIR_MEASURES)].melt(var_name="measure"), "measure", "value")
 
 
 def kappa_by_trait(pairs: pd.DataFrame, trait: str) -> pd.DataFrame:
@@ -77,10 +69,14 @@ def split_counts(images: pd.DataFrame, selection: Selection) -> pd.DataFrame:
 
 def kappa_percentiles(agreement: pd.DataFrame) -> pd.DataFrame:
     """The paper's Table 3, from `agreement_table`, with the mean and the extremes."""
-    kappas = agreement.groupby("conditioning", sort=False)["kappa"]
-    percentiles = {f"{percent}%": kappas.quantile(percent / 100) for percent in _PERCENTILES}
+    return _percentiles(agreement, "conditioning", "kappa")
+
+
+def _percentiles(table: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
+    values = table.groupby(by, sort=False)[column]
+    percentiles = {f"{percent}%": values.quantile(percent / 100) for percent in _PERCENTILES}
     return pd.DataFrame(
-        {"min": kappas.min(), **percentiles, "max": kappas.max(), "mean": kappas.mean()}
+        {"min": values.min(), **percentiles, "max": values.max(), "mean": values.mean()}
     ).reset_index()
 
 

@@ -46,10 +46,11 @@ def outline(mask: Mask) -> NDArray[np.intp]:
 
 def _to_nearest(points: NDArray[np.intp], targets: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray:
     if len(points) + len(targets) < _SPECKLED * np.prod(shape):
-        from scipy.spatial import KDTree
-
-        # Large leaves suit outlines, whose pixels are all about as far from a distant point.
-        return KDTree(targets, leafsize=64, balanced_tree=False).query(points)[0]
+        # OpenCV's exact k-d tree (algorithm 4, no limit on checks): SciPy's is slower to import than to run.
+        leaves = targets.astype(np.float32)  # the tree does not keep them alive
+        tree = cv2.flann.Index(leaves, {"algorithm": 4, "leaf_max_size": 24})
+        found, _ = tree.knnSearch(points.astype(np.float32), 1, params={"checks": -1, "eps": 0.0})
+        return np.hypot(*(targets[found[:, 0]] - points).T)
     from scipy.ndimage import distance_transform_edt
 
     elsewhere = np.ones(shape, bool)

@@ -11,8 +11,10 @@ Mask = NDArray[np.bool_]
 Conditioning = Literal[
     "none", "opening", "convex_hull", "closing", "hull_only", "closing_convex_hull", "bounding_box"
 ]
+PAPER_CONDITIONINGS: tuple[Conditioning, ...] = ("none", "opening", "convex_hull")
 
 _SQUARE = np.ones((5, 5), np.uint8)
+_SIDES = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]], np.int32)
 
 
 def _opening(mask: Mask) -> Mask:
@@ -24,10 +26,19 @@ def _closing(mask: Mask) -> Mask:
 
 
 def _hull(mask: Mask) -> Mask:
-    # OpenCV's hull is another polygon. The import is late because cached runs never need it.
-    from skimage.morphology import convex_hull_image
-
-    return convex_hull_image(mask)
+    """scikit-image's hull, in integers: the pixel centres within that of the midpoints of all pixel sides."""
+    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    midpoints = 2 * cv2.convexHull(np.concatenate(outlines)) + _SIDES  # in half pixels
+    x, y = cv2.convexHull(midpoints.reshape(-1, 2))[:, 0].T.astype(np.int64)
+    across, down = np.roll(x, -1) - x, np.roll(y, -1) - y
+    top, bottom = (y.min() + 1) // 2, y.max() // 2 + 1
+    # Each edge allows, in each row, the columns with 2 * down * column <= limit.
+    limits = across * (2 * np.arange(top, bottom)[:, None] - y) + down * x
+    first = -(limits[:, down < 0] // (-2 * down[down < 0])).min(axis=1, keepdims=True)
+    last = (limits[:, down > 0] // (2 * down[down > 0])).min(axis=1, keepdims=True)
+    hull, columns = np.zeros(mask.shape, bool), np.arange(mask.shape[1])
+    hull[top:bottom] = (first <= columns) & (columns <= last)
+    return hull
 
 
 def _bounding_box(mask: Mask) -> Mask:

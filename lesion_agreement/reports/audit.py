@@ -7,26 +7,42 @@ import pandas as pd
 from markupsafe import Markup
 
 from lesion_agreement.data import agreement as measures
+from lesion_agreement.data.annotators import habit_table, pairing_table
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.leaks import find_cases
 from lesion_agreement.data.preparation import PreparedData
 from lesion_agreement.data.selection import Selection
+from lesion_agreement.data.within_images import FEWEST_LESIONS
+from lesion_agreement.data.worklist import worklist
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.consensus import Consensus
+from lesion_agreement.reports.audit_annotators import habit_overview, plot_habits
 from lesion_agreement.reports.audit_figures import plot_conditionings, plot_kappas, plot_thresholds
-from lesion_agreement.reports.audit_findings import findings, selection_rule
+from lesion_agreement.reports.audit_findings import consensus_finding, findings, selection_rule
 from lesion_agreement.reports.audit_gallery import gallery_cards
-from lesion_agreement.reports.audit_problems import problem_table
+from lesion_agreement.reports.audit_problems import problem_table, without_folders
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table, write_csv
 
 FORMAT_VERSION = 1
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_PROBLEMS_SHOWN = 10  # of each kind
+_ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
+_PAIRINGS_SHOWN = 40
+_FORMATS = {"threshold": "g", "share kept": ".1%", "hd95": ".1f", "assd": ".1f"}
 # Not every data set gets all of these, and one left by an earlier audit would pass for this one's.
 _OPTIONAL_FILES = {
-    "figures": ("conditionings", "kappas", "thresholds"),
-    "tables": ("training_sets", "percentiles", "thresholds", *measures.MASK_TRAITS),
+    "figures": ("conditionings", "kappas", "thresholds", "habits"),
+    "tables": (
+        "training_sets",
+        "percentiles",
+        "thresholds",
+        "pair_percentiles",
+        "habits",
+        *measures.MASK_TRAITS,
+        *(f"{trait}_pairs" for trait in measures.MASK_TRAITS),
+    ),
 }
 
 
@@ -39,19 +55,27 @@ def write_audit(
     split: PreparedData | UserError,
     gallery: int,
     changed_keys: Sequence[str] = (),
+    consensus: Consensus | None = None,
 ) -> list[str]:
     """Write the audit into `folder`, and return its findings. `conditionings` begins with `none`.
 
     `split` is what `train` makes of the data, or the error that it would stop with. `changed_keys`
-    are the `data.*` settings that a reader must know of, such as filters.
+    are the `data.*` settings that a reader must know of, such as filters. `consensus` names the masks
+    that were exported beside the report.
     """
     agreement, pairs = measures.agreement_table(dataset, conditionings), measures.pair_table(dataset)
     problems = problem_table(dataset)
-    sentences = findings(dataset, agreement, selection, problems, split)
+    lesions = pd.Series(find_cases([dataset]), dataset.images["image_id"])
+    habits = habit_table(dataset, lesions.to_numpy())
+    to_redo = worklist(dataset, selection)
+    to_redo[["odd_mask", "image"]] = without_folders(to_redo[["odd_mask", "image"]], dataset)
+    sentences = findings(dataset, agreement, selection, problems, split, habits)
+    sentences += [consensus_finding(dataset, consensus)] if consensus else []
 
     stamp = {"mask_size": dataset.mask_size, "synthetic": dataset.synthetic, "format_version": FORMAT_VERSION}
     write_csv(agreement.assign(**stamp), folder / "agreement.csv")
     write_csv(pairs.assign(**stamp), folder / "pairs.csv")
+    write_csv(to_redo.assign(**stamp), folder / "worklist.csv")
     write_csv(problems, folder / "problems.csv")
     _remove_optional_files(folder)
 
@@ -60,7 +84,11 @@ def write_audit(
         summaries["training_sets"] = measures.split_counts(split.images, selection)
     if len(pairs):
         summaries |= _agreement_summaries(dataset, agreement, pairs, selection)
-    formats = {"threshold": "g", "share kept": ".1%"}
+    tables = {
+        name: save_table(table, folder / "tables" / name, _FORMATS) for name, table in summaries.items()
+    }
+    tables |= _annotator_tables(habits, pairs, lesions, folder / "tables")
+    tables["worklist"] = _worklist_head(to_redo)
     write_page(
         folder / "report.html",
         "audit.html",
@@ -71,16 +99,17 @@ def write_audit(
         judged=int((dataset.images["n_masks"] > 1).sum()),
         rule=selection_rule(selection),
         split=split,
-        tables={
-            name: save_table(table, folder / "tables" / name, formats) for name, table in summaries.items()
-        },
-        figures=_save_figures(dataset, agreement, selection, folder / "figures"),
+        tables=tables,
+        habits=set(habits["habit"]),
+        fewest_lesions=FEWEST_LESIONS,
+        pairings_shown=_PAIRINGS_SHOWN,
+        figures=_save_figures(dataset, agreement, habits, selection, folder / "figures"),
         cards=gallery_cards(dataset, gallery),
         problems=[
-            (kind, len(rows), html_table(rows.drop(columns="kind").head(_PROBLEMS_SHOWN)))
+            (kind, len(rows), html_table(rows.drop(columns="kind").head(_ROWS_SHOWN)))
             for kind, rows in problems.groupby("kind", sort=False)
         ],
-        problems_shown=_PROBLEMS_SHOWN,
+        problems_shown=_ROWS_SHOWN,
     )
     return sentences
 
@@ -91,13 +120,40 @@ def _agreement_summaries(
     by_trait = {trait: measures.kappa_by_trait(pairs, trait) for trait in measures.MASK_TRAITS}
     return {
         "percentiles": measures.kappa_percentiles(agreement),
+        "pair_percentiles": measures.pair_percentiles(pairs),
         "thresholds": measures.threshold_counts(dataset, sorted({*_THRESHOLDS, selection.threshold})),
         **{trait: table for trait, table in by_trait.items() if len(table) > 1},
     }
 
 
+def _annotator_tables(
+    habits: pd.DataFrame, pairs: pd.DataFrame, lesions: pd.Series, folder: Path
+) -> dict[str, Markup]:
+    """The files hold every row and column, and the page a digest of them."""
+    tables = {}
+    if len(habits):
+        save_table(habits, folder / "habits")
+        tables["habits"] = habit_overview(habits)
+    for trait in measures.MASK_TRAITS:
+        table = pairing_table(pairs, trait, lesions)
+        if len({*table["first"], *table["second"]}) > 1:
+            save_table(table, folder / f"{trait}_pairs", _FORMATS)
+            commonest = table.nlargest(_PAIRINGS_SHOWN, "pairs").sort_index()
+            tables[f"{trait}_pairs"] = html_table(commonest, _FORMATS)
+    return tables
+
+
+def _worklist_head(to_redo: pd.DataFrame) -> Markup:
+    head = to_redo.head(_ROWS_SHOWN)
+    odd = head["odd_annotator"].where(head["odd_annotator"] != "", head["odd_mask"])
+    shown = head[["rank", "image_id", "n_masks", "kappa", "dice", "hd95"]]
+    if (odd != "").any():
+        shown = shown.assign(**{"odd mask": odd, "kappa without it": head["kappa_without_odd"]})
+    return html_table(shown.rename(columns={"image_id": "image", "n_masks": "masks"}), _FORMATS)
+
+
 def _save_figures(
-    dataset: Dataset, agreement: pd.DataFrame, selection: Selection, folder: Path
+    dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame, selection: Selection, folder: Path
 ) -> dict[str, Markup]:
     figures = {}
     conditionings = list(agreement["conditioning"].unique())
@@ -107,6 +163,8 @@ def _save_figures(
         threshold = None if selection.ids or selection.keep_fraction else selection.threshold
         figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
         figures["thresholds"] = plot_thresholds(agreement, threshold), "Images kept by each threshold"
+    if len(habits):
+        figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
     if dataset.synthetic:  # a figure travels without its page
         for figure, _ in figures.values():
             figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color="0.4")

@@ -8,6 +8,8 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.preparation import PreparedData
 from lesion_agreement.data.selection import Selection, select
 from lesion_agreement.errors import UserError
+from lesion_agreement.masks.consensus import Consensus
+from lesion_agreement.reports.audit_annotators import habit_findings
 
 
 def findings(
@@ -16,9 +18,10 @@ def findings(
     selection: Selection,
     problems: pd.DataFrame,
     split: PreparedData | UserError,
+    habits: pd.DataFrame,
 ) -> list[str]:
     if agreement["kappa"].notna().any():
-        sentences = list(_on_agreement(agreement, selection))
+        sentences = [*_on_agreement(agreement, selection), *habit_findings(habits)]
     else:
         sentences = [
             "Every image has only one mask, so agreement cannot be measured and there is nothing to select "
@@ -41,6 +44,23 @@ def findings(
         except UserError as refusal:
             sentences.append(f"Training refuses this selection: {refusal}")
     return sentences
+
+
+def consensus_finding(dataset: Dataset, method: Consensus) -> str:
+    n_masks = dataset.images["n_masks"]
+    one, two = int((n_masks == 1).sum()), int((n_masks == 2).sum())
+    what, of_two = {
+        "majority": ("majority vote", "A tie counts as lesion, so two masks give their union"),
+        "soft": ("mean mask, in grey levels,", "Two masks give mid-grey where they differ"),
+        "staple": (
+            "STAPLE estimate, cut at one half,",
+            "Two masks barely identify STAPLE: they cannot show who is right, and it adds little to a vote",
+        ),
+    }[method]
+    sentences = [f"The folder consensus holds the {what} of each image."]
+    sentences += [f"{of_two} ({two:,} of the {len(n_masks):,} images have two)."] if two else []
+    sentences += [f"Images with one mask ({one:,}) get that mask."] if one else []
+    return " ".join(sentences)
 
 
 def selection_rule(selection: Selection) -> str:

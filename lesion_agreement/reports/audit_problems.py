@@ -11,7 +11,7 @@ from lesion_agreement.data.duplicates import near_duplicates
 
 
 def problem_table(dataset: Dataset) -> pd.DataFrame:
-    """`kind, file, detail`. Paths start at the data's folder, so that a report can be passed on."""
+    """`kind, file, detail`."""
     paths = list(dataset.images["path"])
     rows = [
         *(("skipped files", problem.path, problem.cause) for problem in dataset.skipped),
@@ -21,9 +21,13 @@ def problem_table(dataset: Dataset) -> pd.DataFrame:
             for first, second in near_duplicates(dataset.thumbnails())
         ),
     ]
+    return without_folders(pd.DataFrame(rows, columns=["kind", "file", "detail"], dtype=str), dataset)
+
+
+def without_folders(texts: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """Make paths start at the data's folder, so that a report can be passed on."""
     try:
-        top = Path(os.path.commonpath([*paths, *dataset.masks["path"]]))
+        top = Path(os.path.commonpath([*dataset.images["path"], *dataset.masks["path"]]))
     except ValueError:  # on different drives
         top = Path()
-    table = pd.DataFrame(rows, columns=["kind", "file", "detail"], dtype=str)
-    return table if top == top.parent else table.map(lambda text: text.replace(f"{top}{os.sep}", ""))
+    return texts if top == top.parent else texts.map(lambda text: text.replace(f"{top}{os.sep}", ""))

@@ -49,6 +49,14 @@ def test_equals_scikit_image(conditioning):
         np.testing.assert_array_equal(mask, before)
 
 
+def test_the_hull_of_scattered_pixels_equals_scikit_images():
+    generator = np.random.default_rng(0)
+    for _ in range(300):
+        mask, count = np.zeros(generator.integers(1, 40, 2), bool), generator.integers(1, 7)
+        mask.flat[generator.integers(mask.size, size=count)] = True
+        np.testing.assert_array_equal(condition(mask, "hull_only"), hull(mask))
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("conditioning", get_args(Conditioning))
 def test_empty_stays_empty_and_full_stays_full(conditioning):
