@@ -3,9 +3,9 @@ defaults:
   - _self_
 
 task: segmentation # segmentation | diagnosis | attributes
-predictions: ??? # a folder of masks or probability maps, named after their images
-baseline: null # a second folder, for a paired comparison
-output_dir: null # null: outputs/<the data's name>/evaluation/<the folder's name>
+predictions: ??? # a folder of masks or probability maps, named after their images; for diagnosis, a table
+baseline: null # a second one, for a paired comparison
+output_dir: null # null: outputs/<the data's name>/evaluation/<the predictions' name>
 cache_dir: null # taken as by every command; scoring caches nothing
 
 data:
@@ -18,6 +18,8 @@ data:
   skill: null
   mask_orientation: null # stored | displayed, where an EXIF tag leaves it open
   lesion_color: null # white | black, where the true masks look inverted
+  label_map: null # diagnosis: a table with the columns diagnosis and class
+  classes: null # diagnosis: a list, or isic2018; null: as the labels say
 
 split: null # train | validation | test | all; null: the data's test split, else validation, else all
 ids: null # a file that lists the images to score
@@ -31,8 +33,10 @@ seed: 0 # of the intervals and p-values
 hydra:
   help:
     header: |
-      Score predictions at the truth's size, by the ISIC challenge's rules. Writes scores.csv and summary.json.
+      Score predictions by the ISIC challenge's rules. Writes scores.csv, summary.json and, for diagnosis, report.html.
 
         python -m lesion_agreement.evaluate predictions=DIR data.root=TRUTH
         python -m lesion_agreement.evaluate predictions=NEW baseline=OLD data.root=TRUTH
         python -m lesion_agreement.evaluate predictions=DIR data.root=TRUTH split=validation squashed=true
+        python -m lesion_agreement.evaluate task=diagnosis predictions=predictions.csv data.root=LABELS.csv
+        python -m lesion_agreement.evaluate task=attributes predictions=DIR data.root=TRUTH

@@ -1,7 +1,11 @@
-"""`python -m lesion_agreement.evaluate`: score a folder of predictions, or compare two."""
+"""`python -m lesion_agreement.evaluate`: score the predictions of any task, or compare two sets of them."""
 
+import gc
 import json
 import logging
+import re
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,93 +14,73 @@ from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
 from lesion_agreement.scoring.settings import EvaluateSettings
 
-if TYPE_CHECKING:
-    import pandas as pd
+if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
+    from lesion_agreement.scoring.evaluation import Evaluation
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-
 
 def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
-    """Write scores.csv and summary.json, and return the summary."""
-    # Late: pandas and OpenCV would slow --help.
-    from lesion_agreement.data.dataset import data_name
-    from lesion_agreement.scoring import summary as scoring
-    from lesion_agreement.scoring.evaluation import measure_folders
-    from lesion_agreement.scoring.intervals import cases_of
-    from lesion_agreement.scoring.truth import load_truth
-
+    """Write scores.csv, summary.json and what else the task has, and return the summary."""
     if not settings.data.root:
-        raise UserError("Give the true masks as data.root=DIR_OR_MANIFEST.")
-    truth, split = load_truth(settings.data, settings.split, settings.ids)
-    masks, skipped = measure_folders(truth, settings)
-    images = {role: scoring.scores_by_image(rows) for role, rows in masks.groupby("role")}
-    scores = images["predictions"]
-    cases = cases_of(scores)
-
-    parts = {
-        role: scoring.means_with_intervals(images[role], cases, settings.seed) | _about(images[role], folder)
-        for role, folder in settings.folders().items()
-    }
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "task": settings.task,
-        **parts.pop("predictions"),
-        "n_images": len(scores),
-        "n_masks": int(scores["n_masks"].sum()),
-        "n_groups": len(set(cases)),
-        "split": split,
-        "synthetic": bool((masks["synthetic"] != "").any()),
-        "skipped": [str(problem) for problem in skipped],
-        "settings": settings.model_dump(mode="json", exclude={"data": {"size", "mask_size"}}),
-        **parts,
-    }
-    if settings.baseline:
-        baseline = images["baseline"][scoring.SCORES]
-        summary["difference"] = scoring.paired_difference(
-            scores[scoring.SCORES] - baseline, cases, settings.seed
-        )
-        scores = scores.join(baseline.add_prefix("baseline_"))
-
-    names = "_vs_".join(data_name((folder,)) for folder in settings.folders().values())
-    default = Path("outputs", data_name(settings.data.root), "evaluation", names)
-    output_dir = (settings.output_dir or default).expanduser()
-    _write(scores, summary, output_dir)
-    log.info(
-        "Means over %d %simages, with 95%% intervals from resampling %d %s:\n%s",
-        len(scores),
-        "synthetic " * summary["synthetic"],
-        summary["n_groups"],
-        "images" if summary["n_groups"] == len(scores) else "lesions or patients",
-        scoring.summary_table(summary),
-    )
-    log.info("scores.csv and summary.json are in %s.", output_dir)
+        raise UserError("Give the truth as data.root=DIR_OR_TABLE.")
+    evaluation = _measure(settings)
+    summary = evaluation.summary(settings)
+    folder = (settings.output_dir or _default_folder(settings)).expanduser()
+    log.info("%s", evaluation.for_terminal(summary))
+    written = _write(evaluation, summary, folder)
+    log.info("%s and summary.json are in %s.", ", ".join(written), folder)
     return summary
 
 
-def _about(images: "pd.DataFrame", folder: Path) -> dict[str, Any]:
-    counts = {}
-    for key, column, remark in (
-        ("n_empty", "empty_prediction", "are empty"),
-        ("n_resized", "resized", "were resized to the truth's size"),
-        ("n_probability_maps", "probability_map", "have grey levels, and were cut at one half"),
-    ):
-        counts[key] = int(images[column].sum())
-        if counts[key]:
-            log.info("%s: %d of %d predictions %s.", folder, counts[key], len(images), remark)
-    return counts
+def _measure(settings: EvaluateSettings) -> "Evaluation":
+    from lesion_agreement.scoring.other_task import refuse_other_task
+
+    try:
+        return import_module(f"lesion_agreement.scoring.evaluate_{settings.task}").measure(settings)
+    except UserError:
+        refuse_other_task(settings.folders()["predictions"], settings.task)  # the likelier cause
+        raise
 
 
-def _write(scores: "pd.DataFrame", summary: dict[str, Any], folder: Path) -> None:
+def _default_folder(settings: EvaluateSettings) -> Path:
+    from lesion_agreement.data.dataset import data_name
+
+    def name(path: Path) -> str:  # every model's table is called predictions.csv
+        return data_name((path.parent if path.name == "predictions.csv" else path,))
+
+    kind = "evaluation" if settings.task == "segmentation" else f"evaluation-{settings.task}"
+    return Path(
+        "outputs", data_name(settings.data.root), kind, "_vs_".join(map(name, settings.folders().values()))
+    )
+
+
+def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> list[str]:
     from lesion_agreement.reports.tables import write_csv
 
-    (folder / "summary.json").unlink(missing_ok=True)  # an old one never lies beside new scores
-    table = scores.reset_index().assign(synthetic=summary["synthetic"], format_version=FORMAT_VERSION)
-    write_csv(table, folder / "scores.csv")
+    for name in ("summary.json", "ceiling.csv"):  # an old one never lies beside new scores
+        (folder / name).unlink(missing_ok=True)
+    tables = {"scores": evaluation.scores_table(), **evaluation.tables}
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    written = [f"{name}.csv" for name in tables]
+    if summary["task"] == "diagnosis":
+        from lesion_agreement.reports.diagnosis import write_evaluation
+
+        written.append(write_evaluation(evaluation.rows, summary, folder).name)
     with replacing(folder / "summary.json") as partial:
         partial.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    return written
+
+
+def main() -> None:
+    # Hydra takes `task=NAME` for train's config group of that name, unless the value is a mapping.
+    sys.argv = [re.sub(r"^\+*task=['\"]?(.*?)['\"]?$", r"task={name:'\1'}", word) for word in sys.argv]
+    run_command("evaluate", EvaluateSettings, evaluate)
 
 
 if __name__ == "__main__":
-    run_command("evaluate", EvaluateSettings, evaluate)
+    # Searching the libraries' objects for garbage, at each import and at exit, took a fifth of a short run.
+    gc.set_threshold(100_000)
+    main()
+    gc.freeze()

@@ -10,9 +10,8 @@ from isic_challenge_scoring import SegmentationScore
 from medpy.metric import binary
 from PIL import ExifTags, Image, ImageOps
 
-from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
-from lesion_agreement.evaluate import evaluate
+from lesion_agreement.evaluate import evaluate, main
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 IDS = ["img1", "img10", "a.b_2"]
@@ -364,5 +363,5 @@ def test_wrong_folders_are_named(boxes, score, out, truth):
 
 def test_another_task_is_refused(monkeypatch):
     monkeypatch.setattr("sys.argv", ["evaluate", "task=synthesis", "predictions=a", "data.root=b"])
-    with pytest.raises(SystemExit, match=r"(?s)task/synthesis.*segmentation"):
-        run_command("evaluate", EvaluateSettings, evaluate)
+    with pytest.raises(SystemExit, match=r"(?s)task=synthesis.*segmentation"):
+        main()

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from lesion_agreement.reports.diagnosis_figures import plot_calibration, plot_classes, plot_confusion
 from lesion_agreement.reports.figures import save_figure
-from lesion_agreement.reports.page import _TEMPLATES, write_page
+from lesion_agreement.reports.page import render, write_page
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring import diagnosis
 from lesion_agreement.scoring.estimates import count_cases, estimates, with_interval
@@ -35,7 +35,7 @@ def diagnosis_section(
     synthetic: bool = False,
     scores: Mapping[str, Any] | None = None,
 ) -> Markup:
-    """HTML under `<h3>` headings. Its files go to `figures/` and `tables/` in `folder`, and begin with `name`.
+    """HTML under `<h3>` headings. Its files begin with `name`, in `figures/` and `tables/` of `folder`.
 
     `predictions` has image_id, group, label and a `p_<class>` for every class. The rows of several runs are
     pooled. `scores` are their `estimates`, where these are already known.
@@ -65,11 +65,9 @@ def diagnosis_section(
         "classes": (plot_classes(tables["classes"]), "Recall and AUC of each class"),
         "calibration": (plot_calibration(bins), "Reliability diagram"),
     }
-    if synthetic:  # a figure travels without its page
-        for figure, _ in figures.values():
-            figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color="0.4")
     prefix = f"{name}_" if name else ""
-    section = _TEMPLATES.get_template("diagnosis_section.html").render(
+    return render(
+        "diagnosis_section.html",
         balanced_accuracy=with_interval(scores, "balanced_accuracy"),
         n_rows=len(predictions),
         n_images=int(images.sum()),
@@ -86,14 +84,13 @@ def diagnosis_section(
         synthetic=synthetic,
         tables={key: save_table(table, folder / "tables" / (prefix + key)) for key, table in tables.items()},
         figures={
-            key: save_figure(figure, folder / "figures" / (prefix + key), alt)
+            key: save_figure(figure, folder / "figures" / (prefix + key), alt, synthetic)
             for key, (figure, alt) in figures.items()
         },
     )
-    return Markup(section)
 
 
-def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any], folder: Path) -> None:
+def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any], folder: Path) -> Path:
     """The `report.html` of `evaluate`, from the rows of `predictions` and, if given, of `baseline`."""
     sections = {
         role: diagnosis_section(
@@ -113,7 +110,7 @@ def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any
             for path in folder.glob(pattern):
                 if path.stem.removeprefix("baseline_") in _FILES:
                     path.unlink()
-    write_page(
+    return write_page(
         folder / "report.html",
         "diagnosis.html",
         summary=summary,

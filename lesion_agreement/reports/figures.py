@@ -47,8 +47,10 @@ def house_style() -> Iterator[None]:
 
 
 @house_style()
-def save_figure(figure: Figure, stem: Path, alt: str) -> Markup:
+def save_figure(figure: Figure, stem: Path, alt: str, synthetic: bool = False) -> Markup:
     """Write `<stem>.png` and `<stem>.pdf`, and return the PNG as an `<img>` for a page."""
+    if synthetic:  # a figure travels without its page
+        figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color="0.4")
     stem.parent.mkdir(parents=True, exist_ok=True)
     png = Path(f"{stem}.png")
     figure.savefig(png, pil_kwargs={"compress_level": 3})

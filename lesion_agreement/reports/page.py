@@ -23,9 +23,14 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["thousands"] = "{:,}".format
 
 
+def render(template: str, /, **values: object) -> Markup:
+    """A page, or a part of one. Every value but a `Markup` is escaped."""
+    return Markup(_TEMPLATES.get_template(template).render(**values))
+
+
 def write_page(path: Path, template: str, /, **values: object) -> Path:
-    """Render a template that extends `base.html`. Every value but a `Markup` is escaped."""
-    page = _TEMPLATES.get_template(template).render(package_version=version("lesion_agreement"), **values)
+    """Render a template that extends `base.html`."""
+    page = render(template, package_version=version("lesion_agreement"), **values)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")

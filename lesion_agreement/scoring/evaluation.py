@@ -1,110 +1,82 @@
-"""Measure folders of predictions, and decide what only a whole folder can tell. No failure is left out."""
+"""What a task measures for `evaluate`, and the summary that all tasks make of it in one way."""
 
-import logging
-import os
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
-from lesion_agreement.data.checks import report_problems
-from lesion_agreement.data.polarity import masks_to_invert
 from lesion_agreement.data.problems import Problem
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.scoring.measurements import Measurer, problems_in
-from lesion_agreement.scoring.prediction_names import find_predictions
+from lesion_agreement.scoring.estimates import (
+    Statistic,
+    count_cases,
+    estimates,
+    paired_difference,
+    with_interval,
+)
 from lesion_agreement.scoring.settings import EvaluateSettings
 
-log = logging.getLogger(__name__)
+FORMAT_VERSION = 1
+_IN_PIXELS = ("hd95", "assd")
 
 
-def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd.DataFrame, list[Problem]]:
-    """A row per true mask and folder (`role`), and the bad files of the truth that were skipped."""
-    if not (truth["mask"] != "").any():
-        raise UserError(f"None of the images to score has a mask: {some_of(truth['image'])}. Try split=.")
-    paths, unfound = {}, set()
-    for role, folder in settings.folders().items():
-        paths[role], problems = find_predictions(folder, truth[truth["mask"] != ""])
-        unfound.update(problems)
-    truth = _without_predictions(truth, paths).assign(inverted=False)
-    measurer = Measurer(settings, paths)
-    table = pd.DataFrame(measurer.measure(truth)).join(truth, on="position")
+@dataclass(frozen=True)
+class Evaluation:
+    """`rows` has a table for `predictions`, and one for `baseline` with the same images in the same order."""
 
-    skipped = sorted(problems_in(table, "bad_truth"))
-    if "look" not in table:
-        raise UserError("No true mask is usable:" + _lines(skipped))
-    table = table[table["look"].notna()]
-    files = table[(table["role"] == "predictions") & (table["region"] == "")]
-    invert, refusals = masks_to_invert(files, settings.data.lesion_color)
-    scored = set(table["image_id"])
-    bad = {problem for problem in unfound if problem.path in scored} | problems_in(table, "bad_prediction")
-    if bad:
-        refusals.append(
-            f"Predictions that are missing or unusable ({len(bad)}):{_lines(sorted(bad))}\n"
-            "Nothing was scored, as leaving them out would flatter the result. Write an empty mask where "
-            "a model found nothing. To score a part of the data, set split= or ids=FILE."
-        )
-    report_problems(tuple(skipped), refusals, settings.data.skip_bad_files)
+    rows: dict[str, pd.DataFrame]  # with image_id and group, and whatever `statistic` reads
+    statistic: Statistic
+    compared: list[str]  # the columns that scores.csv repeats for the baseline
+    split: str
+    synthetic: bool
+    skipped: list[Problem] = field(default_factory=list)
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)  # for the summary, by role or `difference`
+    unshown: tuple[str, ...] = ()  # scores that are not worth a line in the terminal
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
+    remark: str = ""
 
-    truth.loc[files.loc[invert, "position"], "inverted"] = True
-    among_maps = frozenset(role for role, rows in table.groupby("role") if _holds_maps(rows))
-    again = table["position"].isin(truth.index[truth["inverted"]])
-    again |= table["role"].isin(among_maps) & (table["form"] == "faint")
-    if again.any():
-        positions = table.loc[again, "position"].unique()
-        records = replace(measurer, among_maps=among_maps).measure(truth.loc[positions])
-        redone = pd.DataFrame(records).join(truth, on="position")
-        if changed := problems_in(redone, "bad_truth") | problems_in(redone, "bad_prediction"):
-            raise UserError("Files changed while in use:" + _lines(sorted(changed)))
-        table = pd.concat([table[~table["position"].isin(positions)], redone], ignore_index=True)
-    for role, rows in table.groupby("role"):
-        _refuse_inverted(rows, role, settings)
-    return table.sort_values("position", kind="stable", ignore_index=True), skipped
+    def summary(self, settings: EvaluateSettings) -> dict[str, Any]:
+        rows = self.rows["predictions"]
+        parts = {role: estimates(self.statistic, table, settings.seed) for role, table in self.rows.items()}
+        if settings.baseline:
+            baseline = self.rows["baseline"]
+            parts["difference"] = paired_difference(self.statistic, rows, baseline, settings.seed)
+        parts = {role: part | self.facts.get(role, {}) for role, part in parts.items()}
+        return {
+            "format_version": FORMAT_VERSION,
+            "task": settings.task,
+            **parts.pop("predictions"),
+            "n_images": rows["image_id"].nunique(),
+            "n_groups": count_cases(rows),
+            "split": self.split,
+            "synthetic": self.synthetic,
+            "skipped": [str(problem) for problem in self.skipped],
+            "settings": settings.model_dump(mode="json", exclude={"data": {"size", "mask_size"}}),
+            **parts,
+        }
 
+    def scores_table(self) -> pd.DataFrame:
+        table = self.rows["predictions"]
+        if "baseline" in self.rows:
+            table = table.join(self.rows["baseline"][self.compared].add_prefix("baseline_"))
+        return table.assign(synthetic=self.synthetic, format_version=FORMAT_VERSION)
 
-def _without_predictions(truth: pd.DataFrame, paths: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
-    """Predictions that lie in the data's folder look like one more annotator, who agrees perfectly."""
-    predicted = {os.path.realpath(path) for by_id in paths.values() for path in by_id.values()}
-    is_prediction = truth["mask"].map(os.path.realpath).isin(predicted)
-    has_others = (~is_prediction).groupby(truth["image_id"]).transform("any")
-    if dropped := (is_prediction & has_others).sum():
-        log.info("%d masks of the data are the predictions themselves, and do not count as truth.", dropped)
-    if alone := (is_prediction & ~has_others).sum():
-        log.warning(
-            "%d predictions are the very files of the truth, and are scored against themselves.", alone
-        )
-    return truth[~(is_prediction & has_others)]
-
-
-def _holds_maps(rows: pd.DataFrame) -> bool:
-    """Whether the folder's faint files are maps that found nothing, and not masks of 0 and 1."""
-    maps, faint = (rows.loc[rows["form"] == form, "prediction"].unique() for form in ("map", "faint"))
-    if not len(maps):
-        return False
-    if len(faint) > len(maps):
-        raise UserError(
-            f"{faint[0]} has two dark levels, like a mask of 0 and 1, but {some_of(maps)} have more, like "
-            "probability maps or several classes. Save all as masks of 0 and 255, or all as probabilities."
-        )
-    if not (rows["tp"] + rows["fp"]).any():
-        raise UserError(
-            f"{maps[0]} has several grey levels, but no file beside it has one above half of its range. "
-            "If the levels are classes, save the lesion alone; if they are probabilities, scale 1 to white; "
-            "if the model really found nothing, save empty masks."
-        )
-    return True
-
-
-def _refuse_inverted(rows: pd.DataFrame, role: str, settings: EvaluateSettings) -> None:
-    """Unlike the truth, predictions are never turned one by one: that would repair a model's failures."""
-    files = rows.drop_duplicates("image_id")
-    black = files.loc[files["prediction_look"] < 0, "prediction"]
-    if len(black) > (files["prediction_look"] > 0).sum() and not getattr(settings, f"{role}_color"):
-        raise UserError(
-            f"{len(black)} of {len(files)} predictions look inverted, with a black lesion on white, such as "
-            f"{black.iloc[0]}. Set {role}_color=black if that is so, or =white if it is not."
-        )
-
-
-def _lines(problems: list[Problem]) -> str:
-    return "".join(f"\n  {problem}" for problem in problems)
+    def for_terminal(self, summary: dict[str, Any]) -> str:
+        names = [name for name in summary["intervals"] if name not in self.unshown]
+        in_pixels = {name: summary["task"] == "segmentation" and name.endswith(_IN_PIXELS) for name in names}
+        parts = {"predictions": summary} | {
+            key: summary[key] for key in ("baseline", "difference") if key in summary
+        }
+        columns = {
+            title: [with_interval(part, name, 2 if in_pixels[name] else 4) for name in names]
+            for title, part in parts.items()
+        }
+        if "difference" in summary:
+            columns["p"] = [
+                f"{p:.4f}" if (p := summary["difference"]["p_values"][name]) else "" for name in names
+            ]
+        table = pd.DataFrame(columns, [name + " (px)" * in_pixels[name] for name in names]).to_string()
+        cases = "images" if summary["n_groups"] == summary["n_images"] else "lesions or patients"
+        return (
+            f"Scores of {summary['n_images']} {'synthetic ' * self.synthetic}images, with 95% intervals from "
+            f"resampling {summary['n_groups']} {cases}:\n{table}\n{self.remark}"
+        ).rstrip()

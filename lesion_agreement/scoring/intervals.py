@@ -1,10 +1,11 @@
 """The bootstrap over test images."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 RESAMPLES = 2000
 _CHUNK = 100  # resamples held in memory at once
@@ -51,11 +52,15 @@ def interval(drawn: NDArray[np.float64]) -> list[float] | None:
 
 def swaps(rng: np.random.Generator, cases: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
     """[resample, row] blocks of a paired permutation test: 1 where a row's case stays, 0 where it swaps."""
-    for _ in range(RESAMPLES // _CHUNK):
+    for _ in _chunks():
         yield rng.choice((0.0, 1.0), (_CHUNK, cases.max() + 1))[:, cases]
 
 
+def _chunks() -> Iterable[int]:
+    return tqdm(range(RESAMPLES // _CHUNK), "Resampling", leave=False, delay=1, disable=None)
+
+
 def _case_counts(n_cases: int, rng: np.random.Generator) -> Iterator[NDArray[np.float64]]:
-    for _ in range(RESAMPLES // _CHUNK):
+    for _ in _chunks():
         drawn = rng.integers(n_cases, size=(_CHUNK, n_cases))
         yield np.array([np.bincount(row, minlength=n_cases) for row in drawn], dtype=float)

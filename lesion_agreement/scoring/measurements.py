@@ -17,6 +17,8 @@ from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
+from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.scoring.ceiling import pair_counts
 from lesion_agreement.scoring.prediction_files import Prediction, lined_up, read_prediction
 from lesion_agreement.scoring.settings import EvaluateSettings
 
@@ -33,7 +35,8 @@ class Measurer:
         """A record per row of `truth` and role. Of pixels, each core holds one image's at a time.
 
         A record has the row's `position`, the `role`, and what could be found out: the truth's `look` or
-        its `bad_truth`, and the measurements or the `bad_prediction`.
+        its `bad_truth`, and the measurements or the `bad_prediction`. An image with several masks has
+        their `pairs`, for the human ceiling, in one of its records.
         """
         images: dict[str, list[Record]] = {}
         for row in truth.assign(position=truth.index).to_dict("records"):
@@ -44,6 +47,7 @@ class Measurer:
     def _image(self, rows: Sequence[Record]) -> list[Record]:
         records = []
         predictions: dict[str, Prediction] = {}
+        annotated: list[tuple[str, Mask]] = []
         for row in rows:
             about = {role: {"position": row["position"], "role": role} for role in self.paths}
             try:
@@ -51,6 +55,7 @@ class Measurer:
             except BadFile as error:
                 records += [record | {"bad_truth": error.problem} for record in about.values()]
                 continue
+            annotated.append((row["annotator"], truth))
             for role, record in about.items():
                 record |= {"look": _look(truth), "height": truth.shape[0], "width": truth.shape[1]}
                 records.append(record)
@@ -62,6 +67,9 @@ class Measurer:
                         record["bad_prediction"] = error.problem
                     else:
                         record |= {"prediction": path} | self._compare(predictions[role], truth, role)
+        if len(annotated) > 1 and "predictions" in predictions:
+            measured = next(record for record in records if "prediction" in record)
+            measured["pairs"] = self._pairs(annotated, predictions["predictions"])
         return records
 
     def _truth(self, row: Record) -> tuple[Mask, Geometry]:
@@ -84,13 +92,22 @@ class Measurer:
         except ValueError as error:
             raise BadFile(path, str(error)) from error
 
+    def _lesion(self, prediction: Prediction, role: str, shape: tuple[int, ...]) -> Mask:
+        lesion = prediction.at(*shape)
+        return ~lesion if getattr(self.settings, f"{role}_color") == "black" else lesion
+
+    def _pairs(self, annotated: list[tuple[str, Mask]], prediction: Prediction) -> list[tuple]:
+        """At the size of the smallest mask, which has no detail that the others lack."""
+        shape = min(mask.shape for _, mask in annotated)
+        masks = [resize_mask(mask, *shape) for _, mask in annotated]
+        lesion = self._lesion(prediction, "predictions", shape)
+        return pair_counts(masks, [name for name, _ in annotated], lesion)
+
     def _compare(self, prediction: Prediction, truth: Mask, role: str) -> Record:
-        lesion = prediction.at(*truth.shape)
-        if getattr(self.settings, f"{role}_color") == "black":
-            lesion = ~lesion
+        lesion = self._lesion(prediction, role, truth.shape)
         return {
             **dict(zip(("tp", "fp", "fn", "tn"), confusion_counts(lesion, truth), strict=True)),
-            **surface_distances(lesion, truth)._asdict(),
+            **(surface_distances(lesion, truth)._asdict() if self.settings.task == "segmentation" else {}),
             "prediction_look": _look(lesion),
             "form": prediction.form,
             "resized": prediction.values.shape != truth.shape,

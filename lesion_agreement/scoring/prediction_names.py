@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.layouts.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
-from lesion_agreement.data.layouts.names import ARCHIVE_ID, why_not_lesion
+from lesion_agreement.data.layouts.names import ARCHIVE_ID, ATTRIBUTES, why_not_lesion
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
 
@@ -21,28 +21,35 @@ _WORD = (
     "|binary"
 )
 _AFFIXES = re.compile(rf"(.+?)[-_. ]*(?:{_WORD})"), re.compile(rf"(?:{_WORD})[-_. ]+(.+)")
+_ATTRIBUTE = "|".join(f"(?P<{name}>{name.replace('_', '[-_ ]?')})" for name in ATTRIBUTES)
+ATTRIBUTE_NAME = re.compile(rf"[-_. ]*(?:attribute[-_. ]*)?(?:{_ATTRIBUTE})s?", re.I)
 _TO_LOOK_AT = re.compile("overlay|preview|thumbnail", re.I)
 
 
 def find_predictions(folder: Path, truth: pd.DataFrame) -> tuple[dict[str, str], list[Problem]]:
-    """The prediction's path by image id, and a problem for each image that has none, or several."""
+    """The prediction's path by image id, and a problem for each image that has none, or several.
+
+    Where `truth` has the column `attribute`, its ids are `<image>_attribute_<name>`.
+    """
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Give the folder of predictions; unpack an archive first.")
     listing = scan(folder)
-    owners = _owners(truth)
+    of_attributes = "attribute" in truth
+    owners = _owners(truth.assign(image="") if of_attributes else truth)
+    name_in = _attribute_name if of_attributes else _lesion_name
     by_depth: dict[int, dict[str, list[File]]] = defaultdict(lambda: defaultdict(list))
     unused = []
     for file in listing.pictures + [file for file in listing.others if file.extension == "npy"]:
-        name = None if why_not_lesion(file.stem) else _known_name(file.stem, owners)
-        if name:
+        if name := name_in(file.stem, owners):
             by_depth[len(file.folders)][owners[name]].append(file)
         else:
             unused.append(file)
     if not by_depth:
         example = truth["image_id"].iloc[0]
+        usual = "" if of_attributes else f"{example}_segmentation.png or "
         raise UserError(
-            f"No file in {folder} is named after an image of the data, as {example}_segmentation.png or "
-            f"{example}.png would be. Found:\n{listing.describe()}"
+            f"No file in {folder} is named after an image of the data, as {usual}{example}.png would be. "
+            f"Found:\n{listing.describe()}"
         )
     # Deeper folders hold extras, such as overlays or an earlier run. They never stand in for a missing file.
     depth = min(by_depth)
@@ -71,8 +78,20 @@ def _owners(truth: pd.DataFrame) -> dict[str, str]:
     return by_file | {match_key(image_id): image_id for image_id in truth["image_id"]}
 
 
-def _known_name(stem: str, names: Container[str]) -> str | None:
-    return next((name for name in _readings(match_key(stem)) if name in names), None)
+def _lesion_name(stem: str, names: Container[str]) -> str | None:
+    if why_not_lesion(stem):
+        return None
+    name = next((name for name in _readings(match_key(stem)) if name in names), "")
+    return name if name and not ATTRIBUTE_NAME.search(match_key(stem).replace(name, "")) else None
+
+
+def _attribute_name(stem: str, names: Container[str]) -> str | None:
+    if not (found := list(ATTRIBUTE_NAME.finditer(stem))):
+        return None
+    attribute = found[-1]  # the image's own name may hold one
+    image = (stem[: attribute.start()] + stem[attribute.end() :]).strip("-_. ")
+    readings = (f"{name}_attribute_{attribute.lastgroup}" for name in _readings(match_key(image)))
+    return next((name for name in readings if name in names), None)
 
 
 def _readings(stem: str) -> Iterator[str]:

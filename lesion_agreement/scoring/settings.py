@@ -1,19 +1,31 @@
 """The keys of `evaluate`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.settings import Settings
+
+Task = Annotated[
+    Literal["segmentation", "diagnosis", "attributes"],
+    BeforeValidator(lambda value: value.get("name") if isinstance(value, dict) else value),  # from `main`
+]
+_OF_MASKS = ("segmentation", "attributes")
+_TASKS_OF_KEYS = {
+    **dict.fromkeys(("squashed", "predictions_color", "baseline_color", "prediction_orientation"), _OF_MASKS),
+    **dict.fromkeys(("data.mask_orientation", "data.lesion_color"), _OF_MASKS),
+    **{f"data.{key}": ("segmentation",) for key in ("min_masks", "label", "annotator", "tool", "skill")},
+    **dict.fromkeys(("data.label_map", "data.classes"), ("diagnosis",)),
+}
 
 
 class EvaluateSettings(Settings):
     predictions: Path
     baseline: Path | None = None
     data: DataSettings
-    task: Literal["segmentation"] = "segmentation"
+    task: Task = "segmentation"
     split: Literal["train", "validation", "test", "all"] | None = None
     ids: Path | None = None
     squashed: bool = False
@@ -24,7 +36,16 @@ class EvaluateSettings(Settings):
     output_dir: Path | None = None
     cache_dir: Path | None = None
 
+    @model_validator(mode="after")
+    def _no_key_is_ignored(self) -> Self:
+        given = self.model_dump(exclude_defaults=True)
+        for key in [*given, *(f"data.{name}" for name in given["data"])]:
+            if key in _TASKS_OF_KEYS and self.task not in _TASKS_OF_KEYS[key]:
+                tasks = " or ".join(f"task={task}" for task in _TASKS_OF_KEYS[key])
+                raise ValueError(f"{key} is a key of {tasks}, and this is task={self.task}.")
+        return self
+
     def folders(self) -> dict[str, Path]:
-        """The folders to score, by the key that names them."""
+        """The folders or tables to score, by the key that names them."""
         given = {"predictions": self.predictions, "baseline": self.baseline}
         return {role: folder.expanduser().absolute() for role, folder in given.items() if folder}

@@ -1,0 +1,81 @@
+"""`evaluate task=attributes`: folders of attribute masks against the true masks that are known."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.attribute_files import ATTRIBUTES, find_attribute_files
+from lesion_agreement.data.layouts.listing import file_name
+from lesion_agreement.data.layouts.names import frame_of
+from lesion_agreement.masks.overlap import jaccard
+from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
+from lesion_agreement.scoring.estimates import Floats
+from lesion_agreement.scoring.evaluation import Evaluation
+from lesion_agreement.scoring.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.scoring.truth import rows_to_score
+
+log = logging.getLogger(__name__)
+
+
+def measure(settings: EvaluateSettings) -> Evaluation:
+    images, split = rows_to_score(find_attribute_files(settings.data.root), settings.split, settings.ids)
+    truth = _known_masks(images)
+    if unknown := len(images) * len(ATTRIBUTES) - len(truth):
+        log.info(
+            "%d of %d true masks have no file. They are unknown, and not scored.",
+            unknown,
+            unknown + len(truth),
+        )
+    masks, skipped = measure_folders(truth, settings)
+    rows = {role: _rows(table) for role, table in masks.groupby("role")}
+
+    facts: dict[str, dict[str, Any]] = {
+        role: reading_counts(rows[role], folder) for role, folder in settings.folders().items()
+    }
+    counts = rows["predictions"]["attribute"].value_counts().reindex(ATTRIBUTES, fill_value=0)
+    facts["predictions"] |= {"n_masks": int(counts.sum()), "n_unknown": unknown, "masks": counts.to_dict()}
+    return Evaluation(
+        rows,
+        _scores,
+        compared=[*COUNTS, "jaccard"],
+        split=split,
+        synthetic=bool((masks["synthetic"] != "").any()),
+        skipped=skipped,
+        facts=facts,
+        unshown=tuple(f"dice_{name}" for name in ATTRIBUTES),
+    )
+
+
+def _known_masks(images: pd.DataFrame) -> pd.DataFrame:
+    """Rows as a manifest has them. Each mask has a prediction of its own, so it stands as an image."""
+    masks = images.melt(["image_id", "image", "group", "split", "synthetic"], ATTRIBUTES, "attribute", "mask")
+    masks = masks[masks["mask"] != ""].sort_values("image_id", kind="stable", ignore_index=True)
+    return masks.assign(
+        owner=masks["image_id"],
+        image_id=masks["image_id"] + "_attribute_" + masks["attribute"],
+        frame=[frame_of(file_name(path)) for path in masks["mask"]],
+        root="attribute masks",
+        region="",
+        annotator="",
+    )
+
+
+def _rows(masks: pd.DataFrame) -> pd.DataFrame:
+    rows = masks[["owner", "group", "attribute", *COUNTS]].astype(dict.fromkeys(COUNTS, int))
+    rows = rows.assign(
+        jaccard=jaccard(rows["tp"], rows["fp"], rows["fn"]), **how_read(masks), mask=masks["mask"]
+    )
+    return rows.rename(columns={"owner": "image_id"}).reset_index(drop=True)
+
+
+def _scores(counts: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+    scores = {"pooled_jaccard": pooled_jaccard(counts, weights), "pooled_dice": pooled_dice(counts, weights)}
+    for name in ATTRIBUTES:
+        own = (counts["attribute"] == name).to_numpy()
+        rows, drawn = counts[own], weights[:, own]
+        for score, pooled in ("jaccard", pooled_jaccard), ("dice", pooled_dice):
+            scores[f"{score}_{name}"] = np.where(drawn.any(axis=1), pooled(rows, drawn), np.nan)
+    return scores

@@ -1,0 +1,85 @@
+"""`evaluate task=diagnosis`: tables of probabilities against the true labels."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.labels import read_labels
+from lesion_agreement.data.layouts.listing import match_key
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.scoring import diagnosis
+from lesion_agreement.scoring.diagnosis_table import find_table, read_probabilities
+from lesion_agreement.scoring.evaluation import Evaluation
+from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.scoring.truth import SCORE_A_PART, rows_to_score
+
+log = logging.getLogger(__name__)
+
+
+def measure(settings: EvaluateSettings) -> Evaluation:
+    data = settings.data
+    labelled, known = read_labels(data.root, data.label_map, data.classes, data.skip_bad_files)
+    listed, split = rows_to_score(labelled, settings.split, settings.ids)
+    truth = diagnosis.scored_rows(listed).reset_index(drop=True)
+    if truth.empty:
+        raise UserError(f"The only image is {diagnosis.UNSCORED_IMAGE}, which the challenge does not score.")
+    if len(truth) < len(listed):
+        log.info("%s is not scored, as in the challenge.", diagnosis.UNSCORED_IMAGE)
+
+    tables = {
+        role: _probabilities(find_table(path), truth, known) for role, path in settings.folders().items()
+    }
+    found = dict.fromkeys(name for table in tables.values() for name in table)
+    classes = [name for name in dict.fromkeys([*known, *found]) if name in found]
+    rows = {
+        role: _rows(truth, table.reindex(columns=classes, fill_value=0.0)) for role, table in tables.items()
+    }
+
+    facts: dict[str, dict] = {role: _facts(table, role) for role, table in rows.items()}
+    facts["predictions"] |= {"classes": classes}
+    return Evaluation(
+        rows,
+        diagnosis.table_scores,
+        compared=["predicted", "correct", *(f"p_{name}" for name in classes)],
+        split=split,
+        synthetic=bool((truth["synthetic"] != "").any()),
+        facts=facts,
+        remark="For research only, not for diagnosing patients.",
+    )
+
+
+def _probabilities(path: Path, truth: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
+    """The file's rows in the order of the truth's."""
+    table = read_probabilities(path, classes)
+    if lacking := [name for name in truth["label"].unique() if name not in table]:
+        raise UserError(
+            f"{path} has no column for {some_of(lacking)}, of which the truth has images. Add one, with zeros "
+            "if the model does not know the class. To rename the truth's classes, set data.label_map=FILE."
+        )
+    positions = table.index.map(match_key).get_indexer(truth["image_id"].map(match_key))
+    if len(missing := truth["image_id"][positions < 0]):
+        raise UserError(
+            f"{path} has no row for {len(missing)} of the {len(truth)} images: {some_of(missing, 20)}. Its "
+            f"first row is of {table.index[0]}.\nNothing was scored, as leaving them out would flatter the "
+            f"result. {SCORE_A_PART}"
+        )
+    if others := sorted(set(table.index.delete(positions)) - {diagnosis.UNSCORED_IMAGE}):
+        log.info("%s: %d rows belong to no scored image: %s", path, len(others), some_of(others, 3))
+    return table.iloc[positions].reset_index(drop=True)
+
+
+def _rows(truth: pd.DataFrame, probabilities: pd.DataFrame) -> pd.DataFrame:
+    predicted = np.array([*probabilities.columns, ""])[diagnosis.decisions(probabilities)]  # a tie is -1
+    answers = truth[["image_id", "group", "label"]].assign(
+        predicted=predicted, correct=predicted == truth["label"]
+    )
+    return answers.join(probabilities.add_prefix("p_"))
+
+
+def _facts(rows: pd.DataFrame, role: str) -> dict[str, object]:
+    counts = diagnosis.confusion_matrix(*diagnosis.from_table(rows)[:2])
+    if ties := int(counts[:, -1].sum()):
+        log.warning("%s: %d images have several most probable classes, which counts as wrong.", role, ties)
+    return {"n_ties": ties, "confusion": counts.tolist()}

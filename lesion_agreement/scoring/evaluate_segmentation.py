@@ -1,0 +1,98 @@
+"""`evaluate task=segmentation`: scores per image from the measurements per mask, and the human ceiling."""
+
+from typing import Any
+
+import pandas as pd
+
+from lesion_agreement.masks.overlap import recall
+from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
+from lesion_agreement.scoring.estimates import Floats
+from lesion_agreement.scoring.evaluation import Evaluation
+from lesion_agreement.scoring.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.segmentation import with_overlap_scores
+from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.scoring.truth import load_truth
+
+METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", "hd95", "assd")
+BEST = tuple(f"best_{name}" for name in METRICS)
+SCORES = [*METRICS, *BEST]
+
+
+def measure(settings: EvaluateSettings) -> Evaluation:
+    truth, split = load_truth(settings.data, settings.split, settings.ids)
+    masks, skipped = measure_folders(truth, settings)
+    rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
+    images = rows["predictions"]
+
+    facts: dict[str, dict[str, Any]] = {
+        role: reading_counts(rows[role], folder) for role, folder in settings.folders().items()
+    }
+    facts["predictions"]["n_masks"] = int(images["n_masks"].sum())
+    if settings.baseline:
+        gain = images["jaccard"] - rows["baseline"]["jaccard"]
+        facts["difference"] = {"n_better": int((gain > 0).sum()), "n_worse": int((gain < 0).sum())}
+    tables, remark = {}, ""
+    if len(ceiling := _ceiling(masks, settings.seed)):
+        overall = {
+            key: None if pd.isna(value) else value for key, value in ceiling.to_dict("records")[0].items()
+        }
+        facts["predictions"]["ceiling"], tables["ceiling"], remark = (
+            overall,
+            ceiling,
+            _ceiling_remark(overall),
+        )
+    return Evaluation(
+        rows,
+        mean_scores,
+        compared=SCORES,
+        split=split,
+        synthetic=bool((masks["synthetic"] != "").any()),
+        skipped=skipped,
+        facts=facts,
+        unshown=BEST if images["n_masks"].max() == 1 else (),
+        tables=tables,
+        remark=remark,
+    )
+
+
+def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:
+    """A row per image: means over its masks, and as `best_*` the scores on the mask of highest Jaccard."""
+    tp, fp, fn, tn = (masks[count] for count in ("tp", "fp", "fn", "tn"))
+    masks = with_overlap_scores(masks).assign(
+        sensitivity=recall(tp, fn),
+        specificity=recall(tn, fp),
+        accuracy=recall(tp + tn, fp + fn),
+    )
+    images = masks.groupby("image_id")
+    best = masks.loc[images["jaccard"].idxmax()].set_index("image_id")
+    scores = images[list(METRICS)].mean().join(best[list(METRICS)].add_prefix("best_"))
+    return scores.assign(
+        n_masks=images.size(),
+        group=best["group"],
+        **how_read(best.assign(resized=images["resized"].any())),
+        best_mask=best["mask"],
+    ).reset_index()
+
+
+def mean_scores(images: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+    means = weights @ images[SCORES].to_numpy(float) / weights.sum(axis=1, keepdims=True)
+    return dict(zip(SCORES, means.T, strict=True))
+
+
+def _ceiling(masks: pd.DataFrame, seed: int) -> pd.DataFrame:
+    if "pairs" not in masks:
+        return pd.DataFrame()
+    images = masks[["image_id", "group", "pairs"]].dropna().to_numpy().tolist()
+    pairs = [(image_id, group, *pair) for image_id, group, found in images for pair in found]
+    return human_ceiling(
+        left_out_scores(pd.DataFrame(pairs, columns=["image_id", "group", *PAIR_COLUMNS])), seed
+    )
+
+
+def _ceiling_remark(row: dict[str, Any]) -> str:
+    ends = "" if row["low"] is None else f" [{row['low']:+.4f}, {row['high']:+.4f}]"
+    return (
+        f"Against the other masks of {row['n_images']} images, an annotator has a Jaccard of {row['human']:.4f} "
+        f"and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}.\nA model that learnt the "
+        "annotators' average is expected to beat single annotators. That does not make it more correct."
+    )

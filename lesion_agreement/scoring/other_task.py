@@ -1,0 +1,26 @@
+"""Noticing that predictions are of another task than the one that was asked for."""
+
+from pathlib import Path
+
+from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, scan, split_extension
+from lesion_agreement.errors import UserError
+from lesion_agreement.scoring.prediction_names import ATTRIBUTE_NAME
+
+_CONTENTS = {"segmentation": "lesion masks", "attributes": "attribute masks", "diagnosis": "a table"}
+
+
+def refuse_other_task(path: Path, task: str) -> None:
+    if (found := _tasks_in(path)) and task not in found:
+        raise UserError(
+            f"{path} holds {_CONTENTS[found[0]]}, which task={task} cannot score. Set task={found[0]}."
+        )
+
+
+def _tasks_in(path: Path) -> list[str]:
+    if not path.is_dir():
+        return ["diagnosis"] if path.is_file() and split_extension(path.name)[1] in TABLE_EXTENSIONS else []
+    listing = scan(path)
+    masks = listing.pictures + [file for file in listing.others if file.extension == "npy"]
+    tasks = {"attributes" if ATTRIBUTE_NAME.search(file.stem) else "segmentation" for file in masks}
+    has_table = any(file.extension in TABLE_EXTENSIONS and not file.folders for file in listing.others)
+    return sorted(tasks) + ["diagnosis"] * has_table
