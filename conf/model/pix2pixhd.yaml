@@ -1,0 +1,6 @@
+name: pix2pixhd
+width: 64 # filters of the first layer, in the generator and the discriminators
+downsamplings: 4
+blocks: 9
+use_class: true # the generator sees the diagnosis, where the data has one
+encoder: resnet18.tv_in1k # in whose features the distance is taken

@@ -1,0 +1,75 @@
+"""Run a generator over images' maps, and lay the results out as a sheet."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageOps
+
+from lesion_agreement.atomic import replacing
+from lesion_agreement.data.twin_mark import MARK
+from lesion_agreement.synthesis.maps import Canvases
+from lesion_agreement.synthesis.networks import Generator, input_planes, to_bytes
+
+_PIXELS_AT_ONCE = 2**19
+_COLUMNS, _TILE_WIDTH, _CAPTION = 8, 256, 16
+_COLORS = np.array(  # of maps.LABELS
+    [
+        *((0, 0, 0), (225, 225, 225), (150, 150, 150), (230, 159, 0)),
+        *((86, 180, 233), (0, 158, 115), (213, 94, 0), (240, 228, 66)),
+    ],
+    np.uint8,
+)
+
+
+class Drawing(NamedTuple):
+    """One image's arrays, without the canvas's padding."""
+
+    row: int
+    synthetic: NDArray[np.uint8]
+    real: NDArray[np.uint8]
+    labels: NDArray[np.uint8]
+    edges: NDArray[np.bool_]
+
+
+def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Iterator[Drawing]:
+    device = next(generator.parameters()).device
+    batch_size = max(1, _PIXELS_AT_ONCE // (canvases.form.width * canvases.form.height))
+    for start in range(0, len(rows), batch_size):
+        some = rows[start : start + batch_size]
+        batch = canvases.batch(some)
+        with torch.no_grad():
+            maps = {name: values.to(device) for name, values in batch.items() if name != "image"}
+            drawn = to_bytes(generator(input_planes(maps, generator.n_classes))).cpu()
+        arrays = [values.numpy() for values in (drawn, batch["image"], batch["labels"], batch["edges"])]
+        for at, row in enumerate(some):
+            yield Drawing(row, *(values[at][canvases.boxes[row]] for values in arrays))
+
+
+def write_sheet(generator: Generator, canvases: Canvases, path: Path) -> None:
+    """Eight images, of as many classes as there are: their maps, their twins and themselves."""
+    by_class: dict[str, list[int]] = {}
+    for row, diagnosis in enumerate(canvases.diagnoses):
+        by_class.setdefault(diagnosis, []).append(row)
+    rows = [row for turn in zip_longest(*by_class.values()) for row in turn if row is not None][:_COLUMNS]
+    drawings = list(draw(generator, canvases, rows))
+    shapes = [drawing.labels.shape for drawing in drawings]
+    tile = _TILE_WIDTH, max(min(_TILE_WIDTH, _TILE_WIDTH * height // width + 1) for height, width in shapes)
+    sheet = Image.new("RGB", (len(rows) * (tile[0] + 2), 3 * (tile[1] + _CAPTION)), "white")
+    for column, drawing in enumerate(drawings):
+        colors = _COLORS[drawing.labels]
+        colors[drawing.edges] -= colors[drawing.edges] // 4
+        pictures = {"map": colors, "SYNTHETIC": drawing.synthetic, "source": drawing.real}
+        for line, (kind, pixels) in enumerate(pictures.items()):
+            left, top = column * (tile[0] + 2), line * (tile[1] + _CAPTION)
+            ImageDraw.Draw(sheet).text(
+                (left + 2, top + 2), f"{kind}  {canvases.diagnoses[drawing.row]}", "black"
+            )
+            sheet.paste(ImageOps.contain(Image.fromarray(pixels), tile), (left, top + _CAPTION))
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as partial:
+        sheet.save(partial, "JPEG", quality=90, comment=MARK)

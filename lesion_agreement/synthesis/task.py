@@ -1,0 +1,112 @@
+"""Synthesis as a task of the shared run."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+
+from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attribute_masks import known_attributes
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.provenance import Fingerprints
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.synthesis.checkpoint import Training, load_generator
+from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance
+from lesion_agreement.synthesis.drawing import draw, write_sheet
+from lesion_agreement.synthesis.losses import VggLoss
+from lesion_agreement.synthesis.maps import Canvases, MapFormat, TrainingBatches
+from lesion_agreement.synthesis.module import SynthesisModule
+from lesion_agreement.synthesis.networks import Generator
+from lesion_agreement.synthesis.settings import TrainSettings
+from lesion_agreement.training.datamodule import Batches
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.encoders import checked_network
+from lesion_agreement.training.steps import steps_per_pass
+from lesion_agreement.training.task import Scored, Task
+
+_INHERITED_KEYS = {"size", "mask_size", "split_seed", "fold", "val_fraction", "test_fraction", "overlap"}
+_FEATURE_SIZE = 224  # at most: the size that such networks were trained at
+
+
+class Synthesis(Task[TrainSettings]):
+    @cached_property
+    def form(self) -> MapFormat:
+        training, data = self.plan.part("train"), self.settings.data
+        diagnoses = set(training.images["label"])
+        return MapFormat(
+            width=data.size,
+            height=self.settings.height,
+            superpixels=data.superpixels,
+            attributes=tuple(np.array(ATTRIBUTES)[known_attributes(training).any(axis=0)].tolist()),
+            classes=tuple(sorted(diagnoses)) if self.settings.model.use_class and len(diagnoses) > 1 else (),
+        )
+
+    def build_network(self) -> Generator:
+        """Also fetches the weights of the two networks that judge it."""
+        if self.settings.loss.vgg_weight:
+            VggLoss(self.settings.model.pretrained)
+        self._feature_network()
+        return self._untrained()
+
+    def fill_cache(self) -> None:
+        for dataset in (self.plan.data.pool, *(test.dataset for test in self.plan.data.test_sets.values())):
+            self._canvases(dataset)
+
+    def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
+        batch_size = self.settings.data.batch_size
+        steps = TrainingBatches(self._canvases(training), batch_size, seed)
+        return Batches(steps, None, steps_per_pass(len(training.images), batch_size))
+
+    def module(self, total_steps: int) -> SynthesisModule:
+        keys = self.settings.data.model_dump(include=_INHERITED_KEYS)
+        seen = Fingerprints.of(self.plan.part("train"))
+        facts = Training(self.form, keys, self.plan.new_record.held_out, seen).facts()
+        samples = self._canvases(self.plan.part("validation"))
+
+        def show(generator: Generator, epochs: int) -> None:
+            write_sheet(generator, samples, self.plan.folder.path / "samples" / f"epoch-{epochs:03}.jpg")
+
+        return SynthesisModule(self._untrained(), self.settings, total_steps, facts, show)
+
+    def score(
+        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
+    ) -> Scored:
+        network, size = self._feature_network().to(device.type), min(_FEATURE_SIZE, self.form.width)
+        canvases, training = self._canvases(data), self._canvases(self.plan.part("train"))
+        count = len(canvases)
+
+        def drawn_by(generator: Generator) -> Features:
+            drawings = draw(generator.to(device.type), canvases, range(count))
+            return network.features((drawing.synthetic for drawing in drawings), size)
+
+        real = network.features(map(canvases.picture, range(count)), size)
+        others = np.random.default_rng(0).permutation(len(training))[:count].tolist()
+        compared = {
+            "distance": drawn_by(load_generator(self.plan.folder.best_checkpoint)[0]),
+            "untrained_distance": drawn_by(self._untrained()),
+            "real_distance": network.features(map(training.picture, others), size),
+        }
+        distances = {column: kernel_distance(features, real) for column, features in compared.items()}
+        headline = "distance {:.4f}; untrained {:.4f}; real images {:.4f}".format(*distances.values())
+        return Scored(
+            {"distances": pd.DataFrame([{"test_set": name, "n_images": count, **distances}])}, headline
+        )
+
+    def _canvases(self, dataset: Dataset) -> Canvases:
+        return Canvases(dataset, self.form, self.settings.data.mask_orientation)
+
+    def _untrained(self) -> Generator:
+        """The same weights at every call."""
+        model = self.settings.model
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(self.plan.stream_seed() + 1)  # apart from the discriminators'
+            return Generator(model.width, model.downsamplings, model.blocks, len(self.form.classes))
+
+    def _feature_network(self) -> FeatureNetwork:
+        model, size = self.settings.model, min(_FEATURE_SIZE, self.settings.data.size)
+        return checked_network(model, size, lambda pretrained: FeatureNetwork(model.encoder, pretrained))
+
+
+TASK = Synthesis

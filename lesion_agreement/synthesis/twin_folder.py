@@ -1,0 +1,114 @@
+"""Make the twins of a data set with one generator, and write them with their manifest and provenance."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+from PIL import Image
+from tqdm import tqdm
+
+from lesion_agreement.atomic import replacing
+from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attribute_masks import known_attributes
+from lesion_agreement.data.dataset import Dataset, load_dataset
+from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.digests import file_digest
+from lesion_agreement.data.preparation import prepare_data
+from lesion_agreement.data.provenance import MANIFEST, Fingerprints, Provenance
+from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.data.store import key_of
+from lesion_agreement.data.twin_mark import write_twin
+from lesion_agreement.data.twins import SUFFIX
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.reports.tables import write_csv
+from lesion_agreement.synthesis.checkpoint import Training, load_generator
+from lesion_agreement.synthesis.drawing import draw, write_sheet
+from lesion_agreement.synthesis.maps import Canvases, MapFormat
+from lesion_agreement.synthesis.settings import SynthesizeSettings
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.settings import TrainerSettings
+
+log = logging.getLogger(__name__)
+
+_CLAIM = ".twins"  # names the generator and the sources whose twins the folder holds
+
+
+def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) -> None:
+    device = Device.choose(TrainerSettings(max_epochs=1, accelerator=settings.accelerator))
+    generator, training = load_generator(checkpoint)
+    sources = _sources(settings, training)
+    _check_fit(sources, training.form)
+    generator_id = file_digest(str(checkpoint))[:12]
+    _claim(folder, key_of(generator_id, sources.digest))
+    canvases = Canvases(sources, training.form, settings.data.mask_orientation)
+    write_sheet(generator.to(device.type), canvases, folder / "sheet.jpg")
+
+    ids = sources.images["image_id"] + SUFFIX
+    manifest = pd.DataFrame(
+        {
+            "id": ids,
+            "image": "images/" + ids + ".png",
+            "mask": "masks/" + ids + "_segmentation.png",
+            "label": sources.images["label"],
+            "group": sources.images["group"],
+            "synthetic": "true",
+            "source_id": sources.images["image_id"],
+            "generator": generator_id,
+        }
+    )
+    rows = manifest.to_dict("records")
+    digests = []
+    for drawing in tqdm(draw(generator, canvases, range(len(rows))), "Drawing twins", len(rows), delay=1):
+        row = rows[drawing.row]
+        facts = {name: row[name] for name in ("source_id", "label", "group", "generator")}
+        write_twin(folder / row["image"], drawing.synthetic, facts)
+        Image.fromarray(canvases.lesion(drawing.row)).save(folder / row["mask"])
+        digests.append(file_digest(str(folder / row["image"])))
+    Provenance(training.seen, Fingerprints.of(sources), digests).write(folder)
+    write_csv(manifest, folder / MANIFEST)  # last, so that an interrupted folder cannot be used
+    log.info(
+        "Wrote %d synthetic twins. To train on them: task=diagnosis data.synthetic=%s", len(rows), folder
+    )
+
+
+def _sources(settings: SynthesizeSettings, training: Training) -> Dataset:
+    keys = SplitDataSettings(**settings.data.model_dump() | training.data_keys)
+    if settings.part == "all":
+        roots = keys.root or (demo_data(settings.cache_dir, "maps").root,)
+        return load_dataset(keys.model_copy(update={"root": roots + keys.extra}), settings.cache_dir, "maps")
+    data = prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=training.held_out)
+    return data.pool.subset((data.images["split"] == "train").to_numpy())
+
+
+def _check_fit(sources: Dataset, form: MapFormat) -> None:
+    diagnoses = set(sources.images["label"])
+    if form.classes and (unknown := diagnoses - set(form.classes)):
+        raise UserError(
+            f"The generator draws the classes {some_of(filter(None, form.classes), 10)}, but {sources.name} "
+            f"has {some_of(name or 'images without a diagnosis' for name in sorted(unknown))}. Map them with "
+            "data.label_map=FILE, or train a generator on this data, or one with model.use_class=false."
+        )
+    if not form.classes and len(diagnoses) > 1:
+        log.warning("This generator does not see the class: its twins show a diagnosis only by their maps.")
+    given = {name for name, known in zip(ATTRIBUTES, known_attributes(sources).T, strict=True) if known.any()}
+    if unused := given - set(form.attributes):
+        log.warning("The generator never saw masks of %s, so they are left out.", some_of(sorted(unused)))
+    if lacking := set(form.attributes) - given:
+        log.warning(
+            "%s has no masks of %s, so no twin shows them. predict writes them with an attribute model.",
+            sources.name,
+            some_of(sorted(lacking)),
+        )
+
+
+def _claim(folder: Path, key: str) -> None:
+    """Write only into an empty folder, or over the same twins."""
+    claim = folder / _CLAIM
+    if any(folder.glob("[!.]*")) and not (claim.is_file() and claim.read_text() == key):
+        held = "the twins of another generator or of other images" if claim.is_file() else "other files"
+        raise UserError(f"output_dir={folder} holds {held}. Delete it, or choose another output_dir.")
+    folder.mkdir(parents=True, exist_ok=True)
+    claim.write_text(key)
+    (folder / MANIFEST).unlink(missing_ok=True)
+    for name in ("images", "masks"):
+        (folder / name).mkdir(exist_ok=True)

@@ -1,0 +1,29 @@
+"""`python -m lesion_agreement.synthesize`: a synthetic twin of each training image."""
+
+import logging
+from pathlib import Path
+
+from lesion_agreement.cli.command import run_command
+from lesion_agreement.synthesis.settings import SynthesizeSettings
+from lesion_agreement.training.ensembles import find_checkpoints
+
+log = logging.getLogger(__name__)
+
+
+def synthesize(settings: SynthesizeSettings) -> list[Path]:
+    """Returns the folders of twins, one for each generator."""
+    checkpoints = find_checkpoints(settings.checkpoint)
+    from lesion_agreement.synthesis.twin_folder import write_twins  # loads torch
+
+    names = [path.parent.name if path.name == "best.ckpt" else path.stem for path in checkpoints]
+    folders = [(settings.output_dir or Path("outputs", "twins")).expanduser() / name for name in names]
+    if settings.output_dir and len(checkpoints) == 1:
+        folders = [settings.output_dir.expanduser()]
+    for checkpoint, folder in zip(checkpoints, folders, strict=True):
+        log.info("Generator: %s", checkpoint)
+        write_twins(checkpoint, settings, folder)
+    return folders
+
+
+if __name__ == "__main__":
+    run_command("synthesize", SynthesizeSettings, synthesize)
