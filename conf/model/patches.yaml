@@ -1,0 +1,2 @@
+name: patches
+encoder: ${encoders.patches}

@@ -1,0 +1,2 @@
+name: pooled
+encoder: ${encoders.pooled}
