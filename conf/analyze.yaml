@@ -4,7 +4,9 @@ defaults:
 
 study: null       # a folder of runs; by default the only study under outputs/
 results: null     # instead of a study: a CSV table with a row per run, test set and test conditioning
-outcome: null     # the score to analyse; by default the one that the runs record, else jaccard
+task: null        # which runs to take from a folder that holds several tasks
+outcome: null     # the score to analyse; by default the one that the runs record, else the task's first
+replicates: null  # seeds, or splits for data.fold and data.split_seed; see docs/statistics.md
 factors: []       # with results: further columns that describe a training
 output_dir: null  # by default the study's folder, or outputs/analysis/<name of the table>
 
@@ -17,4 +19,8 @@ hydra:
         python -m lesion_agreement.analyze study=outputs/demo outcome=dice
         python -m lesion_agreement.analyze results=scores.csv factors=[lr] output_dir=analysis
 
-      Outcomes: jaccard, best_jaccard, thresholded_jaccard, dice, soft_pooled_jaccard.
+      Outcomes:
+        segmentation  jaccard, best_jaccard, thresholded_jaccard, dice, soft_pooled_jaccard
+        diagnosis     balanced_accuracy, accuracy, mean_auc; calibration_error, brier_score (lower is better)
+        attributes    pooled_jaccard, pooled_dice
+        synthesis     distance (lower is better)

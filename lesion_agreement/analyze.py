@@ -2,6 +2,7 @@
 
 import textwrap
 from pathlib import Path
+from typing import Literal
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
@@ -13,7 +14,9 @@ OUTPUTS = Path("outputs")
 class AnalyzeSettings(Settings):
     study: Path | None = None
     results: Path | None = None
+    task: Literal["segmentation", "diagnosis", "attributes", "synthesis"] | None = None
     outcome: str | None = None
+    replicates: Literal["seeds", "splits"] | None = None
     factors: tuple[str, ...] | str = ()
     output_dir: Path | None = None
 
@@ -30,20 +33,23 @@ def main(settings: AnalyzeSettings) -> None:
         raise UserError("Give either study=DIR or results=FILE.csv, not both.")
     factors = [settings.factors] if isinstance(settings.factors, str) else settings.factors
     if settings.results:
-        results = load_table(settings.results, settings.outcome, factors)
+        results = load_table(settings.results, settings.outcome, factors, settings.task)
         folder = OUTPUTS / "analysis" / settings.results.stem
     elif factors:
         raise UserError("factors= is for results=FILE.csv. A study's factors are the settings that differ.")
     else:
         folder = settings.study or only_study(OUTPUTS)
-        results = load_study(folder, settings.outcome)
+        results = load_study(folder, settings.outcome, settings.task)
+        if results.shares_folder:  # one task's analysis must not replace another's
+            folder /= results.task
 
-    analysis = analyze(results)
+    analysis = analyze(results, settings.replicates)
     report = write_report(analysis, settings.output_dir or folder, source=settings.results)
     _print_section("Findings", findings(analysis))
     _print_section("Limits", cautions(analysis))
     print(f"Report: {report}")
-    print("Beside it: results.csv, anova.csv, anova_flat.csv, contrasts.csv, figures/ and tables/")
+    ceiling = "ceiling.csv, " if len(analysis.ceiling.table) else ""
+    print(f"Beside it: results.csv, anova.csv, anova_flat.csv, contrasts.csv, {ceiling}figures/ and tables/")
 
 
 def _print_section(title: str, sentences: list[str]) -> None:

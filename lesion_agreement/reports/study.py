@@ -9,17 +9,26 @@ from matplotlib.figure import Figure
 
 from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError
-from lesion_agreement.reports import study_figures, study_tables
+from lesion_agreement.reports import study_ceiling, study_figures, study_tables, study_tasks
 from lesion_agreement.reports.figures import house_style, save_figure
-from lesion_agreement.reports.page import embed_image, write_page
+from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table, write_csv
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, findings, seed_treatment
+from lesion_agreement.study.outcomes import SEGMENTATION
 from lesion_agreement.study.results import counted
 
-_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
-_FIGURES = ("contrasts", "interaction", "selection", "conditioning", "learning_curves", "residuals")
+_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "ceiling.csv", "report.html")
+_FIGURES = (
+    "contrasts",
+    "interaction",
+    "selection",
+    "conditioning",
+    "learning_curves",
+    "residuals",
+    "ceiling",
+)
 _TABLES = (
     "contrasts",
     "contrasts_by_test",
@@ -31,6 +40,9 @@ _TABLES = (
     "checks",
     "runs",
     "settings",
+    "ceiling",
+    "ceiling_by_annotator",
+    "parts",
 )
 _MAX_PLOTTED_CONTRASTS = 30
 
@@ -48,13 +60,15 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
     write_csv(analysis.anova, folder / "anova.csv")
     write_csv(analysis.anova_flat, folder / "anova_flat.csv")
     write_csv(analysis.contrasts, folder / "contrasts.csv")
+    if len(analysis.ceiling.table):
+        write_csv(analysis.ceiling.table, folder / "ceiling.csv")
     with house_style():
         figures = {
             name: save_figure(figure, folder / "figures" / name, name.replace("_", " "))
             for name, figure in _figures(analysis, curves)
         }
     tables = {
-        name: save_table(table, folder / "tables" / name, study_tables.FORMATS)
+        name: save_table(table, folder / "tables" / name, study_tables.formats(analysis, name, table))
         for name, table in _tables(analysis, curves).items()
         if not table.empty
     }
@@ -73,7 +87,11 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
         figures=figures,
         tables=tables,
         strata=_strata(analysis),
-        examples=_examples(analysis),
+        of_masks=analysis.results.task == SEGMENTATION,
+        ceiling=study_ceiling.facts(analysis),
+        examples=study_tasks.examples(analysis),
+        classifiers=study_tasks.classifiers(analysis, folder),
+        sheets=study_tasks.sample_sheets(analysis),
         left_out=list(dict.fromkeys(left_out)),
         resamples=RESAMPLES,
         counted=counted,
@@ -85,6 +103,7 @@ def _clear(folder: Path, source: Path | None) -> None:
     paths = [folder / name for name in _FILES]
     paths += [folder / "figures" / f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
     paths += [folder / "tables" / f"{name}.{kind}" for name in _TABLES for kind in ("csv", "tex")]
+    paths += study_tasks.classifier_files(folder)
     earlier = [path for path in paths if path.exists()]
     for path in list(earlier):
         is_source = source is not None and path.samefile(source)
@@ -114,50 +133,36 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
     if "conditioning" in factors and len(factors) > 1:
         yield "conditioning", study_figures.conditioning_figure(analysis, _for_conditioning(analysis))
     if shown := {run: curves[run] for run in runs.index if run in curves}:
-        yield "learning_curves", study_figures.learning_figure(shown, runs[factors[0] if factors else "seed"])
+        levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
+        yield "learning_curves", study_figures.learning_figure(shown, levels)
     if len(analysis.residuals):
-        yield "residuals", study_figures.residual_figure(analysis.residuals)
+        yield "residuals", study_figures.residual_figure(analysis.residuals, analysis.results.measure)
+    if figure := study_ceiling.figure(analysis):
+        yield "ceiling", figure
 
 
 def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     primary = analysis.contrasts["primary"]
     return {
-        "contrasts": study_tables.contrasts_table(analysis.contrasts[primary]),
-        "contrasts_by_test": study_tables.contrasts_table(analysis.contrasts[~primary]),
+        "contrasts": study_tables.contrasts_table(analysis, analysis.contrasts[primary]),
+        "contrasts_by_test": study_tables.contrasts_table(analysis, analysis.contrasts[~primary]),
         "means": study_tables.means_table(analysis),
         "shares": study_tables.shares_table(analysis.anova),
-        "anova": study_tables.anova_table(analysis.anova),
-        "anova_flat": study_tables.anova_table(analysis.anova_flat.drop(columns="stratum")),
+        "anova": study_tables.anova_table(analysis, analysis.anova),
+        "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat.drop(columns="stratum")),
         "published": study_tables.published_table(analysis),
         "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
         "runs": study_tables.runs_table(analysis, curves),
         "settings": study_tables.settings_table(analysis),
+        "parts": study_tasks.parts_table(analysis),
+        **study_ceiling.tables(analysis),
     }
 
 
 def _strata(analysis: Analysis) -> dict[str, Markup]:
     """The split-plot table in parts, as the whole is too wide and too long for a page."""
+    formats = study_tables.formats(analysis, "anova", analysis.anova)
     return {
-        stratum: html_table(study_tables.anova_table(rows.drop(columns="stratum")), study_tables.FORMATS)
+        stratum: html_table(study_tables.anova_table(analysis, rows.drop(columns="stratum")), formats)
         for stratum, rows in analysis.anova.groupby("stratum", sort=False)
     }
-
-
-def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
-    """Pictures, captions and ids by run: each model's median run, which flatters neither."""
-    design, results = analysis.design, analysis.results
-    if not results.runs:
-        return {}
-    stored = {folder.name: (folder, record) for folder, record in results.runs.items()}
-    means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
-    examples: dict[str, list[tuple[Markup, str, str]]] = {}
-    for _, of_model in means.groupby(design.runs["model"], sort=False):
-        folder, record = stored[of_model.sort_values().index[len(of_model) // 2]]
-        for name, test in record.test_sets.items():
-            scores = results.images.get((folder.name, name, test.conditionings[0]), {})
-            for rank, image_id in test.examples.items():
-                if (path := folder.example(name, rank)).is_file():
-                    score = f", {results.outcome_name} {scores[image_id]:.3f}" if image_id in scores else ""
-                    picture = embed_image(path.read_bytes(), "image/jpeg", image_id)
-                    examples.setdefault(folder.name, []).append((picture, f"{name}, {rank}{score}", image_id))
-    return examples

@@ -1,7 +1,7 @@
 """The figures of a study. Call these inside `house_style()`."""
 
 import textwrap
-from itertools import cycle
+from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from scipy.special import ndtri
 from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
+from lesion_agreement.study.outcomes import SEGMENTATION, Outcome, describe
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
@@ -27,7 +28,7 @@ def interaction_figure(analysis: Analysis) -> Figure:
     """Each factor against the test sets; a lone factor under each test conditioning."""
     design = analysis.design
     if len(names := design.factors.names or ["seed"]) == 1:
-        return _plot(analysis, _by_test_conditioning(design.rows, names[0]), "test_set")
+        return _plot(analysis, _by_test_conditioning(analysis, design.rows, names[0]), "test_set")
     rows = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
     return _plot(analysis, [("", rows[rows[name] != ""], name) for name in names], "test_set")
 
@@ -35,13 +36,15 @@ def interaction_figure(analysis: Analysis) -> Figure:
 def selection_figure(analysis: Analysis) -> Figure:
     """The paper's Figure 4."""
     if "conditioning" in analysis.design.factors.names:
-        return _plot(analysis, _by_test_conditioning(analysis.design.rows, "conditioning"), "training_set")
-    return _plot(analysis, _by_test_conditioning(analysis.design.rows, "training_set"), "test_set")
+        return _plot(
+            analysis, _by_test_conditioning(analysis, analysis.design.rows, "conditioning"), "training_set"
+        )
+    return _plot(analysis, _by_test_conditioning(analysis, analysis.design.rows, "training_set"), "test_set")
 
 
 def conditioning_figure(analysis: Analysis, rows: pd.DataFrame) -> Figure:
     """The paper's Figure 5."""
-    return _plot(analysis, _by_test_conditioning(rows, "conditioning"), "test_set")
+    return _plot(analysis, _by_test_conditioning(analysis, rows, "conditioning"), "test_set")
 
 
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
@@ -55,13 +58,13 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
             contrasts[f"{over}_low"],
             contrasts[f"{over}_high"],
         )
-        axes.hlines(*line, color=_INTERVALS[over], linewidth=2.5, label=f"95% interval over {over}")
+        label = f"95% interval over {analysis.design.shown(over.removesuffix('s'))}s"
+        axes.hlines(*line, color=_INTERVALS[over], linewidth=2.5, label=label)
     axes.plot(contrasts["difference"], places, "D", color=_INK, markersize=5, label="difference")
     labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
     axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
-    axes.set(
-        ylim=(len(contrasts) - 0.5, -0.5), xlabel=f"Difference in {analysis.results.outcome_name} (points)"
-    )
+    measure = analysis.results.measure
+    axes.set(ylim=(len(contrasts) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({_unit(measure)})")
     axes.grid(axis="y", visible=False)
     figure.legend(loc="outside upper right", ncols=3)
     return figure
@@ -70,11 +73,14 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
 def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figure:
     """A line per run from its `metrics.csv`, coloured by its entry in `levels`."""
     figure, colors = Figure(), _colors(levels)
-    columns = {"train_loss": "Training loss", "val_jaccard": "Validation Jaccard"}
+    columns = _curve_labels(curves)
     style = {"linewidth": 1.5} if len(curves) < 10 else {"linewidth": 0.8, "alpha": 0.55}
-    for axes, (column, label) in zip(figure.subplots(1, 2), columns.items(), strict=True):
+    for axes, (column, label) in zip(
+        figure.subplots(1, len(columns), squeeze=False).flat, columns.items(), strict=True
+    ):
         for run, curve in curves.items():
-            values, marker = pd.to_numeric(curve[column], errors="coerce"), "." if len(curve) < 4 else ""
+            values = pd.to_numeric(curve.reindex(columns=[column])[column], errors="coerce")
+            marker = "." if len(curve) < 4 else ""
             axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -85,12 +91,15 @@ def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figur
     return figure
 
 
-def residual_figure(residuals: pd.DataFrame) -> Figure:
+def residual_figure(residuals: pd.DataFrame, measure: Outcome) -> Figure:
     figure = Figure(figsize=(WIDTH, 2.9))
     against_fit, quantiles = figure.subplots(1, 2)
     against_fit.axhline(0, color=_INK, linewidth=0.8)
     against_fit.plot(residuals["fitted"], residuals["residual"], "o", markersize=4, alpha=0.7)
-    against_fit.set(xlabel="Fitted mean score of a run", ylabel="Residual (points)")
+    against_fit.set(
+        xlabel="Fitted mean score of a run",
+        ylabel="Residual" if measure.lower_is_better else "Residual (points)",
+    )
     expected = ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
     quantiles.axline((0, 0), slope=1, color=_INK, linewidth=0.8)
     quantiles.plot(expected, residuals["standardized"].sort_values(), "o", markersize=4, alpha=0.7)
@@ -98,7 +107,24 @@ def residual_figure(residuals: pd.DataFrame) -> Figure:
     return figure
 
 
-def _by_test_conditioning(rows: pd.DataFrame, x: str) -> list[Panel]:
+def _unit(measure: Outcome) -> str:
+    return "lower is better" if measure.lower_is_better else "points"
+
+
+def _curve_labels(curves: dict[str, pd.DataFrame]) -> dict[str, str]:
+    """The training loss, and the first two other figures that tell how the training went."""
+    labels = {"train_loss": "Training loss"}
+    for column in (column for curve in curves.values() for column in curve):
+        if column.startswith("val_"):
+            labels[column] = f"Validation {describe(column.removeprefix('val_')).label}".replace("_", " ")
+        elif column == "discriminator_loss":
+            labels[column] = "Discriminators' loss"
+    return dict(islice(labels.items(), 3))
+
+
+def _by_test_conditioning(analysis: Analysis, rows: pd.DataFrame, x: str) -> list[Panel]:
+    if analysis.results.task != SEGMENTATION:
+        return [("", rows, x)]
     return [
         (f"test conditioning: {name}", part, x)
         for name, part in rows.groupby("test_conditioning", sort=False)
@@ -116,7 +142,9 @@ def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
     dashes = dict(zip(test_sets, cycle(_DASHES if hue != "test_set" else _DASHES[:1])))
     for axes, (title, rows, x) in zip(grid.flat, panels, strict=False):
         _draw(axes, rows, x, hue, colors, dashes, crowded=n_columns > 2)
-        axes.set(title=title, xlabel="training conditioning" if x == "conditioning" else x)
+        axes.set(
+            title=title, xlabel="training conditioning" if x == "conditioning" else analysis.design.shown(x)
+        )
         axes.set(ylabel=analysis.results.outcome_name)
     for axes in grid.flat[len(panels) :]:
         axes.remove()

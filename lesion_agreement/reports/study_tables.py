@@ -1,12 +1,15 @@
 """The tables of a study's report, with the headings and formats in which they are shown."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.anova import is_interaction, is_noise
-from lesion_agreement.study.findings import p_text, share_text
-from lesion_agreement.study.results import ABSENT, level_text
+from lesion_agreement.study.outcomes import SEGMENTATION, UNTRAINED
+from lesion_agreement.study.results import ABSENT, UNRECORDED, level_text
+from lesion_agreement.study.wording import p_text, share_text
 
 PAPER_EXPERIMENTS = ("less_is_more", "less_is_more_as_run")
 # Ribeiro, Avila and Valle (2020), section 6.4 and the conclusions.
@@ -36,21 +39,29 @@ _ANOVA = {
     "df_error": "Error df",
     "epsilon": "Epsilon",
     "p": "p",
-    "p_by_seed": "p by seed",
-    "eta_squared": "η²",
 }
-FORMATS: Formats = {
+_FORMATS: Formats = {
     **dict.fromkeys([*_SHARES.values(), "This study"], share_text),
-    **dict.fromkeys(["p", "Holm p", "p by seed"], p_text),
+    **dict.fromkeys(["p", "Holm p"], p_text),
     **dict.fromkeys(["F", "Epsilon"], ".2f"),
     **dict.fromkeys(["Error df", "Best epoch", "Minutes"], ".0f"),
     "SS": ".2e",
-    "Difference": "+z.2f",
 }
 
 
-def anova_table(anova: pd.DataFrame) -> pd.DataFrame:
-    return anova.filter(list(_ANOVA)).dropna(axis=1, how="all").rename(columns=_ANOVA)
+def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
+    """Those of one table. Where users name the columns, a name must not choose a format."""
+    measure = analysis.results.measure
+    if name == "means":
+        return dict.fromkeys(table.select_dtypes(float), measure.shown)
+    if name == "parts":
+        return {}
+    return {**_FORMATS, _by_replicate(analysis): p_text, "Difference": measure.signed}
+
+
+def anova_table(analysis: Analysis, anova: pd.DataFrame) -> pd.DataFrame:
+    headings = _ANOVA | {"p_by_seed": _by_replicate(analysis), "eta_squared": "η²"}
+    return anova.filter(list(headings)).dropna(axis=1, how="all").rename(columns=headings)
 
 
 def shares_table(anova: pd.DataFrame) -> pd.DataFrame:
@@ -69,23 +80,29 @@ def published_table(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Measure", "Term", "This study", "Published"])
 
 
-def contrasts_table(contrasts: pd.DataFrame) -> pd.DataFrame:
+def interval_text(lows: pd.Series, highs: pd.Series, signed: Callable[[float], str]) -> pd.Series:
+    low, high = (ends.dropna().map(signed).astype(str) for ends in (lows, highs))
+    return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
+
+
+def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame:
+    results = analysis.results
+
     def interval(over: str) -> pd.Series:
-        low, high = (
-            contrasts[f"{over}_{end}"].dropna().map("{:+z.2f}".format).astype(str) for end in ("low", "high")
-        )
-        return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
+        return interval_text(contrasts[f"{over}_low"], contrasts[f"{over}_high"], results.measure.signed)
 
     shown = {
         "Factor": contrasts["factor"],
         "Contrast": contrasts["level"] + " vs " + contrasts["reference"],
         "Test set": contrasts["test_set"].mask(contrasts["primary"]),
-        "Test masks": contrasts["test_conditioning"].mask(contrasts["primary"]),
+        "Test masks": contrasts["test_conditioning"].mask(
+            contrasts["primary"] | (results.task != SEGMENTATION)
+        ),
         "Difference": contrasts["difference"],
-        "Over seeds": interval("seeds"),
+        f"Over {analysis.design.replicate}s": interval("seeds"),
         "Over images": interval("images"),
         "Holm p": contrasts["p_holm"],
-        "p by seed": contrasts["p_by_seed"].where(contrasts["primary"]),
+        _by_replicate(analysis): contrasts["p_by_seed"].where(contrasts["primary"]),
     }
     return pd.DataFrame(shown).dropna(axis=1, how="all")
 
@@ -96,31 +113,42 @@ def means_table(analysis: Analysis) -> pd.DataFrame:
     cells, replicates = design.model.cells, design.model.replicates
     levels = design.runs[design.factors.names].iloc[cells.argmax(axis=0)].reset_index(drop=True)
     levels = levels.assign(Runs=replicates)
-    names = [f"{name} (test set)" if name in {*levels, *FORMATS} else name for name in design.test_sets]
-    return levels.join(pd.DataFrame(cells.T @ design.scores[:, :, 0] / replicates[:, None], columns=names))
+    names = [f"{name} (test set)" if name in levels else name for name in design.test_sets]
+    means = levels.join(pd.DataFrame(cells.T @ design.scores[:, :, 0] / replicates[:, None], columns=names))
+    if UNTRAINED in design.rows:
+        before = design.rows[UNTRAINED].to_numpy(float).reshape(len(design.runs), -1)
+        means[[f"{name}, untrained" for name in names]] = cells.T @ before / replicates[:, None]
+    return means
 
 
 def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.DataFrame(
+    monitored = "Validation Jaccard" if analysis.results.task == SEGMENTATION else "Monitored figure"
+    table = pd.DataFrame(
         {
             "Run": folder.name,
             "Training images": record.n_train,
             "Validation images": record.n_validation,
             "Best epoch": None if record.best_epoch is None else record.best_epoch + 1,
-            "Validation Jaccard": record.val_jaccard,
+            monitored: record.val_score,
             "Minutes": curves[folder.name]["seconds"].sum() / 60 if folder.name in curves else None,
         }
         for folder, record in analysis.results.runs.items()
     )
+    return table.drop(columns=monitored) if len(table) and table[monitored].isna().all() else table
 
 
 def settings_table(analysis: Analysis) -> pd.DataFrame:
     """Every value that a setting, a package's version or the device took in some run."""
     values: dict[str, dict[str, None]] = {}
-    for record in analysis.results.runs.values():
+    results = analysis.results
+    for record in results.runs.values():
         found = {"data": record.data_name} | {
             key: level_text(level) for key, level in record.settings.items()
         }
+        recorded = record.settings | record.data_settings
+        for key, default in UNRECORDED.items():
+            if key in recorded or key in results.table:
+                found[key] = level_text(recorded.get(key, default))
         for name, test in record.test_sets.items():
             found[f"test set {name}"] = f"{test.n_images:,} {'synthetic ' * test.synthetic}images"
         found["device"] = record.device or ABSENT
@@ -128,3 +156,7 @@ def settings_table(analysis: Analysis) -> pd.DataFrame:
         for key, value in found.items():
             values.setdefault(key, {})[value[:12] if key == "data.digest" else value] = None
     return pd.DataFrame({"Setting": list(values), "Values": [", ".join(found) for found in values.values()]})
+
+
+def _by_replicate(analysis: Analysis) -> str:
+    return f"p by {analysis.design.replicate}"

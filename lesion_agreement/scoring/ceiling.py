@@ -14,7 +14,7 @@ from lesion_agreement.scoring.segmentation import with_overlap_scores
 ALL_ANNOTATORS = "(all)"
 MIN_CASES = 10  # with fewer, a percentile bootstrap is far too narrow
 PAIR_COLUMNS = [
-    *("mask", "annotator", "other", "other_annotator"),
+    *("mask", "annotator", "other", "same_annotator"),
     *("tp", "fp", "fn", "model_tp", "model_fp", "model_fn"),
 ]
 _COLUMNS = ["annotator", "n_images", "human", "model", "difference", "low", "high"]
@@ -26,10 +26,11 @@ def pair_counts(masks: Sequence[Mask], annotators: Sequence[str], prediction: Ma
     All have one shape. An unknown annotator is "". One mask gives no row.
     """
     model = [confusion_counts(prediction, mask)[:3] for mask in masks]
-    return [
-        (a, annotators[a], b, annotators[b], *confusion_counts(masks[a], masks[b])[:3], *model[b])
-        for a, b in permutations(range(len(masks)), 2)
-    ]
+    rows = []
+    for a, b in permutations(range(len(masks)), 2):
+        same = annotators[a] == annotators[b] != ""
+        rows.append((a, annotators[a], b, same, *confusion_counts(masks[a], masks[b])[:3], *model[b]))
+    return rows
 
 
 def left_out_scores(pairs: pd.DataFrame, score: str = "jaccard") -> pd.DataFrame:
@@ -38,7 +39,7 @@ def left_out_scores(pairs: pd.DataFrame, score: str = "jaccard") -> pd.DataFrame
     `pairs` has `image_id`, `group` and `PAIR_COLUMNS`. A named annotator's own further masks do not
     remain, since agreeing with oneself is easier. `score` is `jaccard`, `thresholded_jaccard` or `dice`.
     """
-    pairs = pairs[(pairs["annotator"] == "") | (pairs["annotator"] != pairs["other_annotator"])]
+    pairs = pairs[~pairs["same_annotator"].astype(bool)]
     model = pd.DataFrame({count: pairs[f"model_{count}"] for count in ("tp", "fp", "fn")})
     scores = pairs.assign(human=with_overlap_scores(pairs)[score], model=with_overlap_scores(model)[score])
     return scores.groupby(["image_id", "group", "mask", "annotator"])[["human", "model"]].mean().reset_index()

@@ -14,6 +14,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.reports.outlines import draw_outlines
+from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.study.run_folder import Rank, RunFolder
@@ -31,45 +32,40 @@ _COLUMNS = [
 def score_test_set(
     network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning], folder: RunFolder
 ) -> Scored:
-    counts = count_test_set(network, name, data, conditionings)
+    counts, pairs = count_test_set(network, name, data, conditionings)
     means = image_scores(counts).groupby("test_conditioning", sort=False)["jaccard"].mean()
     shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means.items())
-    return Scored({"counts": counts}, f"Jaccard {shown}", save_examples(network, name, data, counts, folder))
+    examples = save_examples(network, name, data, counts, folder)
+    return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
 
 
 def count_test_set(
     network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning]
-) -> pd.DataFrame:
-    """The rows of `counts.csv` for one test set, at the yardstick's size."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of `counts.csv` and `pairs.csv` for one test set, at the yardstick's size.
+
+    The pairs are of the masks as drawn, whatever the conditionings: no annotator drew a convex hull.
+    """
     truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
-    annotators = data.masks["annotator"].tolist()
+    drawn, annotators = data.conditioned("none"), data.masks["annotator"].tolist()
     predictions = _probabilities(network, data, range(len(data.images)))
     progress = tqdm(predictions, f"Scoring {name}", len(data.images), leave=False, unit="image", disable=None)
-    rows = []
+    counts, pairs = [], []
     for image, probability in zip(data.images.itertuples(), progress, strict=True):
         predicted, mass = probability > 0.5, float(probability.sum())
+        own, about = range(image.first_mask, image.first_mask + image.n_masks), (image.image_id, image.group)
         for conditioning, masks in truths.items():
-            for number, row in enumerate(range(image.first_mask, image.first_mask + image.n_masks)):
+            for number, row in enumerate(own):
                 truth = masks[row]
                 tp, fp, fn, tn = confusion_counts(predicted, truth)
                 shared = float(probability[truth].sum())
                 soft = round(shared, 3), round(mass + tp + fn - shared, 3)
-                rows.append(
-                    (
-                        name,
-                        conditioning,
-                        image.image_id,
-                        image.group,
-                        number,
-                        annotators[row],
-                        tp,
-                        fp,
-                        fn,
-                        tn,
-                        *soft,
-                    )
-                )
-    return pd.DataFrame(rows, columns=_COLUMNS)
+                counts.append((name, conditioning, *about, number, annotators[row], tp, fp, fn, tn, *soft))
+        if len(own) > 1:
+            found = pair_counts([drawn[row] for row in own], [annotators[row] for row in own], predicted)
+            pairs += [(name, *about, *pair) for pair in found]
+    pair_columns = ["test_set", "image_id", "group", *PAIR_COLUMNS]
+    return pd.DataFrame(counts, columns=_COLUMNS), pd.DataFrame(pairs, columns=pair_columns)
 
 
 def save_examples(

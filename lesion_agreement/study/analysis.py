@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lesion_agreement.study.anova import flat_anova, split_plot_anova
+from lesion_agreement.study.ceiling import Ceiling, study_ceiling
 from lesion_agreement.study.contrasts import comparisons, contrast_table, resample_images
 from lesion_agreement.study.design import Design, find_design
+from lesion_agreement.study.replicates import Replicates
 from lesion_agreement.study.residuals import residual_checks, run_residuals
 from lesion_agreement.study.results import Results
 
@@ -23,20 +25,22 @@ class Analysis:
     not_contrasted: list[str]  # factors with levels that no fair pair of runs compares
     residuals: pd.DataFrame
     checks: pd.DataFrame
+    ceiling: Ceiling
 
 
-def analyze(results: Results) -> Analysis:
-    design = find_design(results)
+def analyze(results: Results, replicates: Replicates | None = None) -> Analysis:
+    design, scale = find_design(results, replicates), results.measure.scale
     compared, not_contrasted = comparisons(design)
     resampled = resample_images(results, design) if compared else None
-    residuals = run_residuals(design)
+    residuals = run_residuals(design, scale)
     return Analysis(
         results=results,
         design=design,
         anova=split_plot_anova(design),
         anova_flat=flat_anova(design),
-        contrasts=contrast_table(design, compared, resampled),
+        contrasts=contrast_table(design, compared, resampled, scale),
         not_contrasted=not_contrasted,
         residuals=residuals,
         checks=residual_checks(design, residuals),
+        ceiling=study_ceiling(results, design),
     )

@@ -19,13 +19,19 @@ from lesion_agreement.study.split_plot import (
 )
 
 PAPER_ORDER = 3
+REPLICATE = "replicate"  # the blocks' term, where they are not seeds
 _FIRST_COLUMNS = ["term", "stratum", "df", "ss", "f", "p", "eta_squared"]
 _MAX_LIBRARY_CELLS = 300  # their time grows with the cube of this
 
 
 def split_plot_anova(design: Design) -> pd.DataFrame:
     """`anova.csv`: each term against the error of its own stratum."""
-    return _with_effect_sizes(split_plot(design.model, design.scores), design)
+    table = _with_effect_sizes(split_plot(design.model, design.scores), design)
+    if design.replicate == "seed":
+        return table
+    return table.replace(
+        {column: {r"^seed(?=$| \* )": REPLICATE} for column in ("term", "error")}, regex=True
+    )
 
 
 def flat_anova(design: Design) -> pd.DataFrame:
@@ -59,7 +65,7 @@ def is_interaction(table: pd.DataFrame) -> pd.Series:
 
 
 def is_noise(table: pd.DataFrame) -> pd.Series:
-    return table["term"].map(lambda term: term.split(" * ")[0] in ("seed", RESIDUAL)).astype(bool)
+    return table["term"].map(lambda term: term.split(" * ")[0] in ("seed", REPLICATE, RESIDUAL)).astype(bool)
 
 
 def _by_pingouin(design: Design, factors: list[str]) -> pd.DataFrame:

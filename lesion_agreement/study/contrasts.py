@@ -1,4 +1,4 @@
-"""Differences between the levels of each factor, in points (hundredths) of the outcome."""
+"""Differences between the levels of each factor, in points (hundredths) or in the units of a distance."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import SPLIT_KEYS, level_order
 from lesion_agreement.study.results import ABSENT, Results
 from lesion_agreement.study.run_model import SEED, Matrix
+from lesion_agreement.study.run_scores import from_means
 from lesion_agreement.study.split_plot import ALPHA, NO_VARIATION, seed_sharing, sum_of_squares
 
-POINTS = 100
 ALL_TEST_SETS = "(mean)"
 _ENDS = [ALPHA / 2, 1 - ALPHA / 2]
 _NAMES = ["factor", "level", "reference", "test_set", "test_conditioning", "primary"]
@@ -87,7 +87,9 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
     return found, list(dict.fromkeys(refused))
 
 
-def contrast_table(design: Design, compared: list[Comparison], resampled: Matrix | None) -> pd.DataFrame:
+def contrast_table(
+    design: Design, compared: list[Comparison], resampled: Matrix | None, scale: int
+) -> pd.DataFrame:
     """A row per comparison, test conditioning and test set, and for the mean over the test sets.
 
     The primary rows are that mean under the first test conditioning. They are one family for Holm's
@@ -102,8 +104,8 @@ def contrast_table(design: Design, compared: list[Comparison], resampled: Matrix
     for (column, conditioning), (test_set, chosen) in product(
         enumerate(design.test_conditionings), sets.items()
     ):
-        scores = POINTS * design.scores[:, chosen, column].mean(axis=1)
-        draws = None if resampled is None else POINTS * resampled[:, :, chosen, column].mean(axis=2)
+        scores = scale * design.scores[:, chosen, column].mean(axis=1)
+        draws = None if resampled is None else scale * resampled[:, :, chosen, column].mean(axis=2)
         paired = seed_sharing(design.model, scores[:, None]) < ALPHA
         primary = column == 0 and len(chosen) == len(design.test_sets)
         for pair in compared:
@@ -122,18 +124,21 @@ def contrast_table(design: Design, compared: list[Comparison], resampled: Matrix
 
 def resample_images(results: Results, design: Design) -> Matrix | None:
     """[resample, run, test set, test conditioning] scores, or None without scores per image."""
-    if not results.images:
-        return None
     rng, resampled = np.random.default_rng(0), []
     for name in design.test_sets:
-        tests = design.rows.loc[design.rows["test_set"] == name, ["run", "stored_name", "test_conditioning"]]
-        images = pd.concat([results.images[tuple(test)] for test in tests.to_numpy()], axis=1).sort_index()
-        groups = [results.groups.get((tests["stored_name"].iloc[0], image), "") for image in images.index]
-        cases = cases_of(pd.DataFrame({"group": groups}))
+        tests = [results.test_of(row) for row in design.rows[design.rows["test_set"] == name].itertuples()]
+        terms = [test.terms for test in tests if test and test.terms is not None]
+        if not terms:
+            return None
+        images = pd.concat(terms, axis=1).sort_index()
+        groups = {image: group for test in tests if test for image, group in test.groups.items()}
+        cases = cases_of(pd.DataFrame({"group": [groups.get(image, "") for image in images.index]}))
         if not cases.any():
             return None
         means = bootstrap_means(images.to_numpy(), rng, cases)
-        resampled.append(means.reshape(len(means), len(design.runs), -1))
+        by_test = np.split(means, np.cumsum([part.shape[1] for part in terms])[:-1], axis=1)
+        scores = np.stack([from_means(results.outcome, part) for part in by_test], axis=1)
+        resampled.append(scores.reshape(len(means), len(design.runs), -1))
     return np.stack(resampled, axis=2)
 
 
@@ -179,4 +184,6 @@ def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[s
 def _yardsticks(design: Design) -> Matrix:
     """[run, yardstick] indicators. A fair difference gives each yardstick a total weight of zero."""
     versions = design.rows.groupby("run", sort=False)["test_digest"].agg(" ".join)
-    return pd.get_dummies(versions + " " + design.runs.get("data.mask_size", "")).to_numpy(float)
+    for key in design.yardsticks:
+        versions += " " + design.runs[key]
+    return pd.get_dummies(versions).to_numpy(float)

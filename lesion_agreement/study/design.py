@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from lesion_agreement.errors import some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import SPLIT_KEYS, Factors, find_factors, fixes, ordered
-from lesion_agreement.study.results import Results, counted
+from lesion_agreement.study.outcomes import YARDSTICKS
+from lesion_agreement.study.replicates import Replicates, varied_splits, with_replicates
+from lesion_agreement.study.results import ABSENT, Results, counted
 from lesion_agreement.study.run_model import RunModel
 
 
@@ -25,6 +27,8 @@ class Design:
     test_sets: list[str]
     test_conditionings: list[str]  # the first is the one that the findings are stated for
     notes: list[str]
+    yardsticks: list[str]  # the settings that differ between runs and change what a score means
+    replicate: str  # what the column `seed` counts: also "fold", "split" or "replicate"
 
     @cached_property
     def scores(self) -> NDArray[np.float64]:
@@ -35,22 +39,36 @@ class Design:
     def model(self) -> RunModel:
         return RunModel(self.runs, self.factors)
 
+    @cached_property
+    def configurations(self) -> dict[str, str]:
+        """By run, a name for its combination of levels."""
+        levels = self.runs[self.factors.names].to_dict("index")
+        return {
+            run: ", ".join(f"{key}={level}" for key, level in of_run.items() if level != ABSENT) or "all runs"
+            for run, of_run in levels.items()
+        }
+
+    def shown(self, column: str) -> str:
+        return self.replicate if column == "seed" else column
+
     @property
     def test_factors(self) -> list[str]:
         return [key for key, n_levels in zip(TEST_KEYS, self.scores.shape[1:], strict=True) if n_levels > 1]
 
 
-def find_design(results: Results) -> Design:
+def find_design(results: Results, replicates: Replicates | None = None) -> Design:
     rows = results.table.assign(score=results.table[results.outcome], stored_name=results.table["test_set"])
     rows, renamed = _split_changed_test_sets(rows)
     rows, left_out = _complete_part(rows)
-    orders = {key: ordered(rows[key]) for key in [*results.settings, "run", *TEST_KEYS]}
+    rows, settings, replicate = with_replicates(rows, results, replicates)
+    orders = {key: ordered(rows[key]) for key in [*settings, "run", *TEST_KEYS]}
     rows = rows.sort_values(
         list(orders), key=lambda levels: levels.map({v: i for i, v in enumerate(orders[levels.name])})
     ).reset_index(drop=True)
-    runs = rows.drop_duplicates("run").set_index("run")[results.settings]
-    notes = [*renamed, *left_out]
-    return Design(rows, runs, find_factors(runs), orders["test_set"], orders["test_conditioning"], notes)
+    runs = rows.drop_duplicates("run").set_index("run")[settings]
+    yardsticks = [key for key in YARDSTICKS[results.task] if key in runs and runs[key].nunique() > 1]
+    tests = orders["test_set"], orders["test_conditioning"]
+    return Design(rows, runs, find_factors(runs), *tests, [*renamed, *left_out], yardsticks, replicate)
 
 
 def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -60,9 +78,18 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
     for name, tests in rows.groupby("test_set"):
         if (n_versions := tests["test_digest"].nunique()) == 1:
             continue
-        if fixes(tests, split, "test_digest"):
+        if _follows_the_root(tests):
             notes.append(
-                f"The test set {name} has {n_versions} versions, which follow {' and '.join(split)}. "
+                f"The runs were scored on different versions of the test set {name}, because data.root "
+                "differs and each root holds out its own images. Only runs with the same images are "
+                "contrasted. To test more training data on one holdout, keep data.root and add the rest "
+                "with data.extra=DIR."
+            )
+        elif fixes(tests, split, "test_digest"):
+            splits = varied_splits(tests)
+            followed = splits if fixes(tests, splits, "test_digest") else split
+            notes.append(
+                f"The test set {name} has {n_versions} versions, which follow {' and '.join(followed)}. "
                 "Only runs that were scored on the same images are contrasted."
             )
         else:
@@ -72,6 +99,13 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
                 f"{some_of(sorted(set(names[tests.index])))}."
             )
     return rows.assign(test_set=names), notes
+
+
+def _follows_the_root(tests: pd.DataFrame) -> bool:
+    if "data.root" not in tests:
+        return False
+    split = [*varied_splits(tests), *(["data.test_fraction"] if "data.test_fraction" in tests else [])]
+    return fixes(tests, [*split, "data.root"], "test_digest") and not fixes(tests, split, "test_digest")
 
 
 def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

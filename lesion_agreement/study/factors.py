@@ -14,12 +14,28 @@ NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.tes
 
 # Of keys that change together, the one that the user most likely swept gives the factor its name.
 _LAST = ("model.encoder", "model.pretrained", "model.width", "data.digest")
-_CHOOSE_DATA = ("data.root", "data.min_masks", "data.annotator", "data.tool", "data.skill", "data.label")
+# These act through data.digest, and so explain why it changed.
+DATA_KEYS = (
+    *SPLIT_KEYS,
+    *("data.root", "data.extra", "data.synthetic", "data.synthetic_ratio", "data.min_masks"),
+    *("data.annotator", "data.tool", "data.skill", "data.label", "data.val_fraction", "data.test_fraction"),
+)
 # Changes that are part of what a level means, and so need no remark.
-_IMPLIED = {("model", "model.encoder"), ("model", "model.width")} | {
-    (key, "data.digest") for key in (*SPLIT_KEYS, *_CHOOSE_DATA, "data.val_fraction", "data.test_fraction")
+_IMPLIED = {
+    ("model", "model.encoder"),
+    ("model", "model.width"),
+    *((key, "data.digest") for key in DATA_KEYS),
 }
-REFERENCES_FIRST = ("linknet", "all", "random", "best", "none", "opening", "convex_hull")
+REFERENCES_FIRST = (
+    "none",
+    "linknet",
+    "all",
+    "random",
+    "random_as_predicted",
+    "best",
+    "opening",
+    "convex_hull",
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +65,8 @@ def find_factors(runs: pd.DataFrame) -> Factors:
             followers[key] = ["seed"]
         elif fixes(runs, names, key):
             by = _fewest_that_fix(runs, names, key)
-            merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1 and key.startswith("selection.")
-            if not (merely_absent and by == ["training_set"]):
+            merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1
+            if not (merely_absent and len(by) == 1 and _is_option_of(key, by[0])):
                 followers[key] = by
         else:
             if parent := next((name for name in names if _is_nested(runs, key, name)), None):
@@ -78,6 +94,11 @@ def level_order(level: str) -> tuple[int, float, str]:
 
 def ordered(levels: Iterable[str]) -> list[str]:
     return sorted(set(levels), key=level_order)
+
+
+def _is_option_of(key: str, factor: str) -> bool:
+    """Such as a threshold of `training_set=best`, which the other levels have no use for."""
+    return key.startswith("selection." if factor == "training_set" else (f"{factor}.", f"{factor}_"))
 
 
 def _fewest_that_fix(runs: pd.DataFrame, names: list[str], key: str) -> list[str]:

@@ -12,7 +12,16 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.reports.tables import unescape_cell
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import REFERENCES_FIRST
-from lesion_agreement.study.results import BOOKKEEPING, FORMAT_VERSION, KEYS, SCORES, Results, counted
+from lesion_agreement.study.outcomes import BASELINES, OUTCOMES, SEGMENTATION, describe, main_outcome
+from lesion_agreement.study.results import (
+    BOOKKEEPING,
+    FORMAT_VERSION,
+    KEYS,
+    SCORES,
+    Results,
+    counted,
+    with_defaults,
+)
 from lesion_agreement.study.run_folder import MAIN_LEVELS
 
 _DEFAULTS = {"test_set": "test", "test_conditioning": "none"}
@@ -20,7 +29,9 @@ _SEED_COLUMNS = ("seed", "replicate", "replication", "run")
 _NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
-def load_table(path: Path, outcome: str | None = None, factors: Sequence[str] = ()) -> Results:
+def load_table(
+    path: Path, outcome: str | None = None, factors: Sequence[str] = (), task: str | None = None
+) -> Results:
     """Read a table with a row per run, test set and test conditioning.
 
     `factors` names further columns that describe a training. Those that are needed to tell the
@@ -32,7 +43,8 @@ def load_table(path: Path, outcome: str | None = None, factors: Sequence[str] = 
     if table.empty:
         raise UserError(f"{path} has no rows.")
     ours = _is_ours(table, path)
-    outcome = outcome or str(table["outcome"].iloc[0] if ours else "jaccard")
+    task = task or _task_of(table)
+    outcome = outcome or str(table["outcome"].iloc[0] if ours else main_outcome(task))
     for column in [outcome, *factors]:
         if column not in table:
             raise UserError(
@@ -43,9 +55,12 @@ def load_table(path: Path, outcome: str | None = None, factors: Sequence[str] = 
         raise UserError(f"outcome={outcome} is a factor. Name the column that holds the scores.")
 
     table, notes = _with_scores(table, outcome, path)
+    baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
+    table = with_defaults(table).assign(**baselines)
     seeds = next((table[column] for column in _SEED_COLUMNS if column in table), "0")
     table = table.assign(seed=seeds, **{key: level for key, level in _DEFAULTS.items() if key not in table})
-    extras = [c for c in table if c not in {*KEYS, *SCORES, *BOOKKEEPING, *_SEED_COLUMNS, outcome}]
+    known = [*OUTCOMES[task], *(BASELINES if task == "synthesis" else ())]
+    extras = [c for c in table if c not in {*KEYS, *known, *BOOKKEEPING, *_SEED_COLUMNS, outcome}]
     keys = [key for key in KEYS if key in table]
     if not ours:
         table = table.assign(**{column: _one_spelling(table[column]) for column in [*keys, *extras]})
@@ -69,9 +84,16 @@ def load_table(path: Path, outcome: str | None = None, factors: Sequence[str] = 
     table = table.assign(
         outcome=outcome, format_version=FORMAT_VERSION, synthetic=table["synthetic"].str.lower()
     )
-    scores = [outcome] if outcome not in SCORES else []
-    columns = [*keys, *(score for score in SCORES if score in table), *scores, *further, *BOOKKEEPING]
-    return Results(path.name, table[list(dict.fromkeys(columns))], settings, outcome, notes)
+    scores = [outcome] if outcome not in known else []
+    columns = [*keys, *(score for score in known if score in table), *scores, *further, *BOOKKEEPING]
+    return Results(path.name, table[list(dict.fromkeys(columns))], settings, outcome, notes, task)
+
+
+def _task_of(table: pd.DataFrame) -> str:
+    """The first task whose main score the table has. Any score of segmentation makes it segmentation's."""
+    if set(OUTCOMES[SEGMENTATION]) & set(table):
+        return SEGMENTATION
+    return next((task for task in OUTCOMES if main_outcome(task) in table), SEGMENTATION)
 
 
 def _is_ours(table: pd.DataFrame, path: Path) -> bool:
@@ -93,13 +115,13 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
     text = table.loc[~blank, outcome]
     if text.empty:
         raise UserError(f"{path}: the column {outcome} is empty.")
-    digits = text.str.replace(",", ".").str.rstrip("% ")
-    wrong = ~np.isfinite(pd.to_numeric(digits, errors="coerce"))
-    if wrong.any():
+    scores = _numbers(text.str.rstrip("% "))
+    if (wrong := ~np.isfinite(scores)).any():
         raise UserError(
             f"{path}: {outcome} holds {some_of(map(repr, text[wrong]))}, where a number is needed."
         )
-    scores = digits.map(float)  # exact, unlike pandas' parser
+    if describe(outcome).lower_is_better:
+        return table[~blank].assign(**{outcome: scores}), notes
     scores = scores.mask(text.str.endswith("%"), scores / 100)
     if scores.median() > 1 and scores.between(0, 100).all() and not scores.between(0, 1, "right").any():
         scores /= 100
@@ -109,6 +131,12 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
             f"{path}: {outcome} holds {some_of(text[~valid])}. Give all from 0 to 1, or all in percent."
         )
     return table[~blank].assign(**{outcome: scores}), notes
+
+
+def _numbers(text: pd.Series) -> pd.Series:
+    """NaN where there is none. Python's parser is exact, unlike pandas'."""
+    digits = text.str.replace(",", ".")
+    return digits.where(pd.to_numeric(digits, errors="coerce").notna(), "nan").map(float)
 
 
 def _one_spelling(levels: pd.Series) -> pd.Series:

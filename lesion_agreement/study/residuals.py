@@ -4,20 +4,22 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lesion_agreement.study.contrasts import POINTS
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.split_plot import NO_VARIATION, seed_sharing, strata, term_name
 
 MIN_DF = 4
-SEED_SHARING = "A seed moves all runs alike"
 
 
-def run_residuals(design: Design) -> pd.DataFrame:
-    """`fitted`, `residual` in points and `standardized`, by run. Empty where there is too little to check."""
+def sharing_assumption(design: Design) -> str:
+    return f"A {design.replicate} moves all runs alike"
+
+
+def run_residuals(design: Design, scale: int) -> pd.DataFrame:
+    """`fitted`, `residual` (times `scale`) and `standardized`, by run. Empty with too little to check."""
     basis = design.model.residual
     means = design.scores.mean(axis=(1, 2))
     residuals, freedom = basis @ (basis.T @ means), np.square(basis).sum(axis=1)
-    table = pd.DataFrame({"fitted": means - residuals, "residual": POINTS * residuals}, design.runs.index)
+    table = pd.DataFrame({"fitted": means - residuals, "residual": scale * residuals}, design.runs.index)
     if basis.shape[1] < MIN_DF or residuals @ residuals < NO_VARIATION:
         return table.iloc[:0].assign(standardized=0.0)
     free = freedom > 1e-9  # a combination's only run is fitted exactly
@@ -30,7 +32,9 @@ def residual_checks(design: Design, residuals: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for within, values in strata(design.scores):
         stratum = term_name(("run", *within))
-        rows.append([SEED_SHARING, f"F test, stratum {stratum}", seed_sharing(design.model, values)])
+        rows.append(
+            [sharing_assumption(design), f"F test, stratum {stratum}", seed_sharing(design.model, values)]
+        )
     if len(residuals):
         values, df = residuals["standardized"], design.model.residual.shape[1]
         largest = values.abs().idxmax()

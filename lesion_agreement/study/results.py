@@ -4,12 +4,22 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
+from lesion_agreement.scoring.segmentation import TEST_KEYS
+from lesion_agreement.study.outcomes import (
+    BASELINES,
+    OUTCOMES,
+    SEGMENTATION,
+    TASK_OF,
+    Outcome,
+    describe,
+    main_outcome,
+)
 from lesion_agreement.study.run_folder import (
     MAIN_LEVELS,
     Level,
@@ -18,37 +28,44 @@ from lesion_agreement.study.run_folder import (
     planned_runs,
     run_folders,
 )
+from lesion_agreement.study.run_scores import TestScores, read_scores
 
 FORMAT_VERSION = 1
 ABSENT = ""  # the level of a setting that has no effect on a run
 KEYS = [*MAIN_LEVELS, "seed", *TEST_KEYS]
-SCORES = {
-    "jaccard": "Jaccard",
-    "best_jaccard": "best-annotator Jaccard",
-    "thresholded_jaccard": "thresholded Jaccard",
-    "dice": "Dice",
-    "soft_pooled_jaccard": "soft pooled Jaccard",
-}
+SCORES = [*TASK_OF, *BASELINES]
+NONE = "none"
+# A run at one of these defaults does not record the key.
+UNRECORDED = {"target": "random", "weighting": NONE, "data.extra": NONE, "data.synthetic": NONE}
 _DATA = ("data.digest", "data.mask_size")  # always written, so that tables pasted together are not pooled
 BOOKKEEPING = ["n_images", "run", "test_digest", "synthetic", "experiment", "outcome", "format_version"]
 
 
 @dataclass(frozen=True)
 class Results:
-    """Scores to analyse. Levels are text. `runs` and `images` are empty for a table made elsewhere."""
+    """Scores to analyse. Levels are text. `runs` and `tests` are empty for a table made elsewhere."""
 
     name: str
     table: pd.DataFrame  # results.csv
     settings: list[str]  # the columns that describe a training, the seed among them
     outcome: str
     notes: list[str]
+    task: str = SEGMENTATION
     runs: dict[RunFolder, RunRecord] = field(default_factory=dict)
-    images: dict[tuple[str, str, str], pd.Series] = field(default_factory=dict)  # by run and TEST_KEYS
-    groups: dict[tuple[str, str], str] = field(default_factory=dict)  # by test set and image, where known
+    tests: dict[tuple[str, ...], TestScores] = field(default_factory=dict)  # by run and TEST_KEYS
+    shares_folder: bool = False  # with runs of another task
+
+    @property
+    def measure(self) -> Outcome:
+        return describe(self.outcome)
 
     @property
     def outcome_name(self) -> str:
-        return SCORES.get(self.outcome, self.outcome)
+        return self.measure.label
+
+    def test_of(self, row: Any) -> TestScores | None:
+        """What the run stored for one of a design's rows."""
+        return self.tests.get((row.run, row.stored_name, row.test_conditioning))
 
     @property
     def synthetic(self) -> bool:
@@ -68,40 +85,55 @@ def only_study(outputs: Path) -> Path:
     return studies[0]
 
 
-def load_study(study: Path, outcome: str | None = None) -> Results:
-    """Gather the scores of a study's trained runs. `outcome` defaults to the one that they record."""
+def load_study(study: Path, outcome: str | None = None, task: str | None = None) -> Results:
+    """Gather the scores of a study's trained runs. `outcome` defaults to the one that they record.
+
+    `task` chooses where the folder holds runs of several.
+    """
     if not study.is_dir():
         raise UserError(f"study={study} is not a folder. For a table, give results=FILE.csv.")
-    records = {folder: record for folder in run_folders(study) if (record := folder.read_record())}
+    begun = {folder: record for folder in run_folders(study) if (record := folder.read_record())}
+    task = _chosen_task(study, {_task_of(record) for record in begun.values()}, task, outcome)
+    records = {folder: record for folder, record in begun.items() if _task_of(record) == task}
     runs = {folder: r for folder, r in records.items() if r.status == "trained" and r.test_sets}
-    notes = _missing_runs(study, records)
+    notes = _missing_runs(records, planned_runs(study) - {folder.name for folder in begun})
     if not runs:
         advice = " ".join(notes) or "A study is the folder that holds runs/."
         raise UserError(f"{study} has no finished run. {advice}")
 
     recorded = {record.outcome for record in runs.values()}
-    outcome = outcome or (recorded.pop() if len(recorded) == 1 else "jaccard")
-    if outcome not in SCORES:
-        raise UserError(f"outcome={outcome} is not a score. Choose from {', '.join(SCORES)}.")
+    outcome = outcome or (recorded.pop() if len(recorded) == 1 else main_outcome(task))
+    if outcome not in OUTCOMES[task]:
+        raise UserError(
+            f"outcome={outcome} is not a score of {task}. Choose from {', '.join(OUTCOMES[task])}."
+        )
 
     levels = _levels(runs.values())
     varied = sorted(key for key in levels if key not in KEYS and (key in _DATA or levels[key].nunique() > 1))
-    settings = [*MAIN_LEVELS, "seed", *varied]
-    levels = levels[settings].assign(run=[folder.name for folder in runs])
+    keys = [key for key in KEYS if key in levels]
+    levels = levels[[*keys, *varied]].assign(run=[folder.name for folder in runs])
 
-    summaries, images, groups = [], {}, {}
+    rows, tests = [], {}
     for folder, record in tqdm(runs.items(), "Reading runs", unit="run", delay=2, disable=None):
-        scores, known_groups = _recorded_scores(folder, record)
-        groups.update(known_groups)
-        summaries.append(_described(summary_scores(scores), folder, record))
-        if outcome in scores:
-            for (test_set, conditioning), rows in scores.set_index("image_id").groupby(TEST_KEYS)[outcome]:
-                images[folder.name, test_set, conditioning] = rows
-    table = (
-        pd.concat(summaries).merge(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
-    )
-    table = table[[*KEYS, *SCORES, *varied, *BOOKKEEPING]]
-    return Results(study.resolve().name, table, settings, outcome, notes, runs, images, groups)
+        for test, scores in read_scores(folder, record, task, outcome).items():
+            tests[folder.name, *test] = scores
+            rows.append(scores.summary | _described(test, folder, record))
+    table = pd.DataFrame(rows).merge(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
+    if table[outcome].isna().any():
+        where = table[table[outcome].isna()].iloc[0]
+        raise UserError(
+            f"The run {where['run']} has no {outcome} on the test set {where['test_set']}. "
+            "Choose another outcome, or move the run out of the study."
+        )
+    scored = [name for name in (*OUTCOMES[task], *BASELINES) if name in table]
+    table = table[[*keys, *TEST_KEYS, *scored, *varied, *BOOKKEEPING]]
+    shared = len(records) < len(begun)
+    return Results(study.resolve().name, table, [*keys, *varied], outcome, notes, task, runs, tests, shared)
+
+
+def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
+    """Name the level of the runs that left out a key which others have."""
+    return levels.replace({key: {ABSENT: level} for key, level in UNRECORDED.items() if key in levels})
 
 
 def level_text(level: Level) -> str:
@@ -113,57 +145,47 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _task_of(record: RunRecord) -> str:
+    return str(record.settings.get("task", SEGMENTATION))
+
+
+def _chosen_task(study: Path, present: set[str], task: str | None, outcome: str | None) -> str:
+    if task and present and task not in present:
+        raise UserError(f"{study} has no run of task={task}, only of {' and '.join(sorted(present))}.")
+    if task or len(present) < 2:
+        return task or min(present, default=SEGMENTATION)
+    if outcome and TASK_OF.get(outcome) in present:
+        return TASK_OF[outcome]
+    choices = " or ".join(f"task={name}" for name in sorted(present))
+    raise UserError(f"{study} holds runs of {len(present)} tasks, which cannot be compared. Add {choices}.")
+
+
 def _levels(records: Iterable[RunRecord]) -> pd.DataFrame:
     """A row per run. Runs on the same data share one account of it, so a renamed folder is no factor."""
     accounts: dict[Level | None, dict[str, Level]] = {}
     rows = [r.settings | accounts.setdefault(r.settings.get("data.digest"), r.data_settings) for r in records]
-    return pd.DataFrame([{key: level_text(level) for key, level in row.items()} for row in rows]).fillna(
-        ABSENT
-    )
+    levels = pd.DataFrame([{key: level_text(level) for key, level in row.items()} for row in rows])
+    return with_defaults(levels.drop(columns="task", errors="ignore").fillna(ABSENT))
 
 
-def _recorded_scores(folder: RunFolder, record: RunRecord) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:
-    """Scores per image of the tests in the record, and the images' groups.
-
-    The file may hold more tests after an interrupted scoring.
-    """
-    damaged = (
-        f"counts.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
-    )
-    try:
-        counts = folder.read_table("counts")
-        scores, grouped = (
-            image_scores(counts),
-            counts.loc[counts["group"] != "", ["test_set", "image_id", "group"]],
-        )
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(damaged) from error
-    rows = scores.groupby(TEST_KEYS).indices
-    wanted = {(name, c): test.n_images for name, test in record.test_sets.items() for c in test.conditionings}
-    if any(len(rows.get(test, ())) != n_images for test, n_images in wanted.items()):
-        raise UserError(damaged)
-    groups = {(name, image): group for name, image, group in grouped.to_numpy().tolist()}
-    return pd.concat(scores.iloc[rows[test]] for test in wanted), groups
+def _described(test: tuple[str, str], folder: RunFolder, record: RunRecord) -> dict[str, Any]:
+    test_set = record.test_sets[test[0]]
+    return dict(zip(TEST_KEYS, test, strict=True)) | {
+        "run": folder.name,
+        "test_digest": test_set.digest,
+        "synthetic": level_text(record.synthetic or test_set.synthetic),
+        "experiment": record.experiment or "",
+    }
 
 
-def _described(summary: pd.DataFrame, folder: RunFolder, record: RunRecord) -> pd.DataFrame:
-    tests = [record.test_sets[name] for name in summary["test_set"]]
-    return summary.assign(
-        run=folder.name,
-        test_digest=[test.digest for test in tests],
-        synthetic=[level_text(record.synthetic or test.synthetic) for test in tests],
-        experiment=record.experiment or "",
-    )
-
-
-def _missing_runs(study: Path, records: dict[RunFolder, RunRecord]) -> list[str]:
+def _missing_runs(records: dict[RunFolder, RunRecord], not_begun: set[str]) -> list[str]:
     states: dict[str, Iterable[str]] = {
         "failed": (folder.name for folder, r in records.items() if r.status == "failed"),
         "unfinished": (folder.name for folder, r in records.items() if r.status == "unfinished"),
         "trained but not scored": (
             folder.name for folder, r in records.items() if r.status == "trained" and not r.test_sets
         ),
-        "not begun": planned_runs(study) - {folder.name for folder in records},
+        "not begun": not_begun,
     }
     named = {state: sorted(names) for state, names in states.items()}
     return [

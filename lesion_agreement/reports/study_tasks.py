@@ -1,0 +1,110 @@
+"""The parts of a study's report that belong to one task."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from markupsafe import Markup
+from tqdm import tqdm
+
+from lesion_agreement.reports.diagnosis import diagnosis_section
+from lesion_agreement.reports.page import embed_image
+from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.outcomes import SEGMENTATION
+from lesion_agreement.study.run_folder import RunFolder
+
+_MAX_CLASSIFIERS = 6  # each takes seconds, and three figures
+_CLASSIFIER = "classifier"
+
+
+@dataclass(frozen=True)
+class Classifiers:
+    sections: dict[str, Markup]  # by title, the best first
+    n_possible: int
+
+
+def parts_table(analysis: Analysis) -> pd.DataFrame:
+    """A row per configuration and test set, and a column per class or attribute."""
+    design = analysis.design
+    parts = {
+        (design.configurations[row.run], row.test_set, row.run): test.parts
+        for row in design.rows.itertuples()
+        if (test := analysis.results.test_of(row)) and test.parts
+    }
+    if not parts:
+        return pd.DataFrame()
+    table = pd.DataFrame(list(parts.values()), pd.MultiIndex.from_tuples(parts))
+    means = table.groupby(level=[0, 1], sort=False).mean()
+    return means.reset_index(names=["Configuration", "Test set"], allow_duplicates=True)
+
+
+def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
+    """Writes the figures and tables of each section."""
+    results, rows = analysis.results, analysis.design.rows
+    if results.task != "diagnosis" or not results.runs:
+        return Classifiers({}, 0)
+    groups = rows.groupby([rows["run"].map(analysis.design.configurations), "test_set"], sort=False)
+    means = groups["score"].mean()
+    # By rank within each test set, so that an easy one does not take every place.
+    ranks = means.groupby("test_set").rank(method="first", ascending=results.measure.lower_is_better)
+    chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
+    folders, sections = _folders(analysis), {}
+    for number, key in enumerate(tqdm(chosen, "Describing classifiers", delay=2, disable=None), 1):
+        tests = groups.get_group(key)
+        stored = ((folders[row.run].read_table("predictions"), row.stored_name) for row in tests.itertuples())
+        predictions = pd.concat(
+            [table[table["test_set"] == name] for table, name in stored], ignore_index=True
+        )
+        synthetic = bool((tests["synthetic"] == "true").any())
+        sections[f"{number}. {key[0]}, on {key[1]}"] = diagnosis_section(
+            predictions, folder, f"{_CLASSIFIER}{number}", synthetic=synthetic
+        )
+    return Classifiers(sections, len(means))
+
+
+def classifier_files(folder: Path) -> list[Path]:
+    """Those that `classifiers` may have written."""
+    stems = (f"{_CLASSIFIER}[0-9]_{name}" for name in ("scores", "classes", "confusion", "calibration"))
+    kinds = ("figures/{}.png", "figures/{}.pdf", "tables/{}.csv", "tables/{}.tex")
+    return [path for stem in stems for kind in kinds for path in folder.glob(kind.format(stem))]
+
+
+def sample_sheets(analysis: Analysis) -> dict[str, Markup]:
+    """By run."""
+    if analysis.results.task != "synthesis":
+        return {}
+    return {
+        folder.name: embed_image(path.read_bytes(), "image/jpeg", "Sample sheet with synthetic lesions")
+        for folder in _median_runs(analysis, pd.Series(analysis.design.configurations))
+        if (path := folder.path / "samples.jpg").is_file()
+    }
+
+
+def examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
+    """Pictures, captions and ids by run, of a segmentation study."""
+    results = analysis.results
+    if results.task != SEGMENTATION or not results.runs:
+        return {}
+    shown: dict[str, list[tuple[Markup, str, str]]] = {}
+    for folder in _median_runs(analysis, analysis.design.runs["model"]):
+        for name, test in results.runs[folder].test_sets.items():
+            terms = results.tests[folder.name, name, test.conditionings[0]].terms
+            scores = {} if terms is None else terms[results.outcome]
+            for rank, image_id in test.examples.items():
+                if (path := folder.example(name, rank)).is_file():
+                    score = f", {results.outcome_name} {scores[image_id]:.3f}" if image_id in scores else ""
+                    picture = embed_image(path.read_bytes(), "image/jpeg", image_id)
+                    shown.setdefault(folder.name, []).append((picture, f"{name}, {rank}{score}", image_id))
+    return shown
+
+
+def _folders(analysis: Analysis) -> dict[str, RunFolder]:
+    return {folder.name: folder for folder in analysis.results.runs}
+
+
+def _median_runs(analysis: Analysis, levels: pd.Series) -> list[RunFolder]:
+    """The median run of each level, which flatters none."""
+    design, folders = analysis.design, _folders(analysis)
+    means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
+    names = (runs.sort_values().index[len(runs) // 2] for _, runs in means.groupby(levels, sort=False))
+    return [folders[name] for name in names if name in folders]

@@ -1,0 +1,64 @@
+"""The human ceiling of a segmentation study, from each run's `pairs.csv`."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.scoring.ceiling import human_ceiling, left_out_scores
+from lesion_agreement.study.design import Design
+from lesion_agreement.study.outcomes import POINTS
+from lesion_agreement.study.results import Results
+from lesion_agreement.study.run_folder import RunFolder
+
+# The others have no meaning here: best-of-annotators flatters the model, and a person has no probabilities.
+_SCORES = ("jaccard", "thresholded_jaccard", "dice")
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """`table` has a row per configuration, test set and annotator, with differences in points."""
+
+    score: str = _SCORES[0]
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    lacking: list[str] = field(default_factory=list)  # runs that were scored on several masks without pairs
+
+
+def study_ceiling(results: Results, design: Design) -> Ceiling:
+    score = results.outcome if results.outcome in _SCORES else _SCORES[0]
+    folders = {folder.name: folder for folder in results.runs}
+    tests = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
+    found: dict[tuple[str, str], list[pd.DataFrame]] = {}
+    lacking = []
+    for run, rows in tests.groupby("run", sort=False):
+        wanted = [row for row in rows.itertuples() if (test := results.test_of(row)) and test.several_masks]
+        stored = _stored_scores(folders[run], score) if wanted else {}
+        for row in wanted:
+            if row.stored_name in stored:
+                key = design.configurations[run], row.test_set
+                found.setdefault(key, []).append(stored[row.stored_name])
+            else:
+                lacking.append(run)
+
+    parts = [
+        part.assign(configuration=configuration, test_set=test_set, n_runs=len(of_runs))
+        for (configuration, test_set), of_runs in found.items()
+        if len(part := human_ceiling(pd.concat(of_runs)))
+    ]
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    if parts:
+        table[["difference", "low", "high"]] *= POINTS
+        first = ["configuration", "test_set", "annotator", "n_runs"]
+        table = table[[*first, *table.columns.drop(first)]]
+    return Ceiling(score, table, list(dict.fromkeys(lacking)))
+
+
+def _stored_scores(folder: RunFolder, score: str) -> dict[str, pd.DataFrame]:
+    """By test set."""
+    if not folder.table_path("pairs").exists():
+        return {}
+    pairs = folder.read_table("pairs")
+    try:
+        return {str(name): left_out_scores(rows, score) for name, rows in pairs.groupby("test_set")}
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{folder.table_path('pairs')} is damaged. Restore it, or delete it.") from error

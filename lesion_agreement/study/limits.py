@@ -1,0 +1,109 @@
+"""What the design of a study cannot say, in plain sentences."""
+
+from math import prod
+
+import numpy as np
+
+from lesion_agreement.errors import some_of
+from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.design import Design
+from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
+from lesion_agreement.study.residuals import MIN_DF, sharing_assumption
+from lesion_agreement.study.results import counted
+from lesion_agreement.study.split_plot import ALPHA
+from lesion_agreement.study.wording import p_equals
+
+
+def replication(analysis: Analysis) -> list[str]:
+    design = analysis.design
+    model, noun, sentences = design.model, design.replicate, []
+    if len(design.runs) == 1:
+        return [
+            "There is one run, so nothing can be compared or tested. Sweep a factor and seed=0,1,2 with -m."
+        ]
+    if not design.factors.names:
+        sentences.append(
+            f"The runs differ only in their {noun}, so no way of training can be compared with another."
+        )
+    if not model.residual.size:
+        sentences.append(_without_replicates(design))
+    elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
+        sentences.append(f"The scores show no noise between {noun}s, so nothing can be tested.")
+    elif model.residual.shape[1] < MIN_DF:
+        sentences.append(
+            f"The error has only {counted(model.residual.shape[1], 'degree')} of freedom, so even a large "
+            f"effect may go unconfirmed. Add {noun}s."
+        )
+    if noun != "seed":
+        sentences.append(
+            "The replicates are splits of one data set, and share training images. The tests hold for "
+            "splitting this data again, and would be too confident about newly collected data."
+        )
+    if np.ptp(model.replicates):
+        sentences.append(
+            f"The study is unbalanced, with {model.replicates.min()} to {model.replicates.max()} runs for a "
+            "combination of levels. Sums of squares are of type II, and their shares need not add up to 100%."
+        )
+    families = [
+        [name, *design.factors.nested_in(name)] for name in model.full if name not in design.factors.parents
+    ]
+    possible = prod(len(design.runs.drop_duplicates(family)) for family in families)
+    if missing := possible - len(model.replicates):
+        sentences.append(
+            f"There is no run for {missing} of the {possible} combinations of levels. Differences use "
+            "those that both levels have, and interactions that cannot be estimated are left out."
+        )
+    return sentences
+
+
+def entangled(analysis: Analysis) -> list[str]:
+    design, factors = analysis.design, analysis.design.factors
+    sentences = [
+        f"{design.shown(name)} changed together with {some_of(together, 10)}, so their effects cannot be "
+        "told apart."
+        for name in [*factors.names, "seed"]
+        if (together := factors.confounded_with(name))
+    ]
+    sentences += [
+        f"{child} varies within levels of {parent}, and is analysed as nested in it."
+        for child, parent in factors.parents.items()
+    ]
+    if "data.digest" in factors.names:
+        sentences.append(
+            "The training data changed between runs. Its versions are the levels of data.digest."
+        )
+    sentences += [
+        f"{key} differs between runs. It is the yardstick, so it never improves a score."
+        for key in design.yardsticks
+    ]
+    sentences += [
+        f"{name} is a fixed factor: the tests hold for these splits, and the splits are not contrasted."
+        for name in factors.names
+        if name in SPLIT_KEYS
+    ]
+    sentences += [
+        f"Some levels of {name} are not contrasted: their runs were scored on other images or by another "
+        "yardstick, or match in no combination of the other factors."
+        for name in analysis.not_contrasted
+        if name not in NOT_DESIGNABLE
+    ]
+    return sentences
+
+
+def assumptions(analysis: Analysis) -> list[str]:
+    checks = analysis.checks[analysis.checks["assumption"] != sharing_assumption(analysis.design)]
+    return [
+        f'The check "{check.assumption}" fails ({check.test}; {p_equals(check.p)}), so read p values near '
+        f"{ALPHA} with care."
+        for check in checks[checks["p"] * len(checks) < ALPHA].itertuples()
+    ]
+
+
+def _without_replicates(design: Design) -> str:
+    advice = "Repeat the sweep with seed=0,1,2; finished runs are kept."
+    if set(SPLIT_KEYS) & set(design.factors.names):
+        advice += " Or take the splits as replicates, with replicates=splits."
+    return (
+        "With one run for each combination of levels, chance in training cannot be measured: there is "
+        f"no split-plot test and no interval over {design.replicate}s. {advice}"
+    )
