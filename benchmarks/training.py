@@ -1,132 +1,125 @@
-"""The loader and the training loop against their targets: `python -m benchmarks.training --data DIR`.
+"""The loader and an epoch against their peers: `python -m benchmarks.training --data DIR`.
 
-Both use LinkNet at the paper's settings, on the images of `isic_fullsize` above 5 megapixels.
+Both use the paper's settings, on the images of `isic_fullsize` above 5 megapixels.
 """
 
 import argparse
-import copy
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
+import monai.data
+import psutil
 import torch
-from torch.utils.data import DataLoader
+from monai import transforms as mt
+from torch.utils.data import DataLoader, RandomSampler
 
-from benchmarks.plain import PlainSamples
+from benchmarks.loops import BATCH_SIZE, SIZE, our_batches, our_epoch, plain_batches, plain_step
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.segmentation.datamodule import SegmentationDataModule
-from lesion_agreement.segmentation.losses import segmentation_loss
-from lesion_agreement.segmentation.module import SegmentationModule
-from lesion_agreement.segmentation.networks import Segmenter
-from lesion_agreement.segmentation.settings import Augmentation, LossSettings
-from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.fit import fit
-from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
+from lesion_agreement.training.module import Batch
 
-BATCH_SIZE = 8
-LOSS = LossSettings(jaccard_weight=8, jaccard="log_pooled")
-ADAM = OptimizerSettings(name="adam", lr=0.003, weight_decay=0, schedule="constant")
-AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+BOTH = ["image", "mask"]
+LOADED_STEPS = 60
 
 
-def datamodule(
-    data: Dataset, augmentation: Augmentation, steps: int, device: Device
-) -> SegmentationDataModule:
-    return SegmentationDataModule(
-        data,
-        data,
-        conditioning="convex_hull",
-        augmentation=augmentation,
-        batch_size=BATCH_SIZE,
-        steps_per_epoch=steps,
-        seed=0,
-        device=device,
+def colour(sample: Batch) -> Batch:
+    image = sample["image"]
+    return sample | {"image": torch.lerp(image.mean(0, keepdim=True), image, 0.5)}
+
+
+def monai_transform(augmentation: Augmentation) -> mt.Compose:
+    """MONAI cannot change saturation or hue. It gets a plain blend for one, and is spared the other."""
+    cached = [
+        mt.LoadImaged(BOTH, ensure_channel_first=True),
+        mt.Resized(BOTH, (SIZE, SIZE), mode=("area", "nearest")),
+        mt.EnsureTyped(BOTH, track_meta=False),  # its fastest form
+    ]
+    contrast = mt.RandScaleIntensityFixedMeand("image", factors=(-0.6, -0.4), prob=1)
+    if augmentation == "paper":
+        noise = mt.RandGaussianNoised("image", prob=1, std=2)
+        return mt.Compose([*cached, mt.OneOf([mt.Identityd("image"), noise, contrast, colour])])
+    affine = mt.RandAffined(
+        BOTH, (SIZE, SIZE), 0.9, 0.8, None, (25, 25), (0.5, 0.5), ("bilinear", "nearest"), "border", True
     )
+    turns = [mt.RandFlipd(BOTH, 0.5, 0), mt.RandRotate90d(BOTH, 0.75)]
+    return mt.Compose([*cached, *turns, affine, mt.RandScaleIntensityd("image", 0.3, 0.9), contrast, colour])
 
 
-def samples_a_second(loader: Iterable[dict[str, torch.Tensor]]) -> float:
-    started = time.perf_counter()
-    return sum(len(batch["image"]) for batch in loader) / (time.perf_counter() - started)
+def ms_a_sample(loader: Iterable[Batch]) -> float:
+    """The best of three passes, of which the first fills any cache."""
+
+    def one_pass() -> float:
+        started = time.perf_counter()
+        return 1000 / sum(len(batch["image"]) for batch in loader) * (time.perf_counter() - started)
+
+    return min(one_pass() for _ in range(3))
 
 
-def compare_loaders(data: Dataset) -> None:
-    plain = DataLoader(PlainSamples(list(data.images["path"]), list(data.masks["path"])), BATCH_SIZE, True)
-    baseline = max(samples_a_second(plain) for _ in range(2))
-    print(f"Plain loader, one process: {1000 / baseline:.1f} ms a sample")
+def compare_loaders(data: Dataset, scratch: Path) -> None:
+    files = [
+        dict(zip(BOTH, pair, strict=True)) for pair in zip(data.images.path, data.masks.path, strict=True)
+    ]
+    order = RandomSampler(files, num_samples=LOADED_STEPS * BATCH_SIZE)
+    monai.data.set_track_meta(False)
+    print("A training sample after the first pass, one process (target: 4x the faster):")
     for augmentation in ("paper", "standard"):
-        ours = samples_a_second(datamodule(data, augmentation, 300, Device()).train_dataloader())
-        print(f"Ours, augmentation={augmentation}: {1000 / ours:.2f} ms, {ours / baseline:.0f}x (target 50x)")
+        transform = monai_transform(augmentation)
+        peers = {
+            "CacheDataset": monai.data.CacheDataset(files, transform, progress=False, copy_cache=False),
+            "PersistentDataset": monai.data.PersistentDataset(files, transform, scratch / augmentation),
+        }
+        theirs = {
+            name: ms_a_sample(DataLoader(peer, BATCH_SIZE, sampler=order)) for name, peer in peers.items()
+        }
+        ours = ms_a_sample(Device().loader(our_batches(data, augmentation), range(LOADED_STEPS)))
+        shown = ", ".join(f"{name} {ms:.2f} ms" for name, ms in theirs.items())
+        print(
+            f"  augmentation={augmentation}: {shown}; ours {ours:.2f} ms, {min(theirs.values()) / ours:.1f}x"
+        )
 
 
-class RacedModule(SegmentationModule):
-    """Runs an epoch of a bare loop before each of its own, so that both meet the same machine."""
-
-    def __init__(self, batches: list[dict[str, torch.Tensor]], device: Device) -> None:
-        super().__init__(Segmenter("linknet", "resnet18", 256), LOSS, ADAM, total_steps=1)
-        self.chosen = device
-        self.batches = [{name: values.to(device.type) for name, values in batch.items()} for batch in batches]
-        rival = copy.deepcopy(self.network).to(device.type)
-        self.bare = rival, torch.optim.Adam(rival.parameters(), ADAM.lr, fused=True)
-        self.seconds: dict[str, list[float]] = {"bare": [], "ours": [], "rest": []}
-        self.mark: float | None = None
-
-    def lap(self, name: str) -> None:
-        if self.chosen.type == "cuda":
-            torch.cuda.synchronize()
-        now = time.perf_counter()
-        if self.mark:
-            self.seconds[name].append(now - self.mark)
-        self.mark = now
-
-    def on_train_epoch_start(self) -> None:
-        self.lap("rest")
-        network, optimizer = self.bare
-        dtype = AUTOCAST.get(self.chosen.precision)
-        for batch in self.batches:
-            with torch.autocast(self.chosen.type, dtype, enabled=dtype is not None):
-                loss = segmentation_loss(network(batch["image"]), batch["mask"], LOSS)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-        self.lap("bare")
-
-    def on_validation_start(self) -> None:
-        self.lap("ours")
-
-
-def compare_epochs(data: Dataset, steps: int, epochs: int, scratch: Path) -> None:
-    settings = TrainerSettings(max_epochs=epochs + 1)  # the first warms up
-    device = Device.choose(settings)
-    batches = datamodule(data, "paper", steps, device)
-    module = RacedModule(list(batches.train_dataloader()), device)
-    fit(module, batches, RunFolder(scratch), settings, device, seed=0)
-    bare, ours = module.seconds["bare"][1:], module.seconds["ours"][1:]
-    ratios = [own / rival for own, rival in zip(ours, bare, strict=True)]
+def show_sharing(data: Dataset) -> None:
+    loader = Device(num_workers=2).loader(our_batches(data), range(LOADED_STEPS))
+    ms_a_sample(loader)
+    maps = [
+        each
+        for worker in psutil.Process().children()
+        for each in worker.memory_maps()
+        if each.path.endswith(".shard")
+    ]
+    shared, own = sum(m.shared_clean + m.shared_dirty for m in maps), sum(m.anonymous for m in maps)
     print(
-        f"An epoch of {steps} steps ({device.describe()}): bare loop {median(bare):.2f} s, ours "
-        f"{median(ours):.2f} s, {median(ratios):.3f}x (target 1.05x; {min(ratios):.3f} to {max(ratios):.3f})"
+        f"  Two workers map {shared / 1e6:.1f} MB of the cache as shared pages, and copy {own / 1e6:.1f} MB."
     )
-    rest = median(module.seconds["rest"])
-    print(f"Validating {len(data.images)} images and writing the checkpoints: {rest:.2f} s")
+
+
+def compare_epochs(data: Dataset, steps: int) -> None:
+    plain = {workers: plain_step(plain_batches(data, steps, workers), "cpu") for workers in (0, 1, 2)}
+    shown = ", ".join(f"{seconds:.2f} s with {workers} workers" for workers, seconds in plain.items())
+    print(f"A LinkNet step on the CPU (target: 1.6x). Plain baseline: {shown}")
+    for precision in ("auto", "32-true"):
+        ours = our_epoch(data, "linknet", steps, epochs=1, accelerator="cpu", precision=precision)
+        print(f"  trainer.precision={precision}: {ours.step:.2f} s, {min(plain.values()) / ours.step:.1f}x")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds isic_fullsize")
-    parser.add_argument("--steps", type=int, default=15)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=10)
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         data = load_dataset(DataSettings(root=(arguments.data / "isic_fullsize",)), Path(scratch))
         megapixels = data.images["width"] * data.images["height"] / 1e6
         large = data.subset((megapixels > 5).to_numpy())
         print(f"{len(large.images)} images of {megapixels[megapixels > 5].mean():.1f} megapixels on average")
-        compare_loaders(large)
-        compare_epochs(large, arguments.steps, arguments.epochs, Path(scratch))
+        compare_loaders(large, Path(scratch))
+        show_sharing(large)
+        if arguments.steps:
+            compare_epochs(large, arguments.steps)
 
 
 if __name__ == "__main__":

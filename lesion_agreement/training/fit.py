@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
-from pytorch_lightning import LightningDataModule, Trainer
+from pytorch_lightning import Callback, LightningDataModule, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
@@ -36,6 +37,16 @@ class _CheckpointFiles(TorchCheckpointIO):
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return read_checkpoint(Path(path))
+
+
+class _PlainValidation(Callback):
+    """Compiling the network again for validation, and for its last batch, would take longer than it saves."""
+
+    def on_validation_start(self, *_: Any) -> None:
+        self.stance = torch.compiler.set_stance("force_eager")
+
+    def on_validation_end(self, *_: Any) -> None:
+        self.stance.__exit__(None, None, None)
 
 
 def fit(
@@ -66,7 +77,7 @@ def fit(
             precision=device.precision,
             max_epochs=settings.max_epochs,
             benchmark=device.type == "cuda",
-            callbacks=[keeper],
+            callbacks=[keeper, *[_PlainValidation()] * settings.compile],
             logger=list(loggers) or False,
             # Naming the environment turns off Lightning's Slurm handling: the launcher owns the requeue.
             plugins=[_CheckpointFiles(), LightningEnvironment()],

@@ -1,0 +1,103 @@
+"""Training at the paper's settings, timed: through the product's own loop, and through a plain one."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import torch
+from torch.utils.data import DataLoader, RandomSampler
+
+from benchmarks.plain import PlainSamples
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
+from lesion_agreement.segmentation.losses import segmentation_loss
+from lesion_agreement.segmentation.module import SegmentationModule
+from lesion_agreement.segmentation.networks import Segmenter
+from lesion_agreement.segmentation.settings import Augmentation, LossSettings
+from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.training.datamodule import Batches, BatchModule
+from lesion_agreement.training.device import Device
+from lesion_agreement.training.fit import fit
+from lesion_agreement.training.module import Batch
+from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
+
+BATCH_SIZE, SIZE = 8, 256
+ENCODERS = {"linknet": "resnet18", "deeplab": "resnet101"}
+LOSS = LossSettings(jaccard_weight=8, jaccard="log_pooled")
+ADAM = OptimizerSettings(name="adam", lr=0.003, weight_decay=0, schedule="constant")
+
+
+class Epoch(NamedTuple):
+    """Seconds."""
+
+    step: float
+    rest: float  # validation and checkpoints
+    warm_up: float  # what the first epoch takes more
+
+
+def now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def our_batches(data: Dataset, augmentation: Augmentation = "paper") -> TrainingBatches:
+    return TrainingBatches(data, "convex_hull", augmentation, BATCH_SIZE, 0)
+
+
+def plain_batches(data: Dataset, steps: int, workers: int) -> DataLoader:
+    samples = PlainSamples(list(data.images["path"]), list(data.masks["path"]))
+    order = RandomSampler(samples, num_samples=steps * BATCH_SIZE)
+    return DataLoader(samples, BATCH_SIZE, sampler=order, num_workers=workers)
+
+
+class _Stopwatch(SegmentationModule):
+    def __init__(self, model: str) -> None:
+        super().__init__(Segmenter(model, ENCODERS[model], SIZE), LOSS, ADAM, total_steps=1)
+        self.starts: list[float] = []
+        self.ends: list[float] = []
+
+    def on_train_epoch_start(self) -> None:
+        self.starts.append(now())
+
+    def on_validation_start(self) -> None:
+        self.ends.append(now())
+
+
+def our_epoch(
+    data: Dataset, model: str, steps: int, epochs: int = 3, validation_images: int = 8, **trainer: object
+) -> Epoch:
+    """Medians over `epochs`, after one that warms up."""
+    settings = TrainerSettings.model_validate({"max_epochs": epochs + 1, **trainer})
+    device, module = Device.choose(settings), _Stopwatch(model)
+    validation = ValidationBatches(data, "convex_hull", BATCH_SIZE)
+    validation.batches = validation.batches[:1] * -(-validation_images // BATCH_SIZE)
+    batches = BatchModule(Batches(our_batches(data), validation, steps), device)
+    with TemporaryDirectory() as scratch:
+        fit(module, batches, RunFolder(Path(scratch)), settings, device, seed=0)
+    first, *later = (end - start for start, end in zip(module.starts, module.ends, strict=True))
+    rests = [start - end for end, start in zip(module.ends, module.starts[1:], strict=False)]
+    return Epoch(median(later) / steps, median(rests[1:] or rests), first - median(later))
+
+
+def plain_step(batches: Iterable[Batch], device: str) -> float:
+    """Seconds a step of LinkNet in an ordinary float32 loop, after three that warm up."""
+    torch.backends.cudnn.benchmark = True
+    network = Segmenter("linknet", ENCODERS["linknet"], SIZE).to(device)
+    optimizer = torch.optim.Adam(network.parameters(), ADAM.lr)
+
+    def step(batch: Batch) -> None:
+        loss = segmentation_loss(network(batch["image"].to(device)), batch["mask"].to(device) > 0, LOSS)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    noise = torch.randint(256, (BATCH_SIZE, SIZE, SIZE, 3), dtype=torch.uint8)
+    for _ in range(3):
+        step({"image": noise, "mask": noise[..., 0] > 127})
+    started = now()
+    steps = len([step(batch) for batch in batches])
+    return (now() - started) / steps
