@@ -2,7 +2,7 @@ defaults:
   - command
   - _self_
 
-dataset: ???  # imapp, isic2016, isic2017, isic2018 or less_is_more_lists
+dataset: ???  # imapp, isic2016, isic2017, isic2018, isic2018_task2, isic2018_task3 or less_is_more_lists
 output_dir: null  # outputs/downloads/<dataset>
 
 splits: []  # of a challenge: train, validation, test; none means all
@@ -28,4 +28,5 @@ hydra:
         python -m lesion_agreement.download dataset=imapp
         python -m lesion_agreement.download dataset=isic2018 output_dir=/data/isic2018
         python -m lesion_agreement.download dataset=isic2017 splits=test
+        python -m lesion_agreement.download dataset=isic2018_task3
         python -m lesion_agreement.download dataset=less_is_more_lists

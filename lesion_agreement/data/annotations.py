@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from lesion_agreement.data.attribute_checks import damaged_files
 from lesion_agreement.data.attribute_files import ATTRIBUTES, FILE_COLUMNS, attribute_table
 from lesion_agreement.data.checks import check_images
 from lesion_agreement.data.digests import file_digests
@@ -30,7 +31,8 @@ class Annotations:
 def annotate(rows: Sequence[Row], settings: DataSettings, need: Need, cache_dir: Path) -> Annotations:
     if need == "masks":
         return Annotations()
-    problems = [Problem(path, "has no image") for row in rows if not row.image for _, path in row.files]
+    orphans = [path for row in rows if not row.image and need == "attributes" for _, path in row.files]
+    problems = [Problem(path, "has no image") for path in orphans]
     rows = list({row.image_id: row for row in rows if row.image}.values())
     table = as_table(rows).rename(columns={"image": "path"})[["image_id", "path", "group", "split"]]
     own_columns = list(table.columns[1:])
@@ -50,7 +52,7 @@ def annotate(rows: Sequence[Row], settings: DataSettings, need: Need, cache_dir:
             if unknown.any():
                 found.notes = (left_out_note(table["image_id"][unknown].tolist(), "with no attribute mask"),)
             table = table[~unknown]
-        table = _with_digests(table, cache_dir, problems)
+        table = _with_digests(table, settings, cache_dir, problems)
     found.columns = table.drop(columns=own_columns)
     if need != "maps":
         if need == "attributes":
@@ -59,13 +61,18 @@ def annotate(rows: Sequence[Row], settings: DataSettings, need: Need, cache_dir:
     return found
 
 
-def _with_digests(table: pd.DataFrame, cache_dir: Path, problems: list[Problem]) -> pd.DataFrame:
+def _with_digests(
+    table: pd.DataFrame, settings: DataSettings, cache_dir: Path, problems: list[Problem]
+) -> pd.DataFrame:
     """A file that cannot be used is added to `problems`, and becomes unknown."""
     paths = [path for name in FILE_COLUMNS for path in table[name] if path]
     digests, unreadable = file_digests(paths, cache_dir)
+    if settings.skip_bad_files:  # otherwise their readers refuse them, without decoding each twice
+        unreadable += damaged_files(table, digests, settings, cache_dir)
     problems += unreadable
+    bad = {problem.path for problem in unreadable}
     for name in FILE_COLUMNS:
-        table[f"{name}_digest"] = [digests.get(path, "") for path in table[name]]
+        table[f"{name}_digest"] = [digests[path] if path and path not in bad else "" for path in table[name]]
         table[name] = table[name].where(table[f"{name}_digest"] != "", "")
     return table
 

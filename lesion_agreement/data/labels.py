@@ -70,6 +70,8 @@ def assign_labels(rows: Sequence[Row], label_map: Path | None, classes: Sequence
     counts = Counter(diagnosis for row in rows for diagnosis in row.diagnoses)
     if list(map(name_key, classes)) == ["isic2018"]:
         classes = CHALLENGE_CLASSES
+    if len(set(map(name_key, classes))) < len(classes):
+        raise UserError(f"data.classes names a class twice: {', '.join(classes)}. Keep one.")
     classes = tuple(classes) or _classes_of(counts, mapping)
     class_of = {diagnosis: _class_of(diagnosis, mapping, classes) for diagnosis in counts}
 
@@ -95,21 +97,26 @@ def _mapped(diagnosis: Diagnosis, mapping: Mapping[str, str]) -> str | None:
 
 
 def _classes_of(counts: Mapping[Diagnosis, int], mapping: Mapping[str, str]) -> tuple[str, ...]:
-    """The seven for a public source, their own codes or a map to those. Else the names as written, sorted."""
-    targets = list(filter(None, mapping.values()))
+    """The seven for a public source, for their codes, or for a map to those. Else the names as written."""
     if not counts:
         return ()
-    if _are_codes(targets) and (
-        targets
-        or any(diagnosis.public for diagnosis in counts)
-        or _are_codes(each.names[0] for each in counts if _mapped(each, mapping) is None)
-    ):
+    targets = list(filter(None, mapping.values()))
+    mapped = {diagnosis: _mapped(diagnosis, mapping) for diagnosis in counts}
+    as_written = [diagnosis for diagnosis, name in mapped.items() if name is None]
+    in_codes = any(each.public for each in counts) or _are_codes(each.names[0] for each in as_written)
+    if _are_codes(targets) and (targets or in_codes):
         return CHALLENGE_CLASSES
+    if in_codes and any(_class_of(each, mapping, CHALLENGE_CLASSES) for each in counts):
+        kept = [code for code in CHALLENGE_CLASSES if _are_codes([mapping.get(name_key(code), code)])]
+        return (*kept, *_in_order(Counter(name for name in targets if not _are_codes([name]))))
     spellings: Counter[str] = Counter()
-    for diagnosis, count in counts.items():
-        if (name := _mapped(diagnosis, mapping)) is None:
-            name = "" if diagnosis.public else diagnosis.names[0]
-        spellings[name] += count
+    for diagnosis, name in mapped.items():
+        spellings[diagnosis.names[0] if name is None and not in_codes else name or ""] += counts[diagnosis]
+    return _in_order(spellings)
+
+
+def _in_order(spellings: Mapping[str, int]) -> tuple[str, ...]:
+    """Each class under its commonest spelling, sorted by name."""
     by_key: dict[str, str] = {}
     for name in sorted(filter(None, spellings), key=lambda name: (-spellings[name], name)):
         by_key.setdefault(name_key(name), name)

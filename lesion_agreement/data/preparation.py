@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 HOLDOUT = "holdout"
 OWN_TEST_SPLIT = "test"
+_PARTS = ("train", "validation", HOLDOUT)
 
 # These choose what is trained on. Applied to the split or to a test set, they would change the yardstick.
 _NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
@@ -106,6 +107,8 @@ def prepare_data(
     cases = find_cases([source])
     shared_cases = find_cases([source, *(test.dataset for test in tests.values())]) if tests else cases
     parts = split_images(source.images, cases, settings, hold_out)
+    if need == "maps":
+        parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
     keep, tests, notes = _keep_apart(source, parts, shared_cases, tests, settings.overlap)
 
     part_of = pd.Series(parts[keep], source.images["image_id"][keep])
@@ -134,6 +137,27 @@ def _needs_holdout(settings: SplitDataSettings, has_tests: bool, held_out_before
         log.info("The study's runs held a part out, and it stays held out beside the new test sets.")
         return True
     return False
+
+
+def _as_for_diagnosis(
+    source: Dataset, parts: np.ndarray, cases: np.ndarray, settings: SplitDataSettings, hold_out: bool
+) -> np.ndarray:
+    """Diagnosis splits only the images that have a class, and a generator must keep to that split."""
+    has_class = (source.images["label"] != "").to_numpy()
+    if has_class.all() or len(set(cases[has_class])) < len(_PARTS):
+        return parts
+    labelled = source.subset(has_class)
+    own = split_images(labelled.images, find_cases([labelled]), settings, hold_out)
+    farthest = pd.Series(own).map(_PARTS.index).groupby(cases[has_class]).max()
+    parts = np.array(
+        [
+            _PARTS[farthest[case]] if case in farthest else part
+            for case, part in zip(cases, parts, strict=True)
+        ],
+        object,
+    )
+    parts[has_class] = own
+    return parts
 
 
 def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:

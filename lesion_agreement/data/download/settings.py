@@ -24,7 +24,9 @@ class Urls(Settings):
 
 
 class DownloadSettings(Settings):
-    dataset: Literal["imapp", "isic2016", "isic2017", "isic2018", "less_is_more_lists"]
+    dataset: Literal[
+        "imapp", "isic2016", "isic2017", "isic2018", "isic2018_task2", "isic2018_task3", "less_is_more_lists"
+    ]
     urls: Urls
     output_dir: Path | None = None
     splits: Parts = ()  # of a challenge; none: all

@@ -19,6 +19,8 @@ _SOURCES = {
     "isic2016": _CHALLENGE,
     "isic2017": _CHALLENGE,
     "isic2018": _CHALLENGE,
+    "isic2018_task2": _CHALLENGE,
+    "isic2018_task3": (challenges.DIAGNOSIS_TERMS, challenges.fetch_challenge),
     "less_is_more_lists": (lists.TERMS, lists.fetch_lists),
 }
 

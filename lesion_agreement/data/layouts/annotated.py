@@ -1,15 +1,14 @@
 """Images with their diagnoses or attribute files, from any mix of folders, manifests and tables."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from lesion_agreement.data.layouts.attribute_sources import add_attribute_files
-from lesion_agreement.data.layouts.image_roots import Sources, read_images, sort_roots
+from lesion_agreement.data.layouts.image_roots import Sources, listed_images, read_images, sort_roots
 from lesion_agreement.data.layouts.label_sources import add_diagnoses
 from lesion_agreement.data.layouts.label_tables import read_label_table
 from lesion_agreement.data.layouts.listing import joined
-from lesion_agreement.data.layouts.manifest_file import read_manifest_file
+from lesion_agreement.data.layouts.manifest_file import lists_masks
 from lesion_agreement.data.layouts.metadata import METADATA_COLUMNS, add_metadata, is_metadata
 from lesion_agreement.data.layouts.names import ATTRIBUTES, SUPERPIXELS
 from lesion_agreement.data.layouts.roots import read_roots
@@ -42,29 +41,18 @@ def read_annotated(roots: Sequence[Path], need: Need, need_images: bool, label: 
         raise _nothing_fits("images with a label", roots, sources, _HOW_TO_LABEL)
     if need == "attributes" and not any(kind != SUPERPIXELS for row in rows for kind, _ in row.files):
         raise _nothing_fits("attribute masks", roots, sources, _HOW_TO_NAME)
-    if need != "maps":
-        _add_groups(rows, sources)
+    _add_groups(rows, sources)
     return rows
 
 
 def _with_masks(roots: Sequence[Path], sources: Sources, label: Sequence[str]) -> list[Row]:
-    """The rows of the lesion masks, with what manifests say of their images besides."""
-    labels_only = [
-        path
-        for path in sources.tables
-        if not is_metadata(peek_columns(path, METADATA_COLUMNS)) and read_label_table(path)
-    ]
-    rest = [root for root in roots if root not in labels_only] or list(sources.folders)
-    rows = read_roots(rest, label, listings=sources.folders)
-    by_image = defaultdict(list)
-    for row in rows:
-        by_image[row.image].append(row)
-    for path in sources.manifests.values():
-        for listed in read_manifest_file(path, need_masks=False):
-            for row in by_image[listed.image] if listed.image else ():
-                row.diagnoses += listed.diagnoses
-                row.files += listed.files
-    return rows
+    """The rows of the lesion masks, and those of the manifests' images, which `combine` joins by id."""
+    maskless = {root: path for root, path in sources.manifests.items() if not lists_masks(path)}
+    labels = [path for path in sources.tables if read_label_table(path)]
+    rest = [root for root in roots if root not in maskless and root not in labels]
+    rest = rest or list(sources.folders) or [path.parent for path in maskless.values()]
+    rows = read_roots(rest, label, need_images=not maskless, scanned=sources.folders)
+    return rows + listed_images(sources.manifests, len(roots) > 1)
 
 
 def _add_groups(rows: Sequence[Row], sources: Sources) -> None:

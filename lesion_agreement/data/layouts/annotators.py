@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from lesion_agreement.data.layouts.listing import Folders, path_parts
-from lesion_agreement.data.layouts.names import annotator_in
+from lesion_agreement.data.layouts.names import annotator_in, own_name, split_in
 from lesion_agreement.data.layouts.rows import Row
 
 
@@ -28,6 +28,21 @@ def name_by_folder(placed: Sequence[tuple[Row, Folders]]) -> None:
     for row, folders in placed:
         parts = (annotator_in(folder) for level, folder in enumerate(folders) if level in levels)
         row.annotator = row.annotator or "/".join(dict.fromkeys(filter(None, parts)))
+
+
+def name_by_split_word(placed: Sequence[tuple[Row, Folders]]) -> None:
+    """`Val` is a person where no other folder names a split, and others outline the same images."""
+    marked = [(row, folders) for row, folders in placed if row.split]
+    found = {own_name(folder) for _, folders in marked for folder in folders if split_in(folder)}
+    unmarked_images = {row.image for row, _ in placed if row.image and not row.split}
+    if (
+        len(found) == 1
+        and len({row.split for row, _ in marked}) == 1
+        and any(row.image in unmarked_images for row, _ in marked)
+    ):
+        name = found.pop()
+        for row, _ in marked:
+            row.split, row.annotator = "", row.annotator or name
 
 
 def name_by_root(rows: Sequence[Row]) -> None:

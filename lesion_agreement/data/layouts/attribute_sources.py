@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from lesion_agreement.data.layouts.folder_splits import settle_splits
 from lesion_agreement.data.layouts.image_roots import Sources, image_files
-from lesion_agreement.data.layouts.listing import File, id_of, match_key
+from lesion_agreement.data.layouts.listing import File, Listing, id_of, match_key
 from lesion_agreement.data.layouts.names import ATTRIBUTES, SUPERPIXELS, split_of, why_not_lesion
 from lesion_agreement.data.layouts.namesakes import PictureIndex
-from lesion_agreement.data.layouts.roots import drop_lone_split
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.errors import UserError, some_of
 
@@ -20,27 +20,31 @@ _SPELLINGS = {name.removesuffix("s"): name for name in ATTRIBUTES}
 
 
 def add_attribute_files(rows: list[Row], sources: Sources) -> None:
-    """A file whose image is not among the rows gets a row of its own."""
+    """A mask whose image is not among the rows gets a row of its own, unless a manifest chose the images."""
     index = PictureIndex(image_files(rows))
     by_image: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_image[row.image].append(row)
+    listed = {Path(row.root) for row in rows if row.files}  # there an empty cell is unknown
+    listings = [listing for folder, listing in sources.folders.items() if folder not in listed]
     imageless: dict[str, Row] = {}
-    for file, image_id, kind in _named_files(sources):
+    for file, image_id, kind in _named_files(listings):
         if image := index.image_of(file, image_id):
             owners = by_image[image.path]
+        elif sources.manifests or (kind == SUPERPIXELS and by_image):
+            continue
         else:
             new = Row(id_of(image_id), split=split_of(file.root, file.folders), root=file.root)
             owners = [imageless.setdefault(match_key(image_id), new)]
         for row in owners:
             row.files += ((kind, file.path),)
-    drop_lone_split(list(imageless.values()))
+    settle_splits(list(imageless.values()))
     rows += imageless.values()
 
 
-def _named_files(sources: Sources) -> list[tuple[File, str, str]]:
+def _named_files(listings: list[Listing]) -> list[tuple[File, str, str]]:
     found, unknown = [], []
-    for listing in sources.folders.values():
+    for listing in listings:
         wrappers = listing.wrappers()
         for file in listing.pictures:
             match = _NAME.fullmatch(file.stem)

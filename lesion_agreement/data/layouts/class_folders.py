@@ -1,6 +1,5 @@
 """Diagnoses from the names of folders, where there is a folder per class."""
 
-import logging
 import re
 from collections.abc import Sequence
 
@@ -8,8 +7,6 @@ from lesion_agreement.data.diagnoses import challenge_class, name_key
 from lesion_agreement.data.layouts.listing import File, file_name, match_key
 from lesion_agreement.data.layouts.names import annotator_in, split_in
 from lesion_agreement.errors import UserError, some_of
-
-logger = logging.getLogger(__name__)
 
 _NO_CLASS = re.compile(r"(?<![a-z])(part|batch|fold|patient|subject|case|lesion|IMD)[-_ ]?\d+", re.I)
 _NO_LABEL = {"unknown", "unlabeled", "unlabelled", "unsorted"}
@@ -37,7 +34,6 @@ def classes_by_folder(images: Sequence[File], optional: bool) -> dict[str, str]:
         name = file_name(images[0].root)
         return dict.fromkeys(places, name) if challenge_class(name) else {}
     level = varying[0] if varying else depth - 1
-    logger.info("%s: the folders %s name the classes", images[0].root, some_of(sorted(levels[level]), 10))
     return {
         path: place[level]
         for path, place in places.items()

@@ -1,32 +1,38 @@
 """The images under the roots, for tasks that need no lesion masks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lesion_agreement.data.layouts.folder import without_other_pictures
+from lesion_agreement.data.layouts.folder_splits import settle_splits, split_by_root
+from lesion_agreement.data.layouts.label_tables import PH2_TABLE, read_label_table
 from lesion_agreement.data.layouts.listing import (
+    PREDICTION_LEDGER,
     TABLE_EXTENSIONS,
     File,
     Listing,
+    file_name,
     id_of,
     scan,
     split_extension,
 )
-from lesion_agreement.data.layouts.manifest_file import lists_images, read_manifest_file
+from lesion_agreement.data.layouts.manifest_file import lists_images, lists_masks, read_manifest_file
 from lesion_agreement.data.layouts.mask_files import image_row
 from lesion_agreement.data.layouts.names import SPLITS, own_name
 from lesion_agreement.data.layouts.photographs import masks_among
-from lesion_agreement.data.layouts.roots import drop_lone_split, own_manifest, split_by_root
+from lesion_agreement.data.layouts.roots import own_manifest
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.errors import UserError
+
+_PREDICTED = ("predictions.csv", "measurements.csv")
 
 
 @dataclass(frozen=True)
 class Sources:
     """The roots by kind."""
 
-    folders: dict[Path, Listing]
+    folders: dict[Path, Listing]  # also those that a manifest describes
     manifests: dict[Path, Path]  # by their root: the file itself, or the folder that it describes
     tables: list[Path]  # given as roots; they name images that lie elsewhere
 
@@ -44,14 +50,15 @@ def sort_roots(roots: Sequence[Path], need_images: bool) -> Sources:
     any_folder = any(root.is_dir() for root in roots)
     for root in roots:
         if root.is_dir():
-            listing = scan(root)
+            folders[root] = listing = scan(root)
             named = [path for path in _tables(listing.others) if path.with_suffix("") == root / "manifest"]
             if manifest := next(filter(lists_images, named), None) or own_manifest(listing):
                 manifests[root] = manifest
-            else:
-                folders[root] = listing
+        elif root.name.lower() == PH2_TABLE:
+            tables.append(root)
         elif split_extension(root.name)[1] in TABLE_EXTENSIONS:
-            if lists_images(root, must_exist=any_folder):
+            picks_from_a_folder = any(folder in roots for folder in root.parents) and read_label_table(root)
+            if lists_masks(root) or (not picks_from_a_folder and lists_images(root, must_exist=any_folder)):
                 manifests[root] = root
             else:
                 tables.append(root)
@@ -69,18 +76,23 @@ def read_images(roots: Sequence[Path], sources: Sources) -> list[Row]:
             f"{unread[0]} is not a folder or a CSV table. Unpack an archive first, and save a spreadsheet as "
             "'CSV UTF-8'."
         )
-    pictures = [
-        file for listing in sources.folders.values() for file in without_other_pictures(listing).pictures
-    ]
+    unlisted = [listing for folder, listing in sources.folders.items() if folder not in sources.manifests]
+    pictures = [file for listing in unlisted for file in without_other_pictures(listing).pictures]
     masks = masks_among(pictures)
     rows = [image_row(file) for file in pictures if file.path not in masks]
-    drop_lone_split(rows)
-    for root, path in sources.manifests.items():
-        default_split = SPLITS.get(root.stem.lower(), "") if len(roots) > 1 else ""
+    settle_splits(rows)
+    rows += listed_images(sources.manifests, len(roots) > 1)
+    split_by_root(rows, list({**sources.folders, **sources.manifests}))
+    return rows
+
+
+def listed_images(manifests: Mapping[Path, Path], names_give_splits: bool) -> list[Row]:
+    rows = []
+    for root, path in manifests.items():
+        default_split = SPLITS.get(root.stem.lower(), "") if names_give_splits and root == path else ""
         for row in read_manifest_file(path, default_split, need_masks=False):
             row.root, row.mask, row.annotator = str(root), "", ""
             rows.append(row)
-    split_by_root(rows, [*sources.folders, *sources.manifests])
     return rows
 
 
@@ -96,4 +108,14 @@ def image_files(rows: Iterable[Row]) -> list[File]:
 
 
 def _tables(files: Iterable[File]) -> list[Path]:
-    return [Path(file.path) for file in files if file.extension in TABLE_EXTENSIONS]
+    """Without those that predict wrote, which are no truth."""
+    paths = (
+        Path(file.path)
+        for file in files
+        if file.extension in TABLE_EXTENSIONS or file_name(file.path).lower() == PH2_TABLE
+    )
+    return [
+        path
+        for path in paths
+        if path.name not in _PREDICTED or not path.with_name(PREDICTION_LEDGER).exists()
+    ]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from lesion_agreement.data.diagnoses import name_key
 from lesion_agreement.data.layouts.class_folders import classes_by_folder
 from lesion_agreement.data.layouts.image_roots import Sources, image_files
 from lesion_agreement.data.layouts.label_tables import NAME_COLUMNS, LabelTable, read_label_table
@@ -26,25 +27,38 @@ def add_diagnoses(rows: list[Row], sources: Sources, optional: bool) -> None:
     """
     by_root: dict[Path, list[Row]] = defaultdict(list)
     for row in rows:
-        by_root[Path(row.root)].append(row)
+        if row.image:
+            by_root[Path(row.root)].append(row)
     # A folder without images, such as a challenge's GroundTruth, speaks of the other roots' images.
-    imageless = [folder for folder in sources.folders if not any(row.image for row in by_root[folder])]
+    imageless = [folder for folder in sources.folders if folder not in by_root]
     given = _read([*sources.tables, *(path for folder in imageless for path in sources.tables_in(folder))])
     if not rows:
         rows += _rows_without_images(given)
         return
     covered = _apply(given, rows)
     for root, own in by_root.items():
-        if root in imageless or any(row.image in covered or row.diagnoses for row in own):
+        if any(row.image in covered or row.diagnoses for row in own):
             continue
         inside = sources.tables_in(root) if root in sources.folders else []
-        if _apply(_read(inside), own) or _apply(_read(sources.tables_beside([root])), own):
-            continue
-        if root in sources.folders:
-            classes = classes_by_folder(image_files(own), optional)
-            for row in own:
-                if name := classes.get(row.image):
-                    row.diagnoses = (Diagnosis((name,), "its folder", public=False),)
+        tables = [path for path in inside if path not in sources.manifests.values()]
+        in_tables = _apply(_read(tables), own) or _apply(_read(sources.tables_beside([root])), own)
+        if root not in sources.manifests:
+            _add_folder_names(own, optional or bool(in_tables))
+
+
+def _add_folder_names(rows: Sequence[Row], optional: bool) -> None:
+    """Beside a table, a folder counts only if it is named as one of the table's diagnoses."""
+    classes = classes_by_folder(image_files(rows), optional)
+    if stated := {name_key(name) for row in rows for each in row.diagnoses for name in each.names}:
+        classes = {path: name for path, name in classes.items() if name_key(name) in stated}
+    elif classes:
+        logger.info(
+            "%s: the folders %s name the classes", rows[0].root, some_of(sorted({*classes.values()}), 10)
+        )
+    for row in rows:
+        name = classes.get(row.image)
+        if name and not any(name_key(name) in map(name_key, each.names) for each in row.diagnoses):
+            row.diagnoses += (Diagnosis((name,), "its folder", public=False),)
 
 
 def _read(paths: Sequence[Path]) -> list[LabelTable]:
@@ -65,7 +79,7 @@ def _apply(tables: Sequence[LabelTable], rows: Sequence[Row]) -> set[str]:
     by_image: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_image[row.image].append(row)
-    covered, replaced = set(), set()
+    covered = set()
     for (table, diagnoses), split in zip(tables, _splits_by_name(tables), strict=True):
         column = max(
             (name for name in NAME_COLUMNS if name in table.columns),
@@ -79,13 +93,12 @@ def _apply(tables: Sequence[LabelTable], rows: Sequence[Row]) -> set[str]:
             if not (image := index.find(cells[column], str(table.path))):
                 absent.append(cells[column] or f"line {line}")
                 continue
-            covered.add(image.path)
             for row in by_image[image.path]:
-                if id(row) not in replaced:  # a manifest's own label gives way
-                    replaced.add(id(row))
+                if image.path not in covered:  # a manifest's own label gives way
                     row.diagnoses = ()
                 row.diagnoses += diagnoses[line]
                 _describe(row, cells, split, where)
+            covered.add(image.path)
         logger.info("%s gives the diagnosis of %d images", table.path, len(table.rows) - len(absent))
         if absent:
             logger.warning(

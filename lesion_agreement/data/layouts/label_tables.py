@@ -1,5 +1,6 @@
 """Tables that give diagnoses: the challenges', HAM10000's, the ISIC Archive's, or a user's own."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,36 @@ from lesion_agreement.data.layouts.rows import Diagnosis
 from lesion_agreement.data.tables import Table, peek_columns, plain, read_rows
 from lesion_agreement.errors import UserError
 
-NAME_COLUMNS = (*ID_COLUMNS[:-1], "image_path", "image_file", "images", "path", "file", "name", "id")
+NAME_COLUMNS = (
+    *ID_COLUMNS[:-1],
+    "image_path",
+    "image_file",
+    "images",
+    "derm",
+    "path",
+    "file_path",
+    "file",
+    "name",
+    "id",
+)
+PH2_TABLE = "ph2_dataset.txt"
+_PH2_ROW = re.compile(
+    r"\|\|\s*(IMD\d+)\s*\|\|[^|]*\|\|\s*([012])\s*\|\|"
+)  # name, histology, clinical diagnosis
+_PH2_DIAGNOSES = {"0": "common nevus", "1": "atypical nevus", "2": "melanoma"}
 _ISIC_LEVELS = tuple(f"diagnosis_{level}" for level in (5, 4, 3, 2, 1))
 # The first one present is used.
-_LABEL_COLUMNS = ("label", "labels", "class", "dx", "diagnosis", "diagnostic", "category", "target")
+_LABEL_COLUMNS = (
+    "label",
+    "labels",
+    "class",
+    "class_name",
+    "dx",
+    "diagnosis",
+    "diagnostic",
+    "category",
+    "target",
+)
 _CODES = tuple(code.lower() for code in CHALLENGE_CLASSES)
 _ISIC_2017 = ["melanoma", "seborrheic_keratosis"]  # an image with neither shows a nevus
 LABEL_COLUMNS = {*_LABEL_COLUMNS, *_ISIC_LEVELS, *_CODES}
@@ -39,24 +66,36 @@ class LabelTable(NamedTuple):
 
 def read_label_table(path: Path) -> LabelTable | None:
     """None for any other table, such as a run's predictions."""
+    if path.name.lower() == PH2_TABLE:
+        return _read_ph2(path)
     columns = peek_columns(path, {*_OTHER_COLUMNS, *LABEL_COLUMNS, "test_set"})
     if not columns.intersection(NAME_COLUMNS) or "test_set" in columns:
         return None
     table = read_rows(path, _OTHER_COLUMNS | LABEL_COLUMNS)
     diagnoses = diagnoses_in(table)
-    return LabelTable(table, diagnoses) if diagnoses else None
+    return LabelTable(table, diagnoses) if any(diagnoses.values()) else None
+
+
+def _read_ph2(path: Path) -> LabelTable:
+    lines = enumerate(map(_PH2_ROW.match, path.read_text(encoding="latin-1").splitlines()), start=1)
+    found = {line: match for line, match in lines if match}
+    table = Table(path, ["name"], {line: {"name": match[1]} for line, match in found.items()}, {})
+    return LabelTable(
+        table,
+        {line: (Diagnosis((_PH2_DIAGNOSES[match[2]],), str(path), True),) for line, match in found.items()},
+    )
 
 
 def diagnoses_in(table: Table) -> Diagnoses:
     """Empty if the table has no labels."""
     columns = [name for name in _LABEL_COLUMNS if name in table.columns][:1]
     levels = [name for name in _ISIC_LEVELS if name in table.columns]
-    from_isic = "isic_id" in table.columns and columns in ([], ["diagnosis"])
+    archive_or_atlas = columns == ["diagnosis"] and bool({"isic_id", "derm"} & {*table.columns})
     if levels and columns in ([], ["diagnosis"]):
         columns += levels
     if not columns:
         return _one_hot(table)
-    public = from_isic or columns[-1] in levels
+    public = archive_or_atlas or columns[-1] in levels
     diagnoses: Diagnoses = {}
     for line, cells in table.rows.items():
         names = tuple(cells[column] for column in columns if cells[column].lower() not in _NO_LABEL)

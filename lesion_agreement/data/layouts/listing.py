@@ -21,7 +21,7 @@ PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "web
 TABLE_EXTENSIONS = frozenset({"csv", "tsv"})
 _LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
 # With data.root=. our own results lie under the root. Each file here marks the folder of pictures beside it.
-_OWN_PICTURES = {"report.html": "figures", "run.json": "examples"}
+_OWN_PICTURES = {"report.html": "figures", "run.json": "examples", PREDICTION_LEDGER: "probabilities"}
 
 Folders = tuple[str, ...]
 

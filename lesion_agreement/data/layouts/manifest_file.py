@@ -43,6 +43,10 @@ def is_manifest(columns: set[str]) -> bool:
     return all(columns.intersection(_SPELLINGS[name]) for name in ("image", "mask"))
 
 
+def lists_masks(path: Path) -> bool:
+    return is_manifest(peek_columns(path, MANIFEST_COLUMNS))
+
+
 def lists_images(path: Path, must_exist: bool = False) -> bool:
     """Whether a table is a manifest: it gives the paths of its pictures, where other tables name them."""
     columns = peek_columns(path, MANIFEST_COLUMNS | {*_FILE_COLUMNS})

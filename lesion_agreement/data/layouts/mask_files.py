@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from lesion_agreement.data.layouts import names
-from lesion_agreement.data.layouts.annotators import name_by_folder
+from lesion_agreement.data.layouts.annotators import name_by_folder, name_by_split_word
 from lesion_agreement.data.layouts.listing import (
     JPEG_EXTENSIONS,
     File,
@@ -44,6 +44,7 @@ def read_mask_files(pictures: Sequence[File]) -> list[Row]:
         row.layout = names.challenge_of(mask.root, mask.folders) or name.layout
         rows.append((row, mask.folders))
     name_by_folder(rows)
+    name_by_split_word(rows)
     used = {row.image for row, _ in rows}
     unused = [file for file in image_files if file.path not in used and index.first_copy(file) is file]
     return [row for row, _ in rows] + [image_row(file) for file in unused]

@@ -1,6 +1,5 @@
 """Decides what each root is, and which roots belong together."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from lesion_agreement.data.layouts.exports.drawings import rows_of
 from lesion_agreement.data.layouts.exports.recognise import EXPORT_EXTENSIONS, find_drawings
 from lesion_agreement.data.layouts.file_lists import IMA_COLUMNS, locate, read_ima_table, read_paper_list
 from lesion_agreement.data.layouts.folder import read_folder, without_copies, without_other_pictures
+from lesion_agreement.data.layouts.folder_splits import settle_splits, split_by_root
 from lesion_agreement.data.layouts.listing import (
     JPEG_EXTENSIONS,
     TABLE_EXTENSIONS,
@@ -27,7 +27,7 @@ from lesion_agreement.data.layouts.manifest_file import (
 )
 from lesion_agreement.data.layouts.mask_files import read_mask_files
 from lesion_agreement.data.layouts.metadata import METADATA_COLUMNS, add_metadata, is_metadata
-from lesion_agreement.data.layouts.names import CHALLENGE_FOLDER, SPLITS, own_name, split_in
+from lesion_agreement.data.layouts.names import SPLITS, own_name
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError, some_of
@@ -39,9 +39,9 @@ def read_roots(
     roots: Sequence[Path],
     label: Sequence[str],
     need_images: bool = True,
-    listings: Mapping[Path, Listing] | None = None,
+    scanned: Mapping[Path, Listing] | None = None,
 ) -> list[Row]:
-    """`listings` has folders that were scanned before."""
+    """A caller that has `scanned` the folders itself also reads the tables of lesions and patients."""
     given: dict[str, list[Path]] = defaultdict(list)
     for root in roots:
         given[file_kind(root)].append(root)
@@ -50,7 +50,7 @@ def read_roots(
     if not given["manifest"]:
         needy += given["metadata"]
     folders = given["folder"] or list(dict.fromkeys(map(_home_of, needy)))
-    found = {folder: (listings or {}).get(folder) or scan(folder) for folder in folders}
+    found = {folder: (scanned or {}).get(folder) or scan(folder) for folder in folders}
     listings = {folder: without_other_pictures(listing) for folder, listing in found.items()}
     pictures = [file for listing in listings.values() for file in listing.pictures]
 
@@ -69,7 +69,7 @@ def read_roots(
     for folder in given["folder"]:
         if not found[folder].pictures and not any(row.root == str(folder) for row in rows):
             raise _nothing_fits([folder], found[folder], "images or masks")
-    drop_lone_split(rows)
+    settle_splits(rows)
 
     rows += listed
     for path in given["manifest"]:
@@ -78,6 +78,8 @@ def read_roots(
     split_by_root(rows, [*folders, *given["manifest"]])
     if lacks := _what_lacks(rows, need_images):
         raise _nothing_fits(roots, joined(found.values()), lacks)
+    if scanned is not None:
+        return rows
 
     beside = [*given["manifest"], *(folder for folder in folders if own_name(folder.name) == "")]
     nearby = [
@@ -109,15 +111,6 @@ def _masks_alone(listings: Sequence[Listing]) -> list[Row]:
     return [] if any(row.image for row in rows) else without_copies(rows)
 
 
-def split_by_root(rows: Sequence[Row], roots: Sequence[Path]) -> None:
-    """`train_set` beside `test_set` is a split, though either alone is just a name."""
-    shared = len(os.path.commonpath(roots)) if roots else 0
-    splits = {str(root): split_in(str(root)[shared:]) for root in roots}
-    if len(set(splits.values()) - {""}) > 1:
-        for row in rows:
-            row.split = row.split or splits.get(row.root, "")
-
-
 def _home_of(path: Path) -> Path:
     return path.parents[1] if path.parent.name == "annotations" else path.parent
 
@@ -131,15 +124,6 @@ def _read_exports(paths: Sequence[Path], pictures: list[File], label: Sequence[s
             f"(JSON, not JSON-MIN) or ImageJ.\n{HOW_TO_WRITE}"
         )
     return rows_of(drawings, pictures, label) if drawings else []
-
-
-def drop_lone_split(rows: Sequence[Row]) -> None:
-    """A word that is in every path, as in `test_study/`, splits nothing, unless a challenge put it there."""
-    in_a_split = {row.image or row.mask for row in rows if row.split}
-    if len({row.split for row in rows if row.split or (row.image or row.mask) not in in_a_split}) == 1:
-        for row in rows:
-            if row.layout != "manifest" and not CHALLENGE_FOLDER.search(row.image):
-                row.split = ""
 
 
 def file_kind(path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Diagnosis(NamedTuple):
     names: tuple[str, ...]  # as written, from the most specific to the widest
     source: str
-    public: bool  # in the words of ISIC or its challenges, which stand for the seven classes
+    public: bool  # from a public data set whose diagnoses are read as the seven classes
 
 
 @dataclass(slots=True)

@@ -5,7 +5,9 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
+from lesion_agreement.data.attribute_files import find_attribute_files
 from lesion_agreement.data.download.sources import download
+from lesion_agreement.data.labels import read_labels
 from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.errors import UserError
 
@@ -103,3 +105,35 @@ def test_two_downloads_never_share_a_folder(settings):
     chosen.scratch.mkdir(parents=True)
     with FileLock(chosen.scratch / "lock"), pytest.raises(UserError, match="Another download"):
         download(chosen)
+
+
+def test_task_2_loads_with_its_attributes_and_splits(server, settings, picture):
+    truths = ["Training_GroundTruth_v3", "Validation_GroundTruth", "Test_GroundTruth"]
+    for number, truth in enumerate(truths):
+        name = f"ISIC2018_Task2_{truth}"
+        mask = {f"{name}/ISIC_000000{number}_attribute_streaks.png": picture("PNG", number)}
+        server.add_zip(f"/challenges/2018/{name}.zip", mask)
+    files = find_attribute_files([download(settings(dataset="isic2018_task2"))])
+    assert files["split"].tolist() == ["train", "validation", "test"]
+    assert files[["image", "streaks"]].ne("").all(axis=None)
+
+
+def test_task_3_loads_with_its_labels_lesions_and_splits(server, settings, picture):
+    for number, split in enumerate(["Training", "Validation", "Test"]):
+        name, image_id = f"ISIC2018_Task3_{split}", f"ISIC_003000{number}"
+        flags = ",".join(str(float(at == number)) for at in range(7))
+        truth = f"image,MEL,NV,BCC,AKIEC,BKL,DF,VASC\n{image_id},{flags}\n"
+        server.add_zip(f"/challenges/2018/{name}_GroundTruth.zip", {f"{name}_GroundTruth.csv": truth})
+        server.add_zip(f"/challenges/2018/{name}_Input.zip", {f"{image_id}.jpg": picture("JPEG", number)})
+    groups = "/challenges/2018/ISIC2018_Task3_Training_LesionGroupings.csv"
+    server.files[groups] = b"image,lesion_id,diagnosis_confirm_type\nISIC_0030000,HAM_1,histopathology\n"
+    folder = download(settings(dataset="isic2018_task3"))
+    assert read_labels([folder])[0][["label", "group", "split"]].to_numpy().tolist() == [
+        ["MEL", "HAM_1", "train"],
+        ["NV", "", "validation"],
+        ["BCC", "", "test"],
+    ]
+    assert "CC BY-NC" in (folder / "TERMS_isic2018_task3.md").read_text()
+    server.requests.clear()
+    download(settings(dataset="isic2018_task3"))
+    assert server.requests == []
