@@ -16,7 +16,7 @@ replicas: null            # diagnosis, attributes: augmented views to average; b
 seed: 0                   # of those views
 min_superpixels: null     # attributes: fewer superpixels than this are erased; by default as in training
 accelerator: auto         # auto, cpu or gpu
-cache_dir: null           # accepted as by the other commands; nothing is cached
+cache_dir: null           # for attributes' superpixels; null: the user's cache folder
 
 hydra:
   help:

@@ -11,6 +11,7 @@ from lesion_agreement.predict import PredictSettings, predict
 from lesion_agreement.reports.tables import read_csv
 from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.prediction import write_predictions
+from lesion_agreement.training.checkpoints import write_checkpoint
 from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
 
 EXTRAS = "probabilities=true", "overlays=true", "measurements=true"
@@ -146,3 +147,46 @@ def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 600 * 800
+
+
+def test_doubt_ranks_the_masks_on_which_the_networks_disagree(run, monkeypatch):
+    """One network finds what is darker than 128, the other than 170. Only the halo of b lies between."""
+    photograph(Path("photos/a.png"), ellipse())
+    haloed = np.where(ellipse(radius=0.3), 149, 250) - 129 * ellipse()
+    Image.fromarray(haloed.astype(np.uint8)).convert("RGB").save("photos/b.png")
+    Image.new("RGB", (50, 40), "white").save("photos/c.png")
+    members = [known_checkpoint(Path(f"{level}.ckpt"), monkeypatch, level=level) for level in (128, 170)]
+    run("checkpoint=[{},{}]".format(*members))
+    table = read_csv(Path("out/doubt.csv"))
+    assert table[["rank", "image_id"]].to_numpy().tolist() == [[1, "c"], [2, "b"], [3, "a"]]
+    low, high = (1 / (1 + np.exp((haloed - level) / 20)) for level in (128, 170))
+    assert table["doubt"][:2].tolist() == pytest.approx([1, 1 - low.sum() / high.sum()], abs=0.02)
+    run()  # one network and no flips: nothing to compare, and the old ranking must not stay
+    assert not Path("out/doubt.csv").exists()
+
+
+def test_flips_that_agree_leave_no_doubt(run):
+    photograph(Path("photos/a.png"), ellipse())
+    run("flips=true")
+    assert read_csv(Path("out/doubt.csv"))["doubt"].tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["checkpoint=synthesis.ckpt"], "lesion_agreement.synthesize"),
+        (["checkpoint=[segmentation.ckpt,diagnosis.ckpt]"], "holds segmentation .* and diagnosis"),
+        (["checkpoint=segmentation.ckpt", "replicas=4"], "task=segmentation, which does not use replicas"),
+        (["checkpoint=[stacked,diagnosis.ckpt]"], "stacked is an ensemble already"),
+        (["checkpoint=stacked", "fill_holes=true"], "task=diagnosis, which does not use fill_holes"),
+    ],
+)
+def test_the_checkpoints_task_decides_what_applies(command, overrides, message):
+    photograph(Path("photos/a.png"), ellipse())
+    for task in "segmentation", "diagnosis", "synthesis":
+        write_checkpoint(Path(f"{task}.ckpt"), {"description": {"task": task}})
+    Path("stacked").mkdir()
+    Path("stacked/ensemble.json").write_text("{}")
+    with pytest.raises(SystemExit, match=message):
+        command(*overrides)
+    assert not Path("out").exists()

@@ -8,32 +8,37 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from lesion_agreement.masks.agreement import cohens_kappa
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.conditioning import Mask, condition
 
 Values = NDArray[np.float64]
 
-LEAST_IMAGES = 20  # with several masks, to fit four numbers
+LEAST_IMAGES = 20  # with several masks, to fit five numbers
 _FLOOR = 0.02  # a disagreement this small is the outline's pixels, and must not dominate a logarithm
+_BAND = 7 / 256  # of the image's side: how far on each side of the outline its contrast is taken
+_NOISE = 5  # grey levels, for masks over an even area
 
 
 class Evidence(NamedTuple):
     model_kappa: float  # between the mask and the network's
-    model_doubt: float  # 1 - kappa between two masks drawn from the network's probabilities
-    raggedness: float  # the share of the mask's outline that its convex hull would save
+    model_doubt: float  # 1 - kappa between the network's narrowest and widest outline
+    concavity: float  # the share of the mask's convex hull that it leaves empty
+    edge_contrast: float  # how much darker it is just inside the outline, over the spread within the mask
 
 
-def evidence(mask: Mask, probability: NDArray[np.float32]) -> Evidence:
-    """Both are [M, M]."""
-    share = float(probability.mean())
-    chance = share * (1 - share)
-    doubt = float((probability * (1 - probability)).mean()) / chance if chance else 1.0
-    return Evidence(cohens_kappa(mask, probability > 0.5), doubt, _raggedness(mask))
+def evidence(mask: Mask, probability: NDArray[np.float32], image: NDArray[np.uint8]) -> Evidence:
+    """mask and probability [M, M]; the RGB image may have another size."""
+    return Evidence(
+        cohens_kappa(mask, probability > 0.5),
+        1 - cohens_kappa(probability > 0.9, probability > 0.1),
+        _concavity(mask),
+        _edge_contrast(mask, image),
+    )
 
 
 def estimate_kappas(known: Values, kappas: Values, weights: Values, wanted: Values) -> Values:
-    """Fit on the `known` masks' evidence [n, 3] and their images' kappas, and apply to `wanted`.
+    """Fit on the `known` masks' evidence [n, 4] and their images' kappas, and apply to `wanted`.
 
-    The fit is linear in the logarithms of the disagreements. No slope may be negative, so that worse
+    The fit is linear in the logarithm of 1 - kappa. No slope may be negative, so that worse
     evidence never raises an estimate, even far outside the range that the known masks cover.
     """
     terms, outcome = _terms(known), np.log(1 - kappas + _FLOOR)
@@ -44,12 +49,19 @@ def estimate_kappas(known: Values, kappas: Values, weights: Values, wanted: Valu
 
 
 def _terms(rows: Values) -> Values:
-    return np.log(np.column_stack([1 - rows[:, 0], rows[:, 1:]]) + _FLOOR)
+    """The columns of `Evidence`, such that more is worse."""
+    return np.column_stack([np.log(np.column_stack([1 - rows[:, 0], rows[:, 1:3]]) + _FLOOR), -rows[:, 3]])
 
 
-def _raggedness(mask: Mask) -> float:
-    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    length = sum(cv2.arcLength(outline, closed=True) for outline in outlines)
-    if not length:
-        return 1.0
-    return max(0.0, 1 - cv2.arcLength(cv2.convexHull(np.vstack(outlines)), closed=True) / length)
+def _concavity(mask: Mask) -> float:
+    return 1 - mask.sum() / condition(mask, "hull_only").sum() if mask.any() else 1.0
+
+
+def _edge_contrast(mask: Mask, image: NDArray[np.uint8]) -> float:
+    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask.shape)
+    square = np.ones((2 * max(1, round(_BAND * len(mask))) + 1,) * 2, np.uint8)
+    outside = (cv2.dilate(mask.view(np.uint8), square) > 0) & ~mask
+    inside = (cv2.erode(mask.view(np.uint8), square) == 0) & mask
+    if not outside.any():  # empty or full
+        return 0.0
+    return float((grey[outside].mean() - grey[inside].mean()) / (grey[mask].std() + _NOISE))

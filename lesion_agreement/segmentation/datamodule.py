@@ -5,7 +5,7 @@ import torch
 from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.targets import LESION, Target, Targets, Weighting, kappa_weights
+from lesion_agreement.data.targets import Target, Targets, Weighting, kappa_weights
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
@@ -14,7 +14,7 @@ from lesion_agreement.training.steps import draw_batch
 
 
 class TrainingBatches(TorchDataset[Batch]):
-    """Item `step`: `image` uint8 [B, S, S, 3], its target `mask` float32 [B, S, S], and any `weight` [B]."""
+    """Item `step`: `image` uint8 [B, S, S, 3], `mask` uint8 [B, S, S] from `Targets`, any `weight` [B]."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class TrainingBatches(TorchDataset[Batch]):
             for row, mask, view in zip(rows, drawn, views, strict=True)
         ]
         images, masks = (torch.from_numpy(np.stack(arrays)) for arrays in zip(*pairs, strict=True))
-        batch = {"image": images, "mask": masks / LESION}
+        batch = {"image": images, "mask": masks}
         return batch if self.weights is None else batch | {"weight": torch.from_numpy(self.weights[rows])}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lesion_agreement.data.targets import LESION
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import LossSettings
@@ -23,7 +24,8 @@ class SegmentationModule(TaskModule):
         self.loss = loss
 
     def learn(self, batch: Batch) -> dict[str, Tensor]:
-        loss = segmentation_loss(self.network(batch["image"]), batch["mask"], self.loss, batch.get("weight"))
+        logits = self.network(batch["image"])
+        loss = segmentation_loss(logits, batch["mask"] / LESION, self.loss, batch.get("weight"))
         self.descend(loss)
         return {"train_loss": loss}
 

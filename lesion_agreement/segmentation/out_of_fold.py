@@ -83,9 +83,9 @@ def _estimates(known: pd.DataFrame, wanted: pd.DataFrame) -> NDArray[np.float64]
 
 
 def _evidence_table(part: Judged) -> pd.DataFrame:
-    data, masks = part.data, part.data.conditioned("none")
+    data, masks, pixels = part.data, part.data.conditioned("none"), part.data.pixels()
     rows = [
-        evidence(masks[row], probability)
+        evidence(masks[row], probability, pixels[image.Index])
         for image, probability in zip(data.images.itertuples(), part.probabilities, strict=True)
         for row in range(image.first_mask, image.first_mask + image.n_masks)
     ]

@@ -61,3 +61,10 @@ def test_real_data_sets(shared_data, name, count):
     images = list_images([shared_data / name])
     assert len(images) == count
     assert all(len(image_id) == len("ISIC_0000000") for image_id in images)
+
+
+@pytest.mark.parametrize("text", ["id,image,label\n007,a.jpg,nv\n", "ID;Image\n007;a.jpg\n"])
+def test_a_manifest_needs_no_masks(tmp_path, text):
+    path = photograph(tmp_path / "a.jpg", ellipse())
+    (tmp_path / "list.csv").write_text(text)
+    assert list_images([tmp_path / "list.csv"]) == {"007": str(path)}

@@ -7,6 +7,7 @@ from scipy.stats import chisquare
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.targets import LESION
 from lesion_agreement.masks.conditioning import condition
 from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
 from lesion_agreement.segmentation.module import best_jaccard
@@ -28,7 +29,7 @@ def test_all_annotators_are_drawn_evenly_and_with_their_own_image(data):
     batches = TrainingBatches(data, "none", "none", batch_size=9, seed=0)
     owners = np.repeat(data.images.index, data.images["n_masks"])
     rows = {
-        (batches.pixels[owner].tobytes(), batches.masks[row].tobytes()): row
+        (batches.pixels[owner].tobytes(), (batches.targets.masks[row] * np.uint8(LESION)).tobytes()): row
         for row, owner in enumerate(owners)
     }
     drawn = Counter(
@@ -88,4 +89,6 @@ def test_padding_gives_an_empty_prediction_no_credit(data):
 
 def test_training_masks_are_conditioned_at_the_yardstick(data):
     batch = TrainingBatches(data.subset(np.arange(9) == 0), "bounding_box", "none", 2, seed=0)[0]
-    np.testing.assert_array_equal(batch["mask"][0], condition(data.conditioned("none")[0], "bounding_box"))
+    np.testing.assert_array_equal(
+        batch["mask"][0] / LESION, condition(data.conditioned("none")[0], "bounding_box")
+    )

@@ -34,3 +34,19 @@ def test_equals_the_losses_of_segmentation_models():
     torch.testing.assert_close(loss(LOGITS, MASKS, 8, "log_pooled"), entropy + 8 * pooled)
     torch.testing.assert_close(loss(LOGITS, MASKS, 1, "per_image"), entropy + sum(each) / 3)
     torch.testing.assert_close(loss(LOGITS, MASKS, 0, "log_pooled"), entropy)
+
+
+@pytest.mark.parametrize("jaccard", ["log_pooled", "per_image"])
+def test_a_soft_target_is_its_own_best_prediction(jaccard):
+    soft = torch.tensor([1 / 3, 0.5, 2 / 3]).repeat(1, 12, 4)
+    least = loss(soft.logit(), soft, 8, jaccard)
+    torch.testing.assert_close(least, binary_cross_entropy_with_logits(soft.logit(), soft))
+    for other in 3 * soft.logit(), soft.logit() + 0.2, soft.logit() - 0.2:
+        assert loss(other, soft, 8, jaccard) > least
+
+
+@pytest.mark.parametrize("jaccard", ["log_pooled", "per_image"])
+def test_a_weight_counts_an_image_that_many_times(jaccard):
+    settings, repeated = LossSettings(jaccard_weight=2, jaccard=jaccard), [0, 0, 2]
+    weighted = segmentation_loss(LOGITS, MASKS, settings, torch.tensor([2.0, 0.0, 1.0]))
+    torch.testing.assert_close(weighted, segmentation_loss(LOGITS[repeated], MASKS[repeated], settings))
