@@ -9,7 +9,7 @@ monitor: null # val_loss | val_balanced_accuracy; null: val_loss with patience o
 
 data:
   synthetic: null # what synthesize wrote: its images join the training part only
-  synthetic_ratio: 1.0 # at most this many for each real image of a class
+  synthetic_ratio: 1.0 # this many for each real image of a class
 
 model:
   frozen_stages: 0 # a pretrained encoder's first stages, which then do not learn

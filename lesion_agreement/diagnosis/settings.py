@@ -59,9 +59,7 @@ class TrainSettings(RunSettings):
     loss: LossSettings = LossSettings()
     replicas: ReplicaSettings
     monitor: Monitor | None = None
-    outcome: Literal["balanced_accuracy", "accuracy", "mean_auc", "calibration_error", "brier_score"] = (
-        "balanced_accuracy"
-    )
+    outcome: Literal["balanced_accuracy", "accuracy", "mean_auc"] = "balanced_accuracy"
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from sklearn.utils.class_weight import compute_class_weight
+
+from lesion_agreement.diagnosis.balance import balance_classes
+
+LABELS = np.random.default_rng(0).permutation(np.repeat([0, 1, 3], [900, 100, 36]))  # class 2 has no image
+PRESENT = [0, 1, 3]
+
+
+def test_weights_are_the_commonest_count_over_each_class():
+    weights = balance_classes(LABELS, 4, "weights", 0).weights
+    expected = compute_class_weight("balanced", classes=np.array(PRESENT), y=LABELS)
+    assert weights[PRESENT] == pytest.approx(expected / expected[0])
+    assert weights == pytest.approx([1, 9, 1, 25])
+
+
+@pytest.mark.parametrize("balance", ["weights", "sampling", "logits", "mixed"])
+def test_a_network_that_cannot_tell_images_apart_learns_equal_probabilities(balance):
+    rows, weights, offsets, _ = balance_classes(LABELS, 4, balance, 0)
+    assert set(rows) == set(range(len(LABELS)))
+    best_in_training = np.bincount(LABELS[rows], minlength=4) * weights
+    at_test_time = best_in_training / np.exp(offsets)
+    assert at_test_time / at_test_time.sum() == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.002)
+
+
+def test_none_changes_nothing_and_a_boost_leans_towards_rare_classes():
+    plain = balance_classes(LABELS, 4, "none", 0)
+    assert plain.rows.tolist() == list(range(len(LABELS)))
+    assert (plain.weights == 1).all() and not plain.offsets.any()
+    assert np.exp(-balance_classes(LABELS, 4, "sampling", 0.5).offsets) == pytest.approx([1, 3, 1, 5])
