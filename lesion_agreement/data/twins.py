@@ -28,6 +28,7 @@ SUFFIX = "_synthetic"  # a twin's id is its source's with this
 _SIZES = {"size", "mask_size"}
 _READING_KEYS = DataSettings.model_fields.keys() - _SIZES | {"extra"}  # those that synthesize takes
 _SYNTHESIZE = "python -m lesion_agreement.synthesize"
+_AGAIN = f"Make the twins again with {_SYNTHESIZE}."
 
 
 class _Offer(NamedTuple):
@@ -72,7 +73,8 @@ def add_twins(
     raise UserError(
         "\n".join(shortages)
         + f"\nEvery class needs {ratio:g} for each real image. Lower data.synthetic_ratio, "
-        f"or make a twin of every image: {_SYNTHESIZE} checkpoint=GENERATOR part=all {_keys(settings, _READING_KEYS)}"
+        f"or make a twin of every image:\n  {_SYNTHESIZE} checkpoint=GENERATOR part=all "
+        + _keys(settings, _READING_KEYS)
     )
 
 
@@ -121,7 +123,7 @@ def _twins(offer: _Offer, data: PreparedData, settings: SplitDataSettings, cache
     """
     listed = read_table(offer.manifest, ("image", "source_id"))
     if "image" not in listed:
-        raise UserError(f"{offer.manifest} has no column image. Make the twins again with {_SYNTHESIZE}.")
+        raise UserError(f"{offer.manifest} has no column image. {_AGAIN}")
     folder = offer.manifest.parent.absolute()
     paths = [str(folder / name.replace("\\", "/")) for name in listed["image"]]
     digests, problems = file_digests(paths, cache_dir)
@@ -129,7 +131,7 @@ def _twins(offer: _Offer, data: PreparedData, settings: SplitDataSettings, cache
     if foreign := [path for path, digest in digests.items() if digest not in offer.source_rows]:
         raise UserError(
             f"{offer.manifest} lists {len(foreign)} files that {PROVENANCE} does not vouch for, as they were "
-            f"changed or made by another generator: {some_of(foreign, 3)}. Make the twins again with {_SYNTHESIZE}."
+            f"changed or made by another generator: {some_of(foreign, 3)}. {_AGAIN}"
         )
     usable = {
         row: (path, digest) for path, digest in digests.items() if (row := offer.source_rows[digest]) >= 0
@@ -173,7 +175,7 @@ def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitD
             f"  python -m lesion_agreement.train task=synthesis {keys} output_dir={study}",
             f"  {_SYNTHESIZE} checkpoint={study} {reading} output_dir={study}/twins",
             f"Then give data.synthetic={study}/twins, or several folders as a list. For the splits to agree, "
-            "every image needs a lesion mask: where they lack, add the folder that predict wrote to data.root.",
+            "every image needs a lesion mask: add a folder of predicted ones to data.root if any lacks.",
         ]
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn.functional import l1_loss
 
 from lesion_agreement.synthesis.losses import VggLoss, feature_matching, least_squares
 from lesion_agreement.synthesis.networks import Discriminators, Generator, input_planes, to_signed
@@ -40,17 +41,22 @@ class SynthesisModule(TaskModule):
         real, fake = to_signed(batch["image"]), self.network(planes)
         on_real, on_fake = self.discriminators(planes, real), self.discriminators(planes, fake)
 
-        terms = {"adversarial": least_squares(on_fake, 1), "matching": feature_matching(on_fake, on_real)}
-        loss = terms["adversarial"] + self.loss.matching_weight * terms["matching"]
+        adversarial = least_squares(on_fake, 1)
+        terms = {"matching": feature_matching(on_fake, on_real), "pixel": l1_loss(fake, real)}
         if self.vgg:
             terms["vgg"] = self.vgg(fake, real)
-            loss = loss + self.loss.vgg_weight * terms["vgg"]
+        loss = adversarial + sum(getattr(self.loss, f"{name}_weight") * term for name, term in terms.items())
         self.descend(loss, _GENERATOR)
 
         on_fake = self.discriminators(planes, fake.detach())
         discriminator_loss = (least_squares(on_real, 1) + least_squares(on_fake, 0)) / 2
         self.descend(discriminator_loss, _DISCRIMINATORS)
-        return {"train_loss": loss, **terms, "discriminator_loss": discriminator_loss}
+        return {
+            "train_loss": loss,
+            "adversarial": adversarial,
+            **terms,
+            "discriminator_loss": discriminator_loss,
+        }
 
     def on_train_epoch_end(self) -> None:
         self.after_epoch(self.network, self.current_epoch + 1)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lesion_agreement.synthesis.maps import LESION, N_LABELS, PADDING, Batch
+from lesion_agreement.synthesis.settings import Upsampling
 
 
 def input_planes(batch: Batch, n_classes: int) -> Tensor:
@@ -29,17 +30,19 @@ def to_bytes(images: Tensor) -> Tensor:
     return ((images.float() + 1) * 127.5).round().to(torch.uint8).permute(0, 2, 3, 1)
 
 
-def _instance_norm(channels: int) -> nn.Module:
-    """The same function as `nn.InstanceNorm2d`, which would copy channels-last tensors."""
-    return nn.GroupNorm(channels, channels, affine=False)
-
-
 def _mirrored(inputs: int, outputs: int, kernel: int, bias: bool = False) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, padding_mode="reflect", bias=bias)
 
 
 def _activated(convolution: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
-    return nn.Sequential(convolution, _instance_norm(convolution.out_channels), nn.ReLU())
+    return nn.Sequential(convolution, nn.InstanceNorm2d(convolution.out_channels), nn.ReLU())
+
+
+def _doubling(inputs: int, outputs: int, upsampling: Upsampling) -> nn.Module:
+    """Transposed convolutions draw a chequerboard until a long training has evened their kernels out."""
+    if upsampling == "transposed":
+        return _activated(nn.ConvTranspose2d(inputs, outputs, 3, 2, 1, 1, bias=False))
+    return nn.Sequential(nn.Upsample(scale_factor=2), _activated(_mirrored(inputs, outputs, 3)))
 
 
 def _initialise(network: nn.Module) -> None:
@@ -52,7 +55,7 @@ def _initialise(network: nn.Module) -> None:
 class _Residual(nn.Sequential):
     def __init__(self, width: int) -> None:
         super().__init__(
-            _activated(_mirrored(width, width, 3)), _mirrored(width, width, 3), _instance_norm(width)
+            _activated(_mirrored(width, width, 3)), _mirrored(width, width, 3), nn.InstanceNorm2d(width)
         )
 
     def forward(self, input: Tensor) -> Tensor:
@@ -62,13 +65,16 @@ class _Residual(nn.Sequential):
 class Generator(nn.Module):
     """Input planes to images [B, 3, H, W] in -1 to 1, black on the padding."""
 
-    def __init__(self, width: int, downsamplings: int, blocks: int, n_classes: int = 0) -> None:
+    def __init__(
+        self, width: int, downsamplings: int, blocks: int, upsampling: Upsampling, n_classes: int = 0
+    ) -> None:
         super().__init__()
         self.n_classes = n_classes
         self.description: dict[str, Any] = {
             "width": width,
             "downsamplings": downsamplings,
             "blocks": blocks,
+            "upsampling": upsampling,
             "n_classes": n_classes,
         }
         widths = [width * 2**level for level in range(downsamplings + 1)]
@@ -76,10 +82,7 @@ class Generator(nn.Module):
             _activated(_mirrored(N_LABELS + 1 + n_classes, width, 7)),
             *(_activated(nn.Conv2d(a, b, 3, 2, 1, bias=False)) for a, b in pairwise(widths)),
             *(_Residual(widths[-1]) for _ in range(blocks)),
-            *(
-                _activated(nn.ConvTranspose2d(a, b, 3, 2, 1, 1, bias=False))
-                for a, b in pairwise(widths[::-1])
-            ),
+            *(_doubling(a, b, upsampling) for a, b in pairwise(widths[::-1])),
             _mirrored(width, 3, 7, bias=True),
             nn.Tanh(),
         )
@@ -119,7 +122,7 @@ def _patch_gan(inputs: int, width: int, layers: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Sequential(nn.Conv2d(inputs, width, 4, 2, 2), nn.LeakyReLU(0.2)),
         *(
-            nn.Sequential(nn.Conv2d(a, b, 4, stride, 2, bias=False), _instance_norm(b), nn.LeakyReLU(0.2))
+            nn.Sequential(nn.Conv2d(a, b, 4, stride, 2, bias=False), nn.InstanceNorm2d(b), nn.LeakyReLU(0.2))
             for (a, b), stride in zip(pairwise(widths), strides, strict=True)
         ),
         nn.Conv2d(widths[-1], 1, 4, 1, 2),

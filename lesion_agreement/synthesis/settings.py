@@ -11,6 +11,8 @@ from lesion_agreement.study.run_folder import Table
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.training.settings import Accelerator
 
+Upsampling = Literal["transposed", "resize"]
+
 _LEAST_SIDE = 16  # VGG halves its input four times
 
 
@@ -30,12 +32,14 @@ class ModelSettings(NetworkSettings):
     width: int = Field(ge=2, le=256)
     downsamplings: int = Field(ge=1, le=6)
     blocks: int = Field(ge=0, le=32)
+    upsampling: Upsampling
     use_class: bool
 
 
 class LossSettings(Settings):
     matching_weight: float = Field(ge=0)
     vgg_weight: float = Field(ge=0)
+    pixel_weight: float = Field(ge=0)
 
 
 class TrainSettings(RunSettings):

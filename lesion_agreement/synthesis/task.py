@@ -102,7 +102,9 @@ class Synthesis(Task[TrainSettings]):
         model = self.settings.model
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.plan.stream_seed() + 1)  # apart from the discriminators'
-            return Generator(model.width, model.downsamplings, model.blocks, len(self.form.classes))
+            return Generator(
+                model.width, model.downsamplings, model.blocks, model.upsampling, len(self.form.classes)
+            )
 
     def _feature_network(self) -> FeatureNetwork:
         model, size = self.settings.model, min(_FEATURE_SIZE, self.settings.data.size)

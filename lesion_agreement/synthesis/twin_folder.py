@@ -7,7 +7,6 @@ import pandas as pd
 from PIL import Image
 from tqdm import tqdm
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.data.attribute_files import ATTRIBUTES
 from lesion_agreement.data.attribute_masks import known_attributes
 from lesion_agreement.data.dataset import Dataset, load_dataset

@@ -1,10 +1,11 @@
 # @package _global_
-# The paper's training at 256x192, about the size that a classifier sees, and with the class.
+# 256x192, about the size that a classifier sees, with the class and two aids to a short training.
 defaults:
   - paper
   - _self_
 
 model:
+  upsampling: resize
   use_class: true
   downsamplings: 3
 data:
@@ -13,6 +14,8 @@ data:
   mask_size: 256
   superpixels: 500
   batch_size: 8
+loss:
+  pixel_weight: 10.0
 trainer:
   steps_per_epoch: 1000
   max_epochs: 40

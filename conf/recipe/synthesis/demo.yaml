@@ -14,8 +14,9 @@ data:
   batch_size: 4
 loss:
   vgg_weight: 0.0
+  pixel_weight: 50.0
 optimizer:
   lr: 1.0e-3
 trainer:
-  steps_per_epoch: 200
-  max_epochs: 5
+  steps_per_epoch: 250
+  max_epochs: 4

@@ -1,6 +1,7 @@
 # @package _global_
 # RECOD Titans' generator: 100 epochs at the full rate, and 100 in which it falls to zero.
 model:
+  upsampling: transposed
   use_class: false
 data:
   size: 1024
