@@ -18,6 +18,9 @@ def habit_table(dataset: Dataset, lesions: NDArray[np.intp]) -> pd.DataFrame:
     `lesions` numbers each image's lesion. Effects on `size` (area) and `detail` (tortuosity) are relative:
     0.1 is 10% more. That on `distance` is the Dice that a mask loses against the image's other masks.
     """
+    named = (dataset.masks[list(MASK_TRAITS)] != "").any(axis="columns")
+    comparable = (named.groupby(dataset.masks["image_id"], sort=False).sum() > 1).to_numpy()
+    dataset, lesions = dataset.subset(comparable), lesions[comparable]
     values, counts = _habit_values(dataset), dataset.images["n_masks"]
     masks = pd.DataFrame({"image": counts.index.repeat(counts), "lesion": np.repeat(lesions, counts)})
     tables = [

@@ -40,7 +40,7 @@ def tortuosities(dataset: Dataset) -> NDArray[np.float64]:
 
 def sum_over_partners(pairs: pd.DataFrame, values: pd.Series, n_masks: int) -> NDArray[np.float64]:
     """For each mask, the sum of `values` over its rows of `pair_measures`."""
-    return np.bincount(pairs["a"], values, n_masks) + np.bincount(pairs["b"], values, n_masks)
+    return np.sum([np.bincount(pairs[side], values, n_masks) for side in "ab"], axis=0, dtype=np.float64)
 
 
 def _compare(first: Mask, second: Mask) -> tuple[float, ...]:

@@ -58,7 +58,7 @@ def jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[n
     """Half a 95% interval, from the summed squares of each lesion's influence; NaN for too few lesions."""
     from scipy.special import stdtrit
 
-    count = np.where(np.round(lesions) >= FEWEST_LESIONS, lesions, np.nan)
+    count = np.where(np.asarray(lesions).round() >= FEWEST_LESIONS, lesions, np.nan)
     return stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.asarray(squared_shifts))
 
 

@@ -50,7 +50,7 @@ def _to_nearest(points: NDArray[np.intp], targets: NDArray[np.intp], shape: tupl
         leaves = targets.astype(np.float32)  # the tree does not keep them alive
         tree = cv2.flann.Index(leaves, {"algorithm": 4, "leaf_max_size": 24})
         found, _ = tree.knnSearch(points.astype(np.float32), 1, params={"checks": -1, "eps": 0.0})
-        return np.hypot(*(targets[found[:, 0]] - points).T)
+        return np.hypot(*(targets[found[:, 0].astype(np.intp)] - points).T)
     from scipy.ndimage import distance_transform_edt
 
     elsewhere = np.ones(shape, bool)

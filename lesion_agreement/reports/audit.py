@@ -165,10 +165,10 @@ def _save_figures(
         figures["thresholds"] = plot_thresholds(agreement, threshold), "Images kept by each threshold"
     if len(habits):
         figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
-    if dataset.synthetic:  # a figure travels without its page
-        for figure, _ in figures.values():
-            figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color="0.4")
-    return {name: save_figure(figure, folder / name, alt) for name, (figure, alt) in figures.items()}
+    return {
+        name: save_figure(figure, folder / name, alt, dataset.synthetic)
+        for name, (figure, alt) in figures.items()
+    }
 
 
 def _remove_optional_files(folder: Path) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
+from PIL.ImageColor import getrgb
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning, condition
@@ -18,7 +18,7 @@ _RED = "#C62828"
 _KAPPA = "Mean pairwise kappa"
 _THRESHOLD_LINE: dict[str, Any] = {"color": _RED, "linestyle": ":", "linewidth": 1.3}
 # Indexed by 2 * (in the original mask) + (in the conditioned one): skin, added, removed, kept.
-_CHANGE_COLORS = np.array([to_rgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")])
+_CHANGE_COLORS = np.array([getrgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")], np.uint8)
 _CANDIDATES = 300
 
 
