@@ -1,6 +1,8 @@
 """Run a function as a Hydra command whose config is checked and whose errors are short."""
 
+import atexit
 import difflib
+import gc
 import logging
 import os
 import re
@@ -35,6 +37,9 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
     log_to_console()
+    # Searching the libraries' objects for garbage, during imports and at exit, takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
     try:
         hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()

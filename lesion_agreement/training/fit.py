@@ -70,6 +70,7 @@ def fit(
     module.use_graph = settings.cuda_graphs and device.type == "cuda" and device.precision != "16-mixed"
     with warnings.catch_warnings(), reusing_freed_memory():
         warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
+        warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")  # an empty one
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
         trainer = Trainer(
             accelerator=device.type,
