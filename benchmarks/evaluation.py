@@ -1,44 +1,87 @@
-"""Time `evaluate` on full-size masks against isic-challenge-scoring (target 2x) and MedPy (target 10x).
+"""Time `evaluate` against isic-challenge-scoring (target 2x on lesion masks) and MedPy (target 10x).
 
-The predictions are simulated: each true mask, shifted and with a wavy outline.
+The predictions are simulated: each true mask, shifted and with a wavy outline, and noisy probabilities.
+The attribute masks are simulated too: parts of the lesion masks, three of five empty.
 """
 
 import argparse
+import compileall
+import csv
 import json
 import os
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
-OFFICIAL = """
-import json, pathlib, sys
-from isic_challenge_scoring import SegmentationScore
-print(json.dumps(SegmentationScore.from_dir(*map(pathlib.Path, sys.argv[1:])).macro_average.to_dict()))
+ATTRIBUTES = ("pigment_network", "negative_network", "streaks", "milia_like_cyst", "globules")
+# By task: our score, and how the official scorer gets the same one.
+OFFICIAL = {
+    "segmentation": ("jaccard", "isic.SegmentationScore.from_dir(*paths).macro_average['jaccard']"),
+    "attributes": ("pooled_jaccard", "task2.score(*paths)['overall']"),
+    "diagnosis": (
+        "balanced_accuracy",
+        "isic.ClassificationScore.from_file(*paths, isic.ClassificationMetric.BALANCED_ACCURACY).overall",
+    ),
+}
+PRELUDE = """
+import pathlib, sys, pandas, isic_challenge_scoring as isic
+from isic_challenge_scoring import task2
+pandas.DataFrame.applymap = pandas.DataFrame.map  # gone in pandas 3
+paths = map(pathlib.Path, sys.argv[1:])
 """
 
 
-def write_inputs(masks: list[Path], copies: int, folder: Path) -> None:
+def simulated(truth: np.ndarray, rng: np.random.Generator, roughness: float = 80) -> np.ndarray:
+    small = cv2.resize(truth, (256, 256), interpolation=cv2.INTER_AREA).astype(np.float32)
+    soft = cv2.GaussianBlur(np.roll(small, rng.integers(-5, 6, 2), (0, 1)), (0, 0), 6)
+    soft += cv2.resize(
+        rng.uniform(-roughness, roughness, (16, 16)), (256, 256), interpolation=cv2.INTER_CUBIC
+    )
+    return (cv2.resize(soft, truth.shape[::-1]) > 128) * np.uint8(255)
+
+
+def png(mask: np.ndarray) -> bytes:
+    return cv2.imencode(".png", mask)[1].tobytes()
+
+
+def write_masks(task: str, masks: list[Path], copies: int, folder: Path) -> None:
     rng = np.random.default_rng(0)
     for name in ("truth", "predictions"):
-        (folder / name).mkdir()
+        (folder / name).mkdir(parents=True)
     for number, path in enumerate(masks):
-        truth = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        small = cv2.resize(truth, (256, 256), interpolation=cv2.INTER_AREA).astype(np.float32)
-        soft = cv2.GaussianBlur(np.roll(small, rng.integers(-5, 6, 2), (0, 1)), (0, 0), 6)
-        soft += cv2.resize(rng.uniform(-80, 80, (16, 16)), (256, 256), interpolation=cv2.INTER_CUBIC)
-        predicted = (cv2.resize(soft, truth.shape[::-1]) > 128) * np.uint8(255)
-        contents = {"truth": path.read_bytes(), "predictions": cv2.imencode(".png", predicted)[1].tobytes()}
+        lesion = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        pairs = {}
+        if task == "segmentation":
+            pairs["segmentation"] = path.read_bytes(), png(simulated(lesion, rng))
+        for index, name in enumerate(ATTRIBUTES if task == "attributes" else ()):
+            part = lesion & simulated(lesion // 2, rng, 200) if (index + number) % 5 < 2 else lesion * 0
+            pairs[f"attribute_{name}"] = png(part), png(simulated(part, rng))
         for copy in range(copies):
-            for name, content in contents.items():
-                (folder / name / f"ISIC_{copy:03}{number:04}_segmentation.png").write_bytes(content)
+            for kind, contents in pairs.items():
+                for name, content in zip(("truth", "predictions"), contents, strict=True):
+                    (folder / name / f"ISIC_{copy:03}{number:04}_{kind}.png").write_bytes(content)
 
 
-def timed(title: str, *arguments: object) -> tuple[float, str]:
+def write_tables(labels: Path, count: int, folder: Path) -> None:
+    header, *rows = list(csv.reader(labels.read_text().splitlines()))[: count + 1]
+    one_hot = np.array([row[1:] for row in rows], float)
+    odds = np.exp(2 * np.random.default_rng(0).normal(2 * one_hot))
+    predicted = [
+        [row[0], *shares] for row, shares in zip(rows, odds / odds.sum(axis=1)[:, None], strict=True)
+    ]
+    folder.mkdir()
+    for name, table in ("truth.csv", rows), ("predictions.csv", predicted):
+        with (folder / name).open("w", newline="") as file:
+            csv.writer(file).writerows([header, *table])
+
+
+def timed(title: str, *arguments: object) -> tuple[float, float, str]:
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True
@@ -49,17 +92,19 @@ def timed(title: str, *arguments: object) -> tuple[float, str]:
         sys.exit(f"{title} failed")
     wall, cpu = time.perf_counter() - start, used.ru_utime + used.ru_stime
     print(f"  {title}: {wall:.1f} s ({cpu:.1f} s of CPU time), peak {used.ru_maxrss / 1024:.0f} MB")
-    return wall, output
+    return wall, cpu, output
 
 
-def compare_commands(folder: Path) -> None:
-    truth, predictions = folder / "truth", folder / "predictions"
-    print(f"{len(list(truth.iterdir()))} masks, whole processes")
-    theirs, output = timed("isic-challenge-scoring", "-c", OFFICIAL, truth, predictions)
-    keys = f"predictions={predictions}", f"data.root={truth}", f"output_dir={folder}"
-    ours, _ = timed("evaluate, with distances and intervals", "-m", "lesion_agreement.evaluate", *keys)
-    error = json.loads((folder / "summary.json").read_text())["jaccard"] - json.loads(output)["jaccard"]
-    print(f"  {theirs / ours:.1f}x (target 2x); Jaccard differs by {abs(error):.1g}")
+def compare_commands(task: str, folder: Path, title: str) -> None:
+    (truth,), (predictions,) = folder.glob("truth*"), folder.glob("predictions*")
+    score, call = OFFICIAL[task]
+    print(f"{task}, {title}, whole processes")
+    theirs = timed("isic-challenge-scoring", "-c", f"{PRELUDE}print({call})", truth, predictions)
+    keys = f"task={task}", f"predictions={predictions}", f"data.root={truth}", f"output_dir={folder / 'out'}"
+    extras = {"segmentation": " and distances", "diagnosis": " and a report"}.get(task, "")
+    ours = timed(f"evaluate, with intervals{extras}", "-m", "lesion_agreement.evaluate", *keys)
+    error = abs(json.loads((folder / "out" / "summary.json").read_text())[score] - float(theirs[2]))
+    print(f"  {theirs[0] / ours[0]:.1f}x ({theirs[1] / ours[1]:.1f}x by CPU); {score} differs by {error:.1g}")
 
 
 def compare_distances(folder: Path, count: int) -> None:
@@ -84,13 +129,24 @@ def compare_distances(folder: Path, count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds isic_fullsize/masks")
-    parser.add_argument("--copies", type=int, default=4, help="of each mask, for the commands")
+    parser.add_argument(
+        "--data", type=Path, default=Path("../shared/data"), help="holds isic_fullsize, tables"
+    )
+    parser.add_argument("--copies", type=int, nargs="+", default=[1, 4, 16], help="of each lesion mask")
+    parser.add_argument("--rows", type=int, nargs="*", default=[1512, 10015], help="of the diagnosis tables")
     parser.add_argument("--distances", type=int, default=16, help="how many masks MedPy gets")
     options = parser.parse_args()
     if not (masks := sorted((options.data / "isic_fullsize" / "masks").glob("*.png"))):
         sys.exit(f"No masks in {options.data / 'isic_fullsize' / 'masks'}")
+    # pip has compiled the peers, but not an editable install.
+    compileall.compile_dir(Path(find_spec("lesion_agreement").origin).parent, quiet=1)
     with TemporaryDirectory() as scratch:
-        write_inputs(masks, options.copies, Path(scratch))
-        compare_commands(Path(scratch))
-        compare_distances(Path(scratch), options.distances)
+        for task, copies in [*(("segmentation", each) for each in options.copies), ("attributes", 1)]:
+            write_masks(task, masks, copies, folder := Path(scratch, f"{task}{copies}"))
+            compare_commands(task, folder, f"{len(list((folder / 'truth').iterdir()))} full-size masks")
+        for count in options.rows:
+            folder = Path(scratch, f"diagnosis{count}")
+            write_tables(options.data / "tables" / "ISIC2018_Task3_Training_GroundTruth.csv", count, folder)
+            compare_commands("diagnosis", folder, f"{count} images")
+        if options.distances:
+            compare_distances(Path(scratch, f"segmentation{options.copies[0]}"), options.distances)

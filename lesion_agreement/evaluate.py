@@ -1,6 +1,5 @@
 """`python -m lesion_agreement.evaluate`: score the predictions of any task, or compare two sets of them."""
 
-import gc
 import json
 import logging
 import re
@@ -80,7 +79,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # Searching the libraries' objects for garbage, at each import and at exit, took a fifth of a short run.
-    gc.set_threshold(100_000)
     main()
-    gc.freeze()

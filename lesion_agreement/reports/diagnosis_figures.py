@@ -30,7 +30,7 @@ def plot_confusion(counts: NDArray[np.intp], classes: Sequence[str]) -> Figure:
         if count and len(names) <= _MOST_NUMBERED:
             color = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, f"{count:,}", ha="center", va="center", color=color)
-    axes.set_xticks(range(len(columns)), columns, **({"rotation": 40, "ha": "right"} if slanted else {}))
+    axes.set_xticks(range(len(columns)), columns, rotation=40 * slanted, ha="right" if slanted else "center")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="Predicted class", ylabel="True class")
     axes.grid(False)

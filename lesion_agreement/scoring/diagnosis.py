@@ -93,20 +93,16 @@ def accuracy(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | N
 
 def aucs(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> Floats:
     """[k]: how often an image of the class outranks one of another class; a tie counts half."""
-    from scipy.sparse import csc_array
-
-    n_images = len(labels := np.asarray(labels))
-    by_image = np.ascontiguousarray(_weights(weights, n_images).T)
+    labels = np.asarray(labels)
+    by_image = np.ascontiguousarray(_weights(weights, len(labels)).T)  # so that picking images copies rows
     areas = []
     for index, scores in enumerate(np.asarray(probabilities).T):
-        # Odd slots are the scores of the class's own images, and even slots the gaps around them.
-        own = labels == index
-        levels = np.unique(scores[own])
-        slots = np.searchsorted(levels, scores, "left") + np.searchsorted(levels, scores, "right")
-        shape = 2 * len(levels) + 1, n_images
-        others = csc_array(((~own).astype(float), slots, np.arange(n_images + 1)), shape) @ by_image
-        running = np.cumsum(others, axis=0)
-        wins = (by_image[own] * (running[slots[own]] - others[slots[own]] / 2)).sum(axis=0)
+        own, others = np.flatnonzero(labels == index), np.flatnonzero(labels != index)
+        others = others[np.argsort(scores[others])]
+        running = np.zeros((len(others) + 1, *by_image.shape[1:]))
+        np.cumsum(by_image[others], axis=0, out=running[1:])
+        below, up_to = (running[scores[others].searchsorted(scores[own], side)] for side in ("left", "right"))
+        wins = (by_image[own] * (below + up_to)).sum(axis=0) / 2
         areas.append(_ratio(wins, by_image[own].sum(axis=0) * running[-1]))
     return np.stack(areas, axis=-1)
 

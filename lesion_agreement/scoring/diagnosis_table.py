@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, id_of, match_key, scan
-from lesion_agreement.data.tables import read_rows
+from lesion_agreement.data.tables import peek_columns, read_rows
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.reports.tables import escape_cell, unescape_cell
 
@@ -23,12 +23,12 @@ def find_table(path: Path) -> Path:
     """The file itself, or a folder's predictions.csv, or else its only table."""
     if not path.is_dir():
         return path
-    tables = [file for file in scan(path, deep=False).others if file.extension in TABLE_EXTENSIONS]
+    tables = _tables_in(path)
     chosen = [file for file in tables if file.stem.lower() == "predictions"] or tables
     if len(chosen) != 1:
-        found = some_of(Path(file.path).name for file in tables) or "no CSV file"
+        found = some_of(file.name for file in tables) or "no CSV file"
         raise UserError(f"{path} holds {found}. Give the table of probabilities itself.")
-    return Path(chosen[0].path)
+    return chosen[0]
 
 
 def read_probabilities(path: Path, classes: Sequence[str]) -> pd.DataFrame:
@@ -47,17 +47,36 @@ def read_probabilities(path: Path, classes: Sequence[str]) -> pd.DataFrame:
         raise UserError(f"{path} has no rows under its header.")
 
     numbers = cells.drop(columns=id_column).map(_probability)
-    for column in named:
+    further = _further_classes(path, numbers, list(named))
+    for column in [*named, *further]:
         if len(bad := numbers.index[numbers[column].isna()]):
             raise UserError(
                 f"{path}, line {bad[0]}: {column} is {cells.at[bad[0], column]!r}"
                 f"{f', and {len(bad) - 1} more lines are like it' if len(bad) > 1 else ''}. "
                 "Write probabilities, as numbers from 0 to 1."
             )
-    further = _further_classes(path, numbers, list(named))
     found = numbers[[*named, *further]].rename(columns=named | further)
     found = found[[*(name for name in classes if name in found), *further.values()]]
     return _by_image(path, found, cells[id_column])
+
+
+def unweighted_images(root: Path) -> set[str]:
+    """Those to which the challenge's table of labels, at or in `root`, gives a `score_weight` of 0."""
+    paths = _tables_in(root) if root.is_dir() else [root]
+    columns, ids = {"image", "score_weight"}, set()
+    for path in (path for path in paths if peek_columns(path, columns) == columns):
+        for line, row in read_rows(path, columns).rows.items():
+            if (weight := _probability(row["score_weight"])) not in (0, 1):
+                raise UserError(
+                    f"{path}, line {line}: score_weight is {row['score_weight']!r}. Write 0 or 1."
+                )
+            if not weight:
+                ids.add(id_of(row["image"]))
+    return ids
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    return [Path(file.path) for file in scan(folder, deep=False).others if file.extension in TABLE_EXTENSIONS]
 
 
 def _probability(cell: str) -> float:
@@ -72,7 +91,7 @@ def _probability(cell: str) -> float:
 def _further_classes(path: Path, numbers: pd.DataFrame, named: list[str]) -> dict[str, str]:
     """Classes by column, of which the truth has no image. Without them, a wrong answer could turn right."""
     prefix = next((each for each in _PREFIXES[1:] if all(name.startswith(each) for name in named)), "")
-    others = numbers.drop(columns=named).dropna(axis=1).columns
+    others = numbers.drop(columns=named).dropna(axis=1, thresh=len(numbers) // 2 + 1).columns
     further = {name: unescape_cell(name).removeprefix(prefix) for name in others if name.startswith(prefix)}
     if not further or (not prefix and _add_up(numbers[named])):
         return {}
@@ -86,7 +105,7 @@ def _further_classes(path: Path, numbers: pd.DataFrame, named: list[str]) -> dic
 
 
 def _add_up(probabilities: pd.DataFrame) -> bool:
-    return bool(np.allclose(probabilities.sum(axis=1), 1, atol=_SUM_TOLERANCE))
+    return bool(np.allclose(probabilities.dropna().sum(axis=1), 1, atol=_SUM_TOLERANCE))
 
 
 def _by_image(path: Path, probabilities: pd.DataFrame, names: pd.Series) -> pd.DataFrame:

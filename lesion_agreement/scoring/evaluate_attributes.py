@@ -36,6 +36,8 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         role: reading_counts(rows[role], folder) for role, folder in settings.folders().items()
     }
     counts = rows["predictions"]["attribute"].value_counts().reindex(ATTRIBUTES, fill_value=0)
+    for role, table in rows.items():
+        facts[role]["jaccard"] = float(pooled_jaccard(table))  # under the name that the challenge gives it
     facts["predictions"] |= {"n_masks": int(counts.sum()), "n_unknown": unknown, "masks": counts.to_dict()}
     return Evaluation(
         rows,

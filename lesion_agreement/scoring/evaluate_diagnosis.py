@@ -10,7 +10,7 @@ from lesion_agreement.data.labels import read_labels
 from lesion_agreement.data.layouts.listing import match_key
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring import diagnosis
-from lesion_agreement.scoring.diagnosis_table import find_table, read_probabilities
+from lesion_agreement.scoring.diagnosis_table import find_table, read_probabilities, unweighted_images
 from lesion_agreement.scoring.evaluation import Evaluation
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.truth import SCORE_A_PART, rows_to_score
@@ -22,11 +22,14 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     data = settings.data
     labelled, known = read_labels(data.root, data.label_map, data.classes, data.skip_bad_files)
     listed, split = rows_to_score(labelled, settings.split, settings.ids)
-    truth = diagnosis.scored_rows(listed).reset_index(drop=True)
-    if truth.empty:
-        raise UserError(f"The only image is {diagnosis.UNSCORED_IMAGE}, which the challenge does not score.")
-    if len(truth) < len(listed):
-        log.info("%s is not scored, as in the challenge.", diagnosis.UNSCORED_IMAGE)
+    unscored = {diagnosis.UNSCORED_IMAGE}.union(*(unweighted_images(root.expanduser()) for root in data.root))
+    truth = listed[~listed["image_id"].isin(unscored)].reset_index(drop=True)
+    if left_out := some_of(sorted(unscored.intersection(listed["image_id"]))):
+        if truth.empty:
+            raise UserError(
+                f"There is only {left_out}, which the challenge gives no weight. Add other images."
+            )
+        log.info("Not scored, as the challenge gives them no weight: %s", left_out)
 
     tables = {
         role: _probabilities(find_table(path), truth, known) for role, path in settings.folders().items()
@@ -55,8 +58,8 @@ def _probabilities(path: Path, truth: pd.DataFrame, classes: tuple[str, ...]) ->
     table = read_probabilities(path, classes)
     if lacking := [name for name in truth["label"].unique() if name not in table]:
         raise UserError(
-            f"{path} has no column for {some_of(lacking)}, of which the truth has images. Add one, with zeros "
-            "if the model does not know the class. To rename the truth's classes, set data.label_map=FILE."
+            f"{path} has no column for {some_of(lacking)}, of which the truth has images. Add one, with "
+            "zeros if the model lacks the class. To rename the truth's classes, set data.label_map=FILE."
         )
     positions = table.index.map(match_key).get_indexer(truth["image_id"].map(match_key))
     if len(missing := truth["image_id"][positions < 0]):

@@ -92,7 +92,8 @@ def _ceiling(masks: pd.DataFrame, seed: int) -> pd.DataFrame:
 def _ceiling_remark(row: dict[str, Any]) -> str:
     ends = "" if row["low"] is None else f" [{row['low']:+.4f}, {row['high']:+.4f}]"
     return (
-        f"Against the other masks of {row['n_images']} images, an annotator has a Jaccard of {row['human']:.4f} "
-        f"and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}.\nA model that learnt the "
-        "annotators' average is expected to beat single annotators. That does not make it more correct."
+        f"Against the other masks of {row['n_images']} images, an annotator has a Jaccard of "
+        f"{row['human']:.4f} and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}.\n"
+        "A model that learnt the annotators' average is expected to beat single annotators. That does not "
+        "make it more correct."
     )
