@@ -64,7 +64,7 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
         write_csv(analysis.ceiling.table, folder / "ceiling.csv")
     with house_style():
         figures = {
-            name: save_figure(figure, folder / "figures" / name, name.replace("_", " "))
+            name: _saved(figure, folder / "figures" / name, analysis.results.synthetic)
             for name, figure in _figures(analysis, curves)
         }
     tables = {
@@ -96,6 +96,13 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
         resamples=RESAMPLES,
         counted=counted,
     )
+
+
+def _saved(figure: Figure, stem: Path, synthetic: bool) -> Markup:
+    if synthetic:  # that label takes the top
+        for legend in figure.legends:
+            legend.set_loc("outside lower center")  # type: ignore[arg-type]
+    return save_figure(figure, stem, stem.name.replace("_", " "), synthetic)
 
 
 def _clear(folder: Path, source: Path | None) -> None:

@@ -13,7 +13,15 @@ SPLIT_KEYS = ("data.split_seed", "data.fold")
 NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.test_fraction", *SPLIT_KEYS)
 
 # Of keys that change together, the one that the user most likely swept gives the factor its name.
-_LAST = ("model.encoder", "model.pretrained", "model.width", "data.digest")
+_OF_PRETRAINED = ("model.frozen_depthwise", "model.frozen_stages", "optimizer.encoder_lr_factor")
+_LAST = ("model.encoder", "model.pretrained", "model.width", *_OF_PRETRAINED, "data.digest")
+# By factor, how the keys begin that only some of its levels use, and the others do not record.
+_OPTIONS = {
+    "training_set": ("selection.",),
+    "model": ("model.", "data.size"),
+    "model.pretrained": _OF_PRETRAINED,
+    "data.synthetic": ("data.synthetic_",),
+}
 # These act through data.digest, and so explain why it changed.
 DATA_KEYS = (
     *SPLIT_KEYS,
@@ -66,7 +74,7 @@ def find_factors(runs: pd.DataFrame) -> Factors:
         elif fixes(runs, names, key):
             by = _fewest_that_fix(runs, names, key)
             merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1
-            if not (merely_absent and len(by) == 1 and _is_option_of(key, by[0])):
+            if not (merely_absent and len(by) == 1 and key.startswith(_OPTIONS.get(by[0], ()))):
                 followers[key] = by
         else:
             if parent := next((name for name in names if _is_nested(runs, key, name)), None):
@@ -94,11 +102,6 @@ def level_order(level: str) -> tuple[int, float, str]:
 
 def ordered(levels: Iterable[str]) -> list[str]:
     return sorted(set(levels), key=level_order)
-
-
-def _is_option_of(key: str, factor: str) -> bool:
-    """Such as a threshold of `training_set=best`, which the other levels have no use for."""
-    return key.startswith("selection." if factor == "training_set" else (f"{factor}.", f"{factor}_"))
 
 
 def _fewest_that_fix(runs: pd.DataFrame, names: list[str], key: str) -> list[str]:

@@ -35,10 +35,10 @@ def cautions(analysis: Analysis) -> list[str]:
     if results.synthetic:
         sentences.insert(0, "These results come from synthetic data, and say nothing about real lesions.")
     if len(analysis.contrasts) and analysis.contrasts["images_low"].isna().all():
-        sentences.append(
-            "There is no interval over test images: that needs a study folder, a score that can be put "
-            "together from single images, and more than one image in each test set."
-        )
+        reason = "that needs a study folder, and more than one lesion in each test set"
+        if any(test.terms is None for test in results.tests.values()):
+            reason = f"the {results.outcome_name} cannot be put together from single images"
+        sentences.append(f"There is no interval over test images: {reason}.")
     return [*sentences, *limits.assumptions(analysis), *task_findings.cautions(analysis)]
 
 

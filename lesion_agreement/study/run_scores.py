@@ -23,6 +23,7 @@ from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table
 class TestScores:
     """One run on one test set under one test conditioning."""
 
+    n_stored: int  # the images in the file, to check it by
     summary: dict[str, float]  # every outcome of the task, and n_images
     terms: pd.DataFrame | None = None  # by image id; None where images cannot be resampled
     groups: dict[str, str] = field(default_factory=dict)  # by image id, where known
@@ -30,26 +31,24 @@ class TestScores:
     several_masks: bool = False
 
 
-def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -> dict[tuple, TestScores]:
-    """The tests in the record, by `TEST_KEYS`. The file may hold more after an interrupted scoring."""
+Tests = dict[tuple[str, str], TestScores]  # by TEST_KEYS
+
+
+def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -> Tests:
+    """The tests in the record. The file may hold more after an interrupted scoring."""
     name, reader = _READERS[task]
     damaged = UserError(
         f"{name}.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
     )
-    table, tests = folder.read_table(name), {}
-    if task != SEGMENTATION:
-        table["test_conditioning"] = "none"
+    sizes = {(key, c): test.n_images for key, test in record.test_sets.items() for c in test.conditionings}
+    table = folder.read_table(name)
     try:
-        stored = table.groupby(TEST_KEYS)
-        for test_set, test in record.test_sets.items():
-            for conditioning in test.conditionings:
-                rows = stored.get_group((test_set, conditioning))
-                if not _is_whole(rows, task, test.n_images):
-                    raise damaged
-                tests[test_set, conditioning] = reader(rows, outcome)
+        stored = reader(table, outcome)
+        if any(stored[test].n_stored != n_images for test, n_images in sizes.items()):
+            raise damaged
     except (KeyError, TypeError, ValueError) as error:
         raise damaged from error
-    return tests
+    return {test: stored[test] for test in sizes}
 
 
 def from_means(outcome: str, means: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -59,25 +58,35 @@ def from_means(outcome: str, means: NDArray[np.float64]) -> NDArray[np.float64]:
     return diagnosis.mean_over_classes(means)  # of one term, for a plain mean
 
 
-def _is_whole(rows: pd.DataFrame, task: str, n_images: int) -> bool:
-    if task == "synthesis":
-        return len(rows) == 1
-    return rows["image_id"].nunique() == n_images and (task != "diagnosis" or len(rows) == n_images)
-
-
 def _groups(rows: pd.DataFrame) -> dict[str, str]:
     return dict(rows.loc[rows["group"] != "", ["image_id", "group"]].to_numpy().tolist())
 
 
-def _segmentation(counts: pd.DataFrame, outcome: str) -> TestScores:
+def _segmentation(counts: pd.DataFrame, outcome: str) -> Tests:
     images = image_scores(counts)
-    summary = summary_scores(images).drop(columns=TEST_KEYS).to_dict("records")[0]
-    terms = images.set_index("image_id")[[outcome]] if outcome in images else None
-    return TestScores(summary, terms, _groups(counts), several_masks=len(counts) > len(images))
+    summaries = summary_scores(images).set_index(TEST_KEYS).to_dict("index")
+    groups = {name: _groups(rows) for name, rows in counts[counts["group"] != ""].groupby("test_set")}
+    n_masks = counts.groupby(TEST_KEYS).size()
+    return {
+        test: TestScores(
+            len(rows),
+            summaries[test],
+            rows[[outcome]] if outcome in rows else None,
+            groups.get(test[0], {}),
+            several_masks=n_masks[test] > len(rows),
+        )
+        for test, rows in images.set_index("image_id").groupby(TEST_KEYS)
+    }
 
 
-def _diagnosis(predictions: pd.DataFrame, outcome: str) -> TestScores:
-    predictions = diagnosis.scored_rows(predictions)
+def _by_test_set(read: Callable[[pd.DataFrame, str], TestScores]) -> Callable[[pd.DataFrame, str], Tests]:
+    return lambda table, outcome: {
+        (name, "none"): read(rows, outcome) for name, rows in table.groupby("test_set")
+    }
+
+
+def _diagnosis(stored: pd.DataFrame, outcome: str) -> TestScores:
+    predictions = diagnosis.scored_rows(stored)
     labels, probabilities, classes = diagnosis.from_table(predictions)
     scores = diagnosis.table_scores(predictions, np.ones(len(labels)))
     right = (diagnosis.decisions(probabilities) == labels).astype(float)[:, None]
@@ -85,6 +94,7 @@ def _diagnosis(predictions: pd.DataFrame, outcome: str) -> TestScores:
     by_class = np.where(np.eye(len(classes), dtype=bool)[labels], right, np.nan)
     terms = {"balanced_accuracy": by_class, "accuracy": right}.get(outcome)
     return TestScores(
+        len(stored),
         {name: float(score) for name, score in scores.items()} | {"n_images": len(labels)},
         None if terms is None else pd.DataFrame(terms, predictions["image_id"]),
         _groups(predictions),
@@ -99,18 +109,19 @@ def _attributes(counts: pd.DataFrame, _: str) -> TestScores:
         "pooled_dice": float(attributes.pooled_dice(counts)),
         "n_images": len(terms),
     }
-    return TestScores(summary, terms, _groups(counts), attributes.jaccard_by_attribute(counts))
+    return TestScores(len(terms), summary, terms, _groups(counts), attributes.jaccard_by_attribute(counts))
 
 
 def _synthesis(distances: pd.DataFrame, _: str) -> TestScores:
     row = distances.iloc[0].replace("", np.nan)  # a test set of one image has no distance
     summary = {name: float(row[name]) for name in ("distance", *BASELINES) if name in row}
-    return TestScores(summary | {"n_images": int(row["n_images"])})
+    n_images = int(row["n_images"])
+    return TestScores(n_images, summary | {"n_images": n_images})
 
 
-_READERS: dict[str, tuple[Table, Callable[[pd.DataFrame, str], TestScores]]] = {
+_READERS: dict[str, tuple[Table, Callable[[pd.DataFrame, str], Tests]]] = {
     SEGMENTATION: ("counts", _segmentation),
-    "diagnosis": ("predictions", _diagnosis),
-    "attributes": ("counts", _attributes),
-    "synthesis": ("distances", _synthesis),
+    "diagnosis": ("predictions", _by_test_set(_diagnosis)),
+    "attributes": ("counts", _by_test_set(_attributes)),
+    "synthesis": ("distances", _by_test_set(_synthesis)),
 }

@@ -23,8 +23,8 @@ def cautions(analysis: Analysis) -> list[str]:
     if "staple" in [*targets, *runs.get("target", [])]:
         sentences.append(
             "target=staple estimates each annotator's reliability from one image's masks. Two masks barely "
-            "identify it: nothing says who is right, and where one lies inside the other, the ring between them "
-            "gets 0.5, as in the soft mean."
+            "identify it: nothing says who is right, and where one lies inside the other, the ring "
+            "between them gets 0.5, as in the soft mean."
         )
     if lacking := analysis.ceiling.lacking:
         sentences.append(

@@ -43,6 +43,12 @@ def test_thresholds_are_nested_in_the_training_sets_that_use_them(tmp_path):
     assert "no run for" not in said(analysis)
 
 
+def test_keys_that_only_pretrained_networks_have_do_not_name_the_factor(tmp_path):
+    tuned = {"model.pretrained": True, "model.frozen_stages": 1, "optimizer.encoder_lr_factor": 0.1}
+    analysis = study_of(tmp_path, [{"model.pretrained": False}, tuned])
+    assert analysis.design.factors.names == ["model.pretrained"] and "together" not in said(analysis)
+
+
 def test_one_threshold_is_no_factor(tmp_path):
     analysis = study_of(tmp_path, [{}, {"training_set": "best", "selection.threshold": 0.5}])
     assert list(primary(analysis).index) == [("best", "all")]
