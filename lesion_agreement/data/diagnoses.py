@@ -15,7 +15,7 @@ CHALLENGE_CLASSES = ("MEL", "NV", "BCC", "AKIEC", "BKL", "DF", "VASC")
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Equal for `Melanoma, NOS` and `melanoma_nos`, and for `1` and `1.0`. `A+` and `A-` stay apart."""
-    return re.sub(r"[\s_,]+|(?<=\w)-(?=\w)", " ", re.sub("['\u2019]", "", plain(name))).strip()
+    return re.sub(r"[\s_,]+|(?<=\w)-(?=\w)", " ", re.sub("['\u2019]", "", plain(name))).strip().rstrip(".")
 
 
 @cache

@@ -50,6 +50,7 @@ def labels_of(dataset):
     "table",
     [
         ONE_HOT + "a,0.0,1.0,0.0,0.0,0.0,0.0,0.0\nb,1.0,0.0,0.0,0.0,0.0,0.0,0.0",
+        "image;NV;MEL\na;1,0;0,0\nb;0.00E+00;1.00E+00",
         "image,NV,MEL,score_weight\na,1,0,1\nb,0,1,1",
         "lesion_id,image_id,dx\nL1,a,nv\nL2,b,mel",
         "isic_id,diagnosis_1,diagnosis_3,diagnosis_4\na,Benign,Nevus,\nb,Malignant,Melanoma Invasive,Other",
@@ -80,7 +81,7 @@ def test_ph2s_table_and_dermofits_folders(write, load):
 @pytest.mark.parametrize(
     "table",
     [
-        "image,label\nc,type 10\nb,Type 2\na,type_2\nd,Type 2",
+        "image,label\nc,type 10\nb,Type 2\na,type_2.\nd,Type 2",
         "image,type 10,Type 2\nc,1,0\nb,0,1\na,0,1\nd,0,1",
     ],
 )
@@ -180,6 +181,16 @@ def test_a_table_among_the_roots_replaces_the_folders_own(write, load):
     root = write("a.jpg", "b.jpg", train="image,label\na.jpg,x", test="image,label\nb.jpg,y")
     assert load(root).images["split"].tolist() == ["train", "test"]
     assert labels_of(load(root, root / "test.csv")) == {"b": "y"}
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [("image,Befund\na,x", "gives no image a label"), ("image,label\nz,x", "names none of")],
+)
+def test_a_table_among_the_roots_is_never_passed_over(write, load, table, message):
+    root = write("mel/a.jpg", "nv/b.jpg", mine=table)
+    with pytest.raises(UserError, match=message):
+        load(root, root / "mine.csv")
 
 
 def test_the_digest_follows_the_labels(write, load):

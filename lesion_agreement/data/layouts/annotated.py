@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lesion_agreement.data.layouts.attribute_sources import add_attribute_files
+from lesion_agreement.data.layouts.folder_splits import split_by_root
 from lesion_agreement.data.layouts.image_roots import Sources, listed_images, read_images, sort_roots
 from lesion_agreement.data.layouts.label_sources import add_diagnoses
 from lesion_agreement.data.layouts.label_tables import read_label_table
@@ -14,7 +15,7 @@ from lesion_agreement.data.layouts.names import ATTRIBUTES, SUPERPIXELS
 from lesion_agreement.data.layouts.roots import read_roots
 from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.settings import Need
-from lesion_agreement.data.tables import peek_columns
+from lesion_agreement.data.tables import peek_columns, read_text
 from lesion_agreement.errors import UserError, some_of
 
 _HOW_TO_LABEL = """\
@@ -33,9 +34,11 @@ def read_annotated(roots: Sequence[Path], need: Need, need_images: bool, label: 
     rows = _with_masks(roots, sources, label) if need == "maps" else read_images(roots, sources)
     if need_images and not any(row.image for row in rows):
         raise _nothing_fits("images", roots, sources, "Add the images' folder: 'data.root=[IMAGES,LABELS]'.")
-    if need != "attributes":
-        add_diagnoses(rows, sources, optional=need == "maps")
-    if need != "labels":
+    if rows or need == "labels":  # a table of labels may also give splits and groups, which all tasks share
+        add_diagnoses(rows, sources, optional=need != "labels")
+    if need == "labels":
+        _refuse_unread_tables(sources)
+    else:
         add_attribute_files(rows, sources)
     if need == "labels" and not any(row.diagnoses for row in rows):
         raise _nothing_fits("images with a label", roots, sources, _HOW_TO_LABEL)
@@ -52,7 +55,19 @@ def _with_masks(roots: Sequence[Path], sources: Sources, label: Sequence[str]) -
     rest = [root for root in roots if root not in maskless and root not in labels]
     rest = rest or list(sources.folders) or [path.parent for path in maskless.values()]
     rows = read_roots(rest, label, need_images=not maskless, scanned=sources.folders)
-    return rows + listed_images(sources.manifests, len(roots) > 1)
+    listed = listed_images(sources.manifests, len(roots) > 1)
+    split_by_root(listed, list(sources.manifests))
+    return rows + listed
+
+
+def _refuse_unread_tables(sources: Sources) -> None:
+    """Other labels must not stand in for those of a table that was given."""
+    for path in sources.tables:
+        if not is_metadata(peek_columns(path, METADATA_COLUMNS)) and not read_label_table(path):
+            raise UserError(
+                f"{path} gives no image a label. It starts with {read_text(path).strip()[:80]!r}.\n"
+                + _HOW_TO_LABEL
+            )
 
 
 def _add_groups(rows: Sequence[Row], sources: Sources) -> None:

@@ -36,6 +36,11 @@ def add_diagnoses(rows: list[Row], sources: Sources, optional: bool) -> None:
         rows += _rows_without_images(given)
         return
     covered = _apply(given, rows)
+    if given and not covered and not optional:
+        raise UserError(
+            f"{given[0].table.path} names none of the images, whose ids are such as "
+            f"{some_of((row.image_id for row in rows), 3)}. Write ids or file names in its column image."
+        )
     for root, own in by_root.items():
         if any(row.image in covered or row.diagnoses for row in own):
             continue

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.data.diagnoses import CHALLENGE_CLASSES, challenge_class
 from lesion_agreement.data.layouts.metadata import ID_COLUMNS, LINK_COLUMNS
 from lesion_agreement.data.layouts.rows import Diagnosis
-from lesion_agreement.data.tables import Table, peek_columns, plain, read_rows
+from lesion_agreement.data.tables import Table, peek_columns, read_rows
 from lesion_agreement.errors import UserError
 
 NAME_COLUMNS = (
@@ -54,7 +55,7 @@ _OTHER_COLUMNS = {
     "validation_weight",
 }
 _NO_LABEL = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "unknown", "unk", "-", "?"})
-_FLAGS = {"0": False, "false": False, "": False, "1": True, "true": True}
+_FLAG = re.compile(r"(?P<set>true|1(?:[.,]0+)?(?:e\+0+)?)|false|0(?:[.,]0+)?(?:e\+0+)?|", re.I)
 
 Diagnoses = dict[int, tuple[Diagnosis, ...]]  # by line
 
@@ -106,7 +107,7 @@ def diagnoses_in(table: Table) -> Diagnoses:
 def _one_hot(table: Table) -> Diagnoses:
     """A column of 0 and 1 for each class. Under other names than the challenges', each row has one 1."""
     others = [name for name in table.columns if name not in _OTHER_COLUMNS]
-    flags = [name for name in others if all(plain(cells[name]) in _FLAGS for cells in table.rows.values())]
+    flags = [name for name in others if all(_flag(cells[name]) is not None for cells in table.rows.values())]
     codes = [name for name in others if name in _CODES]
     if len(codes) > 1 and not set(codes) <= set(flags):
         _refuse_mistyped(table, codes)
@@ -131,18 +132,20 @@ def _one_hot(table: Table) -> Diagnoses:
     }
 
 
+@lru_cache(maxsize=64)
+def _flag(cell: str) -> bool | None:
+    """`1`, `1.0`, `1,0` and `TRUE` are set, and an empty cell is not. None for what is no flag."""
+    match = _FLAG.fullmatch(cell)
+    return bool(match["set"]) if match else None
+
+
 def _ticked(cells: Mapping[str, str], columns: list[str]) -> list[str]:
-    return [name for name in columns if _FLAGS[plain(cells[name])]]
+    return [name for name in columns if _flag(cells[name])]
 
 
 def _refuse_mistyped(table: Table, codes: list[str]) -> None:
     """A few odd cells are mistakes. Many are a classifier's probabilities, which are no labels."""
-    odd = [
-        (line, name)
-        for line, cells in table.rows.items()
-        for name in codes
-        if plain(cells[name]) not in _FLAGS
-    ]
+    odd = [(line, name) for line, cells in table.rows.items() for name in codes if _flag(cells[name]) is None]
     if 2 * len({line for line, _ in odd}) <= len(table.rows):
         line, name = odd[0]
         raise UserError(
