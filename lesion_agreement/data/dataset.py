@@ -15,6 +15,7 @@ from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
 from lesion_agreement.data.cache import ImageCache, MaskCache, Rows
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
+from lesion_agreement.data.pixels import LEAST_DRAFT, THUMBNAIL_SIZE
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings, Need
 from lesion_agreement.data.store import key_of
@@ -47,6 +48,7 @@ class Dataset:
     masks: pd.DataFrame = field(repr=False)
     skipped: tuple[Problem, ...]
     mask_cache: MaskCache = field(repr=False)
+    need: Need = "masks"
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # on images that are left out though their files are sound
 
@@ -62,8 +64,14 @@ class Dataset:
         return self._image_cache().pixels()
 
     def thumbnails(self) -> NDArray[np.uint8]:
-        """[n, 32, 32, 3], the same for every `size` up to 256."""
-        return self._image_cache().thumbnails()
+        """[n, 32, 32, 3], the same for every `size` up to 256; and above that too, but for segmentation.
+
+        A diagnosis and its generator work at different sizes, and must find the same copies to share a split.
+        """
+        cache = self._image_cache()
+        if self.need != "masks" and self.size > LEAST_DRAFT:
+            cache = replace(cache, size=THUMBNAIL_SIZE)
+        return cache.thumbnails()
 
     def conditioned(self, conditioning: Conditioning, size: int | None = None) -> Rows:
         """Row j is mask j: bool [size, size], conditioned at `mask_size` and then resized."""
@@ -143,6 +151,7 @@ def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") 
         masks=masks,
         skipped=skipped,
         mask_cache=mask_cache,
+        need=need,
         classes=annotations.classes,
         notes=annotations.notes,
     )

@@ -20,7 +20,7 @@ from lesion_agreement.masks.conditioning import Mask
 MAX_PIXELS = 150_000_000
 THUMBNAIL_SIZE = 32
 
-_LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
+LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
 _OVER_THE_CAP = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 
 # Pillow warns from 89 megapixels, below our own cap.
@@ -55,7 +55,7 @@ def read_image(path: str | Path, size: int | None = None) -> Picture:
         box = None
         if size and file.format in ("JPEG", "MPO"):
             geometry = Geometry(*file.size, orientation_of(file))
-            draft = file.draft("RGB", (max(size, _LEAST_DRAFT),) * 2)
+            draft = file.draft("RGB", (max(size, LEAST_DRAFT),) * 2)
             box = draft[1] if draft else None
             image = _as_rgb(file)
         else:

@@ -199,6 +199,15 @@ def test_the_digest_follows_the_labels(write, load):
     assert load(write(truth="image,label\na,y\nb,x")).digest != first
 
 
+def test_copies_are_sought_in_the_same_thumbnails_at_every_size(write, tmp_path):
+    root = write("mel/a.jpg")
+    Image.open(root / "mel/a.jpg").resize((1100, 1100)).save(root / "mel/a.jpg")
+    datasets = [
+        load_dataset(DataSettings(root=root, size=size), tmp_path / "cache", "labels") for size in (64, 600)
+    ]
+    assert np.array_equal(*(dataset.thumbnails() for dataset in datasets))
+
+
 def test_twins_are_refused(write, load):
     with pytest.raises(UserError, match=r"data\.synthetic=DIR"):
         load(write("a.jpg", manifest="image,label,synthetic,source_id\na.jpg,x,true,b"))
