@@ -16,6 +16,7 @@ from lesion_agreement.atomic import replacing
 from lesion_agreement.diagnosis.balance import class_rarity
 from lesion_agreement.diagnosis.ensemble_settings import Method
 from lesion_agreement.errors import UserError
+from lesion_agreement.format_versions import refuse_newer
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
 
 FORMAT_VERSION = 1
@@ -79,11 +80,7 @@ def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
     """The checkpoints and the combiner of an `ensemble.json`."""
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format version {stored['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade lesion_agreement."
-            )
+        refuse_newer(path, stored["format_version"], FORMAT_VERSION)
         record = EnsembleRecord.model_validate(stored)
         stacker = None
         if record.method == "stack":

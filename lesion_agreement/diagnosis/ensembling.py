@@ -11,7 +11,7 @@ from lesion_agreement.diagnosis.combiners import ENSEMBLE_FILE, Combiner, fit_co
 from lesion_agreement.diagnosis.cross_fitting import FOLDS, Tested, fit_and_test
 from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
 from lesion_agreement.diagnosis.members import Members, find_members, read_answers
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table, write_csv
@@ -38,6 +38,11 @@ def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
         fit = partial(fit_combiner, method, k=k, seed=settings.seed)
         combiner, tested, overlaps = fit_and_test(answers, fitted_on, fit, settings.seed)
         notes += overlaps
+        labels = set(answers[fitted_on].images["label"])
+        if method == "stack" and (absent := [name for name in classes if name not in labels]):
+            notes.append(
+                f"{fitted_on} has no image of {some_of(absent, 10)}, so the stacker never names that."
+            )
     else:
         combiner = Combiner(tuple(range(len(members))))
         tested = {name: Tested(each, combiner(each.probabilities)) for name, each in answers.items()}

@@ -16,6 +16,8 @@ from lesion_agreement.training.encoders import ImageNetwork, checked_network
 class Classifier(ImageNetwork):
     """uint8 images [B, S, S, 3] to float32 logits [B, k]. It knows the views that it is tested on."""
 
+    encoder: Any  # timm's models share attributes, but no type
+
     def __init__(
         self,
         encoder: str,
@@ -31,8 +33,9 @@ class Classifier(ImageNetwork):
         self.description |= {"augmentation": augmentation, "replicas": replicas}
         built_for_one_size = getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False)
         options: dict[str, Any] = {"img_size": size} if built_for_one_size else {}
-        self.encoder: Any = timm.create_model(encoder, pretrained, num_classes=0, **options)
-        self.encoder.to(memory_format=torch.channels_last)
+        self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options).to(
+            memory_format=torch.channels_last
+        )
         width = getattr(self.encoder, "head_hidden_size", self.encoder.num_features)
         self.head = nn.Linear(width, len(classes))
         nn.init.normal_(self.head.weight, std=0.001)  # a loud random head would unsettle the encoder
@@ -62,13 +65,15 @@ def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier
 def freeze(encoder: nn.Module, model: ModelSettings) -> None:
     """Spare the backward pass its dearest parts: the first stages, and the depthwise kernels' gradients."""
     if model.frozen_stages:
-        stages = [stage["module"] for stage in getattr(encoder, "feature_info", [])]
+        named = dict(encoder.named_modules())
+        names = [stage["module"] for stage in getattr(encoder, "feature_info", [])]
+        stages = [named[name] for name in names if name in named]
         if len(stages) < model.frozen_stages:
             raise UserError(
                 f"model.frozen_stages={model.frozen_stages}, but model.encoder={model.encoder} has "
-                f"{len(stages)} stages. Lower it."
+                f"{len(stages)} stages that can be frozen. Lower it."
             )
-        layers, last = list(encoder.modules()), encoder.get_submodule(stages[model.frozen_stages - 1])
+        layers, last = list(named.values()), stages[model.frozen_stages - 1]
         for layer in [*layers[1 : layers.index(last)], *last.modules()]:
             for weights in layer.parameters(recurse=False):
                 weights.requires_grad_(False)

@@ -105,6 +105,12 @@ def test_a_stacker_learns_what_no_mean_can_and_is_stored_as_json(ensemble, tmp_p
     assert "learner" in json.loads((tmp_path / "ensembles" / "stack" / "stacker.json").read_bytes())
 
 
+def test_a_class_that_a_stacker_never_saw_is_named(ensemble, tmp_path, caplog):
+    write_run(tmp_path, 0, {"holdout": images(range(20)).query("label != 'b'")})
+    ensemble(method="stack")
+    assert "holdout has no image of b" in caplog.text
+
+
 @pytest.mark.parametrize("method", ["mean", "best"])
 def test_images_that_a_member_learnt_from_are_left_out(method, ensemble, tmp_path):
     other = images(range(100, 120))
@@ -177,3 +183,10 @@ def test_the_command_writes_a_report(tmp_path, monkeypatch, capsys):
     assert "1.0000" in capsys.readouterr().out
     page = (tmp_path / "ensembles" / "best-data.fold_0_1" / "report.html").read_text()
     assert all(words in page for words in ("1 best of 2 runs", "cross-fitted", "Confusion", "synthetic"))
+
+
+@pytest.mark.parametrize(("text", "message"), [("{", "damaged"), ('{"format_version": 2}', "Upgrade")])
+def test_an_unreadable_ensemble_is_refused(text, message, tmp_path):
+    (tmp_path / "ensemble.json").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_ensemble(tmp_path / "ensemble.json")
