@@ -151,10 +151,10 @@ def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):
 
 def test_doubt_ranks_the_masks_on_which_the_networks_disagree(run, monkeypatch):
     """One network finds what is darker than 128, the other than 170. Only the halo of b lies between."""
-    photograph(Path("photos/a.png"), ellipse())
+    Path("photos").mkdir()
     haloed = np.where(ellipse(radius=0.3), 149, 250) - 129 * ellipse()
-    Image.fromarray(haloed.astype(np.uint8)).convert("RGB").save("photos/b.png")
-    Image.new("RGB", (50, 40), "white").save("photos/c.png")
+    for name, levels in ("a", 250 - 230 * ellipse()), ("b", haloed), ("c", np.full((40, 50), 250)):
+        Image.fromarray(levels.astype(np.uint8)).convert("RGB").save(f"photos/{name}.png")
     members = [known_checkpoint(Path(f"{level}.ckpt"), monkeypatch, level=level) for level in (128, 170)]
     run("checkpoint=[{},{}]".format(*members))
     table = read_csv(Path("out/doubt.csv"))
