@@ -80,6 +80,7 @@ def test_a_run_keeps_its_last_epoch_its_samples_and_what_it_saw(generator):
         "epoch-001.jpg",
         "epoch-002.jpg",
     ]
+    assert (generator.path / "samples.jpg").read_bytes() == max(generator.path.glob("samples/*")).read_bytes()
     training = load_generator(generator.best_checkpoint)[1]
     assert training.seen.images["image_id"].tolist() == ids_of(generator, "train")
     assert (training.form.classes, training.form.attributes) == (("MEL", "NV"), ())
@@ -154,6 +155,19 @@ def test_another_split_is_refused_with_commands_that_mend_it(command, twins, tmp
     command("synthesize", *making)
     command("train", *keys, f"data.synthetic=[{twins},{making[-1].removeprefix('output_dir=')}]")
     assert run_folders(tmp_path / "study")[0].read_record().status == "trained"
+
+
+def test_a_study_of_folds_gives_each_split_its_own_twins(command, tmp_path):
+    command("train", *GENERATOR, "data.fold=0,1", f"output_dir={tmp_path / 'generators'}")
+    command("synthesize", f"checkpoint={tmp_path / 'generators'}", f"output_dir={tmp_path / 'twins'}")
+    keys = ("data.fold=0,1", f"data.synthetic={tmp_path / 'twins'}", f"output_dir={tmp_path / 'study'}")
+    command("train", *CLASSIFIER, *keys)
+    first, second = (set(ids_of(run, "train")) for run in run_folders(tmp_path / "study"))
+    assert first != second
+    for ids in first, second:
+        assert {f"{name}_synthetic" for name in ids if "_" not in name} == {
+            name for name in ids if "_" in name
+        }
 
 
 @pytest.mark.parametrize("key", ["data.root", "data.extra", "+test_sets.fake"])

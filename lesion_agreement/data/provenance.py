@@ -31,7 +31,7 @@ class Fingerprints:
     def of(cls, dataset: Dataset) -> "Fingerprints":
         colored = dataset.thumbnails()
         grey = cv2.cvtColor(colored.reshape(-1, *colored.shape[2:]), cv2.COLOR_RGB2GRAY)
-        return cls(dataset.images[list(_COLUMNS)], grey.reshape(colored.shape[:3]))
+        return cls(dataset.images[list(_COLUMNS)], np.asarray(grey, np.uint8).reshape(colored.shape[:3]))
 
     def thumbnails(self) -> NDArray[np.uint8]:
         return self.grey[..., None].repeat(3, axis=-1)

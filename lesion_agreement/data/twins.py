@@ -12,7 +12,7 @@ import pandas as pd
 
 from lesion_agreement.data.cache import ImageCache
 from lesion_agreement.data.digests import file_digests
-from lesion_agreement.data.leaks import find_cases
+from lesion_agreement.data.leaks import Pictured, find_cases
 from lesion_agreement.data.preparation import HOLDOUT, OWN_TEST_SPLIT, PreparedData
 from lesion_agreement.data.problems import report_problems
 from lesion_agreement.data.provenance import MANIFEST, PROVENANCE, Provenance
@@ -94,7 +94,7 @@ def _manifests(root: Path) -> list[Path]:
 def _offer(manifest: Path, data: PreparedData) -> _Offer:
     provenance = Provenance.read(manifest.parent)
     tests = {name: test.dataset for name, test in data.test_sets.items()}
-    sets = [provenance.seen, provenance.sources, data.pool, *tests.values()]
+    sets: list[Pictured] = [provenance.seen, provenance.sources, data.pool, *tests.values()]
     bounds = np.cumsum([len(each.images) for each in sets])[:-1]
     seen, source_cases, pool_cases, *test_cases = np.split(find_cases(sets), bounds)
 

@@ -50,7 +50,7 @@ def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Itera
             yield Drawing(row, *(values[at][canvases.boxes[row]] for values in arrays))
 
 
-def write_sheet(generator: Generator, canvases: Canvases, path: Path) -> None:
+def write_sheet(generator: Generator, canvases: Canvases, *paths: Path) -> None:
     """Eight images, of as many classes as there are: their maps, their twins and themselves."""
     by_class: dict[str, list[int]] = {}
     for row, diagnosis in enumerate(canvases.diagnoses):
@@ -70,6 +70,7 @@ def write_sheet(generator: Generator, canvases: Canvases, path: Path) -> None:
                 (left + 2, top + 2), f"{kind}  {canvases.diagnoses[drawing.row]}", "black"
             )
             sheet.paste(ImageOps.contain(Image.fromarray(pixels), tile), (left, top + _CAPTION))
-    path.parent.mkdir(exist_ok=True)
-    with replacing(path) as partial:
-        sheet.save(partial, "JPEG", quality=90, comment=MARK)
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as partial:
+            sheet.save(partial, "JPEG", quality=90, comment=MARK)

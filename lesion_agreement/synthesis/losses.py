@@ -44,7 +44,7 @@ class VggLoss(ImageNetwork):
                 if isinstance(layer, nn.Conv2d):
                     layer.reset_parameters()
         self.scale_inputs_for(None)
-        self.features.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.features.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def forward(self, fake: Tensor, real: Tensor) -> Tensor:
         fake, real = (self.scaled((images.permute(0, 2, 3, 1) + 1) * 127.5) for images in (fake, real))

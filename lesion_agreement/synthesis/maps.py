@@ -85,7 +85,8 @@ class Canvases:
 
     def picture(self, row: int) -> NDArray[np.uint8]:
         """At the size of the image's box."""
-        return cv2.resize(self.pixels[row], self.shapes[row][::-1], interpolation=cv2.INTER_AREA)
+        resized = cv2.resize(self.pixels[row], self.shapes[row][::-1], interpolation=cv2.INTER_AREA)
+        return np.asarray(resized, np.uint8)
 
     def lesion(self, row: int) -> Mask:
         """At the size of the image's box. Several annotators vote."""
@@ -108,7 +109,7 @@ class Canvases:
         )
         for at, row in enumerate(rows):
             box, lesion = self.boxes[row], self.lesion(row)
-            axes = tuple(np.flatnonzero(rng.random(2) < 0.5)) if rng else ()
+            axes = tuple(np.flatnonzero(rng.random(2) < 0.5).tolist()) if rng else ()
             bits = (
                 np.zeros_like(lesion, np.uint8)
                 if self.bits is None

@@ -66,7 +66,8 @@ class Synthesis(Task[TrainSettings]):
         samples = self._canvases(self.plan.part("validation"))
 
         def show(generator: Generator, epochs: int) -> None:
-            write_sheet(generator, samples, self.plan.folder.path / "samples" / f"epoch-{epochs:03}.jpg")
+            run = self.plan.folder.path
+            write_sheet(generator, samples, run / "samples" / f"epoch-{epochs:03}.jpg", run / "samples.jpg")
 
         return SynthesisModule(self._untrained(), self.settings, total_steps, facts, show)
 
