@@ -30,6 +30,7 @@ class SuperpixelNetwork(ImageNetwork):
     """`learnt` says which attributes the training data had an example of. The others are never predicted."""
 
     learnt: Tensor
+    encoder: Any  # of timm
 
     def __init__(self, kind: str, encoder: str, size: int) -> None:
         super().__init__()
@@ -54,7 +55,7 @@ class PooledNetwork(SuperpixelNetwork):
 
     def __init__(self, encoder: str, size: int, pretrained: bool = False) -> None:
         super().__init__("pooled", encoder, size)
-        self.encoder: Any = timm.create_model(encoder, pretrained=pretrained, features_only=True)
+        self.encoder = timm.create_model(encoder, pretrained=pretrained, features_only=True)
         levels = self.encoder.feature_info
         self.first_level = sum(stride < _FINEST_STRIDE for stride in levels.reduction())
         self.laterals = nn.ModuleList(_layer(width, 1) for width in levels.channels()[self.first_level :])
@@ -92,7 +93,7 @@ class PatchNetwork(SuperpixelNetwork):
 
     def __init__(self, encoder: str, size: int, pretrained: bool = False) -> None:
         super().__init__("patches", encoder, size)
-        self.encoder: Any = timm.create_model(encoder, pretrained=pretrained, num_classes=0)
+        self.encoder = timm.create_model(encoder, pretrained=pretrained, num_classes=0)
         self.head = nn.Linear(self.encoder.head_hidden_size, len(ATTRIBUTES) + 1)
         self.scale_inputs_for(self.encoder.pretrained_cfg)
 
@@ -124,7 +125,7 @@ class PatchNetwork(SuperpixelNetwork):
 def make_network(kind: str, encoder: str, size: int, pretrained: bool = False) -> SuperpixelNetwork:
     """`size` is the side of the squashed image, or of a patch."""
     network = (PatchNetwork if kind == "patches" else PooledNetwork)(encoder, size, pretrained)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def pooled_scene(image: np.ndarray, superpixels: Superpixels) -> Tensors:

@@ -43,7 +43,7 @@ class TiledImage(NamedTuple):
         tiles_a_row = -(-self.width // _TILE)
         with self.file().open("rb") as file:
             strips = [cv2.hconcat([_tile(file, y * tiles_a_row + x) for x in across]) for y in down]
-        window = np.concatenate(strips)
+        window: NDArray = np.concatenate(strips)
         return window.take(rows - down[0] * _TILE, axis=0).take(columns - across[0] * _TILE, axis=1)
 
     def _encode(self) -> bytes:
