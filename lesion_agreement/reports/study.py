@@ -101,7 +101,7 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
 def _saved(figure: Figure, stem: Path, synthetic: bool) -> Markup:
     if synthetic:  # that label takes the top
         for legend in figure.legends:
-            legend.set_loc("outside lower center")  # type: ignore[arg-type]
+            legend.set_loc("outside lower center")
     return save_figure(figure, stem, stem.name.replace("_", " "), synthetic)
 
 

@@ -26,6 +26,7 @@ from lesion_agreement.study.run_folder import MAIN_LEVELS
 
 _DEFAULTS = {"test_set": "test", "test_conditioning": "none"}
 _SEED_COLUMNS = ("seed", "replicate", "replication", "run")
+_TOTALS = ("total", "grand total")
 _NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -112,6 +113,9 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
     """The rows that have a score, with the score as a number."""
     blank = table[outcome].str.lower().isin(_NO_SCORE)
     notes = [f"Left out: {counted(blank.sum(), 'row')} with no {outcome}."] if blank.any() else []
+    if table.iloc[-1, 0].lower().rstrip(":") in _TOTALS:  # a sum of distances looks like one more
+        notes.append(f"Left out: the last row, {table.iloc[-1, 0]}.")
+        blank.iloc[-1] = True
     text = table.loc[~blank, outcome]
     if text.empty:
         raise UserError(f"{path}: the column {outcome} is empty.")
@@ -135,7 +139,7 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
 
 def _numbers(text: pd.Series) -> pd.Series:
     """NaN where there is none. Python's parser is exact, unlike pandas'."""
-    digits = text.str.replace(",", ".")
+    digits = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     return digits.where(pd.to_numeric(digits, errors="coerce").notna(), "nan").map(float)
 
 

@@ -52,7 +52,7 @@ class Results:
     notes: list[str]
     task: str = SEGMENTATION
     runs: dict[RunFolder, RunRecord] = field(default_factory=dict)
-    tests: dict[tuple[str, ...], TestScores] = field(default_factory=dict)  # by run and TEST_KEYS
+    tests: dict[tuple[str, str, str], TestScores] = field(default_factory=dict)  # by run and TEST_KEYS
     shares_folder: bool = False  # with runs of another task
 
     @property

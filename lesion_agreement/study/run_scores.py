@@ -63,19 +63,19 @@ def _groups(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def _segmentation(counts: pd.DataFrame, outcome: str) -> Tests:
-    images = image_scores(counts)
-    summaries = summary_scores(images).set_index(TEST_KEYS).to_dict("index")
+    images = dict(list(image_scores(counts).groupby(TEST_KEYS, sort=False)))
+    summaries = summary_scores(pd.concat(images.values())).set_index(TEST_KEYS).to_dict("index")
     groups = {name: _groups(rows) for name, rows in counts[counts["group"] != ""].groupby("test_set")}
     n_masks = counts.groupby(TEST_KEYS).size()
     return {
         test: TestScores(
             len(rows),
             summaries[test],
-            rows[[outcome]] if outcome in rows else None,
+            rows.set_index("image_id")[[outcome]] if outcome in rows else None,
             groups.get(test[0], {}),
             several_masks=n_masks[test] > len(rows),
         )
-        for test, rows in images.set_index("image_id").groupby(TEST_KEYS)
+        for test, rows in images.items()
     }
 
 

@@ -90,7 +90,9 @@ def test_distances_in_other_features_are_not_contrasted(tmp_path):
 
 
 def test_a_table_made_elsewhere_names_its_task_by_its_score(tmp_path):
-    (tmp_path / "t.csv").write_text("Model;Distance\na;12,5\nb;-0,01\n")
+    (tmp_path / "t.csv").write_text(
+        "Model;Distance\na;12,5\nb;\N{MINUS SIGN}0,01\nTotal;12,49\n", encoding="utf-8"
+    )
     results = load_table(tmp_path / "t.csv")
     assert (results.task, results.table["distance"].tolist()) == ("synthesis", [12.5, -0.01])
 
