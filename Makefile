@@ -7,7 +7,7 @@ ARGS ?=
 BENCH_DATA ?= ../shared/data
 IMA ?= outputs/downloads/imapp
 
-.PHONY: install demo test lint test-launchers bench paper paper-ima
+.PHONY: install demo test test-slow lint test-launchers bench bench-gpu paper paper-ima
 
 install: .venv/installed
 
@@ -19,6 +19,10 @@ install: .venv/installed
 
 .venv/dev: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/bench: .venv/dev
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
 	touch $@
 
 .venv/launchers: .venv/dev
@@ -36,9 +40,14 @@ demo: install
 test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
 
+# The manual's commands on small budgets, and the thorough fault tests.
+test-slow: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m slow --numprocesses=auto --maxprocesses=4
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 # Needs root, and Debian's slurm-wlm, munge and iproute2.
@@ -54,6 +63,10 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks.prediction --checkpoint outputs/bench \
 		--images "$(BENCH_DATA)/isic_fullsize/images" --truth "$(BENCH_DATA)/isic_fullsize/masks"
 	$(BIN)/python -m benchmarks.evaluation --data "$(BENCH_DATA)"
+
+# Needs no data, weights or network.
+bench-gpu: install
+	$(BIN)/python -m benchmarks.gpu
 
 # The paper's study on DATA, tested on whichever of ISIC, PH2 and DERMOFIT are given.
 TEST_SETS = $(if $(ISIC),+test_sets.isic="$(ISIC)") $(if $(PH2),+test_sets.ph2="$(PH2)") \

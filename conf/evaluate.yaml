@@ -1,8 +1,8 @@
 defaults:
   - command
+  - task: segmentation
   - _self_
 
-task: segmentation # segmentation | diagnosis | attributes
 predictions: ??? # a folder of masks or probability maps, named after their images; for diagnosis, a table
 baseline: null # a second one, for a paired comparison
 output_dir: null # null: outputs/<the data's name>/evaluation/<the predictions' name>

@@ -3,6 +3,7 @@ defaults:
   - data: default
   - _self_
   - task: segmentation
+  - task/keys/${task}
   - recipe: default
   - recipe/${task}/${recipe}
   - experiment: null
@@ -39,16 +40,21 @@ hydra:
     _target_: hydra_plugins.lesion_agreement_sweeper.StudySweeper
   help:
     header: |
-      Train segmentation networks, and score each on every test set. Repeating a command resumes it.
+      Train networks, and score each on every test set. Repeating a command resumes it.
 
         python -m lesion_agreement.train -m model=linknet,deeplab
         python -m lesion_agreement.train -m data.root=DIR +test_sets.ph2=DIR training_set=all,best seed=0,1,2
         python -m lesion_agreement.train -m experiment=less_is_more data.root=DIR dry_run=true
+        python -m lesion_agreement.train task=diagnosis recipe=quick data.root=DIR
 
-      Groups:
-        model       linknet, deeplab, unet, fusionnet
-        recipe      default, quick, paper, recod, demo (the default without data.root)
-        experiment  less_is_more, less_is_more_as_run, recod_task1, demo
-        data        default, recod
-        logger      tensorboard
-        launcher    slurm, ray
+      Tasks, with their models and experiments. task=NAME --help lists a task's keys.
+        segmentation  linknet, deeplab, unet, fusionnet           less_is_more, less_is_more_as_run, recod_task1, demo
+        diagnosis     timm, inception_v4, resnet152, densenet161  recod_task3
+        attributes    pooled, patches                             recod_task2
+        synthesis     pix2pixhd                                   recod_synthesis
+
+      Other groups:
+        recipe        default, quick, paper, demo (the default without data.root); for segmentation also recod
+        data          default, recod
+        logger        tensorboard
+        launcher      slurm, ray

@@ -2,8 +2,6 @@
 
 import json
 import logging
-import re
-import sys
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,7 +53,7 @@ def _default_folder(settings: EvaluateSettings) -> Path:
 
 
 def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> list[str]:
-    from lesion_agreement.reports.tables import write_csv
+    from lesion_agreement.spreadsheets import write_csv
 
     for name in ("summary.json", "ceiling.csv"):  # an old one never lies beside new scores
         (folder / name).unlink(missing_ok=True)
@@ -73,8 +71,6 @@ def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> l
 
 
 def main() -> None:
-    # Hydra takes `task=NAME` for train's config group of that name, unless the value is a mapping.
-    sys.argv = [re.sub(r"^\+*task=['\"]?(.*?)['\"]?$", r"task={name:'\1'}", word) for word in sys.argv]
     run_command("evaluate", EvaluateSettings, evaluate)
 
 

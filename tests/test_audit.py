@@ -22,7 +22,7 @@ from lesion_agreement.data.selection import select
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.reports.tables import read_csv
+from lesion_agreement.spreadsheets import read_csv
 
 SIDE = 32
 ODD_ID, ODD_NAME = "=$_{$<b>", "@Ann_<i>&50%"

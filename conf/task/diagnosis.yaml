@@ -1,20 +1,3 @@
 # @package _global_
-defaults:
-  - _self_
-  - /model: timm
-
+# Its keys of train are in keys/diagnosis.yaml.
 task: diagnosis
-outcome: balanced_accuracy # the score that analyze takes by default
-monitor: null # val_loss | val_balanced_accuracy; null: val_loss with patience or plateau, else the last epoch
-
-data:
-  synthetic: null # what synthesize wrote: its images join the training part only
-  synthetic_ratio: 1.0 # this many for each real image of a class
-
-model:
-  frozen_stages: 0 # a pretrained encoder's first stages, which then do not learn
-  frozen_depthwise: false # nor do its depthwise kernels
-
-loss:
-  label_smoothing: 0.0
-  rare_boost: 0.0 # 0 to 1: favour rare classes beyond balance

@@ -1,16 +1,3 @@
 # @package _global_
-defaults:
-  - _self_
-  - /model: pix2pixhd
-
+# Its keys of train are in keys/synthesis.yaml.
 task: synthesis
-outcome: distance
-
-data:
-  height: null # of the canvas, whose width is data.size; null: three quarters of that
-  superpixels: 1000 # an image; at 1000, an <id>_superpixels.png is used where there is one
-
-loss:
-  matching_weight: 10.0 # of the discriminators' features
-  vgg_weight: 10.0 # of VGG-16's
-  pixel_weight: 0.0 # of the pixels' own difference, which teaches colours early

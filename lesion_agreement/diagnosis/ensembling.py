@@ -14,8 +14,9 @@ from lesion_agreement.diagnosis.members import Members, find_members, read_answe
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
-from lesion_agreement.reports.tables import html_table, save_table, write_csv
+from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.diagnosis import balanced_accuracy
+from lesion_agreement.spreadsheets import write_csv
 
 log = logging.getLogger(__name__)
 

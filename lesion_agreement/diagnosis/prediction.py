@@ -17,7 +17,7 @@ from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.reports.tables import escape_cell
+from lesion_agreement.spreadsheets import escape_cell
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.prediction import choose_device, model_identity, report_unreadable

@@ -24,7 +24,8 @@ from lesion_agreement.reports.audit_gallery import gallery_cards
 from lesion_agreement.reports.audit_problems import problem_table, without_folders
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
-from lesion_agreement.reports.tables import html_table, save_table, write_csv
+from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.spreadsheets import write_csv
 
 FORMAT_VERSION = 1
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

@@ -10,13 +10,11 @@ import pandas as pd
 from markupsafe import Markup
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from lesion_agreement.atomic import replacing
+from lesion_agreement.spreadsheets import write_csv
 
 # Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
 Formats = Mapping[str, str | Callable[[Any], str]]
 
-# Apostrophes before the sign count too, so that removing the one we add always restores the text.
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*`"}  # options of the row break before them, or a ligature
@@ -37,30 +35,6 @@ _LATEX = str.maketrans(
         "κ": r"$\kappa$",
     }
 )
-
-
-def escape_cell(value: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
-def unescape_cell(value: Any) -> Any:
-    """The inverse of `escape_cell`."""
-    return value[1:] if isinstance(value, str) and value[:1] == "'" and _FORMULA.match(value) else value
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write the columns, not the index, at full precision and safe to open in a spreadsheet."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        _map_text(table, escape_cell).to_csv(partial, index=False, errors="replace")
-
-
-def read_csv(path: Path, text_columns: Collection[str] = ()) -> pd.DataFrame:
-    """Read what `write_csv` wrote. Only an empty cell is missing, and `text_columns` keep ids like 007."""
-    as_text = {escape_cell(name): str for name in text_columns}
-    table = pd.read_csv(path, converters=as_text, keep_default_na=False, na_values=[""])
-    return _map_text(table, unescape_cell)
 
 
 def latex_table(table: pd.DataFrame, formats: Formats | None = None) -> str:
@@ -99,14 +73,6 @@ def save_table(table: pd.DataFrame, stem: Path, formats: Formats | None = None) 
     write_csv(table, Path(f"{stem}.csv"))
     Path(f"{stem}.tex").write_text(latex_table(table, formats), encoding="utf-8", errors="replace")
     return html_table(table, formats)
-
-
-def _map_text(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
-    changed = table.copy()
-    for name, column in table.items():
-        if not is_numeric_dtype(column):
-            changed[name] = column.map(change)
-    return changed.rename(columns=change)
 
 
 def _numeric_columns(table: pd.DataFrame) -> list[bool]:

@@ -10,7 +10,7 @@ import pandas as pd
 from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, id_of, match_key, scan
 from lesion_agreement.data.tables import peek_columns, read_rows
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.reports.tables import escape_cell, unescape_cell
+from lesion_agreement.spreadsheets import escape_cell, unescape_cell
 
 log = logging.getLogger(__name__)
 

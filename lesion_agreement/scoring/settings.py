@@ -1,17 +1,14 @@
 """The keys of `evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.settings import Settings
 
-Task = Annotated[
-    Literal["segmentation", "diagnosis", "attributes"],
-    BeforeValidator(lambda value: value.get("name") if isinstance(value, dict) else value),  # from `main`
-]
+Task = Literal["segmentation", "diagnosis", "attributes"]
 _OF_MASKS = ("segmentation", "attributes")
 _TASKS_OF_KEYS = {
     **dict.fromkeys(("squashed", "predictions_color", "baseline_color", "prediction_orientation"), _OF_MASKS),

@@ -20,7 +20,6 @@ from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
-from lesion_agreement.reports.tables import escape_cell
 from lesion_agreement.segmentation.export import export_onnx
 from lesion_agreement.segmentation.inference import (
     Predictor,
@@ -29,6 +28,7 @@ from lesion_agreement.segmentation.inference import (
     mean_logits,
     probability_map,
 )
+from lesion_agreement.spreadsheets import escape_cell
 from lesion_agreement.training.packing import packed_for_cpu
 from lesion_agreement.training.prediction import for_each_image, model_identity, report_unreadable
 from lesion_agreement.training.prediction_settings import PredictSettings

@@ -7,7 +7,7 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.tables import read_rows
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.reports.tables import unescape_cell
+from lesion_agreement.spreadsheets import unescape_cell
 
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1

@@ -19,7 +19,7 @@ from lesion_agreement.data.store import key_of
 from lesion_agreement.data.twin_mark import write_twin
 from lesion_agreement.data.twins import SUFFIX
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.reports.tables import write_csv
+from lesion_agreement.spreadsheets import write_csv
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat

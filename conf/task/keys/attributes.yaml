@@ -1,0 +1,15 @@
+# @package _global_
+defaults:
+  - _self_
+  - /model: pooled
+
+outcome: pooled_jaccard
+
+min_superpixels: null # a mask with fewer superpixels is erased; null: chosen on the validation images
+
+data:
+  superpixels: 1000 # the archive's count, for which <id>_superpixels.png is read; any other is computed
+  batch_size: ${batch_sizes.${model.name}} # images or patches
+
+model:
+  patch_size: 128 # of model=patches, in pixels of the full-size image
