@@ -39,13 +39,15 @@ def estimate_kappas(known: Values, kappas: Values, weights: Values, wanted: Valu
     """Fit on the `known` masks' evidence [n, 4] and their images' kappas, and apply to `wanted`.
 
     The fit is linear in the logarithm of 1 - kappa. No slope may be negative, so that worse
-    evidence never raises an estimate, even far outside the range that the known masks cover.
+    evidence never raises an estimate. Real annotators are seldom grossly wrong, so the fit cannot learn how
+    bad a swapped or shifted mask is: an estimate is never above the mask's kappa with the network.
     """
     terms, outcome = _terms(known), np.log(1 - kappas + _FLOOR)
     centre, middle = np.average(terms, 0, weights), np.average(outcome, 0, weights)
     root = np.sqrt(weights)
     slopes, _ = nnls((terms - centre) * root[:, None], (outcome - middle) * root)
-    return (1 + _FLOOR - np.exp(middle + (_terms(wanted) - centre) @ slopes)).clip(-1, 1)
+    fitted = 1 + _FLOOR - np.exp(middle + (_terms(wanted) - centre) @ slopes)
+    return fitted.clip(-1, wanted[:, 0])
 
 
 def _terms(rows: Values) -> Values:

@@ -7,6 +7,7 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.tables import read_rows
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.format_versions import refuse_newer
 from lesion_agreement.spreadsheets import unescape_cell
 
 FILE_NAME = "suspects.csv"
@@ -50,8 +51,8 @@ def _read(path: Path) -> pd.DataFrame:
     if lacking := [name for name in _NEEDED if name not in stored.columns]:
         raise UserError(f"{path} has no column {' or '.join(lacking)}. {_AGAIN}")
     table = pd.DataFrame(list(stored.rows.values()), list(stored.rows), stored.columns, dtype=str)
-    if "format_version" in table and (_numbers(table["format_version"]) > FORMAT_VERSION).any():
-        raise UserError(f"{path} has a format version above {FORMAT_VERSION}. Upgrade lesion_agreement.")
+    if "format_version" in table:
+        refuse_newer(path, _numbers(table["format_version"]).max(), FORMAT_VERSION)
     kappas = _numbers(table["predicted_kappa"])
     for line, cell in table.loc[~kappas.between(-1, 1), "predicted_kappa"].items():
         raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")

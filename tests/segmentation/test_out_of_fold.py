@@ -68,13 +68,18 @@ def test_without_images_to_calibrate_on_the_networks_kappa_stands_in(data, caplo
 
 
 def test_the_fit_recovers_a_known_law_and_never_rewards_worse_evidence():
-    rows = np.random.default_rng(0).uniform(0.05, 0.95, (200, 4))
-    kappas = 1.02 - 0.5 * np.sqrt(1.02 - rows[:, 0])
+    rows = np.random.default_rng(0).uniform(0.5, 0.95, (200, 4))
+    kappas = 1.02 - 0.8 * np.sqrt(1.02 - rows[:, 0])
     np.testing.assert_allclose(estimate_kappas(rows[:99], kappas[:99], np.ones(99), rows[99:]), kappas[99:])
     perverse = estimate_kappas(
-        rows, 1 - kappas, np.ones(200), np.array([[0, 0.5, 0.5, 0], [0.9, 0.5, 0.5, 0]])
+        rows, 1 - kappas, np.ones(200), np.array([[0.6, 0.5, 0.5, 0], [0.9, 0.5, 0.5, 0]])
     )
     assert perverse[0] <= perverse[1]
+
+
+def test_a_mask_that_misses_the_lesion_gets_no_credit_for_a_clean_shape():
+    careful = np.random.default_rng(0).uniform(0.8, 0.95, (50, 4))
+    assert estimate_kappas(careful, np.full(50, 0.85), np.ones(50), np.array([[0.1, 0, 0, 3]])) == [0.1]
 
 
 @pytest.mark.parametrize("mask", [disk(0, 0, 99), ~disk(0, 0, 99), disk(9, 9, 0)])
