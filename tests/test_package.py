@@ -1,12 +1,54 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from lesion_agreement.training.run_settings import TaskName
+from tests.annotated_lesions import write_annotated
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ("lesion_agreement", "conf", "hydra_plugins")
+
+# Each command, with keys that name a folder that does not exist. `best.ckpt` is an empty file.
+COMMANDS = {
+    "analyze": ["study=nowhere", "results=nowhere.csv"],
+    "audit": ["data.root=nowhere", "+test_sets.ph2=nowhere"],
+    "download": [],
+    "ensemble": ["study=nowhere"],
+    "evaluate": [
+        f"task={task} {keys}"
+        for task in ("segmentation", "diagnosis", "attributes")
+        for keys in ("predictions=nowhere data.root=DATA", "predictions=DATA data.root=nowhere")
+    ],
+    "predict": ["checkpoint=nowhere images=DATA", "checkpoint=best.ckpt images=nowhere"],
+    "suspects": ["data.root=nowhere"],
+    "synthesize": ["checkpoint=nowhere", "checkpoint=best.ckpt data.root=nowhere"],
+    "train": [
+        *("data.root=nowhere", "data.root=DATA data.extra=nowhere", "data.root=DATA +test_sets.ph2=nowhere"),
+        *(f"task={task} data.root=nowhere" for task in get_args(TaskName)),
+        "task=diagnosis data.root=DATA data.synthetic=nowhere",
+    ],
+}
+# Runs command lines one after another, and notes how each ended and what was imported by then.
+IN_ONE_PROCESS = """
+import json, runpy, sys
+command, *lines = sys.argv[1:]
+ends = {}
+for line in lines:
+    sys.argv[1:] = line.split()
+    try:
+        runpy.run_module(f"lesion_agreement.{command}", run_name="__main__")
+    except SystemExit as end:
+        ends[line] = end.code, sorted({"torch", "pandas", "cv2"} & sys.modules.keys())
+with open("ends.json", "w") as file:
+    json.dump(ends, file)
+"""
 
 
 def python(*arguments, **options):
@@ -29,9 +71,35 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
     assert (
         str(site) in python("-c", "import lesion_agreement.conf as c; print(c.__file__)", **installed).stdout
     )
-    for command in ("audit", "train", "analyze", "predict", "evaluate", "download"):
+    for command in COMMANDS:
         shown = python("-m", f"lesion_agreement.{command}", "--help", **installed).stdout
         assert f"python -m lesion_agreement.{command}" in shown
+
+
+def test_every_command_is_listed():
+    modules = (ROOT / "lesion_agreement").glob("*.py")
+    assert {path.stem for path in modules if '__name__ == "__main__"' in path.read_text()} == set(COMMANDS)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
+    write_annotated(tmp_path / "DATA", 10)
+    (tmp_path / "best.ckpt").touch()
+    tasks = ["", *(f"task={task} " for task in get_args(TaskName) if command == "train")]
+    helps, typos = ([task + word for task in tasks] for word in ("--help", "outputdir=here"))
+    elsewhere = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
+    python("-c", IN_ONE_PROCESS, command, *helps, *typos, *COMMANDS[command], **elsewhere)
+    ends = json.loads((tmp_path / "ends.json").read_text())
+
+    # audit's keys are defined beside the code that selects, splits and conditions.
+    assert [ends[line] for line in helps] == [[0, ["cv2", "pandas"] if command == "audit" else []]] * len(
+        helps
+    )
+    for lines, named in ((typos, "Did you mean output_dir?"), (COMMANDS[command], "nowhere")):
+        for line in lines:
+            message, imported = ends[line]
+            assert named in message, line
+            assert "torch" not in imported, line
 
 
 def test_only_training_imports_torch():

@@ -41,14 +41,20 @@ def as_table(rows: Sequence[Row]) -> pd.DataFrame:
     return pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
 
 
-def find_rows(
-    roots: Sequence[Path], need: Need, need_images: bool = True, label: Sequence[str] = ()
-) -> list[Row]:
-    """The manifest's rows: one for each mask, or for each image where no lesion masks are needed."""
+def existing_roots(roots: Sequence[Path]) -> list[Path]:
+    """Absolute, and each once."""
     paths = list(dict.fromkeys(Path(os.path.abspath(Path(root).expanduser())) for root in roots))  # noqa: PTH100
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
+    return paths
+
+
+def find_rows(
+    roots: Sequence[Path], need: Need, need_images: bool = True, label: Sequence[str] = ()
+) -> list[Row]:
+    """The manifest's rows: one for each mask, or for each image where no lesion masks are needed."""
+    paths = existing_roots(roots)
     rows = (
         read_roots(paths, label, need_images)
         if need == "masks"

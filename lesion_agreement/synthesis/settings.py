@@ -1,15 +1,13 @@
-"""The keys of `train task=synthesis` and of `synthesize`. Imports no torch."""
+"""The keys of `train task=synthesis`. Imports no torch."""
 
-from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lesion_agreement.data.settings import CacheDir, DataSettings, Need, Paths, default_cache_dir
+from lesion_agreement.data.settings import Need
 from lesion_agreement.settings import Settings
 from lesion_agreement.study.run_folder import Table
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
-from lesion_agreement.training.settings import Accelerator
 
 Upsampling = Literal["transposed", "resize"]
 
@@ -78,18 +76,3 @@ class TrainSettings(RunSettings):
 
     def without_effect(self) -> set[str]:
         return super().without_effect() | {"optimizer.encoder_lr_factor"}
-
-
-class SourceSettings(DataSettings):
-    """The sizes and the split are the generator's."""
-
-    extra: Paths = ()
-
-
-class SynthesizeSettings(Settings):
-    checkpoint: Paths
-    data: SourceSettings = SourceSettings()
-    part: Literal["training", "all"] = "training"
-    output_dir: Path | None = None
-    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    accelerator: Accelerator = "auto"

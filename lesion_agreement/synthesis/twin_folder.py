@@ -23,7 +23,7 @@ from lesion_agreement.spreadsheets import write_csv
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
-from lesion_agreement.synthesis.settings import SynthesizeSettings
+from lesion_agreement.synthesis.twin_settings import SynthesizeSettings
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.settings import TrainerSettings
 

@@ -1,6 +1,8 @@
 import gc
 import shutil
+from itertools import cycle
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,14 @@ from sklearn.metrics import jaccard_score
 
 from lesion_agreement import conf
 from lesion_agreement.audit import AuditSettings, audit
+from lesion_agreement.cli.job import run_settings
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 from lesion_agreement.study.run_folder import run_folders, run_name
+from lesion_agreement.training.encoders import check_timm_name
+from lesion_agreement.training.run_settings import TaskName, settings_of
+from tests.annotated_lesions import write_annotated
+from tests.budgets import composed, tiny_budget
 
 
 def stamps(runs):
@@ -160,26 +167,54 @@ def test_a_users_own_config_can_give_the_data(train, capsys, tmp_path):
     assert yaml.safe_load(capsys.readouterr().out)["data"]["size"] == 256
 
 
+CONF = Path(conf.__file__).parent
+
+
+def recipes_with_models(task):
+    """Each recipe of the task once, with its models in turn."""
+    models = get_args(settings_of(task).model_fields["model"].annotation.model_fields["name"].annotation)
+    recipes = sorted(CONF.glob(f"recipe/{task}/*.yaml"))
+    return [f"task={task} recipe={path.stem} model={model}" for path, model in zip(recipes, cycle(models))]
+
+
 SHIPPED = [
-    f"{path.parent.name}={path.stem}"
-    for path in sorted(Path(conf.__file__).parent.glob("*/*.yaml"))
-    if path.parent.name != "launcher"
+    *(choice for task in get_args(TaskName) for choice in recipes_with_models(task)),
+    *(f"experiment={path.stem}" for path in sorted(CONF.glob("experiment/*.yaml"))),
+    "logger=tensorboard",
 ]
 
 
+@pytest.fixture(scope="module")
+def annotated(tmp_path_factory):
+    return write_annotated(tmp_path_factory.mktemp("annotated"), 20)
+
+
 @pytest.mark.parametrize("choice", SHIPPED)
-def test_every_shipped_config_trains(train, tmp_path, choice):
-    (tmp_path / "ids.txt").write_text("\n".join(f"img{index:03}" for index in range(12)))
-    one_job = [
-        "model=linknet",
-        "seed=0",
-        "training_set=best",
-        "conditioning=opening",
-        "selection.ids=ids.txt",
-    ]
-    [run] = train(*one_job, "trainer.steps_per_epoch=2", choice)
-    assert run.read_record().test_sets["holdout"].n_images == len(set(run.read_table("counts")["image_id"]))
+def test_every_shipped_config_trains(train, annotated, shared_cache, tmp_path, choice):
+    keys = [*choice.split(), f"data.root={annotated}", f"cache_dir={shared_cache}", "output_dir=study"]
+    if "as_run" in choice:
+        (tmp_path / "ids.txt").write_text("\n".join(f"img{index:03}" for index in range(12)))
+        keys.append("selection.ids=ids.txt")
+    design = composed("train", keys).hydra.sweeper.params or {}
+    keys += [f"{key}={levels.split(',')[-1]}" for key, levels in design.items()]
+    shipped = run_settings(composed("train", keys))  # before the budget replaces its sizes and its encoder
+    if shipped.model.encoder:
+        check_timm_name(shipped.model.encoder)
+
+    [run] = train(*keys, *tiny_budget(shipped.task), base=[])
+    record = run.read_record()
+    assert (record.status, record.settings["model"]) == ("trained", shipped.model.name)
+    assert set(run.read_table(shipped.score_table)["test_set"]) == {"holdout"}
     assert bool(list(run.path.glob("tensorboard/events*"))) == (choice == "logger=tensorboard")
+
+
+def test_no_shipped_config_is_left_untrained():
+    chosen = [key for choice in SHIPPED for key in choice.split()]
+    chosen += ["data=default", "data=recod"]  # by the experiments
+    tried = {key.replace("=", "/") for key in chosen}
+    files = {f"{path.parent.name}/{path.stem}" for path in CONF.glob("*/*.yaml")}
+    assert files - tried == {"launcher/ray", "launcher/slurm"}  # test_launchers.py has them
+    assert {path.name for path in CONF.glob("recipe/*/")} == set(get_args(TaskName))
 
 
 def test_names_of_stored_runs_never_change(train):
