@@ -21,48 +21,22 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
-.venv/bench: .venv/dev
-	$(BIN)/python -m pip install --quiet --editable ".[bench]"
-	touch $@
-
-.venv/launchers: .venv/dev
-	$(BIN)/python -m pip install --quiet --editable ".[slurm,ray]"
-	touch $@
-
-demo: install
-	$(RUN).audit
-	$(RUN).train -m experiment=demo $(ARGS)
-	$(RUN).analyze study=outputs/demo
-	@echo "The demo used synthetic lesions. Its results:"
-	@echo "  agreement  outputs/demo/audit/report.html"
-	@echo "  study      outputs/demo/report.html, results.csv, anova.csv"
-
-test: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
-
-# The manual's commands on small budgets, and the thorough fault tests.
-test-slow: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m slow --numprocesses=auto --maxprocesses=4
-
-lint: .venv/dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/mypy
-
-# Needs root, and Debian's slurm-wlm, munge and iproute2.
-test-launchers: .venv/launchers
-	tests/cli/with_test_cluster.sh $(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
-
-bench: .venv/dev
-	$(BIN)/python -m benchmarks.training --data "$(BENCH_DATA)"
-	$(BIN)/python -m benchmarks.cache --data "$(BENCH_DATA)"
-	$(BIN)/python -m benchmarks.duplicates --data "$(BENCH_DATA)"
-	$(BIN)/python -m benchmarks.analysis
+.venv/BENCH = $(BIN)/python -m benchmarks
+bench: .venv/bench
+	$(BENCH).commands --demos
+	$(BENCH).training --data "$(BENCH_DATA)"
+	$(BENCH).cache --data "$(BENCH_DATA)"
+	$(BENCH).duplicates --data "$(BENCH_DATA)"
+	$(BENCH).audit --data "$(BENCH_DATA)" --count 16
+	$(BENCH).audit --data "$(BENCH_DATA)"
+	$(BENCH).analysis
 	$(RUN).train recipe=demo data.size=256 trainer.max_epochs=4 data.root="$(BENCH_DATA)/isic_multi" output_dir=outputs/bench
-	$(BIN)/python -m benchmarks.prediction --checkpoint outputs/bench \
-		--images "$(BENCH_DATA)/isic_fullsize/images" --truth "$(BENCH_DATA)/isic_fullsize/masks"
-	$(BIN)/python -m benchmarks.evaluation --data "$(BENCH_DATA)"
+	for count in 16 160; do $(BENCH).prediction --checkpoint outputs/bench --count $$count \
+		--images "$(BENCH_DATA)/isic_fullsize/images" --truth "$(BENCH_DATA)/isic_fullsize/masks" || exit; done
+	$(BENCH).evaluation --data "$(BENCH_DATA)"
+	$(BENCH).diagnosis
+	$(BENCH).attributes --images "$(BENCH_DATA)/isic_fullsize"
+	$(BENCH).scale
 
 # Needs no data, weights or network.
 bench-gpu: install

@@ -1,9 +1,5 @@
 """Time `analyze` as a whole process on a synthetic study of the paper's size. Target: 15 s on 2 cores."""
 
-import resource
-import subprocess
-import sys
-import time
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from benchmarks.processes import timed_command
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, TestSetRecord, run_name
 
 CONDITIONINGS = ["none", "opening", "convex_hull"]
@@ -75,10 +72,4 @@ def _counts(jaccard: np.ndarray, rng: np.random.Generator) -> dict[str, object]:
 if __name__ == "__main__":
     with TemporaryDirectory() as study:
         write_study(Path(study))
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "lesion_agreement.analyze", f"study={study}"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-        rows = len(pd.read_csv(Path(study) / "results.csv"))
-    cpu = used.ru_utime + used.ru_stime
-    print(f"analyze, {rows} rows with the report: {wall:.1f} s ({cpu:.1f} s of CPU time)")
+        timed_command("analyze, 540 rows with the report", "analyze", f"study={study}")

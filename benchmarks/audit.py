@@ -16,8 +16,9 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import pandas as pd
-from evaluation import timed
 from PIL import Image
+
+from benchmarks.processes import timed, timed_command
 
 PLAIN = """
 import json, sys, time
@@ -62,19 +63,20 @@ def compare(images: list[Path], count: int, folder: Path) -> None:
     root = folder / "data"
     for name in ("inputs", "targets"):
         (root / name).mkdir(parents=True)
-    with ProcessPoolExecutor() as pool:  # not threads: a child process inherits this one's peak memory
+    with ProcessPoolExecutor() as pool:
         ids = list(pool.map(write_copy, range(count), cycle(images), repeat(root)))
     sample = ids[: len(images)]
     print(f"{count} full-size images with two masks each, three conditionings, whole processes")
 
-    wall, output = timed(f"plain loop on {len(sample)} images", "-c", PLAIN, root / "targets", *sample)
+    wall, _, output = timed(f"plain loop on {len(sample)} images", "-c", PLAIN, root / "targets", *sample)
     looping, kappas = json.loads(output)
     plain = wall + looping * (count / len(sample) - 1)
     print(f"    {plain:.0f} s when scaled to {count}")
     keys = f"data.root={root}", f"cache_dir={folder / 'cache'}"
     for state, target in ("cold", 4), ("cached", 10):
-        command = "-m", "lesion_agreement.audit", *keys, f"output_dir={folder / state}"
-        ours, _ = timed(f"audit with its report, {state}", *command)
+        ours = timed_command(
+            f"audit with its report, {state}", "audit", *keys, f"output_dir={folder / state}"
+        ).wall
         print(f"    {plain / ours:.1f}x (target {target}x)")
     found = pd.read_csv(folder / "cached" / "agreement.csv").query("image_id in @sample")["kappa"]
     print(f"  Kappas differ by at most {np.abs(found - kappas).max():.1g}; Pillow's resize is not exact")

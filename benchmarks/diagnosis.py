@@ -5,8 +5,6 @@ Without `--root` it times the augmentations against torchvision's scenario J.
 """
 
 import argparse
-import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -18,6 +16,7 @@ import pandas as pd
 from PIL import Image, ImageOps
 from torchvision import transforms
 
+from benchmarks.processes import timed_command
 from lesion_agreement.data.image_list import list_images
 from lesion_agreement.diagnosis.augmentation import Photograph, Views
 from lesion_agreement.diagnosis.settings import source_size
@@ -27,15 +26,10 @@ from lesion_agreement.study.run_folder import run_folders
 TARGET = 0.75
 
 
-def command(name: str, *keys: str) -> None:
-    subprocess.run([sys.executable, "-m", f"lesion_agreement.{name}", *keys], check=True)
-
-
 def measure(root: Path, study: Path, split_seed: int, keys: list[str]) -> dict[str, float]:
-    started = time.perf_counter()
     data = f"data.root={root}", f"data.split_seed={split_seed}"
-    command("train", "task=diagnosis", "recipe=quick", *data, f"output_dir={study}", *keys)
-    minutes = (time.perf_counter() - started) / 60
+    keys = ["task=diagnosis", "recipe=quick", *data, f"output_dir={study}", *keys]
+    minutes = timed_command(f"train, split seed {split_seed}", "train", *keys).wall / 60
 
     [run] = run_folders(study)
     holdout, paths = run.read_table("predictions"), list_images((root,))
@@ -43,7 +37,13 @@ def measure(root: Path, study: Path, split_seed: int, keys: list[str]) -> dict[s
     for image_id in holdout["image_id"]:
         with Image.open(paths[image_id]) as image:
             ImageOps.fit(image, (min(image.size),) * 2).save(study / "squares" / f"{image_id}.png")
-    command("predict", f"checkpoint={run.path}", f"images={study}/squares", f"output_dir={study}/predicted")
+    timed_command(
+        "predict",
+        "predict",
+        f"checkpoint={run.path}",
+        f"images={study}/squares",
+        f"output_dir={study}/predicted",
+    )
     squares = pd.read_csv(study / "predicted" / "predictions.csv", index_col="image").loc[holdout["image_id"]]
     labels, probabilities, _ = from_table(holdout)
     return {

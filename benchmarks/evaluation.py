@@ -8,8 +8,6 @@ import argparse
 import compileall
 import csv
 import json
-import os
-import subprocess
 import sys
 import time
 from importlib.util import find_spec
@@ -18,6 +16,10 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+from medpy.metric.binary import assd, hd95
+
+from benchmarks.processes import timed, timed_command
+from lesion_agreement.masks.boundary import surface_distances
 
 ATTRIBUTES = ("pigment_network", "negative_network", "streaks", "milia_like_cyst", "globules")
 # By task: our score, and how the official scorer gets the same one.
@@ -81,20 +83,6 @@ def write_tables(labels: Path, count: int, folder: Path) -> None:
             csv.writer(file).writerows([header, *table])
 
 
-def timed(title: str, *arguments: object) -> tuple[float, float, str]:
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, used = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{title} failed")
-    wall, cpu = time.perf_counter() - start, used.ru_utime + used.ru_stime
-    print(f"  {title}: {wall:.1f} s ({cpu:.1f} s of CPU time), peak {used.ru_maxrss / 1024:.0f} MB")
-    return wall, cpu, output
-
-
 def compare_commands(task: str, folder: Path, title: str) -> None:
     (truth,), (predictions,) = folder.glob("truth*"), folder.glob("predictions*")
     score, call = OFFICIAL[task]
@@ -102,17 +90,12 @@ def compare_commands(task: str, folder: Path, title: str) -> None:
     theirs = timed("isic-challenge-scoring", "-c", f"{PRELUDE}print({call})", truth, predictions)
     keys = f"task={task}", f"predictions={predictions}", f"data.root={truth}", f"output_dir={folder / 'out'}"
     extras = {"segmentation": " and distances", "diagnosis": " and a report"}.get(task, "")
-    ours = timed(f"evaluate, with intervals{extras}", "-m", "lesion_agreement.evaluate", *keys)
+    ours = timed_command(f"evaluate, with intervals{extras}", "evaluate", *keys)
     error = abs(json.loads((folder / "out" / "summary.json").read_text())[score] - float(theirs[2]))
     print(f"  {theirs[0] / ours[0]:.1f}x ({theirs[1] / ours[1]:.1f}x by CPU); {score} differs by {error:.1g}")
 
 
 def compare_distances(folder: Path, count: int) -> None:
-    # Late: a child process inherits this one's peak memory.
-    from medpy.metric.binary import assd, hd95
-
-    from lesion_agreement.masks.boundary import surface_distances
-
     ours = theirs = error = 0.0
     paths = sorted((folder / "truth").iterdir())[:count]
     for path in paths:

@@ -7,8 +7,6 @@ Both go from JPEG files to written masks with the same network, on the CPU, free
 import argparse
 import os
 import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from itertools import cycle
@@ -19,6 +17,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from benchmarks.processes import timed, timed_command
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 
 TARGET_SPEEDUP, TARGET_JACCARD = 2, 0.002
@@ -93,20 +92,17 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     print(f"{options.count} files of {len(originals)} images; {network.description}")
     print(f"The plain loop's network has {torch.get_num_threads()} threads.")
 
-    def run(*arguments: str) -> None:
-        subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True)
-
     keys = f"checkpoint={checkpoint}", f"images={images}"
     in_process = {
         "plain": lambda output: plain_loop(network, images, output),
         "predict": lambda output: write_predictions(predictor, list_images([images]), output),
     }
     commands = {
-        "plain": lambda output: run(
-            "benchmarks.prediction", *(f"--{key}" for key in keys), f"--plain={output}"
+        "plain": lambda output: timed(
+            "plain loop", "-m", "benchmarks.prediction", *(f"--{key}" for key in keys), f"--plain={output}"
         ),
-        "predict": lambda output: run(
-            "lesion_agreement.predict", *keys, f"output_dir={output}", "accelerator=cpu"
+        "predict": lambda output: timed_command(
+            "predict", "predict", *keys, f"output_dir={output}", "accelerator=cpu"
         ),
     }
     race("In process", in_process, scratch, options.repeats)
