@@ -1,6 +1,7 @@
 """The keys of `ensemble`. Imports nothing slow."""
 
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -43,7 +44,9 @@ class EnsembleSettings(Settings):
         for key, values in sorted(self.where.items()):
             words.append("_".join([key, *("null" if value is None else str(value) for value in values)]))
         name = re.sub(r"[^\w.-]+", "_", "-".join([self.method, *words]))
-        return self.output_dir or self.study / "ensembles" / name[:_LONGEST_NAME]
+        if len(name) > _LONGEST_NAME:
+            name = f"{name[: _LONGEST_NAME - 9]}-{zlib.crc32(name.encode()):08x}"
+        return self.output_dir or self.study / "ensembles" / name
 
 
 def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
