@@ -77,7 +77,7 @@ class PatchBatches(TorchDataset[Batch]):
 
     def __getitem__(self, step: int) -> Batch:
         generator = np.random.default_rng([self.seed, step])
-        labels = self.classes.take(step * self.batch_size + np.arange(self.batch_size), mode="wrap")
+        labels = self.classes[(step * self.batch_size + np.arange(self.batch_size)) % len(self.classes)]
         patches, allowed = [], np.eye(len(ATTRIBUTES) + 1, dtype=bool)[labels]
         for at, label in enumerate(labels):
             row = generator.choice(len(self.images), p=self.chances[label])
