@@ -72,3 +72,13 @@ def test_the_vgg_loss_is_that_of_the_first_relu_of_each_block():
     )
     assert loss(fake.requires_grad_(), real).item() == pytest.approx(expected.item(), rel=1e-4)
     assert torch.autograd.grad(loss(fake, real), fake)[0].any()
+
+
+def test_the_generators_gradient_passes_no_channels_last_pooling():
+    """On CUDA that gradient is wrong (pytorch/pytorch#188344)."""
+    planes, discriminators, layouts = input_planes(maps(), 0), Discriminators(4), []
+    discriminators.halve.register_forward_hook(
+        lambda _, inputs, __: layouts.append(inputs[0].is_contiguous())
+    )
+    discriminators(planes, Generator(4, 1, 1, "resize")(planes))
+    assert layouts == [True]
