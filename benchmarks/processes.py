@@ -10,7 +10,8 @@ _WATCHER = """
 import json, os, sys, time
 started = time.perf_counter()
 _, status, used = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
-print("\\n", json.dumps([status, time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss]))
+wall, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
+print("\\n", json.dumps([status, wall, cpu, used.ru_maxrss]))
 """
 
 

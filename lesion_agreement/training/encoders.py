@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.pooling import SafePooling
 from lesion_agreement.training.run_settings import NetworkSettings
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -40,7 +41,7 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
         check_timm_name(model.encoder)
     try:
         network = make(model.pretrained)
-        with torch.no_grad():
+        with torch.no_grad(), SafePooling() as pooling:
             network.eval()(torch.zeros(1, size, size, 3, dtype=torch.uint8))
     except Exception as error:  # the hub, timm and smp share no narrower type
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
@@ -56,6 +57,8 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
             f"model={model.name} cannot use model.encoder={model.encoder} at data.size={size} ({cause}). "
             "ResNets and EfficientNets suit every model."
         ) from error
+    if pooling.was_needed:
+        pooling.guard(network)
     return network.train()
 
 

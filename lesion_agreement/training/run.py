@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from contextlib import suppress
 from importlib.metadata import version
 
 import pandas as pd
@@ -40,8 +41,8 @@ def complete_run(plan: RunPlan) -> RunRecord:
             if record.status != "trained":
                 _begin(plan, record, device)
                 record.best_epoch, record.val_score = _train(task, device)
-                task.finish(device)
                 record.status = "trained"
+                record.rows["metrics"] = len(plan.folder.read_table("metrics"))
                 plan.folder.write_record(record)
             plan.folder.last_checkpoint.unlink(missing_ok=True)
             _score(task, record, device)
@@ -49,7 +50,8 @@ def complete_run(plan: RunPlan) -> RunRecord:
             record = plan.record()
             record.error = str(error) or type(error).__name__
             record.status = "trained" if record.status == "trained" else "failed"
-            plan.folder.write_record(record)
+            with suppress(OSError):  # on a full disk, the first error is the one to report
+                plan.folder.write_record(record)
             raise
     return record
 
@@ -64,6 +66,7 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
         held_out = holdout.dataset.images[["image_id", "n_masks"]]
         parts.append(held_out.assign(split=HOLDOUT, selected=False, kappa=holdout.dataset.kappas("none")))
     plan.folder.write_table("split", pd.concat(parts).sort_values("image_id"))
+    record.rows = {"split": sum(map(len, parts))}
     plan.folder.write_record(record)
     log.info("  %d training and %d validation images; %s", record.n_train, record.n_validation, record.device)
 
@@ -81,9 +84,10 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
 def _score(task: Task, record: RunRecord, device: Device) -> None:
     plan, folder = task.plan, task.plan.folder
     unscored = plan.unscored(record)
-    if unscored and not folder.best_checkpoint.exists():
+    if folder.best_is_cut_short() or (unscored and not folder.best_checkpoint.exists()):
         raise UserError(
-            f"{folder.best_checkpoint} is gone. Restore it, or delete the run's folder to train anew."
+            f"{folder.best_checkpoint} is gone or damaged. "
+            "Restore it, or delete the run's folder to train anew."
         )
     for name in unscored:
         test = plan.data.test_sets[name]
@@ -103,6 +107,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
             conditionings=conditionings,
             examples=scored.examples,
             left_out=test.left_out,
+            rows={table: len(rows) for table, rows in scored.tables.items()},
         )
         for table, rows in scored.tables.items():
             _store(folder, table, name, rows, list(record.test_sets))
@@ -112,8 +117,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
 
 def _store(folder: RunFolder, table: Table, name: str, rows: pd.DataFrame, test_sets: list[str]) -> None:
     """Put one test set's rows among those of the others that the record vouches for."""
-    stored = {}
-    if len(test_sets) > 1 and folder.table_path(table).exists():
-        stored = dict(list(folder.read_table(table).groupby("test_set", sort=False)))
+    earlier = folder.whole_rows(table)
+    stored = dict(list(earlier.groupby("test_set", sort=False))) if "test_set" in earlier else {}
     stored[name] = rows
     folder.write_table(table, pd.concat(stored[each] for each in test_sets if each in stored))

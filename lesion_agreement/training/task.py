@@ -47,9 +47,6 @@ class Task(ABC, Generic[S]):
     def module(self, total_steps: int) -> TaskModule:
         """Called after `batches`, with torch's generator seeded."""
 
-    def finish(self, device: Device) -> None:
-        """After the last epoch and before the run counts as trained, such as choosing a threshold."""
-
     @abstractmethod
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
