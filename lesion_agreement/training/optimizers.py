@@ -25,7 +25,12 @@ def make_optimizer(network: nn.Module, settings: OptimizerSettings) -> Optimizer
     momentum = 0.9 if settings.momentum is None else settings.momentum
     shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": True}
     if settings.name == "sgd":
-        return torch.optim.SGD(groups, momentum=momentum, **shared)
+        optimizer = torch.optim.SGD(groups, momentum=momentum, **shared)
+        # Where float16's loss scaler skips the first step, fused SGD would keep uninitialised memory.
+        for weights in network.parameters():
+            if momentum and weights.requires_grad:
+                optimizer.state[weights]["momentum_buffer"] = torch.zeros_like(weights)
+        return optimizer
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name]
     return kind(groups, betas=(momentum, 0.999), **shared)
 
