@@ -1,5 +1,6 @@
 """A training step as one CUDA graph. At small batches, launching its kernels takes longer than they run."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Callable, Sequence
@@ -60,6 +61,7 @@ class GraphedStep:
             optimizer.zero_grad()
             for group in optimizer.param_groups:
                 group["capturable"] = True
+        gc.collect()  # freeing an earlier training's graph during the recording would spoil it
         self.graph = torch.cuda.CUDAGraph()
         # The loader's thread pins memory meanwhile, which the default mode forbids.
         with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
