@@ -15,7 +15,7 @@ from lesion_agreement.study.factors import SPLIT_KEYS, level_order
 from lesion_agreement.study.results import ABSENT, Results
 from lesion_agreement.study.run_model import SEED, Matrix
 from lesion_agreement.study.run_scores import from_means
-from lesion_agreement.study.split_plot import ALPHA, NO_VARIATION, seed_sharing, sum_of_squares
+from lesion_agreement.study.split_plot import ALPHA, NO_VARIATION, pools, sum_of_squares
 
 ALL_TEST_SETS = "(mean)"
 _ENDS = [ALPHA / 2, 1 - ALPHA / 2]
@@ -71,6 +71,8 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
     columns = np.hstack([model.cells, *(model.indicators(block)[:, 1:] for block in model.blocks)])
     cell_means = np.linalg.pinv(columns)[: len(cells)]
     seeds = model.indicators(SEED).T if model.blocked else np.empty((0, len(design.runs)))
+    counts = seeds @ model.cells  # [seed, cell]
+    shares = seeds / (counts @ model.cells.T).clip(1)  # a run's, of its cell's mean within a seed
     yardsticks = _yardsticks(design)
     found, refused = [], []
     for factor in design.factors.names:
@@ -78,8 +80,7 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
             continue
         for level, reference, signs in _pairs(design, cells, factor):
             weights = signs @ cell_means
-            by_seed = seeds * (model.cells @ signs)
-            by_seed = by_seed[np.count_nonzero(by_seed, axis=1) == np.count_nonzero(signs)]
+            by_seed = (shares * (model.cells @ signs))[counts[:, signs != 0].all(axis=1)]
             if signs.any() and np.allclose(weights @ yardsticks, 0):
                 found.append(Comparison(factor, level, reference, weights, by_seed))
             else:
@@ -106,7 +107,7 @@ def contrast_table(
     ):
         scores = scale * design.scores[:, chosen, column].mean(axis=1)
         draws = None if resampled is None else scale * resampled[:, :, chosen, column].mean(axis=2)
-        paired = seed_sharing(design.model, scores[:, None]) < ALPHA
+        paired = not pools(design.model, scores[:, None])
         primary = column == 0 and len(chosen) == len(design.test_sets)
         for pair in compared:
             by_seed = _paired(pair, scores)

@@ -28,7 +28,7 @@ class Design:
     test_conditionings: list[str]  # the first is the one that the findings are stated for
     notes: list[str]
     yardsticks: list[str]  # the settings that differ between runs and change what a score means
-    replicate: str  # what the column `seed` counts: also "fold", "split" or "replicate"
+    replicate: str  # what the column `seed` counts: also "fold" or "split"
 
     @cached_property
     def scores(self) -> NDArray[np.float64]:

@@ -50,6 +50,11 @@ def seed_treatment(analysis: Analysis) -> str:
     if not model.blocked:
         return f"{treated} replicates: the runs have too few in common to form blocks."
     sentence = f"{treated} random blocks, which removes whatever runs with one {noun} have in common."
+    if model.repeated:
+        return (
+            f"{sentence} Repeats within a {noun} are not independent, so each term is tested against its own "
+            f"variation by {noun}."
+        )
     if unpooled := (
         checks.loc[checks["assumption"] == sharing_assumption(analysis.design), "p"] < ALPHA
     ).sum():

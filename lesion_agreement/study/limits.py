@@ -25,13 +25,14 @@ def replication(analysis: Analysis) -> list[str]:
         sentences.append(
             f"The runs differ only in their {noun}, so no way of training can be compared with another."
         )
+    freedom = design.runs["seed"].nunique() - 1 if model.repeated else model.residual.shape[1]
     if not model.residual.size:
         sentences.append(_without_replicates(design))
     elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
         sentences.append(f"The scores show no noise between {noun}s, so nothing can be tested.")
-    elif model.residual.shape[1] < MIN_DF:
+    elif freedom < MIN_DF:
         sentences.append(
-            f"The error has only {counted(model.residual.shape[1], 'degree')} of freedom, so even a large "
+            f"The error has only {counted(freedom, 'degree')} of freedom, so even a large "
             f"effect may go unconfirmed. Add {noun}s."
         )
     if noun != "seed":

@@ -37,10 +37,7 @@ def with_replicates(
     explaining = [key for key in DATA_KEYS if key in rows]
     explained = ["data.digest"] if "data.digest" in rows and fixes(rows, explaining, "data.digest") else []
     settings = [key for key in results.settings if key not in (*splits, *explained)]
-    if not fixes(rows, splits, "seed"):
-        splits, noun = [*splits, "seed"], "replicate"
-    else:
-        noun = "fold" if splits == ["data.fold"] else "split"
+    noun = "fold" if splits == ["data.fold"] else "split"
     return rows.assign(seed=rows[splits].agg("/".join, axis=1)), settings, noun
 
 

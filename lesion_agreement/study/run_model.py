@@ -33,6 +33,8 @@ class RunModel:
         rank = self.span([self.full, SEED]).shape[1]
         self.blocked = n_seeds > 1 and rank == n_cells + n_seeds - 1 and rank < len(runs)
         self.blocks: list[Term] = [SEED] if self.blocked else []
+        # Several seeds of one split are repeats within a block, and no evidence about other splits.
+        self.repeated = self.blocked and self.indicators((*self.full, *SEED)).shape[1] < len(runs)
         self.residual = added(np.eye(len(runs)), self.span([self.full, *self.blocks]))
         self.terms = self._terms()
 

@@ -73,12 +73,17 @@ def seed_sharing(model: RunModel, values: Matrix) -> float:
     return min(min(tests) * len(tests), 1.0) if tests else nan
 
 
+def pools(model: RunModel, values: Matrix) -> bool:
+    """Whether the residual may be the error, in place of each term's own variation between blocks."""
+    return not (model.repeated or seed_sharing(model, values) < ALPHA)
+
+
 def split_plot(model: RunModel, scores: Matrix) -> pd.DataFrame:
     """A row per term, block and residual of each stratum, from [run, test set, test conditioning] scores."""
     rows = []
     for within, values in strata(scores):
         stratum, k = term_name(("run", *within)), values.shape[1]
-        pooled = not seed_sharing(model, values) < ALPHA
+        pooled = pools(model, values)
         for term, basis in model.effects.items():
             if not term and not within:
                 continue

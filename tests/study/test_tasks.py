@@ -120,6 +120,22 @@ def test_segmentation_takes_folds_as_replicates_on_request(tmp_path):
     assert primary(analyze(results, "splits"))["df"].item() == 2
 
 
+@pytest.mark.parametrize("missing", [0, 1])
+def test_more_seeds_for_each_fold_are_not_more_folds(tmp_path, missing):
+    for run in list(grid(model="ab", fold=range(3), seed=range(3)))[missing:]:
+        settings = {"model": run["model"], "seed": run["seed"]}
+        write_task_run(tmp_path, "attributes", settings, data={"data.fold": run["fold"]})
+    analysis = analyze(load_study(tmp_path), "splits")
+    means = analysis.results.table.pivot_table("pooled_jaccard", "data.fold", "model")
+    oracle, contrast = ttest_rel(means["b"], means["a"]), primary(analysis).loc["b", "a"]
+    assert contrast[["df", "p", "p_by_seed"]].tolist() == pytest.approx([2, oracle.pvalue, oracle.pvalue])
+    ends = [100 * end for end in oracle.confidence_interval()]
+    assert contrast[["seeds_low", "seeds_high"]].tolist() == pytest.approx(ends)
+    term = analysis.anova.set_index("term").loc["model"]
+    assert term["df_error"] == 2 and (missing or term["p"] == pytest.approx(oracle.pvalue))
+    assert "only 2 degrees of freedom" in said(analysis)
+
+
 def test_data_that_changed_unexplained_is_not_hidden_by_the_folds(tmp_path):
     for model, fold in ((model, fold) for model in "ab" for fold in range(2)):
         settings = {"model": model, "data.digest": f"{model}{fold}"}
