@@ -32,7 +32,8 @@ def predicted_kappas(path: Path, pool: Dataset) -> pd.Series:
     if outside := sorted(set(informed) - set(pool.images["image_id"])):
         raise UserError(
             f"{path} rests on {len(outside)} images that this run holds out or does not use: "
-            f"{some_of(outside)}. Selecting by it would flatter the test scores. {_AGAIN}"
+            f"{some_of(outside)}. Selecting by it would flatter the test scores. {_AGAIN} "
+            "In a table made elsewhere, give held_out=1 to the images that informed no other's estimate."
         )
     masks = pool.masks.assign(mask_digest=mask_digests(pool)).drop_duplicates("image_id", keep=False)
     if missing := sorted(set(masks["image_id"]) - set(table["image_id"])):
