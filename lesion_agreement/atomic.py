@@ -16,5 +16,14 @@ def replacing(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # a full disk does not say where
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def leftovers(folder: Path) -> dict[Path, Path]:
+    """The temporary files of killed writes under `folder`, each with the path that it was meant for."""
+    return {path: path.with_name(path.name[1:].rsplit(".", 2)[0]) for path in folder.rglob(".?*.*.partial")}

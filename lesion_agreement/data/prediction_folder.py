@@ -14,7 +14,7 @@ import cv2
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from lesion_agreement.atomic import replacing
+from lesion_agreement.atomic import leftovers, replacing
 from lesion_agreement.data.layouts.listing import PREDICTION_LEDGER, match_key
 from lesion_agreement.errors import UserError, some_of
 
@@ -98,6 +98,9 @@ class PredictionFolder:
             log.info("Replacing %d files of an earlier %s in %s.", len(replaced), self._command, self.path)
         for name in replaced:
             (self.path / name).unlink()
+        for partial, meant in leftovers(self.path).items():  # the official scorer would count them as masks
+            if meant == self._ledger or match_key(meant.relative_to(self.path).as_posix()) in coming:
+                partial.unlink()
         self.path.mkdir(parents=True, exist_ok=True)
         kept = {*present} - {*replaced}
         lines = [json.dumps(entry) + "\n" for entry in entries if entry[0] in kept]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lesion_agreement.atomic import replacing
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
+from lesion_agreement.format_versions import refuse_newer
 
 FORMAT_VERSION = 1
 MANIFEST, PROVENANCE = "manifest.csv", "provenance.npz"
@@ -67,11 +68,7 @@ class Provenance:
         path = folder / PROVENANCE
         try:
             with path.open("rb") as file, np.load(file) as arrays:
-                if (version := arrays["format_version"]) > FORMAT_VERSION:
-                    raise UserError(
-                        f"{path} has format version {version}, and this release reads up to "
-                        f"{FORMAT_VERSION}. Upgrade lesion_agreement."
-                    )
+                refuse_newer(path, int(arrays["format_version"]), FORMAT_VERSION)
                 seen, sources = (Fingerprints.unpacked(arrays[name]) for name in ("seen", "sources"))
                 return cls(seen, sources, arrays["twins"].tolist())
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:

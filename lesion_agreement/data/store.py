@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from lesion_agreement.atomic import leftovers
 from lesion_agreement.data.parallel import on_all_cores
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.data.shards import Record, Shard, read_shards, write_shard
@@ -125,7 +126,7 @@ class Store:
             logger.info("Waiting for another run, which is writing to %s", self._folder)
             lock.acquire()
         try:
-            for leftover in self._folder.glob(".*.partial"):  # of a killed build
+            for leftover in leftovers(self._folder):
                 leftover.unlink(missing_ok=True)
             yield
         finally:

@@ -1,7 +1,9 @@
 """The folder of one training: its files, their format version, and how they are read and written."""
 
 import hashlib
+import io
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
+from lesion_agreement.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
 
 FORMAT_VERSION = 2
@@ -21,6 +24,8 @@ Rank = Literal["best", "median", "worst"]
 Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances"]
 
 _TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group", "label")
+_ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22  # a checkpoint is a zip file, whose last record this begins
+_WAYS_OUT = {"split": "delete the run's folder to train anew", "metrics": "delete it"}
 
 
 class TestSetRecord(BaseModel):
@@ -32,6 +37,7 @@ class TestSetRecord(BaseModel):
     conditionings: list[Conditioning]
     examples: dict[Rank, str]  # image ids, by their Jaccard under the first conditioning
     left_out: list[str] = []  # sentences on bad files and overlaps with the training data
+    rows: dict[Table, int] = {}  # in each table, so that a copy that was cut short is noticed
 
 
 class RunRecord(BaseModel):
@@ -55,6 +61,7 @@ class RunRecord(BaseModel):
     best_epoch: int | None = None
     val_score: float | None = None  # the figure that chose the best epoch
     error: str | None = None
+    rows: dict[Table, int] = {}  # of the tables that belong to no test set
     test_sets: dict[str, TestSetRecord] = {}
 
 
@@ -87,6 +94,14 @@ class RunFolder:
     def table_path(self, table: Table) -> Path:
         return self.path / f"{table}.csv"
 
+    def best_is_cut_short(self) -> bool:
+        """Looks only at the file's end, and so needs no torch."""
+        if not self.best_checkpoint.is_file():
+            return False
+        with self.best_checkpoint.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _ZIP_END_BYTES))
+            return not file.read().startswith(_ZIP_END)
+
     def example(self, test_set: str, rank: Rank) -> Path:
         """A test image with the annotators' outlines in green and the prediction's in blue."""
         return self.path / "examples" / f"{test_set}-{rank}.jpg"
@@ -98,11 +113,7 @@ class RunFolder:
             return None
         try:
             stored = json.loads(path.read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise UserError(
-                    f"{path} has format version {stored['format_version']}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade lesion_agreement."
-                )
+            refuse_newer(path, stored["format_version"], FORMAT_VERSION)
             return RunRecord.model_validate(_migrated(stored))
         except (ValidationError, ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is damaged. Restore it, or move the run out of the study.") from error
@@ -112,26 +123,52 @@ class RunFolder:
             partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def read_table(self, table: Table) -> pd.DataFrame:
-        """One of the run's CSV files, with ids such as `007` and `NA` kept as text."""
-        path = self.table_path(table)
+        """One of the run's CSV files, if it has all the rows that the record vouches for."""
+        rows, record = self.whole_rows(table), self.read_record()
+        lacking = record and (len(rows) < record.rows.get(table, 0) or _cut_test_sets(record, table, rows))
+        if lacking or rows.columns.empty:
+            way_out = _WAYS_OUT.get(table, "repeat the train command with all its test sets, to score again")
+            raise UserError(f"{self.table_path(table)} is damaged or incomplete. Restore it, or {way_out}.")
+        return rows
+
+    def whole_rows(self, table: Table) -> pd.DataFrame:
+        """What is left of a table, with ids such as `007` and `NA` kept as text. A cut line is no row."""
         try:
+            contents = self.table_path(table).read_bytes()
             return pd.read_csv(
-                path,
+                io.BytesIO(contents[: contents.rfind(b"\n") + 1]),
                 dtype=dict.fromkeys(_TEXT_COLUMNS, str),
                 keep_default_na=False,
                 na_values={"kappa": [""]},
             )
-        except (OSError, ValueError) as error:
-            raise UserError(f"Cannot read {path}: {error}") from error
+        except (FileNotFoundError, ValueError):
+            return pd.DataFrame()
+
+    def whole_test_sets(self, record: RunRecord) -> dict[str, TestSetRecord]:
+        """Those of the record's test sets whose rows are all there."""
+        tables = {table for test in record.test_sets.values() for table in test.rows}
+        cut = {name for table in tables for name in _cut_test_sets(record, table, self.whole_rows(table))}
+        return {name: test for name, test in record.test_sets.items() if name not in cut}
 
     def write_table(self, table: Table, rows: pd.DataFrame) -> None:
         with replacing(self.table_path(table)) as partial:
             rows.to_csv(partial, index=False)
 
 
+def _cut_test_sets(record: RunRecord, table: Table, rows: pd.DataFrame) -> list[str]:
+    """A table may hold more than the record says after an interrupted scoring, but never less."""
+    tests = {name: test.rows[table] for name, test in record.test_sets.items() if table in test.rows}
+    if "test_set" not in rows:
+        return list(tests)
+    found = rows["test_set"].value_counts()
+    return [name for name, count in tests.items() if found.get(name, 0) < count]
+
+
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format_version"] == 1:
         stored["val_score"] = stored.pop("val_jaccard", None)
+        for test in stored["test_sets"].values():  # at least: an image has a row for each of its masks
+            test["rows"] = {"counts": test["n_images"] * len(test["conditionings"])}
     return stored | {"format_version": FORMAT_VERSION}
 
 

@@ -8,6 +8,7 @@ import torch
 
 from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
+from lesion_agreement.format_versions import refuse_newer
 
 FORMAT_VERSION = 1
 
@@ -18,7 +19,12 @@ class DamagedCheckpointError(UserError):
 
 def write_checkpoint(path: Path, contents: dict[str, Any]) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
-        torch.save({**contents, "format_version": FORMAT_VERSION}, file)
+        try:
+            torch.save({**contents, "format_version": FORMAT_VERSION}, file)
+        except RuntimeError as error:
+            if isinstance(error.__context__, OSError):  # torch calls a full disk an "unexpected pos"
+                raise error.__context__ from None
+            raise
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -29,9 +35,5 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise DamagedCheckpointError(
             f"{path} is missing, damaged or not a checkpoint of this tool."
         ) from error
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade lesion_agreement."
-        )
+    refuse_newer(path, version, FORMAT_VERSION)
     return contents

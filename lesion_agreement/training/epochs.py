@@ -58,8 +58,10 @@ class EpochKeeper(Callback):
         self._bar.close()
         module, epoch = self.module, len(self.history)
         means = module.take_epoch_means()
-        if not all(map(math.isfinite, means.values())):
-            raise UserError(f"The training diverged in epoch {epoch + 1}: {means}. Lower optimizer.lr.")
+        shown = ", ".join(f"{name} {value:.4f}" for name, value in means.items())
+        # No loss has seen the last step's weights, and a task need not validate.
+        if not all(map(math.isfinite, means.values())) or not _is_finite(module.network):
+            raise UserError(f"The training diverged in epoch {epoch + 1} ({shown}). Lower optimizer.lr.")
         seconds = round(time.perf_counter() - self._started, 3)
         figures = {"lr": self._first_lr, **means}
         step = (epoch + 1) * int(trainer.num_training_batches)
@@ -81,5 +83,11 @@ class EpochKeeper(Callback):
 
         for logger in trainer.loggers:
             logger.log_metrics({"epoch": epoch, **figures}, step=step)
-        shown = ", ".join(f"{name} {value:.4f}" for name, value in means.items())
         log.info("  epoch %d/%d: %s (%.1f s)", epoch + 1, trainer.max_epochs, shown, seconds)
+
+
+def _is_finite(network: torch.nn.Module) -> bool:
+    """Squared, since normalisation makes a flat but finite output of weights whose variance overflows."""
+    return bool(
+        torch.stack([weights.detach().square().isfinite().all() for weights in network.parameters()]).all()
+    )

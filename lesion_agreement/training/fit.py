@@ -112,6 +112,7 @@ def _best_so_far(folder: RunFolder) -> tuple[int, float | None] | None:
         last, best = read_checkpoint(folder.last_checkpoint), read_checkpoint(folder.best_checkpoint)
     except DamagedCheckpointError as error:
         log.warning("%s The training starts again.", error)
+        folder.last_checkpoint.unlink()  # or a second kill could leave it beside the new training's best
         return None
     log.info("  resuming after epoch %d", last["epoch"] + 1)
     return best["epoch"], best["score"]

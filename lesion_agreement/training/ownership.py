@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
+from lesion_agreement.atomic import leftovers
 from lesion_agreement.errors import UserError
 from lesion_agreement.study.run_folder import RunFolder
 
@@ -24,7 +25,7 @@ def owning(folder: RunFolder) -> Iterator[None]:
     except Timeout:
         raise RunBusyError(f"Another process is working on {folder.path}.") from None
     try:
-        for leftover in folder.path.glob(".*.partial"):
+        for leftover in leftovers(folder.path):
             leftover.unlink()
         yield
     finally:

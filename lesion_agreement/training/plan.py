@@ -27,8 +27,8 @@ class RunPlan(Generic[S]):
     def record(self) -> RunRecord:
         """The stored record, else that of a run about to begin."""
         record = self.folder.read_record() or self.new_record.model_copy(deep=True)
-        if not self.folder.table_path(self.settings.score_table).exists():
-            record.test_sets = {}
+        is_scored = self.folder.table_path(self.settings.score_table).exists()
+        record.test_sets = self.folder.whole_test_sets(record) if is_scored else {}
         return record
 
     def part(self, name: str) -> Dataset:
@@ -57,6 +57,8 @@ class RunPlan(Generic[S]):
         """A few words on what remains, or None for a finished run."""
         record = self.record()
         if record.status == "trained":
+            if self.folder.best_is_cut_short():
+                return "best.ckpt is damaged"
             unscored = self.unscored(record)
             return f"to score on {', '.join(unscored)}" if unscored else None
         work = "to resume" if self.folder.last_checkpoint.exists() else "to train"

@@ -26,6 +26,7 @@ _NO_PERSON_WORDS = _DERIVED_WORDS | {
 }
 _COPY_MARK = re.compile(r"^\(\d+\)$|\d\dx\d\d")
 _SPLIT_ENDING = re.compile(r"(?:set|data|x|y)$")
+_HELD_OUT = re.compile(r"(?<![a-z])(?i:h[eo]ld[-_ ]?out(?:set|data)?)(?![a-z])")
 CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_[\w-]*(?:Training|Validation|Test)", re.I)
 ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.I)
 
@@ -122,7 +123,7 @@ def own_name(folder: str) -> str:
 
 @lru_cache(maxsize=1024)
 def annotator_in(folder: str) -> str:
-    return _without(own_name(folder), SPLITS)
+    return _without(_HELD_OUT.sub("", own_name(folder)), SPLITS)
 
 
 @lru_cache(maxsize=1024)
@@ -139,6 +140,8 @@ def _without(name: str, unwanted: Container[str]) -> str:
 def split_in(name: str) -> str:
     bare = (_SPLIT_ENDING.sub("", word) for word in words(name))
     found = {SPLITS[word] for word in bare if word in SPLITS}
+    if not found and _HELD_OUT.search(name):
+        return "test"
     return found.pop() if len(found) == 1 else ""
 
 

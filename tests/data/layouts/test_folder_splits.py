@@ -14,10 +14,24 @@ def test_nnunet_test_images_without_masks_split_nothing(tree):
 
 
 def test_a_wrappers_name_decides_for_no_folder(tree):
-    for folder, name in ("train", "a"), ("holdout", "b"):
+    for folder, name in ("train", "a"), ("other", "b"):
         tree.add(f"test_study/{folder}/{name}.jpg", f"test_study/{folder}/{name}_mask.png")
-    with pytest.raises(UserError, match="also holdout, which only the name 'test_study' would make test"):
+    with pytest.raises(UserError, match="also other, which only the name 'test_study' would make test"):
         tree.load()
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        *((name, "test") for name in ("holdout", "heldout", "held_out", "Hold-Out", "HeldOutSet")),
+        ("val_holdout", "validation"),
+        ("threshold_out", ""),
+    ],
+)
+def test_a_held_out_folder_is_test_data(tree, name, split):
+    tree.add("images/train/a.jpg", "masks/train/a.png", f"images/{name}/b.jpg", f"masks/{name}/b.png")
+    assert tree.rows(columns=["image_id", "split"]) == [("a", "train"), ("b", split)]
+    assert split != "test" or tree.rows(columns=["annotator"]) == [("",), ("",)]
 
 
 def test_a_wrapper_that_decides_nothing_is_accepted(tree):

@@ -1,0 +1,62 @@
+"""`version1/` is what the first release wrote for the synthetic `tests.lesions`, less the weights."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from lesion_agreement.study.run_folder import run_folders
+from tests.faults.commands import command, visible_files
+
+STORED = Path(__file__).parent / "version1"
+SWEEP = (
+    *("model=unet", "trainer.max_epochs=4", "optimizer.lr=0.02"),
+    *("training_set=all,best", "seed=0,1", "test_conditionings=[none,opening]"),
+)
+LESIONS_SHA256 = "3179b3ac4b7a181d54e88151da7f2ea49a0cb355e9d31d6ba47453352b042840"
+
+
+@pytest.fixture
+def study(tmp_path):
+    return shutil.copytree(STORED / "study", tmp_path / "study")
+
+
+def assert_holds_the_stored_table(folder, name):
+    stored, now = (pd.read_csv(each / name) for each in (STORED, folder))
+    pd.testing.assert_frame_equal(now[stored.columns], stored)
+
+
+def test_a_record_keeps_every_value(study):
+    runs = run_folders(study)
+    assert len(runs) == 4
+    for run in runs:
+        stored, record = json.loads((run.path / "run.json").read_text()), run.read_record().model_dump()
+        assert stored.pop("format_version") == 1
+        assert stored.pop("val_jaccard") == record["val_score"]
+        for name, test in stored.pop("test_sets").items():
+            assert test.items() <= record["test_sets"][name].items()
+        assert stored.items() <= record.items()
+
+
+def test_its_runs_give_the_results_that_they_gave_then(study, tmp_path):
+    command("analyze", f"study={study}", f"output_dir={tmp_path / 'now'}")
+    for name in "results.csv", "anova.csv":
+        assert_holds_the_stored_table(tmp_path / "now", name)
+
+
+def test_its_results_table_gives_the_same_anova(tmp_path):
+    command("analyze", f"results={STORED / 'results.csv'}", f"output_dir={tmp_path}")
+    assert_holds_the_stored_table(tmp_path, "anova.csv")
+
+
+def test_its_runs_are_not_trained_or_scored_again(study, train, lesions, caplog):
+    files = b"".join(path.read_bytes() for path in sorted(lesions.glob("*/*")))
+    if hashlib.sha256(files).hexdigest() != LESIONS_SHA256:
+        pytest.skip("this Pillow encodes the lesions otherwise, which makes them other data")
+    before = visible_files(study / "runs")
+    train(*SWEEP)
+    assert "4 runs, 4 done, 0 left" in caplog.text
+    assert visible_files(study / "runs") == before
