@@ -7,6 +7,7 @@ import pandas as pd
 from PIL import Image
 from tqdm import tqdm
 
+from lesion_agreement.atomic import leftovers, replacing
 from lesion_agreement.data.attribute_files import ATTRIBUTES
 from lesion_agreement.data.attribute_masks import known_attributes
 from lesion_agreement.data.dataset import Dataset, load_dataset
@@ -107,7 +108,10 @@ def _claim(folder: Path, key: str) -> None:
         held = "the twins of another generator or of other images" if claim.is_file() else "other files"
         raise UserError(f"output_dir={folder} holds {held}. Delete it, or choose another output_dir.")
     folder.mkdir(parents=True, exist_ok=True)
-    claim.write_text(key)
+    with replacing(claim) as partial:
+        partial.write_text(key)
+    for leftover in leftovers(folder):
+        leftover.unlink()
     (folder / MANIFEST).unlink(missing_ok=True)
     for name in ("images", "masks"):
         (folder / name).mkdir(exist_ok=True)

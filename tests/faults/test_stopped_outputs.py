@@ -89,7 +89,6 @@ def test_stopped_predictions_are_not_scored_and_a_repeat_completes_them(
         assert not leftovers(folder)
 
 
-@pytest.mark.xfail(strict=True, reason="twin_folder._claim rewrites .twins in place")
 @THOROUGHNESS
 def test_stopped_twins_are_not_trained_on_and_a_repeat_completes_them(
     trainer, undisturbed, tmp_path, count, seed
