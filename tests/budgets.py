@@ -10,7 +10,7 @@ _OF_ALL = (
 _BY_TASK = {
     "segmentation": ("model.width=2",),
     "diagnosis": ("replicas.holdout=2", "replicas.test=2"),
-    "attributes": ("replicas=1",),
+    "attributes": ("replicas=1", "model.patch_size=16", "data.superpixels=100"),
     "synthesis": (
         *("model.width=4", "model.blocks=1", "model.downsamplings=2"),
         *("data.height=null", "data.superpixels=12"),

@@ -1,0 +1,54 @@
+import gc
+import os
+import shutil
+import socket
+from dataclasses import replace
+
+import pytest
+
+from lesion_agreement.data.demo import folders
+from tests.annotated_lesions import write_annotated
+
+# The manual's placeholders, as folders of generated lesions. Those of one line hold the same lesions.
+SETS = (
+    ({"count": 40}, ("DIR", "DIR_OR_MANIFEST", "MULTI", "SIX", "my_data", "ham10000")),
+    ({"count": 60, "n_masks": 1}, ("ISIC2018", "outputs/downloads/isic2018_task3")),
+    ({"count": 10, "n_masks": 1}, ("TEST_TRUTH", "TRUTH", "truth", "ISIC")),
+    ({"count": 10, "n_masks": 1}, ("EXTRA", "MORE", "isic_archive")),
+    ({"count": 6, "n_masks": 1}, ("PH2",)),
+    ({"count": 6, "n_masks": 1}, ("HAM",)),
+)
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("placeholders")
+    for seed, (options, (first, *others)) in enumerate(SETS):
+        write_annotated(folder / first, seed=seed, prefix=f"set{seed}_", **options)
+        for name in others:
+            shutil.copytree(folder / first, folder / name)
+    for name, source in {"TEST": "TRUTH", "PHOTOS": "TRUTH", "photos": "TRUTH", "LABELLED": "DIR"}.items():
+        shutil.copytree(folder / source / "inputs", folder / name)
+    shutil.copy(folder / "DIR" / "labels.csv", folder / "LABELLED")
+    return folder
+
+
+@pytest.fixture
+def readers_folder(generated, tmp_path, shared_cache, monkeypatch):
+    """The current folder holds the placeholders. The demo is small, and there is no network."""
+    monkeypatch.chdir(shutil.copytree(generated, tmp_path / "reader", copy_function=os.link))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache / "manual"))
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("The manual needs no network."))
+    monkeypatch.setattr(folders, "TRAINING_SET", replace(folders.TRAINING_SET, n_images=40))
+    monkeypatch.setattr(folders, "TEST_SETS", [replace(each, n_images=4) for each in folders.TEST_SETS])
+    annotated = [
+        replace(each, lesions=dict.fromkeys(each.lesions, lesions))
+        for each, lesions in zip(folders.ANNOTATED_SETS, (3, 1), strict=True)
+    ]
+    monkeypatch.setattr(folders, "ANNOTATED_SETS", annotated)
+
+    import lesion_agreement.segmentation.task  # noqa: F401
+
+    gc.freeze()  # or every job's collection would search torch's objects
+    yield
+    gc.unfreeze()
