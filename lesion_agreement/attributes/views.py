@@ -8,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lesion_agreement.training.colours import colour_matrix
+
 _JITTER = 0.15  # of brightness, contrast and saturation
 _ZOOM = 1.25
-_GREY = np.array([0.299, 0.587, 0.114])
 _MID_GREY = 128
 
 
@@ -55,7 +56,5 @@ def augment(generator: np.random.Generator, image: NDArray, *maps: NDArray) -> l
 
 
 def _colours(generator: np.random.Generator) -> NDArray:
-    """An affine map of RGB, [3, 4]."""
     brightness, contrast, saturation = generator.uniform(1 - _JITTER, 1 + _JITTER, 3)
-    mixing = contrast * (saturation * np.eye(3) + (1 - saturation) * _GREY)
-    return brightness * np.column_stack([mixing, np.full(3, (1 - contrast) * _MID_GREY)])
+    return colour_matrix(brightness, contrast, saturation, _MID_GREY)

@@ -13,32 +13,32 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.extra import usable_extra
-from lesion_agreement.data.leaks import find_cases, resolve_overlap
+from lesion_agreement.data.held_apart import (
+    HOLDOUT,
+    NO_FILTERS,
+    TestSet,
+    keep_apart,
+    load_other,
+    load_test_set,
+    notes_on,
+    own_test_split,
+)
+from lesion_agreement.data.leaks import find_cases
 from lesion_agreement.data.rare_classes import check_classes
 from lesion_agreement.data.settings import Need
-from lesion_agreement.data.split import Overlap, SplitDataSettings, split_images
+from lesion_agreement.data.split import SplitDataSettings, split_images
 from lesion_agreement.errors import UserError
 
 log = logging.getLogger(__name__)
 
-HOLDOUT = "holdout"
-OWN_TEST_SPLIT = "test"
 _PARTS = ("train", "validation", HOLDOUT)
 
-# These choose what is trained on. Applied to the split or to a test set, they would change the yardstick.
-_NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
 _DEMO_TRUTH = {
     "masks": "outlined by simulated annotators",
     "labels": "of made-up classes",
     "attributes": "with made-up textures",
     "maps": "of made-up classes and textures",
 }
-
-
-@dataclass(frozen=True)
-class TestSet:
-    dataset: Dataset
-    left_out: list[str]
 
 
 @dataclass(frozen=True)
@@ -90,15 +90,15 @@ def prepare_data(
         demo = demo_data(cache_dir, need)
         settings = settings.model_copy(update={"root": (demo.root,)})
         test_roots = test_roots or demo.test_sets
-    unfiltered = settings.model_copy(update=_NO_FILTERS)
+    unfiltered = settings.model_copy(update=NO_FILTERS)
     dataset = dataset or load_dataset(unfiltered, cache_dir, need)
     # Whatever else is read is read in the training data's classes.
     settings, unfiltered = (
         each.model_copy(update={"classes": dataset.classes}) for each in (settings, unfiltered)
     )
-    source, tests = _own_test_split(dataset, test_roots)
+    source, tests = own_test_split(dataset, test_roots)
     tests |= {
-        name: _load_test_set(name, root, unfiltered, cache_dir, need) for name, root in test_roots.items()
+        name: load_test_set(name, root, unfiltered, cache_dir, need) for name, root in test_roots.items()
     }
 
     if hold_out is None:
@@ -109,7 +109,7 @@ def prepare_data(
     parts = split_images(source.images, cases, settings, hold_out)
     if need == "maps":
         parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
-    keep, tests, notes = _keep_apart(source, parts, shared_cases, tests, settings.overlap)
+    keep, tests, notes = keep_apart(source, parts, shared_cases, tests, settings.overlap)
 
     part_of = pd.Series(parts[keep], source.images["image_id"][keep])
     chosen = (
@@ -119,7 +119,7 @@ def prepare_data(
     images = _image_table(pool, pool.images["image_id"].map(part_of))
     if lacking := {"train", "validation"} - set(images["split"]):
         raise UserError(f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}.")
-    data = PreparedData(pool, images, tests, _skipped(dataset) + notes, source.digest)
+    data = PreparedData(pool, images, tests, notes_on(dataset) + notes, source.digest)
     if settings.extra:
         data = _with_extra(data, settings, cache_dir, need)
     if need == "labels":
@@ -167,87 +167,12 @@ def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
 
 def _with_extra(data: PreparedData, settings: SplitDataSettings, cache_dir: Path, need: Need) -> PreparedData:
     """Added after the split, which it therefore leaves alone."""
-    extra = _load_other("data.extra", settings.extra, settings, cache_dir, need)
+    extra = load_other("data.extra", settings.extra, settings, cache_dir, need)
     training = data.pool.subset((data.images["split"] == "train").to_numpy())
     usable, notes = usable_extra(extra, training, data.kept_from_training())
-    data = data.with_training_images(usable, _skipped(extra) + notes)
+    data = data.with_training_images(usable, notes_on(extra) + notes)
     pool = replace(data.pool, synthetic=data.pool.synthetic or usable.synthetic)
     return replace(data, pool=pool, extra_name=extra.name)
-
-
-def _load_other(
-    key: str, roots: tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
-) -> Dataset:
-    """Data beside `data.root`, to which the filters on masks do not apply."""
-    try:
-        return load_dataset(
-            settings.model_copy(update={"root": roots, "min_masks": 1, **_NO_FILTERS}), cache_dir, need
-        )
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from error
-
-
-def _own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, dict[str, TestSet]]:
-    is_test = (dataset.images["split"] == "test").to_numpy()
-    if is_test.all():
-        raise UserError(f"All of {dataset.name} is marked as test data. Give it as +test_sets.NAME=DIR.")
-    for name in {HOLDOUT, *([OWN_TEST_SPLIT] if is_test.any() else [])} & set(given):
-        raise UserError(f"The name test_sets.{name} is taken by a part of the data itself. Choose another.")
-    if not is_test.any():
-        return dataset, {}
-    return dataset.subset(~is_test), {OWN_TEST_SPLIT: TestSet(dataset.subset(is_test), [])}
-
-
-def _load_test_set(
-    name: str, root: Path | tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
-) -> TestSet:
-    roots = root if isinstance(root, tuple) else (root,)
-    dataset = _load_other(f"test_sets.{name}", roots, settings, cache_dir, need)
-    is_test = (dataset.images["split"] == "test").to_numpy()
-    if is_test.any() and not is_test.all():
-        log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
-        return TestSet(dataset.subset(is_test), _skipped(dataset))
-    return TestSet(dataset, _skipped(dataset))
-
-
-def _skipped(dataset: Dataset) -> list[str]:
-    return [*(f"Skipped {problem.path}: {problem.cause}" for problem in dataset.skipped), *dataset.notes]
-
-
-def _keep_apart(
-    pool: Dataset,
-    parts: np.ndarray,
-    cases: np.ndarray,
-    tests: Mapping[str, TestSet],
-    overlap: Overlap,
-) -> tuple[np.ndarray, dict[str, TestSet], list[str]]:
-    """Apply `data.overlap` between the pool and each test set, and within a split that the data names.
-
-    Returns which of the pool's images are used, the test sets with the holdout, and notes for the record.
-    """
-    datasets = [pool, *(test.dataset for test in tests.values())]
-    bounds = np.cumsum([len(dataset.images) for dataset in datasets])[:-1]
-    own, *others = (
-        dataset.images.assign(case=numbers)
-        for dataset, numbers in zip(datasets, np.split(cases, bounds), strict=True)
-    )
-    used = parts != HOLDOUT
-    keep = used.copy()
-    left_out: list[str] = []
-    test_sets = {HOLDOUT: TestSet(pool.subset(~used), [])} if not used.all() else {}
-
-    for (name, test), images in zip(tests.items(), others, strict=True):
-        resolution = resolve_overlap(own[used], images, f"test set {name}", overlap)
-        keep[used] &= resolution.keep_training
-        test_sets[name] = TestSet(test.dataset.subset(resolution.keep_test), test.left_out + resolution.notes)
-        left_out += [] if resolution.keep_training.all() else resolution.notes
-
-    training, validation = keep & (parts == "train"), keep & (parts == "validation")
-    if (own["split"] == "validation").any() and training.any() and validation.any():
-        resolution = resolve_overlap(own[training], own[validation], "the validation split", overlap)
-        keep[training], keep[validation] = resolution.keep_training, resolution.keep_test
-        left_out += resolution.notes
-    return keep, test_sets, left_out
 
 
 def _log_counts(data: PreparedData) -> None:

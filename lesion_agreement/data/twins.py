@@ -12,8 +12,9 @@ import pandas as pd
 
 from lesion_agreement.data.cache import ImageCache
 from lesion_agreement.data.digests import file_digests
+from lesion_agreement.data.held_apart import HOLDOUT, OWN_TEST_SPLIT
 from lesion_agreement.data.leaks import Pictured, find_cases
-from lesion_agreement.data.preparation import HOLDOUT, OWN_TEST_SPLIT, PreparedData
+from lesion_agreement.data.preparation import PreparedData
 from lesion_agreement.data.problems import report_problems
 from lesion_agreement.data.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.data.settings import DataSettings

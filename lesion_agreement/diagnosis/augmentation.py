@@ -10,12 +10,12 @@ from numpy.random import Generator
 
 from lesion_agreement.diagnosis.scenario_j import Pixels, scenario_j
 from lesion_agreement.diagnosis.settings import Augmentation
+from lesion_agreement.training.colours import GREY, colour_matrix
 
 _SYMMETRIES = 8  # of a square
 _SIDE = 0.65, 1.05  # of a standard view, as a share of the image's
 _STRETCH = 1.5  # beyond 4/3, so that a square cut from a 4:3 photograph is a familiar sight
 _TEST_SIDE = 0.9  # shows lesions at about the size that they had in training
-_GREY = np.array([0.299, 0.587, 0.114])
 
 
 class Photograph(NamedTuple):
@@ -65,9 +65,8 @@ def _standard(pixels: Pixels, size: int, generator: Generator) -> Pixels:
 
     brightness, contrast, saturation = generator.uniform(0.85, 1.15, 3)
     gains = brightness * generator.uniform(0.96, 1.04, 3)  # the camera's white balance
-    mixing = contrast * (saturation * np.eye(3) + (1 - saturation) * _GREY)
-    offset = np.full(3, (1 - contrast) * _GREY @ cv2.mean(view)[:3])
-    return cv2.transform(view, gains[:, None] * np.column_stack([mixing, offset]))  # type: ignore[return-value]
+    matrix = colour_matrix(gains, contrast, saturation, float(GREY @ cv2.mean(view)[:3]))
+    return cv2.transform(view, matrix)  # type: ignore[return-value]
 
 
 def _window(pixels: Pixels, size: int, axes: np.ndarray, shift: np.ndarray) -> Pixels:

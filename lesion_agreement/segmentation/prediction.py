@@ -127,7 +127,7 @@ def write_predictions(
         folder.write(_MEASUREMENTS, _csv(table.drop(columns="doubt")))
     if predictor.ensemble.n_votes > 1:
         ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
-        folder.write(_DOUBT, _csv(ranked[["rank", "image_id", "doubt"]]))
+        folder.write(_DOUBT, _csv(ranked[["rank", "image_id", "doubt"]].assign(format_version=1)))
     return Outcome(lesions, failures)
 
 
