@@ -1,5 +1,6 @@
 """The test sets and the holdout: loading them, and keeping them apart from what is trained on."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from lesion_agreement.data.leaks import resolve_overlap
 from lesion_agreement.data.settings import Need
 from lesion_agreement.data.split import Overlap, SplitDataSettings
 from lesion_agreement.errors import UserError
+
+log = logging.getLogger(__name__)
 
 HOLDOUT = "holdout"
 OWN_TEST_SPLIT = "test"
