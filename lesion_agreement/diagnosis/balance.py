@@ -15,6 +15,7 @@ class Balancing(NamedTuple):
     weights: NDArray[np.float64]  # [k], of the training loss
     offsets: NDArray[np.float64]  # [k], added to the logits in training only
     validation_weights: NDArray[np.float64]  # [k]
+    favour: NDArray[np.float64]  # [k], added to the logits outside training
 
 
 def class_rarity(labels: NDArray[np.intp], n_classes: int) -> NDArray[np.float64]:
@@ -37,6 +38,7 @@ def balance_classes(labels: NDArray[np.intp], n_classes: int, balance: Balance, 
     return Balancing(
         rows=np.searchsorted(ends, np.arange(0.5, ends[-1])),
         weights=rarity if balance == "weights" else equal,
-        offsets=-np.log(left_to_offsets * rarity**boost),
+        offsets=-np.log(left_to_offsets),
         validation_weights=equal if balance == "none" else rarity,
+        favour=boost * np.log(rarity),
     )

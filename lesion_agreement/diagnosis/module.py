@@ -29,6 +29,7 @@ class DiagnosisModule(TaskModule):
         self.validation_weights = balancing.validation_weights
         self.register_buffer("class_weights", torch.from_numpy(balancing.weights).float())
         self.register_buffer("offsets", torch.from_numpy(balancing.offsets).float())
+        network.favour.copy_(torch.from_numpy(balancing.favour))
         self._validated: list[tuple[Tensor, Tensor]] = []
 
     def learn(self, batch: Batch) -> dict[str, Tensor]:

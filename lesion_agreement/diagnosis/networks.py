@@ -16,6 +16,7 @@ from lesion_agreement.training.encoders import ImageNetwork, checked_network
 class Classifier(ImageNetwork):
     """uint8 images [B, S, S, 3] to float32 logits [B, k]. It knows the views that it is tested on."""
 
+    favour: Tensor  # [k], added to the logits in evaluation mode
     encoder: Any  # timm's models share attributes, but no type
 
     def __init__(
@@ -40,12 +41,14 @@ class Classifier(ImageNetwork):
         self.head = nn.Linear(width, len(classes))
         nn.init.normal_(self.head.weight, std=0.001)  # a loud random head would unsettle the encoder
         nn.init.zeros_(self.head.bias)
+        self.register_buffer("favour", torch.zeros(len(classes)))
         self.scale_inputs_for(self.encoder.pretrained_cfg)
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.encoder(self.scaled(images))
         with torch.autocast(images.device.type, enabled=False):  # 16-bit logits would often tie
-            return self.head(features.float())
+            logits = self.head(features.float())
+        return logits if self.training else logits + self.favour
 
 
 def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier:

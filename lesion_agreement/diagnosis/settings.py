@@ -39,7 +39,6 @@ class ModelSettings(NetworkSettings):
 
 class LossSettings(Settings):
     label_smoothing: float = Field(0, ge=0, lt=1)
-    rare_boost: float = Field(0, ge=0, le=1)
 
 
 class ReplicaSettings(Settings):
@@ -55,6 +54,7 @@ class TrainSettings(RunSettings):
     data: LabelledDataSettings
     model: ModelSettings
     augmentation: Augmentation
+    rare_boost: float = Field(0, ge=0, le=1)
     balance: Balance
     loss: LossSettings = LossSettings()
     replicas: ReplicaSettings

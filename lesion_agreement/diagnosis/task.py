@@ -30,9 +30,7 @@ class Diagnosis(Task[TrainSettings]):
     def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
         settings, classes = self.settings, self.plan.data.pool.classes
         taught, checked = LabelledPhotographs(training, classes), LabelledPhotographs(validation, classes)
-        self.balancing = balance_classes(
-            taught.labels, len(classes), settings.balance, settings.loss.rare_boost
-        )
+        self.balancing = balance_classes(taught.labels, len(classes), settings.balance, settings.rare_boost)
         views, batch_size = Views(settings.augmentation, settings.data.size), settings.data.batch_size
         return Batches(
             TrainingBatches(taught, self.balancing.rows, views, batch_size, seed),

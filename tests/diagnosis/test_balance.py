@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import torch
 from sklearn.utils.class_weight import compute_class_weight
 
 from lesion_agreement.diagnosis.balance import balance_classes
+from lesion_agreement.diagnosis.networks import Classifier
 
 LABELS = np.random.default_rng(0).permutation(np.repeat([0, 1, 3], [900, 100, 36]))  # class 2 has no image
 PRESENT = [0, 1, 3]
@@ -17,7 +19,7 @@ def test_weights_are_the_commonest_count_over_each_class():
 
 @pytest.mark.parametrize("balance", ["weights", "sampling", "logits", "mixed"])
 def test_a_network_that_cannot_tell_images_apart_learns_equal_probabilities(balance):
-    rows, weights, offsets, _ = balance_classes(LABELS, 4, balance, 0)
+    rows, weights, offsets, *_ = balance_classes(LABELS, 4, balance, 0)
     assert set(rows) == set(range(len(LABELS)))
     best_in_training = np.bincount(LABELS[rows], minlength=4) * weights
     at_test_time = best_in_training / np.exp(offsets)
@@ -28,4 +30,13 @@ def test_none_changes_nothing_and_a_boost_leans_towards_rare_classes():
     plain = balance_classes(LABELS, 4, "none", 0)
     assert plain.rows.tolist() == list(range(len(LABELS)))
     assert (plain.weights == 1).all() and not plain.offsets.any()
-    assert np.exp(-balance_classes(LABELS, 4, "sampling", 0.5).offsets) == pytest.approx([1, 3, 1, 5])
+    assert np.exp(balance_classes(LABELS, 4, "sampling", 0.5).favour) == pytest.approx([1, 3, 1, 5])
+
+
+def test_the_favour_is_stored_with_the_network_and_acts_outside_training():
+    arguments = "test_vit", 32, ("a", "b"), "none", 0
+    network, loaded = Classifier(*arguments), Classifier(*arguments)
+    network.favour += torch.tensor([0.0, 2.0])
+    loaded.load_state_dict(network.state_dict())
+    images = torch.zeros(2, 32, 32, 3, dtype=torch.uint8)
+    torch.testing.assert_close(loaded.eval()(images) - loaded.train()(images), torch.tensor([[0.0, 2.0]] * 2))

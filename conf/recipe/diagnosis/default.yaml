@@ -4,6 +4,7 @@ encoders:
   timm: convnext_tiny.fb_in22k_ft_in1k
 augmentation: standard # none | standard | scenario_j
 balance: mixed # none | weights | sampling | logits | mixed
+rare_boost: 0.75
 replicas: # views of an image that are averaged
   holdout: 8
   test: 8 # on other test sets, and in predict

@@ -4,6 +4,7 @@ defaults:
   - default
   - _self_
 
+rare_boost: 0.0
 model:
   encoder: resnet18.tv_in1k
 replicas:
