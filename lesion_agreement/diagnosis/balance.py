@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.diagnosis.settings import Balance
+from lesion_agreement.training.steps import rows_of_a_pass
 
 _SAMPLING_POWER = {"sampling": 1.0, "mixed": 0.5}
 
@@ -32,11 +33,10 @@ def balance_classes(labels: NDArray[np.intp], n_classes: int, balance: Balance, 
     """
     rarity = class_rarity(labels, n_classes)
     repeats = rarity ** _SAMPLING_POWER.get(balance, 0.0)
-    ends = np.cumsum(repeats[labels])
     equal = np.ones(n_classes)
     left_to_offsets = rarity / repeats if balance in ("logits", "mixed") else equal
     return Balancing(
-        rows=np.searchsorted(ends, np.arange(0.5, ends[-1])),
+        rows=rows_of_a_pass(repeats[labels]),
         weights=rarity if balance == "weights" else equal,
         offsets=-np.log(left_to_offsets),
         validation_weights=equal if balance == "none" else rarity,

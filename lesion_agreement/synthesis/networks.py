@@ -1,6 +1,6 @@
 """pix2pixHD's generator and discriminators (Wang et al., 2018), for maps of lesions."""
 
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import torch
@@ -86,10 +86,19 @@ class Generator(nn.Module):
             _mirrored(width, 3, 7, bias=True),
             nn.Tanh(),
         )
+        # Each class scales and shifts the output of every stage, whose own level normalisation has erased.
+        stages = [*widths, *[widths[-1]] * blocks, *widths[-2::-1]] if n_classes else []
+        self.styles = nn.ParameterList(torch.zeros(n_classes, 2 * stage) for stage in stages)
         _initialise(self)
 
     def forward(self, planes: Tensor) -> Tensor:
-        return self.layers(planes).masked_fill(planes[:, PADDING, None] > 0, -1)
+        of_class, features = planes[:, N_LABELS + 1 :].amax((2, 3)), planes
+        for layer, style in zip_longest(self.layers, self.styles):
+            features = layer(features)
+            if style is not None:
+                scale, shift = (of_class @ style)[..., None, None].chunk(2, 1)
+                features = torch.addcmul(shift, features, 1 + scale)
+        return features.masked_fill(planes[:, PADDING, None] > 0, -1)
 
 
 class Discriminators(nn.Module):

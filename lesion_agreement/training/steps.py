@@ -28,6 +28,12 @@ def steps_per_pass(n_samples: int, batch_size: int) -> int:
     return -(-n_samples // batch_size)
 
 
+def rows_of_a_pass(repeats: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Row numbers, each as often as `repeats` says. Fractions are carried over to the next row."""
+    ends = np.cumsum(repeats)
+    return np.searchsorted(ends, np.arange(0.5, ends[-1]))
+
+
 def draw_batch(
     seed: int, step: int, n_samples: int, batch_size: int
 ) -> tuple[NDArray[np.int64], np.random.Generator]:

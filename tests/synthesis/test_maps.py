@@ -5,7 +5,14 @@ from PIL import Image
 from lesion_agreement.data.attribute_files import ATTRIBUTES
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.synthesis.maps import LABELS, Canvases, MapFormat, edges_of, semantic_map
+from lesion_agreement.synthesis.maps import (
+    LABELS,
+    Canvases,
+    MapFormat,
+    TrainingBatches,
+    edges_of,
+    semantic_map,
+)
 from tests.diagnosed_lesions import write_diagnosed
 
 
@@ -51,3 +58,10 @@ def test_image_and_maps_line_up_also_when_mirrored(tmp_path):
         assert not batch[name][:, :, 48:].any()
     dark, labels = batch["image"][:, :, 16:48].amax(-1) < 105, batch["labels"][:, :, 16:48]
     assert (dark == (labels == LABELS.index("globules"))).float().mean() > 0.96
+
+
+def test_training_draws_every_class_equally_often(tmp_path):
+    manifest = write_diagnosed(tmp_path / "data", 6)
+    dataset = load_dataset(DataSettings(root=manifest.parent, size=64), tmp_path / "cache", "maps")
+    batch = TrainingBatches(Canvases(dataset, form(64, 24)), batch_size=8, seed=0)[0]
+    assert sorted(batch["class"].tolist()) == [0] * 4 + [1] * 4
