@@ -27,11 +27,13 @@ class Classifier(ImageNetwork):
         augmentation: Augmentation,
         replicas: int,
         pretrained: bool = False,
+        float32_only: bool = False,
     ) -> None:
         super().__init__()
+        self.float32_only = float32_only
         self.classes, self.views, self.replicas = tuple(classes), Views(augmentation, size), replicas
         self.description = {"encoder": encoder, "size": size, "classes": list(classes)}
-        self.description |= {"augmentation": augmentation, "replicas": replicas}
+        self.description |= {"augmentation": augmentation, "replicas": replicas, "float32_only": float32_only}
         built_for_one_size = getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False)
         options: dict[str, Any] = {"img_size": size} if built_for_one_size else {}
         self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options).to(
@@ -53,10 +55,11 @@ class Classifier(ImageNetwork):
 
 def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier:
     model, size = settings.model, settings.data.size
+    exact = settings.trainer.precision == "32-true"
 
     def make(pretrained: bool) -> Classifier:
         return Classifier(
-            model.encoder, size, classes, settings.augmentation, settings.replicas.test, pretrained
+            model.encoder, size, classes, settings.augmentation, settings.replicas.test, pretrained, exact
         )
 
     network = checked_network(model, size, make)

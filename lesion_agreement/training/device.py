@@ -6,7 +6,7 @@ import torch
 from pytorch_lightning.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.training.prediction import choose_device, cpu_has_bfloat16
 from lesion_agreement.training.settings import Precision, TrainerSettings
 
 _MAX_WORKERS = 8
@@ -21,15 +21,13 @@ class Device:
 
     @classmethod
     def choose(cls, trainer: TrainerSettings, num_workers: int | None = None) -> "Device":
-        if trainer.accelerator == "gpu" and not torch.cuda.is_available():
-            raise UserError("trainer.accelerator=gpu, but PyTorch sees no CUDA GPU here.")
         best: Precision
-        if trainer.accelerator != "cpu" and torch.cuda.is_available():
+        if choose_device(trainer.accelerator, "trainer.accelerator") == "cuda":
             best = "bf16-mixed" if torch.cuda.get_device_capability() >= _FIRST_WITH_BFLOAT16 else "16-mixed"
             kind, workers = "cuda", min(_MAX_WORKERS, suggested_max_num_workers(1))
         else:
             # Workers would take cores from the network, which is the slow part here.
-            kind, workers, best = "cpu", 0, "bf16-mixed" if _cpu_has_bfloat16() else "32-true"
+            kind, workers, best = "cpu", 0, "bf16-mixed" if cpu_has_bfloat16() else "32-true"
         precision = best if trainer.precision == "auto" else trainer.precision
         return cls(kind, precision, workers if num_workers is None else num_workers)
 
@@ -51,8 +49,3 @@ class Device:
             # Without its own generator a loader draws from the one that dropout uses.
             generator=torch.Generator(),
         )
-
-
-def _cpu_has_bfloat16() -> bool:
-    """With these instructions a step takes about half the time; without them bfloat16 is far slower."""
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

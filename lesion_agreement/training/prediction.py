@@ -17,10 +17,15 @@ from lesion_agreement.training.settings import Accelerator
 Result = TypeVar("Result")
 
 
-def choose_device(accelerator: Accelerator) -> str:
+def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
     if accelerator == "gpu" and not torch.cuda.is_available():
-        raise UserError("accelerator=gpu, but PyTorch sees no CUDA GPU here.")
+        raise UserError(f"{key}=gpu, but PyTorch sees no CUDA GPU here.")
     return "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def cpu_has_bfloat16() -> bool:
+    """With these instructions a network takes about half the time; without them bfloat16 is far slower."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def model_identity(checkpoints: Sequence[Path], **options: object) -> str:
