@@ -7,7 +7,6 @@ masks is spoilt before any training, and it reports how well the ranking finds t
 
 import argparse
 import shutil
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +20,11 @@ from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.scoring.intervals import RESAMPLES, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
-from lesion_agreement.segmentation.out_of_fold import Judged, out_of_fold, rank_masks
+from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
 from lesion_agreement.spreadsheets import write_csv
 from lesion_agreement.suspects import train_folds
 
 FAULTS = ("swapped", "shifted", "flooded")
-_KEPT_SIDE = 128
 
 
 def plant(single: Path, share: float, folder: Path) -> pd.DataFrame:
@@ -78,30 +76,19 @@ def report(table: pd.DataFrame, faults: pd.DataFrame) -> None:
                 print(f"  {name}: AUC {auc}, {planted.sum()} planted among {len(rows)}")
 
 
-def keeping(parts: Iterable[Judged], maps: dict[str, np.ndarray]) -> Iterator[Judged]:
-    for part in parts:
-        probabilities = list(part.probabilities)
-        for image_id, probability in zip(part.data.images["image_id"], probabilities, strict=True):
-            levels = Image.fromarray(np.rint(255 * probability).astype(np.uint8))
-            maps[image_id] = np.asarray(levels.resize((_KEPT_SIDE, _KEPT_SIDE), Image.Resampling.BOX))
-        yield part._replace(probabilities=probabilities)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--multi", type=Path, required=True, help="images with several masks")
     parser.add_argument("--single", type=Path, required=True, help="images with one mask")
-    parser.add_argument("--work", type=Path, required=True, help="for the runs, suspects.csv and maps.npz")
+    parser.add_argument("--work", type=Path, required=True, help="for the runs and suspects.csv")
     parser.add_argument("--planted", type=float, default=0.0)
     options, keys = parser.parse_known_args()
     faults = plant(options.single, options.planted, options.work / "single")
     roots = f"data.root=[{options.multi},{options.work / 'single'}]"
     _, plans = train_folds([roots, f"output_dir={options.work}", *keys])
-    maps: dict[str, np.ndarray] = {}
-    table = rank_masks(keeping(out_of_fold(plans), maps))
+    table = rank_masks(out_of_fold(plans))
     write_csv(table, options.work / "suspects.csv")
     write_csv(faults, options.work / "faults.csv")
-    np.savez_compressed(options.work / "maps.npz", ids=list(maps), maps=list(maps.values()))
     report(table, faults)
 
 
