@@ -1,15 +1,15 @@
 """The DataModule of every task."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import cast
 
 import cv2
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, Sampler
 
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.module import Batch, TaskModule
-from lesion_agreement.training.steps import StepSampler
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,21 @@ class Batches:
     training: Dataset[Batch]
     validation: Dataset[Batch] | None  # has a length
     steps_per_pass: int
+
+
+class StepSampler(Sampler[int]):
+    """The step numbers of the epoch that the trainer has reached."""
+
+    def __init__(self, steps_per_epoch: int, steps_done: Callable[[], int]) -> None:
+        self.steps_per_epoch = steps_per_epoch
+        self.steps_done = steps_done
+
+    def __len__(self) -> int:
+        return self.steps_per_epoch
+
+    def __iter__(self) -> Iterator[int]:
+        first = self.steps_done() // len(self) * len(self)
+        return iter(range(first, first + len(self)))
 
 
 class BatchModule(LightningDataModule):

@@ -1,27 +1,9 @@
 """Training batches as a function of the seed and the step, so that workers and resuming change nothing."""
 
-from collections.abc import Callable, Iterator
-
 import numpy as np
 from numpy.typing import NDArray
-from torch.utils.data import Sampler
 
 _ORDER, _BATCH, _NETWORK = range(3)
-
-
-class StepSampler(Sampler[int]):
-    """The step numbers of the epoch that the trainer has reached."""
-
-    def __init__(self, steps_per_epoch: int, steps_done: Callable[[], int]) -> None:
-        self.steps_per_epoch = steps_per_epoch
-        self.steps_done = steps_done
-
-    def __len__(self) -> int:
-        return self.steps_per_epoch
-
-    def __iter__(self) -> Iterator[int]:
-        first = self.steps_done() // len(self) * len(self)
-        return iter(range(first, first + len(self)))
 
 
 def steps_per_pass(n_samples: int, batch_size: int) -> int:

@@ -11,8 +11,9 @@ from lesion_agreement.data.targets import LESION
 from lesion_agreement.masks.conditioning import condition
 from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
 from lesion_agreement.segmentation.module import best_jaccard
+from lesion_agreement.training.datamodule import StepSampler
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.steps import StepSampler, draw_batch
+from lesion_agreement.training.steps import draw_batch
 from tests.lesions import write_lesions
 
 
