@@ -21,7 +21,40 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
-.venv/BENCH = $(BIN)/python -m benchmarks
+.venv/bench: .venv/dev
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	touch $@
+
+.venv/launchers: .venv/dev
+	$(BIN)/python -m pip install --quiet --editable ".[slurm,ray]"
+	touch $@
+
+demo: install
+	$(RUN).audit
+	$(RUN).train -m experiment=demo $(ARGS)
+	$(RUN).analyze study=outputs/demo
+	@echo "The demo used synthetic lesions. Its results:"
+	@echo "  agreement  outputs/demo/audit/report.html"
+	@echo "  study      outputs/demo/report.html, results.csv, anova.csv"
+
+test: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
+
+# The manual's commands on small budgets, and the thorough fault tests.
+test-slow: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m slow --numprocesses=auto --maxprocesses=4
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/mypy
+
+# Needs root, and Debian's slurm-wlm, munge and iproute2.
+test-launchers: .venv/launchers
+	tests/cli/with_test_cluster.sh $(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
+
+BENCH = $(BIN)/python -m benchmarks
 bench: .venv/bench
 	$(BENCH).commands --demos
 	$(BENCH).training --data "$(BENCH_DATA)"
