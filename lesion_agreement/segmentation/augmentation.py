@@ -3,12 +3,12 @@
 import os
 import random
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from lesion_agreement.segmentation.settings import Augmentation
 
@@ -19,16 +19,22 @@ Pixels = NDArray[np.uint8]
 
 _NOISE_SD = 2.0
 _FACTOR_MEAN, _FACTOR_SD = 0.5, 0.1
-# Looking up the quantiles of uniform draws is several times faster than drawing normal ones.
-_NOISE_QUANTILES = np.rint(_NOISE_SD * ndtri((np.arange(2**16) + 0.5) / 2**16)).astype(np.int8)
+_NOISE_WINDOWS = 2**20
+
+
+@cache
+def _noise(size: int) -> NDArray[np.int8]:
+    """Each view takes a random window of these values, which is far faster than drawing its own."""
+    return np.rint(np.random.default_rng(0).normal(0, _NOISE_SD, size + _NOISE_WINDOWS)).astype(np.int8)
 
 
 class Noise(A.ImageOnlyTransform):
     """Gaussian noise in grey levels, clipped. `A.GaussNoise` gives too little of it on uint8."""
 
     def apply(self, img: Pixels, **_: Any) -> Pixels:
-        draws = self.random_generator.integers(2**16, size=img.shape, dtype=np.uint16)
-        return cv2.add(img, _NOISE_QUANTILES.take(draws), dtype=cv2.CV_8U)  # type: ignore[return-value]
+        start = self.random_generator.integers(_NOISE_WINDOWS)
+        noise = _noise(img.size)[start : start + img.size].reshape(img.shape)
+        return cv2.add(img, noise, dtype=cv2.CV_8U)  # type: ignore[return-value]
 
 
 class _Enhancement(A.ImageOnlyTransform):

@@ -40,6 +40,12 @@ def test_noise_has_sd_2_and_does_not_wrap():
     assert augment(np.zeros_like(IMAGE), MASK, 1)[0].max() < 15
 
 
+def test_each_noisy_view_has_noise_of_its_own():
+    augment = augmenter("paper")
+    noises = [augment(np.full_like(IMAGE, 100), MASK, 1)[0].ravel() for _ in range(30)]
+    assert np.abs(np.corrcoef(noises) - np.eye(30)).max() < 5 / np.sqrt(IMAGE.size)
+
+
 def test_the_paper_shows_four_views_and_leaves_the_mask():
     augment = augmenter("paper")
     views = [augment(IMAGE, MASK, view) for view in range(augment.n_views)]
