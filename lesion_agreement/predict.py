@@ -12,7 +12,6 @@ from lesion_agreement.training.prediction_settings import PredictSettings
 log = logging.getLogger(__name__)
 
 _TASKS = ("segmentation", "diagnosis", "attributes")
-_STACKED = "ensemble.json"
 
 
 def predict(settings: PredictSettings) -> None:
@@ -32,10 +31,10 @@ def predict(settings: PredictSettings) -> None:
 
 def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
     """The task, and its checkpoint files."""
-    from lesion_agreement.training.ensembles import find_checkpoints
+    from lesion_agreement.training.ensembles import ENSEMBLE_FILE, find_checkpoints
 
     for path in given:
-        file = path.expanduser() if path.name == _STACKED else path.expanduser() / _STACKED
+        file = path.expanduser() if path.name == ENSEMBLE_FILE else path.expanduser() / ENSEMBLE_FILE
         if file.is_file():
             if len(given) > 1:
                 raise UserError(f"{path} is an ensemble already. Give it alone: checkpoint={path}")

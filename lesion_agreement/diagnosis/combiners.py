@@ -18,9 +18,10 @@ from lesion_agreement.diagnosis.ensemble_settings import Method
 from lesion_agreement.errors import UserError
 from lesion_agreement.format_versions import refuse_newer
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
+from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 
 FORMAT_VERSION = 1
-ENSEMBLE_FILE, STACKER_FILE = "ensemble.json", "stacker.json"
+STACKER_FILE = "stacker.json"
 
 # Shallow trees that each see a few columns: a holdout has only a dozen images of the rarest class.
 _BOOSTING = {"objective": "multi:softprob", "max_depth": 2, "eta": 0.1, "colsample_bynode": 0.3, "lambda": 10}

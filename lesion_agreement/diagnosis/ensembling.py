@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from lesion_agreement.diagnosis.combiners import ENSEMBLE_FILE, Combiner, fit_combiner, write_ensemble
+from lesion_agreement.diagnosis.combiners import Combiner, fit_combiner, write_ensemble
 from lesion_agreement.diagnosis.cross_fitting import FOLDS, Tested, fit_and_test
 from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
 from lesion_agreement.diagnosis.members import Members, find_members, read_answers
@@ -17,6 +17,7 @@ from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.diagnosis import balanced_accuracy
 from lesion_agreement.spreadsheets import write_csv
+from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from lesion_agreement.data.pixels import read_image
 from lesion_agreement.data.prediction_folder import PredictionFolder
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.diagnosis.augmentation import Photograph
-from lesion_agreement.diagnosis.combiners import ENSEMBLE_FILE, Combiner, read_ensemble
+from lesion_agreement.diagnosis.combiners import Combiner, read_ensemble
 from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
@@ -20,6 +20,7 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.spreadsheets import escape_cell
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 from lesion_agreement.training.prediction import choose_device, model_identity, report_unreadable
 from lesion_agreement.training.prediction_settings import PredictSettings
 

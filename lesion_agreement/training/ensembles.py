@@ -12,6 +12,8 @@ log = logging.getLogger(__name__)
 
 _HOW_TO_LIST = "'checkpoint=[RUN,RUN]'"
 
+ENSEMBLE_FILE = "ensemble.json"  # what `ensemble` stores, and `predict` takes for a checkpoint
+
 
 def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
     """The checkpoint files of an ensemble's members, each once."""
