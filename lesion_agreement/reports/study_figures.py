@@ -30,7 +30,15 @@ def interaction_figure(analysis: Analysis) -> Figure:
     if len(names := design.factors.names or ["seed"]) == 1:
         return _plot(analysis, _by_test_conditioning(analysis, design.rows, names[0]), "test_set")
     rows = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
-    return _plot(analysis, [("", rows[rows[name] != ""], name) for name in names], "test_set")
+    return _plot(analysis, [("", _matched(analysis, rows, name), name) for name in names], "test_set")
+
+
+def _matched(analysis: Analysis, rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Only the other factors' combinations that every level has, or their effects would pass for its own."""
+    factors, rows = analysis.design.factors, rows[rows[name] != ""]
+    others = [other for other in factors.names if other not in (name, *factors.nested_in(name))]
+    complete = rows.groupby([*others, "test_conditioning"])[name].transform("nunique") == rows[name].nunique()
+    return rows[complete] if complete.any() else rows
 
 
 def selection_figure(analysis: Analysis) -> Figure:

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 
+from lesion_agreement.reports.study_figures import interaction_figure
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
 from tests.study.studies import PAPER, analyzed, grid, primary, said, score_table, write_run
@@ -21,6 +22,14 @@ def test_with_runs_missing_a_contrast_is_the_difference_of_marginal_means(tmp_pa
     expected = 200 * np.array([fit.params[deeplab], *fit.conf_int().loc[deeplab]])
     assert ours[["difference", "seeds_low", "seeds_high"]].tolist() == pytest.approx(expected)
     assert ours["p"] == pytest.approx(fit.pvalues[deeplab])
+
+
+def test_the_plot_of_an_incomplete_design_shows_the_difference_that_the_contrast_gives(tmp_path):
+    runs = grid(model=["deeplab", "linknet"], training_set=["all", "best"], seed=range(3))[:-3]
+    analysis = analyzed(score_table(runs, lambda rows: 0.1 * (rows["training_set"] == "best")), tmp_path)
+    [panel] = [axes for axes in interaction_figure(analysis).axes if axes.get_xlabel() == "model"]
+    [means] = [line.get_ydata() for line in panel.lines if line.get_marker() == "o"]
+    assert 100 * np.ptp(means) == pytest.approx(abs(primary(analysis)["difference"]).min())
 
 
 def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
