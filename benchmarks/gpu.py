@@ -78,23 +78,27 @@ def check_precision(data: Dataset, device: Device) -> bool:
 
 
 def check_tasks(scratch: Path) -> bool:
-    """Every task through the real command, side by side."""
+    """Every task through the real command, with and without CUDA graphs, side by side."""
     small = ["model.pretrained=false", "trainer.max_epochs=2", "trainer.steps_per_epoch=8"]
     command = [sys.executable, "-m", "lesion_agreement.train", *small, "data.num_workers=2"]
+    command.append(f"cache_dir={scratch}")
+    cases = [
+        f"task={task} trainer.cuda_graphs={on}" for task in get_args(TaskName) for on in ("false", "true")
+    ]
     running = {
-        task: subprocess.Popen(
-            [*command, f"task={task}", f"output_dir={scratch / task}", f"cache_dir={scratch}"],
+        keys: subprocess.Popen(
+            [*command, *keys.split(), f"output_dir={scratch}/study{number}"],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        for task in get_args(TaskName)
+        for number, keys in enumerate(cases)
     }
     passed = True
-    for task, process in running.items():
+    for keys, process in running.items():
         output = process.communicate()[0]
         works = process.returncode == 0 and "no CUDA graph" not in output
-        print(f"task={task}: {'trains and scores' if works else output}")
+        print(f"{keys}: {'trains and scores' if works else output}")
         passed &= works
     return passed
 

@@ -30,7 +30,7 @@ trainer:
   devices: 1
   precision: auto # auto | 32-true | bf16-mixed | 16-mixed
   compile: false
-  cuda_graphs: true # on a GPU, replay each step as one graph
+  cuda_graphs: false # on a GPU, replay each step as one graph
   steps_per_epoch: null # null: one pass over the images
   patience: null # stop after this many epochs without a better validation score
 

@@ -39,8 +39,8 @@ class TaskModule(LightningModule):
     def learn(self, batch: Batch) -> dict[str, Tensor]:
         """One step: call `descend`, and return the figures to average over the epoch.
 
-        On a GPU its kernels are recorded once and replayed, so it must not wait for the device's values
-        or branch on the step.
+        A CUDA graph records its kernels once and replays them, so it must not wait for the device's
+        values or branch on the step.
         """
         raise NotImplementedError
 

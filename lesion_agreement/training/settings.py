@@ -19,7 +19,7 @@ class TrainerSettings(Settings):
     devices: int = 1
     precision: Literal["auto", Precision] = "auto"
     compile: bool = False
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
 
     @field_validator("devices", mode="before")
     @classmethod

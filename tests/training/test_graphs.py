@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(),
 
 ON_GPU = [
     *("trainer.accelerator=gpu", "trainer.max_epochs=3", "trainer.steps_per_epoch=6", "data.num_workers=0"),
-    "trainer.precision=32-true",
+    *("trainer.precision=32-true", "trainer.cuda_graphs=true"),
 ]
 
 
