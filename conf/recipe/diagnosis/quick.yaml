@@ -8,7 +8,7 @@ replicas:
   holdout: 4
   test: 4
 data:
-  size: 128
+  size: 160
 model:
   frozen_stages: 2
   frozen_depthwise: true
