@@ -120,7 +120,7 @@ def _two_levels(pixels: NDArray, grey: NDArray, lossy: bool) -> tuple[float, flo
         levels = [float(np.median(grey[side])) for side in (~upper, upper)] if lossy else [low, high]
     dark, light = levels
     margin = (light - dark) / 5
-    in_light = counts[values >= light - margin].sum()
+    in_light = int(counts[values >= light - margin].sum())
     if counts[values > dark + margin].sum() - in_light > min(4 * in_light, 0.4 * grey.size):
         raise ValueError(_SHADES)
     return dark, light

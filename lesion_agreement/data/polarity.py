@@ -23,7 +23,8 @@ def border_and_center(mask: Mask) -> tuple[float, float]:
 
 def look(border: ArrayLike, center: ArrayLike) -> NDArray[np.int_]:
     """1 for a lesion within skin, -1 for the reverse, and 0 for masks that do not tell, such as full ones."""
-    inwards, dark_border = np.sign(np.subtract(center, border)), np.sign(np.subtract(0.5, border))
+    outer = np.asarray(border)
+    inwards, dark_border = np.sign(np.asarray(center) - outer), np.sign(0.5 - outer)
     return np.where(inwards == dark_border, inwards, 0).astype(int)
 
 

@@ -57,4 +57,5 @@ class ValidationBatches(TorchDataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         rows = np.arange(len(self.photographs))[index * self.batch_size :][: self.batch_size]
-        return self.photographs.batch(rows, [self.views.replica(self.photographs[row], 0) for row in rows])
+        views = [self.views.replica(self.photographs[row], 0) for row in rows.tolist()]
+        return self.photographs.batch(rows, views)

@@ -165,4 +165,4 @@ def _weights(weights: ArrayLike | None, n_images: int) -> Floats:
 
 def _ratio(part: ArrayLike, whole: ArrayLike) -> Floats:
     with np.errstate(invalid="ignore"):
-        return np.true_divide(part, whole)
+        return np.asarray(part) / np.asarray(whole)

@@ -68,7 +68,7 @@ class Turn(A.D4):
 
     def apply(self, img: Pixels, group_element: str, **_: Any) -> Pixels:
         turned: Any = cv2.transpose(img) if group_element in _TRANSPOSED else img
-        return cv2.flip(turned, _FLIPS[group_element]) if group_element in _FLIPS else turned  # type: ignore[return-value]
+        return cv2.flip(turned, _FLIPS[group_element]) if group_element in _FLIPS else turned
 
 
 class Warp(A.Affine):

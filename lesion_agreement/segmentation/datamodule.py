@@ -62,6 +62,6 @@ class ValidationBatches(TorchDataset[Batch]):
         counts = self.n_masks[rows, None]
         masks = self.first_mask[rows, None] + np.minimum(np.arange(counts.max()), counts - 1)
         return {
-            "image": torch.from_numpy(np.stack([self.pixels[row] for row in rows])),
+            "image": torch.from_numpy(np.stack([self.pixels[row] for row in rows.tolist()])),
             "masks": torch.from_numpy(np.array([[self.masks[mask] for mask in own] for own in masks])),
         }

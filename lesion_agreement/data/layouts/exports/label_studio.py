@@ -67,17 +67,19 @@ def _image_names(data: dict[str, Any]) -> list[str]:
 
 def _marks(value: dict[str, Any], width: int, height: int) -> list[Mark]:
     scale, degrees = np.array([width, height]) / 100, value.get("rotation", 0)
+
+    def scaled(across: str, down: str) -> Any:
+        return scale * (value[across], value[down])
+
     shape, is_box = None, False
     if "rle" in value:
         shape = {"kind": "brush", "bits": base64.b64encode(bytes(value["rle"])).decode()}
     elif "points" in value:
         shape = polygon(value["points"] * scale)
     elif "radiusX" in value:
-        shape = ellipse(
-            [value["x"], value["y"]] * scale, [value["radiusX"], value["radiusY"]] * scale, degrees
-        )
+        shape = ellipse(scaled("x", "y"), scaled("radiusX", "radiusY"), degrees)
     elif "height" in value:
-        corner = [value["x"], value["y"]] * scale
-        shape, is_box = box(corner, corner + [value["width"], value["height"]] * scale, degrees, corner), True
+        corner = scaled("x", "y")
+        shape, is_box = box(corner, corner + scaled("width", "height"), degrees, corner), True
     labels = [label for key, found in value.items() if key.endswith("labels") for label in found]
     return [Mark(label, shape, is_box) for label in labels or [""]]

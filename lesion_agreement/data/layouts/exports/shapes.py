@@ -61,4 +61,5 @@ def refused(cause: str) -> Shape:
 
 def _turned(points: ArrayLike, degrees: float, pivot: ArrayLike) -> Shape:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return polygon(np.subtract(points, pivot) @ np.array([[cos, sin], [-sin, cos]]) + np.asarray(pivot))
+    origin = np.asarray(pivot)
+    return polygon((np.asarray(points) - origin) @ np.array([[cos, sin], [-sin, cos]]) + origin)
