@@ -18,10 +18,10 @@ from PIL import Image
 
 from lesion_agreement.attributes.networks import make_network
 from lesion_agreement.attributes.prediction import predict
-from lesion_agreement.data.digests import file_digest
+from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, SuperpixelSource
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.image_list import list_images
-from lesion_agreement.data.parallel import on_all_cores
-from lesion_agreement.data.superpixels import ARCHIVE_COUNT, SuperpixelSource
+from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.checkpoints import write_checkpoint
 from lesion_agreement.training.prediction_settings import PredictSettings
 

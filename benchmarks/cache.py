@@ -20,8 +20,8 @@ from PIL import Image, ImageDraw
 from tqdm import trange
 
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.duplicates import near_duplicates
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.splits.duplicates import near_duplicates
 
 REPEATS = 5
 

@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.predict import predict
 from lesion_agreement.scoring.diagnosis import aucs
 from lesion_agreement.scoring.intervals import bootstrap, cases_of, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
-from lesion_agreement.spreadsheets import read_csv
 from lesion_agreement.training.ensembles import find_checkpoints
 from lesion_agreement.training.prediction_settings import PredictSettings
 

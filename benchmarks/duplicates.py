@@ -19,8 +19,8 @@ from PIL import Image
 from PIL.Image import Resampling
 from tqdm import tqdm
 
-from lesion_agreement.data.duplicates import near_duplicates
-from lesion_agreement.data.pixels import read_image
+from lesion_agreement.data.pixels.reading import read_image
+from lesion_agreement.data.splits.duplicates import near_duplicates
 
 REDUCED_SETS = ("isic_multi", "isic_single", "isic_test")
 COPIES = (  # the new size (None keeps it), the filter, the JPEG quality

@@ -17,11 +17,11 @@ from scipy.stats import spearmanr
 from benchmarks.doubt import auc_with_interval
 from benchmarks.planted import flooded, shifted
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.scoring.intervals import RESAMPLES, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
-from lesion_agreement.spreadsheets import write_csv
 from lesion_agreement.suspects import train_folds
 
 FAULTS = ("swapped", "shifted", "flooded")

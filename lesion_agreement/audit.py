@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator, Field
 
 from lesion_agreement.cli.command import run_command
-from lesion_agreement.data.selection import Selection
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
-from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning
 from lesion_agreement.masks.consensus import Consensus
@@ -17,7 +17,7 @@ from lesion_agreement.settings import Settings, as_list
 
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset
-    from lesion_agreement.data.preparation import PreparedData
+    from lesion_agreement.data.splits.preparation import PreparedData
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class AuditSettings(Settings):
 def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
     # Late: these would slow --help.
-    from lesion_agreement.data.consensus_files import export_consensus
+    from lesion_agreement.data.agreement.consensus_files import export_consensus
     from lesion_agreement.data.dataset import load_dataset
     from lesion_agreement.data.demo import demo_data
     from lesion_agreement.reports.audit import write_audit
@@ -84,7 +84,7 @@ def _shown(value: object) -> str:
 
 def _split_of_train(settings: AuditSettings, dataset: "Dataset") -> "PreparedData | UserError":
     """Data that `train` would refuse is still worth an audit, so the refusal becomes a finding."""
-    from lesion_agreement.data.preparation import prepare_data
+    from lesion_agreement.data.splits.preparation import prepare_data
 
     data = settings.data
     whole = None if data.annotator or data.tool or data.skill else dataset  # the split ignores these filters

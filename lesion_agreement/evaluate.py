@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import replacing
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
@@ -53,7 +53,7 @@ def _default_folder(settings: EvaluateSettings) -> Path:
 
 
 def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> list[str]:
-    from lesion_agreement.spreadsheets import write_csv
+    from lesion_agreement.io.spreadsheets import write_csv
 
     for name in ("summary.json", "ceiling.csv"):  # an old one never lies beside new scores
         (folder / name).unlink(missing_ok=True)

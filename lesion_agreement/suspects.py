@@ -67,9 +67,9 @@ def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
 
 
 def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> None:
+    from lesion_agreement.io.spreadsheets import write_csv
     from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
     from lesion_agreement.segmentation.suspect_table import FILE_NAME
-    from lesion_agreement.spreadsheets import write_csv
 
     table, path = rank_masks(out_of_fold(plans)), study / FILE_NAME
     write_csv(table, path)

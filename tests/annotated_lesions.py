@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from tests.attributes.chequers import save_map
 from tests.lesions import SIDE, write_lesions
 

@@ -15,14 +15,14 @@ from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
 from lesion_agreement.audit import AuditSettings, audit
-from lesion_agreement.data.agreement import agreement_table, kappa_percentiles, threshold_counts
+from lesion_agreement.data.agreement.tables import agreement_table, kappa_percentiles, threshold_counts
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.preparation import prepare_data
-from lesion_agreement.data.selection import select
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.splits.selection import select
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.spreadsheets import read_csv
 
 SIDE = 32
 ODD_ID, ODD_NAME = "=$_{$<b>", "@Ann_<i>&50%"

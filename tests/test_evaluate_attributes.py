@@ -4,7 +4,7 @@ import pytest
 from isic_challenge_scoring import task2
 from PIL import Image
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.errors import UserError
 from lesion_agreement.evaluate import evaluate
 from lesion_agreement.scoring.settings import EvaluateSettings

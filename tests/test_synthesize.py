@@ -11,7 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
-from lesion_agreement.data.twin_mark import MARK
+from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.training import epochs

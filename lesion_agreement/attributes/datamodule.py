@@ -9,10 +9,10 @@ from lesion_agreement.attributes.networks import patch_scene, pooled_scene
 from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.tiles import TiledImage
 from lesion_agreement.attributes.views import augment
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.attribute_masks import known_attributes, superpixel_tallies
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.masks import known_attributes, superpixel_tallies
+from lesion_agreement.data.attributes.superpixels import superpixel_maps
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.superpixels import superpixel_maps
 from lesion_agreement.training.module import Batch
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 

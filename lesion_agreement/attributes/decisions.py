@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 
 Chosen = NDArray[np.bool_]  # [superpixel, attribute]

@@ -12,8 +12,8 @@ import torch
 from lesion_agreement.attributes.decisions import Chosen, choose
 from lesion_agreement.attributes.networks import make_network
 from lesion_agreement.attributes.views import draw_replicas
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.superpixels import Superpixels
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.superpixels import Superpixels
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network

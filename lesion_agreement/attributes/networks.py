@@ -11,9 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, interpolate
 
 from lesion_agreement.attributes.tiles import lines_around
 from lesion_agreement.attributes.views import Replica
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.pixels import read_image
-from lesion_agreement.data.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
+from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.training.encoders import ImageNetwork
 
 Tensors = dict[str, Tensor]

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from lesion_agreement.attributes.inference import Detector
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.digests import file_digest
-from lesion_agreement.data.layouts.listing import match_key
-from lesion_agreement.data.orientation import Geometry
-from lesion_agreement.data.pixels import opened, orientation_of
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.superpixels import SuperpixelSource
+from lesion_agreement.data.cache.digests import file_digest
+from lesion_agreement.data.discovery.listing import match_key
+from lesion_agreement.data.pixels.orientation import Geometry
+from lesion_agreement.data.pixels.reading import opened, orientation_of
 from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
 from lesion_agreement.data.settings import default_cache_dir
-from lesion_agreement.data.superpixels import SuperpixelSource
 from lesion_agreement.training.prediction import (
     choose_device,
     for_each_image,

@@ -13,12 +13,12 @@ from lesion_agreement.attributes.module import AttributeModule
 from lesion_agreement.attributes.networks import SuperpixelNetwork, make_network
 from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.tiles import TiledImage
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.superpixels import superpixel_sources
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.parallel import on_all_cores
-from lesion_agreement.data.superpixels import superpixel_sources
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 from lesion_agreement.training.datamodule import Batches
 from lesion_agreement.training.device import Device

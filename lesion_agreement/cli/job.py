@@ -10,7 +10,7 @@ from hydra.utils import get_original_cwd
 from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.command import checked, log_to_console
-from lesion_agreement.data.preparation import PreparedData
+from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.ownership import RunBusyError
 from lesion_agreement.training.plan import plan_run, prepare

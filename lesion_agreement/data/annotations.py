@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.attribute_checks import damaged_files
-from lesion_agreement.data.attribute_files import ATTRIBUTES, FILE_COLUMNS, attribute_table
+from lesion_agreement.data.attributes.checks import damaged_files
+from lesion_agreement.data.attributes.files import ATTRIBUTES, FILE_COLUMNS, attribute_table
+from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.checks import check_images
-from lesion_agreement.data.digests import file_digests
+from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.labels import assign_labels
-from lesion_agreement.data.layouts.rows import Row
 from lesion_agreement.data.manifest import as_table
 from lesion_agreement.data.problems import Problem, left_out_note
 from lesion_agreement.data.settings import DataSettings, Need

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.cache import ImageCache, MaskCache
-from lesion_agreement.data.digests import file_digests
-from lesion_agreement.data.orientation import Geometry
-from lesion_agreement.data.pixels import MaskSource
-from lesion_agreement.data.polarity import masks_to_invert
+from lesion_agreement.data.cache.arrays import ImageCache, MaskCache
+from lesion_agreement.data.cache.digests import file_digests
+from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.pixels.orientation import Geometry
+from lesion_agreement.data.pixels.polarity import masks_to_invert
+from lesion_agreement.data.pixels.reading import MaskSource
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.store import key_of
 
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset

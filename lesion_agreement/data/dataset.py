@@ -12,14 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
-from lesion_agreement.data.cache import ImageCache, MaskCache, Rows
+from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
-from lesion_agreement.data.pixels import LEAST_DRAFT, THUMBNAIL_SIZE
+from lesion_agreement.data.pixels.reading import LEAST_DRAFT, THUMBNAIL_SIZE
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings, Need
-from lesion_agreement.data.store import key_of
-from lesion_agreement.data.twin_mark import refuse_marked
+from lesion_agreement.data.twins.mark import refuse_marked
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
 
@@ -32,8 +32,9 @@ logger = logging.getLogger(__name__)
 class Dataset:
     """Images with their masks. Pickling it copies no pixels.
 
-    `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks
-    and first_mask. `masks`, in image order, has image_id, path, annotator, tool, skill, digest and area
+    `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks,
+    first_mask, and `links`: its patients, lesions and groups, as pairs such as ("lesion", "HAM_01").
+    `masks`, in image order, has image_id, path, annotator, tool, skill, digest and area
     (the lesion's share of the frame).
 
     Where the task needs them, `images` also has `label`, one of `classes`; and for each attribute and for
@@ -140,6 +141,8 @@ def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") 
             raise UserError(f"No usable image is left in {some_of(settings.root)}: {some_of(skipped)}")
     if need != "masks":
         images = images.merge(annotations.columns, on="image_id", how="left").fillna("")
+    links = {row.image_id: row.links for row in found}
+    images = images.assign(links=images["image_id"].map(links))
     refuse_marked(images["path"].tolist(), images["digest"].tolist(), cache_dir)
     used = set(images["image_id"])
     dataset = Dataset(

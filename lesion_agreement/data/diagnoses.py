@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from lesion_agreement.data.tables import plain, read_rows
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.tables import plain, read_rows
 
 CHALLENGE_CLASSES = ("MEL", "NV", "BCC", "AKIEC", "BKL", "DF", "VASC")
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from lesion_agreement.data.layouts.file_lists import paths_in
-from lesion_agreement.data.layouts.listing import id_of
-from lesion_agreement.data.tables import peek_columns, read_rows, read_text
+from lesion_agreement.data.discovery.file_lists import paths_in
+from lesion_agreement.data.discovery.listing import id_of
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.tables import peek_columns, read_rows, read_text
 
 _ID_COLUMNS = ("image_id", "isic_id", "id", "image_name", "img_id", "image")  # the first one present is used
 

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lesion_agreement.data.layouts.folder import without_other_pictures
-from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, Listing, id_of, match_key, scan
-from lesion_agreement.data.layouts.manifest_file import MANIFEST_COLUMNS, is_manifest, read_manifest_file
-from lesion_agreement.data.layouts.namesakes import are_copies
-from lesion_agreement.data.layouts.photographs import masks_among
+from lesion_agreement.data.discovery.folder import without_other_pictures
+from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, Listing, id_of, match_key, scan
+from lesion_agreement.data.discovery.manifest_file import MANIFEST_COLUMNS, is_manifest, read_manifest_file
+from lesion_agreement.data.discovery.namesakes import are_copies
+from lesion_agreement.data.discovery.photographs import masks_among
 from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.prediction_folder import is_extra
-from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.tables import peek_columns
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from lesion_agreement.data.diagnoses import (
     name_key,
     read_label_map,
 )
-from lesion_agreement.data.layouts.rows import Diagnosis, Row
+from lesion_agreement.data.discovery.rows import Diagnosis, Row
 from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
 from lesion_agreement.data.problems import Problem, left_out_note, report_problems
 from lesion_agreement.errors import UserError, some_of

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.layouts.annotated import read_annotated
-from lesion_agreement.data.layouts.combine import combine
-from lesion_agreement.data.layouts.listing import match_key
-from lesion_agreement.data.layouts.metadata import fill_groups
-from lesion_agreement.data.layouts.roots import read_roots
-from lesion_agreement.data.layouts.rows import Row
+from lesion_agreement.data.discovery.annotated import read_annotated
+from lesion_agreement.data.discovery.combine import combine
+from lesion_agreement.data.discovery.listing import match_key
+from lesion_agreement.data.discovery.metadata import fill_groups
+from lesion_agreement.data.discovery.roots import read_roots
+from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.settings import Need
 from lesion_agreement.errors import UserError, some_of
 

@@ -14,9 +14,9 @@ import cv2
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from lesion_agreement.atomic import leftovers, replacing
-from lesion_agreement.data.layouts.listing import PREDICTION_LEDGER, match_key
+from lesion_agreement.data.discovery.listing import PREDICTION_LEDGER, match_key
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.atomic import leftovers, replacing
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from lesion_agreement.data.layouts.names import ARCHIVE_ID
+from lesion_agreement.data.discovery.names import ARCHIVE_ID
 from lesion_agreement.diagnosis.combiners import Combiner
 from lesion_agreement.diagnosis.members import Answers
 from lesion_agreement.errors import UserError

@@ -12,11 +12,11 @@ from lesion_agreement.diagnosis.cross_fitting import FOLDS, Tested, fit_and_test
 from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
 from lesion_agreement.diagnosis.members import Members, find_members, read_answers
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.diagnosis import balanced_accuracy
-from lesion_agreement.spreadsheets import write_csv
 from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 
 log = logging.getLogger(__name__)

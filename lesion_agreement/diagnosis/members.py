@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import data_name
-from lesion_agreement.data.held_apart import HOLDOUT
-from lesion_agreement.data.layouts.names import ARCHIVE_ID
+from lesion_agreement.data.discovery.names import ARCHIVE_ID
+from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.diagnosis import Floats, from_table, scored_rows
 from lesion_agreement.study.run_folder import Level, RunFolder, RunRecord, planned_runs, run_folders

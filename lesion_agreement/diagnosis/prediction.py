@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.pixels import read_image
+from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.prediction_folder import PredictionFolder
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.diagnosis.augmentation import Photograph
@@ -17,7 +17,7 @@ from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.spreadsheets import escape_cell
+from lesion_agreement.io.spreadsheets import escape_cell
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.ensembles import ENSEMBLE_FILE

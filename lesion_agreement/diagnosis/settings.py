@@ -11,7 +11,7 @@ from lesion_agreement.study.run_folder import Level, Table
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 if TYPE_CHECKING:
-    from lesion_agreement.data.preparation import PreparedData
+    from lesion_agreement.data.splits.preparation import PreparedData
 
 Augmentation = Literal["none", "standard", "scenario_j"]
 Balance = Literal["none", "weights", "sampling", "logits", "mixed"]
@@ -63,13 +63,13 @@ class TrainSettings(RunSettings):
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
-        from lesion_agreement.data.preparation import prepare_data
+        from lesion_agreement.data.splits.preparation import prepare_data
 
         cached = self.data.model_copy(update={"size": source_size(self.data.size)})
         data = prepare_data(cached, self.test_sets, self.cache_dir, held_out_from, self.need)
         if not self.data.synthetic:
             return data
-        from lesion_agreement.data.twins import add_twins
+        from lesion_agreement.data.twins.training import add_twins
 
         return add_twins(data, self.data.synthetic, cached, self.cache_dir, self.data.synthetic_ratio)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.held_apart import HOLDOUT
-from lesion_agreement.data.leaks import find_cases
+from lesion_agreement.data.splits.cases import find_cases
+from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.diagnosis.augmentation import Views
 from lesion_agreement.diagnosis.balance import balance_classes
 from lesion_agreement.diagnosis.datamodule import LabelledPhotographs, TrainingBatches, ValidationBatches

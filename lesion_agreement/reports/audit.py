@@ -6,15 +6,16 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from lesion_agreement.data import agreement as measures
-from lesion_agreement.data.annotators import habit_table, pairing_table
+from lesion_agreement.data.agreement import tables as measures
+from lesion_agreement.data.agreement.annotators import habit_table, pairing_table
+from lesion_agreement.data.agreement.within_images import FEWEST_LESIONS
+from lesion_agreement.data.agreement.worklist import worklist
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.leaks import find_cases
-from lesion_agreement.data.preparation import PreparedData
-from lesion_agreement.data.selection import Selection
-from lesion_agreement.data.within_images import FEWEST_LESIONS
-from lesion_agreement.data.worklist import worklist
+from lesion_agreement.data.splits.cases import find_cases
+from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit_annotators import habit_overview, plot_habits
@@ -25,7 +26,6 @@ from lesion_agreement.reports.audit_problems import problem_table, without_folde
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
-from lesion_agreement.spreadsheets import write_csv
 
 FORMAT_VERSION = 1
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

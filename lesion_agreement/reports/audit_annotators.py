@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from lesion_agreement.data.annotators import HABITS
+from lesion_agreement.data.agreement.annotators import HABITS
 from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style
 from lesion_agreement.reports.tables import html_table
 

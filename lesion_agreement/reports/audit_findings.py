@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.preparation import PreparedData
-from lesion_agreement.data.selection import Selection, select
+from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.data.splits.selection import Selection, select
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit_annotators import habit_findings

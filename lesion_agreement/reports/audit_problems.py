@@ -7,7 +7,7 @@ import pandas as pd
 
 from lesion_agreement.data.checks import oddities
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.duplicates import near_duplicates
+from lesion_agreement.data.splits.duplicates import near_duplicates
 
 
 def problem_table(dataset: Dataset) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image
 
-from lesion_agreement.atomic import replacing
+from lesion_agreement.io.atomic import replacing
 
 _TEMPLATES = Environment(
     loader=PackageLoader("lesion_agreement.reports"),

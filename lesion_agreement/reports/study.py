@@ -7,14 +7,14 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from lesion_agreement.data.tables import peek_columns
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.io.tables import peek_columns
 from lesion_agreement.reports import study_ceiling, study_figures, study_tables, study_tasks
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.intervals import RESAMPLES
-from lesion_agreement.spreadsheets import write_csv
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, findings, seed_treatment
 from lesion_agreement.study.outcomes import SEGMENTATION

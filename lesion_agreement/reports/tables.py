@@ -10,7 +10,7 @@ import pandas as pd
 from markupsafe import Markup
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from lesion_agreement.spreadsheets import write_csv
+from lesion_agreement.io.spreadsheets import write_csv
 
 # Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
 Formats = Mapping[str, str | Callable[[Any], str]]

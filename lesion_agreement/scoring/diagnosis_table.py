@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, id_of, match_key, scan
-from lesion_agreement.data.tables import peek_columns, read_rows
+from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.spreadsheets import escape_cell, unescape_cell
+from lesion_agreement.io.spreadsheets import escape_cell, unescape_cell
+from lesion_agreement.io.tables import peek_columns, read_rows
 
 log = logging.getLogger(__name__)
 

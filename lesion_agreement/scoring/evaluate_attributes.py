@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES, find_attribute_files
-from lesion_agreement.data.layouts.listing import file_name
-from lesion_agreement.data.layouts.names import frame_of
+from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_files
+from lesion_agreement.data.discovery.listing import file_name
+from lesion_agreement.data.discovery.names import frame_of
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
 from lesion_agreement.scoring.estimates import Floats

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.discovery.listing import match_key
 from lesion_agreement.data.labels import read_labels
-from lesion_agreement.data.layouts.listing import match_key
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring import diagnosis
 from lesion_agreement.scoring.diagnosis_table import find_table, read_probabilities, unweighted_images

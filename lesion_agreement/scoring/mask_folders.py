@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.checks import report_problems
-from lesion_agreement.data.polarity import masks_to_invert
+from lesion_agreement.data.pixels.polarity import masks_to_invert
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.measurements import Measurer, problems_in

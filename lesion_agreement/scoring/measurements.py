@@ -7,17 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from lesion_agreement.data.layouts.listing import file_name
-from lesion_agreement.data.layouts.names import frame_of
-from lesion_agreement.data.orientation import Geometry
-from lesion_agreement.data.parallel import on_all_cores
-from lesion_agreement.data.pixels import MaskSource, load_stored, opened, orientation_of, read_mask
-from lesion_agreement.data.polarity import border_and_center, look
+from lesion_agreement.data.discovery.listing import file_name
+from lesion_agreement.data.discovery.names import frame_of
+from lesion_agreement.data.pixels.orientation import Geometry
+from lesion_agreement.data.pixels.polarity import border_and_center, look
+from lesion_agreement.data.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import pair_counts
 from lesion_agreement.scoring.prediction_files import Prediction, lined_up, read_prediction
 from lesion_agreement.scoring.settings import EvaluateSettings

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lesion_agreement.data.layouts.listing import TABLE_EXTENSIONS, scan, split_extension
+from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, scan, split_extension
 from lesion_agreement.errors import UserError
 from lesion_agreement.scoring.prediction_names import ATTRIBUTE_NAME
 

@@ -6,8 +6,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.data.orientation import Geometry, must_turn, turn
-from lesion_agreement.data.pixels import MAX_PIXELS, decode_with_opencv, load_stored, opened, read_mask_file
+from lesion_agreement.data.pixels.orientation import Geometry, must_turn, turn
+from lesion_agreement.data.pixels.reading import (
+    MAX_PIXELS,
+    decode_with_opencv,
+    load_stored,
+    opened,
+    read_mask_file,
+)
 from lesion_agreement.data.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask

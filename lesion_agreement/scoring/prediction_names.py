@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.layouts.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
-from lesion_agreement.data.layouts.names import ARCHIVE_ID, ATTRIBUTES, why_not_lesion
+from lesion_agreement.data.discovery.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
+from lesion_agreement.data.discovery.names import ARCHIVE_ID, ATTRIBUTES, why_not_lesion
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
 

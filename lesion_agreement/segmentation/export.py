@@ -12,8 +12,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import replacing
 from lesion_agreement.segmentation.inference import Ensemble, Predictor
 
 _OPSET = 18  # the first whose Resize has antialiasing

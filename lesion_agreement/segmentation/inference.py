@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from lesion_agreement.data.orientation import Geometry
-from lesion_agreement.data.pixels import read_image
+from lesion_agreement.data.pixels.orientation import Geometry
+from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask

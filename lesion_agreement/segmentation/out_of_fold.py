@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.held_apart import HOLDOUT
+from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, Evidence, estimate_kappas, evidence
 from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.networks import at_size

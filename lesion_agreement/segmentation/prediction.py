@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lesion_agreement.data.orientation import Geometry, to_displayed
-from lesion_agreement.data.pixels import read_image
+from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
+from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import some_of
+from lesion_agreement.io.spreadsheets import escape_cell
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
@@ -28,7 +29,6 @@ from lesion_agreement.segmentation.inference import (
     mean_logits,
     probability_map,
 )
-from lesion_agreement.spreadsheets import escape_cell
 from lesion_agreement.training.packing import packed_for_cpu
 from lesion_agreement.training.prediction import for_each_image, model_identity, report_unreadable
 from lesion_agreement.training.prediction_settings import PredictSettings

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lesion_agreement.data.folds import assign_folds
-from lesion_agreement.data.preparation import PreparedData
-from lesion_agreement.data.selection import BY_ESTIMATE, Selection, TrainingSet, select
-from lesion_agreement.data.store import key_of
+from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.splits.folds import assign_folds
+from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, TrainingSet, select
 from lesion_agreement.data.targets import Target, Weighting
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.tables import read_rows
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.format_versions import refuse_newer
-from lesion_agreement.spreadsheets import unescape_cell
+from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.io.spreadsheets import unescape_cell
+from lesion_agreement.io.tables import read_rows
 
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.reports.outlines import draw_outlines

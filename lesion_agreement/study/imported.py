@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.tables import read_table
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.spreadsheets import unescape_cell
+from lesion_agreement.io.tables import read_table
 from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.spreadsheets import unescape_cell
 from lesion_agreement.study.factors import REFERENCES_FIRST
 from lesion_agreement.study.outcomes import BASELINES, OUTCOMES, SEGMENTATION, describe, main_outcome
 from lesion_agreement.study.results import (

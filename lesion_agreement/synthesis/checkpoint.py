@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from lesion_agreement.data.provenance import Fingerprints
+from lesion_agreement.data.twins.provenance import Fingerprints
 from lesion_agreement.errors import UserError
 from lesion_agreement.synthesis.maps import MapFormat
 from lesion_agreement.synthesis.networks import Generator

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageOps
 
-from lesion_agreement.atomic import replacing
-from lesion_agreement.data.twin_mark import MARK
+from lesion_agreement.data.twins.mark import MARK
+from lesion_agreement.io.atomic import replacing
 from lesion_agreement.synthesis.maps import Canvases
 from lesion_agreement.synthesis.networks import Generator, input_planes, to_bytes
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.attribute_masks import attribute_masks
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.masks import attribute_masks
+from lesion_agreement.data.attributes.superpixels import squash, superpixel_maps
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.superpixels import squash, superpixel_maps
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import majority
 from lesion_agreement.masks.resize import resize_mask

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.attribute_masks import known_attributes
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.provenance import Fingerprints
+from lesion_agreement.data.twins.provenance import Fingerprints
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance

@@ -7,20 +7,20 @@ import pandas as pd
 from PIL import Image
 from tqdm import tqdm
 
-from lesion_agreement.atomic import leftovers, replacing
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.attribute_masks import known_attributes
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.masks import known_attributes
+from lesion_agreement.data.cache.digests import file_digest
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
-from lesion_agreement.data.digests import file_digest
-from lesion_agreement.data.preparation import prepare_data
-from lesion_agreement.data.provenance import MANIFEST, Fingerprints, Provenance
-from lesion_agreement.data.split import SplitDataSettings
-from lesion_agreement.data.store import key_of
-from lesion_agreement.data.twin_mark import write_twin
-from lesion_agreement.data.twins import SUFFIX
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.twins.mark import write_twin
+from lesion_agreement.data.twins.provenance import MANIFEST, Fingerprints, Provenance
+from lesion_agreement.data.twins.training import SUFFIX
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.spreadsheets import write_csv
+from lesion_agreement.io.atomic import leftovers, replacing
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat

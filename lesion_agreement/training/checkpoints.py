@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
-from lesion_agreement.format_versions import refuse_newer
+from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.format_versions import refuse_newer
 
 FORMAT_VERSION = 1
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
-from lesion_agreement.atomic import leftovers
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import leftovers
 from lesion_agreement.study.run_folder import RunFolder
 
 _PATIENCE_SECONDS = 1  # outlasts the glance that `is_owned` takes

@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.held_apart import HOLDOUT
-from lesion_agreement.data.preparation import PreparedData
+from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders, run_name
 from lesion_agreement.training.run_settings import RunSettings
 

@@ -8,10 +8,10 @@ from typing import TypeVar
 import cv2
 import torch
 
-from lesion_agreement.data.digests import file_digest
-from lesion_agreement.data.parallel import on_all_cores
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.errors import UserError
+from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.settings import Accelerator
 
 Result = TypeVar("Result")

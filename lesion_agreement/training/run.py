@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 from omegaconf import OmegaConf
 
-from lesion_agreement.atomic import replacing
-from lesion_agreement.data.held_apart import HOLDOUT
+from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import replacing
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table, TestSetRecord
 from lesion_agreement.training.datamodule import BatchModule
 from lesion_agreement.training.device import Device

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 from pydantic import Field, StringConstraints
 
 from lesion_agreement.data.settings import CacheDir, Need, Paths, default_cache_dir
-from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.settings import Settings
@@ -18,7 +18,7 @@ from lesion_agreement.training.settings import OptimizerSettings, TrainerSetting
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lesion_agreement.data.preparation import PreparedData
+    from lesion_agreement.data.splits.preparation import PreparedData
 
 TaskName = Literal["segmentation", "diagnosis", "attributes", "synthesis"]
 TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
@@ -63,7 +63,7 @@ class RunSettings(Settings):
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
         """Jobs that agree in `task`, `data`, `test_sets` and `cache_dir` share the result."""
-        from lesion_agreement.data.preparation import prepare_data
+        from lesion_agreement.data.splits.preparation import prepare_data
 
         return prepare_data(self.data, self.test_sets, self.cache_dir, held_out_from, self.need)
 

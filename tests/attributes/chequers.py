@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from lesion_agreement.attributes.networks import make_network, overlap_loss, patch_scene, pool
 from lesion_agreement.attributes.views import Replica, augment, draw_replicas
-from lesion_agreement.data.superpixels import survey
+from lesion_agreement.data.attributes.superpixels import survey
 from tests.attributes.chequers import grid
 
 

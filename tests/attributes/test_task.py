@@ -10,8 +10,8 @@ from PIL import ExifTags, Image
 
 from lesion_agreement.attributes.datamodule import PatchBatches
 from lesion_agreement.attributes.settings import TrainSettings
-from lesion_agreement.data import superpixels
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes import superpixels
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.errors import UserError
 from lesion_agreement.evaluate import evaluate
 from lesion_agreement.predict import predict

@@ -7,12 +7,12 @@ from medpy.metric import binary
 from PIL import Image
 from scipy import stats
 
-from lesion_agreement.data.agreement import pair_table
-from lesion_agreement.data.annotators import habit_table, pairing_table
+from lesion_agreement.data.agreement.annotators import habit_table, pairing_table
+from lesion_agreement.data.agreement.tables import pair_table
+from lesion_agreement.data.agreement.worklist import worklist
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.selection import Selection
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.worklist import worklist
+from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.masks.agreement import mean_pairwise_kappa
 from lesion_agreement.reports.audit_annotators import habit_findings
 

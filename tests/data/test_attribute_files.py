@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES, find_attribute_files
+from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_files
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.layouts.listing import PREDICTION_LEDGER
+from lesion_agreement.data.discovery.listing import PREDICTION_LEDGER
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
 from tests.lesions import disk, write_lesions

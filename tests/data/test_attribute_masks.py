@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from lesion_agreement.attributes.decisions import count_pixels
-from lesion_agreement.data.attribute_files import ATTRIBUTES
-from lesion_agreement.data.attribute_masks import attribute_masks, known_attributes, superpixel_tallies
-from lesion_agreement.data.superpixels import superpixel_sources
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.attributes.masks import attribute_masks, known_attributes, superpixel_tallies
+from lesion_agreement.data.attributes.superpixels import superpixel_sources
 from tests.attributes.chequers import grid, load, read, write_chequers
 
 

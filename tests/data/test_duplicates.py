@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from lesion_agreement.data.demo.lesions import grow_lesion
 from lesion_agreement.data.demo.looks import DERMOSCOPE
 from lesion_agreement.data.demo.photographs import photograph
-from lesion_agreement.data.duplicates import _close_pairs, near_duplicates
-from lesion_agreement.data.pixels import read_image
+from lesion_agreement.data.pixels.reading import read_image
+from lesion_agreement.data.splits.duplicates import _close_pairs, near_duplicates
 
 
 def thumbnails(paths):

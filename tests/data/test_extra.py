@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.preparation import prepare_data
-from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
 from tests.lesions import write_lesions
 

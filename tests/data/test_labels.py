@@ -7,9 +7,9 @@ from PIL import Image
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.labels import read_labels
-from lesion_agreement.data.preparation import prepare_data
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
 from tests.lesions import write_lesions
 

@@ -4,7 +4,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageFilter
 
-from lesion_agreement.data.pixels import MaskSource, read_mask
+from lesion_agreement.data.pixels.reading import MaskSource, read_mask
 from lesion_agreement.data.problems import BadFile
 
 ROWS, COLUMNS = np.mgrid[:120, :160]

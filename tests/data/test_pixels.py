@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from lesion_agreement.data.orientation import Geometry, to_displayed
-from lesion_agreement.data.pixels import MaskSource, read_image, read_mask
+from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
+from lesion_agreement.data.pixels.reading import MaskSource, read_image, read_mask
 from lesion_agreement.data.problems import BadFile
 
 COLORS = Image.fromarray(np.random.default_rng(0).integers(60, 200, (3, 4, 3), np.uint8)).resize((80, 60))

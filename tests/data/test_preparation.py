@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from lesion_agreement.data.preparation import prepare_data
-from lesion_agreement.data.split import SplitDataSettings
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lesion_agreement.data.selection import Selection, select
+from lesion_agreement.data.splits.selection import Selection, select
 from lesion_agreement.errors import UserError
 
 # Kappas 0.00 to 0.95, every fifth image for validation, and two images with one mask.

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lesion_agreement.data.split import SplitDataSettings, split_images
+from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.errors import UserError
 
 IDS = [f"img{index}" for index in range(100)]

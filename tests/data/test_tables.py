@@ -1,7 +1,7 @@
 import pytest
 
-from lesion_agreement.data.tables import read_table
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.tables import read_table
 
 FORMS = {
     "plain": "image_id,level\n007,None\n1.10,NA\n",

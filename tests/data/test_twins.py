@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.digests import file_digest
-from lesion_agreement.data.preparation import prepare_data
-from lesion_agreement.data.provenance import Fingerprints, Provenance
-from lesion_agreement.data.split import SplitDataSettings
-from lesion_agreement.data.twin_mark import is_marked, write_twin
-from lesion_agreement.data.twins import add_twins
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.twins.mark import is_marked, write_twin
+from lesion_agreement.data.twins.provenance import Fingerprints, Provenance
+from lesion_agreement.data.twins.training import add_twins
 from lesion_agreement.errors import UserError
 from tests.diagnosed_lesions import write_diagnosed
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.data.manifest import load_manifest
-from lesion_agreement.data.preparation import prepare_data
-from lesion_agreement.data.split import SplitDataSettings, split_images
+from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
+from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
 
 seeded = settings(

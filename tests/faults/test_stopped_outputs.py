@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import pytest
 
-from lesion_agreement.atomic import leftovers
-from lesion_agreement.data.attribute_masks import attribute_masks
+from lesion_agreement.data.attributes.masks import attribute_masks
+from lesion_agreement.data.attributes.superpixels import superpixel_maps
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.preparation import prepare_data
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.split import SplitDataSettings
-from lesion_agreement.data.superpixels import superpixel_maps
-from lesion_agreement.data.twins import add_twins
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.twins.training import add_twins
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import leftovers
 from tests.faults.commands import command, slow, visible_files
 from tests.faults.injection import Child, draw_faults, strike
 
@@ -42,8 +42,8 @@ def test_a_stopped_cache_is_completed_to_the_same_arrays(
     trainer, tmp_path, monkeypatch, task, need, count, seed
 ):
     # Neither the files' age nor the machine's speed may change the number of writes.
-    monkeypatch.setattr("lesion_agreement.data.digests._SETTLED_SECONDS", 0)
-    monkeypatch.setattr("lesion_agreement.data.store._FIRST_SHARD_SECONDS", 1000)
+    monkeypatch.setattr("lesion_agreement.data.cache.digests._SETTLED_SECONDS", 0)
+    monkeypatch.setattr("lesion_agreement.data.cache.store._FIRST_SHARD_SECONDS", 1000)
     root, cache = trainer(task).root, tmp_path / "cache"
     expected = cached_arrays(root, tmp_path / "undisturbed", need)
 

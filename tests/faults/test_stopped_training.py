@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import torch
 
-from lesion_agreement.atomic import leftovers
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import leftovers
 from lesion_agreement.study.results import load_study
 from lesion_agreement.study.run_folder import RunFolder, run_folders
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint

@@ -1,7 +1,7 @@
 import pandas as pd
 
+from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.reports.diagnosis import diagnosis_section
-from lesion_agreement.spreadsheets import read_csv
 
 
 def test_pooled_runs_a_tie_an_absent_class_and_names_that_stay_text(tmp_path):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lesion_agreement.io.spreadsheets import escape_cell, read_csv, unescape_cell, write_csv
 from lesion_agreement.reports.tables import html_table, latex_table, save_table
-from lesion_agreement.spreadsheets import escape_cell, read_csv, unescape_cell, write_csv
 
 
 @given(st.text(alphabet="'=+-@\t\r a1", max_size=5))

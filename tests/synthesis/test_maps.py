@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.synthesis.maps import (

@@ -9,8 +9,8 @@ from zipfile import BadZipFile, ZipFile
 
 from tqdm import tqdm
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import replacing
 
 
 def files_in(archive: Path) -> dict[str, Path]:

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from lesion_agreement.atomic import replacing
 from lesion_agreement.data.download.archives import files_in, unpack
 from lesion_agreement.data.download.client import Client
 from lesion_agreement.data.download.isic_images import fetch_images
 from lesion_agreement.data.download.settings import DownloadSettings
-from lesion_agreement.data.split import shuffle_key
+from lesion_agreement.data.splits.parts import shuffle_key
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.atomic import replacing
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from lesion_agreement.data.attribute_files import ATTRIBUTES
+from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.demo.annotated_sets import AnnotatedSet
 
 SMALL = AnnotatedSet("small", {"MEL": 5, "NV": 10, "VASC": 5}, unknown_share=0.1)

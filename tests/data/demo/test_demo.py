@@ -10,8 +10,8 @@ from PIL import Image
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.demo import demo_data, folders
 from lesion_agreement.data.demo.sets import DemoSet
-from lesion_agreement.data.duplicates import near_duplicates
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.splits.duplicates import near_duplicates
 from lesion_agreement.errors import UserError
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
-from lesion_agreement.data.attribute_files import find_attribute_files
+from lesion_agreement.data.attributes.files import find_attribute_files
 from lesion_agreement.data.download.sources import download
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.data.manifest import load_manifest

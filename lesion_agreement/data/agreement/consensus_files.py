@@ -1,0 +1,51 @@
+"""Each image's consensus as a PNG, from its masks at their own size."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.pixels.reading import read_mask
+from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
+from lesion_agreement.data.problems import BadFile
+from lesion_agreement.errors import UserError
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
+from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.parallel import on_all_cores
+
+_NAME = "{}_segmentation.png"
+
+
+def export_consensus(dataset: Dataset, method: Consensus, path: Path) -> None:
+    """Write `<id>_segmentation.png` for every image, at the size of its largest mask.
+
+    Only files of an earlier export are replaced, and a later search for data passes over them all.
+    """
+    if path.is_dir() and any(map(path.samefile, {Path(mask).parent for mask in dataset.masks["path"]})):
+        raise UserError(f"The consensus would replace its own input in {path}. Choose another output_dir.")
+    folder = PredictionFolder(path, f"{method} of {dataset.digest}", per_image=[_NAME], command="audit")
+    folder.make_room(dataset.images["image_id"].tolist())
+
+    def export(image: tuple[str, int, int]) -> None:
+        image_id, first, count = image
+        sources = dataset.mask_cache.sources[first : first + count]
+        masks = [read_mask(source).lesion for source in sources]
+        height, width = max(masks, key=np.size).shape
+        levels = _grey_levels([resize_mask(mask, height, width) for mask in masks], method)
+        orientation = sources[0].image.orientation if sources[0].image else 1
+        folder.write(_NAME.format(image_id), png_bytes(levels, orientation))
+
+    images = list(dataset.images[["image_id", "first_mask", "n_masks"]].itertuples(False, None))
+    try:
+        list(on_all_cores(export, images, "Writing consensus masks"))
+    except BadFile as error:
+        raise UserError(f"A mask changed while in use: {error.problem}. Run the command again.") from error
+
+
+def _grey_levels(masks: list[Mask], method: Consensus) -> NDArray[np.uint8]:
+    if method == "soft":
+        return (soft_mean(masks) * 255).round().astype(np.uint8)
+    lesion = majority(masks) if method == "majority" else staple(masks) >= 0.5
+    return lesion.view(np.uint8) * np.uint8(255)

@@ -1,0 +1,66 @@
+"""Measurements of each mask and of each pair of an image's masks, at the yardstick's size and cached."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.data.cache.shards import Record
+from lesion_agreement.data.cache.store import Store, key_of
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.masks.agreement import cohens_kappa
+from lesion_agreement.masks.boundary import surface_distances
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.overlap import confusion_counts, dice
+from lesion_agreement.masks.shape import tortuosity
+
+PAIR_MEASURES = ("kappa", "dice", "hd95", "assd")
+
+
+def pair_measures(dataset: Dataset) -> pd.DataFrame:
+    """`a` and `b`, rows of `dataset.masks`, and their `PAIR_MEASURES`, for each pair of an image."""
+    pairs = [
+        pair
+        for first, count in dataset.images[["first_mask", "n_masks"]].to_numpy().tolist()
+        for pair in combinations(range(first, first + count), 2)
+    ]
+    rows = pd.DataFrame(pairs, columns=["a", "b"], dtype=np.intp)
+    return rows.join(_measured(dataset, "pairs", pairs, PAIR_MEASURES, _compare))
+
+
+def tortuosities(dataset: Dataset) -> NDArray[np.float64]:
+    """Each mask's `tortuosity`."""
+    rows = [(row,) for row in range(len(dataset.masks))]
+    return _measured(dataset, "outlines", rows, ["detail"], lambda mask: (tortuosity(mask),))[
+        "detail"
+    ].to_numpy()
+
+
+def sum_over_partners(pairs: pd.DataFrame, values: pd.Series, n_masks: int) -> NDArray[np.float64]:
+    """For each mask, the sum of `values` over its rows of `pair_measures`."""
+    return np.sum([np.bincount(pairs[side], values, n_masks) for side in "ab"], axis=0, dtype=np.float64)
+
+
+def _compare(first: Mask, second: Mask) -> tuple[float, ...]:
+    overlap = float(dice(*confusion_counts(first, second)[:3]))
+    return cohens_kappa(first, second), overlap, *surface_distances(first, second)
+
+
+def _measured(
+    dataset: Dataset,
+    name: str,
+    groups: Sequence[tuple[int, ...]],
+    columns: Sequence[str],
+    measure: Callable[..., tuple[float, ...]],
+) -> pd.DataFrame:
+    """`measure(*masks)` for each group of rows, stored under the masks' pixels."""
+    masks, contents = dataset.conditioned("none"), dataset.mask_cache.fetch().facts["bits"].tolist()
+    facts = tuple((column, "<f8") for column in columns)
+    found = Store(dataset.mask_cache.cache_dir, f"{name}-{dataset.mask_size}", facts).fetch(
+        [key_of(*(contents[row] for row in group)) for group in groups],
+        lambda at: Record(measure(*(masks[row] for row in groups[at]))),
+        f"Measuring {name}",
+    )
+    return pd.DataFrame({column: found.facts[column] for column in columns})

@@ -1,0 +1,1 @@
+"""Attribute masks and superpixel maps."""

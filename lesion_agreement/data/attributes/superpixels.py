@@ -1,0 +1,178 @@
+"""Superpixel maps: the archive's where a file has them, else computed with its settings and cached."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.data.cache.arrays import Rows
+from lesion_agreement.data.cache.derived_files import derived_file
+from lesion_agreement.data.cache.shards import Record
+from lesion_agreement.data.cache.store import Found, Store, key_of
+from lesion_agreement.data.pixels.orientation import Geometry, must_turn
+from lesion_agreement.data.pixels.reading import opened, read_image
+from lesion_agreement.data.problems import BadFile
+from lesion_agreement.errors import UserError
+
+if TYPE_CHECKING:
+    from lesion_agreement.data.dataset import Dataset
+
+Superpixels = NDArray[np.uint16]  # [H, W]: each pixel's superpixel, below MAX_SUPERPIXELS
+
+ARCHIVE_COUNT = 1000
+MAX_SUPERPIXELS = 4096
+
+_PIXELS_AT_ONCE = 100_000_000  # SLIC takes about 100 bytes a pixel, so not every core can have a large image
+_room = threading.Condition()
+_pixels_in_work: list[int] = []
+
+
+class SuperpixelSource(NamedTuple):
+    """All that decides an image's superpixels."""
+
+    image: str
+    image_digest: str
+    width: int
+    height: int
+    file: str = ""  # a map that came with the image
+    file_digest: str = ""
+    asked: int = ARCHIVE_COUNT  # of SLIC, which gives about as many
+
+    @property
+    def _is_given(self) -> bool:
+        return bool(self.file) and self.asked == ARCHIVE_COUNT
+
+    @property
+    def key(self) -> str:
+        return key_of(self.image_digest, self.file_digest if self._is_given else self.asked)
+
+    def load(self, cache_dir: Path) -> Superpixels:
+        """The map at the image's size, over its stored pixels. Raises BadFile."""
+        if self._is_given:
+            return read_superpixels(self.file, self.width, self.height)
+        path = derived_file(cache_dir, "superpixels", f"{self.key}.png", self._as_png)
+        return read_superpixels(path, self.width, self.height)
+
+    def _as_png(self) -> bytes:
+        with _room_for(self.width * self.height):
+            computed = compute_superpixels(read_image(self.image).pixels, self.asked)
+        return cv2.imencode(".png", computed, (cv2.IMWRITE_PNG_COMPRESSION, 3))[1].tobytes()
+
+
+def superpixel_maps(dataset: "Dataset", height: int, width: int, count: int = ARCHIVE_COUNT) -> Rows:
+    """Row i is image i's map, squashed: uint16 [height, width].
+
+    Small images want a lower `count`. Any but the archive's is computed, whatever map came with the image.
+    """
+    fetch = partial(_fetch, dataset.mask_cache.cache_dir, superpixel_sources(dataset, count), height, width)
+    return Rows(fetch, partial(_as_map, height, width)).open()
+
+
+def superpixel_sources(dataset: "Dataset", count: int = ARCHIVE_COUNT) -> list[SuperpixelSource]:
+    images = dataset.images[["path", "digest", "width", "height", "superpixels", "superpixels_digest"]]
+    return [SuperpixelSource._make([*row, count]) for row in images.to_numpy().tolist()]
+
+
+def without_problems(found: Found) -> Found:
+    if found.problems:
+        listing = "".join(f"\n  {problem}" for problem in sorted(set(found.problems.values())))
+        raise UserError(f"These files cannot be used:{listing}\nFix or remove them.")
+    return found
+
+
+def compute_superpixels(pixels: NDArray[np.uint8], count: int = ARCHIVE_COUNT) -> Superpixels:
+    """SLIC as the ISIC Archive runs it. Its attribute masks are made of these, at full size only."""
+    from skimage.segmentation import slic
+
+    settings = {"compactness": 0.01, "max_num_iter": 10, "sigma": 2, "min_size_factor": 0.5}
+    return slic(pixels, count, slic_zero=True, start_label=0, **settings).astype(np.uint16)
+
+
+def read_superpixels(path: str | Path, width: int, height: int) -> Superpixels:
+    """A map in the archive's colours (R + 256 G + 65536 B) or in grey, for an image of this size."""
+    with opened(path) as file:
+        try:
+            must_turn(Geometry(*file.size), Geometry(width, height), "stored", None)
+        except ValueError as error:
+            raise BadFile(path, str(error)) from error
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if pixels is None:
+            raise ValueError("its pixels cannot be decoded")
+    return squash(_numbers(pixels, path), height, width)
+
+
+def survey(superpixels: Superpixels) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each number's area [MAX_SUPERPIXELS], and the row and column of its centroid [MAX_SUPERPIXELS, 2]."""
+    # Summing runs along the rows is several times faster than summing pixels.
+    begins = np.ones(superpixels.shape, bool)
+    begins[:, 1:] = superpixels[:, 1:] != superpixels[:, :-1]
+    starts = np.flatnonzero(begins)
+    lengths, numbers = np.diff(starts, append=superpixels.size), superpixels.ravel()[starts]
+    rows, columns = np.divmod(starts, superpixels.shape[1])
+    areas, *sums = (
+        np.bincount(numbers, lengths * values, MAX_SUPERPIXELS)
+        for values in (1, rows, columns + (lengths - 1) / 2)
+    )
+    return areas.astype(np.intp), np.rint(np.transpose(sums / areas.clip(1))).astype(np.intp)
+
+
+def squash(labels: NDArray, height: int, width: int) -> NDArray:
+    """Resize without mixing values: each new pixel takes the one under its centre."""
+    if labels.shape == (height, width):
+        return labels
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(labels.shape, (height, width), strict=True)
+    )
+    return labels[rows][:, columns]
+
+
+def _numbers(pixels: NDArray, path: str | Path) -> Superpixels:
+    """From OpenCV's pixels, which are BGR."""
+    numbers = pixels
+    if pixels.ndim == 3:
+        blue, green, red = cv2.split(pixels)[:3]
+        numbers = cv2.merge([red, green]).view(f"<u{2 * pixels.itemsize}")[..., 0]
+        if blue.any():
+            numbers = numbers + (blue.astype(np.int64) << 16 * pixels.itemsize)
+    if numbers.max() >= MAX_SUPERPIXELS:  # another tool's colours
+        distinct = np.unique(numbers)
+        if len(distinct) > MAX_SUPERPIXELS:
+            raise BadFile(
+                path,
+                f"has {len(distinct)} values, and a superpixel map may have {MAX_SUPERPIXELS}; "
+                "remove it to have the superpixels computed",
+            )
+        numbers = distinct.searchsorted(numbers)
+    return numbers.astype(np.uint16, copy=False)
+
+
+@contextmanager
+def _room_for(pixels: int) -> Iterator[None]:
+    with _room:
+        _room.wait_for(lambda: not _pixels_in_work or sum(_pixels_in_work) + pixels <= _PIXELS_AT_ONCE)
+        _pixels_in_work.append(pixels)
+    try:
+        yield
+    finally:
+        with _room:
+            _pixels_in_work.remove(pixels)
+            _room.notify_all()
+
+
+def _fetch(cache_dir: Path, sources: list[SuperpixelSource], height: int, width: int) -> Found:
+    def make(at: int) -> Record:
+        return Record((), squash(sources[at].load(cache_dir), height, width).tobytes())
+
+    store = Store(cache_dir, f"superpixels-{height}x{width}", (), 2 * height * width)
+    return without_problems(store.fetch([source.key for source in sources], make, "Superpixels"))
+
+
+def _as_map(height: int, width: int, row: NDArray[np.uint8]) -> Superpixels:
+    return row.view(np.uint16).reshape(height, width)

@@ -1,0 +1,1 @@
+"""Decoded and derived arrays, made once and shared by all runs."""

@@ -1,0 +1,173 @@
+"""What the cache holds: decoded images and masks, and the conditioned masks and kappas derived from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.data.cache.digests import file_digest
+from lesion_agreement.data.cache.shards import Record
+from lesion_agreement.data.cache.store import KEY, Found, Store, key_of
+from lesion_agreement.data.pixels.polarity import border_and_center, look
+from lesion_agreement.data.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_image, read_mask
+from lesion_agreement.data.problems import BadFile
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.masks.agreement import mean_pairwise_kappa
+from lesion_agreement.masks.conditioning import Conditioning, Mask, condition
+from lesion_agreement.masks.resize import resize_mask
+
+_THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
+_IMAGE_FACTS = (("width", "<i4"), ("height", "<i4"), ("orientation", "i1"))
+_MASK_FACTS = (("bits", KEY), ("area", "<f8"), ("look", "i1"), ("turned", "?"))
+
+
+class Rows:
+    """A sequence of read-only arrays, backed by memory maps.
+
+    A pickle holds the way to fetch them and not their contents, so a copy in another process shares the
+    same pages, and builds them again if the cache was deleted.
+    """
+
+    def __init__(self, fetch: Callable[[], Found], decode: Callable[[NDArray[np.uint8]], NDArray]) -> None:
+        self._fetch, self._decode = fetch, decode
+        self._found: Found | None = None
+
+    def open(self) -> "Rows":
+        """Fetch now, so that forked workers inherit the maps, which outlive the cache's deletion."""
+        self._opened()
+        return self
+
+    def _opened(self) -> Found:
+        if self._found is None:
+            self._found = _whole(self._fetch())
+        return self._found
+
+    def __len__(self) -> int:
+        return len(self._opened().places)
+
+    def __getitem__(self, position: int) -> NDArray:
+        return self._decode(self._opened().row(position))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_found": None}
+
+
+@dataclass(frozen=True)
+class ImageCache:
+    cache_dir: Path
+    size: int
+    paths: Sequence[str]
+    digests: Sequence[str]
+
+    def fetch(self) -> Found:
+        store = Store(
+            self.cache_dir, f"images-{self.size}", _IMAGE_FACTS, _THUMBNAIL_BYTES + 3 * self.size**2
+        )
+        return store.fetch(self.digests, self._decode, "Caching images")
+
+    def pixels(self) -> Rows:
+        return Rows(self.fetch, partial(_pixels, self.size)).open()
+
+    def thumbnails(self) -> NDArray[np.uint8]:
+        found = _whole(self.fetch())
+        thumbnails = np.empty((len(self.paths), _THUMBNAIL_BYTES), np.uint8)
+        for position in range(len(thumbnails)):
+            thumbnails[position] = found.row(position)[:_THUMBNAIL_BYTES]
+        return thumbnails.reshape(-1, THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3)
+
+    def _decode(self, position: int) -> Record:
+        picture = read_image(self.paths[position], self.size)
+        _require_unchanged(self.paths[position], self.digests[position])
+        return Record(picture.geometry, picture.thumbnail.tobytes() + picture.pixels.tobytes())
+
+
+@dataclass(frozen=True)
+class MaskCache:
+    cache_dir: Path
+    size: int
+    sources: Sequence[MaskSource]
+    digests: Sequence[str]  # of the file, or of the region
+
+    def fetch(self) -> Found:
+        keys = [
+            key_of(digest, source.image, source.frame, source.fallback_frame, source.inverted)
+            for digest, source in zip(self.digests, self.sources, strict=True)
+        ]
+        store = Store(self.cache_dir, f"masks-{self.size}", _MASK_FACTS, _packed_bytes(self.size))
+        return store.fetch(keys, self._decode, "Caching masks")
+
+    def take(self, positions: Sequence[int]) -> "MaskCache":
+        sources, digests = [self.sources[at] for at in positions], [self.digests[at] for at in positions]
+        return MaskCache(self.cache_dir, self.size, sources, digests)
+
+    def conditioned(self, conditioning: Conditioning, size: int) -> Rows:
+        return Rows(partial(self._derive, conditioning, size), partial(_unpack, size)).open()
+
+    def kappas(self, conditioning: Conditioning, spans: Sequence[range]) -> NDArray[np.float64]:
+        """The mean pairwise kappa of each span of masks."""
+        found = self._derive(conditioning, self.size)
+        names = found.facts["key"].tolist()
+
+        def make(at: int) -> Record:
+            return Record((mean_pairwise_kappa([_unpack(self.size, found.row(row)) for row in spans[at]]),))
+
+        keys = [key_of(*(names[row] for row in span)) for span in spans]
+        store = Store(self.cache_dir, f"kappas-{self.size}-{conditioning}", (("kappa", "<f8"),))
+        return store.fetch(keys, make, f"Kappas ({conditioning})").facts["kappa"]
+
+    def _derive(self, conditioning: Conditioning, size: int) -> Found:
+        if conditioning == "none" and size == self.size:
+            return _whole(self.fetch())
+        resizing = size != self.size
+        parent = self._derive(conditioning if resizing else "none", self.size)
+
+        def make(position: int) -> Record:
+            mask = _unpack(self.size, parent.row(position))
+            derived = resize_mask(mask, size, size) if resizing else condition(mask, conditioning)
+            return Record((), np.packbits(derived).tobytes())
+
+        store = Store(self.cache_dir, f"masks-{self.size}-{conditioning}-{size}", (), _packed_bytes(size))
+        title = "Resizing masks" if resizing else f"Conditioning masks ({conditioning})"
+        return store.fetch(parent.facts["key"].tolist(), make, title)
+
+    def _decode(self, position: int) -> Record:
+        source = self.sources[position]
+        lesion, turned = read_mask(source)
+        if not source.region:
+            _require_unchanged(str(source.path), self.digests[position])
+        small = resize_mask(lesion, self.size, self.size)
+        row = np.packbits(small).tobytes()
+        area = np.count_nonzero(small) / small.size
+        return Record((sha256(row).hexdigest()[:32], area, look(*border_and_center(lesion)), turned), row)
+
+
+def _require_unchanged(path: str, digest: str) -> None:
+    """Pixels are stored under a digest only if they came from those very bytes."""
+    if file_digest(path) != digest:
+        raise BadFile(path, "changed while in use")
+
+
+def _whole(found: Found) -> Found:
+    if found.problems:
+        raise UserError(
+            "The cache was deleted and cannot be built again from the same files: "
+            f"{some_of(found.problems.values())}. Run the command again."
+        )
+    return found
+
+
+def _pixels(size: int, row: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return row[_THUMBNAIL_BYTES:].reshape(size, size, 3)
+
+
+def _packed_bytes(size: int) -> int:
+    return (size * size + 7) // 8
+
+
+def _unpack(size: int, row: NDArray[np.uint8]) -> Mask:
+    return np.unpackbits(row, count=size * size).reshape(size, size).view(bool)

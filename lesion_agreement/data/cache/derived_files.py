@@ -1,0 +1,26 @@
+"""Cached results whose size varies with the image, and which therefore have a file each."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import replacing
+
+VERSION = 1  # raise it whenever the same name would get other contents
+
+
+def derived_file(cache_dir: Path, kind: str, name: str, make: Callable[[], bytes]) -> Path:
+    """The path of a cached file, written first if it is missing. `name` says all that it depends on."""
+    path = cache_dir / f"files-v{VERSION}" / kind / name
+    if path.is_file():
+        return path
+    contents = make()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial:
+            partial.write_bytes(contents)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}. Make room there, or set cache_dir to another folder."
+        ) from error
+    return path

@@ -1,0 +1,60 @@
+"""Digests of files' contents. A file is read again only when the file system says that it changed."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from stat import S_ISREG
+
+from lesion_agreement.data.cache.shards import Record
+from lesion_agreement.data.cache.store import KEY, Store, key_of
+from lesion_agreement.data.problems import BadFile, Problem, cannot_open
+from lesion_agreement.parallel import on_all_cores
+
+# Some file systems count time in steps of two seconds, within which a second write leaves no trace.
+_SETTLED_SECONDS = 2.0
+
+
+def file_digest(path: str) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        raise cannot_open(path, error) from error
+
+
+def file_digests(paths: Iterable[str], cache_dir: Path) -> tuple[dict[str, str], list[Problem]]:
+    """The digest of each file that can be read, and the problems of the others."""
+    problems = []
+    signatures, recent = {}, []
+    now = time.time()
+    for path in dict.fromkeys(paths):
+        try:
+            stat = os.stat(path)  # noqa: PTH116 (building a Path costs as much as the call)
+        except OSError as error:
+            problems.append(cannot_open(path, error).problem)
+            continue
+        if not S_ISREG(stat.st_mode):
+            problems.append(Problem(path, "is not a file"))
+        elif min(abs(now - stat.st_ctime), abs(now - stat.st_mtime)) < _SETTLED_SECONDS:
+            recent.append(path)
+        else:
+            signatures[path] = key_of(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+
+    settled = list(signatures)
+    found = Store(cache_dir, "files", (("digest", KEY),)).fetch(
+        list(signatures.values()), lambda at: Record((file_digest(settled[at]),)), "Checking files"
+    )
+    problems += found.problems.values()
+    digests = dict(zip(settled, found.facts["digest"].astype(str).tolist(), strict=True))
+
+    def unremembered(path: str) -> str:
+        try:
+            return file_digest(path)
+        except BadFile as error:
+            problems.append(error.problem)
+            return ""
+
+    digests.update(zip(recent, on_all_cores(unremembered, recent, "Checking files"), strict=True))
+    return {path: digest for path, digest in digests.items() if digest}, problems

@@ -1,0 +1,46 @@
+"""COCO JSON: polygons and run lengths."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, polygon, stated_size
+from lesion_agreement.data.discovery.listing import File
+
+# COCO has no field for the annotator; these are the ones that tools add.
+_ANNOTATOR_KEYS = ("annotator", "annotator_id", "user_id", "creator")
+
+
+def is_coco(content: Any) -> bool:
+    return isinstance(content, dict) and {"images", "annotations"} <= content.keys()
+
+
+def read_coco(export: File, content: dict[str, Any]) -> Iterator[Drawing]:
+    labels = {category["id"]: category["name"] for category in content.get("categories", [])}
+    images = {image["id"]: image for image in content["images"]}
+    if len(images) < len(content["images"]):
+        raise ValueError("two images have the same id")
+    marks: dict[tuple[Any, str], list[Mark]] = defaultdict(list)
+    for annotation in content["annotations"]:
+        category = annotation.get("category_id", "")
+        label, outline = str(labels.get(category, category)), annotation.get("segmentation")
+        annotator = next((str(annotation[key]) for key in _ANNOTATOR_KEYS if key in annotation), "")
+        found = marks[annotation["image_id"], annotator]
+        if not outline:  # every annotation has a bbox, so one says nothing of an outline
+            found.append(Mark(label, None))
+        elif isinstance(outline, dict):
+            found.append(
+                Mark(label, {"kind": "coco_runs", "size": outline["size"], "counts": outline["counts"]})
+            )
+        else:
+            found += [
+                Mark(label, polygon(ring))
+                for ring in (outline if isinstance(outline[0], list) else [outline])
+            ]
+    for (image_id, annotator), found in marks.items():
+        image = images[image_id]
+        size = stated_size(image.get("width"), image.get("height"))
+        # Many tools write COCO, and they differ in whether they follow the EXIF tag.
+        yield Drawing(
+            "COCO", export, (*export.folders, export.stem), [image["file_name"]], size, found, "", annotator
+        )

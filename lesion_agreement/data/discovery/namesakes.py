@@ -1,0 +1,115 @@
+"""Files that share a name: which are copies, and which one is meant.
+
+Thousands may share one (`patient_*/1.jpg`), so no file is compared with all the others.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lesion_agreement.data.discovery.listing import File, Folders, by_stem, id_of, match_key, path_parts
+from lesion_agreement.data.discovery.manifest_file import HOW_TO_WRITE
+from lesion_agreement.data.discovery.names import challenge_of, own_name, split_of
+from lesion_agreement.errors import UserError, some_of
+
+
+def contents_keys(paths: Iterable[str]) -> dict[str, object]:
+    """Keys that are equal for copies. Only files of equal size are read; an unreadable one is unique."""
+    keys: dict[str, object] = {path: path for path in paths}
+    by_size: dict[int, list[str]] = defaultdict(list)
+    for path in keys if len(keys) > 1 else ():
+        with suppress(OSError):
+            by_size[Path(path).stat().st_size].append(path)
+    for size, alike in by_size.items():
+        for path in alike if size and len(alike) > 1 else ():
+            with suppress(OSError), Path(path).open("rb") as file:
+                keys[path] = hashlib.file_digest(file, "sha256").digest()
+    return keys
+
+
+def are_copies(*paths: str) -> bool:
+    return len(set(contents_keys(paths).values())) == 1
+
+
+class PictureIndex:
+    """Finds the picture that a mask, a list or an export means."""
+
+    def __init__(self, pictures: Sequence[File]) -> None:
+        self.by_stem = by_stem(pictures)
+        self._first_copy: dict[str, File] = {}
+        self._by_place: dict[tuple[str, str, Folders], list[File]] = defaultdict(list)
+        for stem, files in self.by_stem.items():
+            if len(files) > 1:
+                self._add_namesakes(stem, files)
+
+    def _add_namesakes(self, stem: str, files: list[File]) -> None:
+        contents = contents_keys(file.path for file in files)
+        first: dict[object, File] = {}
+        for file in files:
+            key = contents[file.path], split_of(file.root, file.folders)
+            self._first_copy[file.path] = first.setdefault(key, file)
+            folders = tuple(path_parts(file.path)[:-1])
+            self._by_place[stem, "filed", _filing(file)].append(file)
+            for depth in range(len(folders) + 1):
+                self._by_place[stem, "ends", folders[depth:]].append(file)
+                self._by_place[stem, "starts", folders[:depth]].append(file)
+
+    def first_copy(self, file: File) -> File:
+        """Annotators' folders often each hold a copy of an image. A copy in another split is not one."""
+        return self._first_copy.get(file.path, file)
+
+    def find(self, written: str, named_in: str) -> File | None:
+        """The file that `named_in` names, wherever it was when that was written.
+
+        Of several, those whose folders end as written, and of these the nearest to `named_in`.
+        """
+        stem = match_key(id_of(written))
+        found = self.by_stem.get(stem, [])
+        if len(found) < 2:
+            return found[0] if found else None
+        *folders, name = path_parts(written)
+        endings = (tuple(folders[start:]) for start in range(len(folders)))
+        ending = next((ending for ending in endings if (stem, "ends", ending) in self._by_place), ())
+        found = self._by_place[stem, "ends", ending]
+        origin = tuple(path_parts(named_in)[:-1])
+        for end in range(len(origin), 0, -1) if len(found) > 1 else ():
+            below = self._by_place.get((stem, "starts", origin[:end]), [])
+            if near := [
+                file for file in below if tuple(path_parts(file.path)[-1 - len(ending) : -1]) == ending
+            ]:
+                found = near
+                break
+        exact = [file for file in found if file.path.endswith(name)]
+        return self._only(exact or found, f"{named_in} names {written}, which")
+
+    def image_of(self, mask: File, id: str) -> File | None:
+        """Of several, the one that is filed like the mask, but for a level that names the annotator."""
+        stem = match_key(id)
+        found = self.by_stem.get(stem, [])
+        if len(found) > 1:
+            filing = _filing(mask)
+            shorter = [filing[:level] + filing[level + 1 :] for level in reversed(range(len(filing)))]
+            alike = (self._by_place.get((stem, "filed", place)) for place in [filing, *shorter])
+            found = next(filter(None, alike), found)
+        if split := split_of(mask.root, mask.folders):
+            found = [file for file in found if split_of(file.root, file.folders) in ("", split)]
+        if len(found) < 2:
+            return self.first_copy(found[0]) if found else None
+        return self._only([file for file in found if file.stem == id] or found, f"The image of {mask.path}")
+
+    def _only(self, files: Sequence[File], what: str) -> File:
+        distinct = {self.first_copy(file) for file in files}
+        if len(distinct) > 1:
+            raise UserError(
+                f"{what} could be any of {some_of(sorted(file.path for file in distinct))}. "
+                f"Keep one of them in the data folder.\n{HOW_TO_WRITE}"
+            )
+        return distinct.pop()
+
+
+def _filing(file: File) -> Folders:
+    """A file's folders without the words for what they hold, which are the same for an image and its mask."""
+    own = (*map(own_name, file.folders), challenge_of(file.root, file.folders))
+    return tuple(dict.fromkeys(filter(None, (*own, split_of(file.root, file.folders)))))

@@ -1,0 +1,1 @@
+"""Cases, leaks, parts, folds and selections."""

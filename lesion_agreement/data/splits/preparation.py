@@ -1,0 +1,193 @@
+"""From `data.root` and the test sets to the parts that all runs of a study share."""
+
+import hashlib
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.dataset import Dataset, load_dataset
+from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.settings import Need
+from lesion_agreement.data.splits.cases import find_cases
+from lesion_agreement.data.splits.extra import usable_extra
+from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
+from lesion_agreement.data.splits.rare_classes import check_classes
+from lesion_agreement.data.splits.test_sets import (
+    HOLDOUT,
+    NO_FILTERS,
+    TestSet,
+    keep_apart,
+    load_other,
+    load_test_set,
+    notes_on,
+    own_test_split,
+)
+from lesion_agreement.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_PARTS = ("train", "validation", HOLDOUT)
+
+_DEMO_TRUTH = {
+    "masks": "outlined by simulated annotators",
+    "labels": "of made-up classes",
+    "attributes": "with made-up textures",
+    "maps": "of made-up classes and textures",
+}
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """`pool` holds the training and validation images before selection; `images` has a row for each."""
+
+    pool: Dataset
+    images: pd.DataFrame  # image_id, split, n_masks, kappa
+    test_sets: dict[str, TestSet]
+    left_out: list[str]
+    source_digest: str  # of the images that were split
+    extra_name: str | None = None  # of data.extra
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the training data and its split."""
+        return hashlib.sha256(" ".join([self.pool.digest, *self.images["split"]]).encode()).hexdigest()[:12]
+
+    def with_training_images(self, dataset: Dataset, notes: Sequence[str] = ()) -> "PreparedData":
+        """With further images to train on, under new ids. The caller has checked them for leaks."""
+        pool = self.pool.joined(dataset)
+        parts = pool.images["image_id"].map(self.images.set_index("image_id")["split"]).fillna("train")
+        return replace(self, pool=pool, images=_image_table(pool, parts), left_out=[*self.left_out, *notes])
+
+    def kept_from_training(self) -> list[Dataset]:
+        """The validation part, the holdout and the test sets."""
+        validation = self.pool.subset((self.images["split"] == "validation").to_numpy())
+        return [validation, *(test.dataset for test in self.test_sets.values())]
+
+
+def prepare_data(
+    settings: SplitDataSettings,
+    test_roots: Mapping[str, Path | tuple[Path, ...]],
+    cache_dir: Path,
+    held_out_from: Collection[str] = (),
+    need: Need = "masks",
+    dataset: Dataset | None = None,
+    hold_out: bool | None = None,
+) -> PreparedData:
+    """Load, check and split the data, and keep it apart from the test sets.
+
+    `held_out_from` has the source digests of earlier runs that held a part out for lack of a test set.
+    That part stays held out when a test set is added, so that they need no new training.
+    `dataset` is `data.root` without the filters on masks, if the caller has loaded it. `hold_out`
+    repeats an earlier run's choice of whether to draw a holdout.
+    """
+    if not settings.root:
+        log.info("No data.root: using synthetic demo lesions, %s.", _DEMO_TRUTH[need])
+        demo = demo_data(cache_dir, need)
+        settings = settings.model_copy(update={"root": (demo.root,)})
+        test_roots = test_roots or demo.test_sets
+    unfiltered = settings.model_copy(update=NO_FILTERS)
+    dataset = dataset or load_dataset(unfiltered, cache_dir, need)
+    # Whatever else is read is read in the training data's classes.
+    settings, unfiltered = (
+        each.model_copy(update={"classes": dataset.classes}) for each in (settings, unfiltered)
+    )
+    source, tests = own_test_split(dataset, test_roots)
+    tests |= {
+        name: load_test_set(name, root, unfiltered, cache_dir, need) for name, root in test_roots.items()
+    }
+
+    if hold_out is None:
+        hold_out = _needs_holdout(settings, bool(tests), source.digest in held_out_from)
+    # A test image can link two training images, and the split must not depend on the test sets.
+    cases = find_cases([source])
+    shared_cases = find_cases([source, *(test.dataset for test in tests.values())]) if tests else cases
+    parts = split_images(source.images, cases, settings, hold_out)
+    if need == "maps":
+        parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
+    keep, tests, notes = keep_apart(source, parts, shared_cases, tests, settings.overlap)
+
+    part_of = pd.Series(parts[keep], source.images["image_id"][keep])
+    chosen = (
+        dataset if settings == unfiltered or dataset.masks.empty else load_dataset(settings, cache_dir, need)
+    )
+    pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
+    images = _image_table(pool, pool.images["image_id"].map(part_of))
+    if lacking := {"train", "validation"} - set(images["split"]):
+        raise UserError(f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}.")
+    data = PreparedData(pool, images, tests, notes_on(dataset) + notes, source.digest)
+    if settings.extra:
+        data = _with_extra(data, settings, cache_dir, need)
+    if need == "labels":
+        check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in tests.items()})
+    _log_counts(data)
+    return data
+
+
+def _needs_holdout(settings: SplitDataSettings, has_tests: bool, held_out_before: bool) -> bool:
+    if settings.always_hold_out or not has_tests:
+        if not settings.test_fraction:
+            raise UserError("data.test_fraction=0 holds nothing out. Raise it, or add +test_sets.NAME=DIR.")
+        return True
+    if settings.test_fraction and held_out_before:
+        log.info("The study's runs held a part out, and it stays held out beside the new test sets.")
+        return True
+    return False
+
+
+def _as_for_diagnosis(
+    source: Dataset, parts: np.ndarray, cases: np.ndarray, settings: SplitDataSettings, hold_out: bool
+) -> np.ndarray:
+    """Diagnosis splits only the images that have a class, and a generator must keep to that split."""
+    has_class = (source.images["label"] != "").to_numpy()
+    if has_class.all() or len(set(cases[has_class])) < len(_PARTS):
+        return parts
+    labelled = source.subset(has_class)
+    own = split_images(labelled.images, find_cases([labelled]), settings, hold_out)
+    farthest = pd.Series(own).map(_PARTS.index).groupby(cases[has_class]).max()
+    parts = np.array(
+        [
+            _PARTS[farthest[case]] if case in farthest else part
+            for case, part in zip(cases, parts, strict=True)
+        ],
+        object,
+    )
+    parts[has_class] = own
+    return parts
+
+
+def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
+    images = pool.images.assign(split=parts, kappa=pool.kappas("none"))
+    return images[["image_id", "split", "n_masks", "kappa"]]
+
+
+def _with_extra(data: PreparedData, settings: SplitDataSettings, cache_dir: Path, need: Need) -> PreparedData:
+    """Added after the split, which it therefore leaves alone."""
+    extra = load_other("data.extra", settings.extra, settings, cache_dir, need)
+    training = data.pool.subset((data.images["split"] == "train").to_numpy())
+    usable, notes = usable_extra(extra, training, data.kept_from_training())
+    data = data.with_training_images(usable, notes_on(extra) + notes)
+    pool = replace(data.pool, synthetic=data.pool.synthetic or usable.synthetic)
+    return replace(data, pool=pool, extra_name=extra.name)
+
+
+def _log_counts(data: PreparedData) -> None:
+    parts = data.images["split"].value_counts()
+    single = int((data.images["n_masks"] == 1).sum())
+    several = len(data.images) - single
+    masks = f": {several} with several masks, and {single} with one, which stay in every training set"
+    log.info(
+        "%d training and %d validation images%s. Test sets: %s.",
+        parts["train"],
+        parts["validation"],
+        "" if data.pool.masks.empty else masks,
+        ", ".join(f"{name} ({len(test.dataset.images)})" for name, test in data.test_sets.items()),
+    )
+    notes = [*data.left_out, *(note for test in data.test_sets.values() for note in test.left_out)]
+    for note in dict.fromkeys(notes):
+        if not note.startswith(("Skipped", "Left out")):  # those were logged as they were found
+            log.warning("%s.", note.partition(": ")[0])

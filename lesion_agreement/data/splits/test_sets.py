@@ -1,0 +1,103 @@
+"""The test sets and the holdout: loading them, and keeping them apart from what is trained on."""
+
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lesion_agreement.data.dataset import Dataset, load_dataset
+from lesion_agreement.data.settings import Need
+from lesion_agreement.data.splits.cases import resolve_overlap
+from lesion_agreement.data.splits.parts import Overlap, SplitDataSettings
+from lesion_agreement.errors import UserError
+
+log = logging.getLogger(__name__)
+
+HOLDOUT = "holdout"
+OWN_TEST_SPLIT = "test"
+
+# These choose what is trained on. Applied to the split or to a test set, they would change the yardstick.
+NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
+
+
+@dataclass(frozen=True)
+class TestSet:
+    dataset: Dataset
+    left_out: list[str]
+
+
+def load_other(
+    key: str, roots: tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
+) -> Dataset:
+    """Data beside `data.root`, to which the filters on masks do not apply."""
+    try:
+        return load_dataset(
+            settings.model_copy(update={"root": roots, "min_masks": 1, **NO_FILTERS}), cache_dir, need
+        )
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from error
+
+
+def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, dict[str, TestSet]]:
+    is_test = (dataset.images["split"] == "test").to_numpy()
+    if is_test.all():
+        raise UserError(f"All of {dataset.name} is marked as test data. Give it as +test_sets.NAME=DIR.")
+    for name in {HOLDOUT, *([OWN_TEST_SPLIT] if is_test.any() else [])} & set(given):
+        raise UserError(f"The name test_sets.{name} is taken by a part of the data itself. Choose another.")
+    if not is_test.any():
+        return dataset, {}
+    return dataset.subset(~is_test), {OWN_TEST_SPLIT: TestSet(dataset.subset(is_test), [])}
+
+
+def load_test_set(
+    name: str, root: Path | tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
+) -> TestSet:
+    roots = root if isinstance(root, tuple) else (root,)
+    dataset = load_other(f"test_sets.{name}", roots, settings, cache_dir, need)
+    is_test = (dataset.images["split"] == "test").to_numpy()
+    if is_test.any() and not is_test.all():
+        log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
+        return TestSet(dataset.subset(is_test), notes_on(dataset))
+    return TestSet(dataset, notes_on(dataset))
+
+
+def notes_on(dataset: Dataset) -> list[str]:
+    return [*(f"Skipped {problem.path}: {problem.cause}" for problem in dataset.skipped), *dataset.notes]
+
+
+def keep_apart(
+    pool: Dataset,
+    parts: np.ndarray,
+    cases: np.ndarray,
+    tests: Mapping[str, TestSet],
+    overlap: Overlap,
+) -> tuple[np.ndarray, dict[str, TestSet], list[str]]:
+    """Apply `data.overlap` between the pool and each test set, and within a split that the data names.
+
+    Returns which of the pool's images are used, the test sets with the holdout, and notes for the record.
+    """
+    datasets = [pool, *(test.dataset for test in tests.values())]
+    bounds = np.cumsum([len(dataset.images) for dataset in datasets])[:-1]
+    own, *others = (
+        dataset.images.assign(case=numbers)
+        for dataset, numbers in zip(datasets, np.split(cases, bounds), strict=True)
+    )
+    used = parts != HOLDOUT
+    keep = used.copy()
+    left_out: list[str] = []
+    test_sets = {HOLDOUT: TestSet(pool.subset(~used), [])} if not used.all() else {}
+
+    for (name, test), images in zip(tests.items(), others, strict=True):
+        resolution = resolve_overlap(own[used], images, f"test set {name}", overlap)
+        keep[used] &= resolution.keep_training
+        test_sets[name] = TestSet(test.dataset.subset(resolution.keep_test), test.left_out + resolution.notes)
+        left_out += [] if resolution.keep_training.all() else resolution.notes
+
+    training, validation = keep & (parts == "train"), keep & (parts == "validation")
+    if (own["split"] == "validation").any() and training.any() and validation.any():
+        resolution = resolve_overlap(own[training], own[validation], "the validation split", overlap)
+        keep[training], keep[validation] = resolution.keep_training, resolution.keep_test
+        left_out += resolution.notes
+    return keep, test_sets, left_out

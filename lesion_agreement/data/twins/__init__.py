@@ -1,0 +1,1 @@
+"""Synthetic twins: their mark, their provenance, and their way into a training."""

@@ -1,0 +1,1 @@
+"""Files as such: atomic writes, tables, format versions, and who owns an output folder."""
