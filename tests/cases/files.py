@@ -1,4 +1,4 @@
-"""Generated photographs, masks and tables, for inputs as users keep them. Paths are from the current folder."""
+"""Generated photographs, masks and tables, for inputs as users keep them."""
 
 from pathlib import Path
 
