@@ -118,7 +118,7 @@ def test_the_official_scorer_accepts_what_predict_writes_and_agrees(
 ):
     from lesion_agreement.predict import PredictSettings, predict
 
-    (run,) = train("trainer.max_epochs=3")
+    (run,) = train("trainer.max_epochs=3", "optimizer.lr=0.01", "model.width=8", "trainer.precision=32-true")
     for number, size in enumerate([(64, 64), (150, 100), (90, 131)]):
         image = Image.open(lesions / "inputs" / f"img{number:03}.jpg").resize(size)
         mask = Image.open(lesions / "targets" / f"img{number:03}_segmentation_0.png").resize(size)

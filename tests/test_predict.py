@@ -39,7 +39,7 @@ def files_in(folder):
 
 
 def test_a_trained_study_predicts_what_its_training_scored(train, command, other_lesions):
-    (trained,) = train(f"+test_sets.other={other_lesions}")
+    (trained,) = train(f"+test_sets.other={other_lesions}", "trainer.precision=32-true")
     command("checkpoint=study", f"images={other_lesions}")
     counts = trained.read_table("counts").query("test_conditioning == 'none'")
     assert sorted(files_in("out")) == [f"{image_id}_segmentation.png" for image_id in counts["image_id"]]

@@ -30,7 +30,8 @@ def stamps(runs):
 
 def test_a_run_learns_and_its_counts_are_those_of_its_best_checkpoint(train, other_lesions):
     [run] = train(
-        f"+test_sets.other={other_lesions}", "data.size=64", "trainer.max_epochs=12", "optimizer.lr=0.01"
+        *(f"+test_sets.other={other_lesions}", "data.size=64", "trainer.precision=32-true"),
+        *("model.width=8", "trainer.max_epochs=8", "optimizer.lr=0.01"),
     )
     counts = run.read_table("counts")
     assert counts.groupby("test_conditioning").size().to_dict() == {"none": 6, "opening": 6, "convex_hull": 6}

@@ -76,13 +76,9 @@ def runs(root):
         root / "data" / "labels.csv",
         root / "study",
         *(f"+test_sets.other={root / 'other' / 'labels.csv'}", "data.always_hold_out=true", "seed=0,1"),
-        *(
-            "recipe=paper",
-            "optimizer.lr=0.05",
-            "trainer.max_epochs=5",
-            "replicas.holdout=3",
-            "replicas.test=5",
-        ),
+        *("recipe=paper", "replicas.holdout=3", "replicas.test=5"),
+        # A higher rate or smaller batches leave the last step, and so the score, to chance.
+        *("optimizer.lr=0.02", "data.batch_size=16", "trainer.max_epochs=6"),
     )
 
 
