@@ -7,15 +7,16 @@ from statistics import fmean
 
 import numpy as np
 
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.checks import Mask, as_masks
 
 
 def cohens_kappa(first: Mask, second: Mask) -> float:
-    """Kappa over the pixels of two boolean masks of one shape, from exact integer counts.
+    """Kappa over the pixels of two masks of one shape, from exact integer counts.
 
     Two empty (or two full) masks agree completely and score 1, where the formula gives 0/0.
     An empty mask against any other scores 0.
     """
+    first, second = as_masks(first, second)
     pixels = first.size
     in_first, in_second = int(np.count_nonzero(first)), int(np.count_nonzero(second))
     in_both = int(np.count_nonzero(first & second))
@@ -27,6 +28,5 @@ def cohens_kappa(first: Mask, second: Mask) -> float:
 
 def mean_pairwise_kappa(masks: Sequence[Mask]) -> float:
     """The mean kappa over all pairs of one image's masks; NaN where there is no pair."""
-    if len(masks) < 2:
-        return nan
-    return fmean(cohens_kappa(first, second) for first, second in combinations(masks, 2))
+    pairs = list(combinations(as_masks(*masks), 2)) if len(masks) else []
+    return fmean(cohens_kappa(*pair) for pair in pairs) if pairs else nan

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.checks import Mask, as_mask, as_masks
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _SPECKLED = 0.03  # with this share of the frame on outlines, a distance transform beats a tree
@@ -24,6 +24,7 @@ def surface_distances(first: Mask, second: Mask) -> SurfaceDistances:
     Two empty masks are at distance 0. One empty mask is at the frame's diagonal, which is further than
     any two outlines can be: predicting nothing never beats predicting something.
     """
+    first, second = as_masks(first, second)
     one, other = outline(first), outline(second)
     if not len(one) or not len(other):
         distance = float(np.hypot(*first.shape)) if len(one) or len(other) else 0.0
@@ -34,7 +35,7 @@ def surface_distances(first: Mask, second: Mask) -> SurfaceDistances:
 
 def outline(mask: Mask) -> NDArray[np.intp]:
     """[n, 2] rows and columns of the lesion pixels with skin, or the frame's edge, on one of four sides."""
-    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    pixels = np.ascontiguousarray(as_mask(mask)).view(np.uint8)
     left, top, width, height = cv2.boundingRect(pixels)
     if not width:
         return np.empty((0, 2), np.intp)

@@ -5,9 +5,9 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from lesion_agreement.masks.checks import Mask, as_mask
+
 Conditioning = Literal[
     "none", "opening", "convex_hull", "closing", "hull_only", "closing_convex_hull", "bounding_box"
 ]
@@ -60,10 +60,11 @@ _STEPS: dict[Conditioning, tuple[Callable[[Mask], Mask], ...]] = {
 
 
 def condition(mask: Mask, conditioning: Conditioning) -> Mask:
-    """Condition a boolean [H, W] mask, pixel for pixel as scikit-image does with a 5x5 square.
+    """Condition a mask, pixel for pixel as scikit-image does with a 5x5 square.
 
     An empty mask stays empty, and so does one that the opening erases.
     """
+    mask = as_mask(mask)
     for step in _STEPS[conditioning]:
         if mask.any():
             mask = step(mask)

@@ -1,6 +1,6 @@
 """One target from the masks of one image: a vote, their mean, or STAPLE.
 
-Each function takes one or more boolean masks of one shape. Identical masks, a single one and empty ones
+Each function takes one or more masks of one shape. Identical masks, a single one and empty ones
 included, come back unchanged.
 """
 
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.checks import Mask, as_masks
 
 Consensus = Literal["majority", "soft", "staple"]
 
@@ -33,6 +33,7 @@ def staple(masks: Sequence[Mask]) -> NDArray[np.float32]:
 
     Two masks cannot tell who is right: where one lies inside the other, the ring between them gets 0.5.
     """
+    masks = as_masks(*masks)
     votes = _votes(masks)
     in_all = votes == len(masks)
     disputed = np.nonzero(((votes > 0) & ~in_all).ravel())
@@ -49,6 +50,7 @@ def staple(masks: Sequence[Mask]) -> NDArray[np.float32]:
 
 
 def _votes(masks: Sequence[Mask]) -> NDArray[np.unsignedinteger]:
+    masks = as_masks(*masks)
     votes = np.zeros(masks[0].shape, np.min_scalar_type(len(masks)))
     for mask in masks:
         votes += mask

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.checks import Mask, as_masks
 
 
 def jaccard(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
@@ -19,6 +19,7 @@ def dice(tp: ArrayLike, fp: ArrayLike, fn: ArrayLike) -> NDArray[np.float64]:
 
 def confusion_counts(prediction: Mask, truth: Mask) -> tuple[int, int, int, int]:
     """Pixels that are true positive, false positive, false negative and true negative."""
+    prediction, truth = as_masks(prediction, truth)
     tp = int(np.count_nonzero(prediction & truth))
     fp, fn = int(np.count_nonzero(prediction)) - tp, int(np.count_nonzero(truth)) - tp
     return tp, fp, fn, truth.size - tp - fp - fn

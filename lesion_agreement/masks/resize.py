@@ -3,17 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.checks import Mask, as_mask
 
 _EDGES_AT_ONCE = 1 << 20  # bounds the memory that a speckled mask takes
 
 
 def resize_mask(mask: Mask, height: int, width: int) -> Mask:
-    """Resize a boolean [H, W] mask: a new pixel is lesion where lesion covers at least half of it.
+    """Resize a mask: a new pixel is lesion where lesion covers at least half of it.
 
     The areas are exact, so the result does not depend on rounding, and turning or mirroring the mask
     first gives the same as doing so afterwards.
     """
+    mask = as_mask(mask)
     if mask.shape == (height, width):
         return mask
     # A mask is a signed sum of strips, a pixel wide, that run from each horizontal edge to the bottom.

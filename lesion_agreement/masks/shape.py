@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.checks import Mask, as_mask
 
 
 def longest_diameter(mask: Mask) -> float:
     """The greatest distance between the centres of two lesion pixels, of any parts; 0 for an empty mask."""
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines, _ = cv2.findContours(as_mask(mask).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return 0.0
     corners = cv2.convexHull(np.concatenate(outlines))  # [n, 1, 2]
@@ -20,7 +20,7 @@ def tortuosity(mask: Mask) -> float:
 
     It is near 1 for any convex shape, whatever its size, and rises with detail. NaN without an outline.
     """
-    pixels = mask.view(np.uint8)
+    pixels = as_mask(mask).view(np.uint8)
     outlines, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return np.nan
