@@ -19,6 +19,7 @@ from lesion_agreement.errors import UserError
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+Check = Callable[[Path], str]  # what is wrong with a file, or nothing
 
 CONNECTIONS = 8
 _TIMEOUT_SECONDS = 60
@@ -62,7 +63,7 @@ class Client:
         return self._until_whole(url, read, progress=lambda: 0)
 
     def fetch(
-        self, url: str, path: Path, *, size: int | None = None, md5: str | None = None, quiet: bool = False
+        self, url: str, path: Path, *, md5: str | None = None, check: Check | None = None, quiet: bool = False
     ) -> Path:
         """Download to `path`, which appears only once it is whole and verified. A finished file is kept."""
         if path.exists():
@@ -77,7 +78,7 @@ class Client:
                     progress=lambda: _size(partial),
                 )
             validator.unlink()
-            if not (fault := _mismatch(partial, size, md5)):
+            if not (fault := _mismatch(partial, md5) or (check and check(partial))):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 return partial.replace(path)
             partial.unlink()
@@ -146,9 +147,7 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _mismatch(path: Path, size: int | None, md5: str | None) -> str:
-    if size is not None and _size(path) != size:
-        return f"{_size(path):,} bytes instead of {size:,}"
+def _mismatch(path: Path, md5: str | None) -> str:
     if md5 is not None:
         with path.open("rb") as file:
             found = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

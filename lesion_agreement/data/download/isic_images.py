@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from PIL import Image
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 from tqdm import tqdm
 
@@ -17,7 +18,22 @@ _PAGE_SIZE = 100  # the API's largest
 class _Record(BaseModel):
     isic_id: str
     url: str = Field(validation_alias=AliasPath("files", "full", "url"))
-    size: int = Field(validation_alias=AliasPath("files", "full", "size"))
+    # Not `files.full.size`: the archive measures that before it writes the credit and licence into the file.
+    width: int = Field(validation_alias=AliasPath("metadata", "acquisition", "pixels_x"))
+    height: int = Field(validation_alias=AliasPath("metadata", "acquisition", "pixels_y"))
+
+    def fault(self, path: Path) -> str:
+        """What is wrong with a file as this record's image, if anything."""
+        try:
+            with Image.open(path) as image:
+                size = image.size
+                image.draft(None, (1, 1))  # reads all of a JPEG's data, and spares most of the decoding
+                image.load()
+        except (OSError, SyntaxError):
+            return "contents that are no whole image"
+        if sorted(size) != sorted((self.width, self.height)):  # either may follow an orientation tag
+            return f"{size[0]}x{size[1]} pixels instead of {self.width}x{self.height}"
+        return ""
 
 
 class _Page(BaseModel):
@@ -38,7 +54,7 @@ def fetch_images(
     def fetch(image_id: str, record: _Record | None) -> None:
         try:
             record = record or _parse(_Record, client.json(f"{api}/images/{image_id}/"), api)
-            client.fetch(record.url, paths[image_id], size=record.size, quiet=True)
+            client.fetch(record.url, paths[image_id], check=record.fault, quiet=True)
         except NotOffered as error:
             refused[image_id] = str(error)
 

@@ -75,7 +75,7 @@ def test_a_garbled_file_is_fetched_once_more_and_a_finished_one_never(server, fe
 
 
 @pytest.mark.parametrize(
-    ("check", "message"), [({"md5": "0" * 32}, f"MD5 {MD5}"), ({"size": 5}, "2,000,000 bytes instead of 5")]
+    ("check", "message"), [({"md5": "0" * 32}, f"MD5 {MD5}"), ({"check": lambda _: "a flaw"}, "with a flaw")]
 )
 def test_a_wrong_file_is_not_kept(fetch, tmp_path, check, message):
     with pytest.raises(UserError, match=message):

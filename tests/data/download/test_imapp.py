@@ -26,6 +26,12 @@ MASKS = pd.DataFrame(
 )
 
 
+def with_credit(jpeg, image_id):
+    """The archive adds an XMP segment when it publishes an image, and goes on stating the earlier size."""
+    xmp = f"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta>{image_id}, ISIC Archive</x:xmpmeta>".encode()
+    return jpeg[:2] + b"\xff\xe1" + (len(xmp) + 2).to_bytes(2) + xmp + jpeg[2:]
+
+
 @pytest.fixture(autouse=True)
 def archive(server, picture, monkeypatch):
     server.files["/imapp/seg_metadata.csv"] = MASKS.to_csv(index=False).encode()
@@ -35,9 +41,11 @@ def archive(server, picture, monkeypatch):
     for name in imapp.MD5:
         monkeypatch.setitem(imapp.MD5, name, hashlib.md5(server.files[f"/imapp/{name}"]).hexdigest())
     for seed, image_id in enumerate(IDS):
-        content = server.files[f"/blobs/{image_id}"] = picture("JPEG", seed)
-        full = {"url": f"{server.url}/blobs/{image_id}?signature=1", "size": len(content)}
-        record = {"isic_id": image_id, "files": {"full": full}}
+        uploaded = picture("JPEG", seed)
+        server.files[f"/blobs/{image_id}"] = with_credit(uploaded, image_id)
+        full = {"url": f"{server.url}/blobs/{image_id}?signature=1", "size": len(uploaded)}
+        metadata = {"acquisition": {"pixels_x": 48, "pixels_y": 40}}
+        record = {"isic_id": image_id, "files": {"full": full}, "metadata": metadata}
         server.files[f"/isic_api/images/{image_id}/"] = json.dumps(record).encode()
         if image_id != IDS[1]:  # one image is in the archive but not in the collection
             server.collection.append(record)
@@ -84,6 +92,44 @@ def test_a_withdrawn_image_is_left_out_only_on_request(server, settings):
     folder = download(settings(dataset="imapp", test_images=2, skip_missing_images=True))
     assert set(pd.read_csv(folder / "multi.csv")["id"]) == set(IDS[:2])
     assert not list(folder.glob(f"masks/{IDS[2]}*"))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda jpeg: jpeg[:-200], "no whole image"),
+        (lambda jpeg: b"<html>Sign in</html>", "no whole image"),
+        (lambda jpeg: jpeg.replace(b"\x08\x00\x28\x00\x30", b"\x08\x00\x20\x00\x30"), "48x32 pixels"),
+    ],
+)
+def test_a_wrong_image_is_not_kept_and_is_fetched_when_repeated(server, settings, spoil, cause):
+    blob, keys = f"/blobs/{IDS[0]}", settings(dataset="imapp", test_images=0)
+    right, image = server.files[blob], keys.folder / "images" / f"{IDS[0]}.jpg"
+    server.files[blob] = spoil(right)
+    with pytest.raises(UserError, match=cause):
+        download(keys)
+    assert not image.exists()
+    server.files[blob] = right
+    download(keys)
+    assert image.read_bytes() == right
+
+
+@pytest.mark.parametrize("credit_changes", [False, True])
+def test_half_an_image_is_continued_only_if_the_archive_has_not_rewritten_it(
+    server, settings, credit_changes
+):
+    blob = f"/blobs/{IDS[0]}"
+    server.files[blob] += bytes(200_000)  # longer than what the client reads at once
+    server.faults[blob] = ["drop", 400]
+    with pytest.raises(UserError, match="again to continue"):
+        download(settings(dataset="imapp", test_images=0))
+    if credit_changes:
+        server.files[blob] = with_credit(server.files[blob], "another clinic")
+    server.requests.clear()
+    folder = download(settings(dataset="imapp", test_images=0))
+    [request] = (request for request in server.requests if request.path == blob)
+    assert request.range
+    assert (folder / "images" / f"{IDS[0]}.jpg").read_bytes() == server.files[blob]
 
 
 def test_an_api_of_another_shape_is_named(server, settings):
