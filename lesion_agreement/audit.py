@@ -13,7 +13,7 @@ from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning
 from lesion_agreement.masks.consensus import Consensus
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.settings import Settings, as_list, paths_in
 
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset
@@ -40,10 +40,11 @@ class AuditSettings(Settings):
 def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
     # Late: these would slow --help.
-    from lesion_agreement.data.agreement.consensus_files import export_consensus
+    from lesion_agreement.data.agreement.consensus_files import consensus_names, export_consensus
     from lesion_agreement.data.dataset import load_dataset
     from lesion_agreement.data.demo import demo_data
-    from lesion_agreement.reports.audit import write_audit
+    from lesion_agreement.io.outputs import Outputs
+    from lesion_agreement.reports.audit import FILES, write_audit
 
     for name, roots in settings.test_sets.items():
         if absent := [root for root in roots if not root.expanduser().exists()]:
@@ -51,19 +52,22 @@ def audit(settings: AuditSettings) -> Path:
     roots = settings.data.root or (demo_data(settings.cache_dir).root,)
     dataset = load_dataset(settings.data.model_copy(update={"root": roots}), settings.cache_dir)
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
-    if settings.consensus:
-        export_consensus(dataset, settings.consensus, folder / "consensus")
-    findings = write_audit(
-        dataset,
-        folder,
-        # Selection and the gallery rest on the unconditioned kappa, so it is always there.
-        conditionings=list(dict.fromkeys(("none", *settings.conditionings))),
-        selection=settings.selection,
-        split=_split_of_train(settings, dataset),
-        gallery=settings.gallery,
-        changed_keys=_changed_keys(settings.data),
-        consensus=settings.consensus,
-    )
+    inputs = [*paths_in(settings), *dataset.images["path"], *dataset.masks["path"]]
+    names = [*(consensus_names(dataset) if settings.consensus else ()), *FILES]
+    with Outputs(folder, "audit", names, inputs, restated=["manifest.csv"]).writing() as staging:
+        if settings.consensus:
+            export_consensus(dataset, settings.consensus, staging)
+        findings = write_audit(
+            dataset,
+            staging,
+            # Selection and the gallery rest on the unconditioned kappa, so it is always there.
+            conditionings=list(dict.fromkeys(("none", *settings.conditionings))),
+            selection=settings.selection,
+            split=_split_of_train(settings, dataset),
+            gallery=settings.gallery,
+            changed_keys=_changed_keys(settings.data),
+            consensus=settings.consensus,
+        )
     if dataset.synthetic:
         log.info("These findings cover synthetic lesions with simulated annotators.")
     for finding in findings:

@@ -110,7 +110,7 @@ def test_a_corrected_mask_is_the_users(run):
     run()
     Image.fromarray(ellipse(x=0.5)).save("out/a_segmentation.png")
     before = files_in("out")
-    with pytest.raises(SystemExit, match="changed since"):
+    with pytest.raises(SystemExit, match="changed since predict wrote them: a_segm"):
         run()
     assert files_in("out") == before
 

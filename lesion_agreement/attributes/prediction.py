@@ -14,8 +14,9 @@ from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.discovery.listing import match_key
 from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.reading import opened, orientation_of
-from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
+from lesion_agreement.data.prediction_folder import png_bytes, prediction_outputs
 from lesion_agreement.data.settings import default_cache_dir
+from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.training.prediction import (
     choose_device,
     for_each_image,
@@ -39,8 +40,9 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         log.warning(
             "No training image showed %s: these masks are empty.", ", ".join(detector.never_predicted)
         )
-    folder = PredictionFolder(settings.output_folder(), model_identity(checkpoints, **options), _MASKS)
-    folder.make_room(images)
+    outputs = prediction_outputs(
+        settings.output_folder(), model_identity(checkpoints, **options), images, _MASKS
+    )
     cache_dir = (settings.cache_dir or default_cache_dir()).expanduser()
     neighbours = _files_beside(images.values())
 
@@ -58,12 +60,13 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
             contents = (
                 png_bytes(levels[superpixels], geometry.orientation) if chosen.any() else _empty(geometry)
             )
-            folder.write(name.format(image_id), contents)
+            write_bytes(staging / name.format(image_id), contents)
 
-    written, failures = for_each_image(write, images)
+    with outputs.writing() as staging:
+        written, failures = for_each_image(write, images)
     log.info(
         "Wrote five masks for each of %d images to %s, with min_superpixels=%d.",
-        *(len(written), folder.path, detector.min_superpixels),
+        *(len(written), outputs.folder, detector.min_superpixels),
     )
     report_unreadable(failures, len(images))
 

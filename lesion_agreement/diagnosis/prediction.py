@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.prediction_folder import PredictionFolder
+from lesion_agreement.data.prediction_folder import prediction_outputs
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.diagnosis.augmentation import Photograph
 from lesion_agreement.diagnosis.combiners import Combiner, read_ensemble
@@ -41,8 +41,8 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         members, combiner = read_ensemble(checkpoints[0])
     classes = _shared_classes(members)
     identity = model_identity(checkpoints, replicas=settings.replicas, seed=settings.seed)
-    folder = PredictionFolder(settings.output_folder(), identity, tables=(_TABLE,))
-    folder.make_room(images)
+    outputs = prediction_outputs(settings.output_folder(), identity, images, tables=(_TABLE,))
+    outputs.check()
 
     paths = list(images.values())
     failures: dict[int, Problem] = {}
@@ -62,11 +62,13 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         reader = partial(read, source_size(network.views.size))
         answers.append(average_replicas(network, reader, len(paths), replicas, settings.seed))
 
+    with outputs.writing() as staging:
+        if len(failures) < len(paths):
+            table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=[*map(escape_cell, classes)])
+            table.insert(0, "image", [*map(escape_cell, images)], allow_duplicates=True)
+            table.drop(index=list(failures)).to_csv(staging / _TABLE, index=False, errors="replace")
     if len(failures) < len(paths):
-        table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=[*map(escape_cell, classes)])
-        table.insert(0, "image", [*map(escape_cell, images)], allow_duplicates=True)
-        folder.write(_TABLE, table.drop(index=list(failures)).to_csv(index=False).encode(errors="replace"))
-        log.info("Wrote %d rows to %s.", len(paths) - len(failures), folder.path / _TABLE)
+        log.info("Wrote %d rows to %s.", len(paths) - len(failures), outputs.folder / _TABLE)
         log.info("They are for research, not for diagnosing patients.")
     report_unreadable([failures[row] for row in sorted(failures)], len(paths))
 

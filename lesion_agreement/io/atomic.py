@@ -24,6 +24,12 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_bytes(path: Path, contents: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
+        partial.write_bytes(contents)
+
+
 def leftovers(folder: Path) -> dict[Path, Path]:
     """The temporary files of killed writes under `folder`, each with the path that it was meant for."""
     return {path: path.with_name(path.name[1:].rsplit(".", 2)[0]) for path in folder.rglob(".?*.*.partial")}

@@ -1,17 +1,210 @@
-"""Which files in a folder are this tool's."""
+"""The one way into an output folder, and which of a folder's files are ours."""
 
-from collections.abc import Collection
+import hashlib
+import logging
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
-_BESIDE = {"report.html": ("figures", "audit"), "run.json": ("examples", "train")}
+from filelock import FileLock, Timeout
+
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.ledger import LEDGER, MARKERS, Entry, read_ledger, write_ledger, writers
+
+log = logging.getLogger(__name__)
+
+_STAGING, _LOCK, _REPLACED = ".outputs.new", ".outputs.lock", ".replaced"
+_OUR_SUBFOLDER = re.compile(
+    r"figures|tables|consensus|images|masks|probabilities|overlays|examples|samples|runs|planned|IS(IC|BI)-?20.*"
+)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """One command's files in a folder, which they may share with a user's and with other commands'.
+
+        with Outputs(folder, "audit", ["pairs.csv", "report.html"], inputs).writing() as staging:
+            write_csv(pairs, staging / "pairs.csv")
+
+    Whatever the block writes takes the place of the command's earlier files, if it ends without an error.
+    """
+
+    folder: Path
+    command: str
+    # Those that are known beforehand, so that a stop comes early. The last is there only if all files are.
+    names: Sequence[str] = ()
+    inputs: Collection[str | Path] = ()
+    restated: Collection[
+        str
+    ] = ()  # files that repeat an input, and are not written where they are that input
+    only_names: bool = False  # the command's other files stay
+    source: str = ""
+    unrecorded: Collection[str] = ()  # files that the caller knows as an earlier release's
+    key: str = "output_dir"
+
+    def check(self) -> None:
+        """Stop if anything is in the way. `writing` does it too: this is for before long work."""
+        self._plan(self.names)
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield an empty folder to write in."""
+        self.check()
+        staging = self.folder / _STAGING
+        with _locked(self.folder):
+            shutil.rmtree(staging, ignore_errors=True)  # of a command that was killed
+            staging.mkdir()
+            try:
+                yield staging
+                self._put_in_place(staging)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+
+    def _plan(self, names: Sequence[str]) -> tuple[dict[str, Entry], list[str], set[str]]:
+        """The ledger, the earlier files that are to go, and the inputs among the files concerned."""
+        entries = {name: Entry(self.command) for name in self.unrecorded} | read_ledger(
+            self.folder, self.command
+        )
+        entries = {name: entry for name, entry in entries.items() if (self.folder / name).is_file()}
+        coming = set(names)
+        earlier = {name for name, entry in entries.items() if entry.command == self.command}
+        concerned = coming if self.only_names else coming | earlier
+        present = {name for name in concerned if os.path.lexists(self.folder / name)}
+        inputs = self._inputs_among(present)
+        obstacles = defaultdict(list)
+        for name in sorted(present - (inputs - coming) - (inputs & {*self.restated})):
+            if name in inputs:
+                obstacles["read by this command"].append(name)
+            elif name not in entries:
+                obstacles[f"files that {self.command} did not write"].append(name)
+            elif name not in earlier:
+                obstacles[f"results of {entries[name].command}"].append(name)
+            elif entries[name].digest not in (None, _digest(self.folder / name)):
+                obstacles[f"changed since {self.command} wrote them"].append(name)
+        for path in {self.folder / name.rpartition("/")[0] for name in coming}:
+            if os.path.lexists(path) and not path.is_dir():
+                obstacles["not a folder"].append(str(path))
+        if obstacles:
+            listing = "".join(f"\n  {cause}: {some_of(found)}" for cause, found in obstacles.items())
+            raise UserError(
+                f"Nothing was written, because {self.command} would replace these in {self.folder}:{listing}"
+                f"\nChoose another {self.key}, or move these files elsewhere."
+            )
+        return entries, self._in_order(present - inputs)[::-1], inputs
+
+    def _inputs_among(self, names: Collection[str]) -> set[str]:
+        read = {_identity(path) for path in self.inputs} - {None} if names else set()
+        return {name for name in names if _identity(self.folder / name) in read}
+
+    def _in_order(self, names: Collection[str]) -> list[str]:
+        return sorted(names, key=lambda name: (name in self.names[-1:], name))
+
+    def _put_in_place(self, staging: Path) -> None:
+        """The old files go before the new ones come, and the ledger is true at every step between."""
+        new = {
+            path.relative_to(staging).as_posix(): Entry(self.command, _digest(path), self.source)
+            for path in staging.rglob("*")
+            if path.is_file()
+        }
+        entries, going, inputs = self._plan([*new, *self.names])
+        new = {name: entry for name, entry in new.items() if name not in inputs}
+        write_ledger(self.folder, entries)  # a marker of unlisted files may be the first to go
+        set_aside = self.folder / _REPLACED / f"{self.command}-{uuid4().hex[:8]}"
+        for name in going:
+            path = self.folder / name
+            if entries.pop(name).digest or (name in new and new[name].digest == _digest(path)):
+                path.unlink()
+            else:
+                _move(path, set_aside / name)
+        write_ledger(self.folder, entries | new)
+        for name in self._in_order(new):
+            _move(staging / name, self.folder / name)
+        for subfolder in {Path(name).parent for name in going} - {Path()}:
+            with suppress(OSError):
+                (self.folder / subfolder).rmdir()  # only if it is empty
+        if set_aside.exists():
+            log.warning("You may have edited the files of an earlier release. They are now in %s.", set_aside)
+        if going:
+            log.info("Replaced %d files of an earlier %s in %s.", len(going), self.command, self.folder)
 
 
 def own_entries(folder: str, names: Collection[str]) -> dict[str, str]:
-    """Which of a folder's `names`, files and folders alike, we wrote, each with its command."""
-    own = dict(_BESIDE[name] for name in names if name in _BESIDE)
-    if ".predicted.jsonl" in names:
-        ends = ("_segmentation.png", "predictions.csv", "measurements.csv", "doubt.csv", "probabilities")
-        own |= {name: "predict" for name in names if name.endswith(ends) or "_attribute_" in name}
-    if ".twins" in names:
-        own |= {path.name: "synthesize" for path in Path(folder).iterdir()}
+    """Which of a folder's `names` we wrote, each with its command: files, edited or not, and subfolders that
+    hold nothing else."""
+    parent, name = os.path.split(os.path.abspath(folder))  # noqa: PTH100
+    above = writers(Path(parent)) if _OUR_SUBFOLDER.fullmatch(name) and _has_marker(parent) else {}
+    return _own(folder, names, _by_subfolder(above).get(name, {}))
+
+
+def _own(folder: str, names: Collection[str], known: Mapping[str, str]) -> dict[str, str]:
+    if not MARKERS.isdisjoint(names):
+        known = {**known, **writers(Path(folder))}
+    own = {name: known[name] for name in names if name in known}
+    for name, inside in _by_subfolder(known).items():
+        if name in names and (path := Path(folder, name)).is_dir():
+            held = {entry.name for entry in path.iterdir()}
+            ours = _own(str(path), held, inside)
+            if all(each in ours or each.startswith(".") for each in held):
+                own[name] = next(iter(inside.values()))
     return own
+
+
+def _has_marker(folder: str) -> bool:
+    return any(os.access(f"{folder}/{name}", os.F_OK) for name in MARKERS)
+
+
+def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, command in files.items():
+        subfolder, slash, rest = name.partition("/")
+        if slash:
+            found[subfolder][rest] = command
+    return found
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """One writer at a time. No trace stays, nor the folder itself if it is new and gets nothing."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info("Waiting for another command that is writing to %s.", folder)
+        lock.acquire()
+    try:
+        for leftover in folder.glob(f".{LEDGER}.*.partial"):
+            leftover.unlink()
+        yield
+    finally:
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+            if is_new:
+                folder.rmdir()
+        lock.release()
+
+
+def _move(path: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(path, target)  # a subfolder may be a link to another disk
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    """The same for every path and link that leads to one file."""
+    try:
+        status = os.stat(os.path.expanduser(path))  # noqa: PTH111, PTH116
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -28,23 +28,11 @@ from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 
 FORMAT_VERSION = 1
+FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv", "report.html")
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
 _PAIRINGS_SHOWN = 40
 _FORMATS = {"threshold": "g", "share kept": ".1%", "hd95": ".1f", "assd": ".1f"}
-# Not every data set gets all of these, and one left by an earlier audit would pass for this one's.
-_OPTIONAL_FILES = {
-    "figures": ("conditionings", "kappas", "thresholds", "habits"),
-    "tables": (
-        "training_sets",
-        "percentiles",
-        "thresholds",
-        "pair_percentiles",
-        "habits",
-        *measures.MASK_TRAITS,
-        *(f"{trait}_pairs" for trait in measures.MASK_TRAITS),
-    ),
-}
 
 
 def write_audit(
@@ -58,7 +46,7 @@ def write_audit(
     changed_keys: Sequence[str] = (),
     consensus: Consensus | None = None,
 ) -> list[str]:
-    """Write the audit into `folder`, and return its findings. `conditionings` begins with `none`.
+    """Write the audit into the empty `folder`, and return its findings. `conditionings` begins with `none`.
 
     `split` is what `train` makes of the data, or the error that it would stop with. `changed_keys`
     are the `data.*` settings that a reader must know of, such as filters. `consensus` names the masks
@@ -78,7 +66,6 @@ def write_audit(
     write_csv(pairs.assign(**stamp), folder / "pairs.csv")
     write_csv(to_redo.assign(**stamp), folder / "worklist.csv")
     write_csv(problems, folder / "problems.csv")
-    _remove_optional_files(folder)
 
     summaries = {"mask_counts": measures.mask_counts(dataset)}
     if isinstance(split, PreparedData):
@@ -170,10 +157,3 @@ def _save_figures(
         name: save_figure(figure, folder / name, alt, dataset.synthetic)
         for name, (figure, alt) in figures.items()
     }
-
-
-def _remove_optional_files(folder: Path) -> None:
-    for kind, suffixes in (("figures", ("png", "pdf")), ("tables", ("csv", "tex"))):
-        for name in _OPTIONAL_FILES[kind]:
-            for suffix in suffixes:
-                (folder / kind / f"{name}.{suffix}").unlink(missing_ok=True)

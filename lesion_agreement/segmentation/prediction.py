@@ -14,10 +14,11 @@ from PIL import Image
 
 from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
+from lesion_agreement.data.prediction_folder import png_bytes, prediction_outputs
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import some_of
-from lesion_agreement.io.spreadsheets import escape_cell
+from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
@@ -100,8 +101,9 @@ def write_predictions(
         fill_holes=predictor.fill_holes,
         largest_component=predictor.largest_component,
     )
-    folder = PredictionFolder(output_dir, model, (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS, _DOUBT))
-    folder.make_room(images)
+    outputs = prediction_outputs(
+        output_dir, model, images, (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS, _DOUBT)
+    )
     if predictor.device == "cpu":
         predictor = replace(predictor, ensemble=packed_for_cpu(predictor.ensemble))
 
@@ -110,29 +112,27 @@ def write_predictions(
         logits = mean_logits(votes).numpy()
         mask = predictor.mask(logits, geometry)
         if overlays:
-            folder.write(_OVERLAY.format(image_id), _overlay(images[image_id], mask, geometry))
+            write_bytes(staging / _OVERLAY.format(image_id), _overlay(images[image_id], mask, geometry))
         if probabilities:
             levels = cv2.convertScaleAbs(probability_map(logits, geometry), alpha=255)
-            folder.write(_PROBABILITY.format(image_id), png_bytes(levels, geometry.orientation))
-        folder.write(
-            _MASK.format(image_id), png_bytes(mask.view(np.uint8) * np.uint8(255), geometry.orientation)
+            write_bytes(staging / _PROBABILITY.format(image_id), png_bytes(levels, geometry.orientation))
+        write_bytes(
+            staging / _MASK.format(image_id),
+            png_bytes(mask.view(np.uint8) * np.uint8(255), geometry.orientation),
         )
         diameter = round(longest_diameter(mask), 2) if measurements else None
         area, doubted = int(np.count_nonzero(mask)), round(doubt(votes), 5) if len(votes) > 1 else None
         return Lesion(image_id, geometry.width, geometry.height, area, diameter, doubted)
 
-    lesions, failures = for_each_image(write, images)
-    table = pd.DataFrame(lesions, columns=Lesion._fields)
-    if measurements:
-        folder.write(_MEASUREMENTS, _csv(table.drop(columns="doubt")))
-    if predictor.ensemble.n_votes > 1:
-        ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
-        folder.write(_DOUBT, _csv(ranked[["rank", "image_id", "doubt"]].assign(format_version=1)))
+    with outputs.writing() as staging:
+        lesions, failures = for_each_image(write, images)
+        table = pd.DataFrame(lesions, columns=Lesion._fields)
+        if measurements:
+            write_csv(table.drop(columns="doubt"), staging / _MEASUREMENTS)
+        if predictor.ensemble.n_votes > 1:
+            ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
+            write_csv(ranked[["rank", "image_id", "doubt"]].assign(format_version=1), staging / _DOUBT)
     return Outcome(lesions, failures)
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    return table.map(escape_cell).to_csv(index=False).encode(errors="replace")
 
 
 def _overlay(path: str, mask: Mask, geometry: Geometry) -> bytes:

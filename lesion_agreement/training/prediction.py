@@ -29,7 +29,7 @@ def cpu_has_bfloat16() -> bool:
 
 
 def model_identity(checkpoints: Sequence[Path], **options: object) -> str:
-    """Names all that decides a prediction, for `PredictionFolder`. An option that is off is left out."""
+    """Names all that decides a prediction, for `prediction_outputs`. An option that is off is left out."""
     digests = sorted(file_digest(str(checkpoint))[:12] for checkpoint in checkpoints)
     chosen = {name: value for name, value in options.items() if value is not None and value is not False}
     return " ".join(

@@ -5,9 +5,9 @@ from PIL import Image
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_files
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.discovery.listing import PREDICTION_LEDGER
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.ledger import Entry, write_ledger
 from tests.lesions import disk, write_lesions
 
 
@@ -16,7 +16,7 @@ def write_masks(folder, *names, radius=9, predicted=False):
     for name in names:
         Image.fromarray(disk(30, 30, radius)).convert("L").save(folder / f"{name}.png")
     if predicted:
-        (folder / PREDICTION_LEDGER).touch()
+        write_ledger(folder, {f"{name}.png": Entry("predict") for name in names})
     return folder
 
 

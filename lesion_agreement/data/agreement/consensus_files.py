@@ -7,26 +7,24 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.pixels.reading import read_mask
-from lesion_agreement.data.prediction_folder import PredictionFolder, png_bytes
+from lesion_agreement.data.prediction_folder import file_names, png_bytes
 from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 
-_NAME = "{}_segmentation.png"
+_NAME = "consensus/{}_segmentation.png"
 
 
-def export_consensus(dataset: Dataset, method: Consensus, path: Path) -> None:
-    """Write `<id>_segmentation.png` for every image, at the size of its largest mask.
+def consensus_names(dataset: Dataset) -> list[str]:
+    return file_names(dataset.images["image_id"], [_NAME])
 
-    Only files of an earlier export are replaced, and a later search for data passes over them all.
-    """
-    if path.is_dir() and any(map(path.samefile, {Path(mask).parent for mask in dataset.masks["path"]})):
-        raise UserError(f"The consensus would replace its own input in {path}. Choose another output_dir.")
-    folder = PredictionFolder(path, f"{method} of {dataset.digest}", per_image=[_NAME], command="audit")
-    folder.make_room(dataset.images["image_id"].tolist())
+
+def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
+    """Write `consensus_names` in `folder`, each at the size of the image's largest mask."""
 
     def export(image: tuple[str, int, int]) -> None:
         image_id, first, count = image
@@ -35,7 +33,7 @@ def export_consensus(dataset: Dataset, method: Consensus, path: Path) -> None:
         height, width = max(masks, key=np.size).shape
         levels = _grey_levels([resize_mask(mask, height, width) for mask in masks], method)
         orientation = sources[0].image.orientation if sources[0].image else 1
-        folder.write(_NAME.format(image_id), png_bytes(levels, orientation))
+        write_bytes(folder / _NAME.format(image_id), png_bytes(levels, orientation))
 
     images = list(dataset.images[["image_id", "first_mask", "n_masks"]].itertuples(False, None))
     try:

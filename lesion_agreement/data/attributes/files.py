@@ -1,16 +1,17 @@
 """Which attribute masks and superpixel maps each image has. A missing file is unknown, not absent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.discovery.listing import PREDICTION_LEDGER
 from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
 from lesion_agreement.data.discovery.namesakes import are_copies
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.manifest import find_rows, refuse_twins
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.ledger import writers
 
 __all__ = ["ATTRIBUTES", "FILE_COLUMNS", "SUPERPIXELS", "attribute_table", "find_attribute_files"]
 
@@ -33,14 +34,15 @@ def find_attribute_files(roots: Sequence[Path]) -> pd.DataFrame:
 
 def attribute_table(rows: Sequence[Row]) -> pd.DataFrame:
     """image_id and FILE_COLUMNS, a row for each of `rows`."""
-    paths = [[row.image_id, *(_only_file(row, kind) for kind in FILE_COLUMNS)] for row in rows]
+    ours = cache(writers)
+    paths = [[row.image_id, *(_only_file(row, kind, ours) for kind in FILE_COLUMNS)] for row in rows]
     return pd.DataFrame(paths, columns=["image_id", *FILE_COLUMNS], dtype=str)
 
 
-def _only_file(row: Row, kind: str) -> str:
+def _only_file(row: Row, kind: str, ours: Callable[[Path], dict[str, str]]) -> str:
     paths = [path for found, path in row.files if found == kind]
     if len(paths) > 1:  # a prediction only fills a gap
-        paths = [path for path in paths if not Path(path).with_name(PREDICTION_LEDGER).exists()] or paths
+        paths = [path for path in paths if ours(Path(path).parent).get(Path(path).name) != "predict"] or paths
         if not are_copies(*paths):
             raise UserError(f"{row.image_id} has several files for {kind}: {some_of(paths)}. Keep one.")
     return paths[0] if paths else ""

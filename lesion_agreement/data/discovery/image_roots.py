@@ -8,7 +8,6 @@ from lesion_agreement.data.discovery.folder import without_other_pictures
 from lesion_agreement.data.discovery.folder_splits import settle_splits, split_by_root
 from lesion_agreement.data.discovery.label_tables import PH2_TABLE, read_label_table
 from lesion_agreement.data.discovery.listing import (
-    PREDICTION_LEDGER,
     TABLE_EXTENSIONS,
     File,
     Listing,
@@ -24,6 +23,7 @@ from lesion_agreement.data.discovery.photographs import masks_among
 from lesion_agreement.data.discovery.roots import own_manifest
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.ledger import read_ledger
 
 _PREDICTED = ("predictions.csv", "measurements.csv")
 
@@ -115,7 +115,5 @@ def _tables(files: Iterable[File]) -> list[Path]:
         if file.extension in TABLE_EXTENSIONS or file_name(file.path).lower() == PH2_TABLE
     )
     return [
-        path
-        for path in paths
-        if path.name not in _PREDICTED or not path.with_name(PREDICTION_LEDGER).exists()
+        path for path in paths if path.name not in _PREDICTED or path.name not in read_ledger(path.parent)
     ]

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -11,17 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.outputs import own_entries
 
 logger = logging.getLogger(__name__)
 
-PREDICTION_LEDGER = ".predicted.jsonl"  # a line per file written: its name, its digest, and the model's
-_PREDICTED = re.compile(r"_(segmentation|attribute_\w+)\.png$")
 JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
 TABLE_EXTENSIONS = frozenset({"csv", "tsv"})
 _LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
-# With data.root=. our own results lie under the root. Each file here marks the folder of pictures beside it.
-_OWN_PICTURES = {"report.html": "figures", "run.json": "examples", PREDICTION_LEDGER: "probabilities"}
 
 Folders = tuple[str, ...]
 
@@ -71,10 +67,14 @@ def scan(root: Path, deep: bool = True) -> Listing:
                 found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
         except OSError as error:
             raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
-        skipped = _LITTER | {_OWN_PICTURES[name] for name, _, _ in found if name in _OWN_PICTURES}
-        if folders and any(name == PREDICTION_LEDGER for name, _, _ in found):
-            logger.info("%s: left out the masks that predict wrote", folder)
-            found = [entry for entry in found if not _PREDICTED.search(entry[0])]
+        own = own_entries(folder, {name for name, _, _ in found}) if folders else {}
+        skipped = _LITTER | {
+            name for name, command in own.items() if command not in ("download", "synthesize")
+        }
+        if not folders:
+            skipped |= {"figures", "examples", "probabilities", "consensus"} & {
+                *own_entries(folder, {name for name, _, _ in found})
+            }
         for name, path, is_folder in found:
             if name.startswith((".", "~$")) or name in skipped:
                 continue

@@ -1,4 +1,5 @@
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.io.outputs import Outputs
 
 
 def test_a_numbered_mask_is_a_copy_only_if_its_bytes_are_equal(tmp_path):
@@ -16,12 +17,9 @@ def test_a_numbered_mask_is_a_copy_only_if_its_bytes_are_equal(tmp_path):
 
 
 def test_masks_that_predict_wrote_are_no_annotators(tmp_path):
-    for name in (
-        "images/a.jpg",
-        "masks/a_segmentation.png",
-        "new/a_segmentation.png",
-        "new/.predicted.jsonl",
-    ):
+    for name in "images/a.jpg", "masks/a_segmentation.png":
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(name)
+    with Outputs(tmp_path / "new", "predict").writing() as staging:
+        (staging / "a_segmentation.png").write_text("predicted")
     assert load_manifest([tmp_path])["mask"].tolist() == [str(tmp_path / "masks" / "a_segmentation.png")]
