@@ -8,6 +8,7 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.ledger import Entry, write_ledger
+from lesion_agreement.io.outputs import Outputs
 from tests.lesions import disk, write_lesions
 
 
@@ -90,11 +91,10 @@ def test_predictions_below_a_root_are_no_truth(root, load):
 def test_maps_join_images_with_predicted_masks_and_attributes(root, load, tmp_path, images):
     lines = [f"inputs/img00{at}.jpg,{label},L{at}" for at, label in enumerate("xyx")]
     (root / "labels.csv").write_text("\n".join(["image,label,lesion_id", *lines]))
-    masks = write_masks(
-        tmp_path / "predictions", *(f"img00{at}_segmentation" for at in range(3)), predicted=True
-    )
-    write_masks(masks / "probabilities", "img000_probability")
-    (masks / "measurements.csv").write_text("image_id,a,b\nimg000,1,0")
+    with Outputs(masks := tmp_path / "predictions", "predict").writing() as staging:
+        write_masks(staging, *(f"img00{at}_segmentation" for at in range(3)))
+        write_masks(staging / "probabilities", "img000_probability")
+        (staging / "measurements.csv").write_text("image_id,a,b\nimg000,1,0")
     textures = write_masks(tmp_path / "textures", "img001_attribute_streaks", predicted=True)
     dataset = load(root / images, masks, textures, need="maps")
     assert known(dataset.images) == {"img000": [], "img001": ["streaks"], "img002": []}
