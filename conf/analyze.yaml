@@ -6,6 +6,7 @@ study: null       # a folder of runs; by default the only study under outputs/
 results: null     # instead of a study: a CSV table with a row per run, test set and test conditioning
 task: null        # which runs to take from a folder that holds several tasks
 outcome: null     # the score to analyse; by default the one that the runs record, else the task's first
+better: null      # with results: higher or lower, for an outcome whose name does not tell
 replicates: null  # seeds, or splits for data.fold and data.split_seed; see docs/statistics.md
 factors: []       # with results: further columns that describe a training
 output_dir: null  # by default the study's folder, or outputs/analysis/<name of the table>

@@ -16,6 +16,7 @@ class AnalyzeSettings(Settings):
     results: Path | None = None
     task: Literal["segmentation", "diagnosis", "attributes", "synthesis"] | None = None
     outcome: str | None = None
+    better: Literal["higher", "lower"] | None = None
     replicates: Literal["seeds", "splits"] | None = None
     factors: tuple[str, ...] | str = ()
     output_dir: Path | None = None
@@ -33,10 +34,10 @@ def main(settings: AnalyzeSettings) -> None:
         raise UserError("Give either study=DIR or results=FILE.csv, not both.")
     factors = [settings.factors] if isinstance(settings.factors, str) else settings.factors
     if settings.results:
-        results = load_table(settings.results, settings.outcome, factors, settings.task)
+        results = load_table(settings.results, settings.outcome, factors, settings.task, settings.better)
         folder = OUTPUTS / "analysis" / settings.results.stem
-    elif factors:
-        raise UserError("factors= is for results=FILE.csv. A study's factors are the settings that differ.")
+    elif factors or settings.better:
+        raise UserError("factors= and better= are for results=FILE.csv. A study's runs record both.")
     else:
         folder = settings.study or only_study(OUTPUTS)
         results = load_study(folder, settings.outcome, settings.task)

@@ -72,7 +72,8 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
     axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
     measure = analysis.results.measure
-    axes.set(ylim=(len(contrasts) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({_unit(measure)})")
+    unit = "; ".join(filter(None, ["points" if measure.is_share else "its own units", measure.direction]))
+    axes.set(ylim=(len(contrasts) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
     axes.grid(axis="y", visible=False)
     figure.legend(loc="outside upper right", ncols=3)
     return figure
@@ -106,17 +107,13 @@ def residual_figure(residuals: pd.DataFrame, measure: Outcome) -> Figure:
     against_fit.plot(residuals["fitted"], residuals["residual"], "o", markersize=4, alpha=0.7)
     against_fit.set(
         xlabel="Fitted mean score of a run",
-        ylabel="Residual" if measure.lower_is_better else "Residual (points)",
+        ylabel="Residual (points)" if measure.is_share else "Residual",
     )
     expected = ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
     quantiles.axline((0, 0), slope=1, color=_INK, linewidth=0.8)
     quantiles.plot(expected, residuals["standardized"].sort_values(), "o", markersize=4, alpha=0.7)
     quantiles.set(xlabel="Normal quantile", ylabel="Standardized residual")
     return figure
-
-
-def _unit(measure: Outcome) -> str:
-    return "lower is better" if measure.lower_is_better else "points"
 
 
 def _curve_labels(curves: dict[str, pd.DataFrame]) -> dict[str, str]:

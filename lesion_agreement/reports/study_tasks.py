@@ -46,7 +46,7 @@ def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
     groups = rows.groupby([rows["run"].map(analysis.design.configurations), "test_set"], sort=False)
     means = groups["score"].mean()
     # By rank within each test set, so that an easy one does not take every place.
-    ranks = means.groupby("test_set").rank(method="first", ascending=results.measure.lower_is_better)
+    ranks = means.groupby("test_set").rank(method="first", ascending=results.measure.better == "lower")
     chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
     folders, sections = _folders(analysis), {}
     for number, key in enumerate(tqdm(chosen, "Describing classifiers", delay=2, disable=None), 1):

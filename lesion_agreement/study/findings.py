@@ -32,6 +32,11 @@ def cautions(analysis: Analysis) -> list[str]:
     """What was left out, what cannot be said, and which assumptions look wrong."""
     results, design = analysis.results, analysis.design
     sentences = [*results.notes, *design.notes, *limits.replication(analysis), *limits.entangled(analysis)]
+    if not results.measure.better:
+        sentences.append(
+            f"Whether a higher {results.outcome} is better is unknown, so no level is called better. "
+            "Say it with better=higher or better=lower."
+        )
     if results.synthetic:
         sentences.insert(0, "These results come from synthetic data, and say nothing about real lesions.")
     if len(analysis.contrasts) and analysis.contrasts["images_low"].isna().all():
@@ -70,7 +75,7 @@ def _overview(analysis: Analysis) -> str:
     design, measure = analysis.design, analysis.results.measure
     means = design.scores[:, :, 0].mean(axis=0)
     scores = (f"{measure.shown(mean)} on {test}" for test, mean in zip(design.test_sets, means, strict=True))
-    masks, differences = "", ["in the same units" if measure.lower_is_better else "in points (hundredths)"]
+    masks, differences = "", ["in points (hundredths)" if measure.is_share else "in the same units"]
     if analysis.results.task == SEGMENTATION:
         conditioning = design.test_conditionings[0]
         masks = " against " + (
@@ -81,7 +86,7 @@ def _overview(analysis: Analysis) -> str:
         differences.insert(0, "for these masks")
     if len(means) > 1:
         differences.append("with each test set weighted equally")
-    scope = " Lower is better." if measure.lower_is_better else ""
+    scope = f" {measure.direction.capitalize()}." if measure.direction else ""
     if len(analysis.contrasts):
         scope += f" The differences below are {', '.join(differences)}."
     runs = counted(len(design.runs), "run")
@@ -113,8 +118,9 @@ def _contrast(analysis: Analysis, row: Any) -> str:
     if together := analysis.design.factors.confounded_with(row.factor):
         verdict += f" It may also be due to {some_of(together)}."
     difference = f"{row.level} scored {measure.signed(row.difference)}{measure.unit} against {row.reference}"
-    if measure.lower_is_better and row.difference:
-        difference += f", in the {'better' if row.difference < 0 else 'worse'} direction"
+    if measure.direction and row.difference:
+        is_gain = (row.difference > 0) == (measure.better == "higher")
+        difference += f", in the {'better' if is_gain else 'worse'} direction"
     return f"{row.factor}: {difference}{details}. {verdict}"
 
 

@@ -1,5 +1,6 @@
 """A results table made elsewhere, or a `results.csv` of ours read back."""
 
+import re
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -11,8 +12,15 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
 from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.study.factors import REFERENCES_FIRST
-from lesion_agreement.study.outcomes import BASELINES, OUTCOMES, SEGMENTATION, describe, main_outcome
+from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
+from lesion_agreement.study.outcomes import (
+    BASELINES,
+    OUTCOMES,
+    SEGMENTATION,
+    Direction,
+    describe,
+    main_outcome,
+)
 from lesion_agreement.study.results import (
     BOOKKEEPING,
     FORMAT_VERSION,
@@ -25,13 +33,36 @@ from lesion_agreement.study.results import (
 from lesion_agreement.study.run_folder import MAIN_LEVELS
 
 _DEFAULTS = {"test_set": "test", "test_conditioning": "none"}
-_SEED_COLUMNS = ("seed", "replicate", "replication", "run")
-_TOTALS = ("total", "grand total")
+_SEED_COLUMNS = ("seed", "replicate", "replication", "repeat", "repetition", "run")
+_FOLD_COLUMNS = (FOLD, "data.fold", "cv_fold", "kfold", "k_fold", "fold_id", "fold_index", "test_fold", "cv")
+_STATISTICS = {
+    *("mean", "means", "average", "avg", "median", "total", "subtotal", "sum", "overall", "summary"),
+    *("std", "sd", "stdev", "stddev", "deviation", "variance", "sem", "stderr", "ci", "iqr"),
+}
+_BESIDE_STATISTICS = {
+    "grand",
+    "standard",
+    "dev",
+    "se",
+    "of",
+    "over",
+    "across",
+    "all",
+    "seeds",
+    "folds",
+    "runs",
+}
+# Summaries among seeds, but ordinary levels of a factor, as in training_set=best.
+_EXTREMES = ("min", "max", "minimum", "maximum", "best", "worst", "all", "se", "var", "count", "range")
 _NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
 def load_table(
-    path: Path, outcome: str | None = None, factors: Sequence[str] = (), task: str | None = None
+    path: Path,
+    outcome: str | None = None,
+    factors: Sequence[str] = (),
+    task: str | None = None,
+    better: Direction | None = None,
 ) -> Results:
     """Read a table with a row per run, test set and test conditioning.
 
@@ -39,7 +70,7 @@ def load_table(
     rows apart, and those with a dot in their name, are found without it.
     """
     outcome, *factors = (name.lower().replace(" ", "_") for name in [outcome or "", *factors])
-    table = read_table(path, [*KEYS, *SCORES, *factors, *([outcome] if outcome else [])])
+    table = read_table(path, [*KEYS, *SCORES, *_FOLD_COLUMNS, *factors, *([outcome] if outcome else [])])
     table = table.map(unescape_cell).rename(columns=unescape_cell)
     if table.empty:
         raise UserError(f"{path} has no rows.")
@@ -55,7 +86,13 @@ def load_table(
     if outcome in KEYS:
         raise UserError(f"outcome={outcome} is a factor. Name the column that holds the scores.")
 
-    table, notes = _with_scores(table, outcome, path)
+    notes: list[str] = []
+    if not ours:
+        table, notes = _without_summaries(table, factors, path)
+        if folds := next((column for column in _FOLD_COLUMNS if column in table), None):
+            table = table.rename(columns={folds: FOLD})
+    table, unscored = _with_scores(table, outcome, path)
+    notes += unscored
     baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
     table = with_defaults(table).assign(**baselines)
     seeds = next((table[column] for column in _SEED_COLUMNS if column in table), "0")
@@ -65,15 +102,19 @@ def load_table(
     keys = [key for key in KEYS if key in table]
     if not ours:
         table = table.assign(**{column: _one_spelling(table[column]) for column in [*keys, *extras]})
-    for key in keys:
-        if (table[key] == "").any():
-            raise UserError(
-                f"{path}: {key} is empty in {counted((table[key] == '').sum(), 'row')}. Fill it in."
-            )
+    for key in table.filter([*keys, FOLD]):
+        if empty := (table[key] == "").sum():
+            raise UserError(f"{path}: {key} is empty in {counted(empty, 'row')}. Fill it in.")
 
     written = list(takewhile(lambda column: column not in BOOKKEEPING, table)) if ours else []
-    further = [column for column in extras if column in [*written, *factors] or "." in column]
-    further += _telling_apart(table, [*keys, *further], extras, path)
+    further = [column for column in extras if column in [*written, *factors, FOLD] or "." in column]
+    for column in _telling_apart(table, [*keys, *further], extras, path):
+        if doubtful := set(filter(_is_statistic, table[column])):
+            raise UserError(
+                f"{path}: {column} holds {some_of(sorted(doubtful))}. Remove those rows if they summarise "
+                f"others. If they are runs of their own, give factors=[{column}]."
+            )
+        further.append(column)
     if unused := [column for column in extras if column not in further]:
         notes.append(f"Columns not used: {some_of(unused, 10)}. To make one a factor, give factors=[NAME].")
     settings = [*(key for key in MAIN_LEVELS if key in table), "seed", *further]
@@ -87,7 +128,8 @@ def load_table(
     )
     scores = [outcome] if outcome not in known else []
     columns = [*keys, *(score for score in known if score in table), *scores, *further, *BOOKKEEPING]
-    return Results(path.name, table[list(dict.fromkeys(columns))], settings, outcome, notes, task)
+    table = table[list(dict.fromkeys(columns))]
+    return Results(path.name, table, settings, outcome, notes, task, better=better)
 
 
 def _task_of(table: pd.DataFrame) -> str:
@@ -109,13 +151,44 @@ def _is_ours(table: pd.DataFrame, path: Path) -> bool:
     return {"run", "outcome"} <= set(table)
 
 
+def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Drop the rows of means, spreads and totals, which would pass for further runs."""
+    counters = table.filter([*_SEED_COLUMNS, *_FOLD_COLUMNS])
+    marks = table.map(_is_statistic)
+    # Elsewhere the word may be a level, as in pooling=mean, unless the row also lacks one of its keys.
+    lacks_key = (table.filter([*KEYS, *counters]) == "").any(axis=1)
+    marks.loc[~lacks_key, [column for column in table if column not in KEYS or column in factors]] = False
+    marks[list(counters)] = counters.map(_is_no_replicate)
+    is_summary = marks.any(axis=1)
+    if is_summary.all():
+        raise UserError(f"{path} has only summaries of runs. The tests need a row for each seed or fold.")
+    for column, cells in counters[~is_summary].items():
+        numbered = cells.str.contains(r"\d")
+        if numbered.any() and (strays := set(cells[~numbered]) - {""}):
+            raise UserError(
+                f"{path}: {column} holds {some_of(sorted(strays))} among numbers. Remove those rows if they "
+                "summarise others, and number them if they are runs of their own."
+            )
+    named = dict.fromkeys(f"{column}={cell}" for column in table for cell in table.loc[marks[column], column])
+    note = f"Left out as summaries of other rows: {counted(is_summary.sum(), 'row')} ({some_of(named)})."
+    return table[~is_summary], [note] if named else []
+
+
+def _is_statistic(cell: str) -> bool:
+    """As `Mean ± SD` or `average of 3 seeds` is, and `mean_teacher` is not."""
+    words = set(re.findall(r"[^\W\d_]{2,}", cell.lower()))
+    return bool(words & _STATISTICS) and words <= _STATISTICS | _BESIDE_STATISTICS
+
+
+def _is_no_replicate(cell: str) -> bool:
+    last_word = re.split(r"[\W_]+", cell.lower().rstrip(").:"))[-1]
+    return _is_statistic(cell) or last_word in _STATISTICS or cell.lower() in _EXTREMES
+
+
 def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.DataFrame, list[str]]:
     """The rows that have a score, with the score as a number."""
     blank = table[outcome].str.lower().isin(_NO_SCORE)
     notes = [f"Left out: {counted(blank.sum(), 'row')} with no {outcome}."] if blank.any() else []
-    if table.iloc[-1, 0].lower().rstrip(":") in _TOTALS:  # a sum of distances looks like one more
-        notes.append(f"Left out: the last row, {table.iloc[-1, 0]}.")
-        blank.iloc[-1] = True
     text = table.loc[~blank, outcome]
     if text.empty:
         raise UserError(f"{path}: the column {outcome} is empty.")
@@ -124,7 +197,14 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
         raise UserError(
             f"{path}: {outcome} holds {some_of(map(repr, text[wrong]))}, where a number is needed."
         )
-    if describe(outcome).lower_is_better:
+    if not describe(outcome).is_share:
+        grouped = text.str.fullmatch(r"[1-9]\d{0,2},\d{3}")  # thousands, unless other commas are decimal
+        for marked in text.str.endswith("%"), grouped & grouped.equals(text.str.contains(",")):
+            if marked.any() and not marked.all():
+                raise UserError(
+                    f"{path}: {outcome} holds both {text[marked].iloc[0]} and {text[~marked].iloc[0]}. "
+                    "Write all in one unit, with no separator of thousands."
+                )
         return table[~blank].assign(**{outcome: scores}), notes
     scores = scores.mask(text.str.endswith("%"), scores / 100)
     if scores.median() > 1 and scores.between(0, 100).all() and not scores.between(0, 1, "right").any():

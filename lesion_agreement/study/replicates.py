@@ -5,7 +5,7 @@ from typing import Literal
 import pandas as pd
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.study.factors import DATA_KEYS, SPLIT_KEYS, fixes
+from lesion_agreement.study.factors import DATA_KEYS, FOLD, SPLIT_KEYS, fixes
 from lesion_agreement.study.outcomes import SEGMENTATION
 from lesion_agreement.study.results import ABSENT, NONE, Results
 
@@ -23,13 +23,14 @@ def with_replicates(
 ) -> tuple[pd.DataFrame, list[str], str]:
     """The rows with their replicate as `seed`, the settings left to compare, and the word for a replicate.
 
-    By default the splits are the replicates where none has several seeds, except in segmentation.
+    By default the folds of a table made elsewhere are the replicates. A study's splits are where none has
+    several seeds, except in segmentation.
     """
     splits = varied_splits(rows)
     rows = _merge_levels_made_per_split(rows, splits)
     if replicates == "splits" and not splits:
-        raise UserError(f"replicates=splits needs runs that differ in {' or '.join(SPLIT_KEYS)}.")
-    by_default = splits and results.task != SEGMENTATION and fixes(rows, splits, "seed")
+        raise UserError(f"replicates=splits needs runs that differ in one of {', '.join(SPLIT_KEYS)}.")
+    by_default = FOLD in splits or (splits and results.task != SEGMENTATION and fixes(rows, splits, "seed"))
     if replicates == "seeds" or not (replicates or by_default):
         return rows, results.settings, "seed"
 
@@ -37,7 +38,7 @@ def with_replicates(
     explaining = [key for key in DATA_KEYS if key in rows]
     explained = ["data.digest"] if "data.digest" in rows and fixes(rows, explaining, "data.digest") else []
     settings = [key for key in results.settings if key not in (*splits, *explained)]
-    noun = "fold" if splits == ["data.fold"] else "split"
+    noun = "fold" if splits in (["data.fold"], [FOLD]) else "split"
     return rows.assign(seed=rows[splits].agg("/".join, axis=1)), settings, noun
 
 

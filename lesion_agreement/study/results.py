@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from lesion_agreement.study.outcomes import (
     OUTCOMES,
     SEGMENTATION,
     TASK_OF,
+    Direction,
     Outcome,
     describe,
     main_outcome,
@@ -54,10 +55,12 @@ class Results:
     runs: dict[RunFolder, RunRecord] = field(default_factory=dict)
     tests: dict[tuple[str, str, str], TestScores] = field(default_factory=dict)  # by run and TEST_KEYS
     shares_folder: bool = False  # with runs of another task
+    better: Direction | None = None  # as the user states it
 
     @property
     def measure(self) -> Outcome:
-        return describe(self.outcome)
+        known = describe(self.outcome)
+        return replace(known, better=self.better or known.better)
 
     @property
     def outcome_name(self) -> str:

@@ -9,12 +9,16 @@ from lesion_agreement.errors import some_of
 from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
-from lesion_agreement.study.outcomes import POINTS, REAL, UNTRAINED, describe
+from lesion_agreement.study.outcomes import REAL, UNTRAINED, Outcome, describe
 from lesion_agreement.study.results import counted
 
 
 def findings(analysis: Analysis) -> list[str]:
-    return [*_yardstick(analysis.design), *_ceiling(analysis), *_untrained(analysis)]
+    return [
+        *_yardstick(analysis.design, analysis.results.measure),
+        *_ceiling(analysis),
+        *_untrained(analysis),
+    ]
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -40,17 +44,17 @@ def cautions(analysis: Analysis) -> list[str]:
     return sentences
 
 
-def _yardstick(design: Design) -> list[str]:
-    means = POINTS * design.scores.mean(axis=(0, 1))
+def _yardstick(design: Design, measure: Outcome) -> list[str]:
+    means = measure.scale * design.scores.mean(axis=(0, 1))
     first, *others = design.test_conditionings
     if not others:
         return []
     shifts = ", ".join(
-        f"{name} {mean - means[0]:+z.2f}" for name, mean in zip(others, means[1:], strict=True)
+        f"{name} {measure.signed(mean - means[0])}" for name, mean in zip(others, means[1:], strict=True)
     )
     return [
         "Conditioning the test masks changes the yardstick, not the predictions, so it is never an "
-        f"improvement. In points against {first}: {shifts}."
+        f"improvement. {'In points against' if measure.is_share else 'Against'} {first}: {shifts}."
     ]
 
 
