@@ -10,6 +10,7 @@ from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.settings import paths_in
 
 if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
     from lesion_agreement.scoring.evaluation import Evaluation
@@ -21,11 +22,16 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     """Write scores.csv, summary.json and what else the task has, and return the summary."""
     if not settings.data.root:
         raise UserError("Give the truth as data.root=DIR_OR_TABLE.")
+    from lesion_agreement.io.outputs import Outputs
+
+    folder = (settings.output_dir or _default_folder(settings)).expanduser()
+    outputs = Outputs(folder, "evaluate", ["scores.csv", "summary.json"], paths_in(settings))
+    outputs.check()
     evaluation = _measure(settings)
     summary = evaluation.summary(settings)
-    folder = (settings.output_dir or _default_folder(settings)).expanduser()
     log.info("%s", evaluation.for_terminal(summary))
-    written = _write(evaluation, summary, folder)
+    with outputs.writing() as staging:
+        written = _write(evaluation, summary, staging)
     log.info("%s and summary.json are in %s.", ", ".join(written), folder)
     return summary
 
@@ -55,8 +61,6 @@ def _default_folder(settings: EvaluateSettings) -> Path:
 def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> list[str]:
     from lesion_agreement.io.spreadsheets import write_csv
 
-    for name in ("summary.json", "ceiling.csv"):  # an old one never lies beside new scores
-        (folder / name).unlink(missing_ok=True)
     tables = {"scores": evaluation.scores_table(), **evaluation.tables}
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")

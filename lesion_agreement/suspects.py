@@ -14,9 +14,11 @@ from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments, quoted
 from lesion_agreement.cli.command import checked, run_hydra, short_errors
 from lesion_agreement.errors import UserError
+from lesion_agreement.settings import paths_in
 from lesion_agreement.train import with_recipe
 
 if TYPE_CHECKING:
+    from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.segmentation.settings import TrainSettings
     from lesion_agreement.training.plan import RunPlan
 
@@ -35,6 +37,8 @@ def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings
 
     assert settings.folds
     study = (settings.output_dir or study_folder([settings]) / "suspects").absolute()
+    if not settings.dry_run:
+        _outputs(study, settings).check()
     folds = f"folds={settings.folds}", f"left_out_fold=range({settings.folds})", f"output_dir={quoted(study)}"
     run_hydra("train", Arguments(arguments.flags, (*arguments.overrides, *folds)), run_job)
     if settings.dry_run:
@@ -42,6 +46,13 @@ def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings
     data = prepared_once(settings, study)
     each = (settings.model_copy(update={"left_out_fold": fold}) for fold in range(settings.folds))
     return study, [plan_run(fold, data, study) for fold in each]
+
+
+def _outputs(study: Path, settings: "TrainSettings") -> "Outputs":
+    from lesion_agreement.io.outputs import Outputs
+    from lesion_agreement.segmentation.suspect_table import FILE_NAME
+
+    return Outputs(study, "suspects", [FILE_NAME], paths_in(settings))
 
 
 def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
@@ -72,7 +83,8 @@ def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> No
     from lesion_agreement.segmentation.suspect_table import FILE_NAME
 
     table, path = rank_masks(out_of_fold(plans)), study / FILE_NAME
-    write_csv(table, path)
+    with _outputs(study, plans[0].settings).writing() as staging:
+        write_csv(table, staging / FILE_NAME)
     worst = "".join(f"\n  {row.predicted_kappa:6.3f}  {row.mask}" for row in table.head(5).itertuples())
     kind = "masks of synthetic images" if table["synthetic"].any() else "masks"
     log.info("Ranked %d %s in %s. The most suspect:%s", len(table), kind, path, worst)

@@ -16,15 +16,21 @@ def synthesize(settings: SynthesizeSettings) -> list[Path]:
 
     existing_roots((*settings.data.root, *settings.data.extra))
     checkpoints = find_checkpoints(settings.checkpoint)
-    from lesion_agreement.synthesis.twin_folder import write_twins  # loads torch
+    from lesion_agreement.synthesis.twin_folder import twin_outputs, write_twins  # loads torch
 
     names = [path.parent.name if path.name == "best.ckpt" else path.stem for path in checkpoints]
     folders = [(settings.output_dir or Path("outputs", "twins")).expanduser() / name for name in names]
     if settings.output_dir and len(checkpoints) == 1:
         folders = [settings.output_dir.expanduser()]
+    for folder in folders:
+        twin_outputs(folder, settings).check()
     for checkpoint, folder in zip(checkpoints, folders, strict=True):
         log.info("Generator: %s", checkpoint)
-        write_twins(checkpoint, settings, folder)
+        with twin_outputs(folder, settings).writing() as staging:
+            count = write_twins(checkpoint, settings, staging)
+        log.info(
+            "Wrote %d synthetic twins. To train on them: task=diagnosis data.synthetic=%s", count, folder
+        )
     return folders
 
 

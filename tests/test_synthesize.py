@@ -17,6 +17,7 @@ from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.training import epochs
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.diagnosed_lesions import write_diagnosed
+from tests.faults.commands import visible_files
 
 SMALL = [
     *("model.encoder=test_resnet", "model.pretrained=false", "data.size=32", "data.batch_size=4"),
@@ -205,14 +206,17 @@ def test_a_class_that_the_generator_never_saw_is_refused(command, generator, tmp
         command("synthesize", f"checkpoint={generator.path}", f"data.root={other}", "part=all")
 
 
-def test_only_the_same_twins_are_written_over(command, generator, twins, tmp_path):
-    before = (twins / "provenance.npz").read_bytes()
-    command("synthesize", f"checkpoint={generator.path}", f"output_dir={twins}")
-    assert (twins / "provenance.npz").read_bytes() == before
-    with pytest.raises(SystemExit, match="twins of another generator or of other images"):
-        command("synthesize", f"checkpoint={generator.path}", "part=all", f"output_dir={twins}")
-    (tmp_path / "manifest.csv").write_text("mine")
-    with pytest.raises(SystemExit, match="holds other files"):
+def test_other_twins_take_the_place_of_the_last_but_of_nothing_else(command, generator, twins, tmp_path):
+    folder = tmp_path / "twins"
+    keys = f"checkpoint={generator.path}", f"output_dir={folder}"
+    command("synthesize", *keys, "part=all")
+    assert visible_files(folder).keys() > visible_files(twins).keys()
+    command("synthesize", *keys)
+    assert visible_files(folder) == visible_files(twins)
+    (folder / "manifest.csv").write_text("with a twin dropped")
+    with pytest.raises(SystemExit, match=r"changed since synthesize wrote them: manifest\.csv"):
+        command("synthesize", *keys)
+    with pytest.raises(SystemExit, match="holds other files: twins"):
         command("synthesize", f"checkpoint={generator.path}", f"output_dir={tmp_path}")
 
 

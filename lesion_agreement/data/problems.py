@@ -39,7 +39,9 @@ def report_problems(problems: tuple[Problem, ...], refusals: list[str], skip: bo
     files = f"{count} bad file{'s' * (count != 1)}"
     listing = "".join(f"\n  {problem}" for problem in problems)
     if problems and not skip:
-        way_out = "Fix or remove what is listed, or set data.skip_bad_files=true to leave it out."
+        way_out = (
+            "Fix what is listed, move it out of the data, or set data.skip_bad_files=true to leave it out."
+        )
         refusals = [f"Found {files}:{listing}\n{way_out}", *refusals]
     if refusals:
         raise UserError("\n".join(refusals))

@@ -1,7 +1,6 @@
 """Ways to turn the members' probabilities [n, member, k] into one answer, and `ensemble.json`. No torch."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from pydantic import BaseModel, Field
 from lesion_agreement.diagnosis.balance import class_rarity
 from lesion_agreement.diagnosis.ensemble_settings import Method
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
 from lesion_agreement.training.ensembles import ENSEMBLE_FILE
@@ -66,15 +65,11 @@ class EnsembleRecord(BaseModel):
 
 
 def write_ensemble(folder: Path, combiner: Combiner, checkpoints: Sequence[Path], **described: Any) -> None:
-    paths = [os.path.relpath(checkpoints[member].resolve(), folder.resolve()) for member in combiner.chosen]
-    record = EnsembleRecord(checkpoints=[Path(path).as_posix() for path in paths], **described)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / STACKER_FILE).unlink(missing_ok=True)  # a kill must not leave it beside other members
-    with replacing(folder / ENSEMBLE_FILE) as partial:
-        partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    """`checkpoints` are paths from where the ensemble will lie."""
+    record = EnsembleRecord(checkpoints=[checkpoints[at].as_posix() for at in combiner.chosen], **described)
+    write_bytes(folder / ENSEMBLE_FILE, record.model_dump_json(indent=2).encode() + b"\n")
     if combiner.stacker is not None:
-        with replacing(folder / STACKER_FILE) as partial:
-            partial.write_bytes(combiner.stacker.save_raw("json"))
+        write_bytes(folder / STACKER_FILE, combiner.stacker.save_raw("json"))
 
 
 def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:

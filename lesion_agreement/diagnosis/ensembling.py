@@ -2,8 +2,10 @@
 
 import logging
 import math
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
@@ -12,6 +14,7 @@ from lesion_agreement.diagnosis.cross_fitting import FOLDS, Tested, fit_and_test
 from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
 from lesion_agreement.diagnosis.members import Members, find_members, read_answers
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
@@ -26,10 +29,14 @@ _PAPERS_BEST = 8
 
 def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
     """Returns the rows of `scores.csv`."""
-    folder, method = settings.output_folder(), settings.method
-    if folder.exists() and any(folder.iterdir()) and not (folder / ENSEMBLE_FILE).exists():
-        raise UserError(f"output_dir={folder} holds other files than an ensemble's. Choose a new folder.")
     members = find_members(settings.study, settings.where)
+    names = "predictions.csv", "scores.csv", "report.html", ENSEMBLE_FILE
+    with Outputs(settings.output_folder(), "ensemble", names).writing() as staging:
+        return _build(settings, members, staging)
+
+
+def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.DataFrame:
+    method = settings.method
     k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
     if k > len(members):
         raise UserError(f"k={k}, but there are {len(members)} runs to choose from. Lower k.")
@@ -51,11 +58,9 @@ def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
     for note in notes:
         log.warning("%s", note)
 
-    checkpoints = [run.best_checkpoint for run in members]
+    home = settings.output_folder().resolve()
+    checkpoints = [Path(os.path.relpath(run.best_checkpoint.resolve(), home)) for run in members]
     write_ensemble(folder, combiner, checkpoints, method=method, classes=classes, fitted_on=fitted_on)
-    for earlier in ("figures/test_*", "tables/test_*"):  # of test sets that this ensemble may lack
-        for path in folder.glob(earlier):
-            path.unlink()
     predictions = {name: _predictions(name, each, classes) for name, each in tested.items()}
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
     scores = _scores(tested, fitted_on)

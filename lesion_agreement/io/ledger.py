@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.format_versions import refuse_newer
 
 FORMAT_VERSION = 1
@@ -124,11 +124,8 @@ def read_ledger(folder: Path, command: str = "") -> dict[str, Entry]:
 
 
 def write_ledger(folder: Path, entries: Mapping[str, Entry]) -> None:
-    if entries:
-        with replacing(folder / LEDGER) as partial:
-            partial.write_text(json.dumps({"format_version": FORMAT_VERSION, "files": entries}))
-    else:
-        (folder / LEDGER).unlink(missing_ok=True)
+    stored = {"format_version": FORMAT_VERSION, "files": dict(sorted(entries.items()))}
+    write_bytes(folder / LEDGER, json.dumps(stored).encode())
     for prefix in _earlier_ledgers(folder):
         (folder / prefix / _PREDICTION_LEDGER).unlink(missing_ok=True)
 

@@ -106,7 +106,7 @@ class Outputs:
         return sorted(names, key=lambda name: (name in self.names[-1:], name))
 
     def _put_in_place(self, staging: Path) -> None:
-        """The old files go before the new ones come, and the ledger is true at every step between."""
+        """The old files go before the new ones come, and only once all that needs room is written."""
         new = {
             path.relative_to(staging).as_posix(): Entry(self.command, _digest(path), self.source)
             for path in staging.rglob("*")
@@ -114,16 +114,16 @@ class Outputs:
         }
         entries, going, inputs = self._plan([*new, *self.names])
         new = {name: entry for name, entry in new.items() if name not in inputs}
+        write_ledger(staging, {name: entries[name] for name in entries.keys() - going} | new)
         write_ledger(self.folder, entries)  # a marker of unlisted files may be the first to go
         set_aside = self.folder / _REPLACED / f"{self.command}-{uuid4().hex[:8]}"
         for name in going:
             path = self.folder / name
-            if entries.pop(name).digest or (name in new and new[name].digest == _digest(path)):
+            if entries[name].digest or (name in new and new[name].digest == _digest(path)):
                 path.unlink()
             else:
                 _move(path, set_aside / name)
-        write_ledger(self.folder, entries | new)
-        for name in self._in_order(new):
+        for name in (LEDGER, *self._in_order(new)):
             _move(staging / name, self.folder / name)
         for subfolder in {Path(name).parent for name in going} - {Path()}:
             with suppress(OSError):
@@ -171,7 +171,7 @@ def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """One writer at a time. No trace stays, nor the folder itself if it is new and gets nothing."""
-    is_new = not folder.exists()
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK)
     try:
@@ -186,8 +186,8 @@ def _locked(folder: Path) -> Iterator[None]:
     finally:
         with suppress(OSError):
             (folder / _LOCK).unlink()
-            if is_new:
-                folder.rmdir()
+            for path in new:
+                path.rmdir()  # only if it is empty
         lock.release()
 
 

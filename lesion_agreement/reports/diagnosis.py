@@ -24,7 +24,6 @@ _OVERALL = {
     "brier_score": "Brier score",
 }
 _FEW_IMAGES = 20
-_FILES = ("scores", "classes", "confusion", "calibration", "comparison")
 
 
 def diagnosis_section(
@@ -105,11 +104,6 @@ def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any
     comparison = None
     if "difference" in summary:
         comparison = save_table(_comparison_table(summary), folder / "tables" / "comparison", {"p": ".4f"})
-    else:  # those of an earlier comparison would pass for this one's
-        for pattern in ("tables/comparison.*", "tables/baseline_*", "figures/baseline_*"):
-            for path in folder.glob(pattern):
-                if path.stem.removeprefix("baseline_") in _FILES:
-                    path.unlink()
     return write_page(
         folder / "report.html",
         "diagnosis.html",

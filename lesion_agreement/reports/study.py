@@ -7,9 +7,8 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
-from lesion_agreement.io.tables import peek_columns
 from lesion_agreement.reports import study_ceiling, study_figures, study_tables, study_tasks
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import write_page
@@ -20,44 +19,25 @@ from lesion_agreement.study.findings import cautions, findings, seed_treatment
 from lesion_agreement.study.outcomes import SEGMENTATION
 from lesion_agreement.study.results import counted
 
-_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "ceiling.csv", "report.html")
-_FIGURES = (
-    "contrasts",
-    "interaction",
-    "selection",
-    "conditioning",
-    "learning_curves",
-    "residuals",
-    "ceiling",
-)
-_TABLES = (
-    "contrasts",
-    "contrasts_by_test",
-    "means",
-    "shares",
-    "anova",
-    "anova_flat",
-    "published",
-    "checks",
-    "runs",
-    "settings",
-    "ceiling",
-    "ceiling_by_annotator",
-    "parts",
-)
+_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
 _MAX_PLOTTED_CONTRASTS = 30
 
 
 def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -> Path:
     """Replace an earlier analysis in `folder`, and return the page. The file `source` is never touched."""
+    inputs = [source] if source else []
+    with Outputs(folder, "analyze", _FILES, inputs, restated=["results.csv"]).writing() as staging:
+        _write(analysis, staging)
+    return folder / "report.html"
+
+
+def _write(analysis: Analysis, folder: Path) -> None:
     curves = {
         run.name: run.read_table("metrics")
         for run in analysis.results.runs
         if (run.path / "metrics.csv").is_file()
     }
-    _clear(folder, source)
-    if not (folder / "results.csv").exists():  # else it is the source
-        write_csv(analysis.results.table, folder / "results.csv")
+    write_csv(analysis.results.table, folder / "results.csv")
     write_csv(analysis.anova, folder / "anova.csv")
     write_csv(analysis.anova_flat, folder / "anova_flat.csv")
     write_csv(analysis.contrasts, folder / "contrasts.csv")
@@ -76,7 +56,7 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
     records = analysis.results.runs.values()
     left_out = [note for record in records for note in record.left_out]
     left_out += [note for record in records for test in record.test_sets.values() for note in test.left_out]
-    return write_page(
+    write_page(
         folder / "report.html",
         "study.html",
         results=analysis.results,
@@ -104,23 +84,6 @@ def _saved(figure: Figure, stem: Path, synthetic: bool) -> Markup:
         for legend in figure.legends:
             legend.set_loc("outside lower center")
     return save_figure(figure, stem, stem.name.replace("_", " "), synthetic)
-
-
-def _clear(folder: Path, source: Path | None) -> None:
-    """Remove every file that an analysis may have written, and no other."""
-    paths = [folder / name for name in _FILES]
-    paths += [folder / "figures" / f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
-    paths += [folder / "tables" / f"{name}.{kind}" for name in _TABLES for kind in ("csv", "tex")]
-    paths += study_tasks.classifier_files(folder)
-    earlier = [path for path in paths if path.exists()]
-    for path in list(earlier):
-        is_source = source is not None and path.samefile(source)
-        if is_source and path.name == "results.csv":
-            earlier.remove(path)
-        elif is_source or (path.name == "results.csv" and not peek_columns(path, ["format_version"])):
-            raise UserError(f"The analysis would overwrite your table {path}. Choose another output_dir.")
-    for path in earlier:
-        path.unlink()
 
 
 def _for_conditioning(analysis: Analysis) -> pd.DataFrame:

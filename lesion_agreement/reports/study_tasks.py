@@ -14,7 +14,6 @@ from lesion_agreement.study.outcomes import SEGMENTATION
 from lesion_agreement.study.run_folder import RunFolder
 
 _MAX_CLASSIFIERS = 6  # each takes seconds, and three figures
-_CLASSIFIER = "classifier"
 
 
 @dataclass(frozen=True)
@@ -57,16 +56,9 @@ def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
         )
         synthetic = bool((tests["synthetic"] == "true").any())
         sections[f"{number}. {key[0]}, on {key[1]}"] = diagnosis_section(
-            predictions, folder, f"{_CLASSIFIER}{number}", synthetic=synthetic
+            predictions, folder, f"classifier{number}", synthetic=synthetic
         )
     return Classifiers(sections, len(means))
-
-
-def classifier_files(folder: Path) -> list[Path]:
-    """Those that `classifiers` may have written."""
-    stems = (f"{_CLASSIFIER}[0-9]_{name}" for name in ("scores", "classes", "confusion", "calibration"))
-    kinds = ("figures/{}.png", "figures/{}.pdf", "tables/{}.csv", "tables/{}.tex")
-    return [path for stem in stems for kind in kinds for path in folder.glob(kind.format(stem))]
 
 
 def sample_sheets(analysis: Analysis) -> dict[str, Markup]:

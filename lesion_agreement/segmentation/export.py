@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.segmentation.inference import Ensemble, Predictor
 
 _OPSET = 18  # the first whose Resize has antialiasing
@@ -38,7 +39,7 @@ class _WholeImage(nn.Module):
 
 def export_onnx(predictor: Predictor, path: str | Path) -> float:
     """Write the file if onnxruntime agrees with the predictor. Returns their mean difference."""
-    _check_exportable(predictor, path := Path(path))
+    outputs = onnx_outputs(predictor, path := Path(path))
     import onnxruntime
 
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
@@ -70,13 +71,13 @@ def export_onnx(predictor: Predictor, path: str | Path) -> float:
             f"In onnxruntime the probabilities differ by {difference:.4f} on average, over the limit of "
             f"{_TOLERANCE}, so {path} was not written. Try newer releases of torch and onnxscript."
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_bytes(model)
+    with outputs.writing() as staging:
+        write_bytes(staging / path.name, model)
     return difference
 
 
-def _check_exportable(predictor: Predictor, path: Path) -> None:
+def onnx_outputs(predictor: Predictor, path: Path) -> Outputs:
+    """Stops if the predictor cannot be exported to `path`."""
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise UserError(f"onnx={path} must name a file that ends in .onnx, such as onnx=outputs/model.onnx.")
     if predictor.fill_holes or predictor.largest_component:
@@ -85,6 +86,11 @@ def _check_exportable(predictor: Predictor, path: Path) -> None:
         raise UserError(f"The weights take {size / 1e9:.1f} GB, and an ONNX file holds 2. Export fewer runs.")
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError('onnx= needs an extra. In the project\'s folder: pip install ".[onnx]"')
+    # Earlier releases kept no record of an export, which is known by its output's name.
+    unrecorded = [path.name] if path.is_file() and b"probability" in path.read_bytes() else []
+    outputs = Outputs(path.parent, "predict", [path.name], only_names=True, unrecorded=unrecorded, key="onnx")
+    outputs.check()
+    return outputs
 
 
 def _test_card(height: int, width: int) -> NDArray[np.uint8]:

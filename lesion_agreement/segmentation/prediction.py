@@ -22,7 +22,7 @@ from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
-from lesion_agreement.segmentation.export import export_onnx
+from lesion_agreement.segmentation.export import export_onnx, onnx_outputs
 from lesion_agreement.segmentation.inference import (
     Predictor,
     doubt,
@@ -66,11 +66,18 @@ class Outcome(NamedTuple):
 def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> None:
     predictor = load_predictor(checkpoints, **settings.model_dump(include={*_OF_THE_MASK, "accelerator"}))
     if settings.onnx:
+        onnx_outputs(predictor, settings.onnx)  # a stop must come before the masks are written
+    failures = _predict_masks(predictor, settings, images) if images else []
+    if settings.onnx:
         log.info("Exporting to ONNX.")
         difference = export_onnx(predictor, settings.onnx)
         log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", settings.onnx, difference)
-    if not images:
-        return
+    report_unreadable(failures, len(images))
+
+
+def _predict_masks(
+    predictor: Predictor, settings: PredictSettings, images: Mapping[str, str]
+) -> list[Problem]:
     folder = settings.output_folder()
     lesions, failures = write_predictions(
         predictor, images, folder, **settings.model_dump(include={*_EXTRAS})
@@ -82,7 +89,7 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         log.info("With flips=true or several checkpoints, %s ranks them for checking.", _DOUBT)
     if empty := [lesion.image_id for lesion in lesions if not lesion.area_px]:
         log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
-    report_unreadable(failures, len(images))
+    return failures
 
 
 def write_predictions(

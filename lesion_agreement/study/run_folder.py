@@ -25,7 +25,7 @@ Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances
 
 _TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group", "label")
 _ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22  # a checkpoint is a zip file, whose last record this begins
-_WAYS_OUT = {"split": "delete the run's folder to train anew", "metrics": "delete it"}
+_WAYS_OUT = {"split": "move the run out of the study to train anew", "metrics": "delete it"}
 
 
 class TestSetRecord(BaseModel):

@@ -10,17 +10,17 @@ from tqdm import tqdm
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.cache.digests import file_digest
-from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.data.twins.mark import write_twin
-from lesion_agreement.data.twins.provenance import MANIFEST, Fingerprints, Provenance
+from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Fingerprints, Provenance
 from lesion_agreement.data.twins.training import SUFFIX
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.atomic import leftovers, replacing
+from lesion_agreement.io.outputs import Outputs, own_entries
 from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.settings import paths_in
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
@@ -30,16 +30,28 @@ from lesion_agreement.training.settings import TrainerSettings
 
 log = logging.getLogger(__name__)
 
-_CLAIM = ".twins"  # names the generator and the sources whose twins the folder holds
+
+def twin_outputs(folder: Path, settings: SynthesizeSettings) -> Outputs:
+    """The manifest comes last, so that an interrupted folder cannot be used."""
+    names = {path.name for path in folder.glob("*")}
+    own = own_entries(str(folder), names)
+    others = sorted(name for name in names - own.keys() if not name.startswith("."))
+    if others and "synthesize" not in own.values():  # it may be a folder of real data
+        raise UserError(
+            f"output_dir={folder} holds other files: {some_of(others)}. Choose a new folder for twins."
+        )
+    return Outputs(folder, "synthesize", ["sheet.jpg", PROVENANCE, MANIFEST], paths_in(settings))
 
 
-def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) -> None:
+def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) -> int:
+    """Fill the empty `folder`, and return the number of twins."""
     device = Device.choose(TrainerSettings(max_epochs=1, accelerator=settings.accelerator))
     generator, training = load_generator(checkpoint)
     sources = _sources(settings, training)
     _check_fit(sources, training.form)
     generator_id = file_digest(str(checkpoint))[:12]
-    _claim(folder, key_of(generator_id, sources.digest))
+    for name in ("images", "masks"):
+        (folder / name).mkdir()
     canvases = Canvases(sources, training.form, settings.data.mask_orientation)
     write_sheet(generator.to(device.type), canvases, folder / "sheet.jpg")
 
@@ -65,10 +77,8 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
         Image.fromarray(canvases.lesion(drawing.row)).save(folder / row["mask"])
         digests.append(file_digest(str(folder / row["image"])))
     Provenance(training.seen, Fingerprints.of(sources), digests).write(folder)
-    write_csv(manifest, folder / MANIFEST)  # last, so that an interrupted folder cannot be used
-    log.info(
-        "Wrote %d synthetic twins. To train on them: task=diagnosis data.synthetic=%s", len(rows), folder
-    )
+    write_csv(manifest, folder / MANIFEST)
+    return len(rows)
 
 
 def _sources(settings: SynthesizeSettings, training: Training) -> Dataset:
@@ -99,19 +109,3 @@ def _check_fit(sources: Dataset, form: MapFormat) -> None:
             sources.name,
             some_of(sorted(lacking)),
         )
-
-
-def _claim(folder: Path, key: str) -> None:
-    """Write only into an empty folder, or over the same twins."""
-    claim = folder / _CLAIM
-    if any(folder.glob("[!.]*")) and not (claim.is_file() and claim.read_text() == key):
-        held = "the twins of another generator or of other images" if claim.is_file() else "other files"
-        raise UserError(f"output_dir={folder} holds {held}. Delete it, or choose another output_dir.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with replacing(claim) as partial:
-        partial.write_text(key)
-    for leftover in leftovers(folder):
-        leftover.unlink()
-    (folder / MANIFEST).unlink(missing_ok=True)
-    for name in ("images", "masks"):
-        (folder / name).mkdir(exist_ok=True)

@@ -87,7 +87,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
     if folder.best_is_cut_short() or (unscored and not folder.best_checkpoint.exists()):
         raise UserError(
             f"{folder.best_checkpoint} is gone or damaged. "
-            "Restore it, or delete the run's folder to train anew."
+            "Restore it, or move the run out of the study to train anew."
         )
     for name in unscored:
         test = plan.data.test_sets[name]

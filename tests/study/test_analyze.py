@@ -72,9 +72,10 @@ def test_a_users_table_is_never_overwritten(tmp_path):
     text = "Model;Jaccard\na;0,5\n"
     for name in ("results.csv", "anova.csv"):
         (tmp_path / name).write_text(text)
-    with pytest.raises(UserError, match="would overwrite"):
+    with pytest.raises(UserError, match=r"read by this command: anova\.csv"):
         analyze(results=tmp_path / "anova.csv", output_dir=tmp_path)
     assert (tmp_path / "anova.csv").read_text() == text
+    (tmp_path / "anova.csv").unlink()
     analyze(results=tmp_path / "results.csv", output_dir=tmp_path)
     assert (tmp_path / "results.csv").read_text() == text
     assert "0.500 on test" in (tmp_path / "report.html").read_text()

@@ -82,7 +82,7 @@ def superpixel_sources(dataset: "Dataset", count: int = ARCHIVE_COUNT) -> list[S
 def without_problems(found: Found) -> Found:
     if found.problems:
         listing = "".join(f"\n  {problem}" for problem in sorted(set(found.problems.values())))
-        raise UserError(f"These files cannot be used:{listing}\nFix or remove them.")
+        raise UserError(f"These files cannot be used:{listing}\nFix them, or move them out of the data.")
     return found
 
 
@@ -147,7 +147,7 @@ def _numbers(pixels: NDArray, path: str | Path) -> Superpixels:
             raise BadFile(
                 path,
                 f"has {len(distinct)} values, and a superpixel map may have {MAX_SUPERPIXELS}; "
-                "remove it to have the superpixels computed",
+                "move it away to have the superpixels computed",
             )
         numbers = distinct.searchsorted(numbers)
     return numbers.astype(np.uint16, copy=False)

@@ -12,7 +12,8 @@ from lesion_agreement.data.download.isic_images import fetch_images
 from lesion_agreement.data.download.settings import DownloadSettings
 from lesion_agreement.data.splits.parts import shuffle_key
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,9 @@ _CONSENSUS = ("ST", "MV")
 def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
     """Write images/, masks/ and, once they are complete, the manifests. Returns how to use them."""
     folder = settings.folder
+    # The last is the one that `data.root` reads when it is given the folder.
+    outputs = Outputs(folder, "download", ["multi.csv", "test.csv", "manifest.csv"])
+    outputs.check()
     for name, md5 in MD5.items():
         place = settings.scratch if name.endswith(".zip") else folder
         client.fetch(f"{settings.urls.imapp}/{name}?download=1", place / name, md5=md5)
@@ -57,12 +61,11 @@ def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
 
     names = {path.removeprefix("masks/") for path in needed["mask"][~needed["id"].isin(refused)]}
     _unpack_masks(settings, names)
-    # The last is the one that `data.root` reads when it is given the folder.
-    for name, manifest in {"multi.csv": multi, "test.csv": test, "manifest.csv": needed}.items():
-        manifest = manifest[~manifest["id"].isin(refused)]
-        with replacing(folder / name) as partial:
-            manifest.to_csv(partial, index=False)
-        log.info("%s: %d images, %d masks", name, manifest["id"].nunique(), len(manifest))
+    with outputs.writing() as staging:
+        for name, manifest in zip(outputs.names, (multi, test, needed), strict=True):
+            manifest = manifest[~manifest["id"].isin(refused)]
+            write_bytes(staging / name, manifest.to_csv(index=False).encode())
+            log.info("%s: %d images, %d masks", name, manifest["id"].nunique(), len(manifest))
     tests = f" +test_sets.isic={folder / 'test.csv'}" if len(test) else ""
     return f"Train with data.root={folder / 'multi.csv'}{tests}"
 

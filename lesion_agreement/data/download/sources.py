@@ -10,6 +10,7 @@ from lesion_agreement.data.download import challenges, imapp, lists
 from lesion_agreement.data.download.client import Client
 from lesion_agreement.data.download.settings import DownloadSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.atomic import write_bytes
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,8 @@ def download(settings: DownloadSettings) -> Path:
             FileLock(settings.scratch / "lock", blocking=False),
             closing(Client(settings.scratch, settings.retries, settings.backoff)) as client,
         ):
-            (settings.folder / f"TERMS_{settings.dataset}.md").write_text(f"{terms}\n")
+            if not (path := settings.folder / f"TERMS_{settings.dataset}.md").exists():
+                write_bytes(path, f"{terms}\n".encode())
             usage = fetch(client, settings)
     except Timeout:
         raise UserError(f"Another download is writing to {settings.folder}. Wait for it to end.") from None
