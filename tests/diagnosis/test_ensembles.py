@@ -161,7 +161,7 @@ def test_refusals_name_the_way_out(ensemble, tmp_path, monkeypatch):
         ({"method": "stack"}, r"\.\[stacking\]"),
         ({"method": "best", "k": 2}, "Lower k"),
         ({"method": "best", "fit_on": "other"}, "Choose from holdout"),
-        ({"output_dir": run.path}, "Choose a new folder"),
+        ({"output_dir": run.path}, "did not write: predictions.csv"),
     ]:
         with pytest.raises(UserError, match=message):
             ensemble(**keys)

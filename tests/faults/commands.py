@@ -59,5 +59,5 @@ def visible_files(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in folder.rglob("[!.]*")
-        if path.is_file()
+        if path.is_file() and "/." not in f"/{path.relative_to(folder).as_posix()}"
     }

@@ -75,7 +75,7 @@ def test_stopped_predictions_are_not_scored_and_a_repeat_completes_them(
     shutil.rmtree(folder)
     truth = f"task={task}", f"data.root={data.other}", f"output_dir={tmp_path / 'scores'}"
     for fault, moment in faults_of(predict, folder, count, seed):
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
         strike(predict, folder, fault, moment)
         written = visible_files(folder)
         assert written.items() <= expected.items()
@@ -108,7 +108,7 @@ def test_stopped_twins_are_not_trained_on_and_a_repeat_completes_them(
     assert digest_with_twins() == expected, "a repeat that cannot begin leaves the finished twins alone"
     shutil.rmtree(folder)
     for fault, moment in faults_of(synthesize, folder, count, seed):
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
         strike(synthesize, folder, fault, moment)
         with pytest.raises(UserError, match=r"holds no manifest\.csv|does not exist"):
             digest_with_twins()

@@ -54,5 +54,4 @@ def test_results_never_mix_and_a_repeat_completes_them(tmp_path, has_ledger):
         if not has_ledger:
             aside = {name: path.read_bytes() for name in OLD for path in folder.glob(f".replaced/*/{name}")}
             assert aside == OLD
-            shutil.rmtree(folder / ".replaced")
         assert visible_files(folder) == NEW | MINE

@@ -79,7 +79,7 @@ def test_onnx_takes_any_size_and_agrees_with_an_ensemble(tmp_path):
     torch.manual_seed(0)
     predictor = predictor_of(Segmenter("linknet", "test_resnet", 32), Darkness(64, tilt=1), flips=True)
     export_onnx(predictor, tmp_path / "model.onnx")
-    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["model.onnx"]
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     for shape in (40, 25), (64, 64), (900, 1300):
@@ -95,3 +95,10 @@ def test_onnx_refuses_what_it_would_lose(tmp_path):
         export_onnx(predictor_of(Darkness(), fill_holes=True), tmp_path / "model.onnx")
     with pytest.raises(UserError, match=r"ends in \.onnx"):
         export_onnx(predictor_of(Darkness()), tmp_path / "best.ckpt")
+
+
+def test_an_export_replaces_no_other_file(tmp_path):
+    (path := tmp_path / "model.onnx").write_bytes(b"another network")
+    with pytest.raises(UserError, match=r"did not write: model\.onnx\nChoose another onnx"):
+        export_onnx(predictor_of(Darkness()), path)
+    assert path.read_bytes() == b"another network"

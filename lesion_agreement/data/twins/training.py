@@ -85,7 +85,7 @@ def _manifests(root: Path) -> list[Path]:
         return [root]
     if not root.exists():
         raise UserError(f"data.synthetic={root} does not exist. Give a folder that {_SYNTHESIZE} wrote.")
-    if found := list(root.glob(MANIFEST)) or sorted(root.glob(f"*/{MANIFEST}")):
+    if found := list(root.glob(MANIFEST)) or sorted(root.glob(f"[!.]*/{MANIFEST}")):
         return found
     raise UserError(
         f"data.synthetic={root} holds no {MANIFEST}. Give a folder that {_SYNTHESIZE} has finished."
