@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.attributes.checks import damaged_files
+from lesion_agreement.data.attributes.checks import check_attribute_files
 from lesion_agreement.data.attributes.files import ATTRIBUTES, FILE_COLUMNS, attribute_table
 from lesion_agreement.data.cache.digests import file_digests
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_images
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.labels import assign_labels
@@ -67,10 +68,12 @@ def _with_digests(
     """A file that cannot be used is added to `problems`, and becomes unknown."""
     paths = [path for name in FILE_COLUMNS for path in table[name] if path]
     digests, unreadable = file_digests(paths, cache_dir)
-    if settings.skip_bad_files:  # otherwise their readers refuse them, without decoding each twice
-        unreadable += damaged_files(table, digests, settings, cache_dir)
-    problems += unreadable
-    bad = {problem.path for problem in unreadable}
+    damaged, inverted = check_attribute_files(table, digests, settings, cache_dir)
+    digests |= {path: key_of(digests[path], "inverted") for path in inverted}
+    problems += unreadable + damaged
+    bad = {problem.path for problem in unreadable + damaged}
+    for name in ATTRIBUTES:
+        table[f"{name}_inverted"] = table[name].isin(inverted)
     for name in FILE_COLUMNS:
         table[f"{name}_digest"] = [digests[path] if path and path not in bad else "" for path in table[name]]
         table[name] = table[name].where(table[f"{name}_digest"] != "", "")

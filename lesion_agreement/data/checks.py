@@ -1,10 +1,10 @@
 """The one check of all files before any training, and the oddities that an audit lists."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from lesion_agreement.data.cache.arrays import ImageCache, MaskCache
 from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.polarity import masks_to_invert
+from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
 from lesion_agreement.data.pixels.reading import MaskSource
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
@@ -21,7 +21,7 @@ from lesion_agreement.data.settings import DataSettings
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset
 
-__all__ = ["Checked", "Problem", "check_files", "check_images", "oddities", "report_problems"]
+__all__ = ["Checked", "Problem", "about_mask", "check_files", "check_images", "oddities", "report_problems"]
 
 _FULL_FRAME = 0.99
 
@@ -37,7 +37,10 @@ def check_files(
 ) -> Checked:
     """Decode what the cache lacks, and refuse all bad files in one message unless they are to be skipped."""
     problems = [*earlier] + [Problem(path, "has no mask") for path in rows.loc[rows["mask"] == "", "image"]]
-    problems += [Problem(path, "has no image") for path in rows.loc[rows["image"] == "", "mask"]]
+    problems += [
+        about_mask(Problem(row["mask"], "has no image"), row)
+        for row in rows[rows["image"] == ""].to_dict("records")
+    ]
     rows = rows[(rows["image"] != "") & (rows["mask"] != "")]
 
     paths = rows["image"].tolist() + rows.loc[rows["region"] == "", "mask"].tolist()
@@ -53,7 +56,8 @@ def check_files(
     masks = _mask_cache(rows, digests, geometries, settings, cache_dir)
     found = masks.fetch()
 
-    files = rows.assign(look=found.facts["look"])[rows["region"] == ""]
+    files = rows.assign(**{name: found.facts[name] for name in Appearance._fields})
+    files = files[(rows["region"] == "") & ~rows.index.isin(list(found.problems))]
     invert, refusals = masks_to_invert(files, settings.lesion_color)
     inverted = np.isin(rows.index, files.index[invert])
     if inverted.any():
@@ -63,10 +67,7 @@ def check_files(
         masks = replace(masks, sources=sources)
         found = masks.fetch()
 
-    for position, problem in found.problems.items():
-        source = masks.sources[position]
-        about = f"the mask of {rows.at[position, 'image_id']} " if source.region else ""
-        problems.append(Problem(problem.path, about + problem.cause))
+    problems += [about_mask(problem, rows.loc[at]) for at, problem in found.problems.items()]
     skipped = tuple(sorted({*problems, *unreadable, *bad_images}))
     report_problems(skipped, refusals, settings.skip_bad_files)
 
@@ -85,6 +86,12 @@ def check_files(
         position=rows.index,
     )
     return Checked(rows[(rows["width"] > 0) & ~rows.index.isin(list(found.problems))], masks, skipped)
+
+
+def about_mask(problem: Problem, row: "Mapping[Any, Any] | pd.Series") -> Problem:
+    """An export holds many masks, so its path does not say which."""
+    cause = f"the mask of {row['image_id']} {problem.cause}"
+    return Problem(problem.path, cause) if row["region"] else problem
 
 
 def check_images(
@@ -114,6 +121,7 @@ def _mask_cache(
 def oddities(dataset: "Dataset") -> list[Problem]:
     """Masks that are valid but worth a look: empty, full-frame, inverted-looking or repeated."""
     facts = dataset.mask_cache.fetch().facts
+    facts["look"] *= np.where([source.inverted for source in dataset.mask_cache.sources], -1, 1).astype("i1")
     odd = []
     seen: dict[bytes, list[str]] = defaultdict(list)
     for (path, image_id), (bits, area, looks) in zip(

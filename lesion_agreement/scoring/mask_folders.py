@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from lesion_agreement.data.attributes.checks import RING_SHARE
 from lesion_agreement.data.checks import report_problems
-from lesion_agreement.data.pixels.polarity import masks_to_invert
+from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.measurements import Measurer, problems_in
@@ -37,7 +38,8 @@ def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd
         raise UserError("No true mask is usable:" + _lines(skipped))
     table = table[table["look"].notna()]
     files = table[(table["role"] == "predictions") & (table["region"] == "")]
-    invert, refusals = masks_to_invert(files, settings.data.lesion_color)
+    tolerated = RING_SHARE if settings.task == "attributes" else 0
+    invert, refusals = masks_to_invert(files, settings.data.lesion_color, tolerated=tolerated)
     scored = set(table["image_id"])
     bad = {problem for problem in unfound if problem.path in scored} | problems_in(table, "bad_prediction")
     if bad:
@@ -51,17 +53,20 @@ def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd
     truth.loc[files.loc[invert, "position"], "inverted"] = True
     among_maps = frozenset(role for role, rows in table.groupby("role") if _holds_maps(rows))
     again = table["position"].isin(truth.index[truth["inverted"]])
+    inverted = {}
+    for role, rows in table.groupby("role"):
+        color = getattr(settings, f"{role}_color")
+        inverted[role] = _predictions_to_invert(rows, role, color, role in among_maps)
+        again.loc[rows.index] |= rows["prediction"].isin(inverted[role]) != (color == "black")
     again |= table["role"].isin(among_maps) & (table["form"] == "faint")
     if again.any():
         whole_images = table["image_id"].isin(table.loc[again, "image_id"])  # their masks are compared too
         positions = table.loc[whole_images, "position"].unique()
-        records = replace(measurer, among_maps=among_maps).measure(truth.loc[positions])
+        records = replace(measurer, among_maps=among_maps, inverted=inverted).measure(truth.loc[positions])
         redone = pd.DataFrame(records).join(truth, on="position")
         if changed := problems_in(redone, "bad_truth") | problems_in(redone, "bad_prediction"):
             raise UserError("Files changed while in use:" + _lines(sorted(changed)))
         table = pd.concat([table[~table["position"].isin(positions)], redone], ignore_index=True)
-    for role, rows in table.groupby("role"):
-        _refuse_inverted(rows, role, settings)
     return table.sort_values("position", kind="stable", ignore_index=True), skipped
 
 
@@ -124,15 +129,17 @@ def _holds_maps(rows: pd.DataFrame) -> bool:
     return True
 
 
-def _refuse_inverted(rows: pd.DataFrame, role: str, settings: EvaluateSettings) -> None:
+def _predictions_to_invert(rows: pd.DataFrame, role: str, color: str | None, among_maps: bool) -> set[str]:
     """Unlike the truth, predictions are never turned one by one: that would repair a model's failures."""
-    files = rows.drop_duplicates("image_id")
-    black = files.loc[files["prediction_look"] < 0, "prediction"]
-    if len(black) > (files["prediction_look"] > 0).sum() and not getattr(settings, f"{role}_color"):
-        raise UserError(
-            f"{len(black)} of {len(files)} predictions look inverted, with a black lesion on white, such as "
-            f"{black.iloc[0]}. Set {role}_color=black if that is so, or =white if it is not."
-        )
+    rows = rows.drop_duplicates("prediction")
+    files = pd.DataFrame(rows["prediction_appearance"].tolist(), columns=list(Appearance._fields))
+    files = files.assign(mask=rows["prediction"].to_numpy(), role=role)
+    if among_maps:  # a grey level is then a probability, whatever the other files hold
+        files.loc[rows["form"].to_numpy() == "faint", "look"] = 0
+        files[["skin_level", "lesion_level"]] = float("nan")
+    invert, refusals = masks_to_invert(files, color, f"{role}_color", ["role"], 0.5, one_by_one=False)
+    report_problems((), refusals, skip=False)
+    return set(files["mask"][invert])
 
 
 def _lines(problems: list[Problem]) -> str:

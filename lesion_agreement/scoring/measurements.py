@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from lesion_agreement.data.checks import about_mask
 from lesion_agreement.data.discovery.listing import file_name
 from lesion_agreement.data.discovery.names import frame_of
 from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.polarity import border_and_center, look
+from lesion_agreement.data.pixels.polarity import Appearance
 from lesion_agreement.data.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.masks.boundary import surface_distances
@@ -30,12 +31,13 @@ class Measurer:
     settings: EvaluateSettings
     paths: Mapping[str, Mapping[str, str]]  # by role (predictions or baseline), then by image id
     among_maps: frozenset[str] = frozenset()  # the roles whose folders hold probability maps
+    inverted: Mapping[str, set[str]] = field(default_factory=dict)  # the predictions' paths, by role
 
     def measure(self, truth: pd.DataFrame) -> list[Record]:
         """A record per row of `truth` and role. Of pixels, each core holds one image's at a time.
 
-        A record has the row's `position`, the `role`, and what could be found out: the truth's `look` or
-        its `bad_truth`, and the measurements or the `bad_prediction`. An image with several masks has
+        A record has the row's `position`, the `role`, and what could be found out: the truth's Appearance
+        or its `bad_truth`, and the measurements or the `bad_prediction`. An image with several masks has
         their `pairs`, for the human ceiling, in one of its records.
         """
         images: dict[str, list[Record]] = {}
@@ -51,13 +53,14 @@ class Measurer:
         for row in rows:
             about = {role: {"position": row["position"], "role": role} for role in self.paths}
             try:
-                truth, image = self._truth(row)
+                truth, appearance, image = self._truth(row)
             except BadFile as error:
-                records += [record | {"bad_truth": error.problem} for record in about.values()]
+                problem = about_mask(error.problem, row)
+                records += [record | {"bad_truth": problem} for record in about.values()]
                 continue
             annotated.append((row["annotator"], truth))
             for role, record in about.items():
-                record |= {"look": _look(truth), "height": truth.shape[0], "width": truth.shape[1]}
+                record |= appearance._asdict() | {"height": truth.shape[0], "width": truth.shape[1]}
                 records.append(record)
                 if path := self.paths[role].get(row["image_id"]):
                     try:
@@ -66,22 +69,23 @@ class Measurer:
                     except BadFile as error:
                         record["bad_prediction"] = error.problem
                     else:
-                        record |= {"prediction": path} | self._compare(predictions[role], truth, role)
+                        record |= self._compare(predictions[role], truth, role, path)
         if len(annotated) > 1 and "predictions" in predictions:
             measured = next(record for record in records if "prediction" in record)
-            measured["pairs"] = self._pairs(annotated, predictions["predictions"])
+            path = self.paths["predictions"][rows[0]["image_id"]]
+            measured["pairs"] = self._pairs(annotated, predictions["predictions"], path)
         return records
 
-    def _truth(self, row: Record) -> tuple[Mask, Geometry]:
+    def _truth(self, row: Record) -> tuple[Mask, Appearance, Geometry]:
         if not row["mask"]:
             raise BadFile(row["image"], "has no mask")
         if row["region"] and not row["image"]:
-            raise BadFile(row["mask"], f"has no image for {row['image_id']}")
+            raise BadFile(row["mask"], "has no image")
         image = _geometry(row["image"]) if row["image"] else None
-        fallback = self.settings.data.mask_orientation
-        source = MaskSource(row["mask"], image, row["region"], row["frame"], fallback, row["inverted"])
-        truth = read_mask(source).lesion
-        return truth, image or Geometry(truth.shape[1], truth.shape[0])
+        stated = self.settings.data.mask_orientation
+        source = MaskSource(row["mask"], image, row["region"], row["frame"], stated, row["inverted"])
+        truth, _, appearance = read_mask(source)
+        return truth, appearance, image or Geometry(truth.shape[1], truth.shape[0])
 
     def _prediction(self, path: str, image: Geometry, among_maps: bool) -> Prediction:
         prediction, stated = read_prediction(path, among_maps), self.settings.prediction_orientation
@@ -92,30 +96,29 @@ class Measurer:
         except ValueError as error:
             raise BadFile(path, str(error)) from error
 
-    def _lesion(self, prediction: Prediction, role: str, shape: tuple[int, ...]) -> Mask:
-        lesion = prediction.at(*shape)
-        return ~lesion if getattr(self.settings, f"{role}_color") == "black" else lesion
+    def _lesion(self, prediction: Prediction, role: str, path: str, shape: tuple[int, ...]) -> Mask:
+        lesion, inverted = prediction.at(*shape), self.inverted.get(role)
+        if inverted is None:  # the folder is not judged yet, and will mostly be as its key says
+            return ~lesion if getattr(self.settings, f"{role}_color") == "black" else lesion
+        return ~lesion if path in inverted else lesion
 
-    def _pairs(self, annotated: list[tuple[str, Mask]], prediction: Prediction) -> list[tuple]:
+    def _pairs(self, annotated: list[tuple[str, Mask]], prediction: Prediction, path: str) -> list[tuple]:
         """At the size of the smallest mask, which has no detail that the others lack."""
         shape = min(mask.shape for _, mask in annotated)
         masks = [resize_mask(mask, *shape) for _, mask in annotated]
-        lesion = self._lesion(prediction, "predictions", shape)
+        lesion = self._lesion(prediction, "predictions", path, shape)
         return pair_counts(masks, [name for name, _ in annotated], lesion)
 
-    def _compare(self, prediction: Prediction, truth: Mask, role: str) -> Record:
-        lesion = self._lesion(prediction, role, truth.shape)
+    def _compare(self, prediction: Prediction, truth: Mask, role: str, path: str) -> Record:
+        lesion = self._lesion(prediction, role, path, truth.shape)
         return {
             **dict(zip(("tp", "fp", "fn", "tn"), confusion_counts(lesion, truth), strict=True)),
             **(surface_distances(lesion, truth)._asdict() if self.settings.task == "segmentation" else {}),
-            "prediction_look": _look(lesion),
+            "prediction": path,
+            "prediction_appearance": prediction.appearance,
             "form": prediction.form,
             "resized": prediction.values.shape != truth.shape,
         }
-
-
-def _look(mask: Mask) -> int:
-    return int(look(*border_and_center(mask)))
 
 
 def _geometry(image: str) -> Geometry:

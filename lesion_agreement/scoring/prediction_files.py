@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.data.pixels.mask_forms import appearance
 from lesion_agreement.data.pixels.orientation import Geometry, must_turn, turn
+from lesion_agreement.data.pixels.polarity import Appearance, look
 from lesion_agreement.data.pixels.reading import (
     MAX_PIXELS,
     decode_with_opencv,
@@ -25,6 +27,7 @@ Form = Literal["mask", "map", "faint"]
 class Prediction(NamedTuple):
     values: NDArray  # boolean, or a map's own levels
     geometry: Geometry
+    appearance: Appearance
     form: Form
 
     def at(self, height: int, width: int) -> Mask:
@@ -55,13 +58,16 @@ def read_prediction(path: str, among_maps: bool = False) -> Prediction:
         if grey.dtype.kind == "f" and (low < 0 or (graded and high > 1)):
             raise BadFile(path, f"has values from {low:.3g} to {high:.3g}; save probabilities, from 0 to 1")
         if graded or (grey.dtype.kind == "f" and high <= 1):
-            return Prediction(grey, geometry, "map" if graded else "mask")
+            return Prediction(
+                grey, geometry, Appearance(look(grey > _cut(grey))), "map" if graded else "mask"
+            )
         if 0 < high <= _cut(grey) or _cut(grey) < low < high:
             form = "faint"
             if among_maps:
-                return Prediction(grey, geometry, form)
+                return Prediction(grey, geometry, Appearance(), form)
         if plain:
-            return Prediction(top if high else ~top, geometry, form)
+            lesion = top if high else ~top
+            return Prediction(lesion, geometry, appearance(lesion, grey), form)
     try:
         return Prediction(*read_mask_file(path), form)
     except ValueError as error:
@@ -82,11 +88,7 @@ def lined_up(
                 "set squashed=true"
             ) from None
         own, image = own._replace(width=1, height=1), image._replace(width=1, height=1)
-    try:
-        turned = must_turn(own, image, frame, fallback)
-    except ValueError as error:
-        raise ValueError(str(error).replace("data.mask_orientation", "prediction_orientation")) from None
-    if not turned:
+    if not must_turn(own, image, frame, fallback, "prediction_orientation"):
         return prediction
     return prediction._replace(values=turn(prediction.values, own.orientation, image.orientation))
 

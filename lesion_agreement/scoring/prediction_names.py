@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.discovery.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
-from lesion_agreement.data.discovery.names import ARCHIVE_ID, ATTRIBUTES, why_not_lesion
+from lesion_agreement.data.discovery.names import ARCHIVE_ID, ATTRIBUTES, why_not_lesion, words
+from lesion_agreement.data.discovery.namesakes import are_copies
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
 
@@ -23,6 +24,8 @@ _WORD = (
 _AFFIXES = re.compile(rf"(.+?)[-_. ]*(?:{_WORD})"), re.compile(rf"(?:{_WORD})[-_. ]+(.+)")
 _ATTRIBUTE = "|".join(f"(?P<{name}>{name.replace('_', '[-_ ]?')})" for name in ATTRIBUTES)
 ATTRIBUTE_NAME = re.compile(rf"[-_. ]*(?:attribute[-_. ]*)?(?:{_ATTRIBUTE})s?", re.I)
+_TRUTH = re.compile(r"gts?|(?:ground)?truths?|true|(?:target|label|annotation|reference)s?|ref|expert|manual")
+_ID_IN_NAME = re.compile(rf"{ARCHIVE_ID.pattern}(?!\d)", re.I)
 _TO_LOOK_AT = re.compile("overlay|preview|thumbnail", re.I)
 
 
@@ -37,13 +40,22 @@ def find_predictions(folder: Path, truth: pd.DataFrame) -> tuple[dict[str, str],
     of_attributes = "attribute" in truth
     owners = _owners(truth.assign(image="") if of_attributes else truth)
     name_in = _attribute_name if of_attributes else _lesion_name
-    by_depth: dict[int, dict[str, list[File]]] = defaultdict(lambda: defaultdict(list))
-    unused = []
+    named, unused = [], []
     for file in listing.pictures + [file for file in listing.others if file.extension == "npy"]:
         if name := name_in(file.stem, owners):
-            by_depth[len(file.folders)][owners[name]].append(file)
+            named.append((owners[name], file))
         else:
             unused.append(file)
+    # A name or folder such as gt is the truth's, unless a model wrote nothing but files under such names.
+    as_truth = {file for image_id, file in named if _says_truth(file, image_id)}
+    if any(file not in as_truth and file.extension not in JPEG_EXTENSIONS for _, file in named):
+        named = [(image_id, file) for image_id, file in named if file not in as_truth]
+        if as_truth:
+            examples = some_of(sorted(file.path for file in as_truth), 3)
+            log.info("%d files are named as truth, and are no predictions: %s", len(as_truth), examples)
+    by_depth: dict[int, dict[str, list[File]]] = defaultdict(lambda: defaultdict(list))
+    for image_id, file in named:
+        by_depth[len(file.folders)][image_id].append(file)
     if not by_depth:
         example = truth["image_id"].iloc[0]
         usual = "" if of_attributes else f"{example}_segmentation.png or "
@@ -57,9 +69,11 @@ def find_predictions(folder: Path, truth: pd.DataFrame) -> tuple[dict[str, str],
         log.info("%s: %d files belong to no scored image: %s", folder, len(others), some_of(others, 3))
 
     paths, problems = {}, []
-    for image_id in truth["image_id"].unique():
-        files = by_depth[depth][image_id]
-        best = [file.path for file in files if _rank(file) == min(map(_rank, files))]
+    masks = defaultdict(list)
+    for image_id, mask in truth[["image_id", "mask"]].to_numpy().tolist():
+        masks[image_id].append(mask)
+    for image_id in masks:
+        best = _best(by_depth[depth][image_id], masks[image_id])
         if len(best) == 1:
             paths[image_id] = best[0]
         else:
@@ -102,11 +116,33 @@ def _readings(stem: str) -> Iterator[str]:
         yield from map(id_of, shorter)  # a.jpg.png
         matches = (affix.fullmatch(name) for name in shorter for affix in _AFFIXES)
         shorter = list(dict.fromkeys(match[1] for match in matches if match))
-    if not _TO_LOOK_AT.search(stem) and (archive_id := re.search(rf"{ARCHIVE_ID.pattern}(?!\d)", stem, re.I)):
-        yield archive_id[0]
+    # The challenge takes any name that holds an id. `_best` lets no such file win over another.
+    if not _TO_LOOK_AT.search(stem) and not any(map(_TRUTH.fullmatch, _unknown_words(stem))):
+        yield from _ID_IN_NAME.findall(stem)[:1]
 
 
-def _rank(file: File) -> tuple[bool, bool]:
-    """A mask wins over the photograph or the probability map that lies beside it."""
-    is_map = file.extension == "npy" or bool(re.search(_MAP_WORD, file.stem, re.I))
-    return file.extension in JPEG_EXTENSIONS, is_map
+def _unknown_words(stem: str) -> tuple[str, ...]:
+    """What a name holds beside an ISIC id and known words."""
+    rest = (
+        words(ATTRIBUTE_NAME.sub(" ", id_of(_ID_IN_NAME.sub(" ", stem)))) if _ID_IN_NAME.search(stem) else []
+    )
+    return tuple(word for word in rest if not re.fullmatch(f"{_WORD}|map|jpe?g", word))
+
+
+def _says_truth(file: File, image_id: str) -> bool:
+    own = set(words(image_id))
+    return any(_TRUTH.fullmatch(word) for word in set(words(" ".join((*file.folders, file.stem)))) - own)
+
+
+def _best(files: list[File], true_masks: list[str]) -> list[str]:
+    """A mask wins over the photograph or the probability map beside it, but a copy of the truth does not."""
+    if len(files) > 1:
+        files = [file for file in files if file.extension not in JPEG_EXTENSIONS] or files
+    if len(files) > 1 and len({_unknown_words(file.stem) for file in files}) == 1:
+        masks = [
+            file for file in files if file.extension != "npy" and not re.search(_MAP_WORD, file.stem, re.I)
+        ]
+        if len(masks) == 1 and any(are_copies(masks[0].path, mask) for mask in true_masks):
+            return [file.path for file in files if file not in masks]
+        files = masks or files
+    return [file.path for file in files]

@@ -169,10 +169,3 @@ def test_photographs_are_not_taken_for_masks(shared_data):
     for path in sorted((shared_data / "isic_multi/inputs").iterdir())[::10]:
         with pytest.raises(BadFile):
             read(path)
-
-
-@pytest.mark.parametrize("name", ["white_first_palette.png", "inverted_palette.png"])
-def test_a_palette_that_leaves_a_corner_in_doubt_is_refused(tmp_path, name):
-    EXACT[name](disc(0, 0, 30), tmp_path / name)
-    with pytest.raises(BadFile, match="may be lesion or skin"):
-        read(tmp_path / name)

@@ -78,14 +78,15 @@ def test_masks_line_up_or_the_tag_is_named(tmp_path, frame, orientation):
     displayed(LESION, orientation if frame == "displayed" else 1).save(path)
     source = MaskSource(path, Geometry(160, 120, orientation))
     other = "stored" if frame == "displayed" else "displayed"
-    assert np.array_equal(read_mask(source._replace(frame=frame, fallback_frame=other)).lesion, LESION)
+    assert np.array_equal(read_mask(source._replace(frame=frame)).lesion, LESION)
+    assert np.array_equal(read_mask(source._replace(frame=other, stated_frame=frame)).lesion, LESION)
     if orientation in (2, 3, 4):
         with pytest.raises(BadFile, match=f"EXIF orientation {orientation}.*data.mask_orientation"):
             read_mask(source)
-        assert np.array_equal(read_mask(source._replace(fallback_frame=frame)).lesion, LESION)
+        assert np.array_equal(read_mask(source._replace(stated_frame=frame)).lesion, LESION)
     else:
         assert np.array_equal(read_mask(source).lesion, LESION)
-        assert np.array_equal(read_mask(source._replace(fallback_frame=other)).lesion, LESION)
+        assert np.array_equal(read_mask(source._replace(stated_frame=other)).lesion, LESION)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

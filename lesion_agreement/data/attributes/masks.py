@@ -37,6 +37,7 @@ class _Masks(NamedTuple):
 
     image: str
     paths: list[str]
+    inverted: list[bool]
     orientation: str | None  # data.mask_orientation
     key: str
 
@@ -45,7 +46,7 @@ class _Masks(NamedTuple):
             geometry = Geometry(*file.size, orientation_of(file))
         for attribute, path in enumerate(self.paths):
             if path:
-                source = MaskSource(path, geometry, fallback_frame=self.orientation)
+                source = MaskSource(path, geometry, "", "", self.orientation, self.inverted[attribute])
                 yield attribute, resize_mask(read_mask(source).lesion, height, width)
 
 
@@ -75,9 +76,10 @@ def superpixel_tallies(
 def _masks_of(dataset: "Dataset", orientation: str | None) -> list[_Masks]:
     paths = dataset.images[["path", *ATTRIBUTES]].to_numpy().tolist()
     digests = dataset.images[["digest", *(f"{name}_digest" for name in ATTRIBUTES)]].to_numpy().tolist()
+    inverted = dataset.images[[f"{name}_inverted" for name in ATTRIBUTES]].to_numpy(bool).tolist()
     return [
-        _Masks(image, masks, orientation, key_of(*own, orientation))
-        for (image, *masks), own in zip(paths, digests, strict=True)
+        _Masks(image, masks, flags, orientation, key_of(*own, orientation))
+        for (image, *masks), flags, own in zip(paths, inverted, digests, strict=True)
     ]
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import KEY, Found, Store, key_of
-from lesion_agreement.data.pixels.polarity import border_and_center, look
+from lesion_agreement.data.pixels.polarity import APPEARANCE_FACTS
 from lesion_agreement.data.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_image, read_mask
 from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError, some_of
@@ -23,7 +23,7 @@ from lesion_agreement.masks.resize import resize_mask
 
 _THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
 _IMAGE_FACTS = (("width", "<i4"), ("height", "<i4"), ("orientation", "i1"))
-_MASK_FACTS = (("bits", KEY), ("area", "<f8"), ("look", "i1"), ("turned", "?"))
+_MASK_FACTS = (("bits", KEY), ("area", "<f8"), ("turned", "?"), *APPEARANCE_FACTS)
 
 
 class Rows:
@@ -95,7 +95,7 @@ class MaskCache:
 
     def fetch(self) -> Found:
         keys = [
-            key_of(digest, source.image, source.frame, source.fallback_frame, source.inverted)
+            key_of(digest, source.image, source.frame, source.stated_frame, source.inverted)
             for digest, source in zip(self.digests, self.sources, strict=True)
         ]
         store = Store(self.cache_dir, f"masks-{self.size}", _MASK_FACTS, _packed_bytes(self.size))
@@ -137,13 +137,13 @@ class MaskCache:
 
     def _decode(self, position: int) -> Record:
         source = self.sources[position]
-        lesion, turned = read_mask(source)
+        lesion, turned, appearance = read_mask(source)
         if not source.region:
             _require_unchanged(str(source.path), self.digests[position])
         small = resize_mask(lesion, self.size, self.size)
         row = np.packbits(small).tobytes()
         area = np.count_nonzero(small) / small.size
-        return Record((sha256(row).hexdigest()[:32], area, look(*border_and_center(lesion)), turned), row)
+        return Record((sha256(row).hexdigest()[:32], area, turned, *appearance), row)
 
 
 def _require_unchanged(path: str, digest: str) -> None:

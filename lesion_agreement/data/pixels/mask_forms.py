@@ -1,11 +1,13 @@
 """Finding the lesion in a mask file of any form. A ValueError gives the cause where it is ambiguous."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from lesion_agreement.data.pixels.polarity import border_and_center, look
+from lesion_agreement.data.pixels.polarity import JPEG_BLACK, Appearance, Palette, border_and_center, look
 from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
 
@@ -17,18 +19,18 @@ _NOISE = 0.2  # of the contrast: levels closer than this are one class, where th
 _RIPPLE = 0.04  # of the contrast: what a JPEG leaves within a patch
 _FEW_LEVELS = 16  # a lossless file with no more than these has no noise
 _SHADES = "has shades where a mask has two levels; it may be a photograph or a heat map"
-_JPEG_BLACK = 8  # coarse quantisation lifts black up to here
 
 
-def find_lesion(image: Image.Image, file: Image.Image, pixels: NDArray | None = None) -> Mask:
-    """The lighter of a mask's two classes, or the opaque one.
+def find_lesion(
+    image: Image.Image, file: Image.Image, pixels: NDArray | None = None
+) -> tuple[Mask, Appearance]:
+    """The lighter of a mask's two classes, or the opaque one. Its set may overrule this: see `polarity`.
 
     `image` holds the pixels of `file`, unless `pixels` are given in their place.
     """
     lossy = file.format in ("JPEG", "MPO")
-    white_is_zero = getattr(file, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
     if image.mode == "P" and image.getpalette() == _INVERTED_RAMP:
-        return _unless_inverted(_lighter(np.asarray(image), lossy))
+        return _under_inverted_table(_lighter(np.asarray(image), lossy), ~np.asarray(image))
     if image.mode == "P":
         return _from_palette(image, optimised=file.format == "GIF" or len(image.getpalette() or ()) == 3)
     if pixels is None:
@@ -36,32 +38,56 @@ def find_lesion(image: Image.Image, file: Image.Image, pixels: NDArray | None = 
             image = image.convert({"1": "L", "LA": "RGBA", "PA": "RGBA"}.get(image.mode, "RGB"))
         pixels = np.asarray(image)
     lesion = _lighter(pixels, lossy)
+    if getattr(file, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) != 0:
+        return lesion, appearance(lesion, pixels)
     # A TIFF's way to invert the look-up table. Pillow applies it to all but 16-bit values.
-    return _unless_inverted(~lesion if image.mode == "L" else lesion) if white_is_zero else lesion
+    if image.mode == "L":
+        return _under_inverted_table(~lesion, pixels)
+    return _under_inverted_table(lesion, 65535.0 - pixels)
 
 
-def _unless_inverted(by_value: Mask) -> Mask:
-    """Under an inverted look-up table the values count, unless they were chosen to display correctly."""
-    return ~by_value if look(*border_and_center(by_value)) < 0 else by_value
+def appearance(lesion: Mask, shown: NDArray, palette: Palette = Palette.PLAIN) -> Appearance:
+    """The levels are medians of a few pixels. What is transparent lies below black."""
+    step = 1 + min(lesion.shape) // 12
+    sampled, classes = shown[::step, ::step], lesion[::step, ::step]
+
+    def level(of_lesion: bool) -> float:
+        values = sampled[classes == of_lesion]
+        if not len(values):
+            first = np.unravel_index(lesion.argmax() if of_lesion else lesion.argmin(), lesion.shape)
+            if lesion[first] != of_lesion:
+                return np.nan
+            values = shown[first][None]
+        if values.ndim == 2:
+            opacity = values[:, 3] / np.iinfo(values.dtype).max if values.shape[1] == 4 else 1
+            values = ((values[:, :3] @ _LUMA + 1.0) * opacity - 1).astype(float).round(2)
+        median = float(np.sort(values)[len(values) // 2])
+        return 0.0 if math.isnan(median) else median
+
+    return Appearance(look(lesion), level(False), level(True), palette)
 
 
-def _from_palette(image: Image.Image, optimised: bool) -> Mask:
-    indices = np.asarray(image)
-    lesion = _lighter(np.asarray(image.convert("RGBA")), lossy=False)
+def _under_inverted_table(by_value: Mask, shown: NDArray) -> tuple[Mask, Appearance]:
+    """The values count, unless they were chosen to display correctly."""
+    lesion = ~by_value if look(by_value) < 0 else by_value
+    return lesion, appearance(lesion, shown, Palette.OPEN)
+
+
+def _from_palette(image: Image.Image, optimised: bool) -> tuple[Mask, Appearance]:
+    indices, shown = np.asarray(image), np.asarray(image.convert("RGBA"))
+    lesion = _lighter(shown, lossy=False)
     if indices.min() != indices.max() and (lesion.all() or not lesion.any()):
-        return _lighter(indices, lossy=False)  # the colours say nothing
+        lesion = _lighter(indices, lossy=False)  # the colours say nothing
+        return lesion, appearance(lesion, indices)
     if not lesion[indices == 0].any() or (optimised and lesion.all()):
-        return lesion
+        return lesion, appearance(lesion, shown)
     # Index 0 is the background to labelling tools, but any colour to an optimiser: the picture decides.
     border, center = border_and_center(lesion)
-    if center != border and not look(border, center):
-        outer = lesion if border > center else ~lesion
-        if cv2.connectedComponents(outer.astype(np.uint8))[0] == 2:  # skin around a lesion has more corners
-            raise ValueError(
-                "has a palette that starts with its lighter colour, and one patch at its edge that may be "
-                "lesion or skin; save it in greyscale, with a white lesion"
-            )
-    return lesion if center > border or (center == border and border < 0.5) else ~lesion
+    outer = lesion if border > center else ~lesion
+    # Skin around a lesion has more corners than one.
+    doubt = center != border and not look(lesion) and cv2.connectedComponents(outer.view(np.uint8))[0] == 2
+    lesion = lesion if center > border or (center == border and border < 0.5) else ~lesion
+    return lesion, appearance(lesion, shown, Palette.IN_DOUBT if doubt else Palette.OPEN)
 
 
 def _lighter(pixels: NDArray, lossy: bool) -> Mask:
@@ -72,8 +98,8 @@ def _lighter(pixels: NDArray, lossy: bool) -> Mask:
     grey = pixels if pixels.ndim == 2 else cv2.transform(pixels.astype(np.float32), _LUMA[None])
     low, high = grey.min(), grey.max()
     if low == high:
-        return np.full(grey.shape, high > (_JPEG_BLACK if lossy else 0))
-    if lossy and high - low <= _JPEG_BLACK:
+        return np.full(grey.shape, high > (JPEG_BLACK if lossy else 0))
+    if lossy and high - low <= JPEG_BLACK:
         raise ValueError(
             f"is a JPEG with values from {low:.0f} to {high:.0f}, too faint to survive that compression; "
             "export it again as PNG"

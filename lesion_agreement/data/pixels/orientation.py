@@ -47,11 +47,13 @@ def to_stored(pixels: NDArray, orientation: int) -> NDArray:
     return pixels.swapaxes(0, 1) if swap else pixels
 
 
-def must_turn(mask: Geometry, image: Geometry, frame: str, fallback: str | None) -> bool:
+def must_turn(
+    mask: Geometry, image: Geometry, frame: str, fallback: str | None, key: str = "data.mask_orientation"
+) -> bool:
     """Whether the mask lines up with its image only once both are displayed.
 
-    `frame` decides where it is known, then the shapes, then `fallback`. A ValueError gives the cause
-    where nothing decides, or the shapes do not fit.
+    `frame` decides where it is known, then the shapes, then `fallback`, the value of `key`. A ValueError
+    gives the cause where nothing decides, or the shapes do not fit.
     """
     tagged = mask.orientation != image.orientation
     frames = ["stored"] if not tagged else [frame] if frame else ["stored", "displayed"]
@@ -69,7 +71,7 @@ def must_turn(mask: Geometry, image: Geometry, frame: str, fallback: str | None)
     if len(fitting) > 1 and not fallback:
         raise ValueError(
             f"{tags}, and the shapes do not tell whether the mask follows the tag; set "
-            "data.mask_orientation=displayed if it was drawn on the image as viewers show it, else =stored"
+            f"{key}=displayed if it was drawn on the image as viewers show it, else =stored"
         )
     return (fallback if len(fitting) > 1 else fitting[0]) == "displayed"
 

@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from lesion_agreement.data.pixels.mask_forms import find_lesion
 from lesion_agreement.data.pixels.orientation import ORIENTATIONS, Geometry, must_turn, to_stored, turn
+from lesion_agreement.data.pixels.polarity import Appearance, look
 from lesion_agreement.data.problems import BadFile, cannot_open
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
@@ -40,13 +41,14 @@ class MaskSource(NamedTuple):
     image: Geometry | None = None  # None: nothing to line up with
     region: str = ""  # as in the manifest
     frame: str = ""  # as in the manifest
-    fallback_frame: str | None = None  # data.mask_orientation
-    inverted: bool = False  # the lesion is the darker part
+    stated_frame: str | None = None  # data.mask_orientation, which overrules `frame`
+    inverted: bool = False  # as `polarity.masks_to_invert` says
 
 
 class LinedUpMask(NamedTuple):
     lesion: Mask  # at the mask's own resolution, over the image's stored pixels
     turned: bool
+    appearance: Appearance  # before any inversion
 
 
 def read_image(path: str | Path, size: int | None = None) -> Picture:
@@ -69,22 +71,22 @@ def read_image(path: str | Path, size: int | None = None) -> Picture:
 
 def read_mask(source: MaskSource) -> LinedUpMask:
     """Read a mask of any form, and line it up with its image. Raises BadFile."""
-    frame = source.frame
+    frame = "" if source.stated_frame else source.frame
     try:
         if source.region and source.image:
             lesion, frame = _draw(source, source.image)
-            own = Geometry(lesion.shape[1], lesion.shape[0])
+            own, appearance = Geometry(lesion.shape[1], lesion.shape[0]), Appearance(look(lesion))
         else:
-            lesion, own = read_mask_file(source.path)
-        turned = source.image is not None and must_turn(own, source.image, frame, source.fallback_frame)
+            lesion, own, appearance = read_mask_file(source.path)
+        turned = source.image is not None and must_turn(own, source.image, frame, source.stated_frame)
     except ValueError as error:
         raise BadFile(source.path, str(error)) from error
     if source.image and turned:
         lesion = turn(lesion, own.orientation, source.image.orientation)
-    return LinedUpMask(~lesion if source.inverted else lesion, turned)
+    return LinedUpMask(~lesion if source.inverted else lesion, turned, appearance)
 
 
-def read_mask_file(path: str | Path) -> tuple[Mask, Geometry]:
+def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
     with opened(path) as file:
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise BadFile(path, "has several pages; save each mask as a file of its own")
@@ -99,17 +101,21 @@ def read_mask_file(path: str | Path) -> tuple[Mask, Geometry]:
             deep = file.format == "PNG" and file.mode.startswith("RGB") and ";16" in str(file.tile)
             stored, geometry = load_stored(file)
             pixels = decode_with_opencv(path) if deep else None
-    return find_lesion(stored, file, pixels), geometry
+    lesion, appearance = find_lesion(stored, file, pixels)
+    return lesion, geometry, appearance
 
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
-    """An export's region, and its frame where that is known."""
-    from lesion_agreement.data.pixels.regions import rasterize
+    """An export's region, and its frame unless the shapes or the user are to decide."""
+    from lesion_agreement.data.pixels.regions import STRETCHED, rasterize
 
+    own = "displayed" if source.frame == STRETCHED else source.frame
+    frame = source.stated_frame or own
     try:
-        lesion = rasterize(source.region, image.size_in(source.frame or source.fallback_frame or "stored"))
-        if source.frame or source.fallback_frame or image.size_in("stored") == image.size_in("displayed"):
-            return lesion, source.frame
+        stretched = source.frame == STRETCHED and frame == "displayed"
+        lesion = rasterize(source.region, image.size_in(frame or "stored"), stretched)
+        if frame or image.size_in("stored") == image.size_in("displayed"):
+            return lesion, "" if source.stated_frame else own
         if rasterize(source.region, image.size_in("displayed")).shape == lesion.shape:
             return lesion, ""  # the export states its size, so the shape can decide
     except UserError as error:

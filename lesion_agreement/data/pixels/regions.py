@@ -14,19 +14,27 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco
 
-from lesion_agreement.data.discovery.exports.shapes import Shape
+from lesion_agreement.data.discovery.exports.shapes import STRETCHED, Shape
 from lesion_agreement.data.pixels.reading import MAX_PIXELS
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 
+__all__ = ["STRETCHED", "rasterize"]
+
 _FARTHEST_POINT = 10  # in image sides; the time to draw an outline grows with its length
 
 
-def rasterize(region: str, image_size: tuple[int, int]) -> Mask:
-    """[height, width], at the size that the export states, or else at `image_size` (width, height)."""
+def rasterize(region: str, image_size: tuple[int, int], stretched: bool = False) -> Mask:
+    """[height, width], at the size that the export states, or else at `image_size` (width, height).
+
+    With `stretched`, outlines on a portrait that are scaled to a landscape, or the reverse, are scaled back.
+    """
     try:
         described = json.loads(region)
         width, height = described["size"] or image_size
+        if stretched and (width - height) * (image_size[0] - image_size[1]) < 0:
+            described["shapes"] = [{**shape, "unit": [width, height]} for shape in described["shapes"]]
+            width, height = height, width
         if not 0 < width * height <= MAX_PIXELS:
             raise UserError(f"its size is given as {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
         mask = np.zeros((height, width), dtype=bool)
@@ -43,6 +51,8 @@ def _rings(shape: Shape, width: int, height: int) -> Mask:
     mask = np.zeros((height, width), dtype=bool)
     for ring in shape["rings"]:
         points = np.asarray(ring, dtype=float).reshape(-1, 2)
+        if "unit" in shape:  # the coordinates of the image's far corner
+            points = points / shape["unit"] * (width, height)
         if not (np.abs(points) <= _FARTHEST_POINT * max(width, height)).all():
             raise ValueError(f"a point lies far outside the {width}x{height} image")
         if len(points) >= 3:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from lesion_agreement.data.discovery.listing import File, Folders
 
 Shape = dict[str, Any]  # as `regions.rasterize` reads it
+STRETCHED = "stretched"  # a frame: drawn on the displayed image, but scaled by the stored width and height
 _ELLIPSE_POINTS = 180
 
 
