@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.attributes.checks import RING_SHARE
 from lesion_agreement.data.checks import report_problems
 from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
 from lesion_agreement.data.problems import Problem
@@ -38,8 +37,7 @@ def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd
         raise UserError("No true mask is usable:" + _lines(skipped))
     table = table[table["look"].notna()]
     files = table[(table["role"] == "predictions") & (table["region"] == "")]
-    tolerated = RING_SHARE if settings.task == "attributes" else 0
-    invert, refusals = masks_to_invert(files, settings.data.lesion_color, tolerated=tolerated)
+    invert, refusals = masks_to_invert(files, settings.data.lesion_color)
     scored = set(table["image_id"])
     bad = {problem for problem in unfound if problem.path in scored} | problems_in(table, "bad_prediction")
     if bad:
@@ -137,7 +135,7 @@ def _predictions_to_invert(rows: pd.DataFrame, role: str, color: str | None, amo
     if among_maps:  # a grey level is then a probability, whatever the other files hold
         files.loc[rows["form"].to_numpy() == "faint", "look"] = 0
         files[["skin_level", "lesion_level"]] = float("nan")
-    invert, refusals = masks_to_invert(files, color, f"{role}_color", ["role"], 0.5, one_by_one=False)
+    invert, refusals = masks_to_invert(files, color, f"{role}_color", ["role"], one_by_one=False)
     report_problems((), refusals, skip=False)
     return set(files["mask"][invert])
 

@@ -16,8 +16,6 @@ from lesion_agreement.data.pixels.reading import MaskSource, read_mask
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
 
-RING_SHARE = 0.25  # unlike a lesion, an attribute may well lie around the centre
-
 
 def check_attribute_files(
     table: pd.DataFrame, digests: Mapping[str, str], settings: DataSettings, cache_dir: Path
@@ -47,6 +45,6 @@ def check_attribute_files(
     masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split"])
     masks = masks.assign(**{name: found.facts[name] for name in Appearance._fields})
     masks = masks[masks["kind"] != SUPERPIXELS].drop(index=list(found.problems), errors="ignore")
-    invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"], tolerated=RING_SHARE)
+    invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"])
     report_problems((), refusals, settings.skip_bad_files)
     return list(found.problems.values()), set(masks["mask"][invert])

@@ -61,14 +61,13 @@ def masks_to_invert(
     color: str | None,
     key: str = "data.lesion_color",
     sets: Sequence[str] = ("root", "annotator", "split"),
-    tolerated: float = 0,
     one_by_one: bool = True,
 ) -> tuple[Flags, list[str]]:
     """The masks whose own file was read the wrong way round, and a refusal for each doubt that is left.
 
     `masks` has the columns of Appearance, `mask` and those of `sets`. `color` is the value of `key`, and
-    settles every doubt. Without it, the share `tolerated` of a set may look inverted. With `one_by_one`
-    a mask that plainly shows its lesion is believed, whatever the rest of its set does.
+    settles every doubt. With `one_by_one` a mask that plainly shows its lesion is believed; without it, only
+    the majority of its set is.
     """
     looks, skin, lesion, palette = (masks[name].to_numpy(float) for name in Appearance._fields)
     paths, blank = masks["mask"].to_numpy(), np.isnan(skin) != np.isnan(lesion)
@@ -98,7 +97,7 @@ def masks_to_invert(
                 f"skin. Set {key}=white if the lesion is the lighter colour, else =black",
             )
         black = at[(looks[at] < 0) & ~invert[at]]
-        if len(black) > tolerated * np.count_nonzero(looks[at]):
+        if len(black) > (0 if one_by_one else np.count_nonzero(looks[at]) / 2):
             refuse(
                 black,
                 f"{len(black)} of {len(whole)} masks look inverted, with a black lesion on white. "
