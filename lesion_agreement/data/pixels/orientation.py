@@ -19,6 +19,7 @@ _TO_DISPLAY = {
     8: (True, -1, 1),
 }
 ORIENTATIONS = tuple(_TO_DISPLAY)
+STRETCHED = "stretched"  # a frame: drawn on the displayed image, but scaled by the stored width and height
 
 
 class Geometry(NamedTuple):

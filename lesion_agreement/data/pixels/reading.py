@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from lesion_agreement.data.pixels.mask_forms import find_lesion
-from lesion_agreement.data.pixels.orientation import ORIENTATIONS, Geometry, must_turn, to_stored, turn
+from lesion_agreement.data.pixels.orientation import (
+    ORIENTATIONS,
+    STRETCHED,
+    Geometry,
+    must_turn,
+    to_stored,
+    turn,
+)
 from lesion_agreement.data.pixels.polarity import Appearance, look
 from lesion_agreement.data.problems import BadFile, cannot_open
 from lesion_agreement.errors import UserError
@@ -107,7 +114,7 @@ def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
     """An export's region, and its frame unless the shapes or the user are to decide."""
-    from lesion_agreement.data.pixels.regions import STRETCHED, rasterize
+    from lesion_agreement.data.pixels.regions import rasterize
 
     own = "displayed" if source.frame == STRETCHED else source.frame
     frame = source.stated_frame or own

@@ -14,12 +14,10 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco
 
-from lesion_agreement.data.discovery.exports.shapes import STRETCHED, Shape
+from lesion_agreement.data.discovery.exports.shapes import Shape
 from lesion_agreement.data.pixels.reading import MAX_PIXELS
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
-
-__all__ = ["STRETCHED", "rasterize"]
 
 _FARTHEST_POINT = 10  # in image sides; the time to draw an outline grows with its length
 
@@ -36,13 +34,13 @@ def rasterize(region: str, image_size: tuple[int, int], stretched: bool = False)
             described["shapes"] = [{**shape, "unit": [width, height]} for shape in described["shapes"]]
             width, height = height, width
         if not 0 < width * height <= MAX_PIXELS:
-            raise UserError(f"its size is given as {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
+            raise UserError(f"is stated to be {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
         mask = np.zeros((height, width), dtype=bool)
         for shape in described["shapes"]:
             painted = _PAINTERS[shape["kind"]](shape, width, height)
             mask = mask & ~painted if shape.get("erase") else mask | painted
     except (ValueError, TypeError, LookupError, OSError, OverflowError) as error:
-        raise UserError(f"an outline in the export is damaged ({error}); export it again") from error
+        raise UserError(f"has a damaged shape ({error}); export it again") from error
     return mask
 
 
@@ -105,6 +103,15 @@ def _patch(shape: Shape, width: int, height: int) -> Mask:
     return _placed(np.asarray(_open(shape).convert("L")) > 0, left, top, width, height)
 
 
+def _bitmask(shape: Shape, width: int, height: int) -> Mask:
+    """Label Studio's bitmask: black on a transparent canvas of the image's size."""
+    picture = _open(shape)
+    if picture.size != (width, height) or not picture.has_transparency_data:
+        raise ValueError(f"its bitmask is no transparent picture of {width}x{height}")
+    alpha = np.asarray(picture.convert("RGBA"))[..., 3]
+    return alpha > alpha.max() // 2
+
+
 def _class_map(shape: Shape, width: int, height: int) -> Mask:
     """The pixels of class `index`, in a picture of the classes' `colors` or of their indices."""
     picture, colors = _open(shape), [tuple(color) for color in shape["colors"]]
@@ -113,7 +120,7 @@ def _class_map(shape: Shape, width: int, height: int) -> Mask:
     picture = picture.convert("RGB")
     found = picture.getcolors(len(colors))
     if found is None or any(color not in colors for _, color in found):
-        raise UserError("it has colours that labelmap.txt does not list; export it again, without resizing")
+        raise UserError("has colours that labelmap.txt does not list; export it again, without resizing")
     return (np.asarray(picture) == colors[shape["index"]]).all(axis=2)
 
 
@@ -150,5 +157,6 @@ _PAINTERS: dict[str, Callable[[Shape, int, int], Mask]] = {
     "patch": _patch,
     "class_map": _class_map,
     "brush": _brush,
+    "bitmask": _bitmask,
     "refused": _refused,
 }

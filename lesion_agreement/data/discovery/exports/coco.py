@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, polygon, stated_size
+from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape, mark, polygon, stated_size
 from lesion_agreement.data.discovery.listing import File
+from lesion_agreement.data.pixels.orientation import STRETCHED
 
 # COCO has no field for the annotator; these are the ones that tools add.
 _ANNOTATOR_KEYS = ("annotator", "annotator_id", "user_id", "creator")
@@ -26,21 +28,22 @@ def read_coco(export: File, content: dict[str, Any]) -> Iterator[Drawing]:
         label, outline = str(labels.get(category, category)), annotation.get("segmentation")
         annotator = next((str(annotation[key]) for key in _ANNOTATOR_KEYS if key in annotation), "")
         found = marks[annotation["image_id"], annotator]
-        if not outline:  # every annotation has a bbox, so one says nothing of an outline
-            found.append(Mark(label, None))
-        elif isinstance(outline, dict):
-            found.append(
-                Mark(label, {"kind": "coco_runs", "size": outline["size"], "counts": outline["counts"]})
-            )
-        else:
-            found += [
-                Mark(label, polygon(ring))
-                for ring in (outline if isinstance(outline[0], list) else [outline])
-            ]
+        # Every annotation has a bbox, so one says nothing of an outline.
+        parts = (
+            outline if isinstance(outline, list) and outline and isinstance(outline[0], list) else [outline]
+        )
+        found += [mark(label, partial(_shape, part)) for part in parts]
+    # Many tools write COCO, and they differ in whether they follow the EXIF tag.
+    info = content.get("info")
+    frame = STRETCHED if isinstance(info, dict) and info.get("contributor") == "Label Studio" else ""
+    place = *export.folders, export.stem
     for (image_id, annotator), found in marks.items():
         image = images[image_id]
         size = stated_size(image.get("width"), image.get("height"))
-        # Many tools write COCO, and they differ in whether they follow the EXIF tag.
-        yield Drawing(
-            "COCO", export, (*export.folders, export.stem), [image["file_name"]], size, found, "", annotator
-        )
+        yield Drawing("COCO", export, place, [image["file_name"]], size, found, frame, annotator)
+
+
+def _shape(outline: Any) -> Shape | None:
+    if isinstance(outline, dict) and outline:
+        return {"kind": "coco_runs", "size": outline["size"], "counts": outline["counts"]}
+    return polygon(outline) if outline else None

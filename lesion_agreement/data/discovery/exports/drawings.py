@@ -4,13 +4,14 @@ import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lesion_agreement.data.discovery.annotators import name_by_folder
+from lesion_agreement.data.discovery.exports.renamed import ExportedPictures, id_without_image
 from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape
-from lesion_agreement.data.discovery.listing import File, id_of, match_key
+from lesion_agreement.data.discovery.listing import File, match_key
 from lesion_agreement.data.discovery.mask_files import image_row
 from lesion_agreement.data.discovery.names import split_in, split_of
-from lesion_agreement.data.discovery.namesakes import PictureIndex
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.errors import UserError, some_of
 
@@ -23,14 +24,22 @@ _ERASERS = frozenset({"background", "_background_"})  # how CVAT and LabelMe cut
 def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], label: Sequence[str]) -> list[Row]:
     """An image on which nothing was drawn gets no mask: it may have been skipped, so it is not empty."""
     chosen = _choose_labels(drawings, label)
-    index = PictureIndex(pictures)
+    index = ExportedPictures(pictures)
+    copies = index.renamed_copies()
     drawn = []
     for drawing in drawings:
-        export = drawing.export
-        if not (shapes := _shapes(drawing.marks, chosen)):
+        export, shapes = drawing.export, _shapes(drawing.marks, chosen)
+        if not shapes and (not drawing.complete or any(_key(mark) in chosen for mark in drawing.marks)):
             continue
-        image = next(filter(None, (index.find(name, export.path) for name in drawing.image_names)), None)
-        row = image_row(image) if image else Row(id_of(drawing.image_names[0]))
+        image = index.find(drawing.image_names, export.path)
+        row = image_row(image) if image else Row(id_without_image(drawing.image_names[0]))
+        row.image_id, row.image = copies.get(row.image, (row.image_id, row.image))
+        if drawing.split and row.split not in ("", drawing.split):
+            raise UserError(
+                f"{export.path} has {row.image_id} in the split {drawing.split}, but its folder says "
+                f"{row.split}: {row.image}. Move the image, or correct the task's subset."
+            )
+        row.split = row.split or drawing.split
         row.mask, row.root, row.frame, row.layout = export.path, export.root, drawing.frame, drawing.layout
         row.region = json.dumps({"size": drawing.size, "shapes": shapes}, separators=(",", ":"))
         if drawing.place != export.folders:  # a file for many images, such as instances_train.json
@@ -39,7 +48,12 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], label: Sequen
             row.split = row.split or split_of(export.root, export.folders)
         drawn.append((row, drawing))
     _name_annotators(drawn)
-    return [row for row, _ in drawn]
+    rows = [row for row, _ in drawn]
+    # The other copies of an image are no images without a mask.
+    used = {row.image for row in rows}
+    spare = {path for path, (_, first) in copies.items() if first in used and path != first}
+    files = (file for file in pictures if file.path in spare)
+    return rows + [replace(image_row(file), image_id=copies[file.path][0]) for file in files]
 
 
 def _key(mark: Mark) -> str:

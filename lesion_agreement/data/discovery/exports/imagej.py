@@ -8,16 +8,16 @@ from pathlib import Path
 
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
+from lesion_agreement.data.discovery.exports.renamed import ExportedPictures
 from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, box, ellipse, polygon, refused
 from lesion_agreement.data.discovery.listing import File, file_name, match_key
 from lesion_agreement.data.discovery.names import parse_mask_name
-from lesion_agreement.data.discovery.namesakes import PictureIndex
 
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d+)+")  # the ROI Manager names a selection by its position
 _ROI_SET = re.compile(r"[-_ ]?(roiset|rois?)$|^roiset[-_ ]", re.I)
 
 
-def read_imagej(export: File, index: PictureIndex) -> Iterator[Drawing]:
+def read_imagej(export: File, index: ExportedPictures) -> Iterator[Drawing]:
     """The image is named by the file (`a.roi`, `a_RoiSet.zip`), by its folder, or by each ROI in a set."""
     rois = _read_rois(export)
     suffixed = parse_mask_name(export.stem)
@@ -27,7 +27,7 @@ def read_imagej(export: File, index: PictureIndex) -> Iterator[Drawing]:
         suffixed.id if suffixed else "",
         *export.folders[-1:],
     ]
-    image = next((name for name in own_names if index.find(name, export.path)), None)
+    image = next((name for name in own_names if index.find([name], export.path)), None)
     by_image: dict[str, list[Mark]] = defaultdict(list)
     for name, roi in rois:
         target = image or (name if export.extension == "zip" else export.stem)
@@ -57,16 +57,14 @@ def _read_rois(export: File) -> list[tuple[str, ImagejRoi]]:
 def _mark(label: str, roi: ImagejRoi) -> Mark:
     corner, opposite = (roi.left, roi.top), (roi.right, roi.bottom)
     if roi.options & ROI_OPTIONS.SPLINE_FIT:
-        cause = (
-            "its ROI is a spline, of which ImageJ saves only the knots; apply Edit > Selection > Interpolate"
-        )
+        cause = "is a spline, of which ImageJ saves only the knots; apply Edit > Selection > Interpolate"
         return Mark(label, refused(cause))
     if roi.composite or roi.roitype in (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED):
         try:
             return Mark(label, polygon(*roi.coordinates(multi=True)))
         except NotImplementedError:
             return Mark(
-                label, refused("its ROI has curved parts; save it as a mask (Edit > Selection > Create Mask)")
+                label, refused("has curved parts; save it as a mask (Edit > Selection > Create Mask)")
             )
     if roi.roitype == ROI_TYPE.OVAL:
         radii = (roi.right - roi.left) / 2, (roi.bottom - roi.top) / 2

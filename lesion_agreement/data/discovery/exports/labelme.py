@@ -1,10 +1,21 @@
 """LabelMe: a JSON file for each image."""
 
 import math
+from functools import partial
 from typing import Any
 
-from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, box, ellipse, polygon, stated_size
+from lesion_agreement.data.discovery.exports.shapes import (
+    Drawing,
+    Shape,
+    box,
+    ellipse,
+    mark,
+    polygon,
+    stated_size,
+)
 from lesion_agreement.data.discovery.listing import File
+
+_BOXES = "rectangle", "oriented_rectangle"
 
 
 def is_labelme(content: Any) -> bool:
@@ -13,23 +24,24 @@ def is_labelme(content: Any) -> bool:
 
 def read_labelme(export: File, content: dict[str, Any]) -> list[Drawing]:
     size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
-    marks = [_mark(shape) for shape in content["shapes"]]
+    marks = [
+        mark(shape["label"], partial(_shape, shape), shape.get("shape_type") in _BOXES)
+        for shape in content["shapes"]
+    ]
     # Files that were renamed together keep the old imagePath, which may now be another image's name.
     image_names = [f"{export.stem}.{content['imagePath'].rpartition('.')[2]}", content["imagePath"]]
     return [Drawing("LabelMe", export, export.folders, image_names, size, marks, "displayed")]
 
 
-def _mark(shape: dict[str, Any]) -> Mark:
-    label, points = shape["label"], shape["points"]
+def _shape(shape: dict[str, Any]) -> Shape | None:
+    points = shape["points"]
     match shape.get("shape_type") or "polygon":
         case "polygon":
-            return Mark(label, polygon(points))
+            return polygon(points)
         case "circle":
-            return Mark(label, ellipse(points[0], [math.dist(*points)] * 2))
-        case "rectangle" | "oriented_rectangle":
-            return Mark(label, box(*points) if len(points) == 2 else polygon(points), is_box=True)
+            return ellipse(points[0], [math.dist(*points)] * 2)
+        case kind if kind in _BOXES:
+            return box(*points) if len(points) == 2 else polygon(points)
         case "mask":
-            return Mark(
-                label, {"kind": "patch", "png": shape["mask"], "corner": [int(at) for at in points[0]]}
-            )
-    return Mark(label, None)
+            return {"kind": "patch", "png": shape["mask"], "corner": [int(at) for at in points[0]]}
+    return None

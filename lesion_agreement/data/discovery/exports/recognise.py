@@ -15,9 +15,10 @@ from lesion_agreement.data.discovery.exports.cvat import class_masks, read_cvat_
 from lesion_agreement.data.discovery.exports.imagej import read_imagej
 from lesion_agreement.data.discovery.exports.label_studio import is_label_studio, read_label_studio
 from lesion_agreement.data.discovery.exports.labelme import is_labelme, read_labelme
-from lesion_agreement.data.discovery.exports.shapes import Drawing
+from lesion_agreement.data.discovery.exports.renamed import ExportedPictures
+from lesion_agreement.data.discovery.exports.shapes import Drawing, cause_of
+from lesion_agreement.data.discovery.exports.yolo import read_yolo
 from lesion_agreement.data.discovery.listing import File, Listing
-from lesion_agreement.data.discovery.namesakes import PictureIndex
 from lesion_agreement.errors import UserError
 
 EXPORT_EXTENSIONS = frozenset({"json", "xml", "roi", "zip"})
@@ -38,19 +39,17 @@ _DAMAGE = (
 def find_drawings(listing: Listing) -> tuple[list[Drawing], list[File]]:
     """The drawings, and the pictures that are not part of an export."""
     files = [file for file in listing.others if file.extension in EXPORT_EXTENSIONS or _is_labelmap(file)]
-    if not files:
-        return [], listing.pictures
     exported = {mask for file in filter(_is_labelmap, files) for mask in class_masks(file, listing.pictures)}
     pictures = [file for file in listing.pictures if file not in exported]
-    index = PictureIndex(pictures)
-    drawings: list[Drawing] = []
+    index = ExportedPictures(pictures)
+    drawings = read_yolo([file for file in listing.others if file.extension == "txt"], index)
     for file in tqdm(files, desc="Reading exports", unit="file", delay=2, leave=False):
         try:
             drawings += _read(file, listing, index)
         except _DAMAGE as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise UserError(
-                f"Cannot read the export {file.path}: {cause}. Export it again, or move it out of the folder."
+                f"Cannot read the export {file.path}: {cause_of(error)}. "
+                "Export it again, or move it out of the folder."
             ) from error
     return drawings, pictures
 
@@ -59,7 +58,7 @@ def _is_labelmap(file: File) -> bool:
     return (file.stem, file.extension) == ("labelmap", "txt")
 
 
-def _read(file: File, listing: Listing, index: PictureIndex) -> Iterable[Drawing]:
+def _read(file: File, listing: Listing, index: ExportedPictures) -> Iterable[Drawing]:
     """Nothing for a file of another kind. A damaged export is an error: its annotator would vanish."""
     if _is_labelmap(file):
         return read_cvat_masks(file, listing.pictures) if class_masks(file, listing.pictures) else []

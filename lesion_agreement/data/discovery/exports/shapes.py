@@ -1,6 +1,6 @@
 """What every tool's reader returns. Coordinates are pixels from the image's top left corner."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from lesion_agreement.data.discovery.listing import File, Folders
 
 Shape = dict[str, Any]  # as `regions.rasterize` reads it
-STRETCHED = "stretched"  # a frame: drawn on the displayed image, but scaled by the stored width and height
 _ELLIPSE_POINTS = 180
 
 
@@ -30,6 +29,23 @@ class Drawing(NamedTuple):
     marks: list[Mark]
     frame: str
     annotator: str = ""
+    split: str = ""
+    complete: bool = False  # without a shape there is no lesion; elsewhere the image may have been skipped
+
+
+def mark(label: str, draw: Callable[[], Shape | None], is_box: bool = False) -> Mark:
+    """A damaged shape spoils its own mask and no other, and the check of all files names the image."""
+    try:
+        shape = draw()
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        return Mark(label, refused(f"has a damaged shape ({cause_of(error)}); draw it again"), is_box)
+    if shape and shape["kind"] == "rings" and all(len(ring) < 6 for ring in shape["rings"]):
+        shape = None  # a polygon that was begun and left
+    return Mark(label, shape, is_box)
+
+
+def cause_of(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
