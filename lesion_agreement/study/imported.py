@@ -32,9 +32,9 @@ from lesion_agreement.study.results import (
 )
 from lesion_agreement.study.run_folder import MAIN_LEVELS
 
-_DEFAULTS = {"test_set": "test", "test_conditioning": "none"}
+_DEFAULTS = {"seed": "0", "test_set": "test", "test_conditioning": "none"}
 _SEED_COLUMNS = ("seed", "replicate", "replication", "repeat", "repetition", "run")
-_FOLD_COLUMNS = (FOLD, "data.fold", "cv_fold", "kfold", "k_fold", "fold_id", "fold_index", "test_fold", "cv")
+_FOLD_COLUMNS = (FOLD, "data.fold", "cv_fold", "kfold", "k_fold", "fold_id", "fold_index", "test_fold")
 _STATISTICS = {
     *("mean", "means", "average", "avg", "median", "total", "subtotal", "sum", "overall", "summary"),
     *("std", "sd", "stdev", "stddev", "deviation", "variance", "sem", "stderr", "ci", "iqr"),
@@ -89,16 +89,15 @@ def load_table(
     notes: list[str] = []
     if not ours:
         table, notes = _without_summaries(table, factors, path)
-        if folds := next((column for column in _FOLD_COLUMNS if column in table), None):
-            table = table.rename(columns={folds: FOLD})
+        table = table.rename(columns=dict.fromkeys(_first(table, _FOLD_COLUMNS), FOLD))
     table, unscored = _with_scores(table, outcome, path)
     notes += unscored
     baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
     table = with_defaults(table).assign(**baselines)
-    seeds = next((table[column] for column in _SEED_COLUMNS if column in table), "0")
-    table = table.assign(seed=seeds, **{key: level for key, level in _DEFAULTS.items() if key not in table})
+    table = table.rename(columns=dict.fromkeys(_first(table, _SEED_COLUMNS), "seed"))
+    table = table.assign(**{key: level for key, level in _DEFAULTS.items() if key not in table})
     known = [*OUTCOMES[task], *(BASELINES if task == "synthesis" else ())]
-    extras = [c for c in table if c not in {*KEYS, *known, *BOOKKEEPING, *_SEED_COLUMNS, outcome}]
+    extras = [c for c in table if c not in {*KEYS, *known, *BOOKKEEPING, outcome}]
     keys = [key for key in KEYS if key in table]
     if not ours:
         table = table.assign(**{column: _one_spelling(table[column]) for column in [*keys, *extras]})
@@ -132,6 +131,11 @@ def load_table(
     return Results(path.name, table, settings, outcome, notes, task, better=better)
 
 
+def _first(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The first of these columns that the table has, if any."""
+    return [name for name in names if name in table][:1]
+
+
 def _task_of(table: pd.DataFrame) -> str:
     """The first task whose main score the table has. Any score of segmentation makes it segmentation's."""
     if set(OUTCOMES[SEGMENTATION]) & set(table):
@@ -153,7 +157,7 @@ def _is_ours(table: pd.DataFrame, path: Path) -> bool:
 
 def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> tuple[pd.DataFrame, list[str]]:
     """Drop the rows of means, spreads and totals, which would pass for further runs."""
-    counters = table.filter([*_SEED_COLUMNS, *_FOLD_COLUMNS])
+    counters = table[[*_first(table, _SEED_COLUMNS), *_first(table, _FOLD_COLUMNS)]]
     marks = table.map(_is_statistic)
     # Elsewhere the word may be a level, as in pooling=mean, unless the row also lacks one of its keys.
     lacks_key = (table.filter([*KEYS, *counters]) == "").any(axis=1)
@@ -163,7 +167,8 @@ def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> t
     if is_summary.all():
         raise UserError(f"{path} has only summaries of runs. The tests need a row for each seed or fold.")
     for column, cells in counters[~is_summary].items():
-        numbered = cells.str.contains(r"\d")
+        is_number = _numbers(cells).notna()
+        numbered = is_number if is_number.any() else cells.str.contains(r"\d")  # 0, or else seed0
         if numbered.any() and (strays := set(cells[~numbered]) - {""}):
             raise UserError(
                 f"{path}: {column} holds {some_of(sorted(strays))} among numbers. Remove those rows if they "

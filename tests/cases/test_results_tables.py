@@ -61,6 +61,7 @@ def test_a_real_level_may_have_such_a_name(column, level, factors):
     ("lines", "message"),
     [
         (["model,seed,hd95", *rows(), "base,Mittelwert,0.7"], "seed holds Mittelwert among numbers"),
+        (["model,fold,hd95", *rows(), "base,0-3,0.7"], "fold holds 0-3 among numbers"),
         (["site,seed,hd95", *rows(), "mean,0,0.7"], r"site holds mean.*factors=\[site\]"),
         (["model,seed,hd95", "base,mean,3", "wide,mean,4"], "only summaries"),
         (["model,seed,hd95", "base,0,3%", "base,1,0.04"], "both 3% and 0.04"),
