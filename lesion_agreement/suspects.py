@@ -80,11 +80,15 @@ def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
 def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> None:
     from lesion_agreement.io.spreadsheets import write_csv
     from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
-    from lesion_agreement.segmentation.suspect_table import FILE_NAME
+    from lesion_agreement.segmentation.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
 
     table, path = rank_masks(out_of_fold(plans)), study / FILE_NAME
     with _outputs(study, plans[0].settings).writing() as staging:
         write_csv(table, staging / FILE_NAME)
+    if reason := why_unreliable(table):
+        log.warning("The networks are too poor to judge the masks: %s.", reason)
+        log.warning("%s is for inspection only, and train refuses it. %s", path, BETTER_NETWORKS)
+        return
     worst = "".join(f"\n  {row.predicted_kappa:6.3f}  {row.mask}" for row in table.head(5).itertuples())
     kind = "masks of synthetic images" if table["synthetic"].any() else "masks"
     log.info("Ranked %d %s in %s. The most suspect:%s", len(table), kind, path, worst)

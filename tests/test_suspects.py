@@ -47,7 +47,27 @@ def table(folder):
 @pytest.fixture
 def predicted(train, folder):
     keys = f"data.root={folder / 'list.csv'}", "training_set=predicted", "selection.keep_fraction=0.75"
-    return lambda *overrides: train(*keys, f"selection.table={folder / 'out'}", *overrides)
+    table = f"selection.table={folder / 'out'}", "selection.allow_unreliable=true"
+    return lambda *overrides: train(*keys, *table, *overrides)
+
+
+def test_poor_networks_give_a_table_to_inspect_and_no_advice(folder, shared_cache, tmp_path, caplog):
+    shutil.copytree(folder / "out", tmp_path / "out")
+    keys = f"data.root={folder / 'list.csv'}", f"cache_dir={shared_cache}", "folds=2"
+    with caplog.at_level("INFO"):
+        suspects(*keys, f"output_dir={tmp_path / 'out'}")
+    assert "too poor to judge" in caplog.text
+    assert "training_set=predicted" not in caplog.text and "most suspect" not in caplog.text
+
+
+def test_training_takes_a_table_only_from_good_networks_or_from_elsewhere(predicted, table):
+    strict = "selection.allow_unreliable=false", "dry_run=true"
+    with pytest.raises(SystemExit, match=r"too unreliable.*median kappa.*allow_unreliable=true"):
+        predicted(*strict)
+    table.assign(model_kappa=0.9).to_csv("good.csv", index=False)
+    table[["image_id", "predicted_kappa", "held_out"]].to_csv("elsewhere.csv", index=False)
+    for name in "good.csv", "elsewhere.csv":
+        predicted(*strict, f"selection.table={name}")
 
 
 def test_no_lesion_is_judged_by_a_network_that_trained_or_validated_on_it(folder, table):

@@ -115,7 +115,7 @@ class TrainSettings(RunSettings):
     def select(self, data: PreparedData) -> tuple[pd.DataFrame, dict[str, Level]]:
         judged, levels = data.images, dict[str, Level]()
         if self.training_set in BY_ESTIMATE and self.selection.table:
-            estimates = predicted_kappas(self.selection.table, data.pool)
+            estimates = predicted_kappas(self.selection.table, data.pool, self.selection.allow_unreliable)
             judged = judged.assign(kappa=judged["kappa"].fillna(judged["image_id"].map(estimates)))
             levels["selection.table"] = key_of(sorted(estimates.round(5).items()))[:8]
         selected = select(judged, self.training_set, self.selection, self.seed)

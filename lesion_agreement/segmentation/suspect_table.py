@@ -9,12 +9,19 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
+from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES
 
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1
 
+# Below these, a ranking missed many planted faults: docs/suspects.md has the measurement.
+LEAST_MODEL_KAPPA = 0.8
+LEAST_CORRELATION = 0.4
+BETTER_NETWORKS = "Run suspects with better networks: more epochs, a larger recipe or more images."
+
+_QUALITY = ("kappa", "model_kappa", "fold")
 _NEEDED = ("image_id", "predicted_kappa")
-_OPTIONAL = ("held_out", "mask_digest", "format_version")
+_OPTIONAL = (*_QUALITY, "held_out", "mask_digest", "format_version")
 _AGAIN = "Run python -m lesion_agreement.suspects with this command's data keys and test sets."
 
 
@@ -23,7 +30,27 @@ def mask_digests(data: Dataset) -> pd.Series:
     return "m" + data.masks["digest"].str[:12]
 
 
-def predicted_kappas(path: Path, pool: Dataset) -> pd.Series:
+def why_unreliable(table: pd.DataFrame) -> str:
+    """Why a ranking is too poor to train on, or nothing. A table made elsewhere may lack the evidence."""
+    rows = table[table["held_out"] == 0].reindex(columns=["image_id", "predicted_kappa", *_QUALITY])
+    rated, least, reasons = rows.dropna(subset="kappa"), LEAST_MODEL_KAPPA, []
+    if rated["image_id"].nunique() >= LEAST_IMAGES:
+        least = min(least, rated["kappa"].median())  # no network need agree better than the annotators do
+        correlation = rated[["predicted_kappa", "kappa"]].corr("spearman").fillna(0).iloc[0, 1]
+        if correlation < LEAST_CORRELATION:
+            reasons.append(
+                f"estimate and true kappa have a rank correlation of {correlation:.2f}, "
+                f"where {LEAST_CORRELATION} is needed"
+            )
+    # By fold: one failed network would fill the top of the ranking with its own images.
+    if (worst := rows.groupby("fold", dropna=False)["model_kappa"].median().min()) < least:
+        reasons.append(
+            f"the worst network's median kappa with the masks is {worst:.2f}, where {least:.2f} is needed"
+        )
+    return "; ".join(reasons)
+
+
+def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) -> pd.Series:
     """The estimate for each image of `pool` that has one mask, by id."""
     path = path.expanduser()
     path = path / FILE_NAME if path.is_dir() else path
@@ -44,6 +71,11 @@ def predicted_kappas(path: Path, pool: Dataset) -> pd.Series:
         raise UserError(f"The masks of {some_of(changed)} have changed since {path} was written. {_AGAIN}")
     if repeated := sorted(set(found.loc[found["image_id"].duplicated(), "image_id"])):
         raise UserError(f"{path} has different estimates for {some_of(repeated)}. Keep one row for each.")
+    if (reason := why_unreliable(table)) and not allow_unreliable:
+        raise UserError(
+            f"{path} is too unreliable to select by: {reason}. {BETTER_NETWORKS} "
+            "If you have checked the ranking yourself, give selection.allow_unreliable=true."
+        )
     return found.set_index("image_id")["predicted_kappa"]
 
 
@@ -58,6 +90,7 @@ def _read(path: Path) -> pd.DataFrame:
     for line, cell in table.loc[~kappas.between(-1, 1), "predicted_kappa"].items():
         raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
     held_out = _numbers(table["held_out"]) == 1 if "held_out" in table else False
+    table = table.assign(**{name: _numbers(table[name]) for name in _QUALITY if name in table})
     return table.assign(
         image_id=table["image_id"].map(unescape_cell), predicted_kappa=kappas, held_out=held_out
     )

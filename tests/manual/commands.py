@@ -103,4 +103,6 @@ def _budget(words):
     fewer = {key: str(levels[key]).split(",")[:most] for key, most in _LEVELS.items() if key in levels}
     if "," in str(levels.get("model.patch_size")):
         fewer["model.patch_size"] = ["16", "24"]
+    if "selection.table" in levels:  # the budget's networks cannot judge masks
+        fewer["selection.allow_unreliable"] = ["true"]
     return [*tiny_budget(config.task), *(f"{key}={','.join(kept)}" for key, kept in fewer.items())]

@@ -10,6 +10,7 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.segmentation.agreement_estimate import estimate_kappas, evidence
 from lesion_agreement.segmentation.out_of_fold import Judged, rank_masks
+from lesion_agreement.segmentation.suspect_table import why_unreliable
 from tests.lesions import disk, write_lesions
 
 
@@ -38,6 +39,23 @@ def test_spoilt_masks_rank_first_and_estimates_are_near_the_kappas(data):
     assert table.query("n_masks == 1")["image_id"][:2].tolist() == ["one002", "one001"]
     lowest = table.dropna(subset="kappa").groupby("image_id")[["predicted_kappa", "kappa"]].min()
     assert (lowest["predicted_kappa"] < 0.7).equals(lowest["kappa"] < 0.5)
+
+
+def test_a_ranking_is_unreliable_if_one_network_fails_or_the_estimates_miss_the_kappas(data):
+    table = rank_masks(judged(data))
+    assert not why_unreliable(table)
+    first, *others = judged(data)
+    blind = first._replace(probabilities=np.zeros_like(first.probabilities))
+    assert "median kappa with the masks is 0.00" in why_unreliable(rank_masks([blind, *others]))
+    assert "median kappa" in why_unreliable(rank_masks([blind, *others]).assign(kappa=np.nan))
+    for estimates in 0.7, np.random.default_rng(0).permutation(table["predicted_kappa"]):
+        assert "rank correlation" in why_unreliable(table.assign(predicted_kappa=estimates))
+
+
+def test_networks_need_agree_no_better_than_the_annotators(data):
+    table = rank_masks(judged(data)).assign(model_kappa=0.7)
+    assert why_unreliable(table)
+    assert not why_unreliable(table.assign(kappa=0.6 * table["kappa"]))
 
 
 def test_the_holdout_is_ranked_and_informs_nothing(data):

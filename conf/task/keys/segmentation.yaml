@@ -9,6 +9,7 @@ selection:
   keep_fraction: null # or this share of them,
   ids: null # or those that this file (or list of files) names
   table: null # the suspects.csv from which predicted takes the kappa of an image with one mask
+  allow_unreliable: false # take that table even if its networks were too poor to judge
 paper_lists: null # the folder of Less is More's lists, which then give the split and the ids of best
 
 target: random # random (an annotator, drawn anew each time) | majority | soft | staple

@@ -26,6 +26,7 @@ class Selection(Settings):
     keep_fraction: float | None = Field(None, gt=0, le=1)
     ids: Paths = ()
     table: Path | None = None  # estimated kappas of the images with one mask, for `predicted`
+    allow_unreliable: bool = False  # take that table even if its networks were poor
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
