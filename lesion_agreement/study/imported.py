@@ -90,11 +90,11 @@ def load_table(
     if not ours:
         table, notes = _without_summaries(table, factors, path)
         table = table.rename(columns=dict.fromkeys(_first(table, _FOLD_COLUMNS), FOLD))
+        table = table.rename(columns=dict.fromkeys(_first(table, _SEED_COLUMNS), "seed"))
     table, unscored = _with_scores(table, outcome, path)
     notes += unscored
     baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
     table = with_defaults(table).assign(**baselines)
-    table = table.rename(columns=dict.fromkeys(_first(table, _SEED_COLUMNS), "seed"))
     table = table.assign(**{key: level for key, level in _DEFAULTS.items() if key not in table})
     known = [*OUTCOMES[task], *(BASELINES if task == "synthesis" else ())]
     extras = [c for c in table if c not in {*KEYS, *known, *BOOKKEEPING, outcome}]
