@@ -46,13 +46,7 @@ def find_predictions(folder: Path, truth: pd.DataFrame) -> tuple[dict[str, str],
             named.append((owners[name], file))
         else:
             unused.append(file)
-    # A name or folder such as gt is the truth's, unless a model wrote nothing but files under such names.
-    as_truth = {file for image_id, file in named if _says_truth(file, image_id)}
-    if any(file not in as_truth and file.extension not in JPEG_EXTENSIONS for _, file in named):
-        named = [(image_id, file) for image_id, file in named if file not in as_truth]
-        if as_truth:
-            examples = some_of(sorted(file.path for file in as_truth), 3)
-            log.info("%d files are named as truth, and are no predictions: %s", len(as_truth), examples)
+    named = _without_truth(named, folder)
     by_depth: dict[int, dict[str, list[File]]] = defaultdict(lambda: defaultdict(list))
     for image_id, file in named:
         by_depth[len(file.folders)][image_id].append(file)
@@ -129,9 +123,25 @@ def _unknown_words(stem: str) -> tuple[str, ...]:
     return tuple(word for word in rest if not re.fullmatch(f"{_WORD}|map|jpe?g", word))
 
 
+def _without_truth(named: list[tuple[str, File]], folder: Path) -> list[tuple[str, File]]:
+    """A name or folder such as gt is the truth's, unless a model wrote nothing but files under such names."""
+    as_truth = {file for image_id, file in named if _says_truth(file, image_id)}
+    others = [file for _, file in named if file not in as_truth and file.extension not in JPEG_EXTENSIONS]
+    if not as_truth or not others:
+        return named
+    copy, other = (min(files, key=lambda file: (len(file.folders), file)) for files in (as_truth, others))
+    if len(copy.folders) < len(other.folders):
+        raise UserError(
+            f"{folder} holds files that are named as truth, such as {copy.path}, and others only further "
+            f"down, such as {other.path}. Give a folder that holds the predictions alone."
+        )
+    log.info("%d files are named as truth, and are no predictions, such as %s", len(as_truth), copy.path)
+    return [(image_id, file) for image_id, file in named if file not in as_truth]
+
+
 def _says_truth(file: File, image_id: str) -> bool:
-    own = set(words(image_id))
-    return any(_TRUTH.fullmatch(word) for word in set(words(" ".join((*file.folders, file.stem)))) - own)
+    found = set(words(" ".join((*file.folders, file.stem)))) - set(words(image_id))
+    return any(map(_TRUTH.fullmatch, found)) and not any(word.startswith("pred") for word in found)
 
 
 def _best(files: list[File], true_masks: list[str]) -> list[str]:

@@ -225,9 +225,13 @@ def test_truth_beside_prediction(jaccard, half_right, truth, copy, prediction):
 
 @pytest.mark.parametrize(
     ("copy", "prediction", "message"),
-    [("{}_y", "{}_prob", "several predictions"), ("{}_gt", "", "No file in .* is named after")],
+    [
+        ("{}_y", "{}_prob", "several predictions"),
+        ("{}_label", "old/{}", "named as truth"),
+        ("{}_gt", "", "No file in .* is named after"),
+    ],
 )
-def test_an_unknown_word_never_wins(jaccard, half_right, copy, prediction, message):
+def test_a_name_in_doubt_never_wins(jaccard, half_right, copy, prediction, message):
     half_right("{}", copy, prediction)
     with pytest.raises(SystemExit, match=message):
         jaccard()

@@ -1,7 +1,7 @@
 """Which of a mask's two classes is the lesion. One file often cannot tell, so its set is asked."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from math import nan
 from typing import NamedTuple
@@ -69,69 +69,89 @@ def masks_to_invert(
     settles every doubt. With `one_by_one` a mask that plainly shows its lesion is believed; without it, only
     the majority of its set is.
     """
-    looks, skin, lesion, palette = (masks[name].to_numpy(float) for name in Appearance._fields)
+    facts = masks[list(Appearance._fields)].to_numpy(float)
+    _, skin, lesion, _ = facts.T
     paths, blank = masks["mask"].to_numpy(), np.isnan(skin) != np.isnan(lesion)
-    darker = lesion < skin
-    shown = np.where(darker, -looks, looks)  # of the lighter class
-    invert, refusals = np.zeros(len(masks), bool), []
     members = list(masks.groupby(list(sets)).indices.values())
-
-    def refuse(at: NDArray[np.intp], doubt: str) -> None:
-        if len(at) and not color:
-            refusals.append(f"{some_of(paths[at])}: {doubt}.")
-
+    invert, doubts = np.zeros(len(masks), bool), []
     for whole in members:
         at = whole[~blank[whole]]
-        if color == "black":
-            dark = shown[at] < 0 if shown[at].sum() > 0 else shown[at] <= 0
-            invert[at] = darker[at] != (dark | (not one_by_one))
-        elif color == "white":
-            invert[at] = darker[at]
-        elif vote := shown[at][palette[at] > 0].sum():
-            led = at[(palette[at] > 0) & ((looks[at] == 0) | (not one_by_one))]
-            invert[led] = darker[led] != (vote < 0)
-        else:
-            refuse(
-                at[palette[at] == Palette.IN_DOUBT],
-                "the palette starts with its lighter colour, and the one patch at the edge may be lesion or "
-                f"skin. Set {key}=white if the lesion is the lighter colour, else =black",
-            )
-        black = at[(looks[at] < 0) & ~invert[at]]
-        if len(black) > (0 if one_by_one else np.count_nonzero(looks[at]) / 2):
-            refuse(
-                black,
-                f"{len(black)} of {len(whole)} masks look inverted, with a black lesion on white. "
-                f"Set {key}=black if that is so, or =white if it is not",
-            )
-        low, high = np.minimum(skin[at], lesion[at]), np.maximum(skin[at], lesion[at])
-        refuse(
-            at[np.isin(low, high) & (low > 0)],
-            "the darker value is the lighter one of other masks, so there may be several classes. Save the "
-            f"lesion alone, or set {key}=white if it is the lighter value in every file",
-        )
+        invert[at] = _wrong_way_round(facts[at], color, one_by_one)
+        doubts += [(at[found], doubt) for found, doubt in _doubts(facts[at], invert[at], key, one_by_one)]
 
+    # A mask of one colour is what that colour is in its set; or, if all are blank there, in the other sets.
     levels = np.where(invert[:, None], np.column_stack([lesion, skin]), np.column_stack([skin, lesion]))
-    told = ~np.isnan(skin + lesion)
+    told, own, full = ~np.isnan(skin + lesion), np.fmax(skin, lesion), np.isnan(skin)
     everywhere = np.unique(levels[told], axis=0)
     for whole in members:
-        blanks = whole[blank[whole]]
         known = levels[whole[told[whole]]] if told[whole].any() else everywhere
-        own, full = np.fmax(skin[blanks], lesion[blanks]), np.isnan(skin[blanks])
-        for level in np.unique(own):
-            same, fills = own == level, _is_lesion(level, known)
+        blanks = whole[blank[whole]]
+        for level in np.unique(own[blanks]):
+            at, fills = blanks[own[blanks] == level], _is_lesion(level, known)
             if fills is None and color == "black":
-                fills = 0 <= level <= JPEG_BLACK and level != 1 and shown[whole].sum() <= 0
-            if fills is not None:
-                invert[blanks[same]] = full[same] != fills
-            elif level not in _WHITES:
-                refuse(
-                    blanks[same & full],
-                    "all of one colour, which no other mask shows as lesion or as skin. "
-                    f"Set {key}=black if that means no lesion, or =white if the lesion fills the frame",
+                fills = (
+                    0 <= level <= JPEG_BLACK
+                    and level != 1
+                    and (known[:, 1] < known[:, 0]).sum() * 2 >= len(known)
                 )
+            if fills is not None:
+                invert[at] = full[at] != fills
+            elif level not in _WHITES:
+                doubt = (
+                    "all of one colour, which no other mask shows as lesion or as skin. "
+                    f"Set {key}=black if that means no lesion, or =white if the lesion fills the frame"
+                )
+                doubts.append((at[full[at]], doubt))
+    refusals = [f"{some_of(paths[at])}: {doubt}." for at, doubt in doubts if len(at) and not color]
     if invert.any() and not refusals:
-        logger.info("Reading %d masks inverted: %s", invert.sum(), some_of(paths[invert], 3))
+        logger.info("Swapping lesion and skin in %d masks: %s", invert.sum(), some_of(paths[invert], 3))
     return invert, refusals
+
+
+def _wrong_way_round(facts: NDArray[np.float64], color: str | None, one_by_one: bool) -> Flags:
+    """Of a set's masks with two classes. `facts` has a row of Appearance for each."""
+    looks, skin, lesion, palette = facts.T
+    darker = lesion < skin
+    of_lighter = np.where(darker, -looks, looks)
+    follows_set = (looks == 0) | (not one_by_one)
+    if color == "black":
+        set_is_black = of_lighter.sum() <= 0 or not one_by_one
+        return darker != np.where(follows_set, set_is_black, of_lighter < 0)
+    if color == "white":
+        return darker
+    vote = of_lighter[palette != Palette.PLAIN].sum()
+    return (palette != Palette.PLAIN) & follows_set & (vote != 0) & (darker != (vote < 0))
+
+
+def _doubts(
+    facts: NDArray[np.float64], invert: Flags, key: str, one_by_one: bool
+) -> Iterator[tuple[Flags, str]]:
+    looks, skin, lesion, palette = facts.T
+    black = (looks < 0) & ~invert
+    if black.sum() > (0 if one_by_one else np.count_nonzero(looks) / 2):
+        yield (
+            black,
+            (
+                f"{black.sum()} of {len(facts)} masks look inverted, with a black lesion on white. "
+                f"Set {key}=black if that is so, or =white if it is not"
+            ),
+        )
+    if not np.where(lesion < skin, -looks, looks)[palette != Palette.PLAIN].sum():
+        yield (
+            palette == Palette.IN_DOUBT,
+            (
+                "the palette starts with its lighter colour, and the one patch at the edge may be lesion or "
+                f"skin. Set {key}=white if the lesion is the lighter colour, else =black"
+            ),
+        )
+    low, high = np.minimum(skin, lesion), np.maximum(skin, lesion)
+    yield (
+        np.isin(low, high) & (low > 0),
+        (
+            "the darker value is the lighter one of other masks, so there may be several classes. Save the "
+            f"lesion alone, or set {key}=white if it is the lighter value in every file"
+        ),
+    )
 
 
 def _is_lesion(level: float, known: NDArray[np.float64]) -> bool | None:
