@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from lesion_agreement.data.discovery.names import ARCHIVE_ID
+from lesion_agreement.data.splits.cases import CaseGraph
+from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.diagnosis.combiners import Combiner
 from lesion_agreement.diagnosis.members import Answers
 from lesion_agreement.errors import UserError
@@ -74,5 +75,5 @@ def lesion_folds(answers: Answers, seed: int) -> NDArray[np.intp]:
 def _shares_a_lesion(images: pd.DataFrame, fitting: pd.DataFrame) -> NDArray[np.bool_]:
     """A run gives a copy the group of its original, or the id if that has none."""
     lesions = fitting["group"].where(fitting["group"] != "", fitting["image_id"])
-    archive_ids = [name for name in fitting["image_id"] if ARCHIVE_ID.fullmatch(name)]
-    return (images["group"].isin(lesions) | images["image_id"].isin(archive_ids)).to_numpy()
+    sets = [Fingerprints.of_table(table) for table in (images, fitting.assign(group=lesions))]
+    return np.isin(*CaseGraph(sets).by_set())

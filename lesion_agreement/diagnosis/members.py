@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import data_name
-from lesion_agreement.data.discovery.names import ARCHIVE_ID
+from lesion_agreement.data.splits.fingerprints import isic_id
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.diagnosis import Floats, from_table, scored_rows
@@ -110,21 +110,10 @@ def read_answers(members: Members) -> tuple[dict[str, Answers], tuple[str, ...],
 
 
 def _seen_in_training(test_set: str, ids: pd.Index, learnt: set[str], members: Members) -> NDArray[np.bool_]:
-    """By id, where an id means the same image, and by the runs' notes on overlaps that they kept."""
-    kept = {
-        f", {note.partition(': ')[2]}, "
-        for record in members.values()
-        for note in record.test_sets[test_set].left_out
-        if "(data.overlap=keep)" in note
-    }
-    return np.array(
-        [
-            (name in learnt and (test_set == HOLDOUT or bool(ARCHIVE_ID.fullmatch(name))))
-            or any(f", {name}, " in listed for listed in kept)
-            for name in ids
-        ],
-        bool,
-    )
+    """By id, where an id means the same image, and by the overlaps that the runs kept."""
+    seen = {name for record in members.values() for name in record.test_sets[test_set].overlapping}
+    in_archive = ids.map(isic_id).isin(set(map(isic_id, learnt)) - {""})
+    return ids.isin(seen | learnt if test_set == HOLDOUT else seen) | in_archive
 
 
 def _matches(key: str, level: Level | None, value: Level | None) -> bool:

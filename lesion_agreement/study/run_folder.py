@@ -16,7 +16,7 @@ from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAIN_LEVELS = ("model", "training_set", "conditioning")
 
 Level = str | bool | int | float
@@ -37,6 +37,7 @@ class TestSetRecord(BaseModel):
     conditionings: list[Conditioning]
     examples: dict[Rank, str]  # image ids, by their Jaccard under the first conditioning
     left_out: list[str] = []  # sentences on bad files and overlaps with the training data
+    overlapping: list[str] = []  # the images whose lesion or patient was trained on (data.overlap=keep)
     rows: dict[Table, int] = {}  # in each table, so that a copy that was cut short is noticed
 
 
@@ -169,6 +170,10 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
         stored["val_score"] = stored.pop("val_jaccard", None)
         for test in stored["test_sets"].values():  # at least: an image has a row for each of its masks
             test["rows"] = {"counts": test["n_images"] * len(test["conditionings"])}
+    if stored["format_version"] < 3:  # these named the overlap only in a sentence
+        for test in stored["test_sets"].values():
+            kept = (note.partition(": ")[2] for note in test["left_out"] if "(data.overlap=keep)" in note)
+            test["overlapping"] = [image_id for ids in kept for image_id in ids.split(", ")]
     return stored | {"format_version": FORMAT_VERSION}
 
 

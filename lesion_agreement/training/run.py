@@ -107,6 +107,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
             conditionings=conditionings,
             examples=scored.examples,
             left_out=test.left_out,
+            overlapping=list(test.overlapping),
             rows={table: len(rows) for table, rows in scored.tables.items()},
         )
         for table, rows in scored.tables.items():

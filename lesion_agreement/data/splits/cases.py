@@ -1,45 +1,106 @@
 """Which images show the same lesion or patient, and what is done when they lie on two sides of a split."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from lesion_agreement.data.discovery.names import ARCHIVE_ID
-from lesion_agreement.data.splits.duplicates import near_duplicates
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.duplicates import similar_pairs
+from lesion_agreement.data.splits.fingerprints import FILE, ISIC_ID, NAME, ORIGINAL, Fingerprints
 from lesion_agreement.data.splits.parts import Overlap
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError
 
-_PAIRS_SHOWN = 20
+log = logging.getLogger(__name__)
 
+Rows = NDArray[np.intp]
 
-class Pictured(Protocol):
-    """A Dataset, or as much of one as its images are recognised by."""
-
-    @property
-    def images(self) -> pd.DataFrame:
-        """With image_id, group and digest."""
-
-    def thumbnails(self) -> NDArray[np.uint8]: ...
+PAIRS_SHOWN = 20
+_PICTURE, _GROUP = -1, -2  # why an edge exists, where no column of the keys says so
+_REASONS = {"name": "the name {}", "file": "the same picture", "id": "the id {}", "source": "copies of {}"}
 
 
-def find_cases(datasets: Sequence[Pictured], by_group: bool = True) -> NDArray[np.intp]:
-    """A number for each image of the datasets in turn, shared by copies and by images of one group."""
-    images = pd.concat([dataset.images for dataset in datasets], ignore_index=True)
-    links = [near_duplicates(np.concatenate([dataset.thumbnails() for dataset in datasets]))]
-    # Other ids, such as 001, name different images in different data sets.
-    archive_ids = [name.upper() if ARCHIVE_ID.fullmatch(name) else "" for name in images["image_id"]]
-    for names in (images["digest"], pd.Series(archive_ids), *([images["group"]] if by_group else [])):
-        rows = pd.Series(images.index)[names != ""]
-        links.append(np.column_stack([rows, rows.groupby(names).transform("first")]))
-    first, second = np.concatenate(links).astype(np.intp).T
-    graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(images),) * 2)
-    return connected_components(graph, directed=False)[1]
+class CaseGraph:
+    """The images of several data sets, numbered in turn, and all that joins two of them into one case.
+
+    With `copies_only`, other photographs of a lesion or patient stay apart.
+    """
+
+    def __init__(self, sets: Sequence[Dataset | Fingerprints], copies_only: bool = False) -> None:
+        self._sets = [each if isinstance(each, Fingerprints) else Fingerprints.of(each) for each in sets]
+        self._set_of = np.repeat(range(len(sets)), [len(each) for each in self._sets])
+        self._starts = np.searchsorted(self._set_of, range(len(sets)))
+        edges = [np.broadcast_arrays(*each) for each in self._find_edges(copies_only)]
+        self._edges = first, second, _ = np.hstack(edges)
+        size = max(len(self._set_of), second.max(initial=0) + 1)
+        self._graph = coo_array((np.ones(len(first)), (first, second)), shape=(size, size)).tocsr()
+        self.cases: Rows = connected_components(self._graph, directed=False)[1][: len(self._set_of)]
+
+    def by_set(self) -> list[Rows]:
+        """The case of each image of each set."""
+        return np.split(self.cases, self._starts[1:])
+
+    def nearest(self, image: int, among: Sequence[int] | Rows) -> tuple[int, str]:
+        """The one of `among` that is most directly joined to an image of its case, and by what."""
+        order, previous = breadth_first_order(self._graph, image, directed=False)
+        partner = node = order[np.isin(order, among)][0]
+        first, second, _ = self._edges
+        reasons: list[str] = []
+        while node != image:
+            ends = node, previous[node]
+            edges = self._edges[:, np.isin(first, ends) & np.isin(second, ends)]
+            reasons += filter(None, [self._reason(*edges[:, 0])])
+            node = previous[node]
+        return partner, ", then ".join(dict.fromkeys(reversed(reasons)))
+
+    def _find_edges(self, copies_only: bool) -> Iterator[tuple[Rows, Rows, Rows | int]]:
+        """From an image to another, or to a further node that stands for a key or a group; and why."""
+        everything = Fingerprints.joined(self._sets)
+        keys, n_nodes = everything.keys, len(everything)
+        first, second = similar_pairs(everything.pictures).T
+        yield first, second, _PICTURE
+        rows, columns = np.nonzero(keys[:, FILE : ISIC_ID + 1 if copies_only else None])
+        nodes, distinct = pd.factorize(keys[rows, FILE + columns])
+        yield rows, n_nodes + nodes, FILE + columns
+        if copies_only:
+            return
+        n_nodes += len(distinct)
+        for start, each in zip(self._starts, self._sets, strict=True):
+            groups = np.array(each.groups, object)
+            rows = np.flatnonzero(groups)
+            nodes, distinct = pd.factorize(groups[rows])
+            yield start + rows, n_nodes + nodes, _GROUP
+            n_nodes += len(distinct)
+        names, originals = (
+            pd.DataFrame({"key": keys[:, column], "set": self._set_of}).reset_index()[keys[:, column] != 0]
+            for column in (NAME, ORIGINAL)
+        )
+        pairs = originals.merge(names, on="key")
+        at_home = pairs["set_x"] == pairs["set_y"]
+        pairs = pairs[at_home | ~at_home.groupby(pairs["index_x"]).transform("any")]
+        yield pairs["index_x"].to_numpy(), pairs["index_y"].to_numpy(), ORIGINAL
+
+    def _reason(self, image: int, other: int, column: int) -> str:
+        """Empty for the stored side of a key, which the other side names."""
+        own, row = self._sets[self._set_of[image]], image - self._starts[self._set_of[image]]
+        if column == _PICTURE:
+            return _REASONS["file"]
+        if column == _GROUP:
+            return f"group {own.groups[row]}"
+        if not own.links:
+            return "the same name" if column == ORIGINAL else ""
+        kind, name = own.links[row][column]
+        return _REASONS.get(kind, kind + " {}").format(name)
+
+
+def find_cases(sets: Sequence[Dataset | Fingerprints]) -> Rows:
+    """A number for each image of the sets in turn, shared by copies and by images of a lesion or patient."""
+    return CaseGraph(sets).cases
 
 
 @dataclass(frozen=True)
@@ -48,55 +109,55 @@ class Resolution:
 
     keep_training: NDArray[np.bool_]
     keep_test: NDArray[np.bool_]
+    overlapping: list[str]  # the ids of the test images whose case stays on both sides
     notes: list[str]
 
 
 def resolve_overlap(
-    training: pd.DataFrame, test: pd.DataFrame, test_name: str, choice: Overlap
+    graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str, choice: Overlap
 ) -> Resolution:
-    """Apply `data.overlap` to two tables of images with the columns `image_id`, `group` and `case`."""
-    in_test = training["case"].isin(test["case"]).to_numpy()
-    in_training = test["case"].isin(training["case"]).to_numpy()
+    """Apply `data.overlap` to two series of image ids, which are indexed by their numbers in `graph`."""
+    cases = graph.cases[training.index], graph.cases[test.index]
+    in_test, in_training = np.isin(*cases), np.isin(*cases[::-1])
     notes = []
     if in_training.any():
         if choice == "stop":
-            raise UserError(_overlap_message(training[in_test], test[in_training], test_name))
+            raise UserError(_overlap_message(graph, training[in_test], test[in_training], test_name))
         action, affected = {
             "drop_from_training": ("Dropped from training", training[in_test]),
             "drop_from_test": (f"Dropped from {test_name}", test[in_training]),
             "keep": (f"Kept in {test_name}", test[in_training]),
         }[choice]
-        notes.append(
+        summary = (
             f"{action} (data.overlap={choice}), {len(affected)} images of lesions or patients that are in "
-            f"both the training data and {test_name}: {', '.join(affected['image_id'])}"
+            f"both the training data and {test_name}"
         )
-    resolution = Resolution(
-        ~in_test | (choice != "drop_from_training"), ~in_training | (choice != "drop_from_test"), notes
-    )
-    if not (resolution.keep_training.any() and resolution.keep_test.any()):
+        log.warning("%s.", summary)
+        notes.append(f"{summary}: {', '.join(affected)}")
+    keep_training = ~in_test | (choice != "drop_from_training")
+    keep_test = ~in_training | (choice != "drop_from_test")
+    if not (keep_training.any() and keep_test.any()):
         raise UserError(
             f"data.overlap={choice} leaves no image: {test_name} and the training data are the same."
         )
-    return resolution
+    return Resolution(keep_training, keep_test, test[in_training & (choice == "keep")].tolist(), notes)
 
 
-def _overlap_message(training: pd.DataFrame, test: pd.DataFrame, test_name: str) -> str:
-    partners = training.groupby("case")
+def _overlap_message(graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str) -> str:
     lines = []
-    for image in test.head(_PAIRS_SHOWN).itertuples():
-        others = partners.get_group(image.case)
-        same_group = image.group and (others["group"] == image.group).any()
-        reason = f"group {image.group}" if same_group else "the same picture"
-        lines.append(f"  {image.image_id} ~ {some_of(others['image_id'], 3)} ({reason})")
-    if len(test) > _PAIRS_SHOWN:
-        lines.append(f"  and {len(test) - _PAIRS_SHOWN} more")
+    for image, image_id in test.head(PAIRS_SHOWN).items():
+        partner, reason = graph.nearest(image, training.index)
+        lines.append(f"  {image_id} ~ {training[partner]} ({reason})")
+    if len(test) > PAIRS_SHOWN:
+        lines.append(f"  and {len(test) - PAIRS_SHOWN} more")
     return "\n".join(
         [
-            f"The training data has {len(test)} of the images of {test_name}, which flatters the scores:",
+            f"The training data has the lesion or patient of {len(test)} of the images of {test_name}, "
+            "which flatters the scores:",
             *lines,
             "Choose one; the run records it:",
             "  data.overlap=drop_from_training",
             "  data.overlap=drop_from_test",
-            "  data.overlap=keep    (for a published split, as it is)",
+            "  data.overlap=keep    (for a published split, or where equal names mean different cases)",
         ]
     )

@@ -1,7 +1,8 @@
-"""Training, validation and holdout parts that depend only on the split's seed and the image ids."""
+"""Training, validation and holdout parts that depend only on the seed, the image ids and classes."""
 
 import hashlib
-from typing import Literal
+from collections import Counter
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,23 +28,29 @@ class SplitDataSettings(DataSettings):
 
 
 def split_images(
-    images: pd.DataFrame, cases: NDArray[np.intp], settings: SplitDataSettings, hold_out: bool
+    images: pd.DataFrame,
+    cases: NDArray[np.intp],
+    settings: SplitDataSettings,
+    hold_out: bool,
+    by_class: bool = False,
 ) -> NDArray[np.object_]:
     """`train`, `validation` or `holdout` for each of `images` (columns `image_id` and `split`).
 
     Images with one number in `cases` stay together. A validation part that the data names is kept, and
-    the holdout then comes from the rest.
+    the holdout then comes from the rest. `by_class` tries to give every part each class of `label`.
     """
     given = images["split"].to_numpy(dtype=object)
     table = pd.DataFrame({"image_id": images["image_id"].to_numpy(dtype=object), "case": cases})
+    table["label"] = images["label"].to_numpy(dtype=object) if by_class else ""
     named_validation = np.isin(cases, cases[given == "validation"])
     parts = np.where(named_validation & (given != "train"), "validation", "train").astype(object)
     if hold_out:
         salt = f"holdout/{settings.split_seed}"
-        parts[_draw(table[~named_validation], settings.test_fraction, salt)] = "holdout"
+        further_parts = 1 if named_validation.any() else 2
+        parts[_draw(table[~named_validation], settings.test_fraction, salt, further_parts)] = "holdout"
     if not named_validation.any():
         salt = f"validation/{settings.split_seed}/{settings.fold}"
-        parts[_draw(table[parts == "train"], settings.val_fraction, salt)] = "validation"
+        parts[_draw(table[parts == "train"], settings.val_fraction, salt, 1)] = "validation"
 
     if needed := {"train", "validation", *(["holdout"] if hold_out else [])} - set(parts):
         raise UserError(
@@ -58,21 +65,56 @@ def shuffle_key(salt: str, image_id: str) -> bytes:
     return hashlib.sha256(f"{salt}/{image_id}".encode()).digest()
 
 
-def _draw(table: pd.DataFrame, fraction: float, salt: str) -> list[int]:
-    """Rows of whole cases, as near to `fraction` of the table as they come, and never all of it."""
-    members: dict[int, list[int]] = {}
-    order = sorted(zip(table["image_id"], table["case"], table.index, strict=True))
+class _Case(NamedTuple):
+    rows: list[int]
+    classes: set[str]
+
+
+def _draw(table: pd.DataFrame, fraction: float, salt: str, further_parts: int) -> list[int]:
+    """Rows of whole cases, as near to `fraction` of the table as they come, and never all of it.
+
+    The plain draw stands unless it leaves a class out of this part or of those that the rest must fill.
+    """
+    cases: dict[int, _Case] = {}
     first_ids: dict[int, str] = {}
-    for image_id, case, row in order:
-        members.setdefault(case, []).append(row)
+    for image_id, case, row, label in sorted(
+        zip(table["image_id"], table["case"], table.index, table["label"], strict=True)
+    ):
+        own = cases.setdefault(case, _Case([], set()))
+        own.rows.append(row)
+        own.classes.update([label] if label else [])
         first_ids.setdefault(case, image_id)
-    shuffled = [members[case] for case in sorted(members, key=lambda c: shuffle_key(salt, first_ids[c]))]
+    shuffled = [cases[case] for case in sorted(cases, key=lambda case: shuffle_key(salt, first_ids[case]))]
     if len(shuffled) < 2:
         return []
 
     wanted = min(max(1, round(fraction * len(table))), len(table) - 1)
-    drawn: list[int] = []
-    for rows in shuffled:
-        if len(drawn) + len(rows) <= wanted:
-            drawn += rows
-    return drawn or min(shuffled, key=len)
+    counts = Counter(name for case in shuffled for name in case.classes)
+    spare = {
+        name: max(0, count - further_parts) for name, count in counts.items()
+    }  # cases this part may take
+
+    def fill(offered: list[_Case], limits: dict[str, int], one_of_each: list[_Case]) -> list[_Case]:
+        rarest_first = sorted(limits, key=lambda name: (counts[name], name))
+        offers = [(case, name) for name in rarest_first for case in one_of_each if name in case.classes]
+        drawn: dict[int, _Case] = {}
+        room, taken = wanted, Counter[str]()
+        for case, needed in [*offers, *((case, "") for case in offered)]:
+            fits = len(case.rows) <= room and all(taken[name] < limits[name] for name in case.classes)
+            if fits and not taken[needed] and case.rows[0] not in drawn:
+                drawn[case.rows[0]] = case
+                room -= len(case.rows)
+                taken.update(case.classes)
+        return list(drawn.values()) or [min(offered, key=lambda case: len(case.rows))]
+
+    def gaps(drawn: list[_Case]) -> tuple[int, int]:
+        """Classes that are lost to training, which is worst, and to the other parts."""
+        taken = Counter(name for case in drawn for name in case.classes)
+        lost = sum(taken[name] == count for name, count in counts.items())
+        return lost, sum(spare[name] > 0 and not 0 < taken[name] <= spare[name] for name in counts)
+
+    drawn = fill(shuffled, counts, [])
+    if any(gaps(drawn)):
+        smallest_first = sorted(shuffled, key=lambda case: len(case.rows))
+        drawn = min(drawn, fill(shuffled, spare, shuffled), fill(shuffled, spare, smallest_first), key=gaps)
+    return [row for case in drawn for row in case.rows]

@@ -13,7 +13,8 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import Need
-from lesion_agreement.data.splits.cases import find_cases
+from lesion_agreement.data.splits.cases import CaseGraph, find_cases
+from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.extra import usable_extra
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.rare_classes import check_classes
@@ -104,12 +105,15 @@ def prepare_data(
     if hold_out is None:
         hold_out = _needs_holdout(settings, bool(tests), source.digest in held_out_from)
     # A test image can link two training images, and the split must not depend on the test sets.
-    cases = find_cases([source])
-    shared_cases = find_cases([source, *(test.dataset for test in tests.values())]) if tests else cases
-    parts = split_images(source.images, cases, settings, hold_out)
+    own = Fingerprints.of(source)
+    graph = CaseGraph([own])
+    cases = graph.cases
+    parts = split_images(source.images, cases, settings, hold_out, by_class=bool(source.classes))
     if need == "maps":
         parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
-    keep, tests, notes = keep_apart(source, parts, shared_cases, tests, settings.overlap)
+    if tests:
+        graph = CaseGraph([own, *(test.dataset for test in tests.values())])
+    keep, tests, notes = keep_apart(source, parts, graph, tests, settings.overlap)
 
     part_of = pd.Series(parts[keep], source.images["image_id"][keep])
     chosen = (
@@ -147,7 +151,7 @@ def _as_for_diagnosis(
     if has_class.all() or len(set(cases[has_class])) < len(_PARTS):
         return parts
     labelled = source.subset(has_class)
-    own = split_images(labelled.images, find_cases([labelled]), settings, hold_out)
+    own = split_images(labelled.images, find_cases([labelled]), settings, hold_out, by_class=True)
     farthest = pd.Series(own).map(_PARTS.index).groupby(cases[has_class]).max()
     parts = np.array(
         [
@@ -187,7 +191,3 @@ def _log_counts(data: PreparedData) -> None:
         "" if data.pool.masks.empty else masks,
         ", ".join(f"{name} ({len(test.dataset.images)})" for name, test in data.test_sets.items()),
     )
-    notes = [*data.left_out, *(note for test in data.test_sets.values() for note in test.left_out)]
-    for note in dict.fromkeys(notes):
-        if not note.startswith(("Skipped", "Left out")):  # those were logged as they were found
-            log.warning("%s.", note.partition(": ")[0])

@@ -1,15 +1,17 @@
 """The test sets and the holdout: loading them, and keeping them apart from what is trained on."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.settings import Need
-from lesion_agreement.data.splits.cases import resolve_overlap
+from lesion_agreement.data.splits.cases import CaseGraph, resolve_overlap
 from lesion_agreement.data.splits.parts import Overlap, SplitDataSettings
 from lesion_agreement.errors import UserError
 
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 HOLDOUT = "holdout"
 OWN_TEST_SPLIT = "test"
 
-# These choose what is trained on. Applied to the split or to a test set, they would change the yardstick.
+# These choose what is trained on. Applied to the split or to a test set, they would change what is scored.
 NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
 
 
@@ -26,6 +28,7 @@ NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
 class TestSet:
     dataset: Dataset
     left_out: list[str]
+    overlapping: Sequence[str] = ()  # ids of the images whose case is trained on, under data.overlap=keep
 
 
 def load_other(
@@ -70,34 +73,37 @@ def notes_on(dataset: Dataset) -> list[str]:
 def keep_apart(
     pool: Dataset,
     parts: np.ndarray,
-    cases: np.ndarray,
+    graph: CaseGraph,
     tests: Mapping[str, TestSet],
     overlap: Overlap,
 ) -> tuple[np.ndarray, dict[str, TestSet], list[str]]:
     """Apply `data.overlap` between the pool and each test set, and within a split that the data names.
 
+    `graph` is of the pool and the test sets.
     Returns which of the pool's images are used, the test sets with the holdout, and notes for the record.
     """
     datasets = [pool, *(test.dataset for test in tests.values())]
-    bounds = np.cumsum([len(dataset.images) for dataset in datasets])[:-1]
-    own, *others = (
-        dataset.images.assign(case=numbers)
-        for dataset, numbers in zip(datasets, np.split(cases, bounds), strict=True)
-    )
+    ids = pd.concat([dataset.images["image_id"] for dataset in datasets], ignore_index=True)
+    bounds = np.cumsum([0, *(len(dataset.images) for dataset in datasets)])
+    own, *others = (ids.iloc[start:end] for start, end in pairwise(bounds))
     used = parts != HOLDOUT
     keep = used.copy()
     left_out: list[str] = []
     test_sets = {HOLDOUT: TestSet(pool.subset(~used), [])} if not used.all() else {}
 
     for (name, test), images in zip(tests.items(), others, strict=True):
-        resolution = resolve_overlap(own[used], images, f"test set {name}", overlap)
+        resolution = resolve_overlap(graph, own[used], images, f"test set {name}", overlap)
         keep[used] &= resolution.keep_training
-        test_sets[name] = TestSet(test.dataset.subset(resolution.keep_test), test.left_out + resolution.notes)
+        test_sets[name] = TestSet(
+            test.dataset.subset(resolution.keep_test),
+            test.left_out + resolution.notes,
+            resolution.overlapping,
+        )
         left_out += [] if resolution.keep_training.all() else resolution.notes
 
     training, validation = keep & (parts == "train"), keep & (parts == "validation")
-    if (own["split"] == "validation").any() and training.any() and validation.any():
-        resolution = resolve_overlap(own[training], own[validation], "the validation split", overlap)
+    if (pool.images["split"] == "validation").any() and training.any() and validation.any():
+        resolution = resolve_overlap(graph, own[training], own[validation], "the validation split", overlap)
         keep[training], keep[validation] = resolution.keep_training, resolution.keep_test
         left_out += resolution.notes
     return keep, test_sets, left_out
