@@ -23,6 +23,7 @@ data:
 
 split: null # train | validation | test | all; null: the data's test split, else validation, else all
 ids: null # a file that lists the images to score
+overlap: stop # stop | drop | keep, for images whose lesion or patient the model was trained or validated on
 
 squashed: false # true: predictions of another shape show the whole image, stretched
 predictions_color: null # white | black: the lesion's colour, where the folder looks inverted

@@ -127,7 +127,7 @@ def test_the_official_scorer_accepts_what_predict_writes_and_agrees(
     extras = dict.fromkeys(("probabilities", "overlays", "measurements"), True)
     predict(PredictSettings(checkpoint=run.path, images=tmp_path / "images", output_dir=out, **extras))
     for root in truth, [truth, tmp_path / "images"]:
-        summary = score({"root": root})
+        summary = score({"root": root}, overlap="keep")
         assert_official(summary, truth, out)
     assert 0 < summary["jaccard"] < 1
 

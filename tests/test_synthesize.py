@@ -15,7 +15,8 @@ from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.training import epochs
-from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
+from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from tests.diagnosed_lesions import write_diagnosed
 from tests.faults.commands import visible_files
 
@@ -83,7 +84,8 @@ def test_a_run_keeps_its_last_epoch_its_samples_and_what_it_saw(generator):
     ]
     assert (generator.path / "samples.jpg").read_bytes() == max(generator.path.glob("samples/*")).read_bytes()
     training = load_generator(generator.best_checkpoint)[1]
-    assert training.seen.images["image_id"].tolist() == ids_of(generator, "train")
+    names = Fingerprints.of_table(pd.DataFrame({"image_id": ids_of(generator, "train")})).keys[:, NAME]
+    assert sorted(seen_by(generator.best_checkpoint).images.keys[:, NAME]) == sorted(names)
     assert (training.form.classes, training.form.attributes) == (("MEL", "NV"), ())
     [row] = generator.read_table("distances").to_dict("records")
     assert (row["test_set"], row["n_images"]) == ("holdout", len(ids_of(generator, "holdout")))

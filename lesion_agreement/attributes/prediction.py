@@ -22,6 +22,8 @@ from lesion_agreement.training.prediction import (
     for_each_image,
     model_identity,
     report_unreadable,
+    seen_by_all,
+    writing_predictions,
 )
 from lesion_agreement.training.prediction_settings import PredictSettings
 
@@ -62,7 +64,7 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
             )
             write_bytes(staging / name.format(image_id), contents)
 
-    with outputs.writing() as staging:
+    with writing_predictions(outputs, "attributes", seen_by_all(checkpoints), images) as staging:
         written, failures = for_each_image(write, images)
     log.info(
         "Wrote five masks for each of %d images to %s, with min_superpixels=%d.",

@@ -62,7 +62,7 @@ def read_labels(
     labelling.notes()
     table = as_table([row for row in rows if row.image_id in labelling.labels])
     table["label"] = table["image_id"].map(labelling.labels)
-    return table[["image_id", "label", "group", "split", "synthetic"]], labelling.classes
+    return table[["image_id", "label", "group", "split", "synthetic", "image", "links"]], labelling.classes
 
 
 def assign_labels(rows: Sequence[Row], label_map: Path | None, classes: Sequence[str] = ()) -> Labelling:

@@ -38,7 +38,8 @@ def load_manifest(roots: Sequence[Path], label: Sequence[str] = (), need_images:
 
 
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
-    return pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
+    table = pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
+    return table.assign(links=pd.Series([row.links for row in rows], dtype=object))
 
 
 def existing_roots(roots: Sequence[Path]) -> list[Path]:

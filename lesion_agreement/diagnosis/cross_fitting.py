@@ -76,4 +76,5 @@ def _shares_a_lesion(images: pd.DataFrame, fitting: pd.DataFrame) -> NDArray[np.
     """A run gives a copy the group of its original, or the id if that has none."""
     lesions = fitting["group"].where(fitting["group"] != "", fitting["image_id"])
     sets = [Fingerprints.of_table(table) for table in (images, fitting.assign(group=lesions))]
-    return np.isin(*CaseGraph(sets).by_set())
+    cases, fitted = CaseGraph(sets).by_set()
+    return np.isin(cases, fitted)

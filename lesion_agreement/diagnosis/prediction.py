@@ -11,17 +11,25 @@ import pandas as pd
 from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.prediction_folder import prediction_outputs
 from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.diagnosis.augmentation import Photograph
-from lesion_agreement.diagnosis.combiners import Combiner, read_ensemble
+from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
 from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import escape_cell
+from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.ensembles import ENSEMBLE_FILE
-from lesion_agreement.training.prediction import choose_device, model_identity, report_unreadable
+from lesion_agreement.training.prediction import (
+    choose_device,
+    model_identity,
+    report_unreadable,
+    seen_by_all,
+    writing_predictions,
+)
 from lesion_agreement.training.prediction_settings import PredictSettings
 
 log = logging.getLogger(__name__)
@@ -43,6 +51,7 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
     identity = model_identity(checkpoints, replicas=settings.replicas, seed=settings.seed)
     outputs = prediction_outputs(settings.output_folder(), identity, images, tables=(_TABLE,))
     outputs.check()
+    seen = seen_by_all(members) | _seen_by_combiner(checkpoints[0])
 
     paths = list(images.values())
     failures: dict[int, Problem] = {}
@@ -62,7 +71,7 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         reader = partial(read, source_size(network.views.size))
         answers.append(average_replicas(network, reader, len(paths), replicas, settings.seed))
 
-    with outputs.writing() as staging:
+    with writing_predictions(outputs, "diagnosis", seen, images) as staging:
         if len(failures) < len(paths):
             table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=[*map(escape_cell, classes)])
             table.insert(0, "image", [*map(escape_cell, images)], allow_duplicates=True)
@@ -71,6 +80,15 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         log.info("Wrote %d rows to %s.", len(paths) - len(failures), outputs.folder / _TABLE)
         log.info("They are for research, not for diagnosing patients.")
     report_unreadable([failures[row] for row in sorted(failures)], len(paths))
+
+
+def _seen_by_combiner(path: Path) -> Seen:
+    """The test set that chose an ensemble's members, or fitted its stacker."""
+    part = path.name == ENSEMBLE_FILE and EnsembleRecord.model_validate_json(path.read_bytes()).fitted_on
+    if not part:
+        return Seen()
+    rows = RunFolder(path.parent).whole_rows("predictions")
+    return Seen.by_name(rows[rows["test_set"] == part] if len(rows) else rows)
 
 
 def _shared_classes(checkpoints: Sequence[Path]) -> tuple[str, ...]:

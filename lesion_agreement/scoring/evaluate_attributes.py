@@ -14,6 +14,7 @@ from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jacc
 from lesion_agreement.scoring.estimates import Floats
 from lesion_agreement.scoring.evaluation import Evaluation
 from lesion_agreement.scoring.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.seen_images import without_seen
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.truth import rows_to_score
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 def measure(settings: EvaluateSettings) -> Evaluation:
     images, split = rows_to_score(find_attribute_files(settings.data.root), settings.split, settings.ids)
+    images, seen = without_seen(images, settings)
     truth = _known_masks(images)
     if unknown := len(images) * len(ATTRIBUTES) - len(truth):
         log.info(
@@ -44,6 +46,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         _scores,
         compared=[*COUNTS, "jaccard"],
         split=split,
+        seen=seen,
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,

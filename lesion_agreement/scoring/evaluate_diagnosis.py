@@ -12,6 +12,7 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring import diagnosis
 from lesion_agreement.scoring.diagnosis_table import find_table, read_probabilities, unweighted_images
 from lesion_agreement.scoring.evaluation import Evaluation
+from lesion_agreement.scoring.seen_images import without_seen
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.truth import SCORE_A_PART, rows_to_score
 
@@ -22,6 +23,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     data = settings.data
     labelled, known = read_labels(data.root, data.label_map, data.classes, data.skip_bad_files)
     listed, split = rows_to_score(labelled, settings.split, settings.ids)
+    listed, seen = without_seen(listed, settings)
     unscored = {diagnosis.UNSCORED_IMAGE}.union(*(unweighted_images(root.expanduser()) for root in data.root))
     truth = listed[~listed["image_id"].isin(unscored)].reset_index(drop=True)
     if left_out := some_of(sorted(unscored.intersection(listed["image_id"]))):
@@ -47,6 +49,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         diagnosis.table_scores,
         compared=["predicted", "correct", *(f"p_{name}" for name in classes)],
         split=split,
+        seen=seen,
         synthetic=bool((truth["synthetic"] != "").any()),
         facts=facts,
         remark="For research only, not for diagnosing patients.",

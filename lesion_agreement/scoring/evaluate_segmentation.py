@@ -9,6 +9,7 @@ from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_o
 from lesion_agreement.scoring.estimates import Floats
 from lesion_agreement.scoring.evaluation import Evaluation
 from lesion_agreement.scoring.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.seen_images import without_seen
 from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.truth import load_truth
@@ -20,6 +21,7 @@ SCORES = [*METRICS, *BEST]
 
 def measure(settings: EvaluateSettings) -> Evaluation:
     truth, split = load_truth(settings.data, settings.split, settings.ids)
+    truth, seen = without_seen(truth, settings)
     masks, skipped = measure_folders(truth, settings)
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
@@ -46,6 +48,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         mean_scores,
         compared=SCORES,
         split=split,
+        seen=seen,
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,

@@ -27,6 +27,7 @@ class Evaluation:
     statistic: Statistic
     compared: list[str]  # the columns that scores.csv repeats for the baseline
     split: str
+    seen: dict[str, object]  # for the summary: how many of the truth's images a model saw
     synthetic: bool
     skipped: list[Problem] = field(default_factory=list)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)  # for the summary, by role or `difference`
@@ -48,6 +49,7 @@ class Evaluation:
             "n_images": rows["image_id"].nunique(),
             "n_groups": count_cases(rows),
             "split": self.split,
+            **self.seen,
             "synthetic": self.synthetic,
             "skipped": [str(problem) for problem in self.skipped],
             "settings": settings.model_dump(mode="json", exclude={"data": {"size", "mask_size"}}),

@@ -25,6 +25,7 @@ class EvaluateSettings(Settings):
     task: Task = "segmentation"
     split: Literal["train", "validation", "test", "all"] | None = None
     ids: Path | None = None
+    overlap: Literal["stop", "drop", "keep"] = "stop"
     squashed: bool = False
     predictions_color: Literal["white", "black"] | None = None
     baseline_color: Literal["white", "black"] | None = None

@@ -31,7 +31,13 @@ from lesion_agreement.segmentation.inference import (
     probability_map,
 )
 from lesion_agreement.training.packing import packed_for_cpu
-from lesion_agreement.training.prediction import for_each_image, model_identity, report_unreadable
+from lesion_agreement.training.prediction import (
+    for_each_image,
+    model_identity,
+    report_unreadable,
+    seen_by_all,
+    writing_predictions,
+)
 from lesion_agreement.training.prediction_settings import PredictSettings
 
 log = logging.getLogger(__name__)
@@ -131,7 +137,7 @@ def write_predictions(
         area, doubted = int(np.count_nonzero(mask)), round(doubt(votes), 5) if len(votes) > 1 else None
         return Lesion(image_id, geometry.width, geometry.height, area, diameter, doubted)
 
-    with outputs.writing() as staging:
+    with writing_predictions(outputs, "segmentation", seen_by_all(predictor.checkpoints), images) as staging:
         lesions, failures = for_each_image(write, images)
         table = pd.DataFrame(lesions, columns=Lesion._fields)
         if measurements:

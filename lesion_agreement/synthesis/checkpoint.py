@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from lesion_agreement.data.twins.provenance import Fingerprints
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.synthesis.maps import MapFormat
 from lesion_agreement.synthesis.networks import Generator
-from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.checkpoints import as_tensor, read_checkpoint
 
 
 @dataclass(frozen=True)
@@ -18,16 +16,15 @@ class Training:
     form: MapFormat
     data_keys: dict[str, Any]  # the `data.*` keys that split its data and set the working sizes
     held_out: bool
-    seen: Fingerprints
+    mask_models: Seen  # what the models saw that predicted its masks
 
     def facts(self) -> dict[str, Any]:
         """For the checkpoint's description."""
-        seen = torch.from_numpy(self.seen.packed())
         return {
             "form": self.form.model_dump(),
             "data": self.data_keys,
             "held_out": self.held_out,
-            "seen": seen,
+            "mask_models": as_tensor(self.mask_models),
         }
 
 
@@ -39,5 +36,6 @@ def load_generator(checkpoint: Path) -> tuple[Generator, Training]:
         raise UserError(f"{checkpoint} holds {found}. Give the best.ckpt of a run with task=synthesis.")
     generator = Generator(**facts["network"])
     generator.load_state_dict(contents["state_dict"])
-    seen = Fingerprints.unpacked(facts["seen"].numpy())
-    return generator.eval(), Training(MapFormat(**facts["form"]), facts["data"], facts["held_out"], seen)
+    stored = facts.get("mask_models")  # version 1 has none
+    models = Seen(complete=False) if stored is None else Seen.from_bytes(stored.numpy(), checkpoint)
+    return generator.eval(), Training(MapFormat(**facts["form"]), facts["data"], facts["held_out"], models)

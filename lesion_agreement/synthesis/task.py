@@ -10,7 +10,7 @@ import torch
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.twins.provenance import Fingerprints
+from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance
@@ -54,6 +54,10 @@ class Synthesis(Task[TrainSettings]):
         for dataset in (self.plan.data.pool, *(test.dataset for test in self.plan.data.test_sets.values())):
             self._canvases(dataset)
 
+    def seen(self) -> Seen:
+        """Validation images are only drawn, and have no say."""
+        return Seen.of(self.plan.part("train"))
+
     def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
         batch_size = self.settings.data.batch_size
         steps = TrainingBatches(self._canvases(training), batch_size, seed)
@@ -61,8 +65,8 @@ class Synthesis(Task[TrainSettings]):
 
     def module(self, total_steps: int) -> SynthesisModule:
         keys = self.settings.data.model_dump(include=_INHERITED_KEYS)
-        seen = Fingerprints.of(self.plan.part("train"))
-        facts = Training(self.form, keys, self.plan.new_record.held_out, seen).facts()
+        mask_models = seen_behind_masks(self.plan.part("train"))
+        facts = Training(self.form, keys, self.plan.new_record.held_out, mask_models).facts()
         samples = self._canvases(self.plan.part("validation"))
 
         def show(generator: Generator, epochs: int) -> None:

@@ -12,10 +12,12 @@ from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.splits.seen import seen_behind_masks
 from lesion_agreement.data.twins.mark import write_twin
-from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Fingerprints, Provenance
+from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.data.twins.training import SUFFIX
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs, own_entries
@@ -25,6 +27,7 @@ from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.twin_settings import SynthesizeSettings
+from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.settings import TrainerSettings
 
@@ -76,7 +79,8 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
         write_twin(folder / row["image"], drawing.synthetic, facts)
         Image.fromarray(canvases.lesion(drawing.row)).save(folder / row["mask"])
         digests.append(file_digest(str(folder / row["image"])))
-    Provenance(training.seen, Fingerprints.of(sources), digests).write(folder)
+    mask_models = training.mask_models | seen_behind_masks(sources)
+    Provenance(seen_by(checkpoint), Fingerprints.of(sources), digests, mask_models).write(folder)
     write_csv(manifest, folder / MANIFEST)
     return len(rows)
 

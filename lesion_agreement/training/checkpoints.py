@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.study.run_folder import RunFolder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class DamagedCheckpointError(UserError):
@@ -37,3 +39,17 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         ) from error
     refuse_newer(path, version, FORMAT_VERSION)
     return contents
+
+
+def as_tensor(seen: Seen) -> torch.Tensor:
+    return torch.frombuffer(bytearray(seen.to_bytes()), dtype=torch.uint8)
+
+
+def seen_by(checkpoint: Path) -> Seen:
+    """In version 1 only a generator has a record. For the others, the run's folder has the images' names."""
+    contents, run = read_checkpoint(checkpoint), RunFolder(checkpoint.parent)
+    if (stored := contents.get("seen", contents.get("description", {}).get("seen"))) is not None:
+        return Seen.from_bytes(stored.numpy(), checkpoint)
+    if not run.table_path("split").is_file():
+        return Seen(complete=False)
+    return Seen.by_name(run.read_table("split").query("selected"))

@@ -10,9 +10,10 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.study.run_folder import RunFolder
-from lesion_agreement.training.checkpoints import write_checkpoint
+from lesion_agreement.training.checkpoints import as_tensor, write_checkpoint
 from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.steps import epoch_seed
 
@@ -32,10 +33,12 @@ class EpochKeeper(Callback):
         seed: int,
         patience: int | None,
         best: tuple[int, float | None] | None,
+        seen: Seen,
     ) -> None:
         self.module, self.history = module, module.history
         self.folder = folder
         self.seed = seed
+        self.seen = as_tensor(seen)
         self.patience = patience or math.inf
         self.best_epoch, self.best_score = best or (-1, None)
 
@@ -71,7 +74,7 @@ class EpochKeeper(Callback):
         if score is None or self.best_score is None or module.merit(score) > module.merit(self.best_score):
             self.best_epoch, self.best_score = epoch, score
             on_cpu = {name: values.cpu() for name, values in module.network.state_dict().items()}
-            weights = {"description": module.description(), "state_dict": on_cpu}
+            weights = {"description": module.description(), "state_dict": on_cpu, "seen": self.seen}
             write_checkpoint(
                 self.folder.best_checkpoint, {**weights, "epoch": epoch, "score": self.best_score}
             )

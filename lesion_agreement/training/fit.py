@@ -17,6 +17,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
@@ -57,12 +58,13 @@ def fit(
     device: Device,
     seed: int,
     loggers: Sequence[Logger] = (),
+    seen: Seen | None = None,
 ) -> tuple[int, float | None]:
     """Return the best epoch and its validation score. Its weights are then in `best.ckpt`."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     best = _best_so_far(folder)
-    keeper = EpochKeeper(module, folder, seed, settings.patience, best)
+    keeper = EpochKeeper(module, folder, seed, settings.patience, best, seen or Seen(complete=False))
     if settings.compile:
         for learner in module.learners():
             learner.compile()  # in place, so that the weights keep their names

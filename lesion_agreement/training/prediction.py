@@ -1,7 +1,10 @@
 """What every task's prediction needs. Imports no Lightning, which takes seconds to load."""
 
+import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +13,14 @@ import torch
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, read_seen
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.settings import Accelerator
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -35,6 +43,22 @@ def model_identity(checkpoints: Sequence[Path], **options: object) -> str:
     return " ".join(
         [*digests, *(key if value is True else f"{key}={value}" for key, value in chosen.items())]
     )
+
+
+def seen_by_all(checkpoints: Sequence[Path]) -> Seen:
+    return reduce(Seen.__or__, map(seen_by, checkpoints))
+
+
+@contextmanager
+def writing_predictions(outputs: Outputs, task: str, seen: Seen, images: Mapping[str, str]) -> Iterator[Path]:
+    """As `outputs.writing`, and with the record of what the model has seen, which `evaluate` reads."""
+    name = SEEN_FILE.format(task)
+    with replace(outputs, names=[name, *outputs.names]).writing() as staging:
+        record = seen.with_predicted(images, read_seen(outputs.folder, task))
+        (staging / name).write_bytes(record.to_bytes())
+        if count := sum(record.predicted[image_id] for image_id in images):
+            log.info("%d of the %d images are of cases that the model has seen.", count, len(images))
+        yield staging
 
 
 def for_each_image(

@@ -78,7 +78,7 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
     torch.manual_seed(seed)
     module = task.module(settings.trainer.max_epochs * datamodule.steps_per_epoch)
     loggers = make_loggers(settings.logger, plan.folder.path)
-    return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers)
+    return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers, task.seen())
 
 
 def _score(task: Task, record: RunRecord, device: Device) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from torch import nn
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.study.run_folder import Rank, Table
 from lesion_agreement.training.datamodule import Batches
@@ -39,6 +40,11 @@ class Task(ABC, Generic[S]):
 
     def fill_cache(self) -> None:
         """Derive what the jobs would otherwise each derive."""
+
+    def seen(self) -> Seen:
+        """All that has a say in the checkpoint, also through other models."""
+        used = self.plan.data.pool.subset(self.plan.images["selected"].to_numpy())
+        return Seen.of(used) | seen_behind_masks(used) | self.plan.data.inherited
 
     @abstractmethod
     def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches: ...

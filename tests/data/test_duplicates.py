@@ -4,16 +4,15 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageEnhance
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from lesion_agreement.data.demo.lesions import grow_lesion
 from lesion_agreement.data.demo.looks import DERMOSCOPE
 from lesion_agreement.data.demo.photographs import photograph
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.splits.duplicates import _close_pairs, near_duplicates
+from lesion_agreement.data.splits.duplicates import near_duplicates, perceptual_hashes, similar_pairs
 
 
 def thumbnails(paths):
@@ -57,14 +56,37 @@ def test_a_pair_depends_on_its_two_images_alone(originals):
     assert as_set(order[near_duplicates(with_others[order])]) == one_by_one
 
 
-def test_the_index_finds_what_a_kd_tree_finds():
+@pytest.mark.parametrize("turn", list(Image.Transpose))
+@pytest.mark.parametrize("gain", [0.7, 1, 1.15])
+def test_turned_and_brightened_copies_are_joined(originals, turn, gain):
+    changed = [ImageEnhance.Brightness(Image.open(path).transpose(turn)).enhance(gain) for path in originals]
+    copies = np.stack([image.resize((32, 32), Image.Resampling.BOX) for image in changed])
+    pairs = near_duplicates(np.concatenate([thumbnails(originals), copies]))
+    assert pairs.tolist() == [[i, i + 20] for i in range(20)]
+
+
+def test_the_index_finds_what_a_search_of_all_pairs_finds():
     rng = np.random.default_rng(2)
-    points = rng.normal(0, 2, (1000, 16))
-    points = np.concatenate([points, points + rng.normal(0, 0.25, points.shape)]).astype(np.float32)
-    exact, found = KDTree(points).query_pairs(1), as_set(_close_pairs(points))
-    assert 400 < len(exact) < 700
-    assert found <= exact
-    assert len(found) >= 0.995 * len(exact)
+    bits = rng.random((500, 256)) < 0.5
+    bits = np.concatenate([bits, bits ^ (rng.random(bits.shape) < np.linspace(0, 0.3, 500)[:, None])])
+    distances = (bits[:500] != bits[500:]).sum(axis=1)
+    found = as_set(similar_pairs(np.packbits(bits, axis=1)))
+    assert {(i, i + 500) for i in np.flatnonzero(distances <= 25)} <= found
+    assert found <= {(i, i + 500) for i in np.flatnonzero(distances <= 56)}
+
+
+def test_a_hash_keeps_its_bits_since_checkpoints_store_it():
+    picture = np.random.RandomState(0).randint(256, size=(1, 32, 32, 3)).astype(np.uint8)
+    assert (
+        perceptual_hashes(picture).tobytes().hex()
+        == "bba1c6700a2050ca1a5dab7154145c24c16d9e5c38d11386477243494a16e47a"
+    )
+
+
+def test_different_lesions_inside_one_black_rim_stay_apart(originals):
+    inside = cv2.circle(np.zeros((320, 320), np.float32), (172, 153), 150, 1, cv2.FILLED)
+    inside = cv2.resize(inside, (32, 32), interpolation=cv2.INTER_AREA)[..., None]
+    assert len(near_duplicates((thumbnails(originals) * inside).astype(np.uint8))) == 0
 
 
 def test_small_lesions_inside_one_rim_are_told_apart():
@@ -101,9 +123,12 @@ def test_all_full_size_images_meet_their_reduced_copies(shared_data):
     pairs = [(paths[i], paths[j]) for i, j in near_duplicates(thumbnails(paths))]
     assert len(full_size) == 16
     assert [first for first, second in pairs if first.stem == second.stem] == full_size
-    assert all(
-        first.read_bytes() == second.read_bytes() for first, second in pairs if first.stem != second.stem
-    )
+    others = [
+        sorted((a.stem, b.stem)) for a, b in pairs if a.stem != b.stem and a.read_bytes() != b.read_bytes()
+    ]
+    # The archive has these photographs twice, in different colours.
+    twice = {164: 14795, 165: 14788, 173: 15110, 222: 14846, 224: 14791, 229: 14771}
+    assert {int(first[5:]): int(second[5:]) for first, second in others} == twice
 
 
 @pytest.mark.realdata
@@ -114,4 +139,8 @@ def test_different_lesions_of_ham10000_stay_apart(shared_data):
     )
     first, second = table["lesion_id"].to_numpy()[pairs.T]
     assert len(pairs) > 0
-    assert (first == second).all()
+    # The table gives two lesion ids to each of these photographs, which it has in two colour balances.
+    assert as_set(table["image_id"].to_numpy()[pairs[first != second]]) == {
+        ("ISIC_0025226", "ISIC_0030074"),
+        ("ISIC_0027027", "ISIC_0029036"),
+    }

@@ -52,3 +52,31 @@ def test_too_few_cases_are_refused():
     assert set(split(IDS[:3])) == {"train", "validation", "holdout"}
     with pytest.raises(UserError, match="100 images of 2 separate"):
         split(cases=np.arange(100) % 2)
+
+
+def by_class(labels, cases, by_class=True, **settings):
+    images = pd.DataFrame({"image_id": IDS[: len(labels)], "split": "", "label": labels})
+    return pd.Series(split_images(images, np.asarray(cases), SplitDataSettings(**settings), True, by_class))
+
+
+def test_every_part_gets_every_class_and_a_split_that_had_them_stays():
+    labels = pd.Series(list("a" * 82 + "b" * 12 + "c" * 6))
+    cases, unchanged = np.arange(100) // 2, 0
+    for seed in range(40):
+        parts, plain = (by_class(labels, cases, flag, split_seed=seed) for flag in (True, False))
+        assert pd.crosstab(labels, parts).all(axis=None)
+        assert parts.value_counts().to_dict() == {"train": 64, "holdout": 20, "validation": 16}
+        assert (parts.groupby(cases).nunique() == 1).all()
+        assert parts.eq("holdout").equals(by_class(labels, cases, split_seed=seed, fold=1).eq("holdout"))
+        if pd.crosstab(labels, plain).all(axis=None):
+            assert parts.equals(plain)
+            unchanged += 1
+    assert 0 < unchanged < 40
+
+
+def test_a_class_of_one_or_two_cases_is_trained_on():
+    labels = pd.Series(list("a" * 27 + "bbc"))
+    for seed in range(30):
+        parts = by_class(labels, range(30), split_seed=seed)
+        assert set(labels[parts == "train"]) == {"a", "b", "c"}
+        assert parts[labels == "b"].nunique() == 2

@@ -7,10 +7,12 @@ from PIL import Image
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import load_dataset
+from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.twins.mark import is_marked, write_twin
-from lesion_agreement.data.twins.provenance import Fingerprints, Provenance
+from lesion_agreement.data.twins.provenance import Provenance
 from lesion_agreement.data.twins.training import add_twins
 from lesion_agreement.errors import UserError
 from tests.diagnosed_lesions import write_diagnosed
@@ -58,7 +60,7 @@ def write_folder(folder, seen, sources):
     for name in ids:
         write_twin(folder / f"{name}.png", np.full((24, 32, 3), 9, np.uint8), {"source_id": name})
     digests = [file_digest(folder / f"{name}.png") for name in ids]
-    Provenance(Fingerprints.of(seen), Fingerprints.of(sources), digests).write(folder)
+    Provenance(Seen.of(seen), Fingerprints.of(sources), digests).write(folder)
     table = pd.DataFrame({"image": ids + ".png", "label": sources.images["label"], "source_id": ids})
     table.to_csv(folder / "manifest.csv", index=False)
     return folder

@@ -27,7 +27,7 @@ def images(lesions, copies=1):
     )
 
 
-def write_run(study, seed, tests, skill=0.0, shift=0, learnt=("x",), notes=(), status="trained", **levels):
+def write_run(study, seed, tests, skill=0.0, shift=0, learnt=("x",), kept=(), status="trained", **levels):
     """Without `skill` its answers are noise, the same for all images of a lesion."""
     run = run_folder.RunFolder(study / "runs" / f"run{seed:02d}")
     run.path.mkdir(parents=True)
@@ -38,7 +38,7 @@ def write_run(study, seed, tests, skill=0.0, shift=0, learnt=("x",), notes=(), s
     table[[f"p_{name}" for name in CLASSES]] = odds / odds.sum(axis=1, keepdims=True)
     run.write_table("predictions", table.sample(frac=1, random_state=seed))
     run.write_table("split", pd.DataFrame({"image_id": list(learnt), "split": "train"}))
-    scored = {"digest": "", "synthetic": True, "conditionings": ["none"], "examples": {}, "left_out": notes}
+    scored = {"digest": "", "synthetic": True, "conditionings": ["none"], "examples": {}, "overlapping": kept}
     run.write_record(
         run_folder.RunRecord(
             status=status,
@@ -114,10 +114,7 @@ def test_a_class_that_a_stacker_never_saw_is_named(ensemble, tmp_path, caplog):
 @pytest.mark.parametrize("method", ["mean", "best"])
 def test_images_that_a_member_learnt_from_are_left_out(method, ensemble, tmp_path):
     other = images(range(100, 120))
-    kept = [
-        "Kept in test set other (data.overlap=keep), 2 images of lesions that are in both: i100_0, i101_0"
-    ]
-    write_run(tmp_path, 0, {"holdout": images(range(30)), "other": other}, notes=kept)
+    write_run(tmp_path, 0, {"holdout": images(range(30)), "other": other}, kept=["i100_0", "i101_0"])
     write_run(tmp_path, 1, {"holdout": images(range(10, 40)), "other": other}, learnt=["i5_0", "i29_0"])
     ensemble(method=method)
     used = pd.read_csv(tmp_path / "ensembles" / method / "predictions.csv")["image_id"]

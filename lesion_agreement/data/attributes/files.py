@@ -27,7 +27,7 @@ def find_attribute_files(roots: Sequence[Path]) -> pd.DataFrame:
     rows = find_rows(roots, "attributes", need_images=False)
     refuse_twins(rows)
     table = attribute_table(rows)
-    for column in "image", "group", "split", "synthetic":
+    for column in "image", "group", "split", "synthetic", "links":
         table[column] = [getattr(row, column) for row in rows]
     return table[(table[list(ATTRIBUTES)] != "").any(axis=1)].reset_index(drop=True)
 

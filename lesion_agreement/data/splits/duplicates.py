@@ -14,7 +14,7 @@ Hashes = NDArray[np.uint8]  # [n, 32]; zeros for an image that is flat or unknow
 Pairs = NDArray[np.intp]
 
 HASH_BYTES = 32
-_MAX_DISTANCE = 60  # of 256 bits
+_MAX_DISTANCE = 56  # of 256 bits
 
 # The index: each table sorts the images by 20 of the 64 bits of the lowest frequencies.
 _TABLES = 256

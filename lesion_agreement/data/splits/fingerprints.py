@@ -34,7 +34,7 @@ _CHANGED = re.compile(
     r"[ _(-]*\d*\)?)+",
     re.I,
 )
-_FROM_TABLES = ("patient", "lesion", "group")
+_FROM_TABLES = ("patient", "lesion", "lesion number", "group")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Fingerprints:
     @classmethod
     def of_table(cls, images: pd.DataFrame, pictures: Hashes | None = None) -> "Fingerprints":
         """From `image_id`, and those of `digest`, `group` and `links` that the table has."""
-        table = images.reindex(columns=["image_id", "digest", "group", "links"]).fillna("")
+        table = images.reindex(columns=["image_id", "digest", "group", "links"], fill_value="").fillna("")
         rows = table.to_numpy().tolist()
         stated = {_key(*link) for link in {link for *_, own in rows for link in own}}
         links = [
@@ -91,12 +91,17 @@ def _case_links(group: str, own: Sequence[Link], stated: set[int]) -> Iterator[L
     """A group may be what another data set calls a patient or a lesion, unless this one has its own."""
     yield from dict.fromkeys(("id", isic_id(name)) if kind == "image" else (kind, name) for kind, name in own)
     named = {kind: name for kind, name in own if kind in _FROM_TABLES}
-    if group and not named.keys() & {"group", "patient"} and plain(group) != plain(named.get("lesion", "")):
+    if "patient" in named:
+        return
+    lesion = named.get("lesion", "")
+    if "group" not in named and group and plain(group) != plain(lesion):  # all that is known, or inherited
         yield "group", named.setdefault("group", group)
-    if "group" in named and "patient" not in named:
-        for kind in ("patient",) if "lesion" in named else ("patient", "lesion"):
-            if _key(kind, named["group"]) not in stated:
-                yield kind, named["group"]
+    group = named.get("group", "")
+    if group and _key("patient", group) not in stated:
+        yield "patient", group
+    if name := lesion or group * (_key("lesion", group) not in stated):
+        # Lesions and patients may both be numbered from 1: a number is taken for the widest that is known.
+        yield "lesion number" if plain(name).isdigit() else "lesion", name
 
 
 def _key(kind: str, name: str) -> int:

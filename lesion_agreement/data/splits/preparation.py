@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
-from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.extra import usable_extra
+from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.rare_classes import check_classes
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
     NO_FILTERS,
@@ -52,6 +53,7 @@ class PreparedData:
     left_out: list[str]
     source_digest: str  # of the images that were split
     extra_name: str | None = None  # of data.extra
+    inherited: Seen = field(default_factory=Seen)  # by the models that made some of the training images
 
     @cached_property
     def digest(self) -> str:

@@ -1,79 +1,47 @@
-"""Which real images a generator saw and which its twins were made from, in a form that finds their copies."""
+"""Which real images the models behind a folder of twins saw, and which the twins were made from."""
 
-import io
-import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.errors import UserError
+from lesion_agreement.data.splits.fingerprints import Fingerprints
+from lesion_agreement.data.splits.seen import Seen, reading_arrays
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, PROVENANCE = "manifest.csv", "provenance.npz"
-
-_COLUMNS = ("image_id", "group", "digest")
-
-
-@dataclass(frozen=True)
-class Fingerprints:
-    """All that `leaks.find_cases` needs of a data set."""
-
-    images: pd.DataFrame  # image_id, group, digest
-    grey: NDArray[np.uint8]  # [n, 32, 32]; near copies are found by brightness alone
-
-    @classmethod
-    def of(cls, dataset: Dataset) -> "Fingerprints":
-        colored = dataset.thumbnails()
-        grey = cv2.cvtColor(colored.reshape(-1, *colored.shape[2:]), cv2.COLOR_RGB2GRAY)
-        return cls(dataset.images[list(_COLUMNS)], np.asarray(grey, np.uint8).reshape(colored.shape[:3]))
-
-    def thumbnails(self) -> NDArray[np.uint8]:
-        return self.grey[..., None].repeat(3, axis=-1)
-
-    def packed(self) -> NDArray[np.uint8]:
-        """The bytes of an .npz file, which a checkpoint can hold as a tensor."""
-        file = io.BytesIO()
-        texts = np.array(self.images.to_numpy().tolist(), str)
-        np.savez_compressed(file, texts=texts, grey=self.grey)
-        return np.frombuffer(file.getbuffer(), np.uint8)
-
-    @classmethod
-    def unpacked(cls, packed: NDArray[np.uint8]) -> "Fingerprints":
-        arrays = np.load(io.BytesIO(packed.tobytes()))
-        return cls(pd.DataFrame(arrays["texts"], columns=list(_COLUMNS), dtype=str), arrays["grey"])
 
 
 @dataclass(frozen=True)
 class Provenance:
     """`provenance.npz`, beside the twins' manifest. File i, by its digest, is the twin of source i."""
 
-    seen: Fingerprints
+    seen: Seen  # by the generator
     sources: Fingerprints
     twin_digests: list[str]
+    mask_models: Seen = field(default_factory=Seen)  # by the models that predicted its masks, or the sources'
 
     def write(self, folder: Path) -> None:
+        records = self.seen, Seen(self.sources), self.mask_models
+        seen, sources, models = (np.frombuffer(record.to_bytes(), np.uint8) for record in records)
         with replacing(folder / PROVENANCE) as partial, partial.open("wb") as file:
-            seen, sources = self.seen.packed(), self.sources.packed()
-            np.savez(file, format_version=FORMAT_VERSION, seen=seen, sources=sources, twins=self.twin_digests)
+            np.savez(
+                file,
+                format_version=FORMAT_VERSION,
+                seen=seen,
+                sources=sources,
+                mask_models=models,
+                twins=self.twin_digests,
+            )
 
     @classmethod
     def read(cls, folder: Path) -> "Provenance":
         path = folder / PROVENANCE
-        try:
-            with path.open("rb") as file, np.load(file) as arrays:
-                refuse_newer(path, int(arrays["format_version"]), FORMAT_VERSION)
-                seen, sources = (Fingerprints.unpacked(arrays[name]) for name in ("seen", "sources"))
-                return cls(seen, sources, arrays["twins"].tolist())
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise UserError(
-                f"{path} is missing or damaged. Without it nothing says which images the twins' generator "
-                "saw, so they cannot be used. Restore it, or make the twins again with "
-                "python -m lesion_agreement.synthesize."
-            ) from error
+        way_out = "Restore it, or make the twins again with python -m lesion_agreement.synthesize."
+        with reading_arrays(path, way_out), path.open("rb") as file, np.load(file) as arrays:
+            refuse_newer(path, version := int(arrays["format_version"]), FORMAT_VERSION)
+            seen, sources = (Seen.from_bytes(arrays[name], path) for name in ("seen", "sources"))
+            models = Seen.from_bytes(arrays["mask_models"], path) if version > 1 else Seen(complete=False)
+            return cls(seen, sources.images, arrays["twins"].tolist(), models)

@@ -14,9 +14,11 @@ from lesion_agreement.data.cache.arrays import ImageCache
 from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.problems import report_problems
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.splits.cases import Pictured, find_cases
+from lesion_agreement.data.splits.cases import CaseGraph
+from lesion_agreement.data.splits.fingerprints import FILE, NAME, Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings, shuffle_key
 from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OWN_TEST_SPLIT
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.errors import UserError, some_of
@@ -36,7 +38,10 @@ class _Offer(NamedTuple):
     """What one folder of twins means for a run."""
 
     manifest: Path
-    leaks: dict[str, list[str]]  # by part of the run: the images whose picture or lesion the generator saw
+    seen: Seen
+    # By part of the run: the images whose case the generator saw, and a model behind its masks.
+    leaks: dict[str, list[str]]
+    mask_leaks: dict[str, list[str]]
     source_rows: dict[str, int]  # by a twin's digest: its source's row in the pool, or -1 if not in training
 
 
@@ -54,7 +59,7 @@ def add_twins(
     """
     cache_dir = cache_dir.expanduser().absolute()
     offers = [_offer(manifest, data) for root in roots for manifest in _manifests(root.expanduser())]
-    clean = [offer for offer in offers if not offer.leaks]
+    clean = [offer for offer in offers if not offer.leaks and not offer.mask_leaks]
     if not clean:
         raise UserError(_leak_message(offers, data, settings))
     real = data.pool.images.loc[data.images["split"] == "train", "label"].value_counts()
@@ -66,7 +71,9 @@ def add_twins(
         if (present >= wanted).all():
             chosen = twins[twins.groupby("label").cumcount() < twins["label"].map(wanted)]
             log.info("Adding %d synthetic twins from %s to the training part.", len(chosen), offer.manifest)
-            return _with_twins(data, chosen, cache_dir)
+            if not offer.seen.complete:
+                log.warning("If any of their masks were predicted, what that model saw is not fully known.")
+            return replace(_with_twins(data, chosen, cache_dir), inherited=offer.seen)
         short = (f"{name} ({present[name]} of {wanted[name]})" for name in real.index[present < wanted])
         shortages.append(
             f"{offer.manifest} has too few twins of this run's training images: {some_of(short, 7)}."
@@ -95,26 +102,32 @@ def _manifests(root: Path) -> list[Path]:
 def _offer(manifest: Path, data: PreparedData) -> _Offer:
     provenance = Provenance.read(manifest.parent)
     tests = {name: test.dataset for name, test in data.test_sets.items()}
-    sets: list[Pictured] = [provenance.seen, provenance.sources, data.pool, *tests.values()]
-    bounds = np.cumsum([len(each.images) for each in sets])[:-1]
-    seen, source_cases, pool_cases, *test_cases = np.split(find_cases(sets), bounds)
+    records, own = (provenance.seen, provenance.mask_models), Fingerprints.of(data.pool)
+    graph = CaseGraph([*(record.images for record in records), provenance.sources, own, *tests.values()])
+    generator, mask_models, source_cases, pool_cases, *test_cases = graph.by_set()
 
-    pool = data.pool.images[["image_id", "digest"]].assign(case=pool_cases, row=range(len(pool_cases)))
+    pool = data.pool.images[["image_id"]].assign(
+        case=pool_cases, name=own.keys[:, NAME], file=own.keys[:, FILE], row=range(len(own))
+    )
     is_training = (data.images["split"] == "train").to_numpy()
     unseen = {"validation": pool[~is_training]}
     for (name, test), cases in zip(tests.items(), test_cases, strict=True):
         unseen[name if name == HOLDOUT else f"test set {name}"] = test.images.assign(case=cases)
-    leaks = {name: part.loc[part["case"].isin(seen), "image_id"].tolist() for name, part in unseen.items()}
+
+    def leaks(seen: np.ndarray) -> dict[str, list[str]]:
+        found = {name: part["image_id"][part["case"].isin(seen)].tolist() for name, part in unseen.items()}
+        return {name: ids for name, ids in found.items() if ids}
 
     # A source is known by its file's contents, or by its id where the run has a copy in another form.
     training = pool[is_training & ~pool["case"].isin(pd.concat(part["case"] for part in unseen.values()))]
-    sources = provenance.sources.images.assign(case=source_cases, twin=provenance.twin_digests)
-    keys = (["image_id", "case"], ["digest"])
+    sources = pd.DataFrame(provenance.sources.keys[:, [NAME, FILE]], columns=["name", "file"])
+    sources = sources.assign(case=source_cases, twin=provenance.twin_digests)
+    keys = (["name", "case"], ["file"])
     pairs = pd.concat(sources.merge(training, on=key)[["twin", "row"]] for key in keys).drop_duplicates(
         "twin"
     )
     source_rows = dict.fromkeys(provenance.twin_digests, -1) | dict(pairs.to_numpy().tolist())
-    return _Offer(manifest, {name: ids for name, ids in leaks.items() if ids}, source_rows)
+    return _Offer(manifest, records[0] | records[1], leaks(generator), leaks(mask_models), source_rows)
 
 
 def _twins(offer: _Offer, data: PreparedData, settings: SplitDataSettings, cache_dir: Path) -> pd.DataFrame:
@@ -157,11 +170,18 @@ def _with_twins(data: PreparedData, twins: pd.DataFrame, cache_dir: Path) -> Pre
 
 def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitDataSettings) -> str:
     lines = [
-        f"The generator of {offer.manifest.parent} saw images or lesions that this run must not learn from: "
-        + "; ".join(f"{len(ids)} of {part} ({some_of(ids, 3)})" for part, ids in offer.leaks.items())
+        f"{model} of {offer.manifest.parent} saw images or lesions that this run must not learn from: "
+        + "; ".join(f"{len(ids)} of {part} ({some_of(ids, 3)})" for part, ids in leaks.items())
         + "."
         for offer in offers
+        for model, leaks in (
+            ("The generator", offer.leaks),
+            ("A model that predicted masks", offer.mask_leaks),
+        )
+        if leaks
     ]
+    if any(offer.mask_leaks for offer in offers):
+        lines.append("Predict the masks again, with a model that was trained and validated without these.")
     study = f"outputs/generator-split{settings.split_seed}-fold{settings.fold}"
     keys = _keys(settings, SplitDataSettings.model_fields.keys() - _SIZES)
     tests = [name for name in data.test_sets if settings.root and name not in (HOLDOUT, OWN_TEST_SPLIT)]

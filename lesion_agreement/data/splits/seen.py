@@ -1,0 +1,140 @@
+"""The record of which images a model has seen, in its checkpoint and beside its predictions."""
+
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.attributes.files import ATTRIBUTES
+from lesion_agreement.data.cache.digests import file_digest
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.pixels.reading import THUMBNAIL_SIZE, read_image
+from lesion_agreement.data.problems import BadFile
+from lesion_agreement.data.splits.cases import CaseGraph
+from lesion_agreement.data.splits.duplicates import HASH_BYTES, Hashes, perceptual_hashes
+from lesion_agreement.data.splits.fingerprints import NAME, ORIGINAL, Fingerprints
+from lesion_agreement.errors import UserError
+from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.io.ledger import writers
+from lesion_agreement.parallel import on_all_cores
+
+FORMAT_VERSION = 1
+SEEN_FILE = ".seen-{}.npz"  # by task, as one folder may hold the predictions of all three
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Models and their data combine with `|`. `Seen()` has seen nothing."""
+
+    images: Fingerprints = field(default_factory=lambda: Fingerprints.of_table(pd.DataFrame()))
+    complete: bool = True  # false where images are unknown, or known only by name
+    # Beside predictions: whether each predicted image is of a seen case, by its id.
+    predicted: Mapping[str, bool] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Seen":
+        return cls(Fingerprints.of(dataset))
+
+    @classmethod
+    def by_name(cls, images: pd.DataFrame) -> "Seen":
+        """Where the pictures are not at hand, every image with one of these ids counts as seen."""
+        known = Fingerprints.of_table(images)
+        known.keys[:, ORIGINAL], known.keys[:, NAME] = known.keys[:, NAME], 0
+        return cls(Fingerprints(known.keys, known.pictures), complete=False)
+
+    def __or__(self, other: "Seen") -> "Seen":
+        both = Fingerprints.joined([self.images, other.images])
+        rows = np.unique(np.hstack([both.pictures.view(np.uint64), both.keys]), axis=0)
+        pictures, keys = (part.copy() for part in np.hsplit(rows, [HASH_BYTES // 8]))
+        return Seen(Fingerprints(keys, pictures.view(np.uint8)), self.complete and other.complete)
+
+    def with_predicted(self, images: Mapping[str, str], earlier: "Seen | None") -> "Seen":
+        """For the predictions of `images` (paths by id), which join those of an `earlier` command.
+
+        The truth may come without pictures, so these are compared now.
+        """
+        table = pd.DataFrame(list(images.items()), columns=["image_id", "image"])
+        cases, seen = CaseGraph([fingerprints_of_files(table), self.images]).by_set()
+        found = dict(zip(images, np.isin(cases, seen).tolist(), strict=True))
+        same_model = earlier and np.array_equal(earlier.images.keys, self.images.keys)
+        return replace(self, predicted={**(earlier.predicted if earlier and same_model else {}), **found})
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        np.savez_compressed(
+            file,
+            format_version=FORMAT_VERSION,
+            keys=self.images.keys,
+            pictures=self.images.pictures,
+            complete=self.complete,
+            predicted=np.array(list(self.predicted), str),
+            found=np.array(list(self.predicted.values()), bool),
+        )
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, contents: Any, path: Path) -> "Seen":
+        """`contents` is a buffer from the file `path`."""
+        with reading_arrays(path, "Restore it, or repeat the command that wrote it."):
+            arrays = np.load(io.BytesIO(contents))
+            if "grey" in arrays:  # up to 0.2.0, a generator kept names and thumbnails
+                names = pd.DataFrame(arrays["texts"], columns=["image_id", "group", "digest"])
+                pictures = perceptual_hashes(arrays["grey"][..., None].repeat(3, axis=-1))
+                return cls(Fingerprints.of_table(names, pictures))
+            refuse_newer(path, int(arrays["format_version"]), FORMAT_VERSION)
+            predicted = dict(zip(arrays["predicted"].tolist(), arrays["found"].tolist(), strict=True))
+            return cls(Fingerprints(arrays["keys"], arrays["pictures"]), bool(arrays["complete"]), predicted)
+
+
+@contextmanager
+def reading_arrays(path: Path, way_out: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(
+            f"{path} is missing or damaged, so nothing says which images its model saw. {way_out}"
+        ) from error
+
+
+def read_seen(folder: Path, task: str) -> Seen | None:
+    """What the model behind a folder's predictions has seen, if the folder says so."""
+    path = folder / SEEN_FILE.format(task)
+    return Seen.from_bytes(path.read_bytes(), path) if path.is_file() else None
+
+
+def seen_behind_masks(dataset: Dataset) -> Seen:
+    """What the models have seen that predicted some of a data set's lesion masks and attribute masks."""
+    attributes = dataset.images.reindex(columns=ATTRIBUTES, fill_value="").to_numpy().ravel()
+    paths: dict[str, Iterable[str]] = {"segmentation": dataset.masks["path"], "attributes": attributes}
+    seen = Seen()
+    for task, files in paths.items():
+        used = {os.path.split(path) for path in files if path}
+        for folder in {folder for folder, _ in used}:
+            if record := read_seen(Path(folder), task):
+                seen |= record
+            elif any(
+                by == "predict" and (folder, name) in used for name, by in writers(Path(folder)).items()
+            ):
+                seen |= Seen(complete=False)
+    return seen
+
+
+def fingerprints_of_files(images: pd.DataFrame) -> Fingerprints:
+    """Of a table with the paths in `image`. An image without a readable file is known by its names."""
+
+    def read(path: str) -> tuple[str, Hashes]:
+        if path:
+            with suppress(BadFile):
+                return file_digest(path), perceptual_hashes(read_image(path, THUMBNAIL_SIZE).thumbnail[None])
+        return "", np.zeros((1, HASH_BYTES), np.uint8)
+
+    digests, pictures = zip(*on_all_cores(read, images["image"].tolist(), "Recognising images"), strict=True)
+    return Fingerprints.of_table(images.assign(digest=digests), np.concatenate(pictures))
