@@ -33,7 +33,7 @@ def test_lesions_without_patients(command):
 
 def test_patient_letter_case(command):
     two_sets("image_id,patient_id", "P{}", "image_id,patient_id", "p{}")
-    with pytest.raises(SystemExit, match=r"(?s)6 of the images.*x53 ~ x3 \(patient p3"):
+    with pytest.raises(SystemExit, match=r"(?s)6 of the images.*x53 ~ x3 \(patient p3\)"):
         command("train", "data.root=a", "+test_sets.t=b")
 
 
@@ -45,8 +45,8 @@ def test_augmented_copies(command, clue):
         for copy, pixels in enumerate(
             changed if clue == "picture" else [source, source[20:], source[:, 25:]]
         ):
-            name = f"x{n}_jpg.rf.{copy:032x}" if clue == "name" else f"x{n}_{copy}"
-            write(f"d/{('benign', 'malignant')[n % 2]}/{name}.jpg", pixels)
+            name = f"x{n}_jpg.rf.{copy:032x}.jpg" if clue == "name" else f"x{n}_{copy}.png"
+            write(f"d/{('benign', 'malignant')[n % 2]}/{name}", pixels)
     command("train", "task=diagnosis", "data.root=d", "output_dir=study")
     split = parts()
     assert (len(split), split.nunique()) == (36, 3)
@@ -114,7 +114,7 @@ def test_seen_images_are_known_under_any_name_and_without_pictures(command):
 
 def test_a_seen_patient_is_found_though_the_checkpoint_names_nobody(command):
     two_sets("image_id,patient_id", "Miller{}", "image_id,patient_id", "MILLER{}")
-    for seed in 0, 1:
+    for seed in 0, 2:
         command("train", "data.root=a", f"data.split_seed={seed}", f"output_dir=study{seed}")
     command("predict", "checkpoint=study0", "images=b", "output_dir=p")
     with pytest.raises(SystemExit, match=r"(?s)5 of the 6.*x5\d \(patient MILLER\d"):
@@ -123,8 +123,8 @@ def test_a_seen_patient_is_found_though_the_checkpoint_names_nobody(command):
         assert not any(b"iller" in arrays[name].tobytes().replace(b"\0", b"").lower() for name in arrays)
         assert arrays["pictures"].shape == (5, 32)
 
-    assert not parts("study0").eq("holdout").equals(parts("study1").eq("holdout"))
-    command("predict", "checkpoint=[study0,study1]", "images=b", "output_dir=both")
+    assert not parts("study0").eq("holdout").equals(parts("study2").eq("holdout"))
+    command("predict", "checkpoint=[study0,study2]", "images=b", "output_dir=both")
     with pytest.raises(SystemExit, match="6 of the 6"):
         command("evaluate", "predictions=both", "data.root=b")
 
@@ -160,6 +160,8 @@ def test_twins_check_the_model_behind_their_masks(command):
         write_data("segmentation", name, numbers)
         command("train", f"data.root={name}", f"output_dir={name}_model")
         command("predict", f"checkpoint={name}_model", "images=d", f"output_dir={name}_masks")
+        for n in range(10):  # an untrained network's masks are noise
+            write(f"{name}_masks/x{n}_segmentation.png", outline(n))
         roots = f"data.root=[d,{name}_masks]"
         command("train", "task=synthesis", roots, "model.width=4", f"output_dir={name}_generator")
         command("synthesize", f"checkpoint={name}_generator", roots, f"output_dir={name}_twins")

@@ -42,7 +42,7 @@ def test_what_joins_images_of_two_data_sets(one, other, reason):
     found = graph([one], [other])
     assert (found.cases[0] == found.cases[1]) == bool(reason)
     if reason:
-        assert found.nearest(0, [1])[1].casefold().startswith(reason.casefold()[:9])
+        assert found.nearest(0, [1])[1] == reason
 
 
 def test_a_group_and_a_lesion_of_one_data_set_may_share_a_number():

@@ -97,6 +97,7 @@ def test_each_choice_is_applied_and_recorded(prepare, leaky, other_lesions, over
         tested,
     )
     assert overlap in data.test_sets["clinic"].left_out[0]
+    assert bool(data.test_sets["clinic"].overlapping) == (overlap == "keep")
     assert parts(data).items() <= parts(prepare(tests={"other": other_lesions})).items()
 
 

@@ -41,6 +41,19 @@ def test_a_record_keeps_every_value(study):
         assert stored.items() <= record.items()
 
 
+def test_an_overlap_that_only_a_sentence_named_becomes_a_list(study):
+    run = run_folders(study)[0]
+    stored = json.loads((run.path / "run.json").read_text())
+    name, test = next(iter(stored["test_sets"].items()))
+    test["left_out"] = [
+        "Skipped c.jpg: is missing",
+        "Kept in test set t (data.overlap=keep), 2 images of lesions or patients that are in both the "
+        "training data and test set t: a, b 1",
+    ]
+    (run.path / "run.json").write_text(json.dumps(stored | {"format_version": 2}))
+    assert run.read_record().test_sets[name].overlapping == ["a", "b 1"]
+
+
 def test_its_runs_give_the_results_that_they_gave_then(study, tmp_path):
     command("analyze", f"study={study}", f"output_dir={tmp_path / 'now'}")
     for name in "results.csv", "anova.csv":

@@ -50,13 +50,14 @@ class CaseGraph:
         order, previous = breadth_first_order(self._graph, image, directed=False)
         partner = node = order[np.isin(order, among)][0]
         first, second, _ = self._edges
-        reasons: list[str] = []
+        reasons: dict[int, str] = {}  # both edges of a key give one reason
         while node != image:
             ends = node, previous[node]
-            edges = self._edges[:, np.isin(first, ends) & np.isin(second, ends)]
-            reasons += filter(None, [self._reason(*edges[:, 0])])
+            edge = self._edges[:, np.isin(first, ends) & np.isin(second, ends)][:, 0]
+            step = edge[1] if edge[1] >= len(self.cases) else node
+            reasons[step] = self._reason(*edge) or reasons.get(step, "")
             node = previous[node]
-        return partner, ", then ".join(dict.fromkeys(reversed(reasons)))
+        return partner, ", then ".join(dict.fromkeys(filter(None, reversed(reasons.values()))))
 
     def _find_edges(self, copies_only: bool) -> Iterator[tuple[Rows, Rows, Rows | int]]:
         """From an image to another, or to a further node that stands for a key or a group; and why."""
