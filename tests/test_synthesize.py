@@ -11,12 +11,12 @@ import pytest
 import torch
 from PIL import Image
 
+from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.training import epochs
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
-from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from tests.diagnosed_lesions import write_diagnosed
 from tests.faults.commands import visible_files
 

@@ -114,7 +114,7 @@ def test_seen_images_are_known_under_any_name_and_without_pictures(command):
 
 def test_a_seen_patient_is_found_though_the_checkpoint_names_nobody(command):
     two_sets("image_id,patient_id", "Miller{}", "image_id,patient_id", "MILLER{}")
-    for seed in 0, 2:
+    for seed in 0, 3:
         command("train", "data.root=a", f"data.split_seed={seed}", f"output_dir=study{seed}")
     command("predict", "checkpoint=study0", "images=b", "output_dir=p")
     with pytest.raises(SystemExit, match=r"(?s)5 of the 6.*x5\d \(patient MILLER\d"):
@@ -123,8 +123,8 @@ def test_a_seen_patient_is_found_though_the_checkpoint_names_nobody(command):
         assert not any(b"iller" in arrays[name].tobytes().replace(b"\0", b"").lower() for name in arrays)
         assert arrays["pictures"].shape == (5, 32)
 
-    assert not parts("study0").eq("holdout").equals(parts("study2").eq("holdout"))
-    command("predict", "checkpoint=[study0,study2]", "images=b", "output_dir=both")
+    assert not parts("study0").eq("holdout").equals(parts("study3").eq("holdout"))
+    command("predict", "checkpoint=[study0,study3]", "images=b", "output_dir=both")
     with pytest.raises(SystemExit, match="6 of the 6"):
         command("evaluate", "predictions=both", "data.root=b")
 
