@@ -213,8 +213,10 @@ def test_other_twins_take_the_place_of_the_last_but_of_nothing_else(command, gen
     keys = f"checkpoint={generator.path}", f"output_dir={folder}"
     command("synthesize", *keys, "part=all")
     assert visible_files(folder).keys() > visible_files(twins).keys()
+    (folder / ".outputs.json").rename(folder / ".twins")  # as 0.2.0 marked them
     command("synthesize", *keys)
     assert visible_files(folder) == visible_files(twins)
+    assert list(folder.glob(".replaced/*/images/*_synthetic.png"))
     (folder / "manifest.csv").write_text("with a twin dropped")
     with pytest.raises(SystemExit, match=r"changed since synthesize wrote them: manifest\.csv"):
         command("synthesize", *keys)

@@ -11,7 +11,7 @@ from lesion_agreement.io.format_versions import refuse_newer
 
 FORMAT_VERSION = 1
 LEDGER = ".outputs.json"
-_PREDICTION_LEDGER = ".predicted.jsonl"  # up to 0.2.0
+_PREDICTION_LEDGER, _TWINS_MARKER = ".predicted.jsonl", ".twins"  # up to 0.2.0
 
 
 class Entry(NamedTuple):
@@ -76,9 +76,8 @@ _OF_EARLIER_RELEASES = (
     ),
     _Unlisted("suspects", "suspects.csv", b"mask_digest", "suspects.csv"),
     _Unlisted(
-        *("synthesize", ".twins", b""),
-        ".twins manifest.csv provenance.npz sheet.jpg "
-        "images/*_synthetic.png masks/*_synthetic_segmentation.png",
+        *("synthesize", _TWINS_MARKER, b""),
+        "manifest.csv provenance.npz sheet.jpg images/*_synthetic.png masks/*_synthetic_segmentation.png",
     ),
     _Unlisted(
         "download", "multi.csv", b"id,image,mask,annotator,tool,skill", "multi.csv test.csv manifest.csv"
@@ -126,8 +125,8 @@ def read_ledger(folder: Path, command: str = "") -> dict[str, Entry]:
 def write_ledger(folder: Path, entries: Mapping[str, Entry]) -> None:
     stored = {"format_version": FORMAT_VERSION, "files": dict(sorted(entries.items()))}
     write_bytes(folder / LEDGER, json.dumps(stored).encode())
-    for prefix in _earlier_ledgers(folder):
-        (folder / prefix / _PREDICTION_LEDGER).unlink(missing_ok=True)
+    for name in (_TWINS_MARKER, *(prefix + _PREDICTION_LEDGER for prefix in _earlier_ledgers(folder))):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _earlier_ledgers(folder: Path) -> dict[str, str]:
