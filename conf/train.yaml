@@ -12,6 +12,7 @@ defaults:
 
 output_dir: null # the study folder; null: outputs/<experiment, else the data's name>
 dry_run: false
+jobs: auto # runs at once on this machine
 seed: 0
 test_sets: {}
 

@@ -17,8 +17,8 @@ from lesion_agreement.data.pixels.reading import opened, orientation_of
 from lesion_agreement.data.prediction_folder import png_bytes, prediction_outputs
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.training.device import choose_device
 from lesion_agreement.training.prediction import (
-    choose_device,
     for_each_image,
     model_identity,
     report_unreadable,

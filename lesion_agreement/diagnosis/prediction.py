@@ -21,10 +21,10 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import escape_cell
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.device import choose_device
 from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 from lesion_agreement.training.prediction import (
-    choose_device,
     model_identity,
     report_unreadable,
     seen_by_all,

@@ -18,8 +18,8 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
+from lesion_agreement.training.device import choose_device
 from lesion_agreement.training.ensembles import find_checkpoints
-from lesion_agreement.training.prediction import choose_device
 from lesion_agreement.training.settings import Accelerator
 
 AnyPath = str | PathLike[str]

@@ -1,16 +1,87 @@
-"""The device of a training, and the precision and loader that suit it."""
+"""The device of a network, and the precision and loader that suit it. Imports no Lightning, which is slow."""
 
+import logging
+import os
+import re
+import signal
+import threading
 from dataclasses import dataclass
 
 import torch
-from pytorch_lightning.utilities import suggested_max_num_workers
+from joblib import cpu_count
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from lesion_agreement.training.prediction import choose_device, cpu_has_bfloat16
-from lesion_agreement.training.settings import Precision, TrainerSettings
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.settings import Accelerator, Precision, TrainerSettings
+
+log = logging.getLogger(__name__)
 
 _MAX_WORKERS = 8
 _FIRST_WITH_BFLOAT16 = (8, 0)  # Ampere; older cards only emulate it, slowly
+_RESERVATIONS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES")  # Ray sets the last
+_OTHER_BUILD = "from https://pytorch.org/get-started/locally"
+
+
+def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
+    """`auto` takes the CPU only where no GPU was reserved, and says so if that leaves a card unused."""
+    if accelerator == "cpu":
+        return "cpu"
+    if not (obstacle := _obstacle_to_gpu()):
+        return "cuda"
+    reserved = [name for name in _RESERVATIONS if os.environ.get(name, "") not in ("", "-1", "NoDevFiles")]
+    if accelerator == "gpu" or reserved:
+        asked = f"{key}=gpu" if accelerator == "gpu" else f"{reserved[0]} reserves a GPU"
+        raise UserError(f"{asked}, but {obstacle} To use the CPU, give {key}=cpu.")
+    if torch.cuda.device_count():
+        log.warning("Using the CPU, because %s", obstacle)
+    return "cpu"
+
+
+def _obstacle_to_gpu() -> str | None:
+    build = f"PyTorch {torch.__version__}"
+    if not torch.cuda.is_available():
+        if not torch.backends.cuda.is_built():
+            return f"{build} sees no CUDA GPU, as it was built without CUDA. Install a build {_OTHER_BUILD}."
+        if not torch.cuda.device_count():  # which counts cards even if their driver is too old
+            return f"{build} sees no CUDA GPU here. Check that nvidia-smi lists one."
+        return (
+            f"{build} cannot start CUDA {torch.version.cuda} with this machine's driver. Update the driver, "
+            f"or install a build for the CUDA version that nvidia-smi shows, {_OTHER_BUILD}."
+        )
+    major, minor = torch.cuda.get_device_capability()
+    card, built = 10 * major + minor, re.findall(r"(sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    # Binary code runs on the later cards of its generation, and intermediate code on all later cards.
+    if not built or any(int(a) <= card and (kind == "compute" or int(a) // 10 == major) for kind, a in built):
+        return None
+    wanted = "CUDA 12.6 (cu126)" if card < min(int(a) for _, a in built) else "the newest CUDA"
+    return (
+        f"{build} has no code for the {torch.cuda.get_device_name()} (sm_{card}). "
+        f"Install a build for {wanted} {_OTHER_BUILD}."
+    )
+
+
+def cpu_has_bfloat16() -> bool:
+    """With these instructions a network takes about half the time; without them bfloat16 is far slower."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def loader_workers(cores: int) -> int:
+    """How many feed a GPU. One core is the training's own."""
+    return min(_MAX_WORKERS, max(1, cores - 1))
+
+
+def leave_signals_to_parent(_worker: int) -> None:
+    """Slurm signals every process of a job. A loader worker that died first would fail the run."""
+    if not hasattr(signal, "sigwaitinfo"):  # no Linux, and so no Slurm
+        return
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2})
+
+    def end_when_parent_asks() -> None:
+        while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+            pass
+        os._exit(0)
+
+    threading.Thread(target=end_when_parent_asks, daemon=True).start()
 
 
 @dataclass(frozen=True)
@@ -24,7 +95,7 @@ class Device:
         best: Precision
         if choose_device(trainer.accelerator, "trainer.accelerator") == "cuda":
             best = "bf16-mixed" if torch.cuda.get_device_capability() >= _FIRST_WITH_BFLOAT16 else "16-mixed"
-            kind, workers = "cuda", min(_MAX_WORKERS, suggested_max_num_workers(1))
+            kind, workers = "cuda", loader_workers(cpu_count())
         else:
             # Workers would take cores from the network, which is the slow part here.
             kind, workers, best = "cpu", 0, "bf16-mixed" if cpu_has_bfloat16() else "32-true"
@@ -45,6 +116,7 @@ class Device:
             sampler=sampler,
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,
+            worker_init_fn=leave_signals_to_parent,
             pin_memory=self.type == "cuda",
             # Without its own generator a loader draws from the one that dropout uses.
             generator=torch.Generator(),

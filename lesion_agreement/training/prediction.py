@@ -18,22 +18,10 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.checkpoints import seen_by
-from lesion_agreement.training.settings import Accelerator
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-
-
-def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
-    if accelerator == "gpu" and not torch.cuda.is_available():
-        raise UserError(f"{key}=gpu, but PyTorch sees no CUDA GPU here.")
-    return "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
-
-
-def cpu_has_bfloat16() -> bool:
-    """With these instructions a network takes about half the time; without them bfloat16 is far slower."""
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def model_identity(checkpoints: Sequence[Path], **options: object) -> str:

@@ -13,7 +13,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.settings import Settings
 from lesion_agreement.study.run_folder import Level, Table
-from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
+from lesion_agreement.training.settings import Jobs, OptimizerSettings, TrainerSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +60,7 @@ class RunSettings(Settings):
     output_dir: Path | None = None
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
     dry_run: bool = False
+    jobs: Jobs = "auto"
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
         """Jobs that agree in `task`, `data`, `test_sets` and `cache_dir` share the result."""
@@ -95,7 +96,7 @@ class RunSettings(Settings):
     def without_effect(self) -> set[str]:
         """Dotted keys, and whole groups, that stay out of the run's name."""
         keys = {"test_sets", "outcome", "experiment", "encoders", "logger", "output_dir", "cache_dir"}
-        keys |= {"dry_run", "model.name", "data.num_workers"}
+        keys |= {"dry_run", "jobs", "model.name", "data.num_workers"}
         keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}
         keys |= {f"trainer.{key}" for key in ("accelerator", "devices", "compile", "cuda_graphs")}
         if self.trainer.precision == "auto":

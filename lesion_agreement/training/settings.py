@@ -1,14 +1,23 @@
 """The `trainer.*` and `optimizer.*` keys. Imports no torch, so that a mistake is reported at once."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from lesion_agreement.settings import Settings
 
 Accelerator = Literal["auto", "cpu", "gpu"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 Schedule = Literal["constant", "cosine", "cyclic", "step", "linear", "plateau"]
+
+
+def _runs_at_once(jobs: object) -> object:
+    if jobs != "auto" and not (type(jobs) is int and jobs > 0):
+        raise ValueError("give auto, or the number of runs to train at once")
+    return jobs
+
+
+Jobs = Annotated[int | Literal["auto"], BeforeValidator(_runs_at_once)]
 
 
 class TrainerSettings(Settings):
@@ -26,8 +35,8 @@ class TrainerSettings(Settings):
     def _one_device(cls, devices: object) -> int:
         if devices != 1:
             raise ValueError(
-                "one training uses one device. Spread a sweep over several with launcher=ray or "
-                "launcher=slurm, or pick a GPU with CUDA_VISIBLE_DEVICES"
+                "one training uses one device. jobs=auto spreads a sweep over this machine's GPUs, "
+                "launcher=ray or launcher=slurm over several machines, and CUDA_VISIBLE_DEVICES picks a GPU"
             )
         return 1
 

@@ -12,8 +12,20 @@ from lesion_agreement.training.optimizers import (
 )
 from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
 
+CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "sm_120"]
 
-def choose(monkeypatch, capability, cpu_bfloat16=False, **settings):
+
+@pytest.fixture(autouse=True)
+def no_reservation(monkeypatch):
+    for name in ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def choose(monkeypatch, capability, cpu_bfloat16=False, cards=0, built=CUDA_13, **settings):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: bool(built))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: cards)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "card")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": cpu_bfloat16})
@@ -34,6 +46,41 @@ def test_a_gpu_that_is_not_there_is_an_error(monkeypatch):
     assert choose(monkeypatch, (9, 0), accelerator="cpu").type == "cpu"
     with pytest.raises(UserError, match="no CUDA GPU"):
         choose(monkeypatch, None, accelerator="gpu")
+
+
+@pytest.mark.parametrize("name", ["SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES"])
+def test_a_job_that_reserved_a_gpu_does_not_fall_back_to_the_cpu(monkeypatch, name):
+    monkeypatch.setenv(name, "0")
+    with pytest.raises(UserError, match=f"{name} reserves a GPU.*nvidia-smi.*trainer.accelerator=cpu"):
+        choose(monkeypatch, None)
+    with pytest.raises(UserError, match="built without CUDA"):
+        choose(monkeypatch, None, built=[])
+    assert choose(monkeypatch, None, accelerator="cpu").type == "cpu"
+
+
+@pytest.mark.parametrize("hidden", ["", "-1", "NoDevFiles"])
+def test_hidden_cards_are_no_reservation(monkeypatch, caplog, hidden):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
+    assert choose(monkeypatch, None).type == "cpu"
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("capability", "way_out"),
+    [(None, "Update the driver"), ((7, 0), "cu126"), ((6, 1), "cu126"), ((13, 0), "newest CUDA")],
+)
+def test_a_card_that_torch_cannot_drive_is_named_with_the_way_out(monkeypatch, caplog, capability, way_out):
+    assert choose(monkeypatch, capability, cards=1).type == "cpu"
+    assert way_out in caplog.text
+    with pytest.raises(UserError, match=way_out):
+        choose(monkeypatch, capability, cards=1, accelerator="gpu")
+
+
+@pytest.mark.parametrize(
+    ("capability", "built"), [((8, 9), CUDA_13), ((13, 0), [*CUDA_13, "compute_120"]), ((9, 4), ["gfx942"])]
+)
+def test_a_card_needs_no_code_of_its_very_own(monkeypatch, capability, built):
+    assert choose(monkeypatch, capability, built=built).type == "cuda"
 
 
 def test_the_optimiser_is_fused_and_its_rate_warms_up_then_falls():
