@@ -21,7 +21,7 @@ from tqdm import trange
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.splits.duplicates import near_duplicates
+from lesion_agreement.data.splits.cases import find_cases
 
 REPEATS = 5
 
@@ -67,9 +67,7 @@ def set_up(root: Path, cache_dir: Path, size: int = 256) -> None:
 
 
 def search(root: Path, cache_dir: Path, size: int) -> None:
-    near_duplicates(
-        load_dataset(DataSettings(root=(root,), size=size, mask_size=size), cache_dir).thumbnails()
-    )
+    find_cases([load_dataset(DataSettings(root=(root,), size=size, mask_size=size), cache_dir)])
 
 
 def report_first_pass(root: Path) -> None:
@@ -118,7 +116,7 @@ def report_growth(counts: list[int]) -> None:
     print(f"From {counts[0]:,} to {counts[1]:,} synthetic images; linear is {counts[1] / counts[0]:g}x")
     for name, (few, many) in costs.items():
         print(
-            f"  {name:28} {few.wall:6.1f} s to {many.wall:6.1f} s ({many.wall / few.wall:.1f}x), "
+            f"  {name:28} {few.cpu:6.2f} s to {many.cpu:6.2f} s CPU ({many.cpu / few.cpu:.1f}x), "
             f"{few.megabytes:5.0f} MB to {many.megabytes:5.0f} MB "
             f"({many.megabytes / max(few.megabytes, 1):.1f}x)"
         )

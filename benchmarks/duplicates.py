@@ -1,38 +1,57 @@
 """Both errors of the duplicate search, and its cost: `python -m benchmarks.duplicates --data ../shared/data`.
 
-The thresholds were chosen on the images with even ISIC numbers, so copies are made of odd ones.
+The limit was chosen on the images with even ISIC numbers, so copies are made of odd ones.
 """
 
 import argparse
 import time
 import tracemalloc
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Callable, Sequence
+from operator import methodcaller
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from PIL import Image
-from PIL.Image import Resampling
+from PIL import Image, ImageEnhance, ImageOps
+from PIL.Image import Resampling, Transpose
 from tqdm import tqdm
 
 from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.splits.duplicates import near_duplicates
 
 REDUCED_SETS = ("isic_multi", "isic_single", "isic_test")
-COPIES = (  # the new size (None keeps it), the filter, the JPEG quality
-    (None, Resampling.NEAREST, 75),
-    (None, Resampling.NEAREST, 30),
-    (None, Resampling.NEAREST, 15),
-    ((400, 300), Resampling.BICUBIC, 75),
-    ((224, 224), Resampling.BILINEAR, 75),
-    ((128, 128), Resampling.NEAREST, 75),
-    ((100, 75), Resampling.BILINEAR, 50),
-    ((64, 64), Resampling.LANCZOS, 75),
-)
+Change = Callable[[Image.Image], Image.Image]
+
+
+def resized(width: int, height: int, resampling: Resampling) -> Change:
+    return lambda image: image.resize((width, height), resampling)
+
+
+def brightened(gain: float) -> Change:
+    return lambda image: ImageEnhance.Brightness(image).enhance(gain)
+
+
+def cropped(share: float, left: float) -> Change:
+    """Cut `share` of the width and of the height, `left` of that at the left and the top."""
+    corners = np.array([left, left, left - 1, left - 1]) * share + (0, 0, 1, 1)
+    return lambda image: image.crop((corners * (image.size * 2)).tolist())
+
+
+COPIES: dict[str, tuple[Change, int]] = {  # with the JPEG quality
+    **{f"quality {quality}": (Image.Image.copy, quality) for quality in (75, 30, 15)},
+    "400x300": (resized(400, 300, Resampling.BICUBIC), 75),
+    "224x224": (resized(224, 224, Resampling.BILINEAR), 75),
+    "128x128, nearest": (resized(128, 128, Resampling.NEAREST), 75),
+    "100x75, quality 50": (resized(100, 75, Resampling.BILINEAR), 50),
+    "64x64": (resized(64, 64, Resampling.LANCZOS), 75),
+    **{turn.name.lower(): (methodcaller("transpose", turn), 75) for turn in Transpose},
+    **{f"brightness x{gain}": (brightened(gain), 75) for gain in (0.7, 1.2, 1.4)},
+    "mirrored, brightness x1.2": (lambda image: brightened(1.2)(ImageOps.mirror(image)), 75),
+    **{f"cropped by {share:.0%}, evenly": (cropped(share, 0.5), 75) for share in (0.02, 0.05, 0.1)},
+    "cropped by 5%, at two sides": (cropped(0.05, 0), 75),
+}
 
 
 def thumbnail(path: Path) -> NDArray[np.uint8]:
@@ -59,7 +78,7 @@ def report_false_joins(paths: Sequence[Path], pictures: NDArray[np.uint8], metad
     pairs = near_duplicates(pictures)
     wrong = [(i, j) for i, j in pairs if lesions.iloc[i] != lesions.iloc[j]]
     print(
-        f"Pairs of different lesions joined among {len(paths):,} HAM10000 images: {len(wrong)} "
+        f"Pairs with different lesion ids joined among {len(paths):,} HAM10000 images: {len(wrong)} "
         f"(and {len(pairs) - len(wrong)} pairs of one lesion)"
     )
     for i, j in wrong:
@@ -71,26 +90,19 @@ def report_made_copies(paths: Sequence[Path]) -> None:
     print(f"Copies found, of {len(paths):,} images with odd numbers:")
     with TemporaryDirectory() as folder:
         copy = Path(folder) / "copy.jpg"
-        for size, resampling, quality in COPIES:
+        for name, (change, quality) in COPIES.items():
             copies = []
             for path in tqdm(paths, "Copying", leave=False, disable=None):
                 with Image.open(path) as image:
-                    image.resize(size or image.size, resampling).save(copy, quality=quality)
+                    change(image).save(copy, quality=quality)
                 copies.append(thumbnail(copy))
             first, second = near_duplicates(np.concatenate([originals, copies])).T
-            change = f"{size[0]}x{size[1]}, {resampling.name.lower()}" if size else "same size"
-            print(f"  {change}, quality {quality}: {np.count_nonzero(second - first == len(paths)):,}")
+            print(f"  {name}: {np.count_nonzero(second - first == len(paths)):,}")
 
 
 def report_growth(pictures: NDArray[np.uint8]) -> None:
-    """Turned, mirrored and darkened images stand in for 100,000 different ones."""
-    turned = [
-        np.rot90(pictures[:10_000, ::step], turns, axes=(1, 2)) for step, turns in product((1, -1), range(4))
-    ]
-    darkened = [
-        cv2.convertScaleAbs(part.reshape(-1, 96), alpha=0.85).reshape(part.shape) for part in turned[:2]
-    ]
-    many = np.concatenate(turned + darkened)
+    """Images shifted around the frame stand in for 100,000 different ones."""
+    many = np.concatenate([np.roll(pictures[:10_000], 3 * step, axis=(1, 2)) for step in range(10)])
     for part in (many[: len(many) // 10], many):
         seconds = []
         for _ in range(3):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lesion_agreement.data.checks import oddities
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.splits.duplicates import near_duplicates
+from lesion_agreement.data.splits.fingerprints import Fingerprints
 
 
 def problem_table(dataset: Dataset) -> pd.DataFrame:
@@ -18,7 +18,7 @@ def problem_table(dataset: Dataset) -> pd.DataFrame:
         *(("odd masks", problem.path, problem.cause) for problem in oddities(dataset)),
         *(
             ("near-duplicate images", paths[second], f"shows the same picture as {paths[first]}")
-            for first, second in near_duplicates(dataset.thumbnails())
+            for first, second in Fingerprints.of(dataset).copies
         ),
     ]
     return without_folders(pd.DataFrame(rows, columns=["kind", "file", "detail"], dtype=str), dataset)

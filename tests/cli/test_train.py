@@ -234,6 +234,7 @@ def test_the_authors_lists_give_their_split_and_selection(train, shared_data):
         ),
         *("model=linknet", "seed=0", "training_set=best", "conditioning=none", "trainer.steps_per_epoch=1"),
         *(f"+test_sets.isic={shared_data / 'isic_test'}", "data.skip_bad_files=true"),
+        "data.overlap=drop_from_test",
     )
     split = run.read_table("split").set_index("image_id")
     reference = pd.read_csv(shared_data / "reference" / "isic_multi_kappa.csv", index_col="image_id")

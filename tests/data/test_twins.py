@@ -1,3 +1,4 @@
+import io
 import shutil
 
 import numpy as np
@@ -170,6 +171,27 @@ def test_twins_without_their_provenance_are_refused(add, twins, contents):
     if contents is not None:
         (twins / "provenance.npz").write_bytes(contents)
     with pytest.raises(UserError, match="missing or damaged"):
+        add(twins)
+
+
+def test_twins_with_the_thumbnails_of_version_1_are_still_checked(add, data, twins):
+    def packed(dataset, names):
+        file = io.BytesIO()
+        texts = dataset.images[["image_id", "group", "digest"]].assign(**names).to_numpy(str)
+        np.savez(
+            file, texts=texts, grey=(dataset.thumbnails() @ [0.299, 0.587, 0.114]).round().astype(np.uint8)
+        )
+        return np.frombuffer(file.getvalue(), np.uint8)
+
+    def store(seen, **names):
+        records = {"seen": packed(seen, names), "sources": packed(part(data, "train"), {})}
+        np.savez(twins / "provenance.npz", format_version=1, twins=digests, **records)
+
+    expected, digests = add(twins).digest, Provenance.read(twins).twin_digests
+    store(part(data, "train"))
+    assert add(twins).digest == expected
+    store(first_of(part(data, "holdout")), image_id="x", group="", digest="0")
+    with pytest.raises(UserError, match="of holdout"):
         add(twins)
 
 

@@ -11,7 +11,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.splits.duplicates import similar_pairs
 from lesion_agreement.data.splits.fingerprints import FILE, ISIC_ID, NAME, ORIGINAL, Fingerprints
 from lesion_agreement.data.splits.parts import Overlap
 from lesion_agreement.errors import UserError
@@ -63,7 +62,7 @@ class CaseGraph:
         """From an image to another, or to a further node that stands for a key or a group; and why."""
         everything = Fingerprints.joined(self._sets)
         keys, n_nodes = everything.keys, len(everything)
-        first, second = similar_pairs(everything.pictures).T
+        first, second = everything.copies.T
         yield first, second, _PICTURE
         rows, columns = np.nonzero(keys[:, FILE : ISIC_ID + 1 if copies_only else None])
         nodes, distinct = pd.factorize(keys[rows, FILE + columns])

@@ -4,6 +4,7 @@ Dermoscopy images share their broad shape, a dark blob on pale skin, so a percep
 pattern decides. `benchmarks/duplicates.py` measures both kinds of error.
 """
 
+from functools import reduce
 from itertools import product
 
 import cv2
@@ -18,9 +19,10 @@ _MAX_DISTANCE = 56  # of 256 bits
 
 # The index: each table sorts the images by 20 of the 64 bits of the lowest frequencies.
 _TABLES = 256
-_MAX_LOW_DISTANCE = 20  # a quick first test, on those 64
+_MAX_LOW_DISTANCE = 14  # a quick first test, on those 64
 _NEIGHBORS = 32  # compared within a bucket, so that a crowd of copies takes linear time
 
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads the chosen bits over the high ones
 _CHUNK = 256
 
 
@@ -66,20 +68,16 @@ def similar_pairs(hashes: Hashes) -> Pairs:
     rows = np.flatnonzero(hashes.any(axis=1))
     # An order by content keeps the chains through a crowd the same for any order of the files.
     rows = rows[np.lexsort(hashes[rows].view(">u8").T)]
-    words = _orientations(hashes[rows])
-    low = np.ascontiguousarray(words[..., 0].T)
-    words = words.reshape(-1, 4)  # by place: 8 * row + orientation
-    places = np.arange(len(words), dtype=np.uint64).reshape(-1, 8).T.copy()
-    place_bits = np.uint64(2 ** len(words).bit_length() - 1)
+    words = _orientations(hashes[rows]).reshape(-1, 4)  # by place: 8 * row + orientation
+    low = words[:, 0].copy()
+    forms = [(low[turn::8].copy(), np.arange(turn, len(low), 8, dtype=np.uint64)) for turn in range(8)]
+    place_bits = np.uint64(2 ** len(low).bit_length() - 1)
     found = np.empty(0, np.intp)  # first * n + second
     for mask in _table_masks():
         # The least of the eight orientations' keys is the same for a turned copy.
-        keys = (low & mask) * np.uint64(0x9E3779B97F4A7C15) & ~place_bits | places
-        keys = np.sort(keys.min(axis=0))
+        keys = np.sort(reduce(np.minimum, ((bits & mask) * _MIXER & ~place_bits | at for bits, at in forms)))
         order = (keys & place_bits).astype(np.intp)
-        first, second = order[_bucket_mates(keys & ~place_bits)]
-        close = np.bitwise_count(words[first, 0] ^ words[second, 0]) <= _MAX_LOW_DISTANCE
-        first, second = first[close], second[close]
+        first, second = order[_bucket_mates(keys & ~place_bits, low[order])]
         close = np.bitwise_count(words[first] ^ words[second]).sum(axis=1) <= _MAX_DISTANCE
         found = np.union1d(found, first[close] // 8 * len(rows) + second[close] // 8)
     return np.unique(np.sort(rows[np.column_stack(np.divmod(found, len(rows)))], axis=1), axis=0)
@@ -111,14 +109,15 @@ def _table_masks() -> NDArray[np.uint64]:
     return _blocks(masks)[:, 0]
 
 
-def _bucket_mates(buckets: NDArray[np.uint64]) -> Pairs:
-    """[2, k]: each position of a sorted array with the next few that have the same value."""
+def _bucket_mates(buckets: NDArray[np.uint64], low: NDArray[np.uint64]) -> Pairs:
+    """[2, k]: each position of a sorted array with those of the next few in its bucket that are close."""
     mates = []
     starts = np.flatnonzero(buckets[:-1] == buckets[1:])
     for gap in range(1, _NEIGHBORS + 1):
         starts = starts[starts + gap < len(buckets)]
         starts = starts[buckets[starts] == buckets[starts + gap]]
-        mates.append(np.stack([starts, starts + gap]))
+        close = starts[np.bitwise_count(low[starts] ^ low[starts + gap]) <= _MAX_LOW_DISTANCE]
+        mates.append(np.stack([close, close + gap]))
         if not len(starts):
             break
     return np.hstack(mates)

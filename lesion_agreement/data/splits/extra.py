@@ -10,7 +10,6 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.problems import left_out_note
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
-from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -23,11 +22,10 @@ def usable_extra(extra: Dataset, training: Dataset, unseen: Sequence[Dataset]) -
     """
     datasets = [*unseen, training, extra]
     n_unseen, n_extra = sum(len(each.images) for each in unseen), len(extra.images)
-    fingerprints = [Fingerprints.of(each) for each in datasets]
-    cases = find_cases(fingerprints)
+    cases = find_cases(datasets)
     leaking = np.isin(cases[-n_extra:], cases[:n_unseen])
     repeated = (
-        pd.Series(CaseGraph(fingerprints[-2:], copies_only=True).cases).duplicated().to_numpy()[-n_extra:]
+        pd.Series(CaseGraph([training, extra], copies_only=True).cases).duplicated().to_numpy()[-n_extra:]
     )
     reasons = {
         "of data.extra whose picture, lesion or patient is in the validation, holdout or test data": leaking,

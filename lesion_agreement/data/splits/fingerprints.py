@@ -3,14 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.splits.duplicates import HASH_BYTES, Hashes, perceptual_hashes
+from lesion_agreement.data.splits.duplicates import (
+    HASH_BYTES,
+    Hashes,
+    Pairs,
+    perceptual_hashes,
+    similar_pairs,
+)
 from lesion_agreement.io.tables import plain
 
 if TYPE_CHECKING:
@@ -35,6 +43,7 @@ _CHANGED = re.compile(
     re.I,
 )
 _FROM_TABLES = ("patient", "lesion", "lesion number", "group")
+_OF_DATASETS: WeakKeyDictionary["Dataset", "Fingerprints"] = WeakKeyDictionary()  # a command asks often
 
 
 @dataclass(frozen=True)
@@ -49,9 +58,15 @@ class Fingerprints:
     def __len__(self) -> int:
         return len(self.keys)
 
+    @cached_property
+    def copies(self) -> Pairs:
+        return similar_pairs(self.pictures)
+
     @classmethod
     def of(cls, dataset: "Dataset") -> "Fingerprints":
-        return cls.of_table(dataset.images, perceptual_hashes(dataset.thumbnails()))
+        if dataset not in _OF_DATASETS:
+            _OF_DATASETS[dataset] = cls.of_table(dataset.images, perceptual_hashes(dataset.thumbnails()))
+        return _OF_DATASETS[dataset]
 
     @classmethod
     def of_table(cls, images: pd.DataFrame, pictures: Hashes | None = None) -> "Fingerprints":
@@ -71,6 +86,8 @@ class Fingerprints:
 
     @classmethod
     def joined(cls, parts: Sequence["Fingerprints"]) -> "Fingerprints":
+        if len(parts) == 1:
+            return parts[0]
         width = max(part.keys.shape[1] for part in parts)
         keys = [np.pad(part.keys, ((0, 0), (0, width - part.keys.shape[1]))) for part in parts]
         return cls(np.concatenate(keys), np.concatenate([part.pictures for part in parts]))

@@ -15,7 +15,6 @@ from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.extra import usable_extra
-from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.rare_classes import check_classes
 from lesion_agreement.data.splits.seen import Seen
@@ -107,14 +106,13 @@ def prepare_data(
     if hold_out is None:
         hold_out = _needs_holdout(settings, bool(tests), source.digest in held_out_from)
     # A test image can link two training images, and the split must not depend on the test sets.
-    own = Fingerprints.of(source)
-    graph = CaseGraph([own])
+    graph = CaseGraph([source])
     cases = graph.cases
     parts = split_images(source.images, cases, settings, hold_out, by_class=bool(source.classes))
     if need == "maps":
         parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
     if tests:
-        graph = CaseGraph([own, *(test.dataset for test in tests.values())])
+        graph = CaseGraph([source, *(test.dataset for test in tests.values())])
     keep, tests, notes = keep_apart(source, parts, graph, tests, settings.overlap)
 
     part_of = pd.Series(parts[keep], source.images["image_id"][keep])
