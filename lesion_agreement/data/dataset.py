@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
+from lesion_agreement.data.cache.garbage import collecting_rarely
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
@@ -122,6 +123,7 @@ class Dataset:
         return ImageCache(self.mask_cache.cache_dir, self.size, paths, digests)
 
 
+@collecting_rarely()
 def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached."""
     cache_dir = cache_dir.expanduser().absolute()

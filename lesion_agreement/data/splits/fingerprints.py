@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesion_agreement.data.cache.garbage import collecting_rarely
 from lesion_agreement.data.splits.duplicates import (
     HASH_BYTES,
     Hashes,
@@ -69,6 +70,7 @@ class Fingerprints:
         return _OF_DATASETS[dataset]
 
     @classmethod
+    @collecting_rarely()
     def of_table(cls, images: pd.DataFrame, pictures: Hashes | None = None) -> "Fingerprints":
         """From `image_id`, and those of `digest`, `group` and `links` that the table has."""
         table = images.reindex(columns=["image_id", "digest", "group", "links"], fill_value="").fillna("")
