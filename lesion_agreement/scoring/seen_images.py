@@ -57,7 +57,7 @@ def _find(record: Seen, images: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     predicted = {name.casefold(): found for name, found in record.predicted.items()}
     verdicts = images["image_id"].str.casefold().map(predicted)
     # The pictures that predict compared need not be read again.
-    own = fingerprints_of_files(images.assign(image=images["image"].where(verdicts.isna(), "")))
+    own = fingerprints_of_files(images.assign(image=images["image"].where(verdicts.isna(), "")), {})
     graph = CaseGraph([own, record.images])
     cases, seen = graph.by_set()
     direct = verdicts.eq(True).to_numpy()

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.reading import read_image
+from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
@@ -97,9 +98,14 @@ class Predictor:
         return mean_logits(votes).numpy(), geometry
 
     @torch.inference_mode()
-    def votes(self, image: AnyPath | NDArray[np.uint8]) -> tuple[Tensor, Geometry]:
-        """As `logits`, before members and flips are averaged: [V, S, S], on the CPU."""
-        read = [_squashed(image, size) for size in self.ensemble.sizes]
+    def votes(
+        self, image: AnyPath | NDArray[np.uint8], hashes: dict[str, Hashes] | None = None
+    ) -> tuple[Tensor, Geometry]:
+        """As `logits`, before members and flips are averaged: [V, S, S], on the CPU.
+
+        A file's perceptual hash is entered in `hashes`.
+        """
+        read = [_squashed(image, size, hashes) for size in self.ensemble.sizes]
         votes = self.ensemble.votes([torch.tensor(pixels, device=self.device) for pixels, _ in read]).cpu()
         if not np.isfinite(votes.numpy()).all():  # NaN would pass for skin
             names = ", ".join(map(str, self.checkpoints))
@@ -160,9 +166,13 @@ def _flip(batch: Tensor, axes: tuple[int, ...]) -> Tensor:
     return batch.flip(axes) if axes else batch
 
 
-def _squashed(image: AnyPath | NDArray[np.uint8], size: int) -> tuple[NDArray[np.uint8], Geometry]:
+def _squashed(
+    image: AnyPath | NDArray[np.uint8], size: int, hashes: dict[str, Hashes] | None
+) -> tuple[NDArray[np.uint8], Geometry]:
     if isinstance(image, str | PathLike):
         picture = read_image(Path(image), size)
+        if hashes is not None:
+            hashes[str(image)] = perceptual_hashes(picture.thumbnail[None])
         return picture.pixels, picture.geometry
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:

@@ -16,6 +16,7 @@ from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
 from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.prediction_folder import png_bytes, prediction_outputs
 from lesion_agreement.data.problems import Problem
+from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.errors import some_of
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.spreadsheets import write_csv
@@ -120,8 +121,10 @@ def write_predictions(
     if predictor.device == "cpu":
         predictor = replace(predictor, ensemble=packed_for_cpu(predictor.ensemble))
 
+    hashes: dict[str, Hashes] = {}
+
     def write(image_id: str) -> Lesion:
-        votes, geometry = predictor.votes(images[image_id])
+        votes, geometry = predictor.votes(images[image_id], hashes)
         logits = mean_logits(votes).numpy()
         mask = predictor.mask(logits, geometry)
         if overlays:
@@ -137,7 +140,9 @@ def write_predictions(
         area, doubted = int(np.count_nonzero(mask)), round(doubt(votes), 5) if len(votes) > 1 else None
         return Lesion(image_id, geometry.width, geometry.height, area, diameter, doubted)
 
-    with writing_predictions(outputs, "segmentation", seen_by_all(predictor.checkpoints), images) as staging:
+    with writing_predictions(
+        outputs, "segmentation", seen_by_all(predictor.checkpoints), images, hashes
+    ) as staging:
         lesions, failures = for_each_image(write, images)
         table = pd.DataFrame(lesions, columns=Lesion._fields)
         if measurements:

@@ -13,6 +13,7 @@ import torch
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, read_seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
@@ -38,15 +39,25 @@ def seen_by_all(checkpoints: Sequence[Path]) -> Seen:
 
 
 @contextmanager
-def writing_predictions(outputs: Outputs, task: str, seen: Seen, images: Mapping[str, str]) -> Iterator[Path]:
-    """As `outputs.writing`, and with the record of what the model has seen, which `evaluate` reads."""
+def writing_predictions(
+    outputs: Outputs,
+    task: str,
+    seen: Seen,
+    images: Mapping[str, str],
+    hashes: Mapping[str, Hashes] | None = None,
+) -> Iterator[Path]:
+    """As `outputs.writing`, and with the record of what the model has seen, which `evaluate` reads.
+
+    The block may fill `hashes`, by path, as it decodes the images.
+    """
     name = SEEN_FILE.format(task)
     with replace(outputs, names=[name, *outputs.names]).writing() as staging:
-        record = seen.with_predicted(images, read_seen(outputs.folder, task))
+        earlier = read_seen(outputs.folder, task)
+        yield staging
+        record = seen.with_predicted(images, earlier, hashes or {})
         (staging / name).write_bytes(record.to_bytes())
         if count := sum(record.predicted[image_id] for image_id in images):
             log.info("%d of the %d images are of cases that the model has seen.", count, len(images))
-        yield staging
 
 
 def for_each_image(

@@ -72,15 +72,16 @@ def similar_pairs(hashes: Hashes) -> Pairs:
     low = words[:, 0].copy()
     forms = [(low[turn::8].copy(), np.arange(turn, len(low), 8, dtype=np.uint64)) for turn in range(8)]
     place_bits = np.uint64(2 ** len(low).bit_length() - 1)
-    found = np.empty(0, np.intp)  # first * n + second
+    found: set[int] = set()  # first * n + second
     for mask in _table_masks():
         # The least of the eight orientations' keys is the same for a turned copy.
         keys = np.sort(reduce(np.minimum, ((bits & mask) * _MIXER & ~place_bits | at for bits, at in forms)))
         order = (keys & place_bits).astype(np.intp)
         first, second = order[_bucket_mates(keys & ~place_bits, low[order])]
         close = np.bitwise_count(words[first] ^ words[second]).sum(axis=1) <= _MAX_DISTANCE
-        found = np.union1d(found, first[close] // 8 * len(rows) + second[close] // 8)
-    return np.unique(np.sort(rows[np.column_stack(np.divmod(found, len(rows)))], axis=1), axis=0)
+        found.update((first[close] // 8 * len(rows) + second[close] // 8).tolist())
+    pairs = rows[np.column_stack(np.divmod(np.fromiter(found, np.intp), len(rows)))]
+    return np.unique(np.sort(pairs, axis=1), axis=0)
 
 
 def _orientations(hashes: Hashes) -> NDArray[np.uint64]:

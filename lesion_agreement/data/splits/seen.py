@@ -56,13 +56,15 @@ class Seen:
         pictures, keys = (part.copy() for part in np.hsplit(rows, [HASH_BYTES // 8]))
         return Seen(Fingerprints(keys, pictures.view(np.uint8)), self.complete and other.complete)
 
-    def with_predicted(self, images: Mapping[str, str], earlier: "Seen | None") -> "Seen":
+    def with_predicted(
+        self, images: Mapping[str, str], earlier: "Seen | None", hashes: Mapping[str, Hashes]
+    ) -> "Seen":
         """For the predictions of `images` (paths by id), which join those of an `earlier` command.
 
         The truth may come without pictures, so these are compared now.
         """
         table = pd.DataFrame(list(images.items()), columns=["image_id", "image"])
-        cases, seen = CaseGraph([fingerprints_of_files(table), self.images]).by_set()
+        cases, seen = CaseGraph([fingerprints_of_files(table, hashes), self.images]).by_set()
         found = dict(zip(images, np.isin(cases, seen).tolist(), strict=True))
         same_model = earlier and np.array_equal(earlier.images.keys, self.images.keys)
         return replace(self, predicted={**(earlier.predicted if earlier and same_model else {}), **found})
@@ -127,13 +129,19 @@ def seen_behind_masks(dataset: Dataset) -> Seen:
     return seen
 
 
-def fingerprints_of_files(images: pd.DataFrame) -> Fingerprints:
-    """Of a table with the paths in `image`. An image without a readable file is known by its names."""
+def fingerprints_of_files(images: pd.DataFrame, hashes: Mapping[str, Hashes]) -> Fingerprints:
+    """Of a table with the paths in `image`. An image without a readable file is known by its names.
+
+    `hashes` spares the decoding of some paths.
+    """
 
     def read(path: str) -> tuple[str, Hashes]:
         if path:
             with suppress(BadFile):
-                return file_digest(path), perceptual_hashes(read_image(path, THUMBNAIL_SIZE).thumbnail[None])
+                own = hashes.get(path)
+                if own is None:
+                    own = perceptual_hashes(read_image(path, THUMBNAIL_SIZE).thumbnail[None])
+                return "" if own.any() else file_digest(path), own  # only a flat image needs its digest
         return "", np.zeros((1, HASH_BYTES), np.uint8)
 
     digests, pictures = zip(*on_all_cores(read, images["image"].tolist(), "Recognising images"), strict=True)
