@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.predict import predict
@@ -32,7 +33,7 @@ def auc_with_interval(positive: ArrayLike, scores: ArrayLike, cases: np.ndarray)
 
 
 def scored_doubts(checkpoints: list[Path], flips: bool, test: Path) -> pd.DataFrame:
-    truth = load_manifest([test])
+    truth = load_manifest(DataSettings(root=test))
     with TemporaryDirectory() as scratch:
         predict(
             PredictSettings(checkpoint=checkpoints, images=(test,), output_dir=Path(scratch), flips=flips)

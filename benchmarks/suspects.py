@@ -17,6 +17,7 @@ from scipy.stats import spearmanr
 from benchmarks.doubt import auc_with_interval
 from benchmarks.planted import flooded, shifted
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.scoring.intervals import RESAMPLES, interval
@@ -29,7 +30,7 @@ FAULTS = ("swapped", "shifted", "flooded")
 
 def plant(single: Path, share: float, folder: Path) -> pd.DataFrame:
     """Write a copy of the data with faults. Returns each image's fault, and Jaccard with its true mask."""
-    generator, files = np.random.default_rng(0), load_manifest([single])
+    generator, files = np.random.default_rng(0), load_manifest(DataSettings(root=single))
     faults = np.full(len(files), "none", object)
     chosen = generator.permutation(len(files))[: round(share * len(files))]
     faults[chosen] = np.resize(FAULTS, len(chosen))

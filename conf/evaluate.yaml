@@ -10,6 +10,10 @@ cache_dir: null # taken as by every command; scoring caches nothing
 
 data:
   root: ??? # the truth: a folder, a manifest or a list of them; images are optional
+  images: null # a pattern from the root, such as {group}/{id}.jpg; null: the built-in layouts
+  masks: null # such as masks/{annotator}/{id}.png; further fields: split, label, part
+  columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null}
+  ignore: null # files, folders and columns to pass over
   min_masks: 1
   skip_bad_files: false # of the truth; a bad prediction is always an error
   label: null

@@ -10,6 +10,10 @@ accelerator: auto # auto | cpu | gpu
 
 data:
   root: null # images with lesion masks, drawn or predicted; null: synthetic demo lesions
+  images: null # a pattern from the root, such as {group}/{id}.jpg; null: the built-in layouts
+  masks: null # such as masks/{annotator}/{id}.png; further fields: split, label, part
+  columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null}
+  ignore: null # files, folders and columns to pass over
   extra: null
   min_masks: 1
   skip_bad_files: false

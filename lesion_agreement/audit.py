@@ -43,6 +43,7 @@ def audit(settings: AuditSettings) -> Path:
     from lesion_agreement.data.agreement.consensus_files import consensus_names, export_consensus
     from lesion_agreement.data.dataset import load_dataset
     from lesion_agreement.data.demo import demo_data
+    from lesion_agreement.data.splits.preparation import all_roots
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.reports.audit import FILES, write_audit
 
@@ -50,11 +51,15 @@ def audit(settings: AuditSettings) -> Path:
         if absent := [root for root in roots if not root.expanduser().exists()]:
             raise UserError(f"test_sets.{name}: {absent[0]} does not exist.")
     roots = settings.data.root or (demo_data(settings.cache_dir).root,)
-    dataset = load_dataset(settings.data.model_copy(update={"root": roots}), settings.cache_dir)
+    others = all_roots(settings.data, settings.test_sets)
+    dataset = load_dataset(
+        settings.data.model_copy(update={"root": roots}), settings.cache_dir, others=others
+    )
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
     inputs = [*paths_in(settings), *dataset.images["path"], *dataset.masks["path"]]
-    names = [*(consensus_names(dataset) if settings.consensus else ()), *FILES]
+    names = [*(consensus_names(dataset) if settings.consensus else ()), "manifest.csv", *FILES]
     with Outputs(folder, "audit", names, inputs, restated=["manifest.csv"]).writing() as staging:
+        dataset.write_manifest(staging / "manifest.csv", folder)
         if settings.consensus:
             export_consensus(dataset, settings.consensus, staging)
         findings = write_audit(
@@ -78,6 +83,7 @@ def audit(settings: AuditSettings) -> Path:
 
 def _changed_keys(data: SplitDataSettings) -> list[str]:
     changed = data.model_dump(exclude_defaults=True, exclude={"root", "size", "mask_size"})
+    changed |= {f"columns.{role}": names for role, names in changed.pop("columns", {}).items()}
     return [f"data.{key}={','.join(map(_shown, as_list(value)))}" for key, value in changed.items()]
 
 

@@ -40,10 +40,21 @@ def _measure(settings: EvaluateSettings) -> "Evaluation":
     from lesion_agreement.scoring.other_task import refuse_other_task
 
     try:
-        return import_module(f"lesion_agreement.scoring.evaluate_{settings.task}").measure(settings)
+        return import_module(f"lesion_agreement.scoring.evaluate_{settings.task}").measure(_apart(settings))
     except UserError:
         refuse_other_task(settings.folders()["predictions"], settings.task)  # the likelier cause
         raise
+
+
+def _apart(settings: EvaluateSettings) -> EvaluateSettings:
+    """What is scored is no truth, though it may lie among it."""
+    from lesion_agreement.data.discovery.names import role_of
+
+    scored = [
+        str(path) for path in settings.folders().values() if role_of((path.name,)) != "mask" or path.is_file()
+    ]
+    data = settings.data.model_copy(update={"ignore": (*settings.data.ignore, *scored)})
+    return settings.model_copy(update={"data": data})
 
 
 def _default_folder(settings: EvaluateSettings) -> Path:

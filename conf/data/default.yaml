@@ -3,6 +3,10 @@ cache_dir: null # null: the user's cache folder
 
 data:
   root: null # a folder, a manifest or a list of them; null: synthetic demo lesions
+  images: null # a pattern from the root, such as {group}/{id}.jpg; null: the built-in layouts
+  masks: null # such as masks/{annotator}/{id}.png; further fields: split, label, part
+  columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null}
+  ignore: null # files, folders and columns to pass over
   extra: null # further roots, for training only
   size: 256 # what the network sees
   mask_size: 256 # the yardstick of kappa, conditioning and scores

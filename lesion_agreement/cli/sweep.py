@@ -17,6 +17,8 @@ from lesion_agreement.cli.job import Outcome, forget_prepared_data, prepared_onc
 from lesion_agreement.cli.watch import reporting_progress, wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.settings import paths_in
 from lesion_agreement.study.run_folder import mark_planned, run_folders
 from lesion_agreement.training.plan import RunPlan, plan_run
 from lesion_agreement.training.readiness import get_ready
@@ -52,6 +54,7 @@ def run_sweep(
     if dry_run:
         for name, remaining in work.items():
             log.info("  %s: %s", name, remaining or "done")
+        _write_manifests([job.plan for job in jobs], study)
     # A run that cannot even begin leaves no trace, or a mistyped encoder would stay a level of the study.
     failures = get_ready([job.plan for job in left])
     if not dry_run:
@@ -68,6 +71,17 @@ def run_sweep(
         log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
     else:
         log.info("Done. Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
+
+
+def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:
+    """`manifest.csv`, and `manifest_2.csv` and so on where the sweep reads other data too."""
+    pools = list({plan.data.source_digest: plan.data.pool for plan in plans}.values())
+    names = ["manifest.csv", *(f"manifest_{number + 1}.csv" for number in range(1, len(pools)))]
+    inputs = [path for plan in plans for path in paths_in(plan.settings)]
+    with Outputs(study, "train", names, inputs, restated=names).writing() as staging:
+        for name, pool in zip(names, pools, strict=True):
+            pool.write_manifest(staging / name, study)
+    log.info("The data as it was understood: %s", ", ".join(str(study / name) for name in names))
 
 
 def _listing(failures: dict[str, str]) -> str:

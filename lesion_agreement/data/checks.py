@@ -44,6 +44,7 @@ def check_files(
     rows = rows[(rows["image"] != "") & (rows["mask"] != "")]
 
     paths = rows["image"].tolist() + rows.loc[rows["region"] == "", "mask"].tolist()
+    paths += [part for parts in rows["parts"].tolist() for part in parts]
     digests, unreadable = file_digests(paths, cache_dir)
     geometries, bad_images = check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
     # The mask of a bad image is read too, so that its own faults do not wait for the next run.
@@ -111,10 +112,16 @@ def _mask_cache(
     cache_dir: Path,
 ) -> MaskCache:
     sources = [
-        MaskSource(mask, geometries.get(image), region, frame, settings.mask_orientation)
-        for image, mask, region, frame in rows[["image", "mask", "region", "frame"]].to_numpy().tolist()
+        MaskSource(mask, geometries.get(image), region, frame, settings.mask_orientation, parts=parts)
+        for image, mask, region, frame, parts in rows[["image", "mask", "region", "frame", "parts"]]
+        .to_numpy()
+        .tolist()
     ]
     contents = [key_of(source.region) if source.region else digests[str(source.path)] for source in sources]
+    contents = [
+        key_of(own, *map(digests.get, each.parts)) if each.parts else own
+        for own, each in zip(contents, sources, strict=True)
+    ]
     return MaskCache(cache_dir, settings.mask_size, sources, contents)
 
 

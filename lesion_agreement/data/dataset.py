@@ -16,7 +16,9 @@ from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
 from lesion_agreement.data.cache.garbage import collecting_rarely
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
-from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
+from lesion_agreement.data.discovery.pipeline import discover
+from lesion_agreement.data.discovery.rows import Row
+from lesion_agreement.data.manifest import as_table, metadata_table, refuse_twins, write_manifest
 from lesion_agreement.data.pixels.reading import LEAST_DRAFT, THUMBNAIL_SIZE
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings, Need
@@ -53,6 +55,7 @@ class Dataset:
     need: Need = "masks"
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # on images that are left out though their files are sound
+    found: Sequence[Row] = field(default=(), repr=False)  # all under the roots, before any filter
 
     @cached_property
     def digest(self) -> str:
@@ -60,6 +63,15 @@ class Dataset:
         contents = [column for column in CONTENT_COLUMNS if column in self.images]
         images = self.images[["image_id", "digest", "group", "split", *contents]].to_numpy().tolist()
         return key_of(images, sorted(self.masks[["image_id", "digest"]].to_numpy().tolist()), *self.classes)
+
+    def metadata(self) -> pd.DataFrame:
+        """A row per image, with the further columns of the tables that name it. "" is unknown."""
+        return metadata_table(self.found).reindex(self.images["image_id"], fill_value="")
+
+    def write_manifest(self, path: Path, home: Path) -> None:
+        """The data as it was understood, for a file that will lie in `home`."""
+        exports = {row.mask for row in self.found if row.region}
+        write_manifest(self.found, {problem.path for problem in self.skipped} - exports, path, home)
 
     def pixels(self) -> Rows:
         """Row i is image i: uint8 [size, size, 3], read-only."""
@@ -124,10 +136,15 @@ class Dataset:
 
 
 @collecting_rarely()
-def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") -> Dataset:
-    """Find the files under `settings.root`, filter them, check them all, and cache what is not cached."""
+def load_dataset(
+    settings: DataSettings, cache_dir: Path, need: Need = "masks", others: Sequence[Path] = ()
+) -> Dataset:
+    """Find the files under `settings.root`, filter them, check them all, and cache what is not cached.
+
+    `others` are the roots of the command's other data sets.
+    """
     cache_dir = cache_dir.expanduser().absolute()
-    found = find_rows(settings.root, need, label=settings.label)
+    found = discover(settings, need, others=others)
     refuse_twins(found)
     annotations = annotate(found, settings, need, cache_dir)
     if need in ("masks", "maps"):
@@ -143,7 +160,7 @@ def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") 
             raise UserError(f"No usable image is left in {some_of(settings.root)}: {some_of(skipped)}")
     if need != "masks":
         images = images.merge(annotations.columns, on="image_id", how="left").fillna("")
-    links = {row.image_id: row.links for row in found}
+    links = {row.image_id: row.links + row.name_links for row in found}
     images = images.assign(links=images["image_id"].map(links))
     refuse_marked(images["path"].tolist(), images["digest"].tolist(), cache_dir)
     used = set(images["image_id"])
@@ -159,6 +176,7 @@ def load_dataset(settings: DataSettings, cache_dir: Path, need: Need = "masks") 
         need=need,
         classes=annotations.classes,
         notes=annotations.notes,
+        found=found,
     )
     with_masks = f" with {len(masks)} masks" if len(masks) else ""
     logger.info("%s: using %d images%s", dataset.name, len(images), with_masks)

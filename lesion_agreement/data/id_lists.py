@@ -3,19 +3,25 @@
 import re
 from pathlib import Path
 
-from lesion_agreement.data.discovery.file_lists import paths_in
 from lesion_agreement.data.discovery.listing import id_of
+from lesion_agreement.data.discovery.tables.columns import NAME_COLUMNS, is_picture
+from lesion_agreement.data.discovery.tables.lists import paths_in
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows, read_text
-
-_ID_COLUMNS = ("image_id", "isic_id", "id", "image_name", "img_id", "image")  # the first one present is used
 
 
 def read_ids(path: Path) -> frozenset[str]:
     """From a line per id or file name, a table with an id column, or one of the paper's lists."""
-    if columns := peek_columns(path, _ID_COLUMNS):
-        column = next(name for name in _ID_COLUMNS if name in columns)
-        names = [cells[column] for cells in read_rows(path, _ID_COLUMNS).rows.values()]
+    if peek_columns(path, NAME_COLUMNS):
+        table = read_rows(path, {*NAME_COLUMNS, "format_version"})
+        cells = {
+            name: [row[name] for row in table.rows.values()] for name in NAME_COLUMNS if name in table.columns
+        }
+        # File names go before ids, which may number the rows. Our own tables have the ids that we gave.
+        ours = [name for name in ("image_id", "id") if name in cells and "format_version" in table.columns]
+        column = ours[0] if ours else max(cells, key=lambda name: any(map(is_picture, cells[name])))
+        names = list(map(unescape_cell, cells[column]))
     else:
         lines = enumerate(read_text(path).splitlines(), start=1)
         names = [_name_in(line, f"{path}, line {number}") for number, line in lines]

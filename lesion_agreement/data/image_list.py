@@ -1,22 +1,21 @@
 """The images to predict on: a file, a manifest's, or a folder's without its masks and other pictures."""
 
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lesion_agreement.data.discovery.folder import without_other_pictures
-from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, Listing, id_of, match_key, scan
-from lesion_agreement.data.discovery.manifest_file import MANIFEST_COLUMNS, is_manifest, read_manifest_file
+from lesion_agreement.data.discovery.attribute_files import set_aside
+from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan
 from lesion_agreement.data.discovery.namesakes import are_copies
-from lesion_agreement.data.discovery.photographs import masks_among
-from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.discovery.pictures import read_pictures
+from lesion_agreement.data.discovery.search import Search
+from lesion_agreement.data.discovery.tables.columns import KNOWN_COLUMNS, Columns
+from lesion_agreement.data.discovery.tables.manifests import read_manifest
 from lesion_agreement.data.prediction_folder import is_extra
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.tables import peek_columns
-
-log = logging.getLogger(__name__)
+from lesion_agreement.io.tables import read_rows
 
 # Photographs in these formats are tried, so that each is reported and none is passed over in silence.
 _UNUSUAL_EXTENSIONS = {"heic", "heif", "avif", "jfif", "jp2", "ppm", "dcm", "dng", "cr2", "cr3", "nef", "arw"}
@@ -40,26 +39,26 @@ def list_images(sources: Sequence[Path]) -> dict[str, str]:
 def _images_in(source: Path) -> Iterable[tuple[str, str]]:
     if not source.exists():
         raise UserError(f"images={source} does not exist. Give a folder, an image or a manifest.")
+    search = Search(DataSettings(), "labels")
     if source.is_dir():
-        return _images_under(source)
+        return _images_under(source, search)
     if source.suffix[1:].lower() in TABLE_EXTENSIONS:
-        columns = peek_columns(source, MANIFEST_COLUMNS)
-        if is_manifest({*columns, "mask"}) and not is_manifest(columns):  # of labels, or of images alone
-            return [
-                (row.image_id, row.image) for row in read_manifest_file(source, need_masks=False) if row.image
-            ]
-        return load_manifest([source]).query("image != ''")[["image_id", "image"]].itertuples(False, None)
+        columns = Columns.of(read_rows(source, KNOWN_COLUMNS), search)
+        if not columns.first("image"):
+            raise UserError(f"images={source} needs a column image, with paths from the table.")
+        return [
+            (row.image_id, row.image) for row in read_manifest(columns, source, search).values() if row.image
+        ]
     return [(id_of(str(source)), str(source))]
 
 
-def _images_under(folder: Path) -> list[tuple[str, str]]:
+def _images_under(folder: Path, search: Search) -> list[tuple[str, str]]:
     listing = scan(folder)
-    pictures = without_other_pictures(Listing([f for f in listing.pictures if not is_extra(f.path)])).pictures
-    masks = masks_among(pictures)
-    if masks:
-        names = some_of(sorted(os.path.relpath(mask, folder) for mask in masks), 2)
-        log.info("%s: left out %d masks (%s)", folder, len(masks), names)
-    images = [(id_of(file.path), file.path) for file in pictures if file.path not in masks]
+    pictures, _ = set_aside(
+        [file for file in listing.pictures if not is_extra(file.path)], listing.wrappers(), search
+    )
+    images = [(row.image_id, row.image) for row in read_pictures(pictures, search)]
+    search.log_passed_over()
     taken = {match_key(image_id) for image_id, _ in images}
     images += [
         (file.stem, file.path)

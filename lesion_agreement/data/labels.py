@@ -15,9 +15,11 @@ from lesion_agreement.data.diagnoses import (
     name_key,
     read_label_map,
 )
+from lesion_agreement.data.discovery.pipeline import discover
 from lesion_agreement.data.discovery.rows import Diagnosis, Row
-from lesion_agreement.data.manifest import as_table, find_rows, refuse_twins
+from lesion_agreement.data.manifest import as_table, refuse_twins
 from lesion_agreement.data.problems import Problem, left_out_note, report_problems
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 
 __all__ = ["CHALLENGE_CLASSES", "Labelling", "assign_labels", "read_labels"]
@@ -48,17 +50,15 @@ class Labelling(NamedTuple):
         return [left_out_note(ids, reason) for reason, ids in reasons.items() if ids]
 
 
-def read_labels(
-    roots: Sequence[Path], label_map: Path | None = None, classes: Sequence[str] = (), skip_bad: bool = False
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def read_labels(settings: DataSettings) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A row for each labelled image (image_id, label, group, split, synthetic), and the classes in order.
 
-    Tables alone will do. With `classes`, the diagnoses are read as those. Every column is text.
+    Tables alone will do. With `settings.classes`, the diagnoses are read as those. Every column is text.
     """
-    rows = find_rows(roots, "labels", need_images=False)
+    rows = discover(settings, "labels", need_images=False)
     refuse_twins(rows)
-    labelling = assign_labels(rows, label_map, classes)
-    report_problems(tuple(labelling.conflicts), [], skip_bad)
+    labelling = assign_labels(rows, settings.label_map, settings.classes)
+    report_problems(tuple(labelling.conflicts), [], settings.skip_bad_files)
     labelling.notes()
     table = as_table([row for row in rows if row.image_id in labelling.labels])
     table["label"] = table["image_id"].map(labelling.labels)

@@ -1,72 +1,100 @@
 """One table for every source of data, a row per mask. Nothing after it knows where the data came from."""
 
-import logging
 import os
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.discovery.annotated import read_annotated
-from lesion_agreement.data.discovery.combine import combine
-from lesion_agreement.data.discovery.listing import match_key
-from lesion_agreement.data.discovery.metadata import fill_groups
-from lesion_agreement.data.discovery.roots import read_roots
+from lesion_agreement.data.discovery.pipeline import discover
 from lesion_agreement.data.discovery.rows import Row
-from lesion_agreement.data.settings import Need
+from lesion_agreement.data.discovery.tables.columns import ISIC_LEVELS, KNOWN_COLUMNS, VOCABULARY
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.spreadsheets import write_csv
 
-logger = logging.getLogger(__name__)
-
+FILE_NAME = "manifest.csv"
+FORMAT_VERSION = 1
 COLUMNS = (
     *("image_id", "image", "mask", "region", "frame", "annotator", "tool", "skill"),
     *("group", "split", "synthetic", "root"),
 )
+_ALWAYS_WRITTEN = ("id", "image", "group", "split")  # even if empty, so that no folder's name fills them
 
 
-def load_manifest(roots: Sequence[Path], label: Sequence[str] = (), need_images: bool = True) -> pd.DataFrame:
-    """The masks under `roots` (folders, manifests, lists, exports), sorted by image id.
+def load_manifest(settings: DataSettings, need_images: bool = True) -> pd.DataFrame:
+    """The masks under `settings.root` (folders, manifests, lists, exports), sorted by image id.
 
-    Every column is text, and "" is unknown. An image without a mask has `mask == ""`, and a mask without
-    an image has `image == ""`. No picture is decoded, and a listed file need not exist. For an annotation
-    tool's export, `mask` is the export and `region` is what `regions.rasterize` draws; `label` chooses
-    among the export's labels. Without `need_images`, the roots may hold or list masks alone.
+    Every column is text, and "" is unknown, but `parts` has the further files of a mask. An image without a
+    mask has `mask == ""`, and a mask without an image has `image == ""`. A listed file need not exist. For
+    an annotation tool's export, `mask` is the export and `region` is what `regions.rasterize` draws.
     """
-    return as_table(find_rows(roots, "masks", need_images, label))
+    return as_table(discover(settings, "masks", need_images))
 
 
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
     table = pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
-    return table.assign(links=pd.Series([row.links for row in rows], dtype=object))
+    tuples = {"links": [row.links + row.name_links for row in rows], "parts": [row.parts for row in rows]}
+    return table.assign(**{name: pd.Series(values, dtype=object) for name, values in tuples.items()})
 
 
-def existing_roots(roots: Sequence[Path]) -> list[Path]:
-    """Absolute, and each once."""
-    paths = list(dict.fromkeys(Path(os.path.abspath(Path(root).expanduser())) for root in roots))  # noqa: PTH100
-    for path in paths:
-        if not path.exists():
-            raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
-    return paths
+def metadata_table(rows: Sequence[Row]) -> pd.DataFrame:
+    """By image id, the columns of the joined tables that have no role. "" is unknown."""
+    by_id = {row.image_id: row.metadata or {} for row in rows}
+    return pd.DataFrame(list(by_id.values()), pd.Index(by_id, name="image_id"), dtype=str).fillna("")
 
 
-def find_rows(
-    roots: Sequence[Path], need: Need, need_images: bool = True, label: Sequence[str] = ()
-) -> list[Row]:
-    """The manifest's rows: one for each mask, or for each image where no lesion masks are needed."""
-    paths = existing_roots(roots)
-    rows = (
-        read_roots(paths, label, need_images)
-        if need == "masks"
-        else read_annotated(paths, need, need_images, label)
+def write_manifest(rows: Sequence[Row], skipped: Container[str], path: Path, home: Path) -> None:
+    """As `data.root`, it gives these rows again, without the `skipped` files. Its paths start at `home`."""
+    start = os.path.realpath(home)
+
+    @cache
+    def relative_folder(folder: str) -> str:
+        return Path(os.path.relpath(os.path.realpath(folder), start)).as_posix()
+
+    def relative(file: str) -> str:
+        folder, name = os.path.split(file)
+        return f"{relative_folder(folder)}/{name}".removeprefix("./") if file else ""
+
+    is_public = any(each.public for row in rows for each in row.diagnoses)
+
+    def lines(row: Row) -> Iterator[dict[str, str]]:
+        links, names = dict(row.links), row.diagnoses[0].names if row.diagnoses else ()
+        yield {
+            "id": row.image_id,
+            "image": relative(row.image),
+            "mask": relative(row.mask),
+            **{name: getattr(row, name) for name in ("annotator", "tool", "skill", "group", "split")},
+            "patient_id": links.get("patient", ""),
+            "lesion_id": links.get("lesion", ""),
+            # Under the ISIC Archive's columns, diagnoses are read as the challenge's classes.
+            **dict(zip((*ISIC_LEVELS[::-1], "diagnosis"), names[::-1], strict=False) if is_public else {}),
+            "label": names[0] if names and not is_public else "",
+            "synthetic": row.synthetic,
+            **{kind: relative(file) for kind, file in row.files if file not in skipped},
+            "mask_frame": row.frame,
+            "mask_shapes": row.region,
+        }
+        for number, part in enumerate(row.parts, start=2):
+            yield {
+                "id": row.image_id,
+                "image": relative(row.image),
+                "mask": relative(part),
+                "mask_part": str(number),
+            }
+
+    usable = [row for row in rows if row.image and row.image not in skipped and row.mask not in skipped]
+    table = pd.DataFrame([line for row in usable for line in lines(row)], dtype=str).fillna("")
+    kept = [name for name in table if name in _ALWAYS_WRITTEN or table[name].any()]
+    table = table[kept + ["mask_frame"] * ("mask" in kept and "mask_frame" not in kept)]
+    has_labels = any(row.diagnoses for row in rows)
+    reserved = {*KNOWN_COLUMNS, "format_version"} - (
+        set() if has_labels else {*VOCABULARY["label"], *ISIC_LEVELS}
     )
-    _unify_spellings(rows)
-    _log_counts(rows, with_masks=need in ("masks", "maps"))
-    rows = combine(rows)
-    fill_groups(rows)
-    rows.sort(key=attrgetter("image_id", "annotator", "mask", "region"))
-    return rows
+    metadata = metadata_table(usable).rename(columns=lambda name: f"own_{name}" if name in reserved else name)
+    write_csv(table.join(metadata, on="id").assign(format_version=FORMAT_VERSION), path)
 
 
 def refuse_twins(rows: Sequence[Row]) -> None:
@@ -76,29 +104,3 @@ def refuse_twins(rows: Sequence[Row]) -> None:
             f"({some_of((row.image_id for row in twins), 3)}). They may only be trained on, beside their "
             "sources: give their folder as data.synthetic=DIR, and keep it out of other data folders."
         )
-
-
-def _unify_spellings(rows: Sequence[Row]) -> None:
-    """`Bob` and `bob` are one annotator, under the commoner spelling."""
-    for column in "annotator", "tool", "skill":
-        commonest: dict[str, str] = {}
-        counts = Counter(map(attrgetter(column), rows)).most_common()
-        spelling = {name: commonest.setdefault(match_key(name), name) for name, _ in counts}
-        for row in rows if len(commonest) < len(spelling) else ():
-            setattr(row, column, spelling[getattr(row, column)])
-
-
-def _log_counts(rows: Sequence[Row], with_masks: bool) -> None:
-    by_root: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_root[row.root].append(row)
-    for root, found in by_root.items():
-        images = {row.image: row.split for row in found if row.image}
-        layouts = Counter(row.layout for row in found if row.mask)
-        parts = [f"{len(images)} images"]
-        if with_masks:
-            parts.append(" and ".join(f"{n} masks ({layout})" for layout, n in layouts.items()) or "no masks")
-        for name, values in ("annotators", (row.annotator for row in found)), ("splits", images.values()):
-            if counts := Counter(filter(None, values)):
-                parts.append(f"{name} {some_of((f'{key} ({n})' for key, n in sorted(counts.items())), 8)}")
-        logger.info("%s: %s", root, "; ".join(parts))

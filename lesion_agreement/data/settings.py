@@ -20,8 +20,24 @@ Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
 Need = Literal["masks", "labels", "attributes", "maps"]
 
 
+class ColumnNames(Settings):
+    """`data.columns`: a table's own names for the columns of these roles."""
+
+    id: Names = ()
+    image: Names = ()
+    mask: Names = ()
+    label: Names = ()
+    group: Names = ()
+    split: Names = ()
+    annotator: Names = ()
+
+
 class DataSettings(Settings):
     root: Paths = ()  # none: the generated demo lesions
+    images: Names = ()  # patterns; none: the built-in layouts
+    masks: Names = ()
+    columns: ColumnNames = ColumnNames()
+    ignore: Names = ()
     size: int = Field(256, ge=32, le=4096)
     mask_size: int = Field(256, ge=16, le=4096)
     min_masks: int = Field(1, ge=1)

@@ -1,10 +1,11 @@
-"""The one reader of users' CSV tables, as programs and spreadsheets save them."""
+"""The one reader of users' tables, as programs and spreadsheets save them."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+import zipfile
+from collections.abc import Callable, Collection, Iterator
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
@@ -54,12 +55,35 @@ def read_rows(path: Path, known_columns: Collection[str]) -> Table:
             f"{path} has no header row with any of the columns {some_of(sorted(known_columns), 12)}. "
             f"It starts with {text.strip()[:80]!r}."
         )
+    return _table(path, text, header, known_columns)
+
+
+def read_any_rows(path: Path, known_columns: Collection[str], is_data: Callable[[str], bool]) -> Table:
+    """As `read_rows`, for a table whose columns may all be unknown.
+
+    Its header is then its first full row, unless a cell of that `is_data`: then the columns are numbered.
+    """
+    text = read_text(path)
+    header = _find_header(text, known_columns)
+    if header is None or any(map(is_data, header.cells)):
+        heads = [(separator, list(_head(text, separator))) for separator in _SEPARATORS]
+        separator, rows = max(heads, key=lambda head: sum(len(cells) > 1 for _, cells in head[1]))
+        line, cells = max(rows, key=lambda row: sum(map(bool, row[1])), default=(0, []))
+        header = header or _Header(separator, line, list(map(_column_name, cells)), cells)
+        if any(map(is_data, header.cells)) and len({*header.columns} & {*known_columns}) < 2:
+            names = [f"column_{number + 1}" for number in range(max(len(cells) for _, cells in rows))]
+            return _table(path, text, _Header(separator, 0, names, names), ())
+    return _table(path, text, header, known_columns)
+
+
+def _table(path: Path, text: str, header: _Header, known_columns: Collection[str]) -> Table:
     named = {name: index for index, name in enumerate(header.columns) if name}
     for name in named:
         if name in known_columns and header.columns.count(name) > 1:
             raise UserError(f"{path} has several columns named {name!r}. Keep one.")
     width = len(header.columns)
     rows = {}
+    limit = csv.field_size_limit(len(text))  # an outline is one long cell
     try:
         for line, cells in _records(text, header.separator, strict=True):
             if line <= header.line or not any(cells) or _is_repeat(cells, header):
@@ -74,22 +98,50 @@ def read_rows(path: Path, known_columns: Collection[str]) -> Table:
     except csv.Error as error:
         line = max(rows, default=header.line)
         raise UserError(f"{path} has a broken quote after line {line} ({error}). Close it.") from error
+    finally:
+        csv.field_size_limit(limit)
     return Table(path, list(named), rows, {name: header.cells[index] for name, index in named.items()})
 
 
 def peek_columns(path: Path, known_columns: Collection[str]) -> set[str]:
     """Which of `known_columns` a file has. It may be any file that lies in a data folder."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(_HEAD_CHARACTERS)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    # Column names are ASCII: a table in the wrong encoding is noticed here, and refused when it is read.
-    header = _find_header(head.decode("ascii", "ignore").replace("\0", ""), known_columns)
+    header = _find_header(peek_text(path), known_columns)
     return set(header.columns) & set(known_columns) if header else set()
 
 
+def peek_text(path: Path) -> str:
+    """The ASCII in a file's start. A table in another encoding shows here, and is refused when read."""
+    if _is_workbook(path):
+        return _workbook_text(path)
+    try:
+        with path.open("rb") as file:
+            return file.read(_HEAD_CHARACTERS).decode("ascii", "ignore").replace("\0", "")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def _workbook_text(path: Path) -> str:
+    """Its one table as CSV. A sheet with a single column beside it holds notes."""
+    try:
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
+    except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
+        raise UserError(f"Cannot read the workbook {path}: {error}. Save it again, or as CSV.") from error
+    filled = {name: sheet for name, sheet in sheets.items() if sheet.shape[1] > 0}
+    tables = {name: sheet for name, sheet in filled.items() if sheet.shape[1] > 1} or filled
+    if len(tables) > 1:
+        raise UserError(
+            f"{path} has the sheets {some_of(tables)}. Save each that matters as a file of its own."
+        )
+    return "".join(sheet.to_csv(header=False, index=False) for sheet in tables.values())
+
+
 def read_text(path: Path) -> str:
+    if _is_workbook(path):
+        return _workbook_text(path)
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -114,27 +166,36 @@ def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[
     return ((reader.line_num, [cell.rstrip("\0").strip() for cell in cells]) for cells in reader)
 
 
+def _head(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    return islice(_records(text[:_HEAD_CHARACTERS], separator), _HEAD_ROWS)
+
+
 def _column_name(cell: str) -> str:
     return "_".join(cell.lower().split())
 
 
-def _bare(name: str) -> str:
+@lru_cache(maxsize=1024)
+def bare_name(name: str) -> str:
     return re.sub(r"[-_\s]", "", name.lower())
 
 
 def _is_repeat(cells: list[str], header: _Header) -> bool:
     """Tables that were pasted together repeat their header."""
     pairs = zip(cells, header.columns, strict=False)
-    return len(cells) == len(header.columns) and all(_bare(cell) == _bare(name) for cell, name in pairs)
+    return len(cells) == len(header.columns) and all(
+        bare_name(cell) == bare_name(name) for cell, name in pairs
+    )
 
 
 def _find_header(text: str, known_columns: Collection[str]) -> _Header | None:
     known = set(known_columns)
-    spelled = {_bare(name): name for name in sorted(known)}
+    spelled = {bare_name(name): name for name in sorted(known)}
     candidates = [
-        _Header(separator, line, [spelled.get(_bare(cell)) or _column_name(cell) for cell in cells], cells)
+        _Header(
+            separator, line, [spelled.get(bare_name(cell)) or _column_name(cell) for cell in cells], cells
+        )
         for separator in _SEPARATORS
-        for line, cells in islice(_records(text[:_HEAD_CHARACTERS], separator), _HEAD_ROWS)
+        for line, cells in _head(text, separator)
     ]
     return max(
         (header for header in candidates if known.intersection(header.columns)),

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def measure(settings: EvaluateSettings) -> Evaluation:
-    images, split = rows_to_score(find_attribute_files(settings.data.root), settings.split, settings.ids)
+    images, split = rows_to_score(find_attribute_files(settings.data), settings.split, settings.ids)
     images, seen = without_seen(images, settings)
     truth = _known_masks(images)
     if unknown := len(images) * len(ATTRIBUTES) - len(truth):

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def measure(settings: EvaluateSettings) -> Evaluation:
     data = settings.data
-    labelled, known = read_labels(data.root, data.label_map, data.classes, data.skip_bad_files)
+    labelled, known = read_labels(data)
     listed, split = rows_to_score(labelled, settings.split, settings.ids)
     listed, seen = without_seen(listed, settings)
     unscored = {diagnosis.UNSCORED_IMAGE}.union(*(unweighted_images(root.expanduser()) for root in data.root))

@@ -83,7 +83,9 @@ class Measurer:
             raise BadFile(row["mask"], "has no image")
         image = _geometry(row["image"]) if row["image"] else None
         stated = self.settings.data.mask_orientation
-        source = MaskSource(row["mask"], image, row["region"], row["frame"], stated, row["inverted"])
+        source = MaskSource(
+            row["mask"], image, row["region"], row["frame"], stated, row["inverted"], row.get("parts", ())
+        )
         truth, _, appearance = read_mask(source)
         return truth, appearance, image or Geometry(truth.shape[1], truth.shape[0])
 

@@ -18,7 +18,7 @@ SCORE_A_PART = "To score a part of the data, set split= or ids=FILE."
 
 def load_truth(data: DataSettings, split: str | None, ids: Path | None) -> tuple[pd.DataFrame, str]:
     """The manifest's rows that are to be scored, and the name of their split."""
-    rows = load_manifest(data.root, data.label, need_images=False)
+    rows = load_manifest(data, need_images=False)
     rows = rows.sort_values(["image_id", "annotator", "mask"], ignore_index=True)
     rows, split = rows_to_score(rows, split, ids)
     return with_enough_masks(filtered(rows, data), data), split

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from importlib import import_module
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
@@ -89,7 +90,7 @@ class RunSettings(Settings):
         levels = {
             key: level
             for key, level in _flatten(self.model_dump(mode="json"))
-            if key not in without_effect and key.partition(".")[0] not in without_effect
+            if without_effect.isdisjoint(accumulate(key.split("."), "{}.{}".format))
         }
         return levels | {"model": self.model.name}
 

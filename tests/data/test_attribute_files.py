@@ -47,7 +47,7 @@ def test_a_missing_file_is_unknown(root, load):
         assert known(dataset.images) == expected
         assert [Path(path).name for path in dataset.images["superpixels"]] == ["img000_superpixels.png", ""]
         assert dataset.notes == ("Left out 1 image with no attribute mask: img002",)
-    assert known(find_attribute_files([truth])) == expected
+    assert known(find_attribute_files(DataSettings(root=truth))) == expected
 
 
 def test_a_manifest_names_the_files(root, load):

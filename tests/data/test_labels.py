@@ -68,7 +68,7 @@ def test_public_tables_give_the_seven_classes_whichever_they_hold(write, load, t
         assert (labels_of(dataset), dataset.classes) == ({"a": "NV", "b": "MEL"}, SEVEN)
         assert dataset.images["n_masks"].tolist() == [0, 0]
     shutil.rmtree(root / "images")
-    assert read_labels([root / "truth.csv"])[0]["label"].tolist() == ["NV", "MEL"]
+    assert read_labels(DataSettings(root=root / "truth.csv"))[0]["label"].tolist() == ["NV", "MEL"]
 
 
 def test_ph2s_table_and_dermofits_folders(write, load):
@@ -254,7 +254,7 @@ def test_ham10000s_table_equals_the_challenges(shared_data):
     truth = shared_data / "tables/ISIC2018_Task3_Training_GroundTruth.csv"
     expected = pd.read_csv(truth, index_col="image").idxmax(axis=1).to_dict()
     for root in truth, shared_data / "ham10000":
-        table, classes = read_labels([root])
+        table, classes = read_labels(DataSettings(root=root))
         assert (table.set_index("image_id")["label"].to_dict(), classes) == (expected, SEVEN)
     assert table["group"].nunique() == 7470
 
@@ -262,5 +262,5 @@ def test_ham10000s_table_equals_the_challenges(shared_data):
 @pytest.mark.realdata
 @pytest.mark.parametrize(("kind", "counts"), [("cli", {"MEL": 481}), ("gallery", {"NV": 522, "MEL": 144})])
 def test_isics_metadata(shared_data, kind, counts):
-    table, classes = read_labels([shared_data / f"tables/isic_{kind}_metadata.csv"])
+    table, classes = read_labels(DataSettings(root=shared_data / f"tables/isic_{kind}_metadata.csv"))
     assert (table["label"].value_counts().to_dict(), classes) == (counts, SEVEN)

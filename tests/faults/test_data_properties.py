@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
@@ -123,7 +124,7 @@ def partition(table, id_column):
 @given(manifest_rows(), FORMS)
 def test_a_manifest_comes_back_as_written_in_any_form_and_order(tmp_path, rows, form):
     path, written = save(Path(mkdtemp(dir=tmp_path)) / "data.csv", rows, **form), pd.DataFrame(rows)
-    read = load_manifest([path])
+    read = load_manifest(DataSettings(root=path))
     expected = {
         (
             row["id"],
@@ -137,7 +138,7 @@ def test_a_manifest_comes_back_as_written_in_any_form_and_order(tmp_path, rows, 
     assert sorted(found) == sorted(expected)
     assert partition(read, "image_id") == partition(written, "id")
 
-    labels, classes = read_labels([path])
+    labels, classes = read_labels(DataSettings(root=path))
     assert labels[["image_id", "label"]].to_numpy().tolist() == sorted(
         written[["id", "label"]].drop_duplicates().to_numpy().tolist()
     )

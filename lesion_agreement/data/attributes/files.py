@@ -8,8 +8,10 @@ import pandas as pd
 
 from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
 from lesion_agreement.data.discovery.namesakes import are_copies
+from lesion_agreement.data.discovery.pipeline import discover
 from lesion_agreement.data.discovery.rows import Row
-from lesion_agreement.data.manifest import find_rows, refuse_twins
+from lesion_agreement.data.manifest import refuse_twins
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.ledger import writers
 
@@ -18,13 +20,13 @@ __all__ = ["ATTRIBUTES", "FILE_COLUMNS", "SUPERPIXELS", "attribute_table", "find
 FILE_COLUMNS = (*ATTRIBUTES, SUPERPIXELS)
 
 
-def find_attribute_files(roots: Sequence[Path]) -> pd.DataFrame:
+def find_attribute_files(settings: DataSettings) -> pd.DataFrame:
     """A row for each image with an attribute mask. The images need not be there, and no file is decoded.
 
     The columns are image_id, a path or "" for each of ATTRIBUTES and for superpixels, and then image,
     group, split and synthetic.
     """
-    rows = find_rows(roots, "attributes", need_images=False)
+    rows = discover(settings, "attributes", need_images=False)
     refuse_twins(rows)
     table = attribute_table(rows)
     for column in "image", "group", "split", "synthetic", "links":

@@ -138,7 +138,7 @@ class MaskCache:
     def _decode(self, position: int) -> Record:
         source = self.sources[position]
         lesion, turned, appearance = read_mask(source)
-        if not source.region:
+        if not source.region and not source.parts:
             _require_unchanged(str(source.path), self.digests[position])
         small = resize_mask(lesion, self.size, self.size)
         row = np.packbits(small).tobytes()

@@ -1,1 +1,1 @@
-"""Each layout is a function from what is on disk to rows of the manifest."""
+"""From the files under the roots to the rows of the manifest. `pipeline.discover` is the way in."""

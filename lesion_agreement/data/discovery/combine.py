@@ -68,7 +68,7 @@ def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
             found.append(rows)
     images = [image for found in copies.values() for image in found]
     for row in without_image:
-        # Masks may have a root of their own. A root that has this id's image has had its say.
+        # Masks may have a root of their own. Within one root, they were paired already.
         fitting = [image for image in images if image[0].root != row.root or not image[0].image]
         if len(fitting) > 1:
             raise UserError(
@@ -159,7 +159,10 @@ def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
     diagnoses = tuple({diagnosis: None for row in image for diagnosis in row.diagnoses})
     files = tuple({file: None for row in image for file in row.files})
     path, source_id = image[0].image, max(row.source_id for row in image)
+    name_links = tuple({link: None for row in image for link in row.name_links})
+    metadata = {name: cell for row in image for name, cell in (row.metadata or {}).items()}
     for row in kept:
+        row.name_links, row.metadata = name_links, metadata
         row.image, row.split, row.synthetic, row.links = path, split, synthetic, links
         row.diagnoses, row.files, row.source_id = diagnoses, files, source_id
     return kept

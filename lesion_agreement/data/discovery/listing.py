@@ -1,10 +1,9 @@
 """The files under a folder. Paths are strings here: a Path for each of 100,000 files costs seconds."""
 
-import logging
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +11,9 @@ from typing import NamedTuple
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import own_entries
 
-logger = logging.getLogger(__name__)
-
 JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
-TABLE_EXTENSIONS = frozenset({"csv", "tsv"})
+TABLE_EXTENSIONS = frozenset({"csv", "tsv", "xlsx"})
 _LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
 
 Folders = tuple[str, ...]
@@ -34,6 +31,11 @@ class File(NamedTuple):
 class Listing:
     pictures: list[File] = field(default_factory=list)
     others: list[File] = field(default_factory=list)
+    predicted: list[File] = field(default_factory=list)  # ours, at the top, beside the user's pictures
+    passed_over: Counter[str] = field(default_factory=Counter)  # files and folders, by the reason
+
+    def add(self, file: File) -> None:
+        (self.pictures if file.extension in PICTURE_EXTENSIONS else self.others).append(file)
 
     def wrappers(self) -> int:
         """How many folders hold everything. They are the data set's, even one called melanoma_prediction."""
@@ -54,38 +56,47 @@ class Listing:
         return "\n".join(lines) or "  no files"
 
 
-def scan(root: Path, deep: bool = True) -> Listing:
-    """Every file under `root`, in name order, without hidden files and what file managers leave."""
-    listing = Listing()
+def scan(root: Path, deep: bool = True, ignores: Callable[[str], bool] = lambda path: False) -> Listing:
+    """Every file under `root`, in name order, without hidden files and what file managers leave.
 
-    def visit(folder: str, folders: Folders, above: frozenset[str]) -> None:
-        real = os.path.realpath(folder)
-        if real in above:  # a link back up
-            return
+    What this tool wrote is left out too, unless it is what the root is for.
+    """
+    listing, ours, top = Listing(), Listing(), str(root)
+    # A stack, because folders may lie deeper than Python recurses.
+    stack: list[tuple[str, Folders, tuple[object, ...], Listing]] = [(top, (), (), listing)]
+    while stack:
+        folder, folders, above, target = stack.pop()
         try:
+            stat = os.stat(folder)  # noqa: PTH116
+            if (identity := (stat.st_dev, stat.st_ino)) in above:  # a link back up
+                continue
             with os.scandir(folder) as entries:
                 found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
         except OSError as error:
             raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
-        own = own_entries(folder, {name for name, _, _ in found}) if folders else {}
-        skipped = _LITTER | {
-            name for name, command in own.items() if command not in ("download", "synthesize")
-        }
+        own = own_entries(folder, {name for name, _, _ in found})
+        below = []
         if not folders:
-            skipped |= {"figures", "examples", "probabilities", "consensus"} & {
-                *own_entries(folder, {name for name, _, _ in found})
-            }
+            is_download = "download" in own.values()
         for name, path, is_folder in found:
-            if name.startswith((".", "~$")) or name in skipped:
+            if name.startswith((".", "~$")) or name in _LITTER:
                 continue
-            if not is_folder:
-                file = File(path, root_text, folders, *split_extension(name))
-                (listing.pictures if file.extension in PICTURE_EXTENSIONS else listing.others).append(file)
+            is_ours = name in own and not (is_download and own[name] == "download")
+            if ignores(path) or (is_ours and folders and target is listing):
+                listing.passed_over["what this tool wrote" if is_ours else "data.ignore"] += 1
+            elif not is_folder:
+                (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
             elif deep:
-                visit(path, (*folders, name), above | {real})
-
-    root_text = str(root)
-    visit(root_text, (), frozenset())
+                below.append((path, (*folders, name), (*above, identity), ours if is_ours else target))
+        stack += reversed(below)
+    if not deep or listing.pictures:  # predictions may lie beside their images
+        listing.predicted = [file for file in ours.pictures if not file.folders]
+        listing.passed_over["what this tool wrote"] += len(ours.pictures + ours.others) - len(
+            listing.predicted
+        )
+    else:
+        listing.pictures = [file for file in ours.pictures if not file.folders] or ours.pictures
+        listing.others += ours.others
     return listing
 
 
@@ -104,7 +115,7 @@ def path_parts(written: str) -> list[str]:
 
 
 def file_name(written: str) -> str:
-    return path_parts(written)[-1]
+    return written.rpartition("/")[2].rpartition("\\")[2]
 
 
 def split_extension(name: str) -> tuple[str, str]:

@@ -1,11 +1,13 @@
 """What the names of files and folders say, in the public data sets and by common habit."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from statistics import median
+from typing import Literal
 
 from lesion_agreement.data.discovery.listing import Folders, file_name
+from lesion_agreement.data.discovery.rows import Link
 
 Role = Literal["image", "mask", ""]
 
@@ -22,6 +24,7 @@ _MASK_WORDS = {"mask", "target", "groundtruth", "truth", "gt", "label", "annotat
 _DERIVED_WORDS = {"prediction", "pred", "overlay", "preview", "thumbnail", "visualization", "consensu"}
 _NO_PERSON_WORDS = _DERIVED_WORDS | {
     *("predicted", "staple", "majority", "hair", "artifact", "artefact"),
+    *("result", "output", "inference", "submission"),
     *("copy", "backup", "bak", "old", "resized"),
 }
 _COPY_MARK = re.compile(r"^\(\d+\)$|\d\dx\d\d")
@@ -30,45 +33,25 @@ _HELD_OUT = re.compile(r"(?<![a-z])(?i:h[eo]ld[-_ ]?out(?:set|data)?)(?![a-z])")
 CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_[\w-]*(?:Training|Validation|Test)", re.I)
 ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.I)
 
-_NOT_LESION = re.compile(
-    r"_(?:(?P<superpixel_maps>superpixels)|(?P<attribute_masks>attribute_\w+)"
-    r"|(?P<consensus_masks>ST_ST_ST_ST|MV_MV_MV_MV))$",
+_OTHER_FOLDER = re.compile(r"IMD\d+_roi|SegmentationObject")  # PH2's colour regions, and CVAT's instances
+_CASE = re.compile(
+    r"(?<![a-z])(?:(?P<patient>patient|subject|participant|pat|subj?)|(?P<lesion>lesion)|(?P<group>case))"
+    r"[-_ ]?(?:id|no)?[-_ ]?[a-z]{0,3}[-_]?\d+(?:[a-z]\b)?",
     re.I,
 )
-_NOT_LESION_FOLDER = re.compile(r"(?P<colour_regions>IMD\d+_roi)|(?P<instance_masks>SegmentationObject)")
-
-# The first that fits names the layout.
-_MASK_NAMES = {
-    layout: re.compile(pattern, re.I)
-    for layout, pattern in {
-        "IMA++": r"(?P<id>.+)_(?P<annotator>A\d\d)_(?P<tool>T\d)_(?P<skill>S\d)_[0-9a-f]+",
-        "Less is More": r"(?P<id>.+)_segmentation_\d+",
-        "ISIC": r"(?P<id>ISIC_\d{7})_segmentation",
-        "ISIC Archive dump": r"(?P<id>.+?)(?:_segmentation|_mask)?_(?P<skill>expert|novice)(?:_?\d+)?",
-        "PH2": r"(?P<id>IMD\d+)_lesion",
-        "Dermofit": r"(?P<id>[A-Z]\d+[a-z]?)mask",
-        "suffixed names": r"(?P<id>.+?)(?:[-_. ]?(?:mask|segmentation)|[-_. ](?:seg|gt|label|lesion))"
-        r"(?:[-_ ]?\d+)?",
-        "suffixed names with annotators": r"(?P<id>.+)[-_. ](?:mask|segmentation)[-_ ](?P<annotator>.+)",
-        "a folder per image": r"mask|segmentation",
-        "prefixed names": r"(?:mask|segmentation|seg|gt)[-_ ](?P<id>.+)",
-    }.items()
+_IDENTIFIER = re.compile(r"[\w.#-]*\d[\w.#-]*|[^\W\d]+ \d+")
+_DATE = re.compile(
+    r"(?:19|20)\d\d(?:[-_./]?[01]\d(?:[-_./]?[0-3]\d)?)?(?:[T_ ].*)?|\d\d?[-_./]\d\d?[-_./]\d+"
+)
+# What describes an image, a patient or a batch of files, and never is a case, a split or the truth.
+_CIRCUMSTANCES = {
+    *("site", "location", "localization", "anatom", "region", "sex", "gender", "male", "female", "age"),
+    *("date", "time", "year", "month", "week", "day", "hospital", "clinic", "center", "centre", "source"),
+    *("institution", "camera", "device", "scanner", "modality", "type", "size", "stage", "grade", "score"),
+    *("fitzpatrick", "skin", "class", "category", "label", "diagnosi", "icd", "license", "attribution"),
+    *("md", "hash", "sha", "part", "batch", "annotator", "rater", "reader", "user", "doctor", "note", "url"),
 }
-
-
-class MaskName(NamedTuple):
-    layout: str
-    id: str = "image"
-    annotator: str = ""
-    tool: str = ""
-    skill: str = ""
-
-
-def parse_mask_name(stem: str) -> MaskName | None:
-    for layout, pattern in _MASK_NAMES.items():
-        if match := pattern.fullmatch(stem):
-            return MaskName(layout, **match.groupdict())
-    return None
+_MOST_IMAGES_OF_A_CASE = 50  # typically; more are a class, a clinic or a batch
 
 
 def frame_of(mask_name: str) -> str:
@@ -76,20 +59,31 @@ def frame_of(mask_name: str) -> str:
     return "stored" if ARCHIVE_ID.match(mask_name) else ""
 
 
-def why_not_lesion(stem: str, folders: Folders = ()) -> str:
-    """What a picture is, if it is neither an image nor an annotator's lesion mask."""
-    match = _NOT_LESION.search(stem)
-    return str(match.lastgroup).replace("_", " ") if match else _why_not_lesion_folder(folders)
-
-
 @lru_cache(maxsize=1024)
-def _why_not_lesion_folder(folders: Folders) -> str:
-    for folder in folders:
-        if match := _NOT_LESION_FOLDER.fullmatch(folder):
-            return str(match.lastgroup).replace("_", " ")
-        if _DERIVED_WORDS & _singular_words(folder):
-            return f"pictures in {folder}"
-    return ""
+def holds_other_pictures(folder: str) -> bool:
+    """Whether a folder is named for what is neither an image nor an annotator's lesion mask."""
+    return bool(_OTHER_FOLDER.fullmatch(folder) or _DERIVED_WORDS & _singular_words(folder))
+
+
+def case_in(name: str) -> Link | None:
+    """`patient_3_images` names ("patient", "patient_3")."""
+    match = _CASE.search(name)
+    return (str(match.lastgroup), match[0]) if match else None
+
+
+def is_circumstance(name: str) -> bool:
+    return bool(_CIRCUMSTANCES & _singular_words(name))
+
+
+def look_like_cases(sizes: Mapping[str, int], numbered: bool = False) -> bool:
+    """Whether values, each with its number of images, could be patients or lesions.
+
+    They must look like codes, unless something else says that they are `numbered`.
+    """
+    if len(sizes) < 3 or max(sizes.values()) < 2 or median(sizes.values()) > _MOST_IMAGES_OF_A_CASE:
+        return False
+    codes = (_IDENTIFIER.fullmatch(name) and not is_circumstance(name) for name in sizes)
+    return not all(map(_DATE.fullmatch, sizes)) and (numbered or 2 * sum(map(bool, codes)) > len(sizes))
 
 
 def words(name: str) -> list[str]:
@@ -137,6 +131,7 @@ def _without(name: str, unwanted: Container[str]) -> str:
     return "".join(part for part in parts if part.lower().removesuffix("s") not in unwanted).strip("-_ ")
 
 
+@lru_cache(maxsize=1024)
 def split_in(name: str) -> str:
     bare = (_SPLIT_ENDING.sub("", word) for word in words(name))
     found = {SPLITS[word] for word in bare if word in SPLITS}

@@ -9,9 +9,19 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lesion_agreement.data.discovery.listing import File, Folders, by_stem, id_of, match_key, path_parts
-from lesion_agreement.data.discovery.manifest_file import HOW_TO_WRITE
+from lesion_agreement.data.discovery.layouts import IMAGE_NAMES, readings
+from lesion_agreement.data.discovery.listing import (
+    File,
+    Folders,
+    by_stem,
+    id_of,
+    match_key,
+    path_parts,
+    split_extension,
+)
 from lesion_agreement.data.discovery.names import challenge_of, own_name, split_of
+from lesion_agreement.data.discovery.rows import Row
+from lesion_agreement.data.discovery.search import HOW_TO_WRITE
 from lesion_agreement.errors import UserError, some_of
 
 
@@ -33,12 +43,32 @@ def are_copies(*paths: str) -> bool:
     return len(set(contents_keys(paths).values())) == 1
 
 
+def image_files(rows: Iterable[Row]) -> list[File]:
+    """The rows' images as a folder's listing has them, but named by their ids and found by their keys."""
+    return list(
+        {
+            row.key: File(row.key, row.root, row.folders, row.image_id, split_extension(row.image)[1])
+            for row in rows
+        }.values()
+    )
+
+
+def by_id(pictures: Sequence[File]) -> dict[str, list[File]]:
+    """By their stems, and by the shorter ids that their masks or a table may use."""
+    shorter = by_stem(
+        file._replace(stem=fields["id"]) for file in pictures for _, fields in readings(IMAGE_NAMES, file)
+    )
+    by_path = {file.path: file for file in pictures} if shorter else {}
+    return {key: [by_path[file.path] for file in files] for key, files in shorter.items()} | by_stem(pictures)
+
+
 class PictureIndex:
     """Finds the picture that a mask, a list or an export means."""
 
     def __init__(self, pictures: Sequence[File]) -> None:
-        self.by_stem = by_stem(pictures)
+        self.by_stem = by_id(pictures)
         self._first_copy: dict[str, File] = {}
+        self._contents: dict[str, object] = {}
         self._by_place: dict[tuple[str, str, Folders], list[File]] = defaultdict(list)
         for stem, files in self.by_stem.items():
             if len(files) > 1:
@@ -46,6 +76,7 @@ class PictureIndex:
 
     def _add_namesakes(self, stem: str, files: list[File]) -> None:
         contents = contents_keys(file.path for file in files)
+        self._contents |= contents
         first: dict[object, File] = {}
         for file in files:
             key = contents[file.path], split_of(file.root, file.folders)
@@ -55,6 +86,17 @@ class PictureIndex:
             for depth in range(len(folders) + 1):
                 self._by_place[stem, "ends", folders[depth:]].append(file)
                 self._by_place[stem, "starts", folders[:depth]].append(file)
+
+    def are_copies(self, files: Sequence[File]) -> bool:
+        return all(self._contents[file.path] == self._contents[files[0].path] for file in files)
+
+    def has_folder(self, written: str) -> bool:
+        """Whether one of several files with this name lies in the folder that is written before it."""
+        return (
+            match_key(id_of(written)),
+            "ends",
+            tuple(path_parts(written)[-2:-1] or [""]),
+        ) in self._by_place
 
     def first_copy(self, file: File) -> File:
         """Annotators' folders often each hold a copy of an image. A copy in another split is not one."""
@@ -86,7 +128,7 @@ class PictureIndex:
 
     def image_of(self, mask: File, id: str) -> File | None:
         """Of several, the one that is filed like the mask, but for a level that names the annotator."""
-        stem = match_key(id)
+        stem = match_key(id) if match_key(id) in self.by_stem else match_key(id_of(id))  # a.jpg.png
         found = self.by_stem.get(stem, [])
         if len(found) > 1:
             filing = _filing(mask)

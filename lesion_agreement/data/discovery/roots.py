@@ -1,192 +1,218 @@
-"""Decides what each root is, and which roots belong together."""
+"""Decides what each root is, and gathers the tables in, beside and among the roots."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from lesion_agreement.data.discovery.exports.drawings import rows_of
-from lesion_agreement.data.discovery.exports.recognise import EXPORT_EXTENSIONS, find_drawings
-from lesion_agreement.data.discovery.file_lists import IMA_COLUMNS, locate, read_ima_table, read_paper_list
-from lesion_agreement.data.discovery.folder import read_folder, without_copies, without_other_pictures
-from lesion_agreement.data.discovery.folder_splits import settle_splits, split_by_root
+from lesion_agreement.data.discovery import names
+from lesion_agreement.data.discovery.exports.recognise import EXPORT_EXTENSIONS
 from lesion_agreement.data.discovery.listing import (
-    JPEG_EXTENSIONS,
     TABLE_EXTENSIONS,
     File,
     Listing,
-    joined,
+    id_of,
+    match_key,
     scan,
     split_extension,
 )
-from lesion_agreement.data.discovery.manifest_file import (
-    HOW_TO_WRITE,
-    MANIFEST_COLUMNS,
-    MASK_COLUMNS,
-    is_manifest,
-    read_manifest_file,
-)
-from lesion_agreement.data.discovery.mask_files import read_mask_files
-from lesion_agreement.data.discovery.metadata import METADATA_COLUMNS, add_metadata, is_metadata
-from lesion_agreement.data.discovery.names import SPLITS, own_name
-from lesion_agreement.data.discovery.rows import Row
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.tables import peek_columns
+from lesion_agreement.data.discovery.search import Search, Unexplained
+from lesion_agreement.data.discovery.tables.columns import KNOWN_COLUMNS, NAME_COLUMNS, Columns, is_picture
+from lesion_agreement.data.discovery.tables.diagnoses import PH2_TABLE, read_ph2
+from lesion_agreement.data.discovery.tables.joining import Place, Source
+from lesion_agreement.data.discovery.tables.lists import IMA_COLUMNS, is_list
+from lesion_agreement.data.discovery.tables.manifests import listed_files, lists_truth
+from lesion_agreement.errors import UserError
+from lesion_agreement.io.tables import bare_name, peek_columns, peek_text, read_any_rows
 
-_ALL_COLUMNS = MANIFEST_COLUMNS | METADATA_COLUMNS | IMA_COLUMNS
+_UNREAD_TABLES = frozenset({"xls", "xlsm", "ods", "numbers", "parquet", "feather"})
+_KNOWN_NAMES = frozenset(map(bare_name, KNOWN_COLUMNS))
 
 
-def read_roots(
-    roots: Sequence[Path],
-    label: Sequence[str],
-    need_images: bool = True,
-    scanned: Mapping[Path, Listing] | None = None,
-) -> list[Row]:
-    """A caller that has `scanned` the folders itself also reads the tables of lesions and patients."""
-    given: dict[str, list[Path]] = defaultdict(list)
-    for root in roots:
-        given[file_kind(root)].append(root)
-    # A file that only names pictures finds them in the folders that are given, or else in its own.
-    needy = [*given["list"], *given["IMA++ table"], *given["export"]]
-    if not given["manifest"]:
-        needy += given["metadata"]
-    folders = given["folder"] or list(dict.fromkeys(map(_home_of, needy)))
-    found = {folder: (scanned or {}).get(folder) or scan(folder) for folder in folders}
-    listings = {folder: without_other_pictures(listing) for folder, listing in found.items()}
-    pictures = [file for listing in listings.values() for file in listing.pictures]
+class Roots:
+    """The roots by kind. `others` are those of the command's other data sets."""
 
-    listed = []
-    for kind, read in ("list", read_paper_list), ("IMA++ table", read_ima_table):
-        for path in given[kind]:
-            listed += locate(read(path), path, pictures, lambda: _read_folders(listings.values(), label))
-    rows = _read_exports(given["export"], pictures, label)
-    # A folder that a list or an export draws on gives only what they name.
-    named = {row.image for row in listed + rows}
-    drawn_on = {Path(root) for root in {file.root for file in pictures if file.path in named}}
-    if given["folder"] or not named:
-        rows += _read_folders((listings[folder] for folder in folders if folder not in drawn_on), label)
-    if given["folder"] and not need_images and not any(row.image and row.mask for row in listed + rows):
-        rows = _masks_alone(list(listings.values())) or rows
-    for folder in given["folder"]:
-        if not found[folder].pictures and not any(row.root == str(folder) for row in rows):
-            raise _nothing_fits([folder], found[folder], "images or masks")
-    settle_splits(rows)
+    def __init__(self, paths: Sequence[Path], others: Sequence[Path], search: Search) -> None:
+        self.search = search
+        self.folders: dict[Path, Listing] = {}
+        self.manifests: list[Source] = []
+        self.tables: list[Source] = []
+        self.lists: list[Path] = []
+        self.exports: list[Path] = []
+        self.described: dict[str, Columns] = {}  # the folders that a manifest.csv stands for, with a slash
+        self._ids: set[str] = set()
+        self._seen = set(paths)
 
-    rows += listed
-    for path in given["manifest"]:
-        default_split = SPLITS.get(path.stem.lower(), "") if len(roots) > 1 else ""
-        rows += read_manifest_file(path, default_split, need_images)
-    split_by_root(rows, [*folders, *given["manifest"]])
-    if lacks := _what_lacks(rows, need_images):
-        raise _nothing_fits(roots, joined(found.values()), lacks)
-    if scanned is not None:
-        return rows
+        self._scan(path for path in paths if path.is_dir())
+        self.has_folders = bool(self.folders)
+        for path in (path for path in paths if not path.is_dir()):
+            self._add_file(path)
+        if not self.has_folders:
+            self._scan(map(_home_of, self._files_that_need_a_folder()))
+        for folder, listing in self.folders.items():
+            found = self._tables_in(listing, is_data=self.has_folders)
+            for columns in sorted(found, key=lambda each: (len(each.path.parts), not _is_whole(each.path))):
+                self._add_inside(columns, folder)
+        for folder in _surroundings(paths):
+            found = self._tables_in(scan(folder, False, search.ignores), is_data=False)
+            self.tables += [Source(columns, Place.BESIDE) for columns in found if not _is_manifest(columns)]
+        self._add_other_sets(others)
 
-    beside = [*given["manifest"], *(folder for folder in folders if own_name(folder.name) == "")]
-    nearby = [
-        *found.values(),
-        *(scan(folder, deep=False) for folder in sorted({path.parent for path in beside})),
-    ]
-    tables = [path for listing in nearby for path in tables_of_kind(listing.others, "metadata")]
-    for path in dict.fromkeys(given["metadata"] + tables):
-        add_metadata(rows, path)
-    return rows
+    def _scan(self, folders: Iterable[Path]) -> None:
+        for folder in dict.fromkeys(folders):
+            listing = self.folders[folder] = scan(folder, ignores=self.search.ignores)
+            self.search.passed_over += listing.passed_over
+            self._ids |= {match_key(file.stem) for file in listing.pictures}
+
+    def _files_that_need_a_folder(self) -> list[Path]:
+        """A file that only names pictures finds them in its own folder."""
+        if not self.manifests:
+            return [
+                *self.lists,
+                *self.exports,
+                *(t.columns.path for t in self.tables if self.search.need_images),
+            ]
+        has_truth = self.search.need == "labels" or any(lists_truth(each.columns) for each in self.manifests)
+        return [*self.lists, *self.exports] or [each.columns.path for each in self.manifests if not has_truth]
+
+    def _read(self, path: Path) -> Columns:
+        if path.name.lower() == PH2_TABLE:
+            return Columns.of(read_ph2(path), self.search)
+        known = KNOWN_COLUMNS | {
+            name.lower() for _, stated in self.search.settings.columns for name in stated
+        }
+        table = read_any_rows(path, known, lambda cell: is_picture(cell) or self._is_id(cell))
+        self.search.columns_seen |= set(map(bare_name, table.columns))
+        return Columns.of(table, self.search)
+
+    def _is_id(self, cell: str) -> bool:
+        return match_key(id_of(cell)) in self._ids and bare_name(cell) not in _KNOWN_NAMES
+
+    def _add_file(self, path: Path) -> None:
+        extension = split_extension(path.name)[1]
+        if extension in EXPORT_EXTENSIONS and (extension != "zip" or "roi" in path.stem.lower()):
+            self.exports.append(path)
+        elif extension not in TABLE_EXTENSIONS | {"txt"}:
+            raise UserError(
+                f"{path} is not a folder, a table, a list or an annotation tool's export. "
+                "Unpack an archive first, and save a spreadsheet as .xlsx or 'CSV UTF-8'."
+            )
+        elif is_list(path) or (extension == "txt" and not _has_header(path)):
+            self.lists.append(path)
+        elif lists_truth(columns := self._read(path)) or self._lists_own_images(columns):
+            self._add_manifest(columns, path)
+        else:
+            self.tables.append(Source(columns, Place.GIVEN))
+
+    def _add_manifest(self, columns: Columns, root: Path) -> None:
+        self.manifests.append(Source(columns, Place.MANIFEST, str(root)))
+        names = (columns.cell(line, role) for role in ("id", "image") for line in columns.table.rows)
+        self._ids |= {match_key(id_of(name)) for name in names if name}
+
+    def _lists_own_images(self, columns: Columns) -> bool:
+        """Whether its cells are the paths of images that no given folder holds."""
+        inside = tuple(f"{folder}{os.sep}" for folder in self.folders)
+        paths = [path for path in listed_files(columns) if not path.startswith(inside)]
+        are_below = not self.folders and any(Path(path).parent != columns.path.parent for path in paths)
+        return are_below or any(map(os.path.isfile, paths))
+
+    def _tables_in(self, listing: Listing, is_data: bool) -> Iterator[Columns]:
+        """A table that cannot be read stops the command if it could name the images."""
+        for file in filter(_may_be_table, listing.others):
+            if (path := Path(file.path)) in self._seen:
+                continue
+            self._seen.add(path)
+            way_out = {"To pass it over": self.search.ignoring([path.name])}
+            if file.extension in _UNREAD_TABLES:
+                if is_data and not any(path.with_suffix(f".{each}").exists() for each in TABLE_EXTENSIONS):
+                    raise Unexplained(
+                        f"{path} may hold patients, labels or a split. Save it as .xlsx or CSV.", way_out
+                    )
+            elif file.extension == "txt" and is_list(path):
+                self.search.passed_over[f"{path.name}, a list that is no root"] += is_data
+            else:
+                try:
+                    yield self._read(path)
+                except UserError as error:
+                    if is_data if file.extension == "xlsx" else self._may_name_images(path):
+                        raise Unexplained(str(error), way_out) from error
+                    self.search.passed_over[f"{path.name}, which cannot be read"] += is_data
+
+    def _may_name_images(self, path: Path) -> bool:
+        has_column = bool(peek_columns(path, NAME_COLUMNS))
+        cells = {cell.strip() for cell in re.split(r'[,;\t|"\r\n]', peek_text(path))}
+        named = {cell for cell in cells if self._is_id(cell)}
+        return (has_column and bool(named or not self._ids)) or not all(map(str.isdigit, named))
+
+    def _add_inside(self, columns: Columns, folder: Path) -> None:
+        """`manifest.csv` stands for its folder. Any other manifest only explains the files that it names."""
+        path, files = columns.path, listed_files(columns) or listed_files(columns, "mask")
+        is_listing = _is_manifest(columns) or (_is_whole(path) and files and not self.search.needs_masks)
+        if not is_listing:
+            self.tables.append(Source(columns, Place.INSIDE, str(folder)))
+        elif (
+            str(path).startswith(tuple(self.described)) or not self.has_folders or self.lists or self.exports
+        ):
+            self.search.passed_over[f"{path.name}, another list of files"] += 1
+        elif _is_whole(path):
+            self.described[f"{path.parent}{os.sep}"] = columns
+            self._add_manifest(columns, folder)
+        elif self.folders[folder].pictures and files and not any(map(os.path.isfile, files)):
+            self.tables.append(Source(columns, Place.INSIDE, str(folder)))  # with another machine's paths
+        else:
+            self._add_manifest(columns, folder)
+
+    def _add_other_sets(self, paths: Sequence[Path]) -> None:
+        """Their tables may name our images too, by ids that none of their own pictures has."""
+        listings = [scan(path, ignores=self.search.ignores) for path in paths if path.is_dir()]
+        given = [File(str(path), "", (), *split_extension(path.name)) for path in paths if path.is_file()]
+        pictures = [file for listing in listings for file in listing.pictures]
+        self.search.note_matches(pictures)
+        taken = {match_key(file.stem) for file in pictures}
+        for listing in *listings, Listing(others=given):
+            for columns in self._tables_in(listing, is_data=False):
+                if _is_manifest(columns):
+                    taken |= {match_key(id_of(path)) for path in listed_files(columns)}
+                else:
+                    self.tables.append(Source(columns, Place.OTHER_SET, taken=taken))
 
 
-def _what_lacks(rows: Sequence[Row], need_images: bool) -> str:
-    masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
-    if not masked:
-        return "lesion masks"
-    if not pictured:
-        return "images" if need_images or any(row.region for row in rows) else ""
-    return "pairs of an image and its mask" if need_images and not masked & pictured else ""
+def _is_whole(manifest: Path) -> bool:
+    return manifest.stem.lower() == "manifest"
 
 
-def _masks_alone(listings: Sequence[Listing]) -> list[Row]:
-    """The rows of folders that hold masks and no images. Empty for any others."""
-    pictures = (listings[0] if len(listings) == 1 else joined(listings)).pictures
-    rows = read_mask_files(pictures)
-    if not any(row.mask for row in rows) and not {file.extension for file in pictures} & JPEG_EXTENSIONS:
-        # No name says what they are, but they were given as the truth. The reader refuses photographs.
-        rows = read_mask_files([file._replace(folders=("masks", *file.folders)) for file in pictures])
-    return [] if any(row.image for row in rows) else without_copies(rows)
+def _has_header(path: Path) -> bool:
+    return path.name.lower() == PH2_TABLE or bool(peek_columns(path, KNOWN_COLUMNS))
+
+
+def _is_manifest(columns: Columns) -> bool:
+    return (
+        lists_truth(columns)
+        and not {*columns.table.columns} >= IMA_COLUMNS
+        and any(map(columns.first, ("image", "id")))
+    )
+
+
+def _may_be_table(file: File) -> bool:
+    """Of text files, those named for a split, such as `test.txt`."""
+    if file.extension == "txt":
+        is_split = bool(names.split_in(file.stem)) and not re.search(r"\d{3}|\.rf\.", file.stem)
+        return f"{file.stem.lower()}.txt" == PH2_TABLE or (is_split and "labels" not in file.folders)
+    return file.extension in TABLE_EXTENSIONS | _UNREAD_TABLES
 
 
 def _home_of(path: Path) -> Path:
     return path.parents[1] if path.parent.name == "annotations" else path.parent
 
 
-def _read_exports(paths: Sequence[Path], pictures: list[File], label: Sequence[str]) -> list[Row]:
-    files = [File(str(path), str(path), path.parent.parts, *split_extension(path.name)) for path in paths]
-    drawings, _ = find_drawings(Listing(pictures, files))
-    if unread := set(files) - {drawing.export for drawing in drawings}:
-        raise UserError(
-            f"{min(unread).path} holds no annotations in the format of COCO, CVAT, LabelMe, Label Studio "
-            f"(JSON, not JSON-MIN) or ImageJ.\n{HOW_TO_WRITE}"
-        )
-    return rows_of(drawings, pictures, label) if drawings else []
-
-
-def file_kind(path: Path) -> str:
-    if path.is_dir():
-        return "folder"
-    extension = split_extension(path.name)[1]
-    if extension in EXPORT_EXTENSIONS and (extension != "zip" or "roi" in path.stem.lower()):
-        return "export"
-    if extension not in TABLE_EXTENSIONS | {"txt"}:
-        raise UserError(
-            f"{path} is not a folder, a CSV manifest, a list or an annotation tool's export. "
-            "Unpack an archive first, and save a spreadsheet as 'CSV UTF-8'."
-        )
-    if peek_columns(path, _ALL_COLUMNS).intersection(MASK_COLUMNS) and extension != "txt":
-        return "manifest"
-    return _table_kind(path) or ("list" if extension == "txt" else "manifest")
-
-
-def _table_kind(path: Path) -> str:
-    columns = peek_columns(path, _ALL_COLUMNS)
-    if is_manifest(columns):
-        return "manifest"
-    return "IMA++ table" if columns >= IMA_COLUMNS else "metadata" if is_metadata(columns) else ""
-
-
-def tables_of_kind(files: Iterable[File], kind: str) -> list[Path]:
-    paths = (Path(file.path) for file in files if file.extension in TABLE_EXTENSIONS)
-    return [path for path in paths if _table_kind(path) == kind]
-
-
-def _read_folders(listings: Iterable[Listing], label: Sequence[str]) -> list[Row]:
-    """Each folder by itself. Those that hold only images or only masks are read as one."""
-    rows: list[Row] = []
-    halves = []
-    for listing in listings:
-        manifest = own_manifest(listing)
-        found = read_manifest_file(manifest) if manifest else read_folder(listing, label)
-        for row in found if manifest else ():
-            row.root = str(Path(row.root).parent)
-        if any(row.image and row.mask for row in found):
-            rows += found
-        else:
-            halves.append((listing, found))
-    if len(halves) > 1:
-        return rows + read_folder(joined(listing for listing, _ in halves), label)
-    return rows + [row for _, found in halves for row in found]
-
-
-def own_manifest(listing: Listing) -> Path | None:
-    """A manifest at the top of a folder knows more than the names do."""
-    manifests = tables_of_kind((file for file in listing.others if not file.folders), "manifest")
-    manifests = [path for path in manifests if path.stem.lower() == "manifest"] or manifests
-    if len(manifests) > 1:
-        raise UserError(
-            f"{manifests[0].parent} holds several manifests: {some_of(path.name for path in manifests)}. "
-            "Give the one that you mean as the root, or several as 'data.root=[A.csv,B.csv]'."
-        )
-    return manifests[0] if manifests else None
-
-
-def _nothing_fits(roots: Sequence[Path], listing: Listing, lacks: str) -> UserError:
-    return UserError(
-        f"No {lacks} were recognised in {some_of(roots)}. Found:\n{listing.describe()}\n"
-        "A mask is recognised by a name such as a_mask.png for a.jpg, or by a folder such as masks/ beside "
-        f"images/.\n{HOW_TO_WRITE}"
-    )
+def _surroundings(paths: Sequence[Path]) -> list[Path]:
+    """The folders around a file, around several roots, and around a part such as `train/images`."""
+    parents = Counter(path.parent for path in paths)
+    found: dict[Path, None] = {}
+    for path in paths:
+        is_part = path.is_file() or parents[path.parent] > 1
+        while path != path.parent and (is_part or names.role_of((path.name,)) or names.split_in(path.name)):
+            path, is_part = path.parent, False
+            found[path] = None
+    return sorted(found)

@@ -1,7 +1,10 @@
-"""A row of the manifest, as the layouts return it."""
+"""A row of the manifest: an image and one of its masks."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
+
+Link = tuple[str, str]  # such as ("lesion", "HAM_01"); images that share one are one case
 
 
 class Diagnosis(NamedTuple):
@@ -25,7 +28,24 @@ class Row:
     synthetic: str = ""
     root: str = ""
     layout: str = ""  # what was recognised, for the log
-    links: tuple[tuple[str, str], ...] = ()  # such as ("lesion", "HAM_01"); a shared one joins two groups
+    parts: tuple[str, ...] = ()  # further files of the same mask
+    folders: tuple[str, ...] = ()  # of the image, from the root down
+    stated: frozenset[str] = frozenset()  # what a manifest or a pattern settles, so that names say nothing
+    links: tuple[Link, ...] = ()
+    name_links: tuple[Link, ...] = ()  # from the names of folders and files
     source_id: str = ""  # of the image that a generator made this one from
     diagnoses: tuple[Diagnosis, ...] = ()
     files: tuple[tuple[str, str], ...] = ()  # such as ("streaks", path) and ("superpixels", path)
+    metadata: Mapping[str, str] | None = None  # the tables' other columns
+
+    @property
+    def key(self) -> str:
+        """Equal for the rows of one image, also before ids are made unique."""
+        return self.image or self.image_id
+
+
+def by_image(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    images: dict[str, list[Row]] = {}
+    for row in rows:
+        images.setdefault(row.key, []).append(row)
+    return images

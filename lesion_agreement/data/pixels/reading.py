@@ -24,6 +24,7 @@ from lesion_agreement.data.pixels.polarity import Appearance, look
 from lesion_agreement.data.problems import BadFile, cannot_open
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.resize import resize_mask
 
 MAX_PIXELS = 150_000_000
 THUMBNAIL_SIZE = 32
@@ -50,6 +51,7 @@ class MaskSource(NamedTuple):
     frame: str = ""  # as in the manifest
     stated_frame: str | None = None  # data.mask_orientation, which overrules `frame`
     inverted: bool = False  # as `polarity.masks_to_invert` says
+    parts: tuple[str, ...] = ()  # further files of the same mask
 
 
 class LinedUpMask(NamedTuple):
@@ -90,7 +92,10 @@ def read_mask(source: MaskSource) -> LinedUpMask:
         raise BadFile(source.path, str(error)) from error
     if source.image and turned:
         lesion = turn(lesion, own.orientation, source.image.orientation)
-    return LinedUpMask(~lesion if source.inverted else lesion, turned, appearance)
+    lesion = ~lesion if source.inverted else lesion
+    for part in source.parts:
+        lesion = lesion | resize_mask(read_mask(source._replace(path=part, parts=())).lesion, *lesion.shape)
+    return LinedUpMask(lesion, turned, appearance)
 
 
 def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:

@@ -29,6 +29,7 @@ from lesion_agreement.data.splits.test_sets import (
     own_test_split,
 )
 from lesion_agreement.errors import UserError
+from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
 
@@ -92,15 +93,16 @@ def prepare_data(
         demo = demo_data(cache_dir, need)
         settings = settings.model_copy(update={"root": (demo.root,)})
         test_roots = test_roots or demo.test_sets
-    unfiltered = settings.model_copy(update=NO_FILTERS)
-    dataset = dataset or load_dataset(unfiltered, cache_dir, need)
+    unfiltered, roots = settings.model_copy(update=NO_FILTERS), all_roots(settings, test_roots)
+    dataset = dataset or load_dataset(unfiltered, cache_dir, need, roots)
     # Whatever else is read is read in the training data's classes.
     settings, unfiltered = (
         each.model_copy(update={"classes": dataset.classes}) for each in (settings, unfiltered)
     )
     source, tests = own_test_split(dataset, test_roots)
     tests |= {
-        name: load_test_set(name, root, unfiltered, cache_dir, need) for name, root in test_roots.items()
+        name: load_test_set(name, root, unfiltered, cache_dir, need, roots)
+        for name, root in test_roots.items()
     }
 
     if hold_out is None:
@@ -117,7 +119,9 @@ def prepare_data(
 
     part_of = pd.Series(parts[keep], source.images["image_id"][keep])
     chosen = (
-        dataset if settings == unfiltered or dataset.masks.empty else load_dataset(settings, cache_dir, need)
+        dataset
+        if settings == unfiltered or dataset.masks.empty
+        else load_dataset(settings, cache_dir, need, roots)
     )
     pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
     images = _image_table(pool, pool.images["image_id"].map(part_of))
@@ -125,11 +129,16 @@ def prepare_data(
         raise UserError(f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}.")
     data = PreparedData(pool, images, tests, notes_on(dataset) + notes, source.digest)
     if settings.extra:
-        data = _with_extra(data, settings, cache_dir, need)
+        data = _with_extra(data, settings, cache_dir, need, roots)
     if need == "labels":
         check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in tests.items()})
     _log_counts(data)
     return data
+
+
+def all_roots(settings: SplitDataSettings, test_roots: Mapping[str, Path | tuple[Path, ...]]) -> list[Path]:
+    """A table among any of them may name the images of another."""
+    return [*settings.root, *settings.extra, *paths_in(dict(test_roots))]
 
 
 def _needs_holdout(settings: SplitDataSettings, has_tests: bool, held_out_before: bool) -> bool:
@@ -169,9 +178,11 @@ def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
     return images[["image_id", "split", "n_masks", "kappa"]]
 
 
-def _with_extra(data: PreparedData, settings: SplitDataSettings, cache_dir: Path, need: Need) -> PreparedData:
+def _with_extra(
+    data: PreparedData, settings: SplitDataSettings, cache_dir: Path, need: Need, roots: Sequence[Path]
+) -> PreparedData:
     """Added after the split, which it therefore leaves alone."""
-    extra = load_other("data.extra", settings.extra, settings, cache_dir, need)
+    extra = load_other("data.extra", settings.extra, settings, cache_dir, need, roots)
     training = data.pool.subset((data.images["split"] == "train").to_numpy())
     usable, notes = usable_extra(extra, training, data.kept_from_training())
     data = data.with_training_images(usable, notes_on(extra) + notes)

@@ -32,12 +32,17 @@ class TestSet:
 
 
 def load_other(
-    key: str, roots: tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
+    key: str,
+    roots: tuple[Path, ...],
+    settings: SplitDataSettings,
+    cache_dir: Path,
+    need: Need,
+    others: Sequence[Path],
 ) -> Dataset:
     """Data beside `data.root`, to which the filters on masks do not apply."""
     try:
         return load_dataset(
-            settings.model_copy(update={"root": roots, "min_masks": 1, **NO_FILTERS}), cache_dir, need
+            settings.model_copy(update={"root": roots, "min_masks": 1, **NO_FILTERS}), cache_dir, need, others
         )
     except UserError as error:
         raise UserError(f"{key}: {error}") from error
@@ -55,10 +60,15 @@ def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, d
 
 
 def load_test_set(
-    name: str, root: Path | tuple[Path, ...], settings: SplitDataSettings, cache_dir: Path, need: Need
+    name: str,
+    root: Path | tuple[Path, ...],
+    settings: SplitDataSettings,
+    cache_dir: Path,
+    need: Need,
+    others: Sequence[Path],
 ) -> TestSet:
     roots = root if isinstance(root, tuple) else (root,)
-    dataset = load_other(f"test_sets.{name}", roots, settings, cache_dir, need)
+    dataset = load_other(f"test_sets.{name}", roots, settings, cache_dir, need, others)
     is_test = (dataset.images["split"] == "test").to_numpy()
     if is_test.any() and not is_test.all():
         log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())

@@ -1,7 +1,7 @@
 """The one way in for generated twins: into the training part, and only if their generator saw no other."""
 
+import json
 import logging
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ import pandas as pd
 
 from lesion_agreement.data.cache.arrays import ImageCache
 from lesion_agreement.data.cache.digests import file_digests
+from lesion_agreement.data.discovery.search import as_typed
 from lesion_agreement.data.problems import report_problems
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import CaseGraph
@@ -23,6 +24,7 @@ from lesion_agreement.data.splits.test_sets import HOLDOUT, OWN_TEST_SPLIT
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import read_table
+from lesion_agreement.settings import as_list
 
 log = logging.getLogger(__name__)
 
@@ -204,10 +206,9 @@ def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitD
 def _keys(settings: SplitDataSettings, names: set[str]) -> str:
     """Those of these `data.*` keys that are not at their default, as they are typed."""
     values = settings.model_dump(mode="json", include=names, exclude_defaults=True)
-    return " ".join(shlex.quote(f"data.{name}={_typed(value)}") for name, value in values.items())
-
-
-def _typed(value: object) -> str:
-    if isinstance(value, list):
-        return _typed(value[0]) if len(value) == 1 else str(value).replace("', '", "','")
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    values |= {f"columns.{role}": names for role, names in values.pop("columns", {}).items()}
+    texts = {
+        name: [json.dumps(each) if isinstance(each, bool) else str(each) for each in as_list(value)]
+        for name, value in values.items()
+    }
+    return as_typed(texts)

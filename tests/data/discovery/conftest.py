@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 
 
 class Tree:
@@ -21,12 +22,14 @@ class Tree:
             path.write_bytes(data if isinstance(data, bytes) else data.encode())
         return self
 
-    def load(self, *roots, label=()):
-        return load_manifest([self.root / root for root in roots or [""]], label)
+    def load(self, *roots, label=(), **keys):
+        return load_manifest(
+            DataSettings(root=[self.root / root for root in roots or [""]], label=label, **keys)
+        )
 
-    def rows(self, *roots, columns=("image", "mask"), label=()):
+    def rows(self, *roots, columns=("image", "mask"), **keys):
         """Sorted, with paths from the folder."""
-        table = self.load(*roots, label=label)
+        table = self.load(*roots, **keys)
         for column in "image", "mask":
             table[column] = [
                 Path(path).relative_to(self.root).as_posix() if path else "" for path in table[column]

@@ -1,6 +1,7 @@
 import pytest
 
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
 
 
@@ -30,17 +31,16 @@ def test_a_manifest_for_each_split(tree):
         tree.add(f"{name}.csv", content=f"image,mask\n{name}.jpg,{name}.png")
     assert tree.rows("train.csv", "val.csv", columns=["split"]) == [("train",), ("validation",)]
     assert tree.rows("val.csv", columns=["split"]) == [("",)]
-    with pytest.raises(UserError, match="several manifests"):
-        tree.load()
+    assert tree.rows(columns=["split"]) == [("train",), ("validation",)]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("image,outline\na.jpg,a.png", "needs the columns image and mask, but has image, outline"),
-        ("photo,outline\na.jpg,a.png", "no header row"),
+        ("image,outline\na.jpg,a.png", "(?s)No lesion masks.*has the columns image, outline"),
+        ("photo,outline\na.jpg,a.png", "has the columns photo, outline"),
         ("image,mask,mask2\na.jpg,a.png,b.png", "further masks in the column mask2"),
-        ("image,mask\n", "lists no masks"),
+        ("image,mask\n", "No lesion masks"),
         ("image,mask,split\na.jpg,a.png,fold1", "line 2: split is 'fold1'"),
         ("image,mask\na.jpg,a.png\n\nTotal,1", "line 4: 'Total' is not the path of a picture"),
         ("id,image,mask\n1,a.jpg,a.png\n2,a.jpg,b.png", "line 3: .* has the ids '1' and '2'"),
@@ -86,7 +86,7 @@ def test_other_spellings_of_a_header(tree, header):
 )
 def test_a_manifest_of_masks_alone_serves_scoring(tree, text):
     tree.add("m.csv", content=text)
-    table = load_manifest([tree.root / "m.csv"], need_images=False)
+    table = load_manifest(DataSettings(root=tree.root / "m.csv"), need_images=False)
     assert table[["image_id", "image", "annotator", "group"]].to_numpy().tolist() == [["a", "", "al", "1"]]
-    with pytest.raises(UserError, match="needs the columns image and mask"):
+    with pytest.raises(UserError, match="No images were"):
         tree.load("m.csv")

@@ -126,7 +126,7 @@ def test_isic_challenges_keep_their_splits(tree, caplog):
     assert table["split"].tolist() == list(folders.values())
     assert set(table["frame"]) == {"stored"}
     assert set(table["annotator"]) == {""}
-    assert "4 superpixel maps, 4 attribute masks" in caplog.text
+    assert "superpixel maps (4), attribute masks (4)" in caplog.text
     assert "2 masks (ISIC 2017)" in caplog.text
     for (images, masks), split in folders.items():
         assert tree.load(images, masks)["split"].tolist() == [split]

@@ -3,6 +3,7 @@ import pytest
 
 from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 
 pytestmark = pytest.mark.realdata
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.realdata
     ],
 )
 def test_folders(shared_data, root, images, masks, groups):
-    table = load_manifest([shared_data / root])
+    table = load_manifest(DataSettings(root=shared_data / root))
     assert (table["image_id"].nunique(), len(table), len(set(table["group"]) - {""})) == (
         images,
         masks,

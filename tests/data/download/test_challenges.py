@@ -9,6 +9,7 @@ from lesion_agreement.data.attributes.files import find_attribute_files
 from lesion_agreement.data.download.sources import download
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
 
 PUBLISHED = {
@@ -48,7 +49,7 @@ def test_a_challenge_loads_with_its_splits_and_is_fetched_once(server, settings,
     for path in server.files:
         server.faults[path] = [429, "drop"]
     folder = download(settings(dataset=f"isic{year}"))
-    manifest = load_manifest([folder]).sort_values("image_id")
+    manifest = load_manifest(DataSettings(root=folder)).sort_values("image_id")
     assert list(manifest["split"]) == list(PUBLISHED[year])
     assert manifest[["image", "mask"]].ne("").all(axis=None)
     assert not list(folder.rglob("*.zip"))
@@ -113,7 +114,7 @@ def test_task_2_loads_with_its_attributes_and_splits(server, settings, picture):
         name = f"ISIC2018_Task2_{truth}"
         mask = {f"{name}/ISIC_000000{number}_attribute_streaks.png": picture("PNG", number)}
         server.add_zip(f"/challenges/2018/{name}.zip", mask)
-    files = find_attribute_files([download(settings(dataset="isic2018_task2"))])
+    files = find_attribute_files(DataSettings(root=download(settings(dataset="isic2018_task2"))))
     assert files["split"].tolist() == ["train", "validation", "test"]
     assert files[["image", "streaks"]].ne("").all(axis=None)
 
@@ -128,7 +129,7 @@ def test_task_3_loads_with_its_labels_lesions_and_splits(server, settings, pictu
     groups = "/challenges/2018/ISIC2018_Task3_Training_LesionGroupings.csv"
     server.files[groups] = b"image,lesion_id,diagnosis_confirm_type\nISIC_0030000,HAM_1,histopathology\n"
     folder = download(settings(dataset="isic2018_task3"))
-    assert read_labels([folder])[0][["label", "group", "split"]].to_numpy().tolist() == [
+    assert read_labels(DataSettings(root=folder))[0][["label", "group", "split"]].to_numpy().tolist() == [
         ["MEL", "HAM_1", "train"],
         ["NV", "", "validation"],
         ["BCC", "", "test"],

@@ -7,6 +7,7 @@ import pytest
 from lesion_agreement.data.download import imapp
 from lesion_agreement.data.download.sources import download
 from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
 
 IDS = [f"ISIC_{number:07}" for number in range(12)]
@@ -59,7 +60,9 @@ def test_from_nothing_to_the_study_through_a_bad_connection(server, settings):
     for path in [*server.files, "/isic_api/images/search/"]:
         server.faults[path] = [429, "drop"]
     folder = download(settings(dataset="imapp", test_images=4))
-    multi, test, whole = (load_manifest([folder / name]) for name in ("multi.csv", "test.csv", ""))
+    multi, test, whole = (
+        load_manifest(DataSettings(root=folder / name)) for name in ("multi.csv", "test.csv", "")
+    )
 
     assert sorted(multi["image_id"]) == sorted(SEVERAL * 2)
     assert set(multi["annotator"] + multi["tool"] + multi["skill"]) == {"A00T1S1", "A04T2S2"}

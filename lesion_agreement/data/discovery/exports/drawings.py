@@ -10,8 +10,8 @@ from lesion_agreement.data.discovery.annotators import name_by_folder
 from lesion_agreement.data.discovery.exports.renamed import ExportedPictures, id_without_image
 from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape
 from lesion_agreement.data.discovery.listing import File, match_key
-from lesion_agreement.data.discovery.mask_files import image_row
 from lesion_agreement.data.discovery.names import split_in, split_of
+from lesion_agreement.data.discovery.pictures import image_row
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.errors import UserError, some_of
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lesion_agreement.data.discovery import names
+from lesion_agreement.data.discovery.layouts import OTHER_PICTURES, fields_in
 from lesion_agreement.data.discovery.listing import (
     PICTURE_EXTENSIONS,
     File,
@@ -18,11 +19,12 @@ from lesion_agreement.data.discovery.listing import (
 from lesion_agreement.data.discovery.namesakes import PictureIndex
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.tables import read_rows, read_text
+from lesion_agreement.io.tables import peek_columns, peek_text, read_rows, read_text
 
 logger = logging.getLogger(__name__)
 
 IMA_COLUMNS = {"img_filename", "seg_filename"}
+_STATED = frozenset({"split", "levels"})
 # A path ends at its extension, not at the first space: PH2's folder is `PH2 Dataset images`.
 _PATH = re.compile(rf"(\S.*?\.(?:{'|'.join(sorted(PICTURE_EXTENSIONS))}))(?:[\s,;\"]+|$)", re.I)
 
@@ -31,7 +33,19 @@ def paths_in(line: str) -> list[str]:
     return [path.lstrip('"') for path in _PATH.findall(line)]
 
 
-def read_paper_list(path: Path) -> list[Row]:
+def is_list(path: Path) -> bool:
+    """The paper's lists have an image and its masks on each line."""
+    if path.suffix.lower() != ".txt":
+        return peek_columns(path, IMA_COLUMNS) == IMA_COLUMNS
+    lines = (line for line in peek_text(path).splitlines() if line.strip() and not line.startswith("#"))
+    return len(paths_in(next(lines, ""))) > 1
+
+
+def read_list(path: Path) -> list[Row]:
+    return _read_ima_table(path) if peek_columns(path, IMA_COLUMNS) == IMA_COLUMNS else _read_paper_list(path)
+
+
+def _read_paper_list(path: Path) -> list[Row]:
     """A line is an image and then its masks. The list's name gives the split."""
     rows = []
     split = names.split_in(path.stem)
@@ -48,7 +62,7 @@ def read_paper_list(path: Path) -> list[Row]:
     return rows
 
 
-def read_ima_table(path: Path) -> list[Row]:
+def _read_ima_table(path: Path) -> list[Row]:
     rows = []
     for line, cells in read_rows(path, IMA_COLUMNS).rows.items():
         image, mask = cells["img_filename"], cells["seg_filename"]
@@ -56,7 +70,7 @@ def read_ima_table(path: Path) -> list[Row]:
             raise UserError(
                 f"{path}, line {line} lacks img_filename or seg_filename. Fill it in or delete it."
             )
-        if not names.why_not_lesion(id_of(mask)):
+        if fields_in(OTHER_PICTURES, id_of(mask)) is None:
             rows.append(
                 Row(
                     id_of(image),
@@ -104,14 +118,14 @@ def locate(
         )
         by_id = {match_key(row.image_id): row for row in listed}
         found = [
-            replace(row, split=by_id[key].split, root=root)
+            replace(row, split=by_id[key].split, root=root, stated=_STATED)
             for row in own_rows()
             if (key := match_key(row.image_id)) in by_id
         ]
         absent = {row.image_id: row for row in listed if not images[row.image]}
         seen = {row.image_id for row in found}
         return found + [
-            replace(row, image=missing(row.image), mask="", root=root)
+            replace(row, image=missing(row.image), mask="", root=root, stated=_STATED)
             for row in absent.values()
             if row.image_id not in seen
         ]
@@ -122,6 +136,7 @@ def locate(
             mask=mask or missing(row.mask),
             frame=names.frame_of(file_name(row.mask)),
             root=root,
+            stated=_STATED,
         )
         for row, mask in zip(listed, masks, strict=True)
     ]

@@ -1,0 +1,219 @@
+"""The one search for data, for every task: roots, pictures, folder levels, tables, and an account of them."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+
+from lesion_agreement.data.discovery import levels
+from lesion_agreement.data.discovery.attribute_files import AttributeFile, add_attribute_files, set_aside
+from lesion_agreement.data.discovery.combine import combine
+from lesion_agreement.data.discovery.folders import read_folders
+from lesion_agreement.data.discovery.groups import fill_groups
+from lesion_agreement.data.discovery.labels import add_diagnoses
+from lesion_agreement.data.discovery.listing import Listing, joined, match_key
+from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.data.discovery.roots import Roots
+from lesion_agreement.data.discovery.rows import Row
+from lesion_agreement.data.discovery.search import HOW_TO_WRITE, Search
+from lesion_agreement.data.discovery.tables.facts import refuse_unexplained_columns
+from lesion_agreement.data.discovery.tables.joining import Place, Source, join_tables, rows_of_labels
+from lesion_agreement.data.discovery.tables.manifests import read_manifest
+from lesion_agreement.data.settings import DataSettings, Need
+from lesion_agreement.errors import UserError, some_of
+
+logger = logging.getLogger(__name__)
+
+_HOW_TO_PAIR = f"""\
+A mask is recognised by a name such as a_mask.png for a.jpg, or by a folder such as masks/ beside images/.
+For other names, give patterns: 'data.images=photos/{{id}}.jpg' 'data.masks={{annotator}}/{{id}}_x.png'.
+{HOW_TO_WRITE}"""
+_HOW_TO_LABEL = """\
+Labels come from a folder per class, or from a table in the folder or among the roots:
+  image,label,lesion_id
+  a.jpg,melanoma,lesion 1
+For columns of other names, set data.columns.id=NAME and data.columns.label=NAME."""
+_HOW_TO_NAME = (
+    f"An attribute mask of a.jpg is named a_attribute_NAME.png, with NAME among {', '.join(ATTRIBUTES)}. "
+    "A manifest may instead have the column image and a column of paths for each NAME."
+)
+
+
+def discover(
+    settings: DataSettings, need: Need = "masks", need_images: bool = True, others: Sequence[Path] = ()
+) -> list[Row]:
+    """A row for each mask under `settings.root`, or for each image where the task reads no lesion masks.
+
+    `others` are the roots of the command's other data sets, whose tables may name these images too.
+    """
+    search, paths = Search(settings, need, need_images), existing_roots(settings.root)
+    others = [path for path in map(_absolute, others) if path not in paths and path.exists()]
+    roots = Roots(paths, others, search)
+    sources = [*roots.manifests, *roots.tables]
+    rows = _find_files(roots, search)
+    search.refuse_idle_keys()
+    if not rows and need == "labels" and not need_images:
+        rows = rows_of_labels(sources)
+    _require_files(rows, paths, roots, search)
+
+    levels.splits_by_name(rows, [*roots.folders, *(Path(each.root) for each in roots.manifests)], search)
+    levels.cases_by_name(rows)
+    join_tables(sources, rows, search)
+    _require_use(sources, rows, search, bool(others))
+    if need in ("labels", "maps"):
+        add_diagnoses(rows, sources, search)
+    if need == "labels" and not any(row.diagnoses for row in rows):
+        raise _nothing_fits("images with a label", paths, roots, _HOW_TO_LABEL)
+    levels.refuse_unexplained_levels([row for row in rows if row.mask or row.diagnoses or row.files], search)
+    for source in sources:
+        if source.lines and "format_version" not in source.columns.others:
+            refuse_unexplained_columns(source.columns, source.lines, rows, search)
+
+    _unify_spellings(rows)
+    _log_roots(rows, search)
+    rows = combine(rows)
+    fill_groups(rows)
+    rows.sort(key=attrgetter("image_id", "annotator", "mask", "region"))
+    _log_rest(rows, search)
+    return rows
+
+
+def existing_roots(roots: Sequence[Path]) -> list[Path]:
+    """Absolute, and each once."""
+    paths = list(dict.fromkeys(map(_absolute, roots)))
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
+    return paths
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+def _find_files(roots: Roots, search: Search) -> list[Row]:
+    """The manifests' rows, and those of the pictures that no manifest names."""
+    listed: list[Row] = []
+    for source in roots.manifests:
+        found = read_manifest(source.columns, Path(source.root), search)
+        source.lines = {line: [row] for line, row in found.items()}
+        listed += found.values()
+    masks = {path for row in listed for path in (row.mask, *row.parts, *dict(row.files).values())}
+    named = masks | {row.image for row in listed}
+    masked = {row.image for row in listed if row.mask or not search.needs_masks}
+    described = tuple(roots.described)
+    with_attributes = tuple(
+        at for at, columns in roots.described.items() if any(map(columns.first, ATTRIBUTES))
+    )
+
+    listings: dict[Path, Listing] = {}
+    attribute_files: list[AttributeFile] = []
+    for folder, listing in roots.folders.items():
+        search.note_matches(listing.pictures)
+        unlisted = [file for file in listing.pictures if file.path not in masks and file.path not in masked]
+        pictures, found_files = set_aside(unlisted, listing.wrappers(), search)
+        found_files += set_aside(listing.predicted, 0, search)[1] if search.need == "maps" else []
+        attribute_files += [each for each in found_files if not each.file.path.startswith(with_attributes)]
+        kept = [file for file in pictures if not file.path.startswith(described)]
+        search.passed_over["pictures that manifest.csv does not list"] += len(pictures) - len(kept)
+        if search.needs_masks and len(masked) and kept:  # a listed image may have further masks
+            kept += [f for f in listing.pictures if f.path in masked and not f.path.startswith(described)]
+        others = [file for file in listing.others if not file.path.startswith(described)]
+        listings[folder] = replace(listing, pictures=kept, others=others)
+    found_rows = read_folders(listings, roots, search, has_masks=any(row.mask for row in listed))
+    rows = listed + [row for row in found_rows if row.mask or row.image not in masked]
+    if listed and not roots.has_folders and not (roots.lists or roots.exports):
+        rows = [row for row in rows if row.image in named or row.layout == "manifest"]
+    add_attribute_files(rows, attribute_files, images_are_listed=bool(listed) and len(listed) == len(rows))
+    return rows
+
+
+def _require_files(rows: Sequence[Row], paths: Sequence[Path], roots: Roots, search: Search) -> None:
+    masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
+    in_use = {*(row.root for row in rows), *(source.root for source in roots.tables)}
+    for folder, listing in roots.folders.items() if roots.has_folders else ():
+        if not listing.pictures and str(folder) not in in_use and not search.passed_over.total():
+            raise _nothing_fits("images or masks", [folder], roots, _HOW_TO_PAIR)
+    if search.needs_masks:
+        if not masked:
+            raise _nothing_fits("lesion masks", paths, roots, _HOW_TO_PAIR)
+        if not pictured and (search.need_images or any(row.region for row in rows)):
+            raise _nothing_fits("images", paths, roots, _HOW_TO_PAIR)
+        if pictured and search.need_images and not masked & pictured:
+            raise _nothing_fits("pairs of an image and its mask", paths, roots, _HOW_TO_PAIR)
+    elif search.need_images and not pictured:
+        raise _nothing_fits("images", paths, roots, "Add the images' folder: 'data.root=[IMAGES,LABELS]'.")
+    if search.need == "attributes" and not any(kind != SUPERPIXELS for row in rows for kind, _ in row.files):
+        raise _nothing_fits("attribute masks", paths, roots, _HOW_TO_NAME)
+
+
+def _require_use(sources: Sequence[Source], rows: Sequence[Row], search: Search, has_others: bool) -> None:
+    """Nothing else must stand in for a table that was given."""
+    for source in (source for source in sources if source.place == Place.GIVEN):
+        columns = source.columns
+        found = f"Its columns are {some_of(columns.spelled(columns.table.columns), 20)}."
+        if (
+            rows
+            and not source.lines
+            and not (has_others and source.columns.roles["id"] + source.columns.roles["image"])
+        ):
+            raise UserError(
+                f"{columns.path} names none of the images, whose ids are such as "
+                f"{some_of(dict.fromkeys(row.image_id for row in rows), 3)}. {found} Write ids or file "
+                "names in a column image."
+            )
+        others = (columns.roles[role] for role in ("patient", "lesion", "group", "split"))
+        if search.need == "labels" and source.lines and not source.labels and not any(others):
+            raise UserError(f"{columns.path} gives no image a label. {found}\n{_HOW_TO_LABEL}")
+
+
+def _nothing_fits(lacks: str, paths: Sequence[Path], roots: Roots, way_out: str) -> UserError:
+    found = [joined(roots.folders.values()).describe()] if roots.folders else []
+    for source in (*roots.manifests, *roots.tables)[:5]:
+        columns = source.columns.spelled(source.columns.table.columns)
+        found.append(f"  {source.columns.path} has the columns {some_of(columns, 20)}")
+    return UserError("\n".join([f"No {lacks} were recognised in {some_of(paths)}. Found:", *found, way_out]))
+
+
+def _unify_spellings(rows: Sequence[Row]) -> None:
+    """`Bob` and `bob` are one annotator, under the commoner spelling."""
+    for column in "annotator", "tool", "skill":
+        commonest: dict[str, str] = {}
+        counts = Counter(map(attrgetter(column), rows)).most_common()
+        spelling = {name: commonest.setdefault(match_key(name), name) for name, _ in counts}
+        for row in rows if len(commonest) < len(spelling) else ():
+            setattr(row, column, spelling[getattr(row, column)])
+
+
+def _log_roots(rows: Sequence[Row], search: Search) -> None:
+    by_root: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        by_root[row.root].append(row)
+    for root, found in by_root.items():
+        images = {row.key: row.split for row in found if row.image or not row.mask}
+        layouts = Counter(row.layout for row in found if row.mask)
+        parts = [f"{len(images)} images"]
+        if search.needs_masks:
+            parts.append(" and ".join(f"{n} masks ({layout})" for layout, n in layouts.items()) or "no masks")
+        if files := {file for row in found for file in row.files}:
+            parts.append(f"{len(files)} attribute masks and superpixel maps")
+        for name, values in ("annotators", (row.annotator for row in found)), ("splits", images.values()):
+            if counts := Counter(filter(None, values)):
+                parts.append(f"{name} {some_of((f'{key} ({n})' for key, n in sorted(counts.items())), 8)}")
+        if named := sorted({name for row in found for _, name in row.name_links}):
+            parts.append(f"cases from the names {some_of(named, 2)}")
+        logger.info("%s: %s", root, "; ".join(parts))
+
+
+def _log_rest(rows: Sequence[Row], search: Search) -> None:
+    search.log_passed_over()
+    groups = {row.image_id: row.group for row in rows}
+    if known := list(filter(None, groups.values())):
+        logger.info(
+            "%d patients or lesions have %d of the %d images.", len({*known}), len(known), len(groups)
+        )
+    else:
+        logger.info("Nothing names a patient or a lesion: each image, with its copies, is a case of its own.")
