@@ -38,10 +38,10 @@ def add_facts(columns: Columns, lines: Lines, search: Search, is_own: bool) -> l
         cells, where = columns.table.rows[line], f"{columns.path}, line {line}"
         found = _links(cells, links, qualified)
         part = _split(cells[split], split, where, "split" in columns.stated) if split else ""
-        metadata = {name: unescape_cell(cells[name]) for name in further}
+        metadata = {name: unescape_cell(cells[name]) for name in further if cells[name]}
         for row in rows:
             row.links += found
-            row.metadata = metadata | dict(row.metadata) if row.metadata else metadata
+            row.metadata = _merged(row.metadata, metadata) if row.metadata else metadata
             if part:
                 set_split(row, part, where, search, "split" in columns.stated, columns.spelled([split]))
             if synthetic and _flag(cells[synthetic], synthetic, where):
@@ -52,6 +52,11 @@ def add_facts(columns: Columns, lines: Lines, search: Search, is_own: bool) -> l
             for role in traits if len(meant) == 1 else ():
                 setattr(meant[0], role, getattr(meant[0], role) or columns.cell(line, role))
     return used
+
+
+def _merged(earlier: Mapping[str, str], later: Mapping[str, str]) -> dict[str, str]:
+    """A column in which an image's lines differ is not about the image."""
+    return {**earlier, **{name: cell * (earlier.get(name, cell) == cell) for name, cell in later.items()}}
 
 
 def set_split(row: Row, split: str, where: str, search: Search, wins: bool, source: Sequence[str]) -> None:
