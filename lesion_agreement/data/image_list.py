@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lesion_agreement.data.discovery.attribute_files import set_aside
-from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan
+from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan_data
 from lesion_agreement.data.discovery.namesakes import are_copies
 from lesion_agreement.data.discovery.pictures import read_pictures
 from lesion_agreement.data.discovery.search import Search
@@ -53,7 +53,7 @@ def _images_in(source: Path) -> Iterable[tuple[str, str]]:
 
 
 def _images_under(folder: Path, search: Search) -> list[tuple[str, str]]:
-    listing = scan(folder)
+    listing = scan_data(folder)
     pictures, _ = set_aside(
         [file for file in listing.pictures if not is_extra(file.path)], listing.wrappers(), search
     )

@@ -15,6 +15,7 @@ JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
 TABLE_EXTENSIONS = frozenset({"csv", "tsv", "xlsx"})
 _LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
+_OURS = "what this tool wrote"
 
 Folders = tuple[str, ...]
 
@@ -56,11 +57,27 @@ class Listing:
         return "\n".join(lines) or "  no files"
 
 
-def scan(root: Path, deep: bool = True, ignores: Callable[[str], bool] = lambda path: False) -> Listing:
-    """Every file under `root`, in name order, without hidden files and what file managers leave.
+def scan(root: Path, deep: bool = True) -> Listing:
+    """Every file under `root`, in name order, without hidden files, litter, and our results in subfolders."""
+    listing, ours = _walk(root, deep, lambda path: False)
+    return Listing(sorted(listing.pictures + ours.pictures), sorted(listing.others + ours.others))
 
-    What this tool wrote is left out too, unless it is what the root is for.
-    """
+
+def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] = lambda path: False) -> Listing:
+    """As `scan`, but what this tool wrote is data only in a root that has no other pictures."""
+    listing, ours = _walk(root, deep, ignores)
+    at_the_top = [file for file in ours.pictures if not file.folders]
+    if listing.pictures or not deep:
+        listing.predicted = at_the_top
+        listing.passed_over[_OURS] += len(ours.pictures) + len(ours.others)
+    else:
+        listing.pictures = at_the_top or ours.pictures
+        listing.others += ours.others
+    return listing
+
+
+def _walk(root: Path, deep: bool, ignores: Callable[[str], bool]) -> tuple[Listing, Listing]:
+    """The user's files, and those that we wrote into the root itself."""
     listing, ours, top = Listing(), Listing(), str(root)
     # A stack, because folders may lie deeper than Python recurses.
     stack: list[tuple[str, Folders, tuple[object, ...], Listing]] = [(top, (), (), listing)]
@@ -83,21 +100,13 @@ def scan(root: Path, deep: bool = True, ignores: Callable[[str], bool] = lambda 
                 continue
             is_ours = name in own and not (is_download and own[name] == "download")
             if ignores(path) or (is_ours and folders and target is listing):
-                listing.passed_over["what this tool wrote" if is_ours else "data.ignore"] += 1
+                listing.passed_over[_OURS if is_ours else "data.ignore"] += 1
             elif not is_folder:
                 (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
             elif deep:
                 below.append((path, (*folders, name), (*above, identity), ours if is_ours else target))
         stack += reversed(below)
-    if not deep or listing.pictures:  # predictions may lie beside their images
-        listing.predicted = [file for file in ours.pictures if not file.folders]
-        listing.passed_over["what this tool wrote"] += len(ours.pictures + ours.others) - len(
-            listing.predicted
-        )
-    else:
-        listing.pictures = [file for file in ours.pictures if not file.folders] or ours.pictures
-        listing.others += ours.others
-    return listing
+    return listing, ours
 
 
 def joined(listings: Iterable[Listing]) -> Listing:

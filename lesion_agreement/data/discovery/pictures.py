@@ -81,18 +81,13 @@ def read_pictures(pictures: Sequence[File], search: Search, are_masks: bool = Fa
 
 def image_row(image: File) -> Row:
     split = names.split_of(image.root, image.folders)
-    return Row(
-        id_of(f"{image.stem}.{image.extension}"),
-        image.path,
-        split=split,
-        root=image.root,
-        folders=image.folders,
-    )
+    return Row(id_of(image.path), image.path, split=split, root=image.root, folders=image.folders)
 
 
 def _image_row(image: File, fields: dict[str, Fields], search: Search) -> Row:
     row = image_row(image)
     if own := fields.get(image.path):
+        row.image_id = own["id"]
         _apply(own, row, search.images)
         if not any("**" in pattern.text for pattern in search.images):
             row.stated |= {"levels"}

@@ -14,7 +14,7 @@ from lesion_agreement.data.discovery.listing import (
     Listing,
     id_of,
     match_key,
-    scan,
+    scan_data,
     split_extension,
 )
 from lesion_agreement.data.discovery.search import Search, Unexplained
@@ -55,13 +55,13 @@ class Roots:
             for columns in sorted(found, key=lambda each: (len(each.path.parts), not _is_whole(each.path))):
                 self._add_inside(columns, folder)
         for folder in _surroundings(paths):
-            found = self._tables_in(scan(folder, False, search.ignores), is_data=False)
+            found = self._tables_in(scan_data(folder, False, search.ignores), is_data=False)
             self.tables += [Source(columns, Place.BESIDE) for columns in found if not _is_manifest(columns)]
         self._add_other_sets(others)
 
     def _scan(self, folders: Iterable[Path]) -> None:
         for folder in dict.fromkeys(folders):
-            listing = self.folders[folder] = scan(folder, ignores=self.search.ignores)
+            listing = self.folders[folder] = scan_data(folder, ignores=self.search.ignores)
             self.search.passed_over += listing.passed_over
             self._ids |= {match_key(file.stem) for file in listing.pictures}
 
@@ -165,7 +165,7 @@ class Roots:
 
     def _add_other_sets(self, paths: Sequence[Path]) -> None:
         """Their tables may name our images too, by ids that none of their own pictures has."""
-        listings = [scan(path, ignores=self.search.ignores) for path in paths if path.is_dir()]
+        listings = [scan_data(path, ignores=self.search.ignores) for path in paths if path.is_dir()]
         given = [File(str(path), "", (), *split_extension(path.name)) for path in paths if path.is_file()]
         pictures = [file for listing in listings for file in listing.pictures]
         self.search.note_matches(pictures)
