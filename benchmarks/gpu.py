@@ -15,12 +15,11 @@ from torch.nn.functional import cosine_similarity
 from torch.nn.utils import parameters_to_vector
 
 from benchmarks import loops
-from benchmarks.loops import Epoch, now, our_batches, our_epoch, plain_batches, plain_step
+from benchmarks.loops import Epoch, now, our_batches, our_epoch, our_loader, plain_batches, plain_step
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION
-from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.run_settings import TaskName
@@ -59,7 +58,7 @@ def check_precision(data: Dataset, device: Device) -> bool:
         batch = {name: values.to(device.type) for name, values in batches[step].items()}
         with torch.autocast(device.type, dtype, enabled=mixed):
             logits = network(batch["image"])
-            loss = segmentation_loss(logits, batch["mask"] / LESION, loops.LOSS)
+            loss = loops.LOSS(logits[:, None], batch["mask"][:, None] / LESION)
         network.zero_grad()
         loss.backward()
         gradients = [weights.grad.contiguous() for weights in network.parameters()]
@@ -97,7 +96,7 @@ def check_tasks(scratch: Path) -> bool:
     passed = True
     for keys, process in running.items():
         output = process.communicate()[0]
-        works = process.returncode == 0 and "no CUDA graph" not in output
+        works = process.returncode == 0 and "skipping cudagraphs" not in output
         print(f"{keys}: {'trains and scores' if works else output}")
         passed &= works
     return passed
@@ -108,7 +107,7 @@ def time_epochs(data: Dataset, device: Device, variants: list[dict[str, bool]], 
     batches = our_batches(data)
     held = [{name: values.to(device.type) for name, values in batches[at].items()} for at in range(steps)]
     eager = plain_step(held, device.type)
-    loader = device.loader(batches, range(4 * steps))
+    loader = our_loader(data, 4 * steps, device.num_workers)
     list(zip(range(steps), loader, strict=False))  # starts the workers
     started = now()
     loading = sum(1 for _ in loader) ** -1 * (now() - started)
@@ -154,8 +153,10 @@ def main() -> None:
         sys.exit("PyTorch sees no CUDA GPU here.")
     device = Device.choose(TrainerSettings(max_epochs=1))
     print(f"{device.describe()}, torch {torch.__version__}")
-    compiling = (False,) if arguments.no_compile else (False, True)
-    variants = [{"compile": c, "cuda_graphs": graphs} for c in compiling for graphs in (False, True)]
+    variants = [
+        {"compile": False},
+        *([] if arguments.no_compile else [{"compile": True}, {"cuda_graphs": True}]),
+    ]
     passed = True
     with TemporaryDirectory() as scratch:
         data = full_size_lesions(Path(scratch))
@@ -166,7 +167,7 @@ def main() -> None:
         if "epoch" in arguments.parts:
             time_epochs(data, device, variants, arguments.steps)
         if "study" in arguments.parts:
-            estimate_study(data, [variant for variant in variants if variant["cuda_graphs"]], arguments.steps)
+            estimate_study(data, variants, arguments.steps)
     if not passed:
         sys.exit("A check failed.")
 

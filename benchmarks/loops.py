@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -16,9 +17,9 @@ from lesion_agreement.segmentation.datamodule import TrainingBatches, Validation
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter
-from lesion_agreement.segmentation.settings import Augmentation, LossSettings
+from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.study.run_folder import RunFolder
-from lesion_agreement.training.datamodule import Batches, BatchModule
+from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
 from lesion_agreement.training.module import Batch
@@ -26,7 +27,7 @@ from lesion_agreement.training.settings import OptimizerSettings, TrainerSetting
 
 BATCH_SIZE, SIZE = 8, 256
 ENCODERS = {"linknet": "resnet18", "deeplab": "resnet101"}
-LOSS = LossSettings(jaccard_weight=8, jaccard="log_pooled")
+LOSS = partial(segmentation_loss, jaccard_weight=8, jaccard="log_pooled")
 ADAM = OptimizerSettings(name="adam", lr=0.003, weight_decay=0, schedule="constant")
 
 
@@ -48,6 +49,12 @@ def our_batches(data: Dataset, augmentation: Augmentation = "paper") -> Training
     return TrainingBatches(data, "convex_hull", augmentation, BATCH_SIZE, 0)
 
 
+def our_loader(
+    data: Dataset, steps: int, workers: int = 0, augmentation: Augmentation = "paper"
+) -> DataLoader:
+    return BatchDataModule(our_batches(data, augmentation), None, steps, workers).train_dataloader()
+
+
 def plain_batches(data: Dataset, steps: int, workers: int) -> DataLoader:
     samples = PlainSamples(list(data.images["path"]), list(data.masks["path"]))
     order = RandomSampler(samples, num_samples=steps * BATCH_SIZE)
@@ -56,7 +63,7 @@ def plain_batches(data: Dataset, steps: int, workers: int) -> DataLoader:
 
 class _Stopwatch(SegmentationModule):
     def __init__(self, model: str) -> None:
-        super().__init__(Segmenter(model, ENCODERS[model], SIZE), LOSS, ADAM, total_steps=1)
+        super().__init__(Segmenter(model, ENCODERS[model], SIZE), LOSS, ADAM)
         self.starts: list[float] = []
         self.ends: list[float] = []
 
@@ -75,7 +82,7 @@ def our_epoch(
     device, module = Device.choose(settings), _Stopwatch(model)
     validation = ValidationBatches(data, "convex_hull", BATCH_SIZE)
     validation.batches = validation.batches[:1] * -(-validation_images // BATCH_SIZE)
-    batches = BatchModule(Batches(our_batches(data), validation, steps), device)
+    batches = BatchDataModule(our_batches(data), validation, steps, device.num_workers)
     with TemporaryDirectory() as scratch:
         fit(module, batches, RunFolder(Path(scratch)), settings, device, seed=0)
     first, *later = (end - start for start, end in zip(module.starts, module.ends, strict=True))
@@ -90,7 +97,7 @@ def plain_step(batches: Iterable[Batch], device: str) -> float:
     optimizer = torch.optim.Adam(network.parameters(), ADAM.lr)
 
     def step(batch: Batch) -> None:
-        loss = segmentation_loss(network(batch["image"].to(device)), batch["mask"].to(device) > 0, LOSS)
+        loss = LOSS(network(batch["image"].to(device))[:, None], batch["mask"].to(device)[:, None] > 0)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -15,11 +15,10 @@ import torch
 from monai import transforms as mt
 from torch.utils.data import DataLoader, RandomSampler
 
-from benchmarks.loops import BATCH_SIZE, SIZE, our_batches, our_epoch, plain_batches, plain_step
+from benchmarks.loops import BATCH_SIZE, SIZE, our_epoch, our_loader, plain_batches, plain_step
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.segmentation.settings import Augmentation
-from lesion_agreement.training.device import Device
 from lesion_agreement.training.module import Batch
 
 BOTH = ["image", "mask"]
@@ -75,7 +74,7 @@ def compare_loaders(data: Dataset, scratch: Path) -> None:
         theirs = {
             name: ms_a_sample(DataLoader(peer, BATCH_SIZE, sampler=order)) for name, peer in peers.items()
         }
-        ours = ms_a_sample(Device().loader(our_batches(data, augmentation), range(LOADED_STEPS)))
+        ours = ms_a_sample(our_loader(data, LOADED_STEPS, augmentation=augmentation))
         shown = ", ".join(f"{name} {ms:.2f} ms" for name, ms in theirs.items())
         print(
             f"  augmentation={augmentation}: {shown}; ours {ours:.2f} ms, {min(theirs.values()) / ours:.1f}x"
@@ -83,7 +82,7 @@ def compare_loaders(data: Dataset, scratch: Path) -> None:
 
 
 def show_sharing(data: Dataset) -> None:
-    loader = Device(num_workers=2).loader(our_batches(data), range(LOADED_STEPS))
+    loader = our_loader(data, LOADED_STEPS, workers=2)
     ms_a_sample(loader)
     maps = [
         each

@@ -15,7 +15,7 @@ from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.synthesis.checkpoint import load_generator
-from lesion_agreement.training import epochs
+from lesion_agreement.training import callbacks
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
 from tests.diagnosed_lesions import write_diagnosed
 from tests.faults.commands import visible_files
@@ -93,9 +93,9 @@ def test_a_run_keeps_its_last_epoch_its_samples_and_what_it_saw(generator):
 
 
 def test_a_resumed_run_ends_with_the_same_weights(command, generator, tmp_path, monkeypatch, caplog):
-    seed = epochs.epoch_seed
+    seed = callbacks.epoch_seed
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(epochs, "epoch_seed", lambda s, epoch: sys.exit(1) if epoch else seed(s, epoch))
+        patch.setattr(callbacks, "epoch_seed", lambda s, epoch: sys.exit(1) if epoch else seed(s, epoch))
         command("train", *GENERATOR, f"output_dir={tmp_path}")
     [run] = run_folders(tmp_path)
     assert [bool(each["state"]) for each in read_checkpoint(run.last_checkpoint)["optimizer_states"]] == [

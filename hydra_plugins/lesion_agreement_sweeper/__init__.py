@@ -1,20 +1,19 @@
 """Hydra takes sweepers only from `hydra_plugins`. This hands its grid to `lesion_agreement.cli.sweep`."""
 
 from functools import partial
+from itertools import product
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 
 class StudySweeper(Sweeper):
-    """The basic sweeper's grid, planned as a whole before any job is launched.
-
-    It cannot inherit from that sweeper, whose module Hydra executes again when it looks for plugins.
-    """
+    """A grid like the basic sweeper's, planned as a whole before any job is launched."""
 
     def __init__(self, params: dict[str, str] | None = None, max_batch_size: int | None = None) -> None:
         self.design = [f"{key}={levels}" for key, levels in (params or {}).items()]
@@ -33,5 +32,14 @@ class StudySweeper(Sweeper):
         assert self.hydra_context and self.config
         loader = self.hydra_context.config_loader
         overrides = OverridesParser.create(loader).parse_overrides([*self.design, *arguments])
-        [grid] = BasicSweeper.split_arguments(overrides, max_batch_size=None)
-        run_sweep(grid, self.config, loader, self.make_launcher)
+        levels = {override.get_key_element(): _levels(override) for override in overrides}  # the last wins
+        run_sweep(list(product(*levels.values())), self.config, loader, self.make_launcher)
+
+
+def _levels(override: Override) -> list[str]:
+    key = override.get_key_element()
+    if not override.is_sweep_override():
+        return [f"{key}={override.get_value_element_as_str()}"]
+    if not override.is_discrete_sweep():
+        raise HydraException(f"{override.input_line} has no levels to sweep. List them: {key}=1,2,3")
+    return [f"{key}={level}" for level in override.sweep_string_iterator()]

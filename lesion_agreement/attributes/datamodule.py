@@ -1,30 +1,74 @@
 """Training batches of whole images or of patches, and validation images one at a time."""
 
+import logging
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.attributes.networks import patch_scene, pooled_scene
-from lesion_agreement.attributes.settings import TrainSettings
+from lesion_agreement.attributes.settings import Augmentation
 from lesion_agreement.attributes.tiles import TiledImage
 from lesion_agreement.attributes.views import augment
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes, superpixel_tallies
-from lesion_agreement.data.attributes.superpixels import superpixel_maps
+from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, superpixel_maps
+from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.errors import UserError
+from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
+log = logging.getLogger(__name__)
+
 _PAPER_STEPS = 750  # patches are drawn with replacement, so they have no natural epoch
+
+
+class AttributeDataModule(BatchDataModule):
+    """Of whole images, or of patches with the side `patch_size`."""
+
+    def __init__(
+        self,
+        training: Dataset,
+        validation: Dataset,
+        *,
+        superpixels: int = ARCHIVE_COUNT,
+        mask_orientation: str | None = None,
+        patch_size: int | None = None,
+        augmentation: Augmentation = "standard",
+        batch_size: int = 8,
+        seed: int = 0,
+        steps_per_epoch: int | None = None,
+        num_workers: int = 0,
+    ) -> None:
+        truth, self.truth = (Truth(part, superpixels, mask_orientation) for part in (training, validation))
+        self.learnable = truth.learnable()
+        if not self.learnable.any():
+            raise UserError(
+                f"No attribute mask of the {len(training.images)} training images covers half of a "
+                "superpixel, so there is nothing to learn. Add images, or raise data.superpixels."
+            )
+        if unseen := [name for name, seen in zip(ATTRIBUTES, self.learnable, strict=True) if not seen]:
+            log.warning("  No training image shows %s, so these are never predicted.", ", ".join(unseen))
+        shared = truth, augmentation != "none", batch_size, seed
+        batches = PatchBatches(*shared, patch_size) if patch_size else ImageBatches(*shared)
+        steps = _PAPER_STEPS if patch_size else steps_per_pass(len(training.images), batch_size)
+        super().__init__(batches, Scenes(self.truth, patch_size), steps_per_epoch or steps, num_workers)
 
 
 class Truth:
     """A data set's attributes, by superpixel."""
 
-    def __init__(self, data: Dataset, settings: TrainSettings) -> None:
-        self.tallies = superpixel_tallies(data, settings.data.superpixels, settings.data.mask_orientation)
+    def __init__(self, data: Dataset, superpixels: int, mask_orientation: str | None = None) -> None:
+        self.data, self.superpixels = data, superpixels
+        self.tallies = superpixel_tallies(data, superpixels, mask_orientation)
         self.known = known_attributes(data)
+
+    def maps(self) -> Rows:
+        """At the size of the cached images."""
+        return superpixel_maps(self.data, self.data.size, self.data.size, self.superpixels)
 
     def shares(self, row: int) -> NDArray[np.float32]:
         """[superpixel, 5]: the marked part."""
@@ -44,12 +88,9 @@ class Truth:
 class ImageBatches(TorchDataset[Batch]):
     """`image` [B, S, S, 3], `superpixels` [B, S, S], `share` [B, superpixel, 5] and `known` [B, 5]."""
 
-    def __init__(self, data: Dataset, settings: TrainSettings, seed: int) -> None:
-        self.truth, self.pixels = Truth(data, settings), data.pixels()
-        self.maps = superpixel_maps(data, data.size, data.size, settings.data.superpixels)
-        self.augments = settings.augmentation != "none"
-        self.batch_size, self.seed = settings.data.batch_size, seed
-        self.steps_per_pass = steps_per_pass(len(data.images), self.batch_size)
+    def __init__(self, truth: Truth, augments: bool, batch_size: int, seed: int) -> None:
+        self.truth, self.pixels, self.maps = truth, truth.data.pixels(), truth.maps()
+        self.augments, self.batch_size, self.seed = augments, batch_size, seed
 
     def __getitem__(self, step: int) -> Batch:
         rows, generator = draw_batch(self.seed, step, len(self.pixels), self.batch_size)
@@ -65,12 +106,9 @@ class PatchBatches(TorchDataset[Batch]):
     A superpixel with two attributes is an example of each. One with none may have any that is unknown.
     """
 
-    steps_per_pass = _PAPER_STEPS
-
-    def __init__(self, data: Dataset, settings: TrainSettings, seed: int, side: int) -> None:
-        self.truth, self.images, self.side = Truth(data, settings), tiled_images(data), side
-        self.augments = settings.augmentation != "none"
-        self.batch_size, self.seed = settings.data.batch_size, seed
+    def __init__(self, truth: Truth, augments: bool, batch_size: int, seed: int, side: int) -> None:
+        self.truth, self.images, self.side = truth, tiled_images(truth.data), side
+        self.augments, self.batch_size, self.seed = augments, batch_size, seed
         sizes = np.array([self.truth.classes(row).sum(axis=0) for row in range(len(self.images))])
         self.classes = np.flatnonzero(sizes.any(axis=0))
         self.chances = (sizes / sizes.sum(axis=0).clip(1)).T  # every superpixel of a class is as likely
@@ -93,12 +131,10 @@ class PatchBatches(TorchDataset[Batch]):
 class Scenes(TorchDataset[Batch]):
     """Item i is all that a network needs of validation image i."""
 
-    def __init__(self, data: Dataset, settings: TrainSettings) -> None:
-        self.truth, self.paths = Truth(data, settings), data.images["path"].tolist()
-        self.patch_size = settings.model.patch_size
-        if not self.patch_size:
-            self.pixels = data.pixels()
-            self.maps = superpixel_maps(data, data.size, data.size, settings.data.superpixels)
+    def __init__(self, truth: Truth, patch_size: int | None) -> None:
+        self.truth, self.paths, self.patch_size = truth, truth.data.images["path"].tolist(), patch_size
+        if not patch_size:
+            self.pixels, self.maps = truth.data.pixels(), truth.maps()
 
     def __len__(self) -> int:
         return len(self.paths)

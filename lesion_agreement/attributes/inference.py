@@ -17,7 +17,6 @@ from lesion_agreement.data.attributes.superpixels import Superpixels
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
-from lesion_agreement.training.packing import packed_for_cpu
 
 
 class Detector:
@@ -35,13 +34,12 @@ class Detector:
         min_superpixels: int | None = None,
     ) -> None:
         stored = [read_checkpoint(path)["description"] for path in checkpoints]
-        networks = [load_network(path, make_network).to(device) for path in checkpoints]
-        self.networks = [packed_for_cpu(network) if device == "cpu" else network for network in networks]
+        self.networks = [load_network(path, make_network).to(device) for path in checkpoints]
         self.replicas = [draw_replicas(s["replicas"] if replicas is None else replicas, seed) for s in stored]
         chosen = statistics.median_low(each["min_superpixels"] for each in stored)
         self.min_superpixels: int = chosen if min_superpixels is None else min_superpixels
         self.superpixels: int = max(each["superpixels"] for each in stored)
-        learnt = torch.stack([network.learnt for network in networks]).any(0).tolist()
+        learnt = torch.stack([network.learnt for network in self.networks]).any(0).tolist()
         self.never_predicted = [name for name, seen in zip(ATTRIBUTES, learnt, strict=True) if not seen]
         self._checkpoints, self._device = checkpoints, device
         # One image fills a GPU, and more would only take its memory.

@@ -1,18 +1,18 @@
 """The LightningModule of attribute detection, for both networks."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
-from lesion_agreement.attributes.datamodule import Truth
+from lesion_agreement.attributes.datamodule import AttributeDataModule
 from lesion_agreement.attributes.decisions import best_threshold, choose, count_pixels, jaccard_at
 from lesion_agreement.attributes.networks import SuperpixelNetwork
-from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.views import Replica
-from lesion_agreement.training.module import Batch, TaskModule
+from lesion_agreement.training.module import ADAMW, Batch, TaskModule
+from lesion_agreement.training.settings import OptimizerSettings
 
 
 class AttributeModule(TaskModule):
@@ -22,38 +22,35 @@ class AttributeModule(TaskModule):
     network: SuperpixelNetwork
 
     def __init__(
-        self, network: SuperpixelNetwork, settings: TrainSettings, validation: Truth, total_steps: int
+        self,
+        network: SuperpixelNetwork,
+        datamodule: AttributeDataModule,
+        optimizer: OptimizerSettings = ADAMW,
+        min_superpixels: int | None = None,
     ) -> None:
-        super().__init__(network, settings.applied_optimizer(), total_steps)
-        self.settings, self.validation = settings, validation
-        self.min_superpixels = settings.min_superpixels or 0
+        """`datamodule` says which attributes can be learnt, and has the truth of the validation images."""
+        super().__init__(network, optimizer)
+        network.learnt.copy_(torch.from_numpy(datamodule.learnable))
+        self.truth, self.chooses_threshold = datamodule.truth, min_superpixels is None
+        self.min_superpixels = min_superpixels or 0
         self._counts: list[pd.DataFrame] = []
         self._diverged = False
 
-    def learn(self, batch: Batch) -> dict[str, Tensor]:
+    def training_step(self, batch: Batch) -> Tensor:
         loss = self.network.loss(batch)
-        self.descend(loss)
-        return {"train_loss": loss}
+        self.log_means(batch, train_loss=loss)
+        return loss
 
     def validation_step(self, scene: Batch, row: int) -> None:
         probabilities = self.network.probabilities(scene, [Replica()]).cpu().numpy()
         self._diverged |= not np.isfinite(probabilities).all()  # NaN would pass for an empty mask
-        truth = self.validation
+        truth = self.truth
         self._counts.append(count_pixels(choose([probabilities]), truth.tallies[row], truth.known[row]))
 
-    def take_epoch_means(self) -> dict[str, float]:
+    def on_validation_epoch_end(self) -> None:
         counts = pd.concat(self._counts, ignore_index=True)
         self._counts.clear()
-        if self.settings.min_superpixels is None:
+        if self.chooses_threshold:
             self.min_superpixels = best_threshold(counts)
         score = math.nan if self._diverged else jaccard_at(counts, self.min_superpixels)
-        return super().take_epoch_means() | {self.monitor: score, "min_superpixels": self.min_superpixels}
-
-    def description(self) -> dict[str, Any]:
-        return {
-            "task": "attributes",
-            "network": self.network.description,
-            "superpixels": self.settings.data.superpixels,
-            "replicas": self.settings.replicas,
-            "min_superpixels": self.min_superpixels,
-        }
+        self.log_dict({self.monitor: score, "min_superpixels": float(self.min_superpixels)})

@@ -4,7 +4,6 @@ import atexit
 import difflib
 import gc
 import logging
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +18,7 @@ from pydantic import ValidationError
 
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.errors import UserError
+from lesion_agreement.process import environment
 from lesion_agreement.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -38,6 +38,7 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
     log_to_console()
     # Searching the libraries' objects for garbage, during imports and at exit, takes a fifth of a short run.
+    threshold = gc.get_threshold()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
@@ -45,6 +46,7 @@ def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], obje
         hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
     finally:
         sys.argv = typed
+        gc.set_threshold(*threshold)
 
 
 def log_to_console() -> None:
@@ -67,9 +69,9 @@ def checked(settings_type: type[S], config: DictConfig) -> S:
 @contextmanager
 def short_errors(settings_types: Callable[[], Iterable[type[Settings]]]) -> Iterator[None]:
     """Turn what the user can fix into a message and a non-zero exit."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print and exit
     try:
-        yield
+        with environment(HYDRA_FULL_ERROR="1"):  # Hydra then raises, where it would print and exit
+            yield
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
     except (HydraException, OmegaConfBaseException) as error:

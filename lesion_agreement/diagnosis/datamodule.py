@@ -10,8 +10,36 @@ from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.diagnosis.augmentation import Photograph, Views
+from lesion_agreement.diagnosis.balance import balance_classes
+from lesion_agreement.diagnosis.settings import Augmentation, Balance
+from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
+
+
+class DiagnosisDataModule(BatchDataModule):
+    """Of views with the side `size`. Its `balancing` goes to the module."""
+
+    def __init__(
+        self,
+        training: Dataset,
+        validation: Dataset,
+        *,
+        size: int,
+        augmentation: Augmentation = "standard",
+        balance: Balance = "mixed",
+        rare_boost: float = 0.0,
+        batch_size: int = 32,
+        seed: int = 0,
+        steps_per_epoch: int | None = None,
+        num_workers: int = 0,
+    ) -> None:
+        taught, checked = (LabelledPhotographs(part, training.classes) for part in (training, validation))
+        self.balancing = balance_classes(taught.labels, len(training.classes), balance, rare_boost)
+        views = Views(augmentation, size)
+        batches = TrainingBatches(taught, self.balancing.rows, views, batch_size, seed)
+        steps = steps_per_epoch or steps_per_pass(len(taught), batch_size)
+        super().__init__(batches, ValidationBatches(checked, views, batch_size), steps, num_workers)
 
 
 class LabelledPhotographs:

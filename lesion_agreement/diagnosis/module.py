@@ -1,7 +1,5 @@
 """The LightningModule of diagnosis."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,9 +7,10 @@ from torch.nn.functional import cross_entropy
 
 from lesion_agreement.diagnosis.balance import Balancing
 from lesion_agreement.diagnosis.networks import Classifier
-from lesion_agreement.diagnosis.settings import TrainSettings
+from lesion_agreement.diagnosis.settings import Monitor
 from lesion_agreement.scoring.diagnosis import aucs, balanced_accuracy, mean_over_classes
-from lesion_agreement.training.module import Batch, TaskModule
+from lesion_agreement.training.module import ADAMW, Batch, TaskModule
+from lesion_agreement.training.settings import OptimizerSettings
 
 
 class DiagnosisModule(TaskModule):
@@ -20,29 +19,33 @@ class DiagnosisModule(TaskModule):
     offsets: Tensor
 
     def __init__(
-        self, network: Classifier, balancing: Balancing, settings: TrainSettings, total_steps: int
+        self,
+        network: Classifier,
+        balancing: Balancing,
+        optimizer: OptimizerSettings = ADAMW,
+        label_smoothing: float = 0.0,
+        monitor: Monitor | None = "val_loss",
     ) -> None:
-        super().__init__(network, settings.applied_optimizer(), total_steps)
-        self.monitor = settings.applied_monitor()
-        self.lower_is_better = self.monitor == "val_loss"
-        self.label_smoothing = settings.loss.label_smoothing
+        super().__init__(network, optimizer)
+        self.monitor, self.mode = monitor, "min" if monitor == "val_loss" else "max"
+        self.label_smoothing = label_smoothing
         self.validation_weights = balancing.validation_weights
         self.register_buffer("class_weights", torch.from_numpy(balancing.weights).float())
         self.register_buffer("offsets", torch.from_numpy(balancing.offsets).float())
         network.favour.copy_(torch.from_numpy(balancing.favour))
         self._validated: list[tuple[Tensor, Tensor]] = []
 
-    def learn(self, batch: Batch) -> dict[str, Tensor]:
-        logits, weights = self.network(batch["image"]) + self.offsets, self.class_weights[batch["label"]]
+    def training_step(self, batch: Batch) -> Tensor:
+        logits, weights = self(batch["image"]) + self.offsets, self.class_weights[batch["label"]]
         losses = cross_entropy(logits, batch["label"], reduction="none", label_smoothing=self.label_smoothing)
         loss = (weights * losses).sum() / weights.sum()
-        self.descend(loss)
-        return {"train_loss": loss}
+        self.log_means(batch, train_loss=loss)
+        return loss
 
     def validation_step(self, batch: Batch) -> None:
-        self._validated.append((self.network(batch["image"]).log_softmax(1), batch["label"]))
+        self._validated.append((self(batch["image"]).log_softmax(1), batch["label"]))
 
-    def take_epoch_means(self) -> dict[str, float]:
+    def on_validation_epoch_end(self) -> None:
         """Over all validation images at once: a batch's figures would depend on which classes it holds."""
         logs, labels = (torch.cat(parts).cpu().numpy() for parts in zip(*self._validated, strict=True))
         self._validated.clear()
@@ -53,7 +56,4 @@ class DiagnosisModule(TaskModule):
         }
         if len(set(labels)) > 1:
             figures["val_mean_auc"] = mean_over_classes(aucs(labels, logs))
-        return super().take_epoch_means() | {name: float(value) for name, value in figures.items()}
-
-    def description(self) -> dict[str, Any]:
-        return {"task": "diagnosis", "network": self.network.description}
+        self.log_dict({name: float(value) for name, value in figures.items()})

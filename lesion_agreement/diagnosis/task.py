@@ -1,25 +1,22 @@
 """Diagnosis as a task of the shared run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.test_sets import HOLDOUT
-from lesion_agreement.diagnosis.augmentation import Views
-from lesion_agreement.diagnosis.balance import balance_classes
-from lesion_agreement.diagnosis.datamodule import LabelledPhotographs, TrainingBatches, ValidationBatches
+from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule, LabelledPhotographs
 from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier, build_network
 from lesion_agreement.diagnosis.settings import TrainSettings
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.scoring.diagnosis import balanced_accuracy, from_table, scored_rows
-from lesion_agreement.training.datamodule import Batches
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import load_network
-from lesion_agreement.training.steps import steps_per_pass
 from lesion_agreement.training.task import Scored, Task
 
 
@@ -27,19 +24,14 @@ class Diagnosis(Task[TrainSettings]):
     def build_network(self) -> Classifier:
         return build_network(self.settings, self.plan.data.pool.classes)
 
-    def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
-        settings, classes = self.settings, self.plan.data.pool.classes
-        taught, checked = LabelledPhotographs(training, classes), LabelledPhotographs(validation, classes)
-        self.balancing = balance_classes(taught.labels, len(classes), settings.balance, settings.rare_boost)
-        views, batch_size = Views(settings.augmentation, settings.data.size), settings.data.batch_size
-        return Batches(
-            TrainingBatches(taught, self.balancing.rows, views, batch_size, seed),
-            ValidationBatches(checked, views, batch_size),
-            steps_per_pass(len(taught), batch_size),
-        )
+    def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> DiagnosisDataModule:
+        keys = self.settings.model_dump(include={"augmentation", "balance", "rare_boost"})
+        return DiagnosisDataModule(training, validation, size=self.settings.data.size, **keys, **shared)
 
-    def module(self, total_steps: int) -> DiagnosisModule:
-        return DiagnosisModule(self.build_network(), self.balancing, self.settings, total_steps)
+    def module(self, datamodule: DiagnosisDataModule) -> DiagnosisModule:
+        settings = self.settings
+        choices = settings.applied_optimizer(), settings.loss.label_smoothing, settings.applied_monitor()
+        return DiagnosisModule(self.build_network(), datamodule.balancing, *choices)
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

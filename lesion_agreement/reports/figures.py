@@ -10,6 +10,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from lesion_agreement.process import log_level
 from lesion_agreement.reports.page import embed_image
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -33,8 +34,6 @@ _STYLE = {
     "text.parse_math": False,  # a user's name may hold dollar signs
 }
 
-logging.getLogger("fontTools").setLevel(logging.WARNING)  # else it logs every glyph of every PDF
-
 
 @contextmanager
 def house_style() -> Iterator[None]:
@@ -42,7 +41,8 @@ def house_style() -> Iterator[None]:
 
     No text is read as mathematics, so a logarithmic axis needs a plain formatter (`LogFormatter`).
     """
-    with matplotlib.style.context(["default", _STYLE]):
+    # fontTools would log every glyph of every PDF.
+    with matplotlib.style.context(["default", _STYLE]), log_level(logging.WARNING, "fontTools"):
         yield
 
 

@@ -1,6 +1,5 @@
 """Augmentations on uint8 images. Every draw comes from the generator that the caller passes."""
 
-import os
 import random
 from collections.abc import Sequence
 from functools import cache
@@ -10,19 +9,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.process import environment
 from lesion_agreement.segmentation.settings import Augmentation
 
-os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # its import otherwise asks the network for news
-import albumentations as A
+with environment(NO_ALBUMENTATIONS_UPDATE="1"):  # its import otherwise asks the network for news
+    import albumentations as A
 
 Pixels = NDArray[np.uint8]
 
 _NOISE_SD = 2.0
 _FACTOR_MEAN, _FACTOR_SD = 0.5, 0.1
 _NOISE_WINDOWS = 2**20
-# albumentations' names of a square's symmetries: which transpose, and how each then flips.
-_TRANSPOSED = ("t", "r90", "r270", "hvt")
-_FLIPS = {"v": 0, "r90": 0, "h": 1, "r270": 1, "r180": -1, "hvt": -1}
 
 
 @cache
@@ -63,31 +60,10 @@ class Colour(_Enhancement):
         return cv2.addWeighted(img, factor, grey, 1 - factor, -0.499)  # type: ignore[return-value]
 
 
-class Turn(A.D4):
-    """The same pixels through OpenCV. NumPy copies a turned RGB image several times slower."""
-
-    def apply(self, img: Pixels, group_element: str, **_: Any) -> Pixels:
-        turned: Any = cv2.transpose(img) if group_element in _TRANSPOSED else img
-        return cv2.flip(turned, _FLIPS[group_element]) if group_element in _FLIPS else turned
-
-
-class Warp(A.Affine):
-    """The same pixels, without checks of the matrix that take half as long as the warp."""
-
-    def apply(self, img: Pixels, matrix: NDArray, *_: Any, **__: Any) -> Pixels:
-        return self._warp(img, matrix, self.interpolation)
-
-    def apply_to_mask(self, mask: Pixels, matrix: NDArray, *_: Any, **__: Any) -> Pixels:
-        return self._warp(mask, matrix, self.mask_interpolation)
-
-    def _warp(self, pixels: Pixels, matrix: NDArray, interpolation: int) -> Any:
-        return cv2.warpAffine(pixels, matrix[:2], pixels.shape[1::-1], None, interpolation, self.border_mode)
-
-
 def _standard() -> list[A.BasicTransform]:
     return [
-        Turn(),
-        Warp(
+        A.D4(),
+        A.Affine(
             scale=(0.6, 1.7),  # in other clinics' images, lesions are much smaller or fill the frame
             keep_ratio=False,
             rotate=(-45, 45),

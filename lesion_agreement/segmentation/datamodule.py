@@ -9,8 +9,29 @@ from lesion_agreement.data.targets import Target, Targets, Weighting, kappa_weig
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
+from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
-from lesion_agreement.training.steps import draw_batch
+from lesion_agreement.training.steps import draw_batch, steps_per_pass
+
+
+class SegmentationDataModule(BatchDataModule):
+    def __init__(
+        self,
+        training: Dataset,
+        validation: Dataset,
+        *,
+        augmentation: Augmentation = "standard",
+        conditioning: Conditioning = "none",
+        target: Target = "random",
+        weighting: Weighting = "none",
+        batch_size: int = 8,
+        seed: int = 0,
+        steps_per_epoch: int | None = None,
+        num_workers: int = 0,
+    ) -> None:
+        batches = TrainingBatches(training, conditioning, augmentation, batch_size, seed, target, weighting)
+        steps = steps_per_epoch or steps_per_pass(batches.n_samples, batch_size)
+        super().__init__(batches, ValidationBatches(validation, conditioning, batch_size), steps, num_workers)
 
 
 class TrainingBatches(TorchDataset[Batch]):

@@ -15,6 +15,7 @@ from torch.nn.functional import interpolate
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.process import log_level
 from lesion_agreement.segmentation.inference import Ensemble, Predictor
 
 _OPSET = 18  # the first whose Resize has antialiasing
@@ -42,10 +43,9 @@ def export_onnx(predictor: Predictor, path: str | Path) -> float:
     outputs = onnx_outputs(predictor, path := Path(path))
     import onnxruntime
 
-    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the exporter's remarks on its own internals
+    # The exporter remarks on its own internals.
+    with log_level(logging.ERROR, "torch.onnx", "onnxscript", "onnx_ir"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         program = torch.onnx.export(
             _WholeImage(predictor.ensemble).eval(),
             (torch.tensor(_test_card(300, 400), device=predictor.device),),

@@ -4,33 +4,37 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lesion_agreement.segmentation.settings import LossSettings
+from lesion_agreement.segmentation.settings import JaccardTerm
 
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
 
 
 def segmentation_loss(
-    logits: Tensor, masks: Tensor, settings: LossSettings, weights: Tensor | None = None
+    logits: Tensor,
+    masks: Tensor,
+    weights: Tensor | None = None,
+    jaccard_weight: float = 1.0,
+    jaccard: JaccardTerm = "per_image",
 ) -> Tensor:
-    """logits and masks [B, S, S], weights [B]. The term is -log J of the whole batch, or each image's 1 - J.
+    """logits and masks [B, 1, S, S], weights [B]. The term is the batch's -log J, or each image's 1 - J.
 
     Masks may be soft. The loss is least where the probabilities equal them.
     """
-    logits, masks = logits.float(), masks.float()
+    logits, masks = logits.float().squeeze(1), masks.float().squeeze(1)
     pixel_weights = None if weights is None else weights[:, None, None]
     loss = binary_cross_entropy_with_logits(logits, masks, pixel_weights)
-    if not settings.jaccard_weight:
+    if not jaccard_weight:
         return loss
     probabilities = logits.sigmoid()
     # On masks of 0 and 1 the minimum is the usual product. On soft ones a product would reward certainty.
     intersection = torch.minimum(probabilities, masks).sum((1, 2))
     union = probabilities.sum((1, 2)) + masks.sum((1, 2)) - intersection
     weight = 1.0 if weights is None else weights
-    if settings.jaccard == "log_pooled":
+    if jaccard == "log_pooled":
         term = -_ratio((weight * intersection).sum(), (weight * union).sum()).log()
     else:
         term = (weight * (1 - _ratio(intersection, union))).mean()
-    return loss + settings.jaccard_weight * term
+    return loss + jaccard_weight * term
 
 
 def _ratio(intersection: Tensor, union: Tensor) -> Tensor:

@@ -1,42 +1,43 @@
 """The LightningModule of segmentation."""
 
-from typing import Any
+from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lesion_agreement.data.targets import LESION
 from lesion_agreement.segmentation.losses import segmentation_loss
-from lesion_agreement.segmentation.networks import Segmenter, at_size
-from lesion_agreement.segmentation.settings import LossSettings
-from lesion_agreement.training.module import Batch, TaskModule
+from lesion_agreement.segmentation.networks import at_size
+from lesion_agreement.training.module import ADAMW, Batch, TaskModule
 from lesion_agreement.training.settings import OptimizerSettings
 
 
 class SegmentationModule(TaskModule):
+    """`network` is a `Segmenter`. `loss` takes logits and targets [B, 1, S, S], and any weights [B]."""
+
     monitor = "val_jaccard"
-    network: Segmenter
 
     def __init__(
-        self, network: Segmenter, loss: LossSettings, optimizer: OptimizerSettings, total_steps: int
+        self,
+        network: nn.Module,
+        loss: Callable[..., Tensor] = segmentation_loss,
+        optimizer: OptimizerSettings = ADAMW,
     ) -> None:
-        super().__init__(network, optimizer, total_steps)
+        super().__init__(network, optimizer)
         self.loss = loss
 
-    def learn(self, batch: Batch) -> dict[str, Tensor]:
-        logits = self.network(batch["image"])
-        loss = segmentation_loss(logits, batch["mask"] / LESION, self.loss, batch.get("weight"))
-        self.descend(loss)
-        return {"train_loss": loss}
+    def training_step(self, batch: Batch) -> Tensor:
+        logits, targets = self(batch["image"]).float()[:, None], batch["mask"][:, None] / LESION
+        with torch.autocast(self.device.type, enabled=False):
+            loss = self.loss(logits, targets, *([batch["weight"]] if "weight" in batch else []))
+        self.log_means(batch, train_loss=loss)
+        return loss
 
     def validation_step(self, batch: Batch) -> None:
-        logits = at_size(self.network(batch["image"]), batch["masks"].shape[-1])
-        scores = best_jaccard(logits > 0, batch["masks"])
+        logits = at_size(self(batch["image"]), batch["masks"].shape[-1])
+        score = best_jaccard(logits > 0, batch["masks"]).mean()
         # NaN logits would pass for an empty prediction.
-        self.track("val_jaccard", torch.where(logits.isfinite().all(), scores, torch.nan))
-
-    def description(self) -> dict[str, Any]:
-        return {"task": "segmentation", "network": self.network.description}
+        self.log_means(batch, val_jaccard=torch.where(logits.isfinite().all(), score, torch.nan))
 
 
 def best_jaccard(predictions: Tensor, masks: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 import io
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +30,6 @@ from lesion_agreement.segmentation.inference import (
     mean_logits,
     probability_map,
 )
-from lesion_agreement.training.packing import packed_for_cpu
 from lesion_agreement.training.prediction import (
     for_each_image,
     model_identity,
@@ -118,8 +116,6 @@ def write_predictions(
     outputs = prediction_outputs(
         output_dir, model, images, (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS, _DOUBT)
     )
-    if predictor.device == "cpu":
-        predictor = replace(predictor, ensemble=packed_for_cpu(predictor.ensemble))
 
     hashes: dict[str, Hashes] = {}
 

@@ -19,6 +19,7 @@ from lesion_agreement.study.run_folder import Level
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Augmentation = Literal["none", "paper", "standard"]
+JaccardTerm = Literal["log_pooled", "per_image"]
 
 _ENCODER_STRIDE = 32
 _PLAIN = {"target": "random", "weighting": "none"}  # levels that a run's settings leave unsaid
@@ -50,7 +51,7 @@ class ModelSettings(NetworkSettings):
 
 class LossSettings(Settings):
     jaccard_weight: float = Field(ge=0)
-    jaccard: Literal["log_pooled", "per_image"]
+    jaccard: JaccardTerm
 
 
 class TrainSettings(RunSettings):

@@ -15,7 +15,6 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import majority
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.settings import Settings
-from lesion_agreement.training.steps import draw_batch, rows_of_a_pass
 
 # Where labels overlap, the later one wins: small structures stay visible on large ones.
 LABELS = (
@@ -120,16 +119,3 @@ class Canvases:
             edges[at][box] = edges_of(np.flip(squash(self.superpixels[row], *lesion.shape), axes))
         arrays = {"image": images, "labels": labels, "edges": edges, "class": self.classes[rows]}
         return {name: torch.from_numpy(values) for name, values in arrays.items()}
-
-
-class TrainingBatches(torch.utils.data.Dataset[Batch]):
-    """Every class is drawn equally often, or a rare one's twins would look like the commonest's."""
-
-    def __init__(self, canvases: Canvases, batch_size: int, seed: int) -> None:
-        self.canvases, self.batch_size, self.seed = canvases, batch_size, seed
-        _, classes, counts = np.unique(canvases.classes, return_inverse=True, return_counts=True)
-        self.rows = rows_of_a_pass((counts.max() / counts)[classes])
-
-    def __getitem__(self, step: int) -> Batch:
-        samples, generator = draw_batch(self.seed, step, len(self.rows), self.batch_size)
-        return self.canvases.batch(self.rows[samples], generator)

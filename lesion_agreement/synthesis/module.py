@@ -1,17 +1,19 @@
 """The LightningModule of synthesis: a generator and its discriminators, each with an optimiser."""
 
-from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss
 
 from lesion_agreement.synthesis.losses import VggLoss, feature_matching, least_squares
 from lesion_agreement.synthesis.networks import Discriminators, Generator, input_planes, to_signed
-from lesion_agreement.synthesis.settings import TrainSettings
+from lesion_agreement.synthesis.settings import LossSettings
 from lesion_agreement.training.module import Batch, TaskModule
+from lesion_agreement.training.settings import OptimizerSettings
 
-_GENERATOR, _DISCRIMINATORS = range(2)
+_LOSS = LossSettings(matching_weight=10, vgg_weight=10, pixel_weight=10)
+_ADAM = OptimizerSettings(name="adam", lr=2e-4, momentum=0.5, weight_decay=0, schedule="linear")
 
 
 class SynthesisModule(TaskModule):
@@ -22,23 +24,21 @@ class SynthesisModule(TaskModule):
     def __init__(
         self,
         generator: Generator,
-        settings: TrainSettings,
-        total_steps: int,
-        facts: dict[str, Any],
-        after_epoch: Callable[[Generator, int], None],
+        loss: LossSettings = _LOSS,
+        optimizer: OptimizerSettings = _ADAM,
+        pretrained_vgg: bool = True,
     ) -> None:
-        """`facts` are stored with the weights. `after_epoch` gets the number of epochs done."""
-        super().__init__(generator, settings.optimizer, total_steps)
-        self.discriminators = Discriminators(settings.model.width, generator.n_classes)
-        self.vgg = VggLoss(settings.model.pretrained) if settings.loss.vgg_weight else None
-        self.loss, self.facts, self.after_epoch = settings.loss, facts, after_epoch
+        super().__init__(generator, optimizer)
+        self.automatic_optimization, self.loss = False, loss
+        self.discriminators = Discriminators(generator.description["width"], generator.n_classes)
+        self.vgg = VggLoss(pretrained_vgg) if loss.vgg_weight else None
 
-    def learners(self) -> list[nn.Module]:
-        return [self.network, self.discriminators]
+    def configure_optimizers(self) -> Any:
+        return [self.optimization(self.network), self.optimization(self.discriminators)]
 
-    def learn(self, batch: Batch) -> dict[str, Tensor]:
+    def training_step(self, batch: Batch) -> None:
         planes = input_planes(batch, self.network.n_classes)
-        real, fake = to_signed(batch["image"]), self.network(planes)
+        real, fake = to_signed(batch["image"]), self(planes)
         on_real, on_fake = self.discriminators(planes, real), self.discriminators(planes, fake)
 
         adversarial = least_squares(on_fake, 1)
@@ -46,20 +46,19 @@ class SynthesisModule(TaskModule):
         if self.vgg:
             terms["vgg"] = self.vgg(fake, real)
         loss = adversarial + sum(getattr(self.loss, f"{name}_weight") * term for name, term in terms.items())
-        self.descend(loss, _GENERATOR)
+        self.log_means(batch, train_loss=loss, adversarial=adversarial, **terms)
+        self._optimize(loss, self.network, 0)
 
         on_fake = self.discriminators(planes, fake.detach())
-        discriminator_loss = (least_squares(on_real, 1) + least_squares(on_fake, 0)) / 2
-        self.descend(discriminator_loss, _DISCRIMINATORS)
-        return {
-            "train_loss": loss,
-            "adversarial": adversarial,
-            **terms,
-            "discriminator_loss": discriminator_loss,
-        }
+        loss = (least_squares(on_real, 1) + least_squares(on_fake, 0)) / 2
+        self.log_means(batch, discriminator_loss=loss)
+        self._optimize(loss, self.discriminators, 1)
 
-    def on_train_epoch_end(self) -> None:
-        self.after_epoch(self.network, self.current_epoch + 1)
-
-    def description(self) -> dict[str, Any]:
-        return {"task": "synthesis", "network": self.network.description, **self.facts}
+    def _optimize(self, loss: Tensor, part: nn.Module, number: int) -> None:
+        """A step of one part's optimiser and scheduler. The other part gets no gradient."""
+        optimizer, scheduler = self.optimizers()[number], self.lr_schedulers()[number]  # type: ignore[index]
+        optimizer.zero_grad()
+        with torch.autocast(self.device.type, enabled=False):
+            self.manual_backward(loss, inputs=list(part.parameters()))
+            optimizer.step()
+        scheduler.step()

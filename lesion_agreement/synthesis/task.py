@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import LambdaCallback
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes
@@ -13,17 +16,16 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
+from lesion_agreement.synthesis.datamodule import SynthesisDataModule
 from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.losses import VggLoss
-from lesion_agreement.synthesis.maps import Canvases, MapFormat, TrainingBatches
+from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.module import SynthesisModule
 from lesion_agreement.synthesis.networks import Generator
 from lesion_agreement.synthesis.settings import TrainSettings
-from lesion_agreement.training.datamodule import Batches
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network
-from lesion_agreement.training.steps import steps_per_pass
 from lesion_agreement.training.task import Scored, Task
 
 _INHERITED_KEYS = {"size", "mask_size", "split_seed", "fold", "val_fraction", "test_fraction", "overlap"}
@@ -58,22 +60,32 @@ class Synthesis(Task[TrainSettings]):
         """Validation images are only drawn, and have no say."""
         return Seen.of(self.plan.part("train"))
 
-    def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches:
-        batch_size = self.settings.data.batch_size
-        steps = TrainingBatches(self._canvases(training), batch_size, seed)
-        return Batches(steps, None, steps_per_pass(len(training.images), batch_size))
+    def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> SynthesisDataModule:
+        return SynthesisDataModule(self._canvases(training), **shared)
 
-    def module(self, total_steps: int) -> SynthesisModule:
+    def module(self, datamodule: SynthesisDataModule) -> SynthesisModule:
+        settings = self.settings
+        return SynthesisModule(
+            self._untrained(), settings.loss, settings.optimizer, settings.model.pretrained
+        )
+
+    def callbacks(self) -> list[Callback]:
+        samples, run = self._canvases(self.plan.part("validation")), self.plan.folder.path
+
+        def show(trainer: Trainer, module: SynthesisModule) -> None:
+            sheet = run / "samples" / f"epoch-{trainer.current_epoch + 1:03}.jpg"
+            write_sheet(module.network, samples, sheet, run / "samples.jpg")
+
+        return [LambdaCallback(on_train_epoch_end=show)]
+
+    def facts(self, module: SynthesisModule) -> dict[str, Any]:
+        return self._facts
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
         keys = self.settings.data.model_dump(include=_INHERITED_KEYS)
         mask_models = seen_behind_masks(self.plan.part("train"))
-        facts = Training(self.form, keys, self.plan.new_record.held_out, mask_models).facts()
-        samples = self._canvases(self.plan.part("validation"))
-
-        def show(generator: Generator, epochs: int) -> None:
-            run = self.plan.folder.path
-            write_sheet(generator, samples, run / "samples" / f"epoch-{epochs:03}.jpg", run / "samples.jpg")
-
-        return SynthesisModule(self._untrained(), self.settings, total_steps, facts, show)
+        return Training(self.form, keys, self.plan.new_record.held_out, mask_models).facts()
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

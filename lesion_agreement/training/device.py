@@ -1,4 +1,4 @@
-"""The device of a network, and the precision and loader that suit it. Imports no Lightning, which is slow."""
+"""The device of a network, and the precision and workers that suit it. Imports no Lightning."""
 
 import logging
 import os
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import torch
 from joblib import cpu_count
-from torch.utils.data import DataLoader, Dataset, Sampler
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.settings import Accelerator, Precision, TrainerSettings
@@ -107,17 +106,3 @@ class Device:
             torch.cuda.get_device_name() if self.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
         )
         return f"{name}, {self.precision}"
-
-    def loader(self, batches: Dataset, sampler: Sampler[int] | None = None) -> DataLoader:
-        """A loader of a data set whose items are whole batches."""
-        return DataLoader(
-            batches,
-            batch_size=None,
-            sampler=sampler,
-            num_workers=self.num_workers,
-            persistent_workers=self.num_workers > 0,
-            worker_init_fn=leave_signals_to_parent,
-            pin_memory=self.type == "cuda",
-            # Without its own generator a loader draws from the one that dropout uses.
-            generator=torch.Generator(),
-        )

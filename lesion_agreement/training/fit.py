@@ -2,28 +2,33 @@
 
 import logging
 import signal
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import cv2
 import torch
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from pytorch_lightning import Callback, LightningDataModule, Trainer
+from pytorch_lightning.callbacks import EarlyStopping
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
-from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
+from lesion_agreement.process import log_level
 from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.training import callbacks as ours
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.epochs import EpochKeeper
 from lesion_agreement.training.memory import reusing_freed_memory
+from lesion_agreement.training.migration import migrated
 from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.settings import TrainerSettings
 
@@ -33,21 +38,15 @@ log = logging.getLogger(__name__)
 class _CheckpointFiles(TorchCheckpointIO):
     """Makes Lightning save and resume through our own writer and reader."""
 
+    def __init__(self, migrate: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        self.migrate = migrate
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         write_checkpoint(Path(path), checkpoint)
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
-
-
-class _PlainValidation(Callback):
-    """Compiling the network again for validation, and for its last batch, would take longer than it saves."""
-
-    def on_validation_start(self, *_: Any) -> None:
-        self.stance = torch.compiler.set_stance("force_eager")
-
-    def on_validation_end(self, *_: Any) -> None:
-        self.stance.__exit__(None, None, None)
+        return self.migrate(read_checkpoint(Path(path)))
 
 
 def fit(
@@ -57,44 +56,61 @@ def fit(
     settings: TrainerSettings,
     device: Device,
     seed: int,
+    contents: Callable[[], dict[str, Any]] = dict,
+    callbacks: Sequence[Callback] = (),
     loggers: Sequence[Logger] = (),
-    seen: Seen | None = None,
 ) -> tuple[int, float | None]:
-    """Return the best epoch and its validation score. Its weights are then in `best.ckpt`."""
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    best = _best_so_far(folder)
-    keeper = EpochKeeper(module, folder, seed, settings.patience, best, seen or Seen(complete=False))
-    if settings.compile:
-        for learner in module.learners():
-            learner.compile()  # in place, so that the weights keep their names
-    # With float16, the loss scaler decides on the host whether to step.
-    module.use_graph = settings.cuda_graphs and device.type == "cuda" and device.precision != "16-mixed"
-    with warnings.catch_warnings(), reusing_freed_memory():
-        warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
-        warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")  # an empty one
-        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+    """Return the best epoch and its validation score. `best.ckpt` then has its weights and `contents`."""
+    resumes, score = _progress(folder)
+    chain: list[Callback] = [ours.EpochBar(leave=True)] if sys.stdout.isatty() else []
+    chain += [ours.EpochSeed(seed), ours.DivergenceCheck(), *callbacks]
+    chain += [ours.BestWeights(folder.best_checkpoint, contents, score), ours.MetricsTable(folder)]
+    stopper = None
+    if settings.patience and module.monitor:
+        chain.append(stopper := EarlyStopping(module.monitor, patience=settings.patience, mode=module.mode))
+    graphs = settings.cuda_graphs and device.type == "cuda"
+    with _training_process() as stack:
+        if settings.compile or graphs:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            chain.append(ours.CompiledSteps())
+            for network in module.children():  # in place, so that the weights keep their names
+                network.compile(mode="reduce-overhead" if graphs else None)
+        files = _CheckpointFiles(lambda last: migrated(last, module, datamodule, stopper))
         trainer = Trainer(
             accelerator=device.type,
             devices=1,
             precision=device.precision,
             max_epochs=settings.max_epochs,
             benchmark=device.type == "cuda",
-            callbacks=[keeper, *[_PlainValidation()] * settings.compile],
+            callbacks=[*chain, ours.LastCheckpoint(folder.last_checkpoint)],
             logger=list(loggers) or False,
             # Naming the environment turns off Lightning's Slurm handling: the launcher owns the requeue.
-            plugins=[_CheckpointFiles(), LightningEnvironment()],
+            plugins=[files, LightningEnvironment()],
             default_root_dir=folder.path,
             num_sanity_val_steps=0,
-            enable_checkpointing=False,
             enable_model_summary=False,
-            enable_progress_bar=False,
+            enable_progress_bar=sys.stdout.isatty(),
         )
         try:
-            trainer.fit(module, datamodule=datamodule, ckpt_path=folder.last_checkpoint if best else None)
+            trainer.fit(module, datamodule=datamodule, ckpt_path=folder.last_checkpoint if resumes else None)
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit status says success
-    return keeper.best_epoch, keeper.best_score
+    best = read_checkpoint(folder.best_checkpoint)
+    return best["epoch"], best["score"]
+
+
+@contextmanager
+def _training_process() -> Iterator[ExitStack]:
+    """Restores all that a training, or Lightning for it, sets for the whole process."""
+    with ExitStack() as stack, warnings.catch_warnings(), reusing_freed_memory():
+        warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
+        warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")  # an empty one
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        stack.enter_context(log_level(logging.WARNING, "pytorch_lightning", "lightning_fabric"))
+        stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0)  # its threads would not survive the fork of a loader's workers
+        yield stack
 
 
 def make_loggers(config: dict[str, Any] | None, folder: Path) -> list[Logger]:
@@ -106,15 +122,15 @@ def make_loggers(config: dict[str, Any] | None, folder: Path) -> list[Logger]:
         raise UserError(f"Cannot make the logger: {error}\n{hint}") from error
 
 
-def _best_so_far(folder: RunFolder) -> tuple[int, float | None] | None:
-    """The best epoch and score of a run that can be resumed."""
+def _progress(folder: RunFolder) -> tuple[bool, float | None]:
+    """Whether the run can be resumed, and its best score so far."""
     if not folder.last_checkpoint.exists():
-        return None
+        return False, None
     try:
         last, best = read_checkpoint(folder.last_checkpoint), read_checkpoint(folder.best_checkpoint)
     except DamagedCheckpointError as error:
         log.warning("%s The training starts again.", error)
         folder.last_checkpoint.unlink()  # or a second kill could leave it beside the new training's best
-        return None
+        return False, None
     log.info("  resuming after epoch %d", last["epoch"] + 1)
-    return best["epoch"], best["score"]
+    return True, best["score"]

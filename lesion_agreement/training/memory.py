@@ -5,7 +5,9 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+# glibc's values cannot be read. These are its default, and the limits to which it adjusts the thresholds.
+_USUAL = {_M_MMAP_MAX: 65536, _M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**26}
 
 
 @contextmanager
@@ -20,4 +22,6 @@ def reusing_freed_memory() -> Iterator[None]:
     try:
         yield
     finally:
+        for option, value in _USUAL.items():
+            libc.mallopt(option, value)
         libc.malloc_trim(0)

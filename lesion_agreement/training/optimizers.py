@@ -1,12 +1,12 @@
-"""Fused optimisers and their learning-rate schedules. A schedule keeps no state, so resuming is exact."""
+"""Fused optimisers and their learning-rate schedules."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from lesion_agreement.training.settings import OptimizerSettings, Schedule
 
@@ -17,13 +17,14 @@ _STEP_AT = 12 / 30
 _PLATEAU_EPOCHS, _PLATEAU_FLOOR = 10, 0.01
 
 
-def make_optimizer(network: nn.Module, settings: OptimizerSettings) -> Optimizer:
+def make_optimizer(network: nn.Module, settings: OptimizerSettings, fused: bool = True) -> Optimizer:
     """Its second group holds the weights under a module called `encoder`."""
-    groups: list[dict[str, Any]] = [{"params": []}, {"params": []}]
+    encoder_share = 1.0 if settings.encoder_lr_factor is None else settings.encoder_lr_factor
+    groups: list[dict[str, Any]] = [{"params": []}, {"params": [], "lr": settings.lr * encoder_share}]
     for name, parameter in network.named_parameters():
         groups["encoder" in name.split(".")]["params"].append(parameter)
     momentum = 0.9 if settings.momentum is None else settings.momentum
-    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": True}
+    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": fused}
     if settings.name == "sgd":
         optimizer = torch.optim.SGD(groups, momentum=momentum, **shared)
         # Where float16's loss scaler skips the first step, fused SGD would keep uninitialised memory.
@@ -35,20 +36,18 @@ def make_optimizer(network: nn.Module, settings: OptimizerSettings) -> Optimizer
     return kind(groups, betas=(momentum, 0.999), **shared)
 
 
-def set_rates(optimizer: Optimizer, settings: OptimizerSettings, factor: float) -> None:
-    encoder_share = 1.0 if settings.encoder_lr_factor is None else settings.encoder_lr_factor
-    for group, share in zip(optimizer.param_groups, (1.0, encoder_share), strict=True):
-        if isinstance(group["lr"], Tensor):  # a CUDA graph reads it in place
-            group["lr"].fill_(settings.lr * share * factor)
-        else:
-            group["lr"] = settings.lr * share * factor
+def make_scheduler(
+    optimizer: Optimizer, settings: OptimizerSettings, total_steps: float, mode: Literal["min", "max"] = "max"
+) -> LRScheduler:
+    if settings.schedule != "plateau":
+        return LambdaLR(optimizer, lambda step: rate_factor(settings.schedule, step, total_steps))
+    floors = [_PLATEAU_FLOOR * group["lr"] for group in optimizer.param_groups]
+    return ReduceLROnPlateau(optimizer, mode, patience=_PLATEAU_EPOCHS - 1, threshold=0, min_lr=floors, eps=0)
 
 
-def rate_factor(schedule: Schedule, step: int, total_steps: int, merits: Iterable[float] = ()) -> float:
-    """The share of the learning rate. `merits` are the finished epochs' scores, higher being better."""
+def rate_factor(schedule: Schedule, step: int, total_steps: float) -> float:
+    """The share of the learning rate."""
     match schedule:
-        case "constant":
-            return 1.0
         case "cosine":
             return warm_cosine(step, total_steps)
         case "cyclic":
@@ -57,11 +56,10 @@ def rate_factor(schedule: Schedule, step: int, total_steps: int, merits: Iterabl
             return 1.0 if step < round(_STEP_AT * total_steps) else 0.1
         case "linear":  # constant for the first half
             return min(1.0, 2 * (1 - step / total_steps))
-        case "plateau":
-            return after_plateaus(merits)
+    return 1.0
 
 
-def warm_cosine(step: int, total_steps: int) -> float:
+def warm_cosine(step: int, total_steps: float) -> float:
     """Rises in a line to 1 over the first tenth of the steps, then falls along a cosine to 0."""
     warm_up = math.ceil(_WARM_UP * total_steps)
     if step < warm_up:
@@ -73,13 +71,3 @@ def triangle(step: int) -> float:
     """Rises in a line from a tenth to 1 in 500 steps, falls back in as many, and so on."""
     height = 1 - abs(step % (2 * _HALF_CYCLE_STEPS) / _HALF_CYCLE_STEPS - 1)
     return _CYCLE_FLOOR + (1 - _CYCLE_FLOOR) * height
-
-
-def after_plateaus(merits: Iterable[float]) -> float:
-    """Falls to a tenth whenever ten epochs bring no better score, down to a hundredth."""
-    best, waited, drops = -math.inf, 0, 0
-    for merit in merits:
-        best, waited = (merit, 0) if merit > best else (best, waited + 1)
-        if waited == _PLATEAU_EPOCHS:
-            waited, drops = 0, drops + 1
-    return max(_PLATEAU_FLOOR, 0.1**drops)

@@ -16,6 +16,8 @@ def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:
     if not plans:
         return {}
     # These load torch, which a finished sweep need not wait for.
+    import torch
+
     from lesion_agreement.training.fit import make_loggers
     from lesion_agreement.training.task import task_of
 
@@ -28,7 +30,8 @@ def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:
     obstacles = {}
     for network, plan in {_network_of(plan): plan for plan in untrained}.items():
         try:
-            task_of(plan).build_network()
+            with torch.random.fork_rng([]):
+                task_of(plan).build_network()
         except UserError as error:
             log.error("FAILED: %s", error)
             obstacles[network] = str(error)

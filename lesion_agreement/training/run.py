@@ -4,6 +4,7 @@ import logging
 import platform
 from contextlib import suppress
 from importlib.metadata import version
+from typing import Any
 
 import pandas as pd
 import torch
@@ -13,7 +14,7 @@ from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table, TestSetRecord
-from lesion_agreement.training.datamodule import BatchModule
+from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit, make_loggers
 from lesion_agreement.training.ownership import owning
@@ -32,7 +33,7 @@ def complete_run(plan: RunPlan) -> RunRecord:
     """Do only what the folder lacks. Raises `RunBusyError` while another process has the run."""
     device = Device.choose(plan.settings.trainer, plan.settings.data.num_workers)
     task = task_of(plan)
-    with owning(plan.folder):
+    with owning(plan.folder), torch.random.fork_rng([0] if device.type == "cuda" else []):
         record = plan.record()
         if record.error:
             record.error = None
@@ -73,12 +74,18 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
 
 def _train(task: Task, device: Device) -> tuple[int, float | None]:
     plan, settings, seed = task.plan, task.settings, task.plan.stream_seed()
-    batches = task.batches(plan.part("train"), plan.part("validation"), seed)
-    datamodule = BatchModule(batches, device, settings.trainer.steps_per_epoch)
+    shared = {"batch_size": settings.data.batch_size, "steps_per_epoch": settings.trainer.steps_per_epoch}
+    parts = plan.part("train"), plan.part("validation")
+    datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=device.num_workers)
     torch.manual_seed(seed)
-    module = task.module(settings.trainer.max_epochs * datamodule.steps_per_epoch)
-    loggers = make_loggers(settings.logger, plan.folder.path)
-    return fit(module, datamodule, plan.folder, settings.trainer, device, seed, loggers, task.seen())
+    module, seen = task.module(datamodule), as_tensor(task.seen())
+
+    def contents() -> dict[str, Any]:
+        description = {"task": settings.task, "network": module.network.description, **task.facts(module)}
+        return {"description": description, "seen": seen}
+
+    extras = task.callbacks(), make_loggers(settings.logger, plan.folder.path)
+    return fit(module, datamodule, plan.folder, settings.trainer, device, seed, contents, *extras)
 
 
 def _score(task: Task, record: RunRecord, device: Device) -> None:

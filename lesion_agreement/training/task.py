@@ -1,19 +1,20 @@
-"""What a task adds to the shared run: its batches, its module and its scores."""
+"""What a task adds to the shared run: its data, its module and its scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Generic
+from typing import Any, Generic
 
 import pandas as pd
+from pytorch_lightning import Callback
 from torch import nn
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.study.run_folder import Rank, Table
-from lesion_agreement.training.datamodule import Batches
+from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.plan import RunPlan, S
@@ -47,11 +48,19 @@ class Task(ABC, Generic[S]):
         return Seen.of(used) | seen_behind_masks(used) | self.plan.data.inherited
 
     @abstractmethod
-    def batches(self, training: Dataset, validation: Dataset, seed: int) -> Batches: ...
+    def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> BatchDataModule:
+        """`shared` has `batch_size`, `seed`, `steps_per_epoch` and `num_workers`."""
 
     @abstractmethod
-    def module(self, total_steps: int) -> TaskModule:
-        """Called after `batches`, with torch's generator seeded."""
+    def module(self, datamodule: Any) -> TaskModule:
+        """Called with torch's generator seeded."""
+
+    def callbacks(self) -> list[Callback]:
+        return []
+
+    def facts(self, module: Any) -> dict[str, Any]:
+        """Plain values for the checkpoint's description, beside the network's own."""
+        return {}
 
     @abstractmethod
     def score(

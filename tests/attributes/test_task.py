@@ -8,7 +8,7 @@ from isic_challenge_scoring import task2
 from omegaconf import OmegaConf
 from PIL import ExifTags, Image
 
-from lesion_agreement.attributes.datamodule import PatchBatches
+from lesion_agreement.attributes.datamodule import PatchBatches, Truth
 from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.data.attributes import superpixels
 from lesion_agreement.data.attributes.files import ATTRIBUTES
@@ -134,7 +134,8 @@ def test_missing_superpixels_are_computed_once_and_a_bad_image_spares_the_rest(
 
 def test_patch_batches_are_balanced_and_show_their_class(runs, folder, tmp_path):
     settings = TrainSettings(**OmegaConf.to_container(OmegaConf.load(runs["patches"].path / "config.yaml")))
-    batches = PatchBatches(load(folder / "data", tmp_path), settings, seed=0, side=16)
+    truth = Truth(load(folder / "data", tmp_path), settings.data.superpixels)
+    batches = PatchBatches(truth, settings.augmentation != "none", settings.data.batch_size, seed=0, side=16)
     batch = batches[3]
     assert batch["image"].equal(batches[3]["image"]) and not batch["image"].equal(batches[4]["image"])
     allowed = pd.Series([tuple(row.nonzero()[:, 0].tolist()) for row in batch["allowed"]])

@@ -57,7 +57,7 @@ def _folders(data, output):
 def _write(task, data, scratch):
     from structure import rebuild_checkpoints, strip_checkpoints
 
-    from lesion_agreement.training import epochs
+    from lesion_agreement.training import epochs  # of that release
 
     study, expected, seed_of = scratch / task, STORED / task / "expected", epochs.epoch_seed
     train(task, data, study, 0)

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 
-from lesion_agreement.segmentation import augmentation
-from lesion_agreement.segmentation.augmentation import A, Augmenter, Colour, Contrast
+from lesion_agreement.segmentation.augmentation import Augmenter, Colour, Contrast
 from tests.lesions import disk
 
 IMAGE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
@@ -52,15 +51,6 @@ def test_the_paper_shows_four_views_and_leaves_the_mask():
     views = [augment(IMAGE, MASK, view) for view in range(augment.n_views)]
     assert [np.array_equal(image, IMAGE) for image, _ in views] == [True, False, False, False]
     assert all(np.array_equal(mask, MASK) for _, mask in views)
-
-
-def test_standard_gives_the_pixels_of_albumentations_own_transforms(monkeypatch):
-    ours = augmenter("standard")
-    monkeypatch.setattr(augmentation, "Turn", A.D4)
-    monkeypatch.setattr(augmentation, "Warp", A.Affine)
-    theirs = augmenter("standard")
-    for _ in range(100):
-        np.testing.assert_equal(ours(IMAGE, MASK, 0), theirs(IMAGE, MASK, 0))
 
 
 def test_the_mask_moves_with_its_image():

@@ -9,10 +9,12 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION
 from lesion_agreement.masks.conditioning import condition
-from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
+from lesion_agreement.segmentation.datamodule import (
+    SegmentationDataModule,
+    TrainingBatches,
+    ValidationBatches,
+)
 from lesion_agreement.segmentation.module import best_jaccard
-from lesion_agreement.training.datamodule import StepSampler
-from lesion_agreement.training.device import Device
 from lesion_agreement.training.steps import draw_batch
 from tests.lesions import write_lesions
 
@@ -45,12 +47,12 @@ def test_all_annotators_are_drawn_evenly_and_with_their_own_image(data):
 @pytest.mark.parametrize("augmentation", ["paper", "standard"])
 def test_augmentations_differ_between_workers_and_epochs(data, augmentation):
     one_image = data.subset(np.arange(9) == 0)
-    batches = TrainingBatches(one_image, "none", augmentation, batch_size=8, seed=0)
 
     def two_epochs(num_workers):
-        seen = []
-        loader = Device(num_workers=num_workers).loader(batches, StepSampler(4, lambda: len(seen)))
-        for _ in range(2):
+        keys = {"augmentation": augmentation, "steps_per_epoch": 4, "num_workers": num_workers}
+        seen, loader = [], SegmentationDataModule(one_image, one_image, **keys).train_dataloader()
+        for epoch in range(2):
+            loader.sampler.set_epoch(epoch)
             seen += [np.sort(batch["image"].numpy(), axis=0).tobytes() for batch in loader]
         return seen
 

@@ -4,7 +4,6 @@ from segmentation_models_pytorch.losses import JaccardLoss
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lesion_agreement.segmentation.losses import segmentation_loss
-from lesion_agreement.segmentation.settings import LossSettings
 
 GENERATOR = torch.Generator().manual_seed(0)
 LOGITS = torch.randn(3, 32, 32, generator=GENERATOR)
@@ -12,7 +11,7 @@ MASKS = (torch.rand(3, 32, 32, generator=GENERATOR) < torch.tensor([0.1, 0.4, 0.
 
 
 def loss(logits, masks, weight, jaccard):
-    return segmentation_loss(logits, masks, LossSettings(jaccard_weight=weight, jaccard=jaccard))
+    return segmentation_loss(logits[:, None], masks[:, None], None, weight, jaccard)
 
 
 def gradient(masks, weight, jaccard):
@@ -47,6 +46,6 @@ def test_a_soft_target_is_its_own_best_prediction(jaccard):
 
 @pytest.mark.parametrize("jaccard", ["log_pooled", "per_image"])
 def test_a_weight_counts_an_image_that_many_times(jaccard):
-    settings, repeated = LossSettings(jaccard_weight=2, jaccard=jaccard), [0, 0, 2]
-    weighted = segmentation_loss(LOGITS, MASKS, settings, torch.tensor([2.0, 0.0, 1.0]))
-    torch.testing.assert_close(weighted, segmentation_loss(LOGITS[repeated], MASKS[repeated], settings))
+    repeated, weights = [0, 0, 2], torch.tensor([2.0, 0.0, 1.0])
+    weighted = segmentation_loss(LOGITS[:, None], MASKS[:, None], weights, 2, jaccard)
+    torch.testing.assert_close(weighted, loss(LOGITS[repeated], MASKS[repeated], 2, jaccard))

@@ -5,11 +5,11 @@ from PIL import Image
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.synthesis.datamodule import TrainingBatches
 from lesion_agreement.synthesis.maps import (
     LABELS,
     Canvases,
     MapFormat,
-    TrainingBatches,
     edges_of,
     semantic_map,
 )

@@ -4,10 +4,8 @@ import torch
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.optimizers import (
-    after_plateaus,
     make_optimizer,
     rate_factor,
-    set_rates,
     triangle,
 )
 from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
@@ -39,7 +37,6 @@ def choose(monkeypatch, capability, cpu_bfloat16=False, cards=0, built=CUDA_13, 
 def test_precision_suits_the_card(monkeypatch, capability, kind, precision):
     device = choose(monkeypatch, capability)
     assert (device.type, device.precision) == (kind, precision)
-    assert device.loader([0]).pin_memory == (kind == "cuda")
 
 
 def test_a_gpu_that_is_not_there_is_an_error(monkeypatch):
@@ -95,19 +92,6 @@ def test_the_step_and_linear_schedules_are_the_papers():
     assert [rate_factor("linear", step, 200) for step in (0, 100, 150, 200)] == [1, 1, 0.5, 0]
 
 
-def test_the_plateau_rate_equals_pytorchs():
-    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=1e-3)
-    # Its patience is the number of bad epochs that pass without a drop.
-    oracle = torch.optim.lr_scheduler.ReduceLROnPlateau(
-        optimizer, "max", patience=9, threshold=0, min_lr=1e-5
-    )
-    merits = torch.rand(80, generator=torch.Generator().manual_seed(0)).tolist()
-    for epoch, merit in enumerate(merits):
-        oracle.step(merit)
-        assert 1e-3 * after_plateaus(merits[: epoch + 1]) == pytest.approx(oracle.get_last_lr()[0])
-    assert after_plateaus(merits) == pytest.approx(0.01)
-
-
 def test_a_cpu_with_bfloat16_uses_it_unless_told_otherwise(monkeypatch):
     assert choose(monkeypatch, None, cpu_bfloat16=True).precision == "bf16-mixed"
     assert choose(monkeypatch, None, cpu_bfloat16=True, precision="32-true").precision == "32-true"
@@ -130,7 +114,6 @@ def test_the_encoder_learns_at_its_own_rate():
     before = {name: layer.bias.item() for name, layer in network.items()}
     sum(layer.bias for layer in network.values()).backward()
     optimizer = make_optimizer(network, settings)
-    set_rates(optimizer, settings, 1)
     optimizer.step()
     steps = {name: before[name] - layer.bias.item() for name, layer in network.items()}
     assert steps == pytest.approx({"encoder": 0.1, "decoder": 1}, rel=1e-4)

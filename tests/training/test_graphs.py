@@ -1,12 +1,10 @@
-import logging
 import sys
 
 import pytest
 import torch
 
-from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.study.run_folder import run_folders
-from lesion_agreement.training import epochs
+from lesion_agreement.training import callbacks
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")]
 
@@ -23,36 +21,20 @@ def losses(train, folder, *overrides):
 
 
 @pytest.mark.parametrize("optimizer", [["optimizer.name=adamw"], ["optimizer.name=sgd", "optimizer.lr=0.05"]])
-def test_a_replayed_step_learns_as_an_ordinary_one(train, tmp_path, caplog, optimizer):
-    caplog.set_level(logging.INFO)
+def test_a_replayed_step_learns_as_an_ordinary_one(train, tmp_path, optimizer):
     ordinary = losses(train, tmp_path / "ordinary", *optimizer, "trainer.cuda_graphs=false")
     assert losses(train, tmp_path / "graph", *optimizer) == pytest.approx(ordinary, rel=0.01)
     assert ordinary[-1] < 0.97 * ordinary[0]
-    assert "no CUDA graph" not in caplog.text
 
 
 @pytest.mark.parametrize("accelerator", ["gpu", "cpu"])
 def test_a_run_from_a_gpu_resumes_anywhere(train, tmp_path, monkeypatch, accelerator):
-    seed = epochs.epoch_seed
+    seed = callbacks.epoch_seed
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(epochs, "epoch_seed", lambda s, e: sys.exit(1) if e == 1 else seed(s, e))
+        patch.setattr(callbacks, "epoch_seed", lambda s, e: sys.exit(1) if e == 1 else seed(s, e))
         losses(train, tmp_path / "resumed")
     resumed = losses(train, tmp_path / "resumed", f"trainer.accelerator={accelerator}")
     assert resumed == pytest.approx(losses(train, tmp_path / "whole"), rel=0.01)
-
-
-def test_a_step_that_waits_for_the_gpu_is_not_recorded(train, tmp_path, monkeypatch, caplog):
-    learn, seen = SegmentationModule.learn, []
-
-    def waiting(module, batch):
-        figures = learn(module, batch)
-        seen.append(figures["train_loss"].item())
-        return figures
-
-    monkeypatch.setattr(SegmentationModule, "learn", waiting)
-    losses(train, tmp_path / "waiting")
-    assert len(seen) == 18
-    assert "no CUDA graph" in caplog.text
 
 
 def test_float16_trains_with_its_loss_scaler(train, tmp_path):

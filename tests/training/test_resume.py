@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import torch
 
+from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.study.run_folder import run_folders
-from lesion_agreement.training import epochs
-from lesion_agreement.training.module import TaskModule
+from lesion_agreement.training import callbacks
 from lesion_agreement.training.ownership import is_owned, owning
 
 # DeepLab has dropout, so the network's own generator matters too.
@@ -37,9 +37,9 @@ def elsewhere(train, tmp_path):
 @pytest.fixture
 def interrupt(train, monkeypatch):
     def run(*overrides, epoch):
-        seed = epochs.epoch_seed
+        seed = callbacks.epoch_seed
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr(epochs, "epoch_seed", lambda s, e: sys.exit(1) if e == epoch else seed(s, e))
+            patch.setattr(callbacks, "epoch_seed", lambda s, e: sys.exit(1) if e == epoch else seed(s, e))
             train(*overrides)
 
     return run
@@ -112,14 +112,43 @@ def test_a_finished_run_keeps_only_its_best_weights(train):
     [run] = train(*LONGER)
     checkpoint = torch.load(run.best_checkpoint, weights_only=True)
     metrics = run.read_table("metrics")
-    assert set(checkpoint) == {"format_version", "description", "state_dict", "epoch", "score"}
+    assert set(checkpoint) == {"format_version", "description", "state_dict", "epoch", "score", "seen"}
     assert checkpoint["epoch"] == run.read_record().best_epoch == metrics["val_jaccard"].idxmax()
     assert not run.last_checkpoint.exists()
 
 
-def test_patience_stops_a_run_that_no_longer_improves(train, monkeypatch):
-    scores = iter([0.1, 0.5, 0.4, 0.5, 0.9])
-    monkeypatch.setattr(TaskModule, "take_epoch_means", lambda _: {"val_jaccard": next(scores)})
+@pytest.fixture
+def scoring(monkeypatch):
+    """Makes each epoch's validation score the given one."""
+
+    def script(scores):
+        def validation_step(module, batch):
+            module.log("val_jaccard", scores[module.current_epoch], batch_size=1)
+
+        monkeypatch.setattr(SegmentationModule, "validation_step", validation_step)
+
+    return script
+
+
+@pytest.mark.parametrize("stop", [5, 11, 12])
+def test_the_rate_falls_after_ten_epochs_without_gain_wherever_a_run_is_stopped(
+    train, interrupt, scoring, stop
+):
+    scoring([0.1, 0.5, *[0.5] * 11])
+    keys = (
+        "optimizer.schedule=plateau",
+        "optimizer.lr=0.01",
+        "trainer.max_epochs=13",
+        "trainer.steps_per_epoch=2",
+    )
+    interrupt(*keys, epoch=stop)
+    assert train(*keys)[0].read_table("metrics")["lr"].tolist() == pytest.approx([0.01] * 12 + [0.001])
+
+
+@pytest.mark.parametrize("stop", [0, 3])
+def test_patience_stops_a_run_that_no_longer_improves(train, interrupt, scoring, stop):
+    scoring([0.1, 0.5, 0.4, 0.5, 0.9])
+    interrupt("trainer.max_epochs=9", "trainer.patience=2", "trainer.steps_per_epoch=3", epoch=stop)
     [run] = train("trainer.max_epochs=9", "trainer.patience=2", "trainer.steps_per_epoch=3")
     assert run.read_table("metrics")["step"].tolist() == [3, 6, 9, 12]
     assert run.read_record().best_epoch == 1
