@@ -181,6 +181,8 @@ def bare_name(name: str) -> str:
 
 def _is_repeat(cells: list[str], header: _Header) -> bool:
     """Tables that were pasted together repeat their header."""
+    if bare_name(cells[-1]) != bare_name(header.columns[-1]):
+        return False
     pairs = zip(cells, header.columns, strict=False)
     return len(cells) == len(header.columns) and all(
         bare_name(cell) == bare_name(name) for cell, name in pairs

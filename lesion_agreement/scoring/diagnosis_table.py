@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan
+from lesion_agreement.data.discovery.tables.columns import NAME_COLUMNS
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import escape_cell, unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows
 
 log = logging.getLogger(__name__)
 
-_ID_COLUMNS = ("image", "image_id", "isic_id", "id", "image_name", "img_id", "filename")  # the first present
 _PREFIXES = ("", "p_", "prob_")
 _SUM_TOLERANCE = 0.02  # for probabilities that were rounded
 
@@ -34,9 +34,9 @@ def find_table(path: Path) -> Path:
 def read_probabilities(path: Path, classes: Sequence[str]) -> pd.DataFrame:
     """A row per image id. A column for each of `classes` that the file has, then for its further classes."""
     spellings = {escape_cell(prefix + name): name for prefix in _PREFIXES for name in classes}
-    table = read_rows(path, [*_ID_COLUMNS, *spellings])
+    table = read_rows(path, [*NAME_COLUMNS, *spellings])
     cells = pd.DataFrame(list(table.rows.values()), list(table.rows), table.columns, dtype=str)
-    id_column = next((name for name in _ID_COLUMNS if name in cells), None)
+    id_column = next((name for name in NAME_COLUMNS if name in cells), None)
     named = {column: spellings[column] for column in table.columns if column in spellings}
     if not id_column or not named or len(set(named.values())) < len(named):
         raise UserError(

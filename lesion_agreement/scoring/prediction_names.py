@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.discovery.layouts import OTHER_PICTURES, fields_in
+from lesion_agreement.data.discovery.layouts import OTHER_PICTURES
 from lesion_agreement.data.discovery.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
 from lesion_agreement.data.discovery.names import ARCHIVE_ID, ATTRIBUTES, words
 from lesion_agreement.data.discovery.namesakes import are_copies
@@ -88,7 +88,7 @@ def _owners(truth: pd.DataFrame) -> dict[str, str]:
 
 
 def _lesion_name(stem: str, names: Container[str]) -> str | None:
-    if fields_in(OTHER_PICTURES, stem) is not None:
+    if OTHER_PICTURES.fields_in(stem) is not None:
         return None
     name = next((name for name in _readings(match_key(stem)) if name in names), "")
     return name if name and not ATTRIBUTE_NAME.search(match_key(stem).replace(name, "")) else None

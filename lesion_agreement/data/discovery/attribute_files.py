@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lesion_agreement.data.discovery.layouts import OTHER_PICTURES, readings
+from lesion_agreement.data.discovery.layouts import OTHER_PICTURES
 from lesion_agreement.data.discovery.listing import File, file_name, id_of, match_key
 from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS, holds_other_pictures, split_of
 from lesion_agreement.data.discovery.namesakes import PictureIndex, image_files
@@ -31,7 +31,7 @@ def set_aside(
     kept, attribute_files = [], []
     stated = [*search.images, *search.masks]
     for file in pictures:
-        kind, fields = next(readings(OTHER_PICTURES, file), ("", {}))
+        kind, fields = OTHER_PICTURES.first(file) or ("", {})
         folder = next(filter(holds_other_pictures, file.folders[wrappers:]), "")
         for pattern in stated:
             # A wildcard does not reach into a folder of overlays, but its name does.
@@ -51,6 +51,8 @@ def set_aside(
 
 def add_attribute_files(rows: list[Row], files: Sequence[AttributeFile], images_are_listed: bool) -> None:
     """A mask whose image is not among the rows gets a row of its own, unless a manifest chose the images."""
+    if not files:
+        return
     index, owners = PictureIndex(image_files(row for row in rows if row.image)), by_image(rows)
     imageless: dict[str, Row] = {}
     kinds = [_SPELLINGS.get(re.sub(r"[- ]", "_", each.kind.lower()).removesuffix("s")) for each in files]

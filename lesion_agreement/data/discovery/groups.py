@@ -49,7 +49,7 @@ def _leaders(rows: Sequence[Row], image_of: Callable[[Row], str]) -> dict[str, L
             for kind, name in row.name_links if from_names else row.links:
                 link = spellings.setdefault((kind, plain(name)), (kind, name))
                 ranks.setdefault(link, (from_names, _KINDS.index(kind), link[1]))
-                pair = leader(firsts.setdefault(image_of(row), link)), leader(link)
-                wider, other = sorted(pair, key=ranks.__getitem__)
-                parents[other] = wider
+                if (first := firsts.setdefault(image_of(row), link)) != link:
+                    wider, other = sorted((leader(first), leader(link)), key=ranks.__getitem__)
+                    parents[other] = wider
     return {image: leader(link) for image, link in firsts.items()}

@@ -1,6 +1,5 @@
 """The role of each level of folders: a split, a patient, a class, or nothing that bears on them."""
 
-import logging
 import os
 import re
 from collections import Counter, defaultdict
@@ -15,11 +14,10 @@ from lesion_agreement.data.discovery.rows import Row, by_image
 from lesion_agreement.data.discovery.search import Search, Unexplained
 from lesion_agreement.errors import some_of
 
-logger = logging.getLogger(__name__)
-
 _NNUNET_SPLITS = {"imagesTr": "train", "imagesTs": "test"}
 _NO_CLASS = re.compile(r"(?<![a-z])(part|batch|fold|IMD)[-_ ]?\d+", re.I)
 _FOLD = re.compile(r"(?:fold|split|cv)[-_ ]?\d+", re.I)
+_SPLIT_IN_A_NAME = re.compile("train|test|val", re.I)
 _NO_LABEL = {"unknown", "unlabeled", "unlabelled", "unsorted"}
 _FEWEST_NAMED_PATIENTS = 12  # fewer folders without a number are sites or classes
 
@@ -50,9 +48,6 @@ def splits_by_name(rows: list[Row], roots: Sequence[Path], search: Search) -> No
         if len({source(row) for row in named} - {""}) > 1:
             for row in open_rows:
                 row.split = source(row)
-
-
-_SPLIT_IN_A_NAME = re.compile("train|test|val", re.I)
 
 
 def _by_root(rows: Sequence[Row]) -> Iterator[list[Row]]:
@@ -148,11 +143,9 @@ def refuse_unexplained_levels(rows: Sequence[Row], search: Search) -> None:
             are_names = len(sizes) >= _FEWEST_NAMED_PATIENTS and not any(
                 challenge_class(name) or names.is_circumstance(name) for name in sizes
             )
-            if (
-                (are_folds or names.look_like_cases(sizes, are_names))
-                and not set(map(name_key, sizes)) <= labels
-                and divides(level, images)
-            ):
+            if set(map(name_key, sizes)) <= labels:
+                continue
+            if (are_folds or names.look_like_cases(sizes, are_names)) and divides(level, images):
                 raise Unexplained(
                     f"The folders {some_of(sorted(sizes), 3)} in {own[0].root} could be "
                     f"{'folds' if are_folds else 'patients or lesions'}, whose images no split may divide.",
@@ -161,6 +154,8 @@ def refuse_unexplained_levels(rows: Sequence[Row], search: Search) -> None:
                         "If they mean nothing": {"images": _patterns(own, level, "*")},
                     },
                 )
+            if len(sizes) > 1:
+                search.passed_over[f"the names of folders such as {min(sizes)}"] += len(sizes)
 
 
 def _refuse_unmarked(rows: Sequence[Row], search: Search) -> None:

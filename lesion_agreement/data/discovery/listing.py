@@ -59,11 +59,11 @@ class Listing:
 
 def scan(root: Path, deep: bool = True) -> Listing:
     """Every file under `root`, in name order, without hidden files, litter, and our results in subfolders."""
-    listing, ours = _walk(root, deep, lambda path: False)
+    listing, ours = _walk(root, deep, None)
     return Listing(sorted(listing.pictures + ours.pictures), sorted(listing.others + ours.others))
 
 
-def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] = lambda path: False) -> Listing:
+def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] | None = None) -> Listing:
     """As `scan`, but what this tool wrote is data only in a root that has no other pictures."""
     listing, ours = _walk(root, deep, ignores)
     at_the_top = [file for file in ours.pictures if not file.folders]
@@ -76,7 +76,7 @@ def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] = la
     return listing
 
 
-def _walk(root: Path, deep: bool, ignores: Callable[[str], bool]) -> tuple[Listing, Listing]:
+def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tuple[Listing, Listing]:
     """The user's files, and those that we wrote into the root itself."""
     listing, ours, top = Listing(), Listing(), str(root)
     # A stack, because folders may lie deeper than Python recurses.
@@ -99,7 +99,7 @@ def _walk(root: Path, deep: bool, ignores: Callable[[str], bool]) -> tuple[Listi
             if name.startswith((".", "~$")) or name in _LITTER:
                 continue
             is_ours = name in own and not (is_download and own[name] == "download")
-            if ignores(path) or (is_ours and folders and target is listing):
+            if (ignores and ignores(path)) or (is_ours and folders and target is listing):
                 listing.passed_over[_OURS if is_ours else "data.ignore"] += 1
             elif not is_folder:
                 (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
@@ -141,7 +141,7 @@ def id_of(written: str) -> str:
 
 def match_key(name: str) -> str:
     """Names match across letter case, and across the two ways in which systems store accents."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 def by_stem(files: Iterable[File]) -> dict[str, list[File]]:

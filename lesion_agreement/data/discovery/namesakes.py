@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lesion_agreement.data.discovery.layouts import IMAGE_NAMES, readings
+from lesion_agreement.data.discovery.layouts import IMAGE_NAMES
 from lesion_agreement.data.discovery.listing import (
     File,
     Folders,
@@ -55,11 +55,11 @@ def image_files(rows: Iterable[Row]) -> list[File]:
 
 def by_id(pictures: Sequence[File]) -> dict[str, list[File]]:
     """By their stems, and by the shorter ids that their masks or a table may use."""
-    shorter = by_stem(
-        file._replace(stem=fields["id"]) for file in pictures for _, fields in readings(IMAGE_NAMES, file)
-    )
-    by_path = {file.path: file for file in pictures} if shorter else {}
-    return {key: [by_path[file.path] for file in files] for key, files in shorter.items()} | by_stem(pictures)
+    shorter: dict[str, list[File]] = {}
+    for file in pictures:
+        if found := IMAGE_NAMES.first(file):
+            shorter.setdefault(match_key(found[1]["id"]), []).append(file)
+    return shorter | by_stem(pictures)
 
 
 class PictureIndex:

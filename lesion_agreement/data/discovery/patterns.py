@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from lesion_agreement.data.discovery.listing import PICTURE_EXTENSIONS, File, match_key, split_extension
 from lesion_agreement.errors import UserError
@@ -31,10 +31,10 @@ class Pattern:
         self._name_only = path.startswith(_ANY_FOLDER) and path.count("/") == 1
         self._path = path.removeprefix(_ANY_FOLDER) if self._name_only else path
         try:
-            self._regex, self._around_id = self._compile(), self._compile("\0")
+            self.regex, self._around_id = self._compile(), self._compile("\0")
         except re.error as error:
             raise UserError(f"{key}={text} holds a broken regular expression: {error}.") from error
-        self.fields = set(self._regex.groupindex)
+        self.fields = set(self.regex.groupindex)
         if key and ("id" not in self.fields or self.fields - {*FIELDS}):
             raise UserError(
                 f"{key}={text} needs the field {{id}}, as in masks/{{annotator}}/{{id}}.png. "
@@ -65,7 +65,7 @@ class Pattern:
             return None
         path = file.stem if self._name_only else "/".join((*file.folders, file.stem))
         path = path if path.isascii() else unicodedata.normalize("NFC", path)
-        if not (match := self._regex.fullmatch(path)):
+        if not (match := self.regex.fullmatch(path)):
             return None
         if ids and match_key(match["id"]) not in ids:
             start, longest = match.span("id")
@@ -77,11 +77,34 @@ class Pattern:
         return match.groupdict()
 
 
-def pattern_of(files: Sequence[File], cut_prefix: bool = False) -> str:
+class Layouts:
+    """Patterns for a file's name in any folder, by the layout's name."""
+
+    def __init__(self, patterns: Mapping[str, str]) -> None:
+        self._patterns = [(name, Pattern(_ANY_FOLDER + text)) for name, text in patterns.items()]
+        # One expression finds the first that fits, several times as fast as trying each.
+        forms = (re.sub(r"\(\?P<\w+>", "(?:", pattern.regex.pattern) for _, pattern in self._patterns)
+        self._first = re.compile("|".join(f"({form})" for form in forms), re.I).fullmatch
+
+    def first(self, file: File, ids: Container[str] = ()) -> tuple[str, Fields] | None:
+        return next(self.readings(file, ids), None) if self._first(file.stem) else None
+
+    def readings(self, file: File, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
+        """The layouts that a file's name fits, each with the fields that it gives."""
+        found = self._first(file.stem)
+        for name, pattern in self._patterns[found.lastindex - 1 :] if found and found.lastindex else ():
+            if (fields := pattern.match(file, ids)) is not None:
+                yield name, fields
+
+    def fields_in(self, stem: str) -> Fields | None:
+        found = self.first(File("", "", (), stem, ""))
+        return found[1] if found else None
+
+
+def pattern_of(files: Sequence[File]) -> str:
     """A pattern for one folder's files, whose `{id}` lacks the words that end all their names."""
     stems = [file.stem for file in files]
     suffix = os.path.commonprefix([stem[::-1] for stem in stems])[::-1] if len(files) > 1 else ""  # noqa: RUF071
-    prefix = os.path.commonprefix(stems) if cut_prefix and len(files) > 1 else ""  # noqa: RUF071
-    name = re.sub(r"\d+$", "", prefix) + "{id}" + re.sub(r"^[^-_. ]*", "", suffix)
+    name = "{id}" + re.sub(r"^[^-_. ]*", "", suffix)
     extensions = {file.extension for file in files}
     return "/".join((*files[0].folders, name + (f".{extensions.pop()}" if len(extensions) == 1 else "")))

@@ -240,7 +240,7 @@ def _tell_apart(
 
 def _owner(file: File) -> str:
     """The image whose mask this is, if its name is a mask's."""
-    found = next(layouts.readings(layouts.MASK_NAMES, file), None)
+    found = layouts.MASK_NAMES.first(file)
     return match_key(id_of(found[1]["id"] or "image")) if found else ""
 
 
@@ -248,36 +248,34 @@ def _id_in(file: File, ids: Container[str]) -> str:
     """The image that a name starts with, up to a separator: `img10_a` is never img1's."""
     if (key := match_key(file.stem)) in ids:
         return key
-    fields = layouts.ANNOTATORS_IN_NAMES["annotators in the names"].match(file, ids)
-    return key if fields and (key := match_key(fields["id"])) in ids else ""
+    keys = (match_key(fields["id"]) for _, fields in layouts.ANNOTATORS_IN_NAMES.readings(file, ids))
+    return next((key for key in keys if key in ids), "")
 
 
 def _read_names(masks: Sequence[File], ids: Container[str]) -> Iterator[Mask]:
-    def fits(mask: Mask) -> bool:
-        return match_key(id_of(mask.fields["id"])) in ids
-
-    def read(file: File, table: layouts.Layouts) -> Iterator[Mask]:
-        return (Mask(file, *reading) for reading in layouts.readings(table, file, ids))
+    def fits(fields: Fields | None) -> bool:
+        return fields is not None and match_key(id_of(fields["id"])) in ids
 
     by_folder: dict[Folders, list[Mask]] = defaultdict(list)
     for file in masks:
-        plain = Mask(file, "equal names", {"id": file.stem})
-        by_folder[file.folders].append(plain if fits(plain) else next(read(file, layouts.MASK_NAMES), plain))
+        named = None if match_key(file.stem) in ids else layouts.MASK_NAMES.first(file, ids)
+        by_folder[file.folders].append(Mask(file, *named or ("equal names", {"id": file.stem})))
     for found in by_folder.values():
-        if any(map(fits, found)):
+        if any(fits(mask.fields) for mask in found):
             yield from found
             continue
         for mask in found:
-            if other := next(filter(fits, read(mask.file, layouts.ANNOTATORS_IN_NAMES)), None):
-                other.fields["annotator"] = names.own_name(other.fields["annotator"])
-            yield other or mask
+            others = [*layouts.ANNOTATORS_IN_NAMES.readings(mask.file, ids)]
+            if own := layouts.FOLDER_PER_IMAGE.match(mask.file):
+                others.append(("a folder per image", own | {"annotator": names.own_name(own["annotator"])}))
+            yield next((Mask(mask.file, *other) for other in others if fits(other[1])), mask)
 
 
 def patterns_of(masks: Sequence[File]) -> list[str]:
     """Patterns for masks that the layouts recognise, so that a user can add to them."""
     found: dict[str, None] = {}
     for file in masks:
-        fields = next(layouts.readings(layouts.MASK_NAMES, file), ("", {"id": file.stem}))[1]
+        fields = layouts.MASK_NAMES.fields_in(file.stem) or {"id": file.stem}
         name = re.sub(r"\d+$", "*", file.stem.replace(fields["id"], "{id}", 1))
         found[_path(file, name)] = None
     return list(found)

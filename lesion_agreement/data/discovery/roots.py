@@ -27,6 +27,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.tables import bare_name, peek_columns, peek_text, read_any_rows
 
 _UNREAD_TABLES = frozenset({"xls", "xlsm", "ods", "numbers", "parquet", "feather"})
+_BEARING_KEY = re.compile(r"(?:patient|subject)(?:_?id)?|lesion_?id|split|test(?:ing)?", re.I)
 _KNOWN_NAMES = frozenset(map(bare_name, KNOWN_COLUMNS))
 
 
@@ -54,6 +55,7 @@ class Roots:
             found = self._tables_in(listing, is_data=self.has_folders)
             for columns in sorted(found, key=lambda each: (len(each.path.parts), not _is_whole(each.path))):
                 self._add_inside(columns, folder)
+            self._account_for_other_files(listing)
         for folder in _surroundings(paths):
             found = self._tables_in(scan_data(folder, False, search.ignores), is_data=False)
             self.tables += [Source(columns, Place.BESIDE) for columns in found if not _is_manifest(columns)]
@@ -162,6 +164,27 @@ class Roots:
             self.tables.append(Source(columns, Place.INSIDE, str(folder)))  # with another machine's paths
         else:
             self._add_manifest(columns, folder)
+
+    def _account_for_other_files(self, listing: Listing) -> None:
+        for file in listing.others if self.has_folders else ():
+            if file.extension in ("json", "jsonl") and not self._is_id(file.stem):
+                self._refuse_json_table(Path(file.path))
+            if file.extension not in {"txt", *TABLE_EXTENSIONS, *EXPORT_EXTENSIONS}:
+                self.search.passed_over[f".{file.extension} files"] += 1
+
+    def _refuse_json_table(self, path: Path) -> None:
+        texts = set(re.findall(r'"([^"]*)"', peek_text(path)))
+        keys = {text for text in texts if _BEARING_KEY.fullmatch(text)}
+        if (
+            keys
+            and texts.isdisjoint(("annotations", "shapes", "categories"))
+            and sum(map(self._is_id, texts)) > 1
+        ):
+            raise Unexplained(
+                f"{path} names the images and has {min(keys)!r}, but JSON is read only as an annotation "
+                "tool's export. Save what it says as a CSV table.",
+                {"To pass it over": self.search.ignoring([path.name])},
+            )
 
     def _add_other_sets(self, paths: Sequence[Path]) -> None:
         """Their tables may name our images too, by ids that none of their own pictures has."""

@@ -10,7 +10,7 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from lesion_agreement.data.discovery.exports.renamed import ExportedPictures
 from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, box, ellipse, polygon, refused
-from lesion_agreement.data.discovery.layouts import MASK_NAMES, fields_in
+from lesion_agreement.data.discovery.layouts import MASK_NAMES
 from lesion_agreement.data.discovery.listing import File, file_name, match_key
 
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d+)+")  # the ROI Manager names a selection by its position
@@ -20,7 +20,7 @@ _ROI_SET = re.compile(r"[-_ ]?(roiset|rois?)$|^roiset[-_ ]", re.I)
 def read_imagej(export: File, index: ExportedPictures) -> Iterator[Drawing]:
     """The image is named by the file (`a.roi`, `a_RoiSet.zip`), by its folder, or by each ROI in a set."""
     rois = _read_rois(export)
-    suffixed = fields_in(MASK_NAMES, export.stem)
+    suffixed = MASK_NAMES.fields_in(export.stem)
     own_names = [
         export.stem,
         _ROI_SET.sub("", export.stem),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lesion_agreement.data.discovery import names
-from lesion_agreement.data.discovery.layouts import OTHER_PICTURES, fields_in
+from lesion_agreement.data.discovery.layouts import OTHER_PICTURES
 from lesion_agreement.data.discovery.listing import (
     PICTURE_EXTENSIONS,
     File,
@@ -70,7 +70,7 @@ def _read_ima_table(path: Path) -> list[Row]:
             raise UserError(
                 f"{path}, line {line} lacks img_filename or seg_filename. Fill it in or delete it."
             )
-        if fields_in(OTHER_PICTURES, id_of(mask)) is None:
+        if OTHER_PICTURES.fields_in(id_of(mask)) is None:
             rows.append(
                 Row(
                     id_of(image),

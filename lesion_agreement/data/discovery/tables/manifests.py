@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from lesion_agreement.data.discovery.layouts import MASK_NAMES, fields_in
+from lesion_agreement.data.discovery.layouts import MASK_NAMES
 from lesion_agreement.data.discovery.listing import file_name, id_of, path_parts
 from lesion_agreement.data.discovery.names import frame_of, split_of
 from lesion_agreement.data.discovery.rows import Row
@@ -102,7 +102,7 @@ def _with_parts_joined(rows: dict[int, Row], columns: Columns) -> dict[int, Row]
 
 
 def _id_of_mask(path: str) -> str:
-    return (fields_in(MASK_NAMES, id_of(path)) or {}).get("id") or id_of(path)
+    return (MASK_NAMES.fields_in(id_of(path)) or {}).get("id") or id_of(path)
 
 
 def _check_id(
