@@ -36,6 +36,9 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
+    # An OpenMP thread that waits by spinning takes the core from the one it waits for, if cores are scarce.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     log_to_console()
     # Searching the libraries' objects for garbage, during imports and at exit, takes a fifth of a short run.
     threshold = gc.get_threshold()
@@ -49,9 +52,9 @@ def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], obje
         gc.set_threshold(*threshold)
 
 
-def log_to_console() -> None:
+def log_to_console(line: str = "%(asctime)s %(message)s") -> None:
     """Show this package's progress, and other packages' warnings."""
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
+    logging.basicConfig(format=line, datefmt="%H:%M:%S", stream=sys.stdout)
     for name in ("lesion_agreement", "__main__"):
         logging.getLogger(name).setLevel(logging.INFO)
 

@@ -3,9 +3,13 @@
 import gc
 import logging
 import os
+import signal
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_original_cwd
 from omegaconf import DictConfig, OmegaConf
 
@@ -13,12 +17,20 @@ from lesion_agreement.cli.command import checked, log_to_console
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.ownership import RunBusyError
-from lesion_agreement.training.plan import plan_run, prepare
+from lesion_agreement.training.plan import RunPlan, plan_run, prepare
 from lesion_agreement.training.run_settings import RunSettings, settings_of
 
 log = logging.getLogger(__name__)
 
+_LONGEST_GRACE_SECONDS = 600
 _prepared: dict[str, PreparedData] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    overrides: Sequence[str]
+    plan: RunPlan
+    label: str  # its levels of the swept keys, else its folder's name
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,11 @@ class Outcome:
 
     error: str | None = None
     busy: bool = False
+    may_pass_alone: bool = False
+
+
+def titled(label: str, folder_name: str) -> str:
+    return label if label == folder_name else f"{label} ({folder_name})"
 
 
 def run_settings(config: DictConfig) -> RunSettings:
@@ -60,7 +77,14 @@ def run_job(config: DictConfig) -> Outcome:
         return Outcome(error=str(error))
     except Exception as error:
         log.exception("  FAILED")
-        return Outcome(error=f"{type(error).__name__}: {error}")
+        # torch, cuBLAS and cuDNN report a lack of memory as a RuntimeError.
+        crowded = isinstance(error, MemoryError | RuntimeError)
+        return Outcome(error=f"{type(error).__name__}: {error}", may_pass_alone=crowded)
+    except SystemExit as stop:
+        # Lightning stops at SIGTERM, with which a pre-emption begins. submitit requeues at a later signal.
+        if stop.code == 128 + signal.SIGTERM and "SUBMITIT_FOLDER" in os.environ:
+            time.sleep(_LONGEST_GRACE_SECONDS)
+        raise
     finally:
         gc.collect()  # a trainer and its module refer to each other
     return Outcome()
@@ -70,6 +94,10 @@ def _complete(settings: RunSettings) -> None:
     from lesion_agreement.training.run import complete_run  # loads torch
 
     assert settings.output_dir, "the sweep names the study"
-    plan = plan_run(settings, prepared_once(settings, settings.output_dir), settings.output_dir)
-    log.info("Run %s", plan.folder.name)
+    logging.disable(logging.WARNING)  # the sweep has said all about the data
+    try:
+        plan = plan_run(settings, prepared_once(settings, settings.output_dir), settings.output_dir)
+    finally:
+        logging.disable(logging.NOTSET)
+    log.info("Run %s", titled(HydraConfig.get().job.name, plan.folder.name))
     complete_run(plan)

@@ -2,19 +2,18 @@
 
 import logging
 import shlex
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
-from hydra.plugins.launcher import Launcher
 from omegaconf import DictConfig
 from tqdm import tqdm
 
 from lesion_agreement.cli.arguments import quoted
-from lesion_agreement.cli.job import Outcome, forget_prepared_data, prepared_once, run_settings
-from lesion_agreement.cli.watch import reporting_progress, wait_until_idle
+from lesion_agreement.cli.job import Job, forget_prepared_data, prepared_once, run_settings, titled
+from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
+from lesion_agreement.cli.watch import wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
@@ -26,20 +25,12 @@ from lesion_agreement.training.run_settings import RunSettings
 
 log = logging.getLogger(__name__)
 
-_HANDOVER_SECONDS = 60  # the longest that a launcher takes between two jobs
-
-
-@dataclass(frozen=True)
-class Job:
-    overrides: Sequence[str]
-    plan: RunPlan
-
 
 def run_sweep(
     grid: Sequence[Sequence[str]],
     config: DictConfig,
     loader: ConfigLoader,
-    make_launcher: Callable[[], Launcher],
+    make_launcher: MakeLauncher,
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
     progress = tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None)
@@ -50,23 +41,21 @@ def run_sweep(
     left = [job for job in jobs if work[job.plan.folder.name]]
     log.info("Study %s: %d runs, %d done, %d left.", study, len(jobs), len(jobs) - len(left), len(left))
 
+    titles = {job.plan.folder.name: titled(job.label, job.plan.folder.name) for job in jobs}
     dry_run = any(settings.dry_run for settings in all_settings)
     if dry_run:
         for name, remaining in work.items():
-            log.info("  %s: %s", name, remaining or "done")
+            log.info("  %s: %s", titles[name], remaining or "done")
         _write_manifests([job.plan for job in jobs], study)
     # A run that cannot even begin leaves no trace, or a mistyped encoder would stay a level of the study.
     failures = get_ready([job.plan for job in left])
     if not dry_run:
         for name in work.keys() - failures:
             mark_planned(study, name)
-        is_local = config.hydra.runtime.choices["hydra/launcher"] == "basic"
-        if not is_local:
-            config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
-        ready = [job for job in left if job.plan.folder.name not in failures]
-        failures |= _launch(ready, make_launcher(), study, is_local)
+        if ready := [job for job in left if job.plan.folder.name not in failures]:
+            failures |= _launch(ready, jobs, config, make_launcher, study)
     if failures:
-        raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{_listing(failures)}")
+        raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{_listing(failures, titles)}")
     if dry_run:
         log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
     else:
@@ -84,11 +73,11 @@ def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:
     log.info("The data as it was understood: %s", ", ".join(str(study / name) for name in names))
 
 
-def _listing(failures: dict[str, str]) -> str:
+def _listing(failures: dict[str, str], titles: dict[str, str]) -> str:
     """The runs, grouped by their error."""
     by_error: dict[str, str] = {}
     for name, error in failures.items():
-        by_error[error] = by_error.get(error, "") + f"\n  {name}"
+        by_error[error] = by_error.get(error, "") + f"\n  {titles[name]}"
     return "".join(f"{names}\n    {error}" for error, names in by_error.items())
 
 
@@ -119,18 +108,31 @@ def _distinct_jobs(
 ) -> list[Job]:
     study = study.absolute()
     forget_prepared_data()
-    jobs: dict[str, Job] = {}
+    runs: dict[str, tuple[RunPlan, list[Sequence[str]]]] = {}
     for overrides, settings in zip(grid, all_settings, strict=True):
         plan = plan_run(settings, prepared_once(settings, study), study)
-        first = jobs.setdefault(plan.folder.name, Job(overrides, plan)).plan
+        first, ways = runs.setdefault(plan.folder.name, (plan, []))
+        ways.append(overrides)
         if _scoring(first) != _scoring(plan):
             raise UserError(
                 "The sweep scores one training in two ways. Give each test set a name of its own "
                 "(+test_sets.a=DIR +test_sets.b=DIR), and test_conditionings as one list: [none,opening]."
             )
-    if repeated := len(grid) - len(jobs):
+    if repeated := len(grid) - len(runs):
         log.info("%d jobs differ from another only in keys that have no effect on them.", repeated)
-    return list(jobs.values())
+    jobs, fixed = [], _common(grid)
+    for name, (plan, ways) in runs.items():
+        label = (
+            " ".join(word.lstrip("+").replace("'", "") for word in _common(ways) if word not in fixed) or name
+        )
+        jobs.append(
+            Job([*ways[0], f"output_dir={quoted(study)}", f"hydra.job.name={quoted(label)}"], plan, label)
+        )
+    return jobs
+
+
+def _common(grid: Sequence[Sequence[str]]) -> list[str]:
+    return [word for word in grid[0] if all(word in overrides for overrides in grid)]
 
 
 def _scoring(plan: RunPlan) -> object:
@@ -138,44 +140,25 @@ def _scoring(plan: RunPlan) -> object:
     return digests, plan.settings.scoring_conditionings()
 
 
-def _launch(jobs: Sequence[Job], launcher: Launcher, study: Path, is_local: bool) -> dict[str, str]:
-    """Run the jobs, and return the failures by run name. A run that another process has is waited for."""
+def _launch(
+    left: Sequence[Job], jobs: Sequence[Job], config: DictConfig, make_launcher: MakeLauncher, study: Path
+) -> dict[str, str]:
+    """Run what is left, and return the errors by run name. A run that another process has is waited for."""
+    if config.hydra.runtime.choices["hydra/launcher"] == "basic":
+        from lesion_agreement.cli.placement import place  # loads torch
+
+        placement = place([job.plan for job in jobs])
+        launch = (
+            partial(side_by_side, make_launcher, placement) if placement else partial(in_turn, make_launcher)
+        )
+    else:
+        config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
+        launch = partial(on_cluster, make_launcher)
     failures: dict[str, str] = {}
-    while jobs:
-        plans = [job.plan for job in jobs]
-        batch = [[*job.overrides, f"output_dir={quoted(study.absolute())}"] for job in jobs]
-        outcomes = _launch_here(batch, launcher) if is_local else _launch_elsewhere(batch, launcher, plans)
-        failures |= {plan.folder.name: o.error for plan, o in zip(plans, outcomes, strict=True) if o.error}
-        jobs = [job for job, outcome in zip(jobs, outcomes, strict=True) if outcome.busy]
-        if jobs:
-            log.info("Waiting for %d runs that another process is working on.", len(jobs))
-            wait_until_idle([job.plan.folder for job in jobs])
+    while left:
+        outcomes = launch(left)
+        failures |= {job.plan.folder.name: ended.error for job, ended in outcomes.items() if ended.error}
+        if left := [job for job in left if outcomes[job].busy]:
+            log.info("Waiting for %d runs that another process is working on.", len(left))
+            wait_until_idle([job.plan.folder for job in left])
     return failures
-
-
-def _launch_here(batch: Sequence[Sequence[str]], launcher: Launcher) -> list[Outcome]:
-    outcomes = []
-    started = time.monotonic()
-    for index, overrides in enumerate(batch):
-        minutes_left = (time.monotonic() - started) / 60 / max(index, 1) * (len(batch) - index)
-        estimate = f", about {minutes_left:.0f} min left" if minutes_left >= 1 else ""
-        log.info("Job %d of %d%s", index + 1, len(batch), estimate)
-        outcomes.append(launcher.launch([overrides], initial_job_idx=index)[0].return_value)
-    return outcomes
-
-
-def _launch_elsewhere(
-    batch: Sequence[Sequence[str]], launcher: Launcher, plans: Sequence[RunPlan]
-) -> list[Outcome]:
-    log.info("Launching %d jobs.", len(batch))
-    with reporting_progress(plans):
-        try:
-            return [result.return_value for result in launcher.launch(batch, initial_job_idx=0)]
-        except Exception as error:
-            # A launcher gives up at the first job that is killed outright, while the others still run.
-            log.error("The launcher lost a job: %s", error)
-            if not any(plan.folder.path.exists() for plan in plans):
-                raise UserError(f"The launcher started no job: {error}") from error
-            wait_until_idle([plan.folder for plan in plans], _HANDOVER_SECONDS)
-    lost = "killed, cancelled, or still in the launcher's queue"
-    return [Outcome(error=(plan.record().error or lost) if plan.work_left() else None) for plan in plans]

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from lesion_agreement.cli.job import Job
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.ownership import is_owned
-from lesion_agreement.training.plan import RunPlan
 
 log = logging.getLogger(__name__)
 
@@ -26,23 +26,28 @@ def wait_until_idle(folders: Sequence[RunFolder], quiet_seconds: float = 0) -> N
         time.sleep(_POLL_SECONDS)
 
 
+def time_left(started: float, done: int, total: int) -> str:
+    minutes = (time.monotonic() - started) / 60 / done * (total - done) if done else 0
+    return f", about {minutes:.0f} min left" if minutes >= 1 else ""
+
+
 @contextmanager
-def reporting_progress(plans: Sequence[RunPlan]) -> Iterator[None]:
-    """Log each run as it ends or fails. Launchers say nothing until their last job has ended."""
-    stop = threading.Event()
+def reporting_progress(jobs: Sequence[Job], workers: int | None = None) -> Iterator[None]:
+    """Log each run as it ends or fails. `workers` on this machine show their own failures."""
+    stop, started = threading.Event(), time.monotonic()
+    errors = {job: job.plan.record().error for job in jobs}  # of the runs that are not done
 
     def report() -> None:
-        errors = {plan.folder.name: plan.record().error for plan in plans}
-        left = {plan.folder.name: plan for plan in plans}
         while not stop.wait(_POLL_SECONDS):
-            for name, plan in list(left.items()):
-                error = plan.record().error
-                if error and error != errors[name]:
-                    log.error("%s FAILED: %s", name, error)
-                elif not plan.work_left():
-                    del left[name]
-                    log.info("%s is done (%d of %d).", name, len(plans) - len(left), len(plans))
-                errors[name] = error
+            for job, earlier in list(errors.items()):
+                errors[job] = job.plan.record().error
+                if not workers and errors[job] and errors[job] != earlier:
+                    log.error("[%s] FAILED: %s", job.label, errors[job])
+                elif not job.plan.work_left():
+                    del errors[job]
+                    done = len(jobs) - len(errors)
+                    estimate = time_left(started, max(done, workers), len(jobs)) if workers else ""
+                    log.info("[%s] is done: %d of %d%s", job.label, done, len(jobs), estimate)
 
     reporter = threading.Thread(target=report, daemon=True)
     reporter.start()

@@ -125,12 +125,13 @@ def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFr
     monitored = "Validation Jaccard" if analysis.results.task == SEGMENTATION else "Monitored figure"
     table = pd.DataFrame(
         {
-            "Run": folder.name,
+            "Run": analysis.design.label(folder.name),
             "Training images": record.n_train,
             "Validation images": record.n_validation,
             "Best epoch": None if record.best_epoch is None else record.best_epoch + 1,
             monitored: record.val_score,
             "Minutes": curves[folder.name]["seconds"].sum() / 60 if folder.name in curves else None,
+            "Folder": folder.name,
         }
         for folder, record in analysis.results.runs.items()
     )

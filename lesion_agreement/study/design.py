@@ -48,6 +48,13 @@ class Design:
             for run, of_run in levels.items()
         }
 
+    def label(self, run: str) -> str:
+        """A run's levels and replicate. One that the design leaves out keeps its folder's name."""
+        if run not in self.runs.index:
+            return run
+        replicate = f"{self.replicate}={self.runs['seed'][run]}"
+        return f"{self.configurations[run]}, {replicate}" if self.factors.names else replicate
+
     def shown(self, column: str) -> str:
         return self.replicate if column == "seed" else column
 

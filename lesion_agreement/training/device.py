@@ -64,11 +64,6 @@ def cpu_has_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def loader_workers(cores: int) -> int:
-    """How many feed a GPU. One core is the training's own."""
-    return min(_MAX_WORKERS, max(1, cores - 1))
-
-
 def leave_signals_to_parent(_worker: int) -> None:
     """Slurm signals every process of a job. A loader worker that died first would fail the run."""
     if not hasattr(signal, "sigwaitinfo"):  # no Linux, and so no Slurm
@@ -94,7 +89,7 @@ class Device:
         best: Precision
         if choose_device(trainer.accelerator, "trainer.accelerator") == "cuda":
             best = "bf16-mixed" if torch.cuda.get_device_capability() >= _FIRST_WITH_BFLOAT16 else "16-mixed"
-            kind, workers = "cuda", loader_workers(cpu_count())
+            kind, workers = "cuda", min(_MAX_WORKERS, max(1, cpu_count() - 1))
         else:
             # Workers would take cores from the network, which is the slow part here.
             kind, workers, best = "cpu", 0, "bf16-mixed" if cpu_has_bfloat16() else "32-true"

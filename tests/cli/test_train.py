@@ -1,4 +1,5 @@
 import gc
+import re
 import shutil
 from itertools import cycle
 from pathlib import Path
@@ -22,6 +23,7 @@ from lesion_agreement.training.encoders import check_timm_name
 from lesion_agreement.training.run_settings import TaskName, settings_of
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
+from tests.faults.commands import command
 
 
 def stamps(runs):
@@ -272,3 +274,17 @@ def test_lost_counts_are_made_again(train):
     counts = run.read_table("counts")
     run.table_path("counts").unlink()
     assert train()[0].read_table("counts").equals(counts)
+
+
+def test_the_log_and_the_report_name_a_run_by_its_swept_keys(train, tmp_path, caplog):
+    swept = "training_set=all,best", "selection.threshold=0.5,0.92"
+    labels = ["training_set=all", *(f"training_set=best selection.threshold={at}" for at in (0.5, 0.92))]
+    train(*swept, "dry_run=true")
+    assert re.findall(r"(?m)^  (.*) \(linknet-\S+\): to train", "\n".join(caplog.messages)) == labels
+    train(*swept)
+    assert re.findall(r"Run (.*) \(linknet-", caplog.text) == labels
+
+    train("optimizer.lr=0.001,0.002", "seed=0,1", "output_dir=rates")
+    command("analyze", "study=rates")
+    page = (tmp_path / "rates" / "report.html").read_text()
+    assert all(f"optimizer.lr={lr}, seed={seed}</td>" in page for lr in (0.001, 0.002) for seed in (0, 1))

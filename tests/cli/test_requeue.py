@@ -1,0 +1,30 @@
+"""Slurm's signals, sent to every process of a job that submitit runs on this machine."""
+
+import signal
+import time
+
+import pytest
+
+from lesion_agreement.study.run_folder import run_folders
+from tests.cli.processes import EPOCHS, assert_whole
+
+TIME_OUT = [signal.SIGUSR2]
+PREEMPTION = [signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2]
+
+
+@pytest.mark.parametrize("signals", [TIME_OUT, PREEMPTION], ids=["time_out", "preemption"])
+def test_a_job_with_loader_workers_is_requeued_and_resumes(launch, signals):
+    sweep = launch("hydra/launcher=submitit_local", f"trainer.max_epochs={EPOCHS}", "data.num_workers=2")
+    sweep.wait_for_an_epoch()
+    [run] = run_folders(sweep.study)
+    job = sweep.owner_of(run)
+    assert len(job.children()) >= 2
+    for number in signals:
+        for process in [*job.children(), job]:
+            process.send_signal(number)
+        time.sleep(0.5)
+    assert sweep.wait() == 0, sweep.output + sweep.job_logs
+    assert sweep.job_logs.count("Caught signal") == 1
+    assert "resuming after epoch" in sweep.job_logs
+    assert "FAILED" not in sweep.output + sweep.job_logs
+    assert_whole(run)
