@@ -57,6 +57,7 @@ test-launchers: .venv/launchers
 BENCH = $(BIN)/python -m benchmarks
 bench: .venv/bench
 	$(BENCH).commands --demos
+	$(BENCH).commands --sweep
 	$(BENCH).training --data "$(BENCH_DATA)"
 	$(BENCH).cache --data "$(BENCH_DATA)"
 	$(BENCH).duplicates --data "$(BENCH_DATA)"

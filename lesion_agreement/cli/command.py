@@ -4,6 +4,7 @@ import atexit
 import difflib
 import gc
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -36,17 +37,17 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
-    # An OpenMP thread that waits by spinning takes the core from the one it waits for, if cores are scarce.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     log_to_console()
     # Searching the libraries' objects for garbage, during imports and at exit, takes a fifth of a short run.
     threshold = gc.get_threshold()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
+    # An OpenMP thread that waits by spinning takes the core from the one it waits for, if cores are scarce.
+    waiting = {} if {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys() else {"GOMP_SPINCOUNT": "1000"}
     try:
-        hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
+        with environment(**waiting):
+            hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
     finally:
         sys.argv = typed
         gc.set_threshold(*threshold)
