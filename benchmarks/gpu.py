@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args
 
 import cv2
 import numpy as np
@@ -21,8 +20,8 @@ from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION
 from lesion_agreement.segmentation.networks import Segmenter
+from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.run_settings import TaskName
 from lesion_agreement.training.settings import TrainerSettings
 
 PARTS = ("precision", "tasks", "epoch", "study")
@@ -81,9 +80,7 @@ def check_tasks(scratch: Path) -> bool:
     small = ["model.pretrained=false", "trainer.max_epochs=2", "trainer.steps_per_epoch=8"]
     command = [sys.executable, "-m", "lesion_agreement.train", *small, "data.num_workers=2"]
     command.append(f"cache_dir={scratch}")
-    cases = [
-        f"task={task} trainer.cuda_graphs={on}" for task in get_args(TaskName) for on in ("false", "true")
-    ]
+    cases = [f"task={task} trainer.cuda_graphs={on}" for task in TASKS for on in ("false", "true")]
     running = {
         keys: subprocess.Popen(
             [*command, *keys.split(), f"output_dir={scratch}/study{number}"],

@@ -7,6 +7,7 @@ from typing import Literal
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import Settings
+from lesion_agreement.tasks import Direction, TaskName
 
 OUTPUTS = Path("outputs")
 
@@ -14,9 +15,9 @@ OUTPUTS = Path("outputs")
 class AnalyzeSettings(Settings):
     study: Path | None = None
     results: Path | None = None
-    task: Literal["segmentation", "diagnosis", "attributes", "synthesis"] | None = None
+    task: TaskName | None = None
     outcome: str | None = None
-    better: Literal["higher", "lower"] | None = None
+    better: Direction | None = None
     replicates: Literal["seeds", "splits"] | None = None
     factors: tuple[str, ...] | str = ()
     output_dir: Path | None = None

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.settings import paths_in
+from lesion_agreement.tasks import TASKS
 
 if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
     from lesion_agreement.scoring.evaluation import Evaluation
@@ -40,7 +40,7 @@ def _measure(settings: EvaluateSettings) -> "Evaluation":
     from lesion_agreement.scoring.other_task import refuse_other_task
 
     try:
-        return import_module(f"lesion_agreement.scoring.evaluate_{settings.task}").measure(_apart(settings))
+        return TASKS[settings.task].load("evaluator")(_apart(settings))
     except UserError:
         refuse_other_task(settings.folders()["predictions"], settings.task)  # the likelier cause
         raise

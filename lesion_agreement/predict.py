@@ -2,16 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
+from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.prediction_settings import PredictSettings
 
 log = logging.getLogger(__name__)
-
-_TASKS = ("segmentation", "diagnosis", "attributes")
 
 
 def predict(settings: PredictSettings) -> None:
@@ -22,7 +20,7 @@ def predict(settings: PredictSettings) -> None:
         raise UserError("Give images=DIR_OR_FILE to predict, or onnx=FILE.onnx to export.")
     images = list_images(settings.images)
     task, checkpoints = _models(settings.checkpoint)
-    prediction = import_module(f"lesion_agreement.{task}.prediction")
+    prediction = TASKS[task].load("predictor")
     settings.refuse_unused(task, prediction.KEYS)
     for checkpoint in checkpoints:
         log.info("Model: %s", checkpoint)
@@ -52,7 +50,7 @@ def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
             f"{checkpoint} is a generator, which makes images and predicts nothing. "
             "Give it to python -m lesion_agreement.synthesize."
         )
-    if task not in _TASKS:
+    if task not in TASKS or not TASKS[task].predictor:
         raise UserError(f"{checkpoint} holds no network that this release can load. Give a run's best.ckpt.")
     return task, checkpoints
 

@@ -1,7 +1,6 @@
 """`python -m lesion_agreement.train`: train and score a run, or a sweep of them."""
 
 import sys
-from typing import get_args
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -12,6 +11,7 @@ from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.command import run_hydra, short_errors
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import Settings
+from lesion_agreement.tasks import TASKS
 
 
 def with_recipe(arguments: Arguments) -> Arguments:
@@ -44,9 +44,7 @@ def _run_job(config: DictConfig) -> object:
 
 
 def _settings_types() -> list[type[Settings]]:
-    from lesion_agreement.training.run_settings import TaskName, settings_of
-
-    return [settings_of(task) for task in get_args(TaskName)]
+    return [task.load("settings") for task in TASKS.values()]
 
 
 def main() -> None:

@@ -5,11 +5,10 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
-from lesion_agreement.training.run_settings import TaskName
+from lesion_agreement.tasks import TASKS
 from tests.annotated_lesions import write_annotated
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,7 +30,7 @@ COMMANDS = {
     "synthesize": ["checkpoint=nowhere", "checkpoint=best.ckpt data.root=nowhere"],
     "train": [
         *("data.root=nowhere", "data.root=DATA data.extra=nowhere", "data.root=DATA +test_sets.ph2=nowhere"),
-        *(f"task={task} data.root=nowhere" for task in get_args(TaskName)),
+        *(f"task={task} data.root=nowhere" for task in TASKS),
         "task=diagnosis data.root=DATA data.synthetic=nowhere",
     ],
 }
@@ -85,7 +84,7 @@ def test_every_command_is_listed():
 def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
     write_annotated(tmp_path / "DATA", 10)
     (tmp_path / "best.ckpt").touch()
-    tasks = ["", *(f"task={task} " for task in get_args(TaskName) if command == "train")]
+    tasks = ["", *(f"task={task} " for task in TASKS if command == "train")]
     helps, typos = ([task + word for task in tasks] for word in ("--help", "outputdir=here"))
     elsewhere = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
     python("-c", IN_ONE_PROCESS, command, *helps, *typos, *COMMANDS[command], **elsewhere)

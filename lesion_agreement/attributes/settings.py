@@ -1,10 +1,9 @@
 """The keys of `train task=attributes`. Imports no torch."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from lesion_agreement.data.settings import Need
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Augmentation = Literal["none", "standard"]
@@ -31,8 +30,6 @@ class ModelSettings(NetworkSettings):
 
 
 class TrainSettings(RunSettings):
-    need: ClassVar[Need] = "attributes"
-
     task: Literal["attributes"]
     data: SuperpixelDataSettings
     model: ModelSettings
@@ -40,7 +37,6 @@ class TrainSettings(RunSettings):
     replicas: int = Field(ge=0)
     min_superpixels: int | None = Field(None, ge=0)
     batch_sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.batch_size
-    outcome: Literal["pooled_jaccard"] = "pooled_jaccard"
 
     def without_effect(self) -> set[str]:
         keys = super().without_effect() | {"batch_sizes", "data.mask_size"}

@@ -72,6 +72,3 @@ class AttributeDetection(Task[TrainSettings]):
 
     def _truth(self, data: Dataset) -> Truth:
         return Truth(data, self.settings.data.superpixels, self.settings.data.mask_orientation)
-
-
-TASK = AttributeDetection

@@ -1,13 +1,14 @@
 """The keys of `train task=diagnosis`. Imports no torch."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from lesion_agreement.data.settings import Need, Paths
+from lesion_agreement.data.settings import Paths
 from lesion_agreement.settings import Settings
-from lesion_agreement.study.run_folder import Level, Table
+from lesion_agreement.study.run_folder import Level
+from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 if TYPE_CHECKING:
@@ -47,9 +48,6 @@ class ReplicaSettings(Settings):
 
 
 class TrainSettings(RunSettings):
-    need: ClassVar[Need] = "labels"
-    score_table: ClassVar[Table] = "predictions"
-
     task: Literal["diagnosis"] = "diagnosis"
     data: LabelledDataSettings
     model: ModelSettings
@@ -59,14 +57,13 @@ class TrainSettings(RunSettings):
     loss: LossSettings = LossSettings()
     replicas: ReplicaSettings
     monitor: Monitor | None = None
-    outcome: Literal["balanced_accuracy", "accuracy", "mean_auc"] = "balanced_accuracy"
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
         from lesion_agreement.data.splits.preparation import prepare_data
 
         cached = self.data.model_copy(update={"size": source_size(self.data.size)})
-        data = prepare_data(cached, self.test_sets, self.cache_dir, held_out_from, self.need)
+        data = prepare_data(cached, self.test_sets, self.cache_dir, held_out_from, TASKS[self.task].need)
         if not self.data.synthetic:
             return data
         from lesion_agreement.data.twins.training import add_twins

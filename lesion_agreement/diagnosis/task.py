@@ -58,6 +58,3 @@ class Diagnosis(Task[TrainSettings]):
         cases = find_cases(list(tests.values()))
         names = images["group"].where(images["group"] != "", images["image_id"]).groupby(cases)
         return images["group"].where(names.transform("size") == 1, names.transform("first"))[name].tolist()
-
-
-TASK = Diagnosis

@@ -16,8 +16,8 @@ from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, findings, seed_treatment
-from lesion_agreement.study.outcomes import SEGMENTATION
 from lesion_agreement.study.results import counted
+from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
 _MAX_PLOTTED_CONTRASTS = 30

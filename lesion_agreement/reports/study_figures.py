@@ -15,7 +15,8 @@ from scipy.special import ndtri
 from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
-from lesion_agreement.study.outcomes import SEGMENTATION, Outcome, describe
+from lesion_agreement.study.outcomes import describe
+from lesion_agreement.tasks import SEGMENTATION, Outcome
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"

@@ -1,14 +1,14 @@
 """The keys of `evaluate`."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.settings import Settings
+from lesion_agreement.tasks import task_with
 
-Task = Literal["segmentation", "diagnosis", "attributes"]
 _OF_MASKS = ("segmentation", "attributes")
 _TASKS_OF_KEYS = {
     **dict.fromkeys(("squashed", "predictions_color", "baseline_color", "prediction_orientation"), _OF_MASKS),
@@ -22,7 +22,7 @@ class EvaluateSettings(Settings):
     predictions: Path
     baseline: Path | None = None
     data: DataSettings
-    task: Task = "segmentation"
+    task: Annotated[str, task_with("evaluator")] = "segmentation"
     split: Literal["train", "validation", "test", "all"] | None = None
     ids: Path | None = None
     overlap: Literal["stop", "drop", "keep"] = "stop"

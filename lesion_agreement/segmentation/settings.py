@@ -68,9 +68,6 @@ class TrainSettings(RunSettings):
     augmentation: Augmentation
     loss: LossSettings
     test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
-    outcome: Literal["jaccard", "best_jaccard", "thresholded_jaccard", "dice", "soft_pooled_jaccard"] = (
-        "jaccard"
-    )
 
     @model_validator(mode="before")
     @classmethod

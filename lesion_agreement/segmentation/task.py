@@ -40,6 +40,3 @@ class Segmentation(Task[TrainSettings]):
     ) -> Scored:
         network = load_network(self.plan.folder.best_checkpoint).to(device.type)
         return score_test_set(network, name, data, conditionings, self.plan.folder)
-
-
-TASK = Segmentation

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from lesion_agreement.errors import some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import SPLIT_KEYS, Factors, find_factors, fixes, ordered
-from lesion_agreement.study.outcomes import YARDSTICKS
 from lesion_agreement.study.replicates import Replicates, varied_splits, with_replicates
 from lesion_agreement.study.results import ABSENT, Results, counted
 from lesion_agreement.study.run_model import RunModel
+from lesion_agreement.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def find_design(results: Results, replicates: Replicates | None = None) -> Desig
         list(orders), key=lambda levels: levels.map({v: i for i, v in enumerate(orders[levels.name])})
     ).reset_index(drop=True)
     runs = rows.drop_duplicates("run").set_index("run")[settings]
-    yardsticks = [key for key in YARDSTICKS[results.task] if key in runs and runs[key].nunique() > 1]
+    yardsticks = [key for key in TASKS[results.task].yardsticks if key in runs and runs[key].nunique() > 1]
     tests = orders["test_set"], orders["test_conditioning"]
     return Design(rows, runs, find_factors(runs), *tests, [*renamed, *left_out], yardsticks, replicate)
 

@@ -13,14 +13,7 @@ from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
-from lesion_agreement.study.outcomes import (
-    BASELINES,
-    OUTCOMES,
-    SEGMENTATION,
-    Direction,
-    describe,
-    main_outcome,
-)
+from lesion_agreement.study.outcomes import BASELINES, describe
 from lesion_agreement.study.results import (
     BOOKKEEPING,
     FORMAT_VERSION,
@@ -31,6 +24,7 @@ from lesion_agreement.study.results import (
     with_defaults,
 )
 from lesion_agreement.study.run_folder import MAIN_LEVELS
+from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction
 
 _DEFAULTS = {"seed": "0", "test_set": "test", "test_conditioning": "none"}
 _SEED_COLUMNS = ("seed", "replicate", "replication", "repeat", "repetition", "run")
@@ -76,7 +70,7 @@ def load_table(
         raise UserError(f"{path} has no rows.")
     ours = _is_ours(table, path)
     task = task or _task_of(table)
-    outcome = outcome or str(table["outcome"].iloc[0] if ours else main_outcome(task))
+    outcome = outcome or str(table["outcome"].iloc[0] if ours else TASKS[task].main_outcome)
     for column in [outcome, *factors]:
         if column not in table:
             raise UserError(
@@ -96,7 +90,7 @@ def load_table(
     baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
     table = with_defaults(table).assign(**baselines)
     table = table.assign(**{key: level for key, level in _DEFAULTS.items() if key not in table})
-    known = [*OUTCOMES[task], *(BASELINES if task == "synthesis" else ())]
+    known = [*TASKS[task].outcomes, *(BASELINES if task == "synthesis" else ())]
     extras = [c for c in table if c not in {*KEYS, *known, *BOOKKEEPING, outcome}]
     keys = [key for key in KEYS if key in table]
     if not ours:
@@ -138,9 +132,9 @@ def _first(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
 
 def _task_of(table: pd.DataFrame) -> str:
     """The first task whose main score the table has. Any score of segmentation makes it segmentation's."""
-    if set(OUTCOMES[SEGMENTATION]) & set(table):
+    if set(TASKS[SEGMENTATION].outcomes) & set(table):
         return SEGMENTATION
-    return next((task for task in OUTCOMES if main_outcome(task) in table), SEGMENTATION)
+    return next((task for task in TASKS if TASKS[task].main_outcome in table), SEGMENTATION)
 
 
 def _is_ours(table: pd.DataFrame, path: Path) -> bool:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.study.factors import DATA_KEYS, FOLD, SPLIT_KEYS, fixes
-from lesion_agreement.study.outcomes import SEGMENTATION
 from lesion_agreement.study.results import ABSENT, NONE, Results
+from lesion_agreement.tasks import SEGMENTATION
 
 Replicates = Literal["seeds", "splits"]
 # What is made from a split's training part exists once for each split. By key: the level without it.

@@ -11,16 +11,7 @@ from tqdm import tqdm
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.study.outcomes import (
-    BASELINES,
-    OUTCOMES,
-    SEGMENTATION,
-    TASK_OF,
-    Direction,
-    Outcome,
-    describe,
-    main_outcome,
-)
+from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_folder import (
     MAIN_LEVELS,
     Level,
@@ -30,6 +21,7 @@ from lesion_agreement.study.run_folder import (
     run_folders,
 )
 from lesion_agreement.study.run_scores import TestScores, read_scores
+from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome
 
 FORMAT_VERSION = 1
 ABSENT = ""  # the level of a setting that has no effect on a run
@@ -105,10 +97,10 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
         raise UserError(f"{study} has no finished run. {advice}")
 
     recorded = {record.outcome for record in runs.values()}
-    outcome = outcome or (recorded.pop() if len(recorded) == 1 else main_outcome(task))
-    if outcome not in OUTCOMES[task]:
+    outcome = outcome or (recorded.pop() if len(recorded) == 1 else TASKS[task].main_outcome)
+    if outcome not in TASKS[task].outcomes:
         raise UserError(
-            f"outcome={outcome} is not a score of {task}. Choose from {', '.join(OUTCOMES[task])}."
+            f"outcome={outcome} is not a score of {task}. Choose from {', '.join(TASKS[task].outcomes)}."
         )
 
     levels = _levels(runs.values())
@@ -128,7 +120,7 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
             f"The run {where['run']} has no {outcome} on the test set {where['test_set']}. "
             "Choose another outcome, or move the run out of the study."
         )
-    scored = [name for name in (*OUTCOMES[task], *BASELINES) if name in table]
+    scored = [name for name in (*TASKS[task].outcomes, *BASELINES) if name in table]
     table = table[[*keys, *TEST_KEYS, *scored, *varied, *BOOKKEEPING]]
     shared = len(records) < len(begun)
     return Results(study.resolve().name, table, [*keys, *varied], outcome, notes, task, runs, tests, shared)

@@ -15,8 +15,9 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.masks.overlap import dice, jaccard
 from lesion_agreement.scoring import attributes, diagnosis
 from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
-from lesion_agreement.study.outcomes import BASELINES, SEGMENTATION
-from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table
+from lesion_agreement.study.outcomes import BASELINES
+from lesion_agreement.study.run_folder import RunFolder, RunRecord
+from lesion_agreement.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ Tests = dict[tuple[str, str], TestScores]  # by TEST_KEYS
 
 def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -> Tests:
     """The tests in the record. The file may hold more after an interrupted scoring."""
-    name, reader = _READERS[task]
+    name, reader = TASKS[task].score_table, TASKS[task].load("score_reader")
     damaged = UserError(
         f"{name}.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
     )
@@ -62,7 +63,7 @@ def _groups(rows: pd.DataFrame) -> dict[str, str]:
     return dict(rows.loc[rows["group"] != "", ["image_id", "group"]].to_numpy().tolist())
 
 
-def _segmentation(counts: pd.DataFrame, outcome: str) -> Tests:
+def segmentation_scores(counts: pd.DataFrame, outcome: str) -> Tests:
     images = dict(list(image_scores(counts).groupby(TEST_KEYS, sort=False)))
     summaries = summary_scores(pd.concat(images.values())).set_index(TEST_KEYS).to_dict("index")
     groups = {name: _groups(rows) for name, rows in counts[counts["group"] != ""].groupby("test_set")}
@@ -85,7 +86,8 @@ def _by_test_set(read: Callable[[pd.DataFrame, str], TestScores]) -> Callable[[p
     }
 
 
-def _diagnosis(stored: pd.DataFrame, outcome: str) -> TestScores:
+@_by_test_set
+def diagnosis_scores(stored: pd.DataFrame, outcome: str) -> TestScores:
     predictions = diagnosis.scored_rows(stored)
     labels, probabilities, classes = diagnosis.from_table(predictions)
     scores = diagnosis.table_scores(predictions, np.ones(len(labels)))
@@ -102,7 +104,8 @@ def _diagnosis(stored: pd.DataFrame, outcome: str) -> TestScores:
     )
 
 
-def _attributes(counts: pd.DataFrame, _: str) -> TestScores:
+@_by_test_set
+def attribute_scores(counts: pd.DataFrame, _: str) -> TestScores:
     terms = pd.DataFrame(attributes.pixel_shares(counts), counts["image_id"]).groupby(level=0).sum()
     summary = {
         "pooled_jaccard": float(attributes.pooled_jaccard(counts)),
@@ -112,16 +115,9 @@ def _attributes(counts: pd.DataFrame, _: str) -> TestScores:
     return TestScores(len(terms), summary, terms, _groups(counts), attributes.jaccard_by_attribute(counts))
 
 
-def _synthesis(distances: pd.DataFrame, _: str) -> TestScores:
+@_by_test_set
+def synthesis_scores(distances: pd.DataFrame, _: str) -> TestScores:
     row = distances.iloc[0].replace("", np.nan)  # a test set of one image has no distance
     summary = {name: float(row[name]) for name in ("distance", *BASELINES) if name in row}
     n_images = int(row["n_images"])
     return TestScores(n_images, summary | {"n_images": n_images})
-
-
-_READERS: dict[str, tuple[Table, Callable[[pd.DataFrame, str], Tests]]] = {
-    SEGMENTATION: ("counts", _segmentation),
-    "diagnosis": ("predictions", _by_test_set(_diagnosis)),
-    "attributes": ("counts", _by_test_set(_attributes)),
-    "synthesis": ("distances", _by_test_set(_synthesis)),
-}

@@ -9,8 +9,9 @@ from lesion_agreement.errors import some_of
 from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
-from lesion_agreement.study.outcomes import REAL, UNTRAINED, Outcome, describe
+from lesion_agreement.study.outcomes import REAL, UNTRAINED, describe
 from lesion_agreement.study.results import counted
+from lesion_agreement.tasks import Outcome
 
 
 def findings(analysis: Analysis) -> list[str]:

@@ -1,12 +1,10 @@
 """The keys of `train task=synthesis`. Imports no torch."""
 
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from lesion_agreement.data.settings import Need
 from lesion_agreement.settings import Settings
-from lesion_agreement.study.run_folder import Table
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Upsampling = Literal["transposed", "resize"]
@@ -41,14 +39,10 @@ class LossSettings(Settings):
 
 
 class TrainSettings(RunSettings):
-    need: ClassVar[Need] = "maps"
-    score_table: ClassVar[Table] = "distances"
-
     task: Literal["synthesis"]
     data: CanvasDataSettings
     model: ModelSettings
     loss: LossSettings
-    outcome: Literal["distance"] = "distance"
 
     @property
     def height(self) -> int:

@@ -126,6 +126,3 @@ class Synthesis(Task[TrainSettings]):
     def _feature_network(self) -> FeatureNetwork:
         model, size = self.settings.model, min(_FEATURE_SIZE, self.settings.data.size)
         return checked_network(model, size, lambda pretrained: FeatureNetwork(model.encoder, pretrained))
-
-
-TASK = Synthesis

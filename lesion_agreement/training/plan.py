@@ -12,6 +12,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders, run_name
+from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.run_settings import RunSettings
 
 S = TypeVar("S", bound=RunSettings)
@@ -28,7 +29,7 @@ class RunPlan(Generic[S]):
     def record(self) -> RunRecord:
         """The stored record, else that of a run about to begin."""
         record = self.folder.read_record() or self.new_record.model_copy(deep=True)
-        is_scored = self.folder.table_path(self.settings.score_table).exists()
+        is_scored = self.folder.table_path(TASKS[self.settings.task].score_table).exists()
         record.test_sets = self.folder.whole_test_sets(record) if is_scored else {}
         return record
 
@@ -86,7 +87,7 @@ def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
         source_digest=data.source_digest,
         held_out=HOLDOUT in data.test_sets,
         experiment=settings.experiment,
-        outcome=settings.outcome,
+        outcome=settings.outcome or TASKS[settings.task].main_outcome,
         data_name=data.pool.name,
         synthetic=data.pool.synthetic,
         n_train=parts["train"],

@@ -1,19 +1,19 @@
 """The keys of `train` that all tasks have, and which of them make one run differ from another. No torch."""
 
 from collections.abc import Collection, Iterator, Mapping
-from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
-from lesion_agreement.data.settings import CacheDir, Need, Paths, default_cache_dir
+from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.settings import Settings
-from lesion_agreement.study.run_folder import Level, Table
+from lesion_agreement.study.run_folder import Level
+from lesion_agreement.tasks import TASKS, TaskName
 from lesion_agreement.training.settings import Jobs, OptimizerSettings, TrainerSettings
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
     from lesion_agreement.data.splits.preparation import PreparedData
 
-TaskName = Literal["segmentation", "diagnosis", "attributes", "synthesis"]
 TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 
 _SIZES = {"size", "mask_size"}
@@ -43,9 +42,6 @@ class NetworkSettings(Settings):
 class RunSettings(Settings):
     """`<task>/settings.py` extends this as `TrainSettings`."""
 
-    need: ClassVar[Need] = "masks"
-    score_table: ClassVar[Table] = "counts"  # the table without which a run counts as unscored
-
     task: TaskName
     data: BatchDataSettings
     model: NetworkSettings
@@ -54,7 +50,7 @@ class RunSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
 
     test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = Field(default_factory=dict)
-    outcome: str
+    outcome: str | None = None
     experiment: str | None = None
     encoders: dict[str, str] = Field(default_factory=dict)  # read only through model.encoder
     logger: dict[str, Any] | None = None
@@ -63,11 +59,18 @@ class RunSettings(Settings):
     dry_run: bool = False
     jobs: Jobs = "auto"
 
+    @model_validator(mode="after")
+    def _outcome_of_the_task(self) -> Self:
+        if self.outcome and self.outcome not in TASKS[self.task].outcomes:
+            known = ", ".join(TASKS[self.task].outcomes)
+            raise ValueError(f"outcome={self.outcome} is not a score of {self.task}. Choose from {known}.")
+        return self
+
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
         """Jobs that agree in `task`, `data`, `test_sets` and `cache_dir` share the result."""
         from lesion_agreement.data.splits.preparation import prepare_data
 
-        return prepare_data(self.data, self.test_sets, self.cache_dir, held_out_from, self.need)
+        return prepare_data(self.data, self.test_sets, self.cache_dir, held_out_from, TASKS[self.task].need)
 
     def select(self, data: "PreparedData") -> tuple["pd.DataFrame", dict[str, Level]]:
         """`data.images` with the column `selected`, and the settings that the choice adds to the run's."""
@@ -114,9 +117,9 @@ class RunSettings(Settings):
 
 
 def settings_of(task: object) -> type[RunSettings]:
-    if task not in get_args(TaskName):
-        raise UserError(f"task={task} is unknown. Choose from {', '.join(get_args(TaskName))}.")
-    return import_module(f"lesion_agreement.{task}.settings").TrainSettings
+    if str(task) not in TASKS:
+        raise UserError(f"task={task} is unknown. Choose from {', '.join(TASKS)}.")
+    return TASKS[str(task)].load("settings")
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Level]]:

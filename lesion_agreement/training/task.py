@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, Generic
 
 import pandas as pd
@@ -14,6 +13,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.study.run_folder import Rank, Table
+from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.module import TaskModule
@@ -30,7 +30,7 @@ class Scored:
 
 
 class Task(ABC, Generic[S]):
-    """One for each run. `<task>/task.py` names its subclass `TASK`."""
+    """One for each run. `tasks.py` names each task's subclass."""
 
     def __init__(self, plan: RunPlan[S]) -> None:
         self.plan, self.settings = plan, plan.settings
@@ -70,4 +70,4 @@ class Task(ABC, Generic[S]):
 
 
 def task_of(plan: RunPlan[S]) -> Task[S]:
-    return import_module(f"lesion_agreement.{plan.settings.task}.task").TASK(plan)
+    return TASKS[plan.settings.task].load("training")(plan)

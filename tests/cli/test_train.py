@@ -19,8 +19,9 @@ from lesion_agreement.cli.job import run_settings
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 from lesion_agreement.study.run_folder import run_folders, run_name
+from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.encoders import check_timm_name
-from lesion_agreement.training.run_settings import TaskName, settings_of
+from lesion_agreement.training.run_settings import settings_of
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
 from tests.faults.commands import command
@@ -181,7 +182,7 @@ def recipes_with_models(task):
 
 
 SHIPPED = [
-    *(choice for task in get_args(TaskName) for choice in recipes_with_models(task)),
+    *(choice for task in TASKS for choice in recipes_with_models(task)),
     *(f"experiment={path.stem}" for path in sorted(CONF.glob("experiment/*.yaml"))),
     "logger=tensorboard",
 ]
@@ -207,7 +208,7 @@ def test_every_shipped_config_trains(train, annotated, shared_cache, tmp_path, c
     [run] = train(*keys, *tiny_budget(shipped.task), base=[])
     record = run.read_record()
     assert (record.status, record.settings["model"]) == ("trained", shipped.model.name)
-    assert set(run.read_table(shipped.score_table)["test_set"]) == {"holdout"}
+    assert set(run.read_table(TASKS[shipped.task].score_table)["test_set"]) == {"holdout"}
     assert bool(list(run.path.glob("tensorboard/events*"))) == (choice == "logger=tensorboard")
 
 
@@ -217,7 +218,7 @@ def test_no_shipped_config_is_left_untrained():
     tried = {key.replace("=", "/") for key in chosen}
     files = {f"{path.parent.name}/{path.stem}" for path in CONF.glob("*/*.yaml")}
     assert files - tried == {"launcher/ray", "launcher/slurm"}  # test_launchers.py has them
-    assert {path.name for path in CONF.glob("recipe/*/")} == set(get_args(TaskName))
+    assert {path.name for path in CONF.glob("recipe/*/")} == set(TASKS)
 
 
 def test_names_of_stored_runs_never_change(train):

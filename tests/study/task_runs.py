@@ -5,7 +5,7 @@ import pandas as pd
 from PIL import Image
 
 from lesion_agreement.study import run_folder
-from lesion_agreement.study.outcomes import main_outcome
+from lesion_agreement.tasks import TASKS
 
 CLASSES = {"MEL": 12, "NV": 40, "007": 8}
 
@@ -43,7 +43,7 @@ def write_task_run(study, task, settings, gain=0.0, data=None):
             settings=settings,
             data_settings=data,
             test_sets={"holdout": test},
-            outcome=main_outcome(task),
+            outcome=TASKS[task].main_outcome,
             **about,
         )
     )
