@@ -14,6 +14,8 @@ output_dir: null # the study folder; null: outputs/<experiment, else the data's 
 dry_run: false
 jobs: auto # runs at once on this machine
 seed: 0
+cross_validation: null # K: K runs that test each image once, as the test set out_of_fold
+left_out_fold: null # train only this one of them, counted from 0
 test_sets: {}
 
 model:

@@ -24,7 +24,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_FIXED = {"task": "segmentation", "training_set": "all", "left_out_fold": None, "experiment": None}
+_FIXED = {
+    "task": "segmentation",
+    "training_set": "all",
+    "cross_validation": None,
+    "left_out_fold": None,
+    "experiment": None,
+}
 
 
 def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings]"]]:
@@ -39,13 +45,12 @@ def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings
     study = (settings.output_dir or study_folder([settings]) / "suspects").absolute()
     if not settings.dry_run:
         _outputs(study, settings).check()
-    folds = f"folds={settings.folds}", f"left_out_fold=range({settings.folds})", f"output_dir={quoted(study)}"
+    folds = f"folds={settings.folds}", f"output_dir={quoted(study)}"
     run_hydra("train", Arguments(arguments.flags, (*arguments.overrides, *folds)), run_job)
     if settings.dry_run:
         return study, []
     data = prepared_once(settings, study)
-    each = (settings.model_copy(update={"left_out_fold": fold}) for fold in range(settings.folds))
-    return study, [plan_run(fold, data, study) for fold in each]
+    return study, [plan_run(fold, data, study) for fold in settings.each_fold()]
 
 
 def _outputs(study: Path, settings: "TrainSettings") -> "Outputs":
@@ -56,7 +61,7 @@ def _outputs(study: Path, settings: "TrainSettings") -> "Outputs":
 
 
 def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
-    """The command line with its recipe, and the settings of the first fold."""
+    """The command line with its recipe, and its settings."""
     if swept := [word for word in given.overrides if word not in given.first_job().overrides]:
         raise UserError(f"suspects trains one network a fold, so it cannot sweep {swept[0]}. Give one value.")
     arguments = with_recipe(given)
@@ -73,7 +78,6 @@ def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
             raise UserError(
                 f"suspects judges every mask, and does not take {key}={config[key]}. Leave it out."
             )
-    config.left_out_fold = 0
     return arguments, checked(TrainSettings, config)
 
 

@@ -23,7 +23,7 @@ data:
   classes: null # a list, or isic2018; null: as the labels say
 
   split_seed: 0
-  fold: 0 # another validation part, with the same holdout
+  fold: 0 # another validation part, with the same test images; see also cross_validation
   val_fraction: 0.2
   test_fraction: 0.2 # the holdout, made when there is no test set
   always_hold_out: false

@@ -53,7 +53,9 @@ def run_settings(config: DictConfig) -> RunSettings:
 
 def prepared_once(settings: RunSettings, study: Path) -> PreparedData:
     """The jobs of one command share their data, so that it is checked and logged once."""
-    key = settings.model_dump_json(include={"task", "data", "test_sets", "cache_dir"}) + str(study)
+    key = settings.model_dump_json(
+        include={"task", "data", "cross_validation", "test_sets", "cache_dir"}
+    ) + str(study)
     if key not in _prepared:
         _prepared[key] = prepare(settings, study)
     return _prepared[key]

@@ -34,7 +34,14 @@ def run_sweep(
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
     progress = tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None)
-    all_settings = [run_settings(loader.load_sweep_config(config, list(overrides))) for overrides in progress]
+    grid, all_settings = [], []
+    for overrides in progress:
+        given = run_settings(loader.load_sweep_config(config, list(overrides)))
+        for settings in given.each_fold():
+            grid.append(
+                overrides if settings is given else [*overrides, f"left_out_fold={settings.left_out_fold}"]
+            )
+            all_settings.append(settings)
     study = study_folder(all_settings)
     jobs = _distinct_jobs(grid, all_settings, study)
     work = {job.plan.folder.name: job.plan.work_left() for job in jobs}

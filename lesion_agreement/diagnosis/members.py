@@ -76,7 +76,7 @@ def read_answers(members: Members) -> tuple[dict[str, Answers], tuple[str, ...],
         found = " and ".join(f"{some_of(classes, 10)} ({name})" for classes, name in kinds.items())
         raise UserError(f"The runs have different classes: {found}. Choose some with +where.KEY=VALUE.")
     splits = pd.concat(run.read_table("split") for run in members)
-    learnt = set(splits["image_id"][splits["split"] != HOLDOUT])
+    learnt = set(splits["image_id"][splits["split"].isin(["train", "validation"])])
 
     answers, notes = {}, []
     for name in dict.fromkeys(name for record in members.values() for name in record.test_sets):

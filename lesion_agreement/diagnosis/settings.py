@@ -63,12 +63,23 @@ class TrainSettings(RunSettings):
         from lesion_agreement.data.splits.preparation import prepare_data
 
         cached = self.data.model_copy(update={"size": source_size(self.data.size)})
-        data = prepare_data(cached, self.test_sets, self.cache_dir, held_out_from, TASKS[self.task].need)
+        data = prepare_data(
+            cached,
+            self.test_sets,
+            self.cache_dir,
+            held_out_from,
+            TASKS[self.task].need,
+            folds=self.cross_validation,
+        )
         if not self.data.synthetic:
             return data
         from lesion_agreement.data.twins.training import add_twins
 
-        return add_twins(data, self.data.synthetic, cached, self.cache_dir, self.data.synthetic_ratio)
+        return data.changed(
+            lambda fold: add_twins(
+                fold, self.data.synthetic, cached, self.cache_dir, self.data.synthetic_ratio
+            )
+        )
 
     def data_description(self, data: "PreparedData") -> dict[str, Level]:
         from lesion_agreement.data.dataset import data_name

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
-from lesion_agreement.data.splits.test_sets import HOLDOUT
+from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule, LabelledPhotographs
 from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.module import DiagnosisModule
@@ -38,7 +38,9 @@ class Diagnosis(Task[TrainSettings]):
     ) -> Scored:
         network = load_network(self.plan.folder.best_checkpoint, Classifier).to(device.type)
         photographs = LabelledPhotographs(data, network.classes)
-        replicas = self.settings.replicas.holdout if name == HOLDOUT else self.settings.replicas.test
+        replicas = (
+            self.settings.replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else self.settings.replicas.test
+        )
         probabilities = average_replicas(network, photographs.__getitem__, len(photographs), replicas)
         table = data.images[["image_id", "group", "label"]].join(
             pd.DataFrame(probabilities, columns=[f"p_{each}" for each in network.classes])

@@ -61,6 +61,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         "study.html",
         results=analysis.results,
         design=analysis.design,
+        label=analysis.label,
         findings=findings(analysis),
         cautions=cautions(analysis),
         seed_treatment=seed_treatment(analysis),
@@ -103,9 +104,13 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
         yield "selection", study_figures.selection_figure(analysis)
     if "conditioning" in factors and len(factors) > 1:
         yield "conditioning", study_figures.conditioning_figure(analysis, _for_conditioning(analysis))
-    if shown := {run: curves[run] for run in runs.index if run in curves}:
+    owners = {each.name: run for run in runs.index for each in analysis.results.folders.get(run, [])}
+    if shown := {name: curves[name] for name in owners if name in curves}:
         levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
-        yield "learning_curves", study_figures.learning_figure(shown, levels)
+        yield (
+            "learning_curves",
+            study_figures.learning_figure(shown, levels[list(owners.values())].set_axis(list(owners))),
+        )
     if len(analysis.residuals):
         yield "residuals", study_figures.residual_figure(analysis.residuals, analysis.results.measure)
     if figure := study_ceiling.figure(analysis):

@@ -126,7 +126,7 @@ def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFr
     monitored = "Validation Jaccard" if analysis.results.task == SEGMENTATION else "Monitored figure"
     table = pd.DataFrame(
         {
-            "Run": analysis.design.label(folder.name),
+            "Run": analysis.label(folder.name),
             "Training images": record.n_train,
             "Validation images": record.n_validation,
             "Best epoch": None if record.best_epoch is None else record.best_epoch + 1,

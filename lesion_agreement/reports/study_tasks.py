@@ -47,10 +47,14 @@ def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
     # By rank within each test set, so that an easy one does not take every place.
     ranks = means.groupby("test_set").rank(method="first", ascending=results.measure.better == "lower")
     chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
-    folders, sections = _folders(analysis), {}
+    sections = {}
     for number, key in enumerate(tqdm(chosen, "Describing classifiers", delay=2, disable=None), 1):
         tests = groups.get_group(key)
-        stored = ((folders[row.run].read_table("predictions"), row.stored_name) for row in tests.itertuples())
+        stored = (
+            (run.read_table("predictions"), row.stored_name)
+            for row in tests.itertuples()
+            for run in results.folders[row.run]
+        )
         predictions = pd.concat(
             [table[table["test_set"] == name] for table, name in stored], ignore_index=True
         )
@@ -90,13 +94,9 @@ def examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
     return shown
 
 
-def _folders(analysis: Analysis) -> dict[str, RunFolder]:
-    return {folder.name: folder for folder in analysis.results.runs}
-
-
 def _median_runs(analysis: Analysis, levels: pd.Series) -> list[RunFolder]:
-    """The median run of each level, which flatters none."""
-    design, folders = analysis.design, _folders(analysis)
+    """The median run of each level, which flatters none. Of a cross-validation, the first fold."""
+    design, folders = analysis.design, analysis.results.folders
     means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
     names = (runs.sort_values().index[len(runs) // 2] for _, runs in means.groupby(levels, sort=False))
-    return [folders[name] for name in names if name in folders]
+    return [folders[name][0] for name in names if name in folders]

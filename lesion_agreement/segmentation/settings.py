@@ -64,7 +64,6 @@ class TrainSettings(RunSettings):
     target: Target = "random"
     weighting: Weighting = "none"
     folds: int | None = Field(None, ge=2, le=100)
-    left_out_fold: int | None = Field(None, ge=0)
     augmentation: Augmentation
     loss: LossSettings
     test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
@@ -101,14 +100,13 @@ class TrainSettings(RunSettings):
             )
         if self.training_set in BY_ESTIMATE and self.selection.ids:
             raise ValueError(f"training_set={self.training_set} goes by kappa. Leave selection.ids out.")
-        if (self.folds, self.left_out_fold) != (None, None) and self.left_out_fold not in range(
-            self.folds or 0
-        ):
-            raise ValueError(
-                f"folds={self.folds} and left_out_fold={self.left_out_fold} name no fold; they count from 0. "
-                "python -m lesion_agreement.suspects sets both."
-            )
+        if self.folds and self.cross_validation:
+            raise ValueError("folds is a key of suspects. With cross_validation, leave it out.")
         return self
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds or super().n_folds
 
     def select(self, data: PreparedData) -> tuple[pd.DataFrame, dict[str, Level]]:
         judged, levels = data.images, dict[str, Level]()
@@ -120,7 +118,9 @@ class TrainSettings(RunSettings):
         if self.training_set != "all":
             levels.update([self.selection.rule(judged)])
         if self.folds:
-            selected = selected & (assign_folds(data, self.folds) != self.left_out_fold)
+            selected = selected & (
+                assign_folds(data.pool, data.images["split"], self.folds) != self.left_out_fold
+            )
         self._require_several_masks(data.images[selected].query("split == 'train'"))
         return data.images.assign(selected=selected), levels
 

@@ -60,7 +60,8 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
         raise UserError(
             f"{path} rests on {len(outside)} images that this run holds out or does not use: "
             f"{some_of(outside)}. Selecting by it would flatter the test scores. {_AGAIN} "
-            "In a table made elsewhere, give held_out=1 to the images that informed no other's estimate."
+            "Under cross_validation, which tests every image, only a table made elsewhere can serve. "
+            "In such a table, give held_out=1 to the images that informed no other's estimate."
         )
     masks = pool.masks.assign(mask_digest=mask_digests(pool)).drop_duplicates("image_id", keep=False)
     if missing := sorted(set(masks["image_id"]) - set(table["image_id"])):

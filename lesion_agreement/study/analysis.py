@@ -27,6 +27,15 @@ class Analysis:
     checks: pd.DataFrame
     ceiling: Ceiling
 
+    def label(self, folder_name: str) -> str:
+        """The levels and replicate of a run's folder, and its fold in a cross-validation."""
+        for run, folders in self.results.folders.items():
+            for folder in folders:
+                if folder.name == folder_name != run:
+                    fold = self.results.runs[folder].settings["left_out_fold"]
+                    return f"{self.design.label(run)}, fold {fold}"
+        return self.design.label(folder_name)
+
 
 def analyze(results: Results, replicates: Replicates | None = None) -> Analysis:
     design, scale = find_design(results, replicates), results.measure.scale

@@ -26,13 +26,12 @@ class Ceiling:
 
 def study_ceiling(results: Results, design: Design) -> Ceiling:
     score = results.outcome if results.outcome in _SCORES else _SCORES[0]
-    folders = {folder.name: folder for folder in results.runs}
     tests = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
     found: dict[tuple[str, str], list[pd.DataFrame]] = {}
     lacking = []
     for run, rows in tests.groupby("run", sort=False):
         wanted = [row for row in rows.itertuples() if (test := results.test_of(row)) and test.several_masks]
-        stored = _stored_scores(folders[run], score) if wanted else {}
+        stored = _stored_scores(results.folders[run], score) if wanted else {}
         for row in wanted:
             if row.stored_name in stored:
                 key = design.configurations[run], row.test_set
@@ -53,10 +52,15 @@ def study_ceiling(results: Results, design: Design) -> Ceiling:
     return Ceiling(score, table, list(dict.fromkeys(lacking)))
 
 
-def _stored_scores(folder: RunFolder, score: str) -> dict[str, pd.DataFrame]:
+def _stored_scores(folders: list[RunFolder], score: str) -> dict[str, pd.DataFrame]:
     """By test set."""
-    if not folder.table_path("pairs").exists():
+    if not all(folder.table_path("pairs").exists() for folder in folders):
         return {}
+    each = [_of_run(folder, score) for folder in folders]
+    return {name: pd.concat(run[name] for run in each if name in run) for name in set().union(*each)}
+
+
+def _of_run(folder: RunFolder, score: str) -> dict[str, pd.DataFrame]:
     pairs = folder.read_table("pairs")
     try:
         return {str(name): left_out_scores(rows, score) for name, rows in pairs.groupby("test_set")}

@@ -26,6 +26,7 @@ _OPTIONS = {
 # These act through data.digest, and so explain why it changed.
 DATA_KEYS = (
     *SPLIT_KEYS,
+    "cross_validation",
     *("data.root", "data.extra", "data.synthetic", "data.synthetic_ratio", "data.min_masks"),
     *("data.annotator", "data.tool", "data.skill", "data.label", "data.val_fraction", "data.test_fraction"),
 )

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
+from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
 from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_folder import (
     MAIN_LEVELS,
@@ -29,8 +30,15 @@ KEYS = [*MAIN_LEVELS, "seed", *TEST_KEYS]
 SCORES = [*TASK_OF, *BASELINES]
 NONE = "none"
 # A run at one of these defaults does not record the key.
-UNRECORDED = {"target": "random", "weighting": NONE, "data.extra": NONE, "data.synthetic": NONE}
-_DATA = ("data.digest", "data.mask_size")  # always written, so that tables pasted together are not pooled
+UNRECORDED = {
+    "target": "random",
+    "weighting": NONE,
+    "data.extra": NONE,
+    "data.synthetic": NONE,
+    "cross_validation": NONE,
+}
+# Always written, so that tables pasted together are not pooled.
+_DATA = ("data.digest", "data.mask_size", "cross_validation")
 BOOKKEEPING = ["n_images", "run", "test_digest", "synthetic", "experiment", "outcome", "format_version"]
 
 
@@ -48,6 +56,9 @@ class Results:
     tests: dict[tuple[str, str, str], TestScores] = field(default_factory=dict)  # by run and TEST_KEYS
     shares_folder: bool = False  # with runs of another task
     better: Direction | None = None  # as the user states it
+    folders: dict[str, list[RunFolder]] = field(
+        default_factory=dict
+    )  # by run; a cross-validation has several
 
     @property
     def measure(self) -> Outcome:
@@ -92,6 +103,9 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
     records = {folder: record for folder, record in begun.items() if _task_of(record) == task}
     runs = {folder: r for folder, r in records.items() if r.status == "trained" and r.test_sets}
     notes = _missing_runs(records, planned_runs(study) - {folder.name for folder in begun})
+    folders, joined, lacking = join_folds(runs)
+    runs = {folder: runs[folder] for members in folders.values() for folder in members}
+    notes += lacking
     if not runs:
         advice = " ".join(notes) or "A study is the folder that holds runs/."
         raise UserError(f"{study} has no finished run. {advice}")
@@ -103,16 +117,20 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
             f"outcome={outcome} is not a score of {task}. Choose from {', '.join(TASKS[task].outcomes)}."
         )
 
-    levels = _levels(runs.values())
+    levels = _levels(joined.values())
     varied = sorted(key for key in levels if key not in KEYS and (key in _DATA or levels[key].nunique() > 1))
     keys = [key for key in KEYS if key in levels]
-    levels = levels[[*keys, *varied]].assign(run=[folder.name for folder in runs])
+    levels = levels[[*keys, *varied]].assign(run=list(joined))
 
-    rows, tests = [], {}
-    for folder, record in tqdm(runs.items(), "Reading runs", unit="run", delay=2, disable=None):
-        for test, scores in read_scores(folder, record, task, outcome).items():
-            tests[folder.name, *test] = scores
-            rows.append(scores.summary | _described(test, folder, record))
+    rows, tests = [], dict[tuple[str, str, str], TestScores]()
+    for name, record in tqdm(joined.items(), "Reading runs", unit="run", delay=2, disable=None):
+        own = {folder: read_scores(folder, runs[folder], task, outcome) for folder in folders[name]}
+        by_run = {folder.name: scores for folder, scores in own.items()}
+        if len(own) > 1:
+            by_run[name] = joined_scores(own, record, task, outcome)
+        tests |= {(run, *test): scores for run, each in by_run.items() for test, scores in each.items()}
+        rows += [scores.summary | _described(test, name, record) for test, scores in by_run[name].items()]
+    notes += [EXPLANATION] * (len(joined) < len(runs))
     table = pd.DataFrame(rows).merge(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
     if table[outcome].isna().any():
         where = table[table[outcome].isna()].iloc[0]
@@ -123,7 +141,18 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
     scored = [name for name in (*TASKS[task].outcomes, *BASELINES) if name in table]
     table = table[[*keys, *TEST_KEYS, *scored, *varied, *BOOKKEEPING]]
     shared = len(records) < len(begun)
-    return Results(study.resolve().name, table, [*keys, *varied], outcome, notes, task, runs, tests, shared)
+    return Results(
+        study.resolve().name,
+        table,
+        [*keys, *varied],
+        outcome,
+        notes,
+        task,
+        runs,
+        tests,
+        shared,
+        folders=folders,
+    )
 
 
 def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
@@ -163,10 +192,10 @@ def _levels(records: Iterable[RunRecord]) -> pd.DataFrame:
     return with_defaults(levels.drop(columns="task", errors="ignore").fillna(ABSENT))
 
 
-def _described(test: tuple[str, str], folder: RunFolder, record: RunRecord) -> dict[str, Any]:
+def _described(test: tuple[str, str], run: str, record: RunRecord) -> dict[str, Any]:
     test_set = record.test_sets[test[0]]
     return dict(zip(TEST_KEYS, test, strict=True)) | {
-        "run": folder.name,
+        "run": run,
         "test_digest": test_set.digest,
         "synthetic": level_text(record.synthetic or test_set.synthetic),
         "experiment": record.experiment or "",

@@ -71,7 +71,10 @@ def run_name(settings: dict[str, Level]) -> str:
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     task = [] if settings.get("task", "segmentation") == "segmentation" else [settings["task"]]
     levels = [*task, *(settings[key] for key in MAIN_LEVELS if key in settings)]
-    return "-".join([*map(str, levels), f"seed{settings['seed']}", digest[:8]])
+    fold = (
+        [f"fold{settings['left_out_fold']}"] if {"cross_validation", "left_out_fold"} <= {*settings} else []
+    )
+    return "-".join([*map(str, levels), f"seed{settings['seed']}", *fold, digest[:8]])
 
 
 @dataclass(frozen=True)

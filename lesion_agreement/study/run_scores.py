@@ -53,9 +53,10 @@ def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -
 
 
 def from_means(outcome: str, means: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The outcome, from the [..., term] means of the images' terms."""
+    """The outcome, from the [..., term] means of the images' terms. Several models' terms give their mean."""
     if outcome in ("pooled_jaccard", "pooled_dice"):
-        return (jaccard if outcome == "pooled_jaccard" else dice)(*np.moveaxis(means, -1, 0))
+        counts = np.moveaxis(means.reshape(*means.shape[:-1], -1, 3), -1, 0)
+        return (jaccard if outcome == "pooled_jaccard" else dice)(*counts).mean(axis=-1)
     return diagnosis.mean_over_classes(means)  # of one term, for a plain mean
 
 

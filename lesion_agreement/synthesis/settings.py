@@ -61,6 +61,8 @@ class TrainSettings(RunSettings):
                 )
         if self.height > self.data.size:
             raise ValueError(f"data.height={self.height} is above the width, data.size={self.data.size}.")
+        if self.cross_validation:
+            raise ValueError("A distance cannot be pooled over folds. Leave cross_validation out.")
         if self.trainer.patience or self.optimizer.schedule == "plateau":
             raise ValueError(
                 "A generator must not depend on validation images, so task=synthesis has no "

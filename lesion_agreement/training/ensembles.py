@@ -75,4 +75,4 @@ def _differences(records: Sequence[RunRecord]) -> list[str]:
         {*splits}
     ):
         differing.discard("data.digest")
-    return sorted(differing - {"seed", *SPLIT_KEYS})
+    return sorted(differing - {"seed", "left_out_fold", *SPLIT_KEYS})

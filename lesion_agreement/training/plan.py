@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import pandas as pd
 
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.test_sets import HOLDOUT
@@ -71,15 +72,22 @@ def prepare(settings: RunSettings, study: Path) -> PreparedData:
     held_out: dict[str, list[bool]] = {}
     for folder in run_folders(study):
         record = folder.read_record()
-        if record and record.source_digest and not record.data_settings["data.always_hold_out"]:
+        if not record or "cross_validation" in record.settings:
+            continue
+        if record.source_digest and not record.data_settings["data.always_hold_out"]:
             held_out.setdefault(record.source_digest, []).append(record.held_out)
     held_out_from = {digest for digest, runs in held_out.items() if all(runs)}
     return settings.prepare(held_out_from)
 
 
 def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
-    images, selection = settings.select(data)
-    levels = settings.effective() | {"data.digest": data.digest} | selection
+    folds, own = (data.folds, settings.left_out_fold or 0) if data.folds else ([data], 0)
+    selections = [settings.select(fold) for fold in folds]
+    images, selection = selections[own]
+    for key in selection:  # a level that rests on the images must not set a cross-validation's runs apart
+        if len(found := {str(each[key]) for _, each in selections}) > 1:
+            selection[key] = key_of(sorted(found))[:8]
+    levels, data = settings.effective() | {"data.digest": data.digest} | selection, folds[own]
     parts = images["split"][images["selected"]].value_counts()
     record = RunRecord(
         settings=dict(sorted(levels.items())),

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from omegaconf import OmegaConf
 
-from lesion_agreement.data.splits.test_sets import HOLDOUT
+from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table, TestSetRecord
@@ -63,9 +63,13 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
     with replacing(plan.folder.path / "config.yaml") as partial:
         OmegaConf.save(plan.settings.model_dump(mode="json"), partial)
     parts = [plan.images[["image_id", "split", "selected", "n_masks", "kappa"]]]
-    if holdout := plan.data.test_sets.get(HOLDOUT):
-        held_out = holdout.dataset.images[["image_id", "n_masks"]]
-        parts.append(held_out.assign(split=HOLDOUT, selected=False, kappa=holdout.dataset.kappas("none")))
+    for name in {HOLDOUT, OUT_OF_FOLD} & plan.data.test_sets.keys():
+        tested = plan.data.test_sets[name].dataset
+        parts.append(
+            tested.images[["image_id", "n_masks"]].assign(
+                split=name, selected=False, kappa=tested.kappas("none")
+            )
+        )
     plan.folder.write_table("split", pd.concat(parts).sort_values("image_id"))
     record.rows = {"split": sum(map(len, parts))}
     plan.folder.write_record(record)

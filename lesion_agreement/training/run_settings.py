@@ -48,6 +48,8 @@ class RunSettings(Settings):
     optimizer: OptimizerSettings
     trainer: TrainerSettings
     seed: int = Field(0, ge=0, lt=2**32)
+    cross_validation: int | None = Field(None, ge=2, le=100)
+    left_out_fold: int | None = Field(None, ge=0)  # null: a run for each fold
 
     test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = Field(default_factory=dict)
     outcome: str | None = None
@@ -66,11 +68,36 @@ class RunSettings(Settings):
             raise ValueError(f"outcome={self.outcome} is not a score of {self.task}. Choose from {known}.")
         return self
 
+    @model_validator(mode="after")
+    def _a_fold_that_exists(self) -> Self:
+        if self.left_out_fold is not None and self.left_out_fold >= self.n_folds:
+            raise ValueError(
+                f"left_out_fold={self.left_out_fold} is none of the {self.n_folds} folds. "
+                "cross_validation=K makes K of them, which count from 0."
+            )
+        return self
+
+    @property
+    def n_folds(self) -> int:
+        return self.cross_validation or 0
+
+    def each_fold(self) -> list[Self]:
+        """These settings, once for each fold that they leave open."""
+        folds = range(self.n_folds if self.left_out_fold is None else 0)
+        return [self.model_copy(update={"left_out_fold": fold}) for fold in folds] or [self]
+
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
-        """Jobs that agree in `task`, `data`, `test_sets` and `cache_dir` share the result."""
+        """Jobs share the result if they agree in the keys that `cli.job.prepared_once` lists."""
         from lesion_agreement.data.splits.preparation import prepare_data
 
-        return prepare_data(self.data, self.test_sets, self.cache_dir, held_out_from, TASKS[self.task].need)
+        return prepare_data(
+            self.data,
+            self.test_sets,
+            self.cache_dir,
+            held_out_from,
+            TASKS[self.task].need,
+            folds=self.cross_validation,
+        )
 
     def select(self, data: "PreparedData") -> tuple["pd.DataFrame", dict[str, Level]]:
         """`data.images` with the column `selected`, and the settings that the choice adds to the run's."""

@@ -14,8 +14,7 @@ paper_lists: null # the folder of Less is More's lists, which then give the spli
 
 target: random # random (an annotator, drawn anew each time) | majority | soft | staple
 weighting: none # none | kappa
-folds: null # the suspects command sets these two
-left_out_fold: null
+folds: null # the suspects command sets this
 
 # none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
 conditioning: none

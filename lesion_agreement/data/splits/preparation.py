@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +15,14 @@ from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.extra import usable_extra
+from lesion_agreement.data.splits.folds import cross_validation_parts
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.rare_classes import check_classes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
     NO_FILTERS,
+    OUT_OF_FOLD,
     TestSet,
     keep_apart,
     load_other,
@@ -54,11 +56,18 @@ class PreparedData:
     source_digest: str  # of the images that were split
     extra_name: str | None = None  # of data.extra
     inherited: Seen = field(default_factory=Seen)  # by the models that made some of the training images
+    folds: tuple["PreparedData", ...] = ()  # of a cross-validation; the other fields are then the first's
 
     @cached_property
     def digest(self) -> str:
-        """Of the training data and its split."""
-        return hashlib.sha256(" ".join([self.pool.digest, *self.images["split"]]).encode()).hexdigest()[:12]
+        """Of the training data and its split. The runs of a cross-validation share one, of all folds."""
+        contents = [fold.digest for fold in self.folds] or [self.pool.digest, *self.images["split"]]
+        return hashlib.sha256(" ".join(contents).encode()).hexdigest()[:12]
+
+    def changed(self, change: Callable[["PreparedData"], "PreparedData"]) -> "PreparedData":
+        """With `change` applied to each fold, if there are any."""
+        folds = tuple(map(change, self.folds))
+        return replace(folds[0], folds=folds) if folds else change(self)
 
     def with_training_images(self, dataset: Dataset, notes: Sequence[str] = ()) -> "PreparedData":
         """With further images to train on, under new ids. The caller has checked them for leaks."""
@@ -80,13 +89,14 @@ def prepare_data(
     need: Need = "masks",
     dataset: Dataset | None = None,
     hold_out: bool | None = None,
+    folds: int | None = None,
 ) -> PreparedData:
     """Load, check and split the data, and keep it apart from the test sets.
 
     `held_out_from` has the source digests of earlier runs that held a part out for lack of a test set.
     That part stays held out when a test set is added, so that they need no new training.
     `dataset` is `data.root` without the filters on masks, if the caller has loaded it. `hold_out`
-    repeats an earlier run's choice of whether to draw a holdout.
+    repeats an earlier run's choice of whether to draw a holdout. `folds` asks for a cross-validation.
     """
     if not settings.root:
         log.info("No data.root: using synthetic demo lesions, %s.", _DEMO_TRUTH[need])
@@ -106,34 +116,51 @@ def prepare_data(
     }
 
     if hold_out is None:
-        hold_out = _needs_holdout(settings, bool(tests), source.digest in held_out_from)
+        hold_out = _needs_holdout(
+            settings, bool(tests or folds), source.digest in held_out_from and not folds
+        )
     # A test image can link two training images, and the split must not depend on the test sets.
     graph = CaseGraph([source])
     cases = graph.cases
     parts = split_images(source.images, cases, settings, hold_out, by_class=bool(source.classes))
     if need == "maps":
         parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
+    if folds:  # even a validation part that the data names is tested
+        parts[parts == "validation"] = "train"
     if tests:
         graph = CaseGraph([source, *(test.dataset for test in tests.values())])
     keep, tests, notes = keep_apart(source, parts, graph, tests, settings.overlap)
 
-    part_of = pd.Series(parts[keep], source.images["image_id"][keep])
     chosen = (
         dataset
         if settings == unfiltered or dataset.masks.empty
         else load_dataset(settings, cache_dir, need, roots)
     )
-    pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
-    images = _image_table(pool, pool.images["image_id"].map(part_of))
-    if lacking := {"train", "validation"} - set(images["split"]):
-        raise UserError(f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}.")
-    data = PreparedData(pool, images, tests, notes_on(dataset) + notes, source.digest)
-    if settings.extra:
-        data = _with_extra(data, settings, cache_dir, need, roots)
-    if need == "labels":
-        check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in tests.items()})
-    _log_counts(data)
-    return data
+    extra = (
+        load_other("data.extra", settings.extra, settings, cache_dir, need, roots) if settings.extra else None
+    )
+
+    def divided(parts: np.ndarray) -> PreparedData:
+        tested = parts == OUT_OF_FOLD
+        part_of = pd.Series(parts, source.images["image_id"])[keep & ~tested]
+        pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
+        images = _image_table(pool, pool.images["image_id"].map(part_of))
+        if lacking := {"train", "validation"} - set(images["split"]):
+            raise UserError(
+                f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}."
+            )
+        own = ({OUT_OF_FOLD: TestSet(source.subset(tested), [])} if folds else {}) | tests
+        data = PreparedData(pool, images, own, notes_on(dataset) + notes, source.digest)
+        data = _with_extra(data, extra) if extra else data
+        if need == "labels":
+            check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in own.items()})
+        _log_counts(data)
+        return data
+
+    if not folds:
+        return divided(parts)
+    each = tuple(map(divided, cross_validation_parts(source, cases, parts, folds, settings)))
+    return replace(each[0], folds=each)
 
 
 def all_roots(settings: SplitDataSettings, test_roots: Mapping[str, Path | tuple[Path, ...]]) -> list[Path]:
@@ -178,11 +205,8 @@ def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
     return images[["image_id", "split", "n_masks", "kappa"]]
 
 
-def _with_extra(
-    data: PreparedData, settings: SplitDataSettings, cache_dir: Path, need: Need, roots: Sequence[Path]
-) -> PreparedData:
+def _with_extra(data: PreparedData, extra: Dataset) -> PreparedData:
     """Added after the split, which it therefore leaves alone."""
-    extra = load_other("data.extra", settings.extra, settings, cache_dir, need, roots)
     training = data.pool.subset((data.images["split"] == "train").to_numpy())
     usable, notes = usable_extra(extra, training, data.kept_from_training())
     data = data.with_training_images(usable, notes_on(extra) + notes)

@@ -18,6 +18,7 @@ from lesion_agreement.errors import UserError
 log = logging.getLogger(__name__)
 
 HOLDOUT = "holdout"
+OUT_OF_FOLD = "out_of_fold"
 OWN_TEST_SPLIT = "test"
 
 # These choose what is trained on. Applied to the split or to a test set, they would change what is scored.
@@ -52,7 +53,7 @@ def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, d
     is_test = (dataset.images["split"] == "test").to_numpy()
     if is_test.all():
         raise UserError(f"All of {dataset.name} is marked as test data. Give it as +test_sets.NAME=DIR.")
-    for name in {HOLDOUT, *([OWN_TEST_SPLIT] if is_test.any() else [])} & set(given):
+    for name in {HOLDOUT, OUT_OF_FOLD, *([OWN_TEST_SPLIT] if is_test.any() else [])} & set(given):
         raise UserError(f"The name test_sets.{name} is taken by a part of the data itself. Choose another.")
     if not is_test.any():
         return dataset, {}

@@ -20,7 +20,7 @@ from lesion_agreement.data.splits.fingerprints import FILE, NAME, Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings, shuffle_key
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.data.splits.test_sets import HOLDOUT, OWN_TEST_SPLIT
+from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD, OWN_TEST_SPLIT
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import read_table
@@ -184,6 +184,10 @@ def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitD
     ]
     if any(offer.mask_leaks for offer in offers):
         lines.append("Predict the masks again, with a model that was trained and validated without these.")
+    if OUT_OF_FOLD in data.test_sets:
+        return "\n".join(
+            [*lines, "cross_validation tests every image, so the generator must learn from other data."]
+        )
     study = f"outputs/generator-split{settings.split_seed}-fold{settings.fold}"
     keys = _keys(settings, SplitDataSettings.model_fields.keys() - _SIZES)
     tests = [name for name in data.test_sets if settings.root and name not in (HOLDOUT, OWN_TEST_SPLIT)]
