@@ -87,4 +87,5 @@ paper: install
 
 paper-ima: install
 	$(RUN).download dataset=imapp output_dir="$(IMA)" $(DOWNLOAD_ARGS)
-	$(MAKE) paper DATA="$(IMA)/multi.csv" ISIC="$(IMA)/test.csv" ARGS="data.overlap=drop_from_test $(ARGS)"
+	$(MAKE) paper DATA="$(IMA)/multi.csv" ISIC="$(IMA)/test.csv" \
+		ARGS="data.overlap=drop_from_test data.lesion_color=white $(ARGS)"

@@ -37,7 +37,7 @@ def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd
         raise UserError("No true mask is usable:" + _lines(skipped))
     table = table[table["look"].notna()]
     files = table[(table["role"] == "predictions") & (table["region"] == "")]
-    invert, refusals = masks_to_invert(files, settings.data.lesion_color)
+    invert, refusals = masks_to_invert(files, settings.data.lesion_color, of_attributes="attribute" in truth)
     scored = set(table["image_id"])
     bad = {problem for problem in unfound if problem.path in scored} | problems_in(table, "bad_prediction")
     if bad:

@@ -116,3 +116,10 @@ def test_the_six_real_images(shared_data, load):
     images = load(shared_data / "isic_attributes").images
     assert list(known(images).values()) == [["pigment_network"]] * 6
     assert images["superpixels"].ne("").all()
+
+
+def test_an_attribute_around_the_centre_is_not_inverted(root, load):
+    write_masks(root, *(f"img00{at}_attribute_{name}" for at in range(3) for name in ("streaks", "globules")))
+    Image.fromarray(~disk(30, 30, 25)).save(root / "img000_attribute_pigment_network.png")
+    for color in None, "black":
+        assert not load(root, lesion_color=color).images["pigment_network_inverted"].any()

@@ -45,6 +45,6 @@ def check_attribute_files(
     masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split"])
     masks = masks.assign(**{name: found.facts[name] for name in Appearance._fields})
     masks = masks[masks["kind"] != SUPERPIXELS].drop(index=list(found.problems), errors="ignore")
-    invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"])
+    invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"], of_attributes=True)
     report_problems((), refusals, settings.skip_bad_files)
     return list(found.problems.values()), set(masks["mask"][invert])

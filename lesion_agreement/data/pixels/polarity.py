@@ -19,6 +19,7 @@ Flags = NDArray[np.bool_]
 
 JPEG_BLACK = 8  # coarse quantisation lifts black up to here
 _WHITES = 1, 255, 65535
+_RIMS = 0.25  # of attribute masks may surround the centre, as globules on a large lesion's rim do
 _SAME_LEVEL = 0.04  # of the contrast: how far compression moves a level
 
 
@@ -62,6 +63,7 @@ def masks_to_invert(
     key: str = "data.lesion_color",
     sets: Sequence[str] = ("root", "annotator", "split"),
     one_by_one: bool = True,
+    of_attributes: bool = False,
 ) -> tuple[Flags, list[str]]:
     """The masks whose own file was read the wrong way round, and a refusal for each doubt that is left.
 
@@ -69,13 +71,15 @@ def masks_to_invert(
     settles every doubt. With `one_by_one` a mask that plainly shows its lesion is believed; without it, only
     the majority of its set is.
     """
-    facts = masks[list(Appearance._fields)].to_numpy(float)
+    facts = masks[list(Appearance._fields)].to_numpy(float, copy=True)
     _, skin, lesion, _ = facts.T
     paths, blank = masks["mask"].to_numpy(), np.isnan(skin) != np.isnan(lesion)
     members = list(masks.groupby(list(sets)).indices.values())
     invert, doubts = np.zeros(len(masks), bool), []
     for whole in members:
         at = whole[~blank[whole]]
+        if of_attributes and (facts[at, 0] < 0).sum() < _RIMS * np.count_nonzero(facts[at, 0]):
+            facts[at, 0] = facts[at, 0].clip(0)
         invert[at] = _wrong_way_round(facts[at], color, one_by_one)
         doubts += [(at[found], doubt) for found, doubt in _doubts(facts[at], invert[at], key, one_by_one)]
 
