@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import time
@@ -22,6 +23,7 @@ from lesion_agreement.training.run_settings import RunSettings, settings_of
 
 log = logging.getLogger(__name__)
 
+KILLED = "Its process was killed, by a user or for lack of memory."
 _LONGEST_GRACE_SECONDS = 600
 _prepared: dict[str, PreparedData] = {}
 
@@ -83,9 +85,12 @@ def run_job(config: DictConfig) -> Outcome:
         crowded = isinstance(error, MemoryError | RuntimeError)
         return Outcome(error=f"{type(error).__name__}: {error}", may_pass_alone=crowded)
     except SystemExit as stop:
-        # Lightning stops at SIGTERM, with which a pre-emption begins. submitit requeues at a later signal.
-        if stop.code == 128 + signal.SIGTERM and "SUBMITIT_FOLDER" in os.environ:
-            time.sleep(_LONGEST_GRACE_SECONDS)
+        terminated = stop.code == 128 + signal.SIGTERM
+        if terminated and "SUBMITIT_FOLDER" in os.environ:
+            time.sleep(_LONGEST_GRACE_SECONDS)  # pre-empted: submitit requeues at a later signal
+        elif terminated and multiprocessing.parent_process():  # joblib would end the whole sweep
+            log.error("  FAILED: %s", KILLED)
+            return Outcome(error=KILLED)
         raise
     finally:
         gc.collect()  # a trainer and its module refer to each other

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hydra.plugins.launcher import Launcher
 
-from lesion_agreement.cli.job import Job, Outcome
+from lesion_agreement.cli.job import KILLED, Job, Outcome
 from lesion_agreement.cli.watch import reporting_progress, time_left, wait_until_idle
 from lesion_agreement.cli.worker import start_worker
 from lesion_agreement.errors import UserError
@@ -77,8 +77,8 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
                 try:
                     outcomes |= launch([job], 1)
                 except BrokenExecutor:
-                    outcomes[job] = Outcome(error="Its process was killed, perhaps for lack of memory.")
-                    log.error("[%s] FAILED: %s", job.label, outcomes[job].error)
+                    outcomes[job] = Outcome(error=KILLED)
+                    log.error("[%s] FAILED: %s", job.label, KILLED)
     return outcomes
 
 

@@ -7,7 +7,6 @@ import time
 
 import psutil
 
-EPOCHS = 40
 _PATIENCE_SECONDS = 300
 
 
@@ -49,5 +48,7 @@ class Sweep:
 
 
 def assert_whole(run):
-    assert run.read_table("metrics")["epoch"].tolist() == list(range(EPOCHS))
+    assert run.read_table("metrics")["epoch"].tolist() == list(
+        range(run.read_record().settings["trainer.max_epochs"])
+    )
     assert run.read_record().test_sets

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from lesion_agreement.study.run_folder import run_folders
-from tests.cli.processes import EPOCHS, assert_whole
+from tests.cli.processes import assert_whole
 
 
 def test_runs_side_by_side_equal_those_in_turn_and_a_failure_shows_at_once(launch, train, tmp_path, request):
@@ -56,7 +56,7 @@ def test_a_stopped_sweep_leaves_no_process(launch, stop):
 
 @pytest.mark.slow
 def test_a_run_whose_worker_is_killed_again_and_again_is_the_only_one_lost(launch):
-    sweep = launch("seed=0,1,2", "jobs=2", f"trainer.max_epochs={EPOCHS}")
+    sweep = launch("seed=0,1,2", "jobs=2", "trainer.max_epochs=60")
     sweep.wait_for_an_epoch(runs=2)
     doomed = run_folders(sweep.study)[0]
     sweep.owner_of(doomed).kill()
@@ -67,3 +67,14 @@ def test_a_run_whose_worker_is_killed_again_and_again_is_the_only_one_lost(launc
     _, second, third = run_folders(sweep.study)
     assert_whole(second)
     assert_whole(third)
+
+
+@pytest.mark.slow
+def test_a_terminated_worker_loses_only_its_run(launch):
+    sweep = launch("seed=0,1", "jobs=2", "trainer.max_epochs=60")
+    sweep.wait_for_an_epoch()
+    doomed = next(run for run in run_folders(sweep.study) if run.last_checkpoint.exists())
+    sweep.owner_of(doomed).terminate()
+    assert sweep.wait() == 1
+    assert "1 of 2 runs failed" in sweep.output
+    assert_whole(*(run for run in run_folders(sweep.study) if run != doomed))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lesion_agreement.study.run_folder import run_folders
-from tests.cli.processes import EPOCHS, assert_whole
+from tests.cli.processes import assert_whole
 
 pytestmark = [
     pytest.mark.cluster,
@@ -44,7 +44,7 @@ TIME_OUT = [
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("cause", [PREEMPTION, TIME_OUT], ids=["preemption", "time_out"])
 def test_slurm_requeues_a_stopped_job_which_resumes(launch, cause, workers):
-    sweep = launch(*SLURM, f"trainer.max_epochs={EPOCHS}", f"data.num_workers={workers}")
+    sweep = launch(*SLURM, "trainer.max_epochs=60", f"data.num_workers={workers}")
     sweep.wait_for_an_epoch()
     subprocess.run(cause, check=True, timeout=300)
     assert sweep.wait() == 0, sweep.output + sweep.job_logs
@@ -59,7 +59,7 @@ def test_a_running_ray_cluster_retries_a_killed_worker_which_resumes(launch, les
     subprocess.run([ray, "start", "--head", "--include-dashboard=false", "--disable-usage-stats"], check=True)
     try:
         sweep = launch(
-            *RAY, "hydra.launcher.ray.init.address=auto", "data.root=relative", f"trainer.max_epochs={EPOCHS}"
+            *RAY, "hydra.launcher.ray.init.address=auto", "data.root=relative", "trainer.max_epochs=60"
         )
         sweep.wait_for_an_epoch()
         worker = subprocess.run(["pgrep", "-f", "^ray::.*_run_job"], capture_output=True, check=True)

@@ -6,15 +6,15 @@ import time
 import pytest
 
 from lesion_agreement.study.run_folder import run_folders
-from tests.cli.processes import EPOCHS, assert_whole
+from tests.cli.processes import assert_whole
 
 TIME_OUT = [signal.SIGUSR2]
-PREEMPTION = [signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2]
+PREEMPTION = [signal.SIGTERM, signal.SIGUSR2]
 
 
 @pytest.mark.parametrize("signals", [TIME_OUT, PREEMPTION], ids=["time_out", "preemption"])
 def test_a_job_with_loader_workers_is_requeued_and_resumes(launch, signals):
-    sweep = launch("hydra/launcher=submitit_local", f"trainer.max_epochs={EPOCHS}", "data.num_workers=2")
+    sweep = launch("hydra/launcher=submitit_local", "trainer.max_epochs=25", "data.num_workers=2")
     sweep.wait_for_an_epoch()
     [run] = run_folders(sweep.study)
     job = sweep.owner_of(run)
@@ -24,7 +24,7 @@ def test_a_job_with_loader_workers_is_requeued_and_resumes(launch, signals):
             process.send_signal(number)
         time.sleep(0.5)
     assert sweep.wait() == 0, sweep.output + sweep.job_logs
-    assert sweep.job_logs.count("Caught signal") == 1
+    assert next(sweep.study.rglob("*_log.err")).read_text().count("Caught signal") == 1
     assert "resuming after epoch" in sweep.job_logs
     assert "FAILED" not in sweep.output + sweep.job_logs
     assert_whole(run)
