@@ -2,12 +2,15 @@
 
 import textwrap
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import Settings
 from lesion_agreement.tasks import Direction, TaskName
+
+if TYPE_CHECKING:
+    from lesion_agreement.study.analysis import Analysis
 
 OUTPUTS = Path("outputs")
 
@@ -23,11 +26,11 @@ class AnalyzeSettings(Settings):
     output_dir: Path | None = None
 
 
-def main(settings: AnalyzeSettings) -> None:
+def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
+    """Returns the statistics, and the page that reports them."""
     # These take seconds to import, which --help need not wait for.
     from lesion_agreement.reports.study import write_report
-    from lesion_agreement.study.analysis import analyze
-    from lesion_agreement.study.findings import cautions, findings
+    from lesion_agreement.study.analysis import analyze as statistics
     from lesion_agreement.study.imported import load_table
     from lesion_agreement.study.results import load_study, only_study
 
@@ -45,8 +48,14 @@ def main(settings: AnalyzeSettings) -> None:
         if results.shares_folder:  # one task's analysis must not replace another's
             folder /= results.task
 
-    analysis = analyze(results, settings.replicates)
-    report = write_report(analysis, settings.output_dir or folder, source=settings.results)
+    analysis = statistics(results, settings.replicates)
+    return analysis, write_report(analysis, settings.output_dir or folder, source=settings.results)
+
+
+def main(settings: AnalyzeSettings) -> None:
+    from lesion_agreement.study.findings import cautions, findings
+
+    analysis, report = analyze(settings)
     _print_section("Findings", findings(analysis))
     _print_section("Limits", cautions(analysis))
     print(f"Report: {report}")

@@ -24,7 +24,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
         raise UserError("Give the truth as data.root=DIR_OR_TABLE.")
     from lesion_agreement.io.outputs import Outputs
 
-    folder = (settings.output_dir or _default_folder(settings)).expanduser()
+    folder = output_folder(settings)
     outputs = Outputs(folder, "evaluate", ["scores.csv", "summary.json"], paths_in(settings))
     outputs.check()
     evaluation = _measure(settings)
@@ -57,8 +57,11 @@ def _apart(settings: EvaluateSettings) -> EvaluateSettings:
     return settings.model_copy(update={"data": data})
 
 
-def _default_folder(settings: EvaluateSettings) -> Path:
+def output_folder(settings: EvaluateSettings) -> Path:
     from lesion_agreement.data.dataset import data_name
+
+    if settings.output_dir:
+        return settings.output_dir.expanduser()
 
     def name(path: Path) -> str:  # every model's table is called predictions.csv
         return data_name((path.parent if path.name == "predictions.csv" else path,))

@@ -3,17 +3,21 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.prediction_settings import PredictSettings
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 log = logging.getLogger(__name__)
 
 
-def predict(settings: PredictSettings) -> None:
-    """Raises `UserError` if an image could not be read, after all the others are written."""
+def predict(settings: PredictSettings) -> "pd.DataFrame":
+    """Returns a row per image. Raises `UserError` for an unreadable one, after the others are written."""
     from lesion_agreement.data.image_list import list_images
 
     if not settings.images and not settings.onnx:
@@ -24,7 +28,7 @@ def predict(settings: PredictSettings) -> None:
     settings.refuse_unused(task, prediction.KEYS)
     for checkpoint in checkpoints:
         log.info("Model: %s", checkpoint)
-    prediction.predict(settings, images, checkpoints)
+    return prediction.predict(settings, images, checkpoints)
 
 
 def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:

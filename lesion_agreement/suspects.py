@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
-from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments, quoted
 from lesion_agreement.cli.command import checked, run_hydra, short_errors
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import paths_in
-from lesion_agreement.train import with_recipe
+from lesion_agreement.train import train, with_recipe
 
 if TYPE_CHECKING:
     from lesion_agreement.io.outputs import Outputs
@@ -35,22 +33,17 @@ _FIXED = {
 
 def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings]"]]:
     """Train what is left of the folds for this command line. Returns their study, and no plans if dry."""
-    Plugins.instance().register(StudySweeper)
     arguments, settings = _compose(Arguments.parse(words))
-    from lesion_agreement.cli.job import prepared_once, run_job
-    from lesion_agreement.cli.sweep import study_folder
-    from lesion_agreement.training.plan import plan_run
+    from lesion_agreement.cli.sweep import collecting_plans, study_folder
 
     assert settings.folds
     study = (settings.output_dir or study_folder([settings]) / "suspects").absolute()
     if not settings.dry_run:
         _outputs(study, settings).check()
     folds = f"folds={settings.folds}", f"output_dir={quoted(study)}"
-    run_hydra("train", Arguments(arguments.flags, (*arguments.overrides, *folds)), run_job)
-    if settings.dry_run:
-        return study, []
-    data = prepared_once(settings, study)
-    return study, [plan_run(fold, data, study) for fold in settings.each_fold()]
+    with collecting_plans() as plans:
+        train(Arguments(arguments.flags, (*arguments.overrides, *folds)))
+    return study, [] if settings.dry_run else plans
 
 
 def _outputs(study: Path, settings: "TrainSettings") -> "Outputs":

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from lesion_agreement.data.settings import Need
+from lesion_agreement.errors import UserError
 
 Direction = Literal["higher", "lower"]
 Part = Literal["settings", "training", "score_reader", "predictor", "evaluator"]
@@ -121,6 +122,12 @@ TASKS = {
         yardsticks=("data.size", "data.height", "model.encoder", "model.pretrained"),
     ),
 }
+
+
+def described(task: object) -> TaskDescription:
+    if str(task) not in TASKS:
+        raise UserError(f"task={task} is unknown. Choose from {', '.join(TASKS)}.")
+    return TASKS[str(task)]
 
 
 def task_with(part: Part) -> AfterValidator:

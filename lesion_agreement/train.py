@@ -43,14 +43,18 @@ def _run_job(config: DictConfig) -> object:
     return run_job(config)
 
 
-def _settings_types() -> list[type[Settings]]:
+def settings_types() -> list[type[Settings]]:
     return [task.load("settings") for task in TASKS.values()]
 
 
-def main() -> None:
+def train(arguments: Arguments) -> None:
     Plugins.instance().register(StudySweeper)  # Hydra's own search misses an editable install
-    with short_errors(_settings_types):
-        run_hydra("train", with_recipe(Arguments.parse(sys.argv[1:])), _run_job)
+    run_hydra("train", with_recipe(arguments), _run_job)
+
+
+def main() -> None:
+    with short_errors(settings_types):
+        train(Arguments.parse(sys.argv[1:]))
 
 
 if __name__ == "__main__":

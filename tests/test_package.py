@@ -76,8 +76,12 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
 
 
 def test_every_command_is_listed():
-    modules = (ROOT / "lesion_agreement").glob("*.py")
+    modules = (ROOT / "lesion_agreement").glob("[!_]*.py")
     assert {path.stem for path in modules if '__name__ == "__main__"' in path.read_text()} == set(COMMANDS)
+    listed = [
+        line.split()[0] for line in python("-m", "lesion_agreement").stdout.splitlines() if line[:2] == "  "
+    ]
+    assert sorted(listed) == sorted(COMMANDS)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

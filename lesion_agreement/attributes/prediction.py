@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from lesion_agreement.attributes.inference import Detector
 from lesion_agreement.data.attributes.files import ATTRIBUTES
@@ -35,7 +36,7 @@ _MASKS = tuple(f"{{}}_attribute_{name}.png" for name in ATTRIBUTES)
 _MAP = "{}_superpixels.png"
 
 
-def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> None:
+def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> pd.DataFrame:
     options = settings.model_dump(include={*KEYS})
     detector = Detector(checkpoints, choose_device(settings.accelerator), **options)
     if detector.never_predicted:
@@ -48,7 +49,7 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
     cache_dir = (settings.cache_dir or default_cache_dir()).expanduser()
     neighbours = _files_beside(images.values())
 
-    def write(image_id: str) -> None:
+    def write(image_id: str) -> tuple[object, ...]:
         path = Path(images[image_id])
         with opened(path) as file:
             geometry = Geometry(*file.size, orientation_of(file))
@@ -57,12 +58,14 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         superpixels = SuperpixelSource(
             str(path), file_digest(str(path)), *file.size, file=given, asked=detector.superpixels
         ).load(cache_dir)
-        for name, chosen in zip(_MASKS, detector(str(path), superpixels).T, strict=True):
+        found = detector(str(path), superpixels)
+        for name, chosen in zip(_MASKS, found.T, strict=True):
             levels = chosen * np.uint8(255)
             contents = (
                 png_bytes(levels[superpixels], geometry.orientation) if chosen.any() else _empty(geometry)
             )
             write_bytes(staging / name.format(image_id), contents)
+        return image_id, *map(np.any, found.T)
 
     with writing_predictions(outputs, "attributes", seen_by_all(checkpoints), images) as staging:
         written, failures = for_each_image(write, images)
@@ -71,6 +74,7 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
         *(len(written), outputs.folder, detector.min_superpixels),
     )
     report_unreadable(failures, len(images))
+    return pd.DataFrame(written, columns=["image_id", *ATTRIBUTES])
 
 
 def _files_beside(images: Iterable[str]) -> dict[Path, dict[str, str]]:

@@ -23,6 +23,9 @@ from lesion_agreement.process import environment
 from lesion_agreement.settings import Settings
 
 S = TypeVar("S", bound=Settings)
+SettingsTypes = Callable[[], Iterable[type[Settings]]]  # called only to suggest a key
+
+LOGGERS = ("lesion_agreement", "__main__")
 
 
 def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) -> None:
@@ -41,7 +44,6 @@ def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], obje
     # Searching the libraries' objects for garbage, during imports and at exit, takes a fifth of a short run.
     threshold = gc.get_threshold()
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
     # An OpenMP thread that waits by spinning takes the core from the one it waits for, if cores are scarce.
     waiting = {} if {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys() else {"GOMP_SPINCOUNT": "1000"}
@@ -56,8 +58,8 @@ def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], obje
 def log_to_console(line: str = "%(asctime)s %(message)s") -> None:
     """Show this package's progress, and other packages' warnings."""
     logging.basicConfig(format=line, datefmt="%H:%M:%S", stream=sys.stdout)
-    for name in ("lesion_agreement", "__main__"):
-        logging.getLogger(name).setLevel(logging.INFO)
+    for logger in map(logging.getLogger, LOGGERS):
+        logger.setLevel(logger.level or logging.INFO)
 
 
 def checked(settings_type: type[S], config: DictConfig) -> S:
@@ -71,15 +73,26 @@ def checked(settings_type: type[S], config: DictConfig) -> S:
 
 
 @contextmanager
-def short_errors(settings_types: Callable[[], Iterable[type[Settings]]]) -> Iterator[None]:
-    """Turn what the user can fix into a message and a non-zero exit."""
+def user_errors(settings_types: SettingsTypes) -> Iterator[None]:
+    """Raise whatever the user can fix as a `UserError`."""
     try:
         with environment(HYDRA_FULL_ERROR="1"):  # Hydra then raises, where it would print and exit
             yield
-    except (UserError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    except OSError as error:
+        raise UserError(str(error)) from error
     except (HydraException, OmegaConfBaseException) as error:
-        sys.exit(f"Error: {_hydra_message(error, settings_types())}")
+        raise UserError(_hydra_message(error, settings_types())) from None
+
+
+@contextmanager
+def short_errors(settings_types: SettingsTypes) -> Iterator[None]:
+    """Turn what the user can fix into a message and a non-zero exit."""
+    atexit.register(gc.freeze)  # see `run_hydra`
+    try:
+        with user_errors(settings_types):
+            yield
+    except UserError as error:
+        sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

@@ -2,7 +2,9 @@
 
 import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +27,19 @@ from lesion_agreement.training.run_settings import RunSettings
 
 log = logging.getLogger(__name__)
 
+_collected: ContextVar[list[RunPlan]] = ContextVar("collected")
+
+
+@contextmanager
+def collecting_plans() -> Iterator[list[RunPlan]]:
+    """The runs of the sweep within the block. Hydra returns nothing from its sweeper."""
+    token = _collected.set([])
+    try:
+        yield _collected.get()
+    finally:
+        _collected.reset(token)
+        forget_prepared_data()
+
 
 def run_sweep(
     grid: Sequence[Sequence[str]],
@@ -44,6 +59,7 @@ def run_sweep(
             all_settings.append(settings)
     study = study_folder(all_settings)
     jobs = _distinct_jobs(grid, all_settings, study)
+    _collected.get([]).extend(job.plan for job in jobs)
     work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
     left = [job for job in jobs if work[job.plan.folder.name]]
     log.info("Study %s: %d runs, %d done, %d left.", study, len(jobs), len(jobs) - len(left), len(left))

@@ -18,7 +18,7 @@ from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.spreadsheets import escape_cell
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.device import choose_device
@@ -39,7 +39,7 @@ KEYS = ("replicas", "seed")
 _TABLE = "predictions.csv"
 
 
-def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> None:
+def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> pd.DataFrame:
     """`checkpoints` are averaged, unless they are one `ensemble.json`."""
     if (settings.replicas or 0) > MAX_REPLICAS:
         raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
@@ -73,13 +73,14 @@ def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: l
 
     with writing_predictions(outputs, "diagnosis", seen, images) as staging:
         if len(failures) < len(paths):
-            table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=[*map(escape_cell, classes)])
-            table.insert(0, "image", [*map(escape_cell, images)], allow_duplicates=True)
-            table.drop(index=list(failures)).to_csv(staging / _TABLE, index=False, errors="replace")
+            table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=classes)
+            table.insert(0, "image", list(images), allow_duplicates=True)
+            write_csv(table.drop(index=list(failures)), staging / _TABLE)
     if len(failures) < len(paths):
         log.info("Wrote %d rows to %s.", len(paths) - len(failures), outputs.folder / _TABLE)
         log.info("They are for research, not for diagnosing patients.")
     report_unreadable([failures[row] for row in sorted(failures)], len(paths))
+    return table
 
 
 def _seen_by_combiner(path: Path) -> Seen:

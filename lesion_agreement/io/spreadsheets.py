@@ -40,7 +40,7 @@ def read_csv(path: Path, text_columns: Collection[str] = ()) -> pd.DataFrame:
 
 def _map_text(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
     changed = table.copy()
-    for name, column in table.items():
+    for position, (_, column) in enumerate(table.items()):  # a user's names may repeat one of ours
         if not is_numeric_dtype(column):
-            changed[name] = column.map(change)
+            changed.isetitem(position, column.map(change))
     return changed.rename(columns=change)

@@ -10,7 +10,9 @@ import pandas as pd
 from markupsafe import Markup
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.io.spreadsheets import read_csv, write_csv
+
+__all__ = ["Formats", "html_table", "latex_table", "read_csv", "save_table"]
 
 # Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
 Formats = Mapping[str, str | Callable[[Any], str]]

@@ -68,21 +68,20 @@ class Outcome(NamedTuple):
     failures: list[Problem]
 
 
-def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> None:
+def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> pd.DataFrame:
     predictor = load_predictor(checkpoints, **settings.model_dump(include={*_OF_THE_MASK, "accelerator"}))
     if settings.onnx:
         onnx_outputs(predictor, settings.onnx)  # a stop must come before the masks are written
-    failures = _predict_masks(predictor, settings, images) if images else []
+    lesions, failures = _predict_masks(predictor, settings, images) if images else ([], [])
     if settings.onnx:
         log.info("Exporting to ONNX.")
         difference = export_onnx(predictor, settings.onnx)
         log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", settings.onnx, difference)
     report_unreadable(failures, len(images))
+    return pd.DataFrame(lesions, columns=Lesion._fields)
 
 
-def _predict_masks(
-    predictor: Predictor, settings: PredictSettings, images: Mapping[str, str]
-) -> list[Problem]:
+def _predict_masks(predictor: Predictor, settings: PredictSettings, images: Mapping[str, str]) -> Outcome:
     folder = settings.output_folder()
     lesions, failures = write_predictions(
         predictor, images, folder, **settings.model_dump(include={*_EXTRAS})
@@ -94,7 +93,7 @@ def _predict_masks(
         log.info("With flips=true or several checkpoints, %s ranks them for checking.", _DOUBT)
     if empty := [lesion.image_id for lesion in lesions if not lesion.area_px]:
         log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
-    return failures
+    return Outcome(lesions, failures)
 
 
 def write_predictions(

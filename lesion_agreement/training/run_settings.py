@@ -9,11 +9,10 @@ from pydantic import Field, StringConstraints, model_validator
 
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.settings import Settings
 from lesion_agreement.study.run_folder import Level
-from lesion_agreement.tasks import TASKS, TaskName
+from lesion_agreement.tasks import TASKS, TaskName, described
 from lesion_agreement.training.settings import Jobs, OptimizerSettings, TrainerSettings
 
 if TYPE_CHECKING:
@@ -144,9 +143,7 @@ class RunSettings(Settings):
 
 
 def settings_of(task: object) -> type[RunSettings]:
-    if str(task) not in TASKS:
-        raise UserError(f"task={task} is unknown. Choose from {', '.join(TASKS)}.")
-    return TASKS[str(task)].load("settings")
+    return described(task).load("settings")
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Level]]:

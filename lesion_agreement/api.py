@@ -1,0 +1,174 @@
+"""The commands as functions, and the functions on masks. Each loads what it needs when it is first used.
+
+The commands' keys are given as on the command line: `train("data.root=my_data", "seed=0,1,2")`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from lesion_agreement.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lesion_agreement.data.dataset import Dataset
+    from lesion_agreement.masks.agreement import cohens_kappa, mean_pairwise_kappa
+    from lesion_agreement.masks.boundary import surface_distances
+    from lesion_agreement.masks.cleanup import fill_holes, largest_component
+    from lesion_agreement.masks.conditioning import condition
+    from lesion_agreement.masks.consensus import majority, soft_mean, staple
+    from lesion_agreement.masks.overlap import confusion_counts
+    from lesion_agreement.masks.shape import longest_diameter, tortuosity
+    from lesion_agreement.segmentation.inference import load_predictor
+
+__all__ = [
+    "Audit", "Predictions", "Report", "Scores", "Study", "UserError", "analyze", "audit", "cohens_kappa",
+    "condition", "confusion_counts", "evaluate", "fill_holes", "largest_component", "load_dataset",
+    "load_predictor", "longest_diameter", "majority", "mean_pairwise_kappa", "predict", "soft_mean", "staple",
+    "surface_distances", "tortuosity", "train",
+]  # fmt: skip
+_DEFINED_IN = {
+    "masks.agreement": ("cohens_kappa", "mean_pairwise_kappa"),
+    "masks.boundary": ("surface_distances",),
+    "masks.cleanup": ("fill_holes", "largest_component"),
+    "masks.conditioning": ("condition",),
+    "masks.consensus": ("majority", "soft_mean", "staple"),
+    "masks.overlap": ("confusion_counts",),
+    "masks.shape": ("longest_diameter", "tortuosity"),
+    "segmentation.inference": ("load_predictor",),
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+    runs: pd.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Audit:
+    folder: Path
+    agreement: pd.DataFrame = field(repr=False)
+    worklist: pd.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Report:
+    folder: Path
+    findings: list[str]
+    limits: list[str]
+    results: pd.DataFrame = field(repr=False)
+    anova: pd.DataFrame = field(repr=False)
+    contrasts: pd.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    folder: Path
+    table: pd.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Scores:
+    folder: Path
+    summary: dict[str, Any] = field(repr=False)
+    table: pd.DataFrame = field(repr=False)
+
+
+def train(*keys: str) -> Study:
+    """Train and score what is left of a run or a sweep."""
+    import pandas as pd
+
+    from lesion_agreement import train as command
+    from lesion_agreement.cli.call import as_call
+    from lesion_agreement.cli.sweep import collecting_plans
+
+    with as_call(keys, command.settings_types) as arguments, collecting_plans() as plans:
+        command.train(arguments)
+    runs = [
+        {"run": plan.folder.name, "folder": plan.folder.path, "work_left": plan.work_left()}
+        | plan.record().model_dump(include={"n_train", "n_validation", "best_epoch", "val_score"})
+        | plan.new_record.data_settings
+        | plan.new_record.settings
+        for plan in plans
+    ]
+    return Study(plans[0].folder.path.parents[1], pd.DataFrame(runs))
+
+
+def audit(*keys: str) -> Audit:
+    """Measure the annotators' agreement, and write the report."""
+    from lesion_agreement import audit as command
+    from lesion_agreement.cli.call import settings_of_call
+
+    with settings_of_call("audit", command.AuditSettings, keys) as settings:
+        folder = command.audit(settings).absolute()
+    return Audit(folder, _table(folder / "agreement.csv"), _table(folder / "worklist.csv"))
+
+
+def analyze(*keys: str) -> Report:
+    """Work out the statistics of a study or a table, and write the report."""
+    from lesion_agreement import analyze as command
+    from lesion_agreement.cli.call import settings_of_call
+    from lesion_agreement.study.findings import cautions, findings
+
+    with settings_of_call("analyze", command.AnalyzeSettings, keys) as settings:
+        analysis, page = command.analyze(settings)
+    tables = analysis.results.table, analysis.anova, analysis.contrasts
+    return Report(page.parent.absolute(), findings(analysis), cautions(analysis), *tables)
+
+
+def predict(*keys: str) -> Predictions:
+    """Write the masks, attributes or diagnoses of some images."""
+    from lesion_agreement import predict as command
+    from lesion_agreement.cli.call import settings_of_call
+    from lesion_agreement.training.prediction_settings import PredictSettings
+
+    with settings_of_call("predict", PredictSettings, keys) as settings:
+        table = command.predict(settings)
+    folder = settings.onnx.parent if settings.onnx and not settings.images else settings.output_folder()
+    return Predictions(folder.absolute(), table)
+
+
+def evaluate(*keys: str) -> Scores:
+    """Score predictions against the truth."""
+    from lesion_agreement import evaluate as command
+    from lesion_agreement.cli.call import settings_of_call
+    from lesion_agreement.scoring.settings import EvaluateSettings
+
+    with settings_of_call("evaluate", EvaluateSettings, keys) as settings:
+        summary, folder = command.evaluate(settings), command.output_folder(settings).absolute()
+    return Scores(folder, summary, _table(folder / "scores.csv"))
+
+
+def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
+    """Find, check and cache what `task` reads. The keys are `data.*` and `cache_dir`."""
+    from lesion_agreement.audit import AuditSettings
+    from lesion_agreement.cli.call import settings_of_call
+    from lesion_agreement.data import dataset, demo
+    from lesion_agreement.tasks import described
+
+    with settings_of_call("audit", AuditSettings, keys) as settings:
+        need = described(task).need
+        root = settings.data.root or (demo.demo_data(settings.cache_dir, need).root,)
+        return dataset.load_dataset(settings.data.model_copy(update={"root": root}), settings.cache_dir, need)
+
+
+def _table(path: Path) -> pd.DataFrame:
+    from lesion_agreement.io.spreadsheets import read_csv
+
+    return read_csv(path, text_columns=["image_id", "group", "label", "annotator"])
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _DEFINED_IN.items():
+        if name in names:
+            return resolve_name(f"lesion_agreement.{module}:{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
