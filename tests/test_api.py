@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from hydra import compose, initialize_config_dir, version
 from hydra.core.hydra_config import HydraConfig
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 from PIL import Image
 
 from lesion_agreement import api
@@ -110,6 +112,26 @@ def test_ctrl_c_interrupts_a_training_and_does_not_exit(tiny, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         api.train(*tiny)
     assert process_state() == before
+
+
+@pytest.mark.slow
+def test_workers_of_a_second_call_in_a_kernel_read_the_changed_data(tiny, tmp_path):
+    cell = f"""
+write_lesions(Path("data"), 12, seed=next(seeds))
+study = api.train(*{tiny}, "data.root=data", "cross_validation=2", "jobs=2")
+assert list(study.runs["work_left"].isna()) == [True, True]
+"""
+    start = f"""
+import sys
+from pathlib import Path
+sys.path.append({str(Path(__file__).parents[1])!r})
+from lesion_agreement import api
+from tests.lesions import write_lesions
+seeds = iter(range(2))
+"""
+    notebook = new_notebook(cells=[new_code_cell(code) for code in (start, cell, cell)])
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    assert len(list(tmp_path.glob("study/runs/*/counts.csv"))) == 4
 
 
 def test_importing_it_loads_nothing_slow():

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from lesion_agreement import api
 from lesion_agreement.data.demo import folders
 from tests.annotated_lesions import write_annotated
+from tests.budgets import tiny_budget
 
 # The manual's placeholders, as folders of generated lesions. Those of one line hold the same lesions.
 SETS = (
@@ -46,6 +48,8 @@ def readers_folder(generated, tmp_path, shared_cache, monkeypatch):
         for each, lesions in zip(folders.ANNOTATED_SETS, (3, 1), strict=True)
     ]
     monkeypatch.setattr(folders, "ANNOTATED_SETS", annotated)
+    train = api.train
+    monkeypatch.setattr(api, "train", lambda *keys: train(*keys, *tiny_budget("segmentation"), "jobs=1"))
 
     import lesion_agreement.segmentation.task  # noqa: F401
 
