@@ -5,13 +5,14 @@ defaults:
 checkpoint: ???           # a best.ckpt, a run, a study of seeds or folds, or a list; several are averaged
 images: null              # a folder, an image, a manifest, or a list; masks among them are left alone
 output_dir: null          # by default outputs/predictions/<name of images>
-flips: false              # segmentation, like the next six: average over the four mirror images
+flips: false              # segmentation, like the next seven: average over the four mirror images
 fill_holes: false
 largest_component: false
 probabilities: false      # also write probabilities/<id>_probability.png
 overlays: false           # also write overlays/<id>_overlay.jpg
 measurements: false       # also write measurements.csv: area and longest diameter, in pixels
 onnx: null                # export the model to this file
+allow_import: null        # the module of your own network, whose code is then run; or a list
 replicas: null            # diagnosis, attributes: augmented views to average; by default as in training
 seed: 0                   # of those views
 min_superpixels: null     # attributes: fewer superpixels than this are erased; by default as in training

@@ -16,7 +16,9 @@ jobs: auto # runs at once on this machine
 seed: 0
 cross_validation: null # K: K runs that test each image once, as the test set out_of_fold
 left_out_fold: null # train only this one of them, counted from 0
+init: null # a run or its best.ckpt, whose weights this run starts from
 test_sets: {}
+callbacks: {} # Lightning's, as +callbacks.NAME._target_=CLASS
 
 model:
   pretrained: true
@@ -28,12 +30,12 @@ optimizer:
   encoder_lr_factor: null # a pretrained encoder learns at this share of optimizer.lr
   momentum: null # of SGD, or Adam's first beta; null: 0.9
 
-trainer:
+trainer: # +trainer.FLAG adds any other flag of Lightning's Trainer
   accelerator: auto # auto | cpu | gpu
   devices: 1
   precision: auto # auto | 32-true | bf16-mixed | 16-mixed
   compile: false
-  cuda_graphs: false # on a GPU, replay each step as one graph
+  cuda_graphs: false # on a GPU, compile with mode=reduce-overhead
   steps_per_epoch: null # null: one pass over the images
   patience: null # stop after this many epochs without a better validation score
 
@@ -56,8 +58,11 @@ hydra:
         attributes    pooled, patches                             recod_task2
         synthesis     pix2pixhd                                   recod_synthesis
 
+      Segmentation also has fpn, segformer and the other architectures of segmentation-models-pytorch,
+      and takes your own parts: +model._target_=MODULE.CLASS, +loss._target_, +augmentation._target_.
+
       Other groups:
         recipe        default, quick, paper, demo (the default without data.root); for segmentation also recod
         data          default, recod
-        logger        tensorboard
+        logger        tensorboard, mlflow
         launcher      slurm, ray

@@ -8,14 +8,15 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def environment(**variables: str) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
+    """Without arguments, it undoes whatever the block adds."""
+    before = dict(os.environ)
     os.environ.update(variables)
     try:
         yield
     finally:
-        for name in variables:
+        for name in list(variables or os.environ.keys() - before.keys()):
             os.environ.pop(name, None)
-        os.environ.update(before)
+        os.environ.update({name: before[name] for name in variables if name in before})
 
 
 @contextmanager

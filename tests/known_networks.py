@@ -25,7 +25,7 @@ def known_checkpoint(path, monkeypatch, **arguments):
     write_checkpoint(path, {"description": {"task": "segmentation"}, "arguments": arguments})
     monkeypatch.setattr(
         "lesion_agreement.segmentation.inference.load_network",
-        lambda file: Darkness(**torch.load(file)["arguments"]),
+        lambda file, _: Darkness(**torch.load(file)["arguments"]),
     )
     return path
 

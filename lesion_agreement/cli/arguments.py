@@ -14,7 +14,7 @@ from lesion_agreement.errors import UserError
 _OVERRIDE = re.compile(r"~.+|[^-=][^=]*=.*", re.DOTALL)
 _OUTPUT_PATH = re.compile(r"onnx|output_dir|cache_dir")
 _INPUT_PATH = re.compile(
-    r"checkpoint|images|data\.(root|extra|synthetic|label_map|images|masks|ignore|columns\.\w+)|"
+    r"checkpoint|init|images|data\.(root|extra|synthetic|label_map|images|masks|ignore|columns\.\w+)|"
     r"test_sets\.[^.]+|selection\.(ids|table)|"
     r"paper_lists|study|results|predictions|baseline|ids"
 )

@@ -110,7 +110,10 @@ def _hydra_message(error: Exception, settings_types: Iterable[type[Settings]]) -
     message = str(error).partition("Config search path:")[0].strip()
     if message.startswith("Could not override '") and "To append to your config" in message:
         key = message.split("'")[1]
-        if key.startswith(("test_sets.", "encoders.", "logger.", "where.")):
+        if (
+            key.startswith(("test_sets.", "encoders.", "logger.", "callbacks.", "where."))
+            or "_target_" in key
+        ):
             return f"{key} is added with a plus sign: +{key}=..."
         keys = [known for settings_type in settings_types for known in _keys(settings_type)]
         if key in keys:

@@ -56,7 +56,7 @@ def run_settings(config: DictConfig) -> RunSettings:
 def prepared_once(settings: RunSettings, study: Path) -> PreparedData:
     """The jobs of one command share their data, so that it is checked and logged once."""
     key = settings.model_dump_json(
-        include={"task", "data", "cross_validation", "test_sets", "cache_dir"}
+        include={"task", "data", "cross_validation", "test_sets", "init", "cache_dir"}
     ) + str(study)
     if key not in _prepared:
         _prepared[key] = prepare(settings, study)

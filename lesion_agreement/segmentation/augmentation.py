@@ -9,8 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment
 from lesion_agreement.segmentation.settings import Augmentation
+from lesion_agreement.settings import as_list
+from lesion_agreement.training.plugins import TARGET, Part, build
 
 with environment(NO_ALBUMENTATIONS_UPDATE="1"):  # its import otherwise asks the network for news
     import albumentations as A
@@ -78,9 +81,13 @@ def _standard() -> list[A.BasicTransform]:
 class Augmenter:
     """An epoch shows each image once in each of `n_views` views."""
 
-    def __init__(self, augmentation: Augmentation) -> None:
+    def __init__(self, augmentation: Augmentation | Part) -> None:
         views: Sequence[list[Any]] = [[]]
-        if augmentation == "paper":
+        if isinstance(augmentation, dict):
+            views = [list(as_list(build(augmentation)))]
+            if not all(isinstance(each, A.BasicTransform | A.BaseCompose) for each in views[0]):
+                raise UserError(f"{augmentation[TARGET]} must give albumentations' transforms.")
+        elif augmentation == "paper":
             views = [[], [Noise(p=1)], [Contrast(p=1)], [Colour(p=1)]]
         elif augmentation == "standard":
             views = [_standard()]
@@ -96,4 +103,9 @@ class Augmenter:
     def __call__(self, image: Pixels, mask: Pixels, view: int) -> tuple[Pixels, Pixels]:
         """image [S, S, 3], mask [S, S]. Its levels are moved and never blended."""
         augmented = self._views[view](image=image, mask=mask)
+        if (found := (augmented["image"].dtype, augmented["image"].shape)) != (image.dtype, image.shape):
+            raise UserError(
+                f"The augmentation must keep images uint8 {image.shape}, not {found[0]} {found[1]}. "
+                "The network does the normalising, and data.size sets the size."
+            )
         return augmented["image"], augmented["mask"]

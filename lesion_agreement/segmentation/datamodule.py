@@ -11,6 +11,7 @@ from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
+from lesion_agreement.training.plugins import Part
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
 
@@ -20,7 +21,7 @@ class SegmentationDataModule(BatchDataModule):
         training: Dataset,
         validation: Dataset,
         *,
-        augmentation: Augmentation = "standard",
+        augmentation: Augmentation | Part = "standard",
         conditioning: Conditioning = "none",
         target: Target = "random",
         weighting: Weighting = "none",
@@ -41,7 +42,7 @@ class TrainingBatches(TorchDataset[Batch]):
         self,
         data: Dataset,
         conditioning: Conditioning,
-        augmentation: Augmentation,
+        augmentation: Augmentation | Part,
         batch_size: int,
         seed: int,
         target: Target = "random",

@@ -1,6 +1,6 @@
 """Trained networks as one function from an image to its mask."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -126,12 +126,17 @@ def load_predictor(
     fill_holes: bool = False,
     largest_component: bool = False,
     accelerator: Accelerator = "auto",
+    allow_import: str | Collection[str] = (),
 ) -> Predictor:
-    """`checkpoint` is a file, a run, a study of replicates, or a list of these. Several are averaged."""
+    """`checkpoint` is a file, a run, a study of replicates, or a list of these. Several are averaged.
+
+    A user's own network is loaded only if `allow_import` names its module.
+    """
+    allowed = [allow_import] if isinstance(allow_import, str) else allow_import
     given = [checkpoint] if isinstance(checkpoint, str | PathLike) else checkpoint
     checkpoints = tuple(find_checkpoints([Path(path) for path in given]))
     device = choose_device(accelerator)
-    ensemble = Ensemble([_member(path) for path in checkpoints], flips).to(device).eval()
+    ensemble = Ensemble([_member(path, allowed) for path in checkpoints], flips).to(device).eval()
     return Predictor(ensemble, checkpoints, device, fill_holes, largest_component)
 
 
@@ -153,9 +158,9 @@ def _positive_part(logits: Logits, height: int, width: int) -> Mask:
     return mask
 
 
-def _member(checkpoint: Path) -> Segmenter:
+def _member(checkpoint: Path, allow_import: Collection[str]) -> Segmenter:
     try:
-        return load_network(checkpoint)
+        return load_network(checkpoint, allow_import)
     except (KeyError, TypeError, RuntimeError) as error:
         raise UserError(
             f"{checkpoint} holds no segmentation network that this release can load. Give a run's best.ckpt."

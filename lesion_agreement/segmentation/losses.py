@@ -1,12 +1,32 @@
 """Binary cross-entropy plus a soft Jaccard term."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lesion_agreement.segmentation.settings import JaccardTerm
+from lesion_agreement.errors import UserError
+from lesion_agreement.segmentation.settings import JaccardTerm, LossSettings
+from lesion_agreement.training.plugins import TARGET, build, located
 
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
+
+
+def build_loss(settings: LossSettings) -> Callable[..., Tensor]:
+    """A user's own is a class or a function. It is tried, so that a mistake shows before a sweep."""
+    if not (own := settings.own):
+        return partial(segmentation_loss, jaccard_weight=settings.jaccard_weight, jaccard=settings.jaccard)
+    make = partial(build, own, _partial_=not isinstance(located(own[TARGET]), type))
+    logits = torch.zeros(2, 1, 64, 64, requires_grad=True)
+    try:
+        make()(logits, torch.ones_like(logits).tril()).backward()
+    except Exception as error:  # the user's code may raise anything
+        raise UserError(
+            f"The loss {own[TARGET]} must turn logits and targets [B, 1, S, S] into one number ({error})."
+        ) from error
+    return make()
 
 
 def segmentation_loss(

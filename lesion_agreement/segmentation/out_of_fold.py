@@ -20,6 +20,7 @@ from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.suspect_table import FORMAT_VERSION, mask_digests
 from lesion_agreement.training.plan import RunPlan
+from lesion_agreement.training.plugins import modules_of
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +105,8 @@ def _evidence_table(part: Judged) -> pd.DataFrame:
 
 @torch.inference_mode()
 def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDArray[np.float32]]:
-    predictor = load_predictor(plan.folder.path, flips=True, accelerator=plan.settings.trainer.accelerator)
+    accelerator, named = plan.settings.trainer.accelerator, modules_of(plan.settings.model.own)
+    predictor = load_predictor(plan.folder.path, flips=True, accelerator=accelerator, allow_import=named)
     pixels = data.pixels()
     for row in tqdm(
         range(len(pixels)), f"Judging fold {plan.settings.left_out_fold}", leave=False, disable=None

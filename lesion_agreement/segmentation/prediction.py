@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 _OF_THE_MASK = ("flips", "fill_holes", "largest_component")
 _EXTRAS = ("probabilities", "overlays", "measurements")
-KEYS = (*_OF_THE_MASK, *_EXTRAS, "onnx")
+KEYS = (*_OF_THE_MASK, *_EXTRAS, "onnx", "allow_import")
 
 _MASK = "{}_segmentation.png"
 _PROBABILITY = "probabilities/{}_probability.png"
@@ -69,7 +69,9 @@ class Outcome(NamedTuple):
 
 
 def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> pd.DataFrame:
-    predictor = load_predictor(checkpoints, **settings.model_dump(include={*_OF_THE_MASK, "accelerator"}))
+    predictor = load_predictor(
+        checkpoints, **settings.model_dump(include={*_OF_THE_MASK, "accelerator", "allow_import"})
+    )
     if settings.onnx:
         onnx_outputs(predictor, settings.onnx)  # a stop must come before the masks are written
     lesions, failures = _predict_masks(predictor, settings, images) if images else ([], [])

@@ -1,7 +1,8 @@
 """The keys of `train task=segmentation`. Imports no torch."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -16,13 +17,19 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.suspect_table import predicted_kappas
 from lesion_agreement.settings import Settings, as_list
 from lesion_agreement.study.run_folder import Level
+from lesion_agreement.training.plugins import TARGET, Part, with_own_part
 from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Augmentation = Literal["none", "paper", "standard"]
+# But for fusionnet, segmentation-models-pytorch's. deeplab is its DeepLabV3+.
+Architecture = Literal[
+    "linknet", "deeplab", "unet", "fusionnet", "deeplabv3", "deeplabv3plus",
+    "dpt", "fpn", "manet", "pan", "pspnet", "segformer", "unetplusplus", "upernet",
+]  # fmt: skip
 JaccardTerm = Literal["log_pooled", "per_image"]
 
 _ENCODER_STRIDE = 32
-_PLAIN = {"target": "random", "weighting": "none"}  # levels that a run's settings leave unsaid
+_PLAIN = {"target": "random", "weighting": "none"}
 
 
 class SegmentationDataSettings(BatchDataSettings):
@@ -35,7 +42,7 @@ class SegmentationDataSettings(BatchDataSettings):
 
 
 class ModelSettings(NetworkSettings):
-    name: Literal["linknet", "deeplab", "unet", "fusionnet"]
+    own: Part | None = None
     width: int | None = Field(None, ge=1, le=256)
     input_scaling: Literal["encoder", "mean_only"] = "encoder"
 
@@ -43,6 +50,23 @@ class ModelSettings(NetworkSettings):
     @classmethod
     def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
         """One sweep can then set a key for the models that have it."""
+        given = with_own_part(given, cls.model_fields.keys())
+        built_in = given.get("name") in get_args(Architecture)
+        if own := given.get("own"):
+            name = own[TARGET] if built_in or not given.get("name") else given["name"]
+            if not re.fullmatch(r"\w[\w.]*", str(name)):
+                raise ValueError(f"model.name={name} begins a folder's name. Use letters, digits and _.")
+            return given | {
+                "name": name,
+                "encoder": None,
+                "width": None,
+                "pretrained": bool(own.get("pretrained")),
+            }
+        if not built_in:
+            raise ValueError(
+                f"model={given.get('name')} does not segment. Choose from "
+                f"{', '.join(get_args(Architecture))}, or name your own network: +model._target_=MODULE.CLASS"
+            )
         needed = "width" if given.get("name") == "fusionnet" else "encoder"
         if not given.get(needed):
             raise ValueError(f"model={given.get('name')} needs model.{needed}.")
@@ -52,6 +76,12 @@ class ModelSettings(NetworkSettings):
 class LossSettings(Settings):
     jaccard_weight: float = Field(ge=0)
     jaccard: JaccardTerm
+    own: Part | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_part(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return with_own_part(given, cls.model_fields.keys())
 
 
 class TrainSettings(RunSettings):
@@ -64,7 +94,7 @@ class TrainSettings(RunSettings):
     target: Target = "random"
     weighting: Weighting = "none"
     folds: int | None = Field(None, ge=2, le=100)
-    augmentation: Augmentation
+    augmentation: Part | Augmentation
     loss: LossSettings
     test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
 
@@ -91,6 +121,16 @@ class TrainSettings(RunSettings):
             )
         return given
 
+    @field_validator("augmentation", mode="before")
+    @classmethod
+    def _a_name_or_a_part(cls, given: object) -> object:
+        """One message, where pydantic would give one for each form."""
+        if not isinstance(given, dict) and given not in get_args(Augmentation):
+            raise ValueError(
+                f"choose from {', '.join(get_args(Augmentation))}, or add {TARGET} to name your own"
+            )
+        return given
+
     @model_validator(mode="after")
     def _keys_that_need_others(self) -> Self:
         if self.training_set in BY_ESTIMATE and not self.selection.table:
@@ -98,6 +138,8 @@ class TrainSettings(RunSettings):
                 f"training_set={self.training_set} needs selection.table=FILE, the suspects.csv that "
                 "python -m lesion_agreement.suspects writes."
             )
+        if self.loss.own and self.weighting != "none":
+            raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
         if self.training_set in BY_ESTIMATE and self.selection.ids:
             raise ValueError(f"training_set={self.training_set} goes by kappa. Leave selection.ids out.")
         if self.folds and self.cross_validation:
@@ -140,7 +182,12 @@ class TrainSettings(RunSettings):
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
         return self.test_conditionings
 
+    def own_parts(self) -> dict[str, Part]:
+        parts = {"model": self.model.own, "loss": self.loss.own, "augmentation": self.augmentation}
+        return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
+
     def without_effect(self) -> set[str]:
         keys = {*super().without_effect(), "test_conditionings", "selection"}
-        keys |= {key for key, plain in _PLAIN.items() if getattr(self, key) == plain}
+        keys |= self.own_parts().keys() - {"model"}
+        keys |= {"model.own", "model.pretrained"} if self.model.own else set()
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}

@@ -1,25 +1,31 @@
 """Segmentation as a task of the shared run."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
-from lesion_agreement.segmentation.losses import segmentation_loss
+from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter, build_network, load_network
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.testing import score_test_set
 from lesion_agreement.training.device import Device
+from lesion_agreement.training.plugins import modules_of, source_digest
 from lesion_agreement.training.task import Scored, Task
 
 
 class Segmentation(Task[TrainSettings]):
     def build_network(self) -> Segmenter:
         return build_network(self.settings.model, self.settings.data.size)
+
+    def try_parts(self) -> None:
+        super().try_parts()
+        build_loss(self.settings.loss)
+        training = self.plan.part("train")
+        self.datamodule(training, training, batch_size=16).training[0]
 
     def fill_cache(self) -> None:
         Targets(self.plan.data.pool, self.settings.target, self.settings.conditioning)
@@ -32,11 +38,14 @@ class Segmentation(Task[TrainSettings]):
         return SegmentationDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
-        loss = partial(segmentation_loss, **self.settings.loss.model_dump())
-        return SegmentationModule(self.build_network(), loss, self.settings.applied_optimizer())
+        network, loss = self.build_network(), build_loss(self.settings.loss)
+        return SegmentationModule(network, loss, self.settings.applied_optimizer())
+
+    def facts(self, module: SegmentationModule) -> dict[str, Any]:
+        return {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
-        network = load_network(self.plan.folder.best_checkpoint).to(device.type)
-        return score_test_set(network, name, data, conditionings, self.plan.folder)
+        network = load_network(self.plan.folder.best_checkpoint, modules_of(self.settings.model.own))
+        return score_test_set(network.to(device.type), name, data, conditionings, self.plan.folder)

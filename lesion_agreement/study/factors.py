@@ -38,6 +38,7 @@ _IMPLIED = {
 }
 REFERENCES_FIRST = (
     "none",
+    "built_in",
     "linknet",
     "all",
     "random",
@@ -61,7 +62,8 @@ class Factors:
 
     def confounded_with(self, name: str) -> list[str]:
         """The settings whose effect cannot be told apart from this factor's."""
-        return [key for key, by in self.followers.items() if name in by and (name, key) not in _IMPLIED]
+        implied = {*_IMPLIED, (name, f"{name}.source_digest")}
+        return [key for key, by in self.followers.items() if name in by and (name, key) not in implied]
 
 
 def find_factors(runs: pd.DataFrame) -> Factors:
@@ -76,7 +78,7 @@ def find_factors(runs: pd.DataFrame) -> Factors:
         elif fixes(runs, names, key):
             by = _fewest_that_fix(runs, names, key)
             merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1
-            if not (merely_absent and len(by) == 1 and key.startswith(_OPTIONS.get(by[0], ()))):
+            if not (merely_absent and len(by) == 1 and key.startswith(_OPTIONS.get(by[0], f"{by[0]}."))):
                 followers[key] = by
         else:
             if parent := next((name for name in names if _is_nested(runs, key, name)), None):

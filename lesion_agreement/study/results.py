@@ -36,6 +36,8 @@ UNRECORDED = {
     "data.extra": NONE,
     "data.synthetic": NONE,
     "cross_validation": NONE,
+    "init": NONE,
+    "loss": "built_in",
 }
 # Always written, so that tables pasted together are not pooled.
 _DATA = ("data.digest", "data.mask_size", "cross_validation")
@@ -157,7 +159,8 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
 
 def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
     """Name the level of the runs that left out a key which others have."""
-    return levels.replace({key: {ABSENT: level} for key, level in UNRECORDED.items() if key in levels})
+    unrecorded = UNRECORDED | dict.fromkeys(levels.filter(regex=r"^callbacks\.[^.]+$"), NONE)
+    return levels.replace({key: {ABSENT: level} for key, level in unrecorded.items() if key in levels})
 
 
 def level_text(level: Level) -> str:

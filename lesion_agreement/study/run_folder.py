@@ -143,7 +143,7 @@ class RunFolder:
                 io.BytesIO(contents[: contents.rfind(b"\n") + 1]),
                 dtype=dict.fromkeys(_TEXT_COLUMNS, str),
                 keep_default_na=False,
-                na_values={"kappa": [""]},
+                na_values=[""] if table == "metrics" else {"kappa": [""]},
             )
         except (FileNotFoundError, ValueError):
             return pd.DataFrame()

@@ -58,7 +58,7 @@ class Synthesis(Task[TrainSettings]):
 
     def seen(self) -> Seen:
         """Validation images are only drawn, and have no say."""
-        return Seen.of(self.plan.part("train"))
+        return Seen.of(self.plan.part("train")) | self.plan.data.inherited
 
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> SynthesisDataModule:
         return SynthesisDataModule(self._canvases(training), **shared)

@@ -45,6 +45,8 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
             network.eval()(torch.zeros(1, size, size, 3, dtype=torch.uint8))
     except Exception as error:  # the hub, timm and smp share no narrower type
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        if not model.encoder:
+            raise UserError(f"model={model.name} fails at data.size={size}: {cause}") from error
         if model.pretrained:  # this raises if the weights are not the cause
             checked_network(model.model_copy(update={"pretrained": False}), size, make)
             raise UserError(
@@ -55,7 +57,7 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
             ) from error
         raise UserError(
             f"model={model.name} cannot use model.encoder={model.encoder} at data.size={size} ({cause}). "
-            "ResNets and EfficientNets suit every model."
+            "ResNets and EfficientNets suit most models, and some models need larger images."
         ) from error
     if pooling.was_needed:
         pooling.guard(network)
@@ -70,8 +72,11 @@ def check_timm_name(name: str, key: str = "model.encoder") -> None:
 
 
 def load_network(checkpoint: Path, kind: Callable[..., Network]) -> Network:
+    return network_of(read_checkpoint(checkpoint), kind)
+
+
+def network_of(contents: dict[str, Any], kind: Callable[..., Network]) -> Network:
     """The network of a `best.ckpt`, built from `description["network"]`. Nothing is downloaded."""
-    contents = read_checkpoint(checkpoint)
     network = kind(**contents["description"]["network"])
     network.load_state_dict(contents["state_dict"])
     return network.eval()

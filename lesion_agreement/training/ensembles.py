@@ -23,6 +23,17 @@ def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(checkpoint.resolve() for checkpoint in found))
 
 
+def one_checkpoint(path: Path) -> Path:
+    """For `init=`."""
+    try:
+        first, *others = find_checkpoints([path])
+    except UserError as error:
+        raise UserError(f"init: {error}") from error
+    if others:
+        raise UserError(f"init={path} holds {1 + len(others)} runs. Give one, such as init={first.parent}.")
+    return first
+
+
 def _checkpoints_in(path: Path) -> list[Path]:
     if not path.exists():
         raise UserError(f"checkpoint={path} does not exist. Give a best.ckpt, a run's folder or a study.")

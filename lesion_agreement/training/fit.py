@@ -11,18 +11,16 @@ from typing import Any
 
 import cv2
 import torch
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 from pytorch_lightning import Callback, LightningDataModule, Trainer
-from pytorch_lightning.callbacks import EarlyStopping
+from pytorch_lightning.callbacks import EarlyStopping, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
-from pytorch_lightning.utilities.exceptions import SIGTERMException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.process import log_level
+from lesion_agreement.process import environment, log_level
 from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training import callbacks as ours
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
@@ -33,6 +31,8 @@ from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.settings import TrainerSettings
 
 log = logging.getLogger(__name__)
+
+_TALKATIVE = "pytorch_lightning.utilities", "pytorch_lightning.accelerators", "lightning_fabric"
 
 
 class _CheckpointFiles(TorchCheckpointIO):
@@ -62,7 +62,16 @@ def fit(
 ) -> tuple[int, float | None]:
     """Return the best epoch and its validation score. `best.ckpt` then has its weights and `contents`."""
     resumes, score = _progress(folder)
-    chain: list[Callback] = [ours.EpochBar(leave=True)] if sys.stdout.isatty() else []
+    has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+    flags: dict[str, Any] = {
+        "benchmark": device.type == "cuda" and not settings.flags.get("deterministic"),
+        "num_sanity_val_steps": 0,
+        "enable_model_summary": False,
+        "enable_progress_bar": has_bar or sys.stdout.isatty(),
+    } | settings.flags
+    chain: list[Callback] = (
+        [ours.EpochBar(leave=True)] if flags["enable_progress_bar"] and not has_bar else []
+    )
     chain += [ours.EpochSeed(seed), ours.DivergenceCheck(), *callbacks]
     chain += [ours.BestWeights(folder.best_checkpoint, contents, score), ours.MetricsTable(folder)]
     stopper = None
@@ -76,25 +85,27 @@ def fit(
             for network in module.children():  # in place, so that the weights keep their names
                 network.compile(mode="reduce-overhead" if graphs else None)
         files = _CheckpointFiles(lambda last: migrated(last, module, datamodule, stopper))
-        trainer = Trainer(
-            accelerator=device.type,
-            devices=1,
-            precision=device.precision,
-            max_epochs=settings.max_epochs,
-            benchmark=device.type == "cuda",
-            callbacks=[*chain, ours.LastCheckpoint(folder.last_checkpoint)],
-            logger=list(loggers) or False,
-            # Naming the environment turns off Lightning's Slurm handling: the launcher owns the requeue.
-            plugins=[files, LightningEnvironment()],
-            default_root_dir=folder.path,
-            num_sanity_val_steps=0,
-            enable_model_summary=False,
-            enable_progress_bar=sys.stdout.isatty(),
-        )
         try:
-            trainer.fit(module, datamodule=datamodule, ckpt_path=folder.last_checkpoint if resumes else None)
+            Trainer(
+                accelerator=device.type,
+                devices=1,
+                precision=device.precision,
+                max_epochs=settings.max_epochs,
+                callbacks=[*chain, ours.LastCheckpoint(folder.last_checkpoint)],
+                logger=list(loggers) or False,
+                # Naming the environment turns off Lightning's Slurm handling: the launcher owns the requeue.
+                plugins=[files, LightningEnvironment()],
+                default_root_dir=folder.path,
+                **flags,
+            ).fit(module, datamodule=datamodule, ckpt_path=folder.last_checkpoint if resumes else None)
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exit status says success
+        except MisconfigurationException as error:
+            raise UserError(f"Lightning refuses a flag or callback: {error}") from error
+    if not folder.best_checkpoint.exists():
+        raise UserError(
+            f"No epoch gave {module.monitor}, which chooses the weights. Check the trainer's flags."
+        )
     best = read_checkpoint(folder.best_checkpoint)
     return best["epoch"], best["score"]
 
@@ -106,20 +117,13 @@ def _training_process() -> Iterator[ExitStack]:
         warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
         warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")  # an empty one
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
-        stack.enter_context(log_level(logging.WARNING, "pytorch_lightning", "lightning_fabric"))
+        stack.enter_context(log_level(logging.WARNING, *_TALKATIVE))
+        stack.enter_context(environment())  # Lightning adds to it for deterministic=True
+        stack.callback(torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled())
         stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(0)  # its threads would not survive the fork of a loader's workers
         yield stack
-
-
-def make_loggers(config: dict[str, Any] | None, folder: Path) -> list[Logger]:
-    """The Lightning logger that the key `logger` describes, writing under `folder`."""
-    try:
-        return [instantiate(config, save_dir=str(folder))] if config else []
-    except InstantiationException as error:
-        hint = 'logger=tensorboard needs pip install ".[tensorboard]".'
-        raise UserError(f"Cannot make the logger: {error}\n{hint}") from error
 
 
 def _progress(folder: RunFolder) -> tuple[bool, float | None]:

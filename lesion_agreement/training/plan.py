@@ -77,7 +77,13 @@ def prepare(settings: RunSettings, study: Path) -> PreparedData:
         if record.source_digest and not record.data_settings["data.always_hold_out"]:
             held_out.setdefault(record.source_digest, []).append(record.held_out)
     held_out_from = {digest for digest, runs in held_out.items() if all(runs)}
-    return settings.prepare(held_out_from)
+    data = settings.prepare(held_out_from)
+    if not settings.init:
+        return data
+    from lesion_agreement.training.fine_tuning import with_first_model  # loads torch
+
+    keys = settings.init, settings.data.overlap, settings.n_folds > 0 and not settings.cross_validation
+    return data.changed(lambda fold: with_first_model(fold, *keys))
 
 
 def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:

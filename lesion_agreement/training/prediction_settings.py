@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from lesion_agreement.data.settings import Paths
+from lesion_agreement.data.settings import Names, Paths
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import Settings
 from lesion_agreement.training.settings import Accelerator
@@ -24,6 +24,7 @@ class PredictSettings(Settings):
     overlays: bool = False
     measurements: bool = False
     onnx: Path | None = None
+    allow_import: Names = ()
     replicas: int | None = Field(None, ge=0)
     seed: int = Field(0, ge=0)
     min_superpixels: int | None = Field(None, ge=0)

@@ -18,25 +18,29 @@ def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:
     # These load torch, which a finished sweep need not wait for.
     import torch
 
-    from lesion_agreement.training.fit import make_loggers
+    from lesion_agreement.training.loggers import logging_to
     from lesion_agreement.training.task import task_of
 
-    with TemporaryDirectory() as scratch:
-        make_loggers(plans[0].settings.logger, Path(scratch))
+    with TemporaryDirectory() as scratch, logging_to(plans[0].settings.logger, Path(scratch)):
+        pass
     for plan in {plan.settings.model_dump_json(exclude={"seed"}): plan for plan in plans}.values():
         task_of(plan).fill_cache()
 
     untrained = [plan for plan in plans if plan.record().status != "trained"]
     obstacles = {}
-    for network, plan in {_network_of(plan): plan for plan in untrained}.items():
+    for parts, plan in {_parts_of(plan): plan for plan in untrained}.items():
         try:
             with torch.random.fork_rng([]):
-                task_of(plan).build_network()
+                task_of(plan).try_parts()
         except UserError as error:
             log.error("FAILED: %s", error)
-            obstacles[network] = str(error)
-    return {plan.folder.name: cause for plan in untrained if (cause := obstacles.get(_network_of(plan)))}
+            obstacles[parts] = str(error)
+    return {plan.folder.name: cause for plan in untrained if (cause := obstacles.get(_parts_of(plan)))}
 
 
-def _network_of(plan: RunPlan) -> object:
-    return plan.settings.model, plan.settings.data.size
+def _parts_of(plan: RunPlan) -> object:
+    return (
+        plan.settings.model_dump_json(include={"model", "init"}),
+        str(plan.settings.own_parts()),
+        plan.settings.data.size,
+    )

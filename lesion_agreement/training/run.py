@@ -16,7 +16,8 @@ from lesion_agreement.io.atomic import replacing
 from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table, TestSetRecord
 from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.fit import fit, make_loggers
+from lesion_agreement.training.fit import fit
+from lesion_agreement.training.loggers import logging_to
 from lesion_agreement.training.ownership import owning
 from lesion_agreement.training.plan import RunPlan
 from lesion_agreement.training.task import Task, task_of
@@ -83,13 +84,19 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
     datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=device.num_workers)
     torch.manual_seed(seed)
     module, seen = task.module(datamodule), as_tensor(task.seen())
+    task.start_from_init(module.network)
 
     def contents() -> dict[str, Any]:
         description = {"task": settings.task, "network": module.network.description, **task.facts(module)}
         return {"description": description, "seen": seen}
 
-    extras = task.callbacks(), make_loggers(settings.logger, plan.folder.path)
-    return fit(module, datamodule, plan.folder, settings.trainer, device, seed, contents, *extras)
+    callbacks = [*task.callbacks(), *task.own_callbacks()]
+    with logging_to(settings.logger, plan.folder.path) as loggers:
+        for logger in loggers:
+            logger.log_hyperparams(plan.new_record.settings)
+        return fit(
+            module, datamodule, plan.folder, settings.trainer, device, seed, contents, callbacks, loggers
+        )
 
 
 def _score(task: Task, record: RunRecord, device: Device) -> None:

@@ -1,18 +1,20 @@
 """The keys of `train` that all tasks have, and which of them make one run differ from another. No torch."""
 
 from collections.abc import Collection, Iterator, Mapping
-from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.settings import Settings
 from lesion_agreement.study.run_folder import Level
 from lesion_agreement.tasks import TASKS, TaskName, described
+from lesion_agreement.training.ensembles import one_checkpoint
+from lesion_agreement.training.plugins import TARGET, Part, levels_of
 from lesion_agreement.training.settings import Jobs, OptimizerSettings, TrainerSettings
 
 if TYPE_CHECKING:
@@ -23,6 +25,21 @@ if TYPE_CHECKING:
 TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 
 _SIZES = {"size", "mask_size"}
+# The first releases named runs by these even at their defaults. Add no key.
+_ALWAYS_NAMED = {
+    *("task", "seed", "training_set", "conditioning", "rare_boost", "loss.label_smoothing"),
+    *("data.size", "data.mask_size", "data.synthetic_ratio"),
+    *("model.pretrained", "model.input_scaling", "model.frozen_stages", "model.frozen_depthwise"),
+}
+_TRAINER_KEYS_WITHOUT_EFFECT = (
+    *("accelerator", "devices", "compile", "cuda_graphs", "benchmark", "deterministic", "detect_anomaly"),
+    *("profiler", "log_every_n_steps", "enable_progress_bar", "enable_model_summary", "num_sanity_val_steps"),
+)
+
+
+def _without_nulls(parts: dict[str, Any]) -> dict[str, Any]:
+    """A sweep's level `_target_=null` means none."""
+    return {name: p for name, p in parts.items() if p and (not isinstance(p, dict) or p.get(TARGET, True))}
 
 
 class BatchDataSettings(SplitDataSettings):
@@ -49,6 +66,8 @@ class RunSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     cross_validation: int | None = Field(None, ge=2, le=100)
     left_out_fold: int | None = Field(None, ge=0)  # null: a run for each fold
+    init: Annotated[Path, AfterValidator(one_checkpoint)] | None = None
+    callbacks: Annotated[dict[str, Part], BeforeValidator(_without_nulls)] = Field(default_factory=dict)
 
     test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = Field(default_factory=dict)
     outcome: str | None = None
@@ -112,25 +131,29 @@ class RunSettings(Settings):
     def effective(self) -> dict[str, Level]:
         """The settings that affect the trained network, but for the data and the selection from it.
 
-        A new key counts unless `without_effect` lists it or it is null, so a key that is null by default
-        leaves the names of stored runs as they are.
+        A key at its class's default is left out, so a new key renames no stored run.
         """
-        without_effect = self.without_effect()
-        levels = {
-            key: level
-            for key, level in _flatten(self.model_dump(mode="json"))
-            if without_effect.isdisjoint(accumulate(key.split("."), "{}.{}".format))
-        }
+        named = _ALWAYS_NAMED | dict(_flatten(self.model_dump(mode="json", exclude_defaults=True))).keys()
+        levels = {key: level for key, level in _flatten(self.model_dump(mode="json")) if key in named}
+        levels |= _flatten({"trainer": self.trainer.flags})
+        prefixes = tuple(f"{group}." for group in (*self.without_effect(), "trainer.flags", "callbacks"))
+        levels = {key: level for key, level in levels.items() if not f"{key}.".startswith(prefixes)}
+        for key, part in self.own_parts().items():
+            levels |= levels_of(key, part)
+        if self.init:
+            levels["init"] = file_digest(str(self.init))[:8]
         return levels | {"model": self.model.name}
+
+    def own_parts(self) -> dict[str, Part]:
+        """The user's own classes, by the factor that they are a level of."""
+        return {f"callbacks.{name}": part for name, part in self.callbacks.items()}
 
     def without_effect(self) -> set[str]:
         """Dotted keys, and whole groups, that stay out of the run's name."""
         keys = {"test_sets", "outcome", "experiment", "encoders", "logger", "output_dir", "cache_dir"}
         keys |= {"dry_run", "jobs", "model.name", "data.num_workers"}
         keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}
-        keys |= {f"trainer.{key}" for key in ("accelerator", "devices", "compile", "cuda_graphs")}
-        if self.trainer.precision == "auto":
-            keys.add("trainer.precision")
+        keys |= {f"trainer.{key}" for key in _TRAINER_KEYS_WITHOUT_EFFECT}
         if not self.model.pretrained:
             keys.add("optimizer.encoder_lr_factor")
         return keys

@@ -1,14 +1,26 @@
 """The `trainer.*` and `optimizer.*` keys. Imports no torch, so that a mistake is reported at once."""
 
-from typing import Annotated, Literal
+import inspect
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lesion_agreement.settings import Settings
 
 Accelerator = Literal["auto", "cpu", "gpu"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 Schedule = Literal["constant", "cosine", "cyclic", "step", "linear", "plateau"]
+
+_NOT_FLAGS = {
+    "callbacks": "add one with +callbacks.NAME._target_=CLASS",
+    "logger": "choose one with logger=NAME or +logger._target_=CLASS",
+    **dict.fromkeys(("strategy", "num_nodes"), "one training uses one device"),
+    **dict.fromkeys(("max_steps", "fast_dev_run"), "use trainer.max_epochs and trainer.steps_per_epoch"),
+    "val_check_interval": "shorten the epochs with trainer.steps_per_epoch",
+    **dict.fromkeys(
+        ("plugins", "default_root_dir", "enable_checkpointing", "barebones"), "resuming needs it"
+    ),
+}
 
 
 def _runs_at_once(jobs: object) -> object:
@@ -29,6 +41,20 @@ class TrainerSettings(Settings):
     precision: Literal["auto", Precision] = "auto"
     compile: bool = False
     cuda_graphs: bool = False
+    flags: dict[str, Any] = Field(default_factory=dict)  # the user's further arguments of Lightning's Trainer
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_flags(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if not (added := given.keys() - cls.model_fields.keys()):
+            return given
+        from pytorch_lightning import Trainer
+
+        if taken := sorted(added & _NOT_FLAGS.keys()):
+            raise ValueError(f"trainer.{taken[0]} cannot be set: {_NOT_FLAGS[taken[0]]}.")
+        known = added & inspect.signature(Trainer).parameters.keys()
+        flags = {name: given[name] for name in known if given[name] is not None}
+        return {name: value for name, value in given.items() if name not in known} | {"flags": flags}
 
     @field_validator("devices", mode="before")
     @classmethod

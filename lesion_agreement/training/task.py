@@ -11,13 +11,16 @@ from torch import nn
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
+from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.study.run_folder import Rank, Table
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
+from lesion_agreement.training.fine_tuning import load_first_weights
 from lesion_agreement.training.module import TaskModule
 from lesion_agreement.training.plan import RunPlan, S
+from lesion_agreement.training.plugins import build
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,22 @@ class Task(ABC, Generic[S]):
 
     @abstractmethod
     def build_network(self) -> nn.Module:
-        """A network to train, or a `UserError`. Also called before a sweep, to fetch the weights."""
+        """A network to train, or a `UserError`."""
+
+    def try_parts(self) -> None:
+        """Before a sweep: fetch the weights, and raise `UserError` for a part that cannot be built."""
+        self.start_from_init(self.build_network())
+        self.own_callbacks()
+
+    def start_from_init(self, network: nn.Module) -> None:
+        if self.settings.init:
+            load_first_weights(network, self.settings.init, self.settings.task)
+
+    def own_callbacks(self) -> list[Callback]:
+        built = {name: build(part) for name, part in self.settings.callbacks.items()}
+        if others := [name for name, callback in built.items() if not isinstance(callback, Callback)]:
+            raise UserError(f"callbacks.{others[0]} must be a pytorch_lightning.Callback.")
+        return list(built.values())
 
     def fill_cache(self) -> None:
         """Derive what the jobs would otherwise each derive."""

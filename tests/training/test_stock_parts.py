@@ -102,7 +102,9 @@ def test_a_plain_trainer_resumes_with_the_next_epoch(parts, tmp_path, workers):
 
 def test_a_training_leaves_the_process_as_it_was(train):
     def state():
-        levels = [logging.getLogger(name).level for name in ("pytorch_lightning", "lightning_fabric")]
+        levels = [
+            logging.getLogger(name).level for name in ("pytorch_lightning.utilities", "lightning_fabric")
+        ]
         flags = torch.backends.cudnn.benchmark, torch.are_deterministic_algorithms_enabled()
         generator = torch.get_rng_state().numpy().tobytes()
         return (
@@ -117,9 +119,9 @@ def test_a_training_leaves_the_process_as_it_was(train):
 
     train("seed=1")  # libraries set some of these when they are imported
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        cv2.setNumThreads(3), gc.set_threshold(701), logging.getLogger("pytorch_lightning").setLevel(11)
+        cv2.setNumThreads(3), gc.set_threshold(701), logging.getLogger("lightning_fabric").setLevel(11)
         before = state()
-        train()
+        train("+trainer.deterministic=true")
         assert state() == before
     cv2.setNumThreads(-1)
 

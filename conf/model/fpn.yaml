@@ -1,0 +1,2 @@
+name: fpn
+encoder: ${oc.select:encoders.fpn,resnet18.tv_in1k}

@@ -1,0 +1,2 @@
+name: manet
+encoder: ${oc.select:encoders.manet,resnet18.tv_in1k}

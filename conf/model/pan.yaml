@@ -1,0 +1,2 @@
+name: pan
+encoder: ${oc.select:encoders.pan,resnet18.tv_in1k}

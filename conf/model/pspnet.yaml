@@ -1,0 +1,2 @@
+name: pspnet
+encoder: ${oc.select:encoders.pspnet,resnet18.tv_in1k}

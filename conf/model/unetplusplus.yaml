@@ -1,0 +1,2 @@
+name: unetplusplus
+encoder: ${oc.select:encoders.unetplusplus,resnet18.tv_in1k}

@@ -1,0 +1,94 @@
+import shutil
+
+import pytest
+import torch
+
+from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.training.checkpoints import read_checkpoint
+from tests.annotated_lesions import write_annotated
+from tests.budgets import tiny_budget
+from tests.faults.commands import TASKS, command
+
+HARDLY = "optimizer.lr=1e-9", "seed=1"
+
+
+@pytest.fixture
+def first(train, tmp_path):
+    train("output_dir=first")
+    return run_folders(tmp_path / "first")[0]
+
+
+@pytest.fixture
+def train_task(tmp_path):
+    data = write_annotated(tmp_path / "data", 20)
+
+    def run(task, study, *keys):
+        folders = f"data.root={data}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={tmp_path / study}"
+        command("train", f"task={task}", *tiny_budget(task), *folders, *keys)
+        [run] = run_folders(tmp_path / study)
+        stored = read_checkpoint(run.best_checkpoint)["state_dict"]
+        return run, {name: values for name, values in stored.items() if values.ndim > 1}
+
+    return run
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_run_starts_from_the_first_weights(train_task, task):
+    keys = ["loss.vgg_weight=0"] if task == "synthesis" else []
+    first, weights = train_task(task, "first", *keys)
+    torch.testing.assert_close(train_task(task, "second", f"init={first.path}", *HARDLY, *keys)[1], weights)
+
+
+def test_a_classifier_of_other_classes_gets_a_new_last_layer(train_task):
+    first, before = train_task("diagnosis", "first", "data.classes=[NV,MEL,BCC]")
+    _, after = train_task("diagnosis", "second", f"init={first.path}", *HARDLY, "data.classes=[BCC,MEL,NV]")
+    assert not torch.allclose(before.pop("head.weight"), after.pop("head.weight"), atol=1e-5)
+    torch.testing.assert_close(after, before)
+
+
+def test_init_is_a_factor_that_its_path_does_not_name(train, first, tmp_path):
+    moved = shutil.copy(first.best_checkpoint, tmp_path / "my weights.ckpt")
+    assert len(train(f"init=null,{first.path}", "seed=0,1")) == len(train(f"init={moved}")) == 4
+    command("analyze", "study=study")
+    assert "\ninit," in (tmp_path / "study/anova.csv").read_text()
+
+
+def test_a_test_image_that_the_first_model_saw_stops_the_run_or_is_dropped(train, first):
+    keys = f"init={first.path}", "data.split_seed=1", "data.test_fraction=0.5"
+    with pytest.raises(SystemExit, match=r"init=.* has seen .* test set holdout.*drop_from_test"):
+        train(*keys)
+    [run] = train(*keys, "data.overlap=drop_from_test")
+    unseen = set(first.read_table("split").query("split == 'holdout'")["image_id"])
+    assert set() < set(run.read_table("counts")["image_id"]) <= unseen
+
+
+def test_what_the_first_model_saw_is_handed_on(train, first, lesions, other_lesions):
+    [second] = train(f"init={first.path}", f"data.root={other_lesions}")
+    command("predict", f"checkpoint={second.path}", f"images={lesions}", "output_dir=masks")
+    with pytest.raises(SystemExit, match="overlap="):
+        command("evaluate", "predictions=masks", f"data.root={lesions}")
+    with pytest.raises(SystemExit, match="has seen the cases of 19 images of test set old"):
+        train(f"init={second.path}", f"data.root={other_lesions}", f"+test_sets.old={lesions}")
+
+
+def test_folds_cannot_judge_what_the_first_model_saw(first, tiny):
+    with pytest.raises(SystemExit, match="that the folds are to judge"):
+        command("suspects", *tiny, "folds=2", f"init={first.path}")
+
+
+def test_another_network_or_an_unknown_past_is_refused(train, first, tmp_path):
+    with pytest.raises(SystemExit, match=r"holds another network \(architecture linknet"):
+        train(f"init={first.path}", "model=unet")
+    contents = read_checkpoint(first.best_checkpoint)
+    del contents["seen"]  # as in 0.2.0
+    torch.save(contents, tmp_path / "old.ckpt")
+    with pytest.raises(SystemExit, match="Nothing says which images"):
+        train("init=old.ckpt")
+
+
+def test_cross_validation_tests_no_image_that_the_first_model_saw(train, first):
+    with pytest.raises(SystemExit, match=r"has seen .* test set out_of_fold"):
+        train(f"init={first.path}", "cross_validation=2")
+    runs = train(f"init={first.path}", "cross_validation=2", "data.overlap=drop_from_test")
+    tested = {image for run in runs for image in run.read_table("counts")["image_id"]}
+    assert tested == set(first.read_table("split").query("split == 'holdout'")["image_id"])
