@@ -39,6 +39,7 @@ def generated(tmp_path_factory):
 def readers_folder(generated, tmp_path, shared_cache, monkeypatch):
     """The current folder holds the placeholders. The demo is small, and there is no network."""
     monkeypatch.chdir(shutil.copytree(generated, tmp_path / "reader", copy_function=os.link))
+    monkeypatch.syspath_prepend(tmp_path / "reader")  # as python -m does
     monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache / "manual"))
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("The manual needs no network."))
     monkeypatch.setattr(folders, "TRAINING_SET", replace(folders.TRAINING_SET, n_images=40))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.manual.commands import run_or_check
-from tests.manual.pages import FENCE, PAGES, blocks_of
+from tests.manual.pages import FENCE, PAGES, ROOT, blocks_of
 from tests.manual.shell import run_script
 
 # Sections with a command that cannot run here. Its keys, targets or extras are checked; the others run.
@@ -53,6 +53,7 @@ GIVEN = {
         cp classified/predictions.csv .
         cp TRUTH/labels.csv LABELS.csv
     """,
+    "extending.md#your-own-parts": f"cp {ROOT / 'examples/own_method/my_method.py'} .",
     "labels.md#labels-and-classes": "rm -r photos; cp -r DIR/inputs photos; cp DIR/labels.csv .",
     "prediction.md#prediction": """
         $M.train data.root=DIR output_dir=outputs/mine
