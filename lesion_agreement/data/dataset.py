@@ -71,7 +71,10 @@ class Dataset:
     def write_manifest(self, path: Path, home: Path) -> None:
         """The data as it was understood, for a file that will lie in `home`."""
         exports = {row.mask for row in self.found if row.region}
-        write_manifest(self.found, {problem.path for problem in self.skipped} - exports, path, home)
+        skipped = {problem.path for problem in self.skipped} - exports
+        disputed = skipped & set(self.images["path"])  # used, but without their labels
+        rows = [replace(row, diagnoses=()) if row.image in disputed else row for row in self.found]
+        write_manifest(rows, skipped - disputed, path, home)
 
     def pixels(self) -> Rows:
         """Row i is image i: uint8 [size, size, 3], read-only."""

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lesion_agreement.data.discovery.attribute_files import set_aside
 from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan_data
 from lesion_agreement.data.discovery.namesakes import are_copies
-from lesion_agreement.data.discovery.pictures import read_pictures
+from lesion_agreement.data.discovery.pictures.attribute_files import set_aside
+from lesion_agreement.data.discovery.pictures.pairing import read_pictures
 from lesion_agreement.data.discovery.search import Search
 from lesion_agreement.data.discovery.tables.columns import KNOWN_COLUMNS, Columns
 from lesion_agreement.data.discovery.tables.manifests import read_manifest

@@ -88,11 +88,12 @@ def write_manifest(rows: Sequence[Row], skipped: Container[str], path: Path, hom
     usable = [row for row in rows if row.image and row.image not in skipped and row.mask not in skipped]
     table = pd.DataFrame([line for row in usable for line in lines(row)], dtype=str).fillna("")
     kept = [name for name in table if name in _ALWAYS_WRITTEN or table[name].any()]
-    table = table[kept + ["mask_frame"] * ("mask" in kept and "mask_frame" not in kept)]
-    has_labels = any(row.diagnoses for row in rows)
-    reserved = {*KNOWN_COLUMNS, "format_version"} - (
-        set() if has_labels else {*VOCABULARY["label"], *ISIC_LEVELS}
-    )
+    if "mask" in kept and "mask_frame" not in kept:  # even if empty, so that no mask's name fills it
+        kept.append("mask_frame")
+    table = table[kept]
+    reserved = {*KNOWN_COLUMNS, "format_version"}
+    if not any(row.diagnoses for row in rows):
+        reserved -= {*VOCABULARY["label"], *ISIC_LEVELS}
     metadata = metadata_table(usable).rename(columns=lambda name: f"own_{name}" if name in reserved else name)
     write_csv(table.join(metadata, on="id").assign(format_version=FORMAT_VERSION), path)
 

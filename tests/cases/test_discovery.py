@@ -187,7 +187,7 @@ def test_other_model_as_truth(command, other):
         write(f"d/{other}/x{number}_segmentation.png", outline(number, 10))
     keys = ["predictions=d/results/unet", "data.root=d", "output_dir=out"]
     if other == "deeplab":
-        with pytest.raises(SystemExit, match=r"deeplab/x.* may be an annotator's or a program's") as stop:
+        with pytest.raises(SystemExit, match=r"deeplab/x.* may or may not be an annotator's") as stop:
             command("evaluate", *keys)
         keys += offered(stop, "If not")
     command("evaluate", *keys)

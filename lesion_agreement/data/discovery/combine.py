@@ -5,11 +5,11 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from lesion_agreement.data.discovery.annotators import name_by_root
-from lesion_agreement.data.discovery.listing import file_name, path_parts, split_extension
+from lesion_agreement.data.discovery.listing import path_parts, split_extension
 from lesion_agreement.data.discovery.names import ARCHIVE_ID, own_name
 from lesion_agreement.data.discovery.namesakes import are_copies, contents_keys
-from lesion_agreement.data.discovery.rows import Row
+from lesion_agreement.data.discovery.pictures.annotators import name_by_root
+from lesion_agreement.data.discovery.rows import Row, grouped
 from lesion_agreement.errors import UserError, some_of
 
 logger = logging.getLogger(__name__)
@@ -18,9 +18,7 @@ Image = list[Row]  # the rows of one image
 
 
 def combine(rows: Iterable[Row]) -> list[Row]:
-    by_id: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_id[row.image_id].append(row)
+    by_id = grouped(rows, lambda row: row.image_id)
     combined: list[Row] = []
     renamed, repeats, taken = [], 0, set(by_id)
     for image_id, namesakes in by_id.items():
@@ -54,9 +52,7 @@ def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
 
     A copy in another split stays apart, so that the search for leaks sees it.
     """
-    by_path: dict[str, Image] = defaultdict(list)
-    for row in namesakes:
-        by_path[row.image].append(row)
+    by_path = grouped(namesakes, lambda row: row.image)
     without_image = by_path.pop("", [])
     contents = contents_keys(by_path)
     copies: dict[object, list[Image]] = defaultdict(list)
@@ -134,9 +130,7 @@ def _is_repeat(first: Row, second: Row) -> bool:
                 "One file is one annotator's: correct the path, or remove one of the two."
             )
         return True
-    side_by_side = first.mask.removesuffix(file_name(first.mask)) == second.mask.removesuffix(
-        file_name(second.mask)
-    )
+    side_by_side = os.path.dirname(first.mask) == os.path.dirname(second.mask)  # noqa: PTH120
     return not side_by_side and not two_annotators and are_copies(first.mask, second.mask)
 
 
@@ -154,17 +148,18 @@ def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
             f"The image {image[0].image_id} is in the splits {' and '.join(sorted(splits))} (according to "
             f"{some_of(sorted({row.root for row in image}))}). Keep it in one."
         )
-    split, synthetic = "".join(splits), max(row.synthetic for row in image)
-    links = tuple({link: None for row in image for link in row.links})
-    diagnoses = tuple({diagnosis: None for row in image for diagnosis in row.diagnoses})
-    files = tuple({file: None for row in image for file in row.files})
-    path, source_id = image[0].image, max(row.source_id for row in image)
-    name_links = tuple({link: None for row in image for link in row.name_links})
-    metadata = {name: cell for row in image for name, cell in (row.metadata or {}).items()}
+    common: dict[str, object] = {
+        "image": image[0].image,
+        "split": "".join(splits),
+        "metadata": {name: cell for row in image for name, cell in (row.metadata or {}).items()},
+        "synthetic": max(row.synthetic for row in image),
+        "source_id": max(row.source_id for row in image),
+    }
+    for name in "links", "name_links", "diagnoses", "files":
+        common[name] = tuple({each: None for row in image for each in getattr(row, name)})
     for row in kept:
-        row.name_links, row.metadata = name_links, metadata
-        row.image, row.split, row.synthetic, row.links = path, split, synthetic, links
-        row.diagnoses, row.files, row.source_id = diagnoses, files, source_id
+        for name, value in common.items():
+            setattr(row, name, value)
     return kept
 
 

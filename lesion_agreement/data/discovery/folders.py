@@ -6,9 +6,10 @@ from pathlib import Path
 
 from lesion_agreement.data.discovery.exports.drawings import rows_of
 from lesion_agreement.data.discovery.exports.recognise import find_drawings
-from lesion_agreement.data.discovery.listing import JPEG_EXTENSIONS, File, Listing, joined, split_extension
+from lesion_agreement.data.discovery.listing import File, Listing, joined, split_extension
 from lesion_agreement.data.discovery.namesakes import are_copies
-from lesion_agreement.data.discovery.pictures import read_pictures
+from lesion_agreement.data.discovery.pictures.pairing import read_pictures
+from lesion_agreement.data.discovery.pictures.sorting import BY_PATTERN
 from lesion_agreement.data.discovery.roots import Roots
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.discovery.search import HOW_TO_WRITE, Search, Unexplained
@@ -66,17 +67,14 @@ def _read_together(listings: Sequence[Listing], search: Search) -> list[Row]:
             halves.append(listing)
             search.passed_over = before
     if halves:
-        found = _read(joined(halves) if len(halves) > 1 else halves[0], search)
-        for row in found if len(halves) > 1 else ():
-            row.folders = row.folders[1:]
-        rows += found
+        rows += _read(joined(halves), search)
     return rows
 
 
 def _read(listing: Listing, search: Search) -> list[Row]:
     drawings, pictures = find_drawings(listing) if search.needs_masks else ([], listing.pictures)
     by_name = read_pictures(pictures, search)
-    if not drawings or any(row.layout == "data.masks" for row in by_name):
+    if not drawings or any(row.layout == BY_PATTERN for row in by_name):
         return by_name
     # An export often comes with a copy of its images, which is no mask whatever its folder is called.
     paired = (row for row in by_name if row.image and row.mask and not are_copies(row.image, row.mask))
@@ -105,9 +103,9 @@ def _last_resort(listings: Sequence[Listing], search: Search) -> list[Row]:
         )
     if search.need_images or not listings:
         return []
-    pictures = (listings[0] if len(listings) == 1 else joined(listings)).pictures
+    pictures = joined(listings).pictures
     rows = read_pictures(pictures, search)
-    if not any(row.mask for row in rows) and not {file.extension for file in pictures} & JPEG_EXTENSIONS:
+    if not any(row.mask for row in rows) and not any(file.is_jpeg for file in pictures):
         # No name says what they are, but they were given as the truth. The reader refuses photographs.
         rows = read_pictures(pictures, search, are_masks=True)
     return [] if any(row.image for row in rows) else rows

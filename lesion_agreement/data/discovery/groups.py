@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 from lesion_agreement.data.discovery.rows import Link, Row
 from lesion_agreement.io.tables import plain
@@ -20,15 +21,24 @@ def fill_groups(rows: Sequence[Row]) -> None:
             row.group = f"{kind} {name}" if taken else name
 
 
-def divides(values: Mapping[str, str], images: Mapping[str, Sequence[Row]]) -> bool:
-    """Whether a split could part two images that have the same value. Both are by the images' keys."""
-    leaders = _leaders([row for rows in images.values() for row in rows], lambda row: row.key)
-    if all(key in leaders for key in values):  # a source of groups that is complete has the last word
-        return False
-    groups = defaultdict(set)
-    for key, value in values.items():
-        groups[value].add(leaders.get(key, key))
-    return any(len(found) > 1 for found in groups.values())
+class KnownGroups:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._rows = rows
+
+    @cached_property
+    def _leaders(self) -> dict[str, Link]:
+        return _leaders(self._rows, lambda row: row.key)
+
+    def divide(self, values: Mapping[str, str]) -> bool:
+        """Whether a split could part two images that have the same value. `values` is by the images' keys."""
+        leaders = self._leaders
+        # Patients that are all known have the last word. Lesions have not: one patient may have several.
+        if all(key in leaders and leaders[key][0] != "lesion" for key in values):
+            return False
+        groups = defaultdict(set)
+        for key, value in values.items():
+            groups[value].add(leaders.get(key, key))
+        return any(len(found) > 1 for found in groups.values())
 
 
 def _leaders(rows: Sequence[Row], image_of: Callable[[Row], str]) -> dict[str, Link]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from lesion_agreement.data.diagnoses import challenge_class, name_key
 from lesion_agreement.data.discovery.levels import classes_by_folder
-from lesion_agreement.data.discovery.rows import Diagnosis, Row
+from lesion_agreement.data.discovery.rows import Diagnosis, Row, by_root
 from lesion_agreement.data.discovery.search import Search, Unexplained
 from lesion_agreement.data.discovery.tables.diagnoses import refuse_fuller_column
-from lesion_agreement.data.discovery.tables.joining import Place, Source
+from lesion_agreement.data.discovery.tables.sources import Place, Source
 from lesion_agreement.errors import some_of
 
 logger = logging.getLogger(__name__)
@@ -17,32 +17,37 @@ logger = logging.getLogger(__name__)
 
 def add_diagnoses(rows: Sequence[Row], sources: Sequence[Source], search: Search) -> None:
     """For each root, the nearest tables with labels decide, and failing those its folders' names."""
-    by_root: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_root[row.root].append(row)
+    roots = by_root(rows)
     offers: dict[str, dict[tuple[Place, bool], list[Source]]] = defaultdict(lambda: defaultdict(list))
     for source in sources:
         if source.labels:
-            place = (
-                Place.OTHER_SET if source.labels.is_guess and source.place > Place.MANIFEST else source.place
-            )
-            for root in {row.root for found in source.lines.values() for row in found}:
-                offers[root][place, source.root in by_root and source.root != root].append(source)
-    for root, own in by_root.items():
-        ranks = sorted(offers[root])
-        chosen = offers[root][ranks[0]] if ranks else []
-        # A table that is given replaces a manifest's labels only for the images that it names.
-        listed = offers[root].get((Place.MANIFEST, False), []) if ranks and ranks[0][0] == Place.GIVEN else []
-        for tier in chosen, listed:
-            open_rows = {id(row) for row in own if not row.diagnoses}
-            for source in tier:
-                assert source.labels
-                if search.need == "labels":
-                    refuse_fuller_column(source.columns, source.labels)
-                for line, found in source.lines.items():
-                    for row in found:
-                        row.diagnoses += source.labels.by_line[line] if id(row) in open_rows else ()
-        _add_folder_names([row for row in own if row.image and "label" not in row.stated], chosen, search)
+            is_doubtful = source.labels.is_guess and source.place > Place.MANIFEST
+            for root in {row.root for row in source.rows}:
+                is_another_roots = source.root in roots and source.root != root
+                offers[root][Place.OTHER_SET if is_doubtful else source.place, is_another_roots].append(
+                    source
+                )
+    for root, own in roots.items():
+        nearest = min(offers[root], default=(Place.OTHER_SET, True))
+        _add_labels(own, offers[root][nearest], search)
+        if nearest[0] == Place.GIVEN:  # it replaces a manifest's labels only for the images that it names
+            _add_labels(own, offers[root][Place.MANIFEST, False], search)
+        _add_folder_names(
+            [row for row in own if row.image and "label" not in row.stated], offers[root][nearest], search
+        )
+
+
+def _add_labels(rows: Sequence[Row], sources: Sequence[Source], search: Search) -> None:
+    """To the rows that have none yet."""
+    unlabelled = {id(row) for row in rows if not row.diagnoses}
+    for source in sources:
+        assert source.labels
+        if search.need == "labels":
+            refuse_fuller_column(source.columns, source.labels)
+        for line, found in source.lines.items():
+            for row in found:
+                if id(row) in unlabelled:
+                    row.diagnoses += source.labels.by_line[line]
 
 
 def _add_folder_names(rows: Sequence[Row], tables: Sequence[Source], search: Search) -> None:

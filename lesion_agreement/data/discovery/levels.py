@@ -3,18 +3,24 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from lesion_agreement.data.diagnoses import challenge_class, name_key
 from lesion_agreement.data.discovery import names
-from lesion_agreement.data.discovery.groups import divides
-from lesion_agreement.data.discovery.listing import Folders, file_name, id_of, match_key, split_extension
-from lesion_agreement.data.discovery.rows import Row, by_image
+from lesion_agreement.data.discovery.groups import KnownGroups
+from lesion_agreement.data.discovery.listing import (
+    Folders,
+    file_name,
+    id_of,
+    match_key,
+    shared_depth,
+    split_extension,
+)
+from lesion_agreement.data.discovery.rows import Row, by_root
 from lesion_agreement.data.discovery.search import Search, Unexplained
 from lesion_agreement.errors import some_of
 
-_NNUNET_SPLITS = {"imagesTr": "train", "imagesTs": "test"}
 _NO_CLASS = re.compile(r"(?<![a-z])(part|batch|fold|IMD)[-_ ]?\d+", re.I)
 _FOLD = re.compile(r"(?:fold|split|cv)[-_ ]?\d+", re.I)
 _SPLIT_IN_A_NAME = re.compile("train|test|val", re.I)
@@ -24,53 +30,52 @@ _FEWEST_NAMED_PATIENTS = 12  # fewer folders without a number are sites or class
 Level = dict[str, str]  # the folder of each image, by the image's key
 
 
-def splits_by_name(rows: list[Row], roots: Sequence[Path], search: Search) -> None:
+def splits_by_name(rows: Sequence[Row], roots: Sequence[Path]) -> None:
     """For rows whose split is what their own folders say. A name that all images share splits nothing."""
-    nnunet = {row.key: _NNUNET_SPLITS[at] for row in rows for at in row.folders if at in _NNUNET_SPLITS}
-    if search.needs_masks and any(row.mask for row in rows if nnunet.get(row.key) == "train"):
-        unlabelled = [row for row in rows if nnunet.get(row.key) == "test"]
-        if not any(row.mask for row in unlabelled):
-            search.passed_over["images in imagesTs, which has no masks"] += len(unlabelled)
-            rows[:] = [row for row in rows if nnunet.get(row.key) != "test"]
-
     named = [row for row in rows if "split" not in row.stated]
-    for own in _by_root(named):
+    for own in by_root(named).values():
         _drop_wrappers_split(own)
     _drop_lone_split(named)
     shared = len(os.path.commonpath(roots)) if roots else 0
     of_roots = {str(root): names.split_in(str(root)[shared:].removesuffix(root.suffix)) for root in roots}
-    for source in (
-        lambda row: nnunet.get(row.key, ""),
-        lambda row: of_roots.get(row.root, ""),
-        lambda row: names.split_in(id_of(row.key)) if _SPLIT_IN_A_NAME.search(row.image_id) else "",
+    for source in _nnunet_split, lambda row: of_roots.get(row.root, ""), _split_in_file_name:
+        splits = list(map(source, named))
+        if len(set(splits) - {""}) > 1:
+            for row, split in zip(named, splits, strict=True):
+                row.split = row.split or split
+
+
+def _nnunet_split(row: Row) -> str:
+    return "test" if "imagesTs" in row.folders else "train" if "imagesTr" in row.folders else ""
+
+
+def _split_in_file_name(row: Row) -> str:
+    return names.split_in(id_of(row.key)) if _SPLIT_IN_A_NAME.search(row.image_id) else ""
+
+
+def without_unlabelled_test(rows: list[Row], search: Search) -> list[Row]:
+    """nnU-Net's `imagesTs` often has no masks."""
+    tested = [row for row in rows if _nnunet_split(row) == "test"]
+    if (
+        not tested
+        or any(row.mask for row in tested)
+        or not any(row.mask and _nnunet_split(row) for row in rows)
     ):
-        open_rows = [row for row in named if not row.split]
-        if len({source(row) for row in named} - {""}) > 1:
-            for row in open_rows:
-                row.split = source(row)
-
-
-def _by_root(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    found = defaultdict(list)
-    for row in rows:
-        found[row.root].append(row)
-    return iter(found.values())
+        return rows
+    search.passed_over["images in imagesTs, which has no masks"] += len(tested)
+    return [row for row in rows if _nnunet_split(row) != "test"]
 
 
 def _drop_wrappers_split(rows: Sequence[Row]) -> None:
     """In `test_study/{val,other}`, only the name of the whole would make `other` test data."""
-    wrappers = os.path.commonprefix(list({row.folders for row in rows}))  # noqa: RUF071
-    name = next(filter(names.split_in, reversed(wrappers)), "train")
-    if (
-        names.split_in(name) != "train"
-        and name.lower() not in names.SPLITS
-        and not names.challenge_of(name, ())
-    ):
-        for row in rows:
-            if row.split == names.split_in(name) and not any(
-                map(names.split_in, row.folders[len(wrappers) :])
-            ):
-                row.split = ""
+    depth = shared_depth(row.folders for row in rows)
+    name = next(filter(names.split_in, reversed(rows[0].folders[:depth])), "")
+    split = names.split_in(name)
+    if split in ("", "train") or name.lower() in names.SPLITS or names.challenge_of(name, ()):
+        return
+    for row in rows:
+        if row.split == split and not any(map(names.split_in, row.folders[depth:])):
+            row.split = ""
 
 
 def _drop_lone_split(rows: Sequence[Row]) -> None:
@@ -84,24 +89,20 @@ def _drop_lone_split(rows: Sequence[Row]) -> None:
 
 def cases_by_name(rows: Sequence[Row]) -> None:
     """`patient_3/` and `subject07_left.jpg` are patients. Within one, a lesion's number adds nothing."""
-    of_folders = {
-        folders: min(
-            filter(None, map(names.case_in, folders)), key=lambda link: link[0] != "patient", default=None
-        )
-        for folders in {row.folders for row in rows}
-    }
+    places = [(file_name(row.root), *row.folders) for row in rows]
+    depth, of_place = shared_depth(places), {}
+    for place in set(places):
+        if links := list(filter(None, map(names.case_in, place[depth:]))):
+            of_place[place] = min(links, key=lambda link: link[0] != "patient")
     # `case 1/` around a single image only numbers it, and another data set starts at 1 again.
-    sizes = Counter(row.folders for row in {row.key: row for row in rows}.values())
-    shared = {link[0] for folders, link in of_folders.items() if link and sizes[folders] > 1}
-    repeated = Counter((folders[:1], link) for folders, link in of_folders.items() if link)
-    shared |= {link[0] for (_, link), count in repeated.items() if count > 1}
-    for row in rows:
-        if "group" in row.stated:
-            continue
-        link = of_folders[row.folders] or names.case_in(row.image_id)
-        if link and (link[0] == "patient" or (link[0] in shared and of_folders[row.folders])):
+    images = {row.key: place for row, place in zip(rows, places, strict=True) if place in of_place}
+    sizes = Counter((place[:2], of_place[place]) for place in images.values())
+    kinds = {"patient", *(link[0] for (_, link), size in sizes.items() if size > 1)}
+    for row, place in zip(rows, places, strict=True):
+        link = of_place.get(place) or names.case_in(row.image_id)
+        if link and "group" not in row.stated and link[0] in (kinds if place in of_place else {"patient"}):
             row.name_links = (link,)
-    if len({row.name_links for row in rows}) == 1:  # a folder around everything
+    if len({row.name_links for row in rows}) == 1:  # a name that all share
         for row in rows:
             row.name_links = ()
 
@@ -133,52 +134,86 @@ def classes_by_folder(rows: Sequence[Row], search: Search, optional: bool) -> Le
 
 def refuse_unexplained_levels(rows: Sequence[Row], search: Search) -> None:
     """Call it once the tables are joined, which may explain a level. `rows` are those that the task uses."""
-    for own in _by_root([row for row in rows if "levels" not in row.stated]):
+    for root, own in by_root(row for row in rows if "levels" not in row.stated).items():
         _refuse_unmarked(own, search)
-        images = by_image(own)
+        groups = KnownGroups(own)
         labels = {name_key(name) for row in own for each in row.diagnoses for name in each.names}
-        for level in _levels(own, lambda folder: not names.case_in(folder)):
+        for level in _levels(own, lambda folder: True):
             sizes = Counter(level.values())
-            are_folds = len(sizes) > 1 and all(map(_FOLD.fullmatch, sizes))
-            are_names = len(sizes) >= _FEWEST_NAMED_PATIENTS and not any(
-                challenge_class(name) or names.is_circumstance(name) for name in sizes
-            )
-            if set(map(name_key, sizes)) <= labels:
+            if len(sizes) < 2 or set(map(name_key, sizes)) <= labels:
                 continue
-            if (are_folds or names.look_like_cases(sizes, are_names)) and divides(level, images):
+            are_folds = all(map(_FOLD.fullmatch, sizes))
+            if (are_folds or _look_like_patients(sizes)) and groups.divide(level):
+                found = f"The folders {some_of(sorted(sizes), 3)} in {root}"
+                if are_folds and (fold := _fold_with_a_split(own, min(sizes))):
+                    raise Unexplained(
+                        f"{found} each have a split of their own.", {"For one": {"root": [fold]}}
+                    )
                 raise Unexplained(
-                    f"The folders {some_of(sorted(sizes), 3)} in {own[0].root} could be "
-                    f"{'folds' if are_folds else 'patients or lesions'}, whose images no split may divide.",
+                    f"{found} could be {'folds' if are_folds else 'patients or lesions'}, whose images no "
+                    "split may divide.",
                     {
                         "To keep each together": {"images": _patterns(own, level, "{group}")},
                         "If they mean nothing": {"images": _patterns(own, level, "*")},
                     },
                 )
-            if len(sizes) > 1:
+            if not all(map(names.case_in, sizes)):
                 search.passed_over[f"the names of folders such as {min(sizes)}"] += len(sizes)
+
+
+def _look_like_patients(sizes: Mapping[str, int]) -> bool:
+    are_names = len(sizes) >= _FEWEST_NAMED_PATIENTS and not any(
+        challenge_class(name) or names.is_circumstance(name) for name in sizes
+    )
+    return names.look_like_cases(
+        sizes, are_names or all(names.has_word(name, names.CASE_WORDS) for name in sizes)
+    )
+
+
+def _fold_with_a_split(rows: Sequence[Row], fold: str) -> str:
+    """Its path, if its images have several splits."""
+    own = [row for row in rows if fold in row.folders]
+    if len({row.split for row in own}) < 2:
+        return ""
+    return str(Path(own[0].root, *own[0].folders[: own[0].folders.index(fold) + 1]))
 
 
 def _refuse_unmarked(rows: Sequence[Row], search: Search) -> None:
     """What lies beside `train`, and is called neither `val` nor `test`, may be either."""
-    trained = {row.folders[:at] for row in rows if row.split == "train" and "split" not in row.stated
-               for at, name in enumerate(row.folders) if names.split_in(name) == "train"}  # fmt: skip
-    marked = {row.key for row in rows if row.split} if trained else set()
-    for row in rows if trained else ():
-        parents = (row.folders[:at] for at in range(len(row.folders) + 1))
-        if (
-            row.key not in marked
-            and (parent := next((at for at in parents if at in trained), None)) is not None
-        ):
-            odd = "/".join(row.folders[: len(parent) + 1]) if row.folders != parent else file_name(row.key)
+    trained = {row.folders for row in rows if row.split == "train" and "split" not in row.stated}
+    parents = {
+        place[:at] for place in trained for at, name in enumerate(place) if names.split_in(name) == "train"
+    }
+    if not parents:
+        return
+    marked = {row.key for row in rows if row.split}
+    unmarked = [row for row in rows if row.key not in marked]
+    for row in unmarked:
+        if depths := [at for at in range(len(row.folders) + 1) if row.folders[:at] in parents]:
+            odd = "/".join((*row.folders, file_name(row.key))[: depths[0] + 1])
             raise Unexplained(
                 f"{odd} in {row.root} lies beside a folder of training images, and nothing says which part "
                 "of the split it is.",
                 {
                     "To split it at random with them": {"images": _patterns(rows, {}, "")},
-                    "To leave it out": search.ignoring([f"*{names.own_name(file_name(odd))}*"]),
+                    "To leave it out": search.ignoring(
+                        _places(unmarked, [each for each in rows if each.key in marked])
+                    ),
                 },
                 "If it is test or validation data, put test or val in its name.",
             )
+
+
+def _places(rows: Sequence[Row], kept: Sequence[Row]) -> list[str]:
+    """For `data.ignore`: the folders or files that hold these rows, and nothing of the `kept` ones."""
+    holding = {Path(path).parent for row in kept for path in (row.image, row.mask) if path}
+    in_use = {above for folder in holding for above in (folder, *folder.parents)}
+    found = set()
+    for path in (Path(path) for row in rows for path in (row.image, row.mask) if path):
+        files = path if path.parent in holding else path.with_stem("*")
+        top = next((folder for folder in reversed(path.parents) if folder not in in_use), files)
+        found.add("/".join(top.parts[-2:]))
+    return sorted(found)
 
 
 def _levels(rows: Sequence[Row], may_count: Callable[[str], object]) -> list[Level]:
@@ -192,9 +227,11 @@ def _levels(rows: Sequence[Row], may_count: Callable[[str], object]) -> list[Lev
         for folders in {row.folders for row in rows}
     }
     levels: list[Level] = [{} for _ in range(max(map(len, telling.values()), default=0))]
+    if not levels:
+        return []
     # The class `1/` may hold an image `1.jpg`, but then other images do not lie in a folder of their name.
-    own_folders = bool(levels) and all(row.image_id in telling[row.folders] for row in rows)
-    for row in rows if levels else ():
+    own_folders = all(row.image_id in telling[row.folders] for row in rows)
+    for row in rows:
         own = (
             name
             for name in telling[row.folders]

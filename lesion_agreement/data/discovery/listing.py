@@ -3,11 +3,12 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import own_entries
 
@@ -26,6 +27,15 @@ class File(NamedTuple):
     folders: Folders  # from the root down
     stem: str
     extension: str  # lower case, without the dot
+    is_joined: bool = False  # then `folders` starts with the root's name
+
+    @property
+    def own_folders(self) -> Folders:
+        return self.folders[1:] if self.is_joined else self.folders
+
+    @property
+    def is_jpeg(self) -> bool:
+        return self.extension in JPEG_EXTENSIONS
 
 
 @dataclass
@@ -40,13 +50,11 @@ class Listing:
 
     def wrappers(self) -> int:
         """How many folders hold everything. They are the data set's, even one called melanoma_prediction."""
-        return len(os.path.commonprefix([file.folders for file in self.pictures]))  # noqa: RUF071
+        return shared_depth(file.folders for file in self.pictures)
 
     def describe(self) -> str:
         """What is there, a line per folder, for a message."""
-        by_folder: dict[str, list[File]] = {}
-        for file in self.pictures + self.others:
-            by_folder.setdefault(file.path.rpartition(os.sep)[0], []).append(file)
+        by_folder = grouped(self.pictures + self.others, lambda file: file.path.rpartition(os.sep)[0])
         lines = []
         for folder, files in sorted(by_folder.items(), key=lambda item: -len(item[1]))[:8]:
             kinds = Counter(file.extension for file in files).most_common(4)
@@ -109,13 +117,22 @@ def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tupl
     return listing, ours
 
 
-def joined(listings: Iterable[Listing]) -> Listing:
+def joined(listings: Sequence[Listing]) -> Listing:
     """Several roots as if they were the folders of one."""
+    if len(listings) == 1:
+        return listings[0]
     whole = Listing()
     for listing in listings:
         for target, files in (whole.pictures, listing.pictures), (whole.others, listing.others):
-            target += [file._replace(folders=(file_name(file.root), *file.folders)) for file in files]
+            target += [
+                file._replace(folders=(file_name(file.root), *file.folders), is_joined=True) for file in files
+            ]
     return whole
+
+
+def shared_depth(places: Iterable[Folders]) -> int:
+    """How many folders all start with."""
+    return len(os.path.commonprefix(list(set(places))))  # noqa: RUF071
 
 
 def path_parts(written: str) -> list[str]:
@@ -142,10 +159,3 @@ def id_of(written: str) -> str:
 def match_key(name: str) -> str:
     """Names match across letter case, and across the two ways in which systems store accents."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
-
-
-def by_stem(files: Iterable[File]) -> dict[str, list[File]]:
-    found: dict[str, list[File]] = {}
-    for file in files:
-        found.setdefault(match_key(file.stem), []).append(file)
-    return found

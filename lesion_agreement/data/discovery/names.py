@@ -14,6 +14,7 @@ Role = Literal["image", "mask", ""]
 ATTRIBUTES = ("pigment_network", "negative_network", "streaks", "milia_like_cyst", "globules")
 SUPERPIXELS = "superpixels"
 
+UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
@@ -21,7 +22,7 @@ SPLITS = {
 }
 _IMAGE_WORDS = {"image", "img", "input", "photo", "picture", "original", "jpegimage"}
 _MASK_WORDS = {"mask", "target", "groundtruth", "truth", "gt", "label", "annotation", "segmentation", "seg"}
-_DERIVED_WORDS = {"prediction", "pred", "overlay", "preview", "thumbnail", "visualization", "consensu"}
+_DERIVED_WORDS = {"prediction", "pred", "overlay", "preview", "thumbnail", "visualization", "consensus"}
 _NO_PERSON_WORDS = _DERIVED_WORDS | {
     *("predicted", "staple", "majority", "hair", "artifact", "artefact"),
     *("result", "output", "inference", "submission"),
@@ -48,8 +49,13 @@ _CIRCUMSTANCES = {
     *("site", "location", "localization", "anatom", "region", "sex", "gender", "male", "female", "age"),
     *("date", "time", "year", "month", "week", "day", "hospital", "clinic", "center", "centre", "source"),
     *("institution", "camera", "device", "scanner", "modality", "type", "size", "stage", "grade", "score"),
-    *("fitzpatrick", "skin", "class", "category", "label", "diagnosi", "icd", "license", "attribution"),
-    *("md", "hash", "sha", "part", "batch", "annotator", "rater", "reader", "user", "doctor", "note", "url"),
+    *("fitzpatrick", "skin", "class", "category", "label", "diagnosis", "icd", "license", "attribution"),
+    *("part", "batch", "annotator", "rater", "reader", "user", "doctor", "note", "url"),
+}
+_HASH_WORDS = {"md", "hash", "sha"}
+CASE_WORDS = {
+    *("patient", "patienten", "paciente", "pat", "pid", "mrn", "subject", "subj", "participant", "person"),
+    *("individual", "case"),
 }
 _MOST_IMAGES_OF_A_CASE = 50  # typically; more are a class, a clinic or a batch
 
@@ -62,7 +68,7 @@ def frame_of(mask_name: str) -> str:
 @lru_cache(maxsize=1024)
 def holds_other_pictures(folder: str) -> bool:
     """Whether a folder is named for what is neither an image nor an annotator's lesion mask."""
-    return bool(_OTHER_FOLDER.fullmatch(folder) or _DERIVED_WORDS & _singular_words(folder))
+    return bool(_OTHER_FOLDER.fullmatch(folder) or has_word(folder, _DERIVED_WORDS))
 
 
 def case_in(name: str) -> Link | None:
@@ -72,7 +78,8 @@ def case_in(name: str) -> Link | None:
 
 
 def is_circumstance(name: str) -> bool:
-    return bool(_CIRCUMSTANCES & _singular_words(name))
+    is_file_hash = has_word(name, _HASH_WORDS) and not has_word(name, CASE_WORDS)
+    return is_file_hash or has_word(name, _CIRCUMSTANCES)
 
 
 def look_like_cases(sizes: Mapping[str, int], numbered: bool = False) -> bool:
@@ -86,23 +93,24 @@ def look_like_cases(sizes: Mapping[str, int], numbered: bool = False) -> bool:
     return not all(map(_DATE.fullmatch, sizes)) and (numbered or 2 * sum(map(bool, codes)) > len(sizes))
 
 
-def words(name: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def words(name: str) -> tuple[str, ...]:
     """`originalMasks_v2` has original, masks, v and 2."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    return tuple(map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)))
 
 
-def _singular_words(name: str) -> set[str]:
-    return {word.removesuffix("s") for word in words(name)}
+def has_word(name: str, wanted: Container[str]) -> bool:
+    """Also in the plural."""
+    return any(word in wanted or word.removesuffix("s") in wanted for word in words(name))
 
 
 @lru_cache(maxsize=1024)
 def role_of(folders: Folders) -> Role:
     """What the innermost folder with a telling name says that it holds."""
     for folder in reversed(folders):
-        found = _singular_words(folder)
-        if found & _MASK_WORDS:
+        if has_word(folder, _MASK_WORDS):
             return "mask"
-        if found & _IMAGE_WORDS:
+        if has_word(folder, _IMAGE_WORDS):
             return "image"
     return ""
 
@@ -123,7 +131,7 @@ def annotator_in(folder: str) -> str:
 @lru_cache(maxsize=1024)
 def is_no_person(annotator: str) -> bool:
     """What tells a mask from the others of its image may mark a copy, or a program's result."""
-    return bool(_NO_PERSON_WORDS & _singular_words(annotator) or _COPY_MARK.search(annotator))
+    return has_word(annotator, _NO_PERSON_WORDS) or bool(_COPY_MARK.search(annotator))
 
 
 def _without(name: str, unwanted: Container[str]) -> str:

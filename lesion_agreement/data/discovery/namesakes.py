@@ -13,14 +13,13 @@ from lesion_agreement.data.discovery.layouts import IMAGE_NAMES
 from lesion_agreement.data.discovery.listing import (
     File,
     Folders,
-    by_stem,
     id_of,
     match_key,
     path_parts,
     split_extension,
 )
 from lesion_agreement.data.discovery.names import challenge_of, own_name, split_of
-from lesion_agreement.data.discovery.rows import Row
+from lesion_agreement.data.discovery.rows import Row, grouped
 from lesion_agreement.data.discovery.search import HOW_TO_WRITE
 from lesion_agreement.errors import UserError, some_of
 
@@ -28,15 +27,21 @@ from lesion_agreement.errors import UserError, some_of
 def contents_keys(paths: Iterable[str]) -> dict[str, object]:
     """Keys that are equal for copies. Only files of equal size are read; an unreadable one is unique."""
     keys: dict[str, object] = {path: path for path in paths}
-    by_size: dict[int, list[str]] = defaultdict(list)
-    for path in keys if len(keys) > 1 else ():
-        with suppress(OSError):
-            by_size[Path(path).stat().st_size].append(path)
-    for size, alike in by_size.items():
-        for path in alike if size and len(alike) > 1 else ():
-            with suppress(OSError), Path(path).open("rb") as file:
-                keys[path] = hashlib.file_digest(file, "sha256").digest()
+    if len(keys) < 2:
+        return keys
+    for size, alike in grouped(keys, _size).items():
+        if size and len(alike) > 1:
+            for path in alike:
+                with suppress(OSError), Path(path).open("rb") as file:
+                    keys[path] = hashlib.file_digest(file, "sha256").digest()
     return keys
+
+
+def _size(path: str) -> int:
+    try:
+        return Path(path).stat().st_size
+    except OSError:
+        return 0
 
 
 def are_copies(*paths: str) -> bool:
@@ -45,12 +50,10 @@ def are_copies(*paths: str) -> bool:
 
 def image_files(rows: Iterable[Row]) -> list[File]:
     """The rows' images as a folder's listing has them, but named by their ids and found by their keys."""
-    return list(
-        {
-            row.key: File(row.key, row.root, row.folders, row.image_id, split_extension(row.image)[1])
-            for row in rows
-        }.values()
-    )
+    images = {row.key: row for row in rows}.values()
+    return [
+        File(row.key, row.root, row.folders, row.image_id, split_extension(row.image)[1]) for row in images
+    ]
 
 
 def by_id(pictures: Sequence[File]) -> dict[str, list[File]]:
@@ -59,7 +62,7 @@ def by_id(pictures: Sequence[File]) -> dict[str, list[File]]:
     for file in pictures:
         if found := IMAGE_NAMES.first(file):
             shorter.setdefault(match_key(found[1]["id"]), []).append(file)
-    return shorter | by_stem(pictures)
+    return shorter | grouped(pictures, lambda file: match_key(file.stem))
 
 
 class PictureIndex:
@@ -92,11 +95,8 @@ class PictureIndex:
 
     def has_folder(self, written: str) -> bool:
         """Whether one of several files with this name lies in the folder that is written before it."""
-        return (
-            match_key(id_of(written)),
-            "ends",
-            tuple(path_parts(written)[-2:-1] or [""]),
-        ) in self._by_place
+        folder = tuple(path_parts(written)[-2:-1])
+        return bool(folder) and (match_key(id_of(written)), "ends", folder) in self._by_place
 
     def first_copy(self, file: File) -> File:
         """Annotators' folders often each hold a copy of an image. A copy in another split is not one."""
@@ -115,16 +115,18 @@ class PictureIndex:
         endings = (tuple(folders[start:]) for start in range(len(folders)))
         ending = next((ending for ending in endings if (stem, "ends", ending) in self._by_place), ())
         found = self._by_place[stem, "ends", ending]
-        origin = tuple(path_parts(named_in)[:-1])
-        for end in range(len(origin), 0, -1) if len(found) > 1 else ():
-            below = self._by_place.get((stem, "starts", origin[:end]), [])
-            if near := [
-                file for file in below if tuple(path_parts(file.path)[-1 - len(ending) : -1]) == ending
-            ]:
+        origin = path_parts(named_in)[:-1]
+        while origin and len(found) > 1:
+            if near := self._below(stem, tuple(origin), ending):
                 found = near
                 break
+            origin.pop()
         exact = [file for file in found if file.path.endswith(name)]
         return self._only(exact or found, f"{named_in} names {written}, which")
+
+    def _below(self, stem: str, start: Folders, ending: Folders) -> list[File]:
+        below = self._by_place.get((stem, "starts", start), [])
+        return [file for file in below if tuple(path_parts(file.path)[-1 - len(ending) : -1]) == ending]
 
     def image_of(self, mask: File, id: str) -> File | None:
         """Of several, the one that is filed like the mask, but for a level that names the annotator."""

@@ -5,7 +5,13 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from lesion_agreement.data.discovery.listing import PICTURE_EXTENSIONS, File, match_key, split_extension
+from lesion_agreement.data.discovery.listing import (
+    PICTURE_EXTENSIONS,
+    File,
+    file_name,
+    match_key,
+    split_extension,
+)
 from lesion_agreement.errors import UserError
 
 FIELDS = ("id", "annotator", "tool", "skill", "group", "split", "label", "part", "attribute")
@@ -50,10 +56,9 @@ class Pattern:
             elif field in seen:
                 parts.append(f"(?P={field})")
             elif field:
-                usual = "[^/]+" if field == "id" else "[^/]+?"
-                parts.append(
-                    f"(?P<{field}>{(field == 'id' and id_form) or (usual if form is None else form)})"
-                )
+                if field == "id":
+                    form = id_form or ("[^/]+" if form is None else form)
+                parts.append(f"(?P<{field}>{'[^/]+?' if form is None else form})")
                 seen.add(field)
             else:
                 parts.append(f"(?:{form})")
@@ -63,7 +68,14 @@ class Pattern:
         """Where the id could end at several places, the longest among `ids` is taken."""
         if self._extension and file.extension != self._extension:
             return None
-        path = file.stem if self._name_only else "/".join((*file.folders, file.stem))
+        if self._name_only:
+            return self._fields(file.stem, ids)
+        path, root = "/".join((*file.own_folders, file.stem)), f"{file_name(file.root)}/"
+        return self._fields(path, ids) or (
+            self._fields(root + path, ids) if self._path.startswith(root) else None
+        )
+
+    def _fields(self, path: str, ids: Container[str]) -> Fields | None:
         path = path if path.isascii() else unicodedata.normalize("NFC", path)
         if not (match := self.regex.fullmatch(path)):
             return None
@@ -92,7 +104,9 @@ class Layouts:
     def readings(self, file: File, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
         """The layouts that a file's name fits, each with the fields that it gives."""
         found = self._first(file.stem)
-        for name, pattern in self._patterns[found.lastindex - 1 :] if found and found.lastindex else ():
+        if not found or not found.lastindex:
+            return
+        for name, pattern in self._patterns[found.lastindex - 1 :]:
             if (fields := pattern.match(file, ids)) is not None:
                 yield name, fields
 

@@ -1,31 +1,33 @@
 """The one search for data, for every task: roots, pictures, folder levels, tables, and an account of them."""
 
-import logging
 import os
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
-from lesion_agreement.data.discovery import levels
-from lesion_agreement.data.discovery.attribute_files import AttributeFile, add_attribute_files, set_aside
+from lesion_agreement.data.discovery import account, levels
 from lesion_agreement.data.discovery.combine import combine
 from lesion_agreement.data.discovery.folders import read_folders
-from lesion_agreement.data.discovery.groups import fill_groups
+from lesion_agreement.data.discovery.groups import KnownGroups, fill_groups
 from lesion_agreement.data.discovery.labels import add_diagnoses
-from lesion_agreement.data.discovery.listing import Listing, joined, match_key
+from lesion_agreement.data.discovery.listing import File, Listing, joined, match_key
 from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.data.discovery.pictures.attribute_files import (
+    AttributeFile,
+    add_attribute_files,
+    set_aside,
+)
 from lesion_agreement.data.discovery.roots import Roots
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.discovery.search import HOW_TO_WRITE, Search
 from lesion_agreement.data.discovery.tables.facts import refuse_unexplained_columns
-from lesion_agreement.data.discovery.tables.joining import Place, Source, join_tables, rows_of_labels
+from lesion_agreement.data.discovery.tables.joining import join_tables, refuse_unused_tables, rows_of_labels
 from lesion_agreement.data.discovery.tables.manifests import read_manifest
+from lesion_agreement.data.discovery.tables.sources import Place, Source
 from lesion_agreement.data.settings import DataSettings, Need
 from lesion_agreement.errors import UserError, some_of
-
-logger = logging.getLogger(__name__)
 
 _HOW_TO_PAIR = f"""\
 A mask is recognised by a name such as a_mask.png for a.jpg, or by a folder such as masks/ beside images/.
@@ -59,25 +61,23 @@ def discover(
         rows = rows_of_labels(sources)
     _require_files(rows, paths, roots, search)
 
-    levels.splits_by_name(rows, [*roots.folders, *(Path(each.root) for each in roots.manifests)], search)
+    rows = levels.without_unlabelled_test(rows, search)
+    levels.splits_by_name(rows, [*roots.folders, *(Path(each.root) for each in roots.manifests)])
     levels.cases_by_name(rows)
     join_tables(sources, rows, search)
-    _require_use(sources, rows, search, bool(others))
-    if need in ("labels", "maps"):
+    if search.needs_labels:
         add_diagnoses(rows, sources, search)
     if need == "labels" and not any(row.diagnoses for row in rows):
         raise _nothing_fits("images with a label", paths, roots, _HOW_TO_LABEL)
-    levels.refuse_unexplained_levels([row for row in rows if row.mask or row.diagnoses or row.files], search)
-    for source in sources:
-        if source.lines and "format_version" not in source.columns.others:
-            refuse_unexplained_columns(source.columns, source.lines, rows, search)
+    _refuse_unexplained(rows, sources, search, has_others=bool(others))
 
     _unify_spellings(rows)
-    _log_roots(rows, search)
+    account.log_roots(rows, search)
     rows = combine(rows)
     fill_groups(rows)
     rows.sort(key=attrgetter("image_id", "annotator", "mask", "region"))
-    _log_rest(rows, search)
+    search.log_passed_over()
+    account.log_groups(rows)
     return rows
 
 
@@ -104,10 +104,9 @@ def _find_files(roots: Roots, search: Search) -> list[Row]:
     masks = {path for row in listed for path in (row.mask, *row.parts, *dict(row.files).values())}
     named = masks | {row.image for row in listed}
     masked = {row.image for row in listed if row.mask or not search.needs_masks}
-    described = tuple(roots.described)
-    with_attributes = tuple(
-        at for at, columns in roots.described.items() if any(map(columns.first, ATTRIBUTES))
-    )
+
+    def undescribed(files: Iterable[File]) -> list[File]:
+        return [file for file in files if not roots.manifest_of(file.path)]
 
     listings: dict[Path, Listing] = {}
     attribute_files: list[AttributeFile] = []
@@ -115,14 +114,17 @@ def _find_files(roots: Roots, search: Search) -> list[Row]:
         search.note_matches(listing.pictures)
         unlisted = [file for file in listing.pictures if file.path not in masks and file.path not in masked]
         pictures, found_files = set_aside(unlisted, listing.wrappers(), search)
-        found_files += set_aside(listing.predicted, 0, search)[1] if search.need == "maps" else []
-        attribute_files += [each for each in found_files if not each.file.path.startswith(with_attributes)]
-        kept = [file for file in pictures if not file.path.startswith(described)]
+        if search.need == "maps":
+            found_files += set_aside(listing.predicted, 0, search)[1]
+        for each in found_files:
+            manifest = roots.manifest_of(each.file.path)
+            if not manifest or not manifest.with_roles(*ATTRIBUTES):
+                attribute_files.append(each)
+        kept = undescribed(pictures)
         search.passed_over["pictures that manifest.csv does not list"] += len(pictures) - len(kept)
-        if search.needs_masks and len(masked) and kept:  # a listed image may have further masks
-            kept += [f for f in listing.pictures if f.path in masked and not f.path.startswith(described)]
-        others = [file for file in listing.others if not file.path.startswith(described)]
-        listings[folder] = replace(listing, pictures=kept, others=others)
+        if search.needs_masks and kept:  # a listed image may have further masks
+            kept += undescribed(file for file in listing.pictures if file.path in masked)
+        listings[folder] = replace(listing, pictures=kept, others=undescribed(listing.others))
     found_rows = read_folders(listings, roots, search, has_masks=any(row.mask for row in listed))
     rows = listed + [row for row in found_rows if row.mask or row.image not in masked]
     if listed and not roots.has_folders and not (roots.lists or roots.exports):
@@ -134,9 +136,9 @@ def _find_files(roots: Roots, search: Search) -> list[Row]:
 def _require_files(rows: Sequence[Row], paths: Sequence[Path], roots: Roots, search: Search) -> None:
     masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
     in_use = {*(row.root for row in rows), *(source.root for source in roots.tables)}
-    for folder, listing in roots.folders.items() if roots.has_folders else ():
-        if not listing.pictures and str(folder) not in in_use and not search.passed_over.total():
-            raise _nothing_fits("images or masks", [folder], roots, _HOW_TO_PAIR)
+    empty = [at for at, listing in roots.folders.items() if not listing.pictures and str(at) not in in_use]
+    if empty and roots.has_folders and not search.passed_over.total():
+        raise _nothing_fits("images or masks", empty[:1], roots, _HOW_TO_PAIR)
     if search.needs_masks:
         if not masked:
             raise _nothing_fits("lesion masks", paths, roots, _HOW_TO_PAIR)
@@ -150,31 +152,27 @@ def _require_files(rows: Sequence[Row], paths: Sequence[Path], roots: Roots, sea
         raise _nothing_fits("attribute masks", paths, roots, _HOW_TO_NAME)
 
 
-def _require_use(sources: Sequence[Source], rows: Sequence[Row], search: Search, has_others: bool) -> None:
-    """Nothing else must stand in for a table that was given."""
-    for source in (source for source in sources if source.place == Place.GIVEN):
+def _refuse_unexplained(
+    rows: Sequence[Row], sources: Sequence[Source], search: Search, has_others: bool
+) -> None:
+    levels.refuse_unexplained_levels([row for row in rows if row.mask or row.diagnoses or row.files], search)
+    refuse_unused_tables(sources, rows, search, has_others)
+    groups = KnownGroups(rows)
+    for source in (source for source in sources if source.lines):
         columns = source.columns
-        found = f"Its columns are {some_of(columns.spelled(columns.table.columns), 20)}."
-        if (
-            rows
-            and not source.lines
-            and not (has_others and source.columns.roles["id"] + source.columns.roles["image"])
-        ):
+        is_of_use = source.labels or columns.with_roles("patient", "lesion", "group", "split")
+        if search.need == "labels" and source.place == Place.GIVEN and not is_of_use:
             raise UserError(
-                f"{columns.path} names none of the images, whose ids are such as "
-                f"{some_of(dict.fromkeys(row.image_id for row in rows), 3)}. {found} Write ids or file "
-                "names in a column image."
+                f"{columns.path} gives no image a label. It has {columns.describe()}.\n{_HOW_TO_LABEL}"
             )
-        others = (columns.roles[role] for role in ("patient", "lesion", "group", "split"))
-        if search.need == "labels" and source.lines and not source.labels and not any(others):
-            raise UserError(f"{columns.path} gives no image a label. {found}\n{_HOW_TO_LABEL}")
+        if "format_version" not in columns.others:
+            refuse_unexplained_columns(source, groups, search)
 
 
 def _nothing_fits(lacks: str, paths: Sequence[Path], roots: Roots, way_out: str) -> UserError:
-    found = [joined(roots.folders.values()).describe()] if roots.folders else []
+    found = [joined([*roots.folders.values()]).describe()] if roots.folders else []
     for source in (*roots.manifests, *roots.tables)[:5]:
-        columns = source.columns.spelled(source.columns.table.columns)
-        found.append(f"  {source.columns.path} has the columns {some_of(columns, 20)}")
+        found.append(f"  {source.columns.path} has the columns {source.columns.describe()}")
     return UserError("\n".join([f"No {lacks} were recognised in {some_of(paths)}. Found:", *found, way_out]))
 
 
@@ -184,36 +182,6 @@ def _unify_spellings(rows: Sequence[Row]) -> None:
         commonest: dict[str, str] = {}
         counts = Counter(map(attrgetter(column), rows)).most_common()
         spelling = {name: commonest.setdefault(match_key(name), name) for name, _ in counts}
-        for row in rows if len(commonest) < len(spelling) else ():
-            setattr(row, column, spelling[getattr(row, column)])
-
-
-def _log_roots(rows: Sequence[Row], search: Search) -> None:
-    by_root: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_root[row.root].append(row)
-    for root, found in by_root.items():
-        images = {row.key: row.split for row in found if row.image or not row.mask}
-        layouts = Counter(row.layout for row in found if row.mask)
-        parts = [f"{len(images)} images"]
-        if search.needs_masks:
-            parts.append(" and ".join(f"{n} masks ({layout})" for layout, n in layouts.items()) or "no masks")
-        if files := {file for row in found for file in row.files}:
-            parts.append(f"{len(files)} attribute masks and superpixel maps")
-        for name, values in ("annotators", (row.annotator for row in found)), ("splits", images.values()):
-            if counts := Counter(filter(None, values)):
-                parts.append(f"{name} {some_of((f'{key} ({n})' for key, n in sorted(counts.items())), 8)}")
-        if named := sorted({name for row in found for _, name in row.name_links}):
-            parts.append(f"cases from the names {some_of(named, 2)}")
-        logger.info("%s: %s", root, "; ".join(parts))
-
-
-def _log_rest(rows: Sequence[Row], search: Search) -> None:
-    search.log_passed_over()
-    groups = {row.image_id: row.group for row in rows}
-    if known := list(filter(None, groups.values())):
-        logger.info(
-            "%d patients or lesions have %d of the %d images.", len({*known}), len(known), len(groups)
-        )
-    else:
-        logger.info("Nothing names a patient or a lesion: each image, with its copies, is a case of its own.")
+        if len(commonest) < len(spelling):
+            for row in rows:
+                setattr(row, column, spelling[getattr(row, column)])

@@ -18,16 +18,24 @@ from lesion_agreement.data.discovery.listing import (
     split_extension,
 )
 from lesion_agreement.data.discovery.search import Search, Unexplained
-from lesion_agreement.data.discovery.tables.columns import KNOWN_COLUMNS, NAME_COLUMNS, Columns, is_picture
+from lesion_agreement.data.discovery.tables.columns import (
+    KNOWN_COLUMNS,
+    NAME_COLUMNS,
+    VOCABULARY,
+    Columns,
+    is_picture,
+)
 from lesion_agreement.data.discovery.tables.diagnoses import PH2_TABLE, read_ph2
-from lesion_agreement.data.discovery.tables.joining import Place, Source
 from lesion_agreement.data.discovery.tables.lists import IMA_COLUMNS, is_list
 from lesion_agreement.data.discovery.tables.manifests import listed_files, lists_truth
+from lesion_agreement.data.discovery.tables.sources import Place, Source
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.tables import bare_name, peek_columns, peek_text, read_any_rows
 
 _UNREAD_TABLES = frozenset({"xls", "xlsm", "ods", "numbers", "parquet", "feather"})
-_BEARING_KEY = re.compile(r"(?:patient|subject)(?:_?id)?|lesion_?id|split|test(?:ing)?", re.I)
+_BEARING_KEY = re.compile(r"(?:patient|subject)(?:_?id)?|lesion_?id|split|test(?:ing)?|val(?:idation)?", re.I)
+_PREDICTION_WORDS = {"submission", "prediction", "pred"}
+_CASE_COLUMNS = {*VOCABULARY["patient"], *VOCABULARY["lesion"], "split"}
 _KNOWN_NAMES = frozenset(map(bare_name, KNOWN_COLUMNS))
 
 
@@ -41,7 +49,7 @@ class Roots:
         self.tables: list[Source] = []
         self.lists: list[Path] = []
         self.exports: list[Path] = []
-        self.described: dict[str, Columns] = {}  # the folders that a manifest.csv stands for, with a slash
+        self.described: dict[str, Columns] = {}  # the folders that a manifest.csv stands for
         self._ids: set[str] = set()
         self._seen = set(paths)
 
@@ -55,11 +63,20 @@ class Roots:
             found = self._tables_in(listing, is_data=self.has_folders)
             for columns in sorted(found, key=lambda each: (len(each.path.parts), not _is_whole(each.path))):
                 self._add_inside(columns, folder)
-            self._account_for_other_files(listing)
-        for folder in _surroundings(paths):
+            if self.has_folders:
+                self._account_for_other_files(listing)
+        around = _surroundings(paths)
+        for folder in around:
             found = self._tables_in(scan_data(folder, False, search.ignores), is_data=False)
             self.tables += [Source(columns, Place.BESIDE) for columns in found if not _is_manifest(columns)]
-        self._add_other_sets(others)
+        shared = {path.parent for path in paths} & {path.parent for path in others}
+        self._add_other_sets(others, sorted(shared.difference(around)))
+
+    def manifest_of(self, path: str) -> Columns | None:
+        """The manifest.csv that stands for a folder above the file."""
+        while self.described and path and path not in self.described:
+            path = path.rpartition(os.sep)[0]
+        return self.described.get(path)
 
     def _scan(self, folders: Iterable[Path]) -> None:
         for folder in dict.fromkeys(folders):
@@ -70,11 +87,8 @@ class Roots:
     def _files_that_need_a_folder(self) -> list[Path]:
         """A file that only names pictures finds them in its own folder."""
         if not self.manifests:
-            return [
-                *self.lists,
-                *self.exports,
-                *(t.columns.path for t in self.tables if self.search.need_images),
-            ]
+            tables = [source.columns.path for source in self.tables] if self.search.need_images else []
+            return self.lists + self.exports + tables
         has_truth = self.search.need == "labels" or any(lists_truth(each.columns) for each in self.manifests)
         return [*self.lists, *self.exports] or [each.columns.path for each in self.manifests if not has_truth]
 
@@ -84,7 +98,12 @@ class Roots:
         known = KNOWN_COLUMNS | {
             name.lower() for _, stated in self.search.settings.columns for name in stated
         }
-        table = read_any_rows(path, known, lambda cell: is_picture(cell) or self._is_id(cell))
+
+        def is_data(cell: str) -> bool:
+            is_listed = path.suffix.lower() == ".txt" and any(map(str.isdigit, cell))
+            return is_listed or is_picture(cell) or self._is_id(cell)
+
+        table = read_any_rows(path, known, is_data)
         self.search.columns_seen |= set(map(bare_name, table.columns))
         return Columns.of(table, self.search)
 
@@ -121,7 +140,7 @@ class Roots:
 
     def _tables_in(self, listing: Listing, is_data: bool) -> Iterator[Columns]:
         """A table that cannot be read stops the command if it could name the images."""
-        for file in filter(_may_be_table, listing.others):
+        for file in filter(self._may_be_table, listing.others):
             if (path := Path(file.path)) in self._seen:
                 continue
             self._seen.add(path)
@@ -131,6 +150,8 @@ class Roots:
                     raise Unexplained(
                         f"{path} may hold patients, labels or a split. Save it as .xlsx or CSV.", way_out
                     )
+            elif names.has_word(file.stem, _PREDICTION_WORDS):
+                self.search.passed_over[f"{path.name}, which is named for predictions"] += is_data
             elif file.extension == "txt" and is_list(path):
                 self.search.passed_over[f"{path.name}, a list that is no root"] += is_data
             else:
@@ -140,6 +161,18 @@ class Roots:
                     if is_data if file.extension == "xlsx" else self._may_name_images(path):
                         raise Unexplained(str(error), way_out) from error
                     self.search.passed_over[f"{path.name}, which cannot be read"] += is_data
+
+    def _may_be_table(self, file: File) -> bool:
+        """Of text files, those named for a split, such as `test.txt`, and tables of patients or a split."""
+        if file.extension != "txt":
+            return file.extension in TABLE_EXTENSIONS | _UNREAD_TABLES
+        if "labels" in file.folders or match_key(file.stem) in self._ids:  # as YOLO's
+            return False
+        path = Path(file.path)
+        if names.split_in(file.stem) or path.name.lower() == PH2_TABLE:
+            return True
+        found = peek_columns(path, {*NAME_COLUMNS, *_CASE_COLUMNS})
+        return bool(found & _CASE_COLUMNS and found - _CASE_COLUMNS)
 
     def _may_name_images(self, path: Path) -> bool:
         has_column = bool(peek_columns(path, NAME_COLUMNS))
@@ -153,12 +186,10 @@ class Roots:
         is_listing = _is_manifest(columns) or (_is_whole(path) and files and not self.search.needs_masks)
         if not is_listing:
             self.tables.append(Source(columns, Place.INSIDE, str(folder)))
-        elif (
-            str(path).startswith(tuple(self.described)) or not self.has_folders or self.lists or self.exports
-        ):
+        elif self.manifest_of(str(path)) or not self.has_folders or self.lists or self.exports:
             self.search.passed_over[f"{path.name}, another list of files"] += 1
         elif _is_whole(path):
-            self.described[f"{path.parent}{os.sep}"] = columns
+            self.described[columns.folder] = columns
             self._add_manifest(columns, folder)
         elif self.folders[folder].pictures and files and not any(map(os.path.isfile, files)):
             self.tables.append(Source(columns, Place.INSIDE, str(folder)))  # with another machine's paths
@@ -166,7 +197,7 @@ class Roots:
             self._add_manifest(columns, folder)
 
     def _account_for_other_files(self, listing: Listing) -> None:
-        for file in listing.others if self.has_folders else ():
+        for file in listing.others:
             if file.extension in ("json", "jsonl") and not self._is_id(file.stem):
                 self._refuse_json_table(Path(file.path))
             if file.extension not in {"txt", *TABLE_EXTENSIONS, *EXPORT_EXTENSIONS}:
@@ -186,19 +217,20 @@ class Roots:
                 {"To pass it over": self.search.ignoring([path.name])},
             )
 
-    def _add_other_sets(self, paths: Sequence[Path]) -> None:
-        """Their tables may name our images too, by ids that none of their own pictures has."""
+    def _add_other_sets(self, paths: Sequence[Path], parents: Sequence[Path]) -> None:
+        """Their tables, and those beside them and us, may name our images by ids that theirs do not have."""
         listings = [scan_data(path, ignores=self.search.ignores) for path in paths if path.is_dir()]
         given = [File(str(path), "", (), *split_extension(path.name)) for path in paths if path.is_file()]
         pictures = [file for listing in listings for file in listing.pictures]
         self.search.note_matches(pictures)
         taken = {match_key(file.stem) for file in pictures}
-        for listing in *listings, Listing(others=given):
+        beside = [scan_data(folder, False, self.search.ignores) for folder in parents]
+        for listing in *listings, Listing(others=given), *beside:
             for columns in self._tables_in(listing, is_data=False):
-                if _is_manifest(columns):
-                    taken |= {match_key(id_of(path)) for path in listed_files(columns)}
-                else:
+                if not _is_manifest(columns):
                     self.tables.append(Source(columns, Place.OTHER_SET, taken=taken))
+                elif columns.path.parent not in parents or columns.path in paths:
+                    taken |= {match_key(id_of(path)) for path in listed_files(columns)}
 
 
 def _is_whole(manifest: Path) -> bool:
@@ -215,14 +247,6 @@ def _is_manifest(columns: Columns) -> bool:
         and not {*columns.table.columns} >= IMA_COLUMNS
         and any(map(columns.first, ("image", "id")))
     )
-
-
-def _may_be_table(file: File) -> bool:
-    """Of text files, those named for a split, such as `test.txt`."""
-    if file.extension == "txt":
-        is_split = bool(names.split_in(file.stem)) and not re.search(r"\d{3}|\.rf\.", file.stem)
-        return f"{file.stem.lower()}.txt" == PH2_TABLE or (is_split and "labels" not in file.folders)
-    return file.extension in TABLE_EXTENSIONS | _UNREAD_TABLES
 
 
 def _home_of(path: Path) -> Path:

@@ -1,9 +1,11 @@
 """A row of the manifest: an image and one of its masks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 Link = tuple[str, str]  # such as ("lesion", "HAM_01"); images that share one are one case
 
 
@@ -44,8 +46,16 @@ class Row:
         return self.image or self.image_id
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
 def by_image(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    images: dict[str, list[Row]] = {}
-    for row in rows:
-        images.setdefault(row.key, []).append(row)
-    return images
+    return grouped(rows, lambda row: row.key)
+
+
+def by_root(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return grouped(rows, lambda row: row.root)

@@ -1,6 +1,5 @@
 """What one search for data was asked for, what it passed over, and how it stops."""
 
-import fnmatch
 import logging
 import re
 import shlex
@@ -59,6 +58,8 @@ class Search:
     def __init__(self, settings: DataSettings, need: Need, need_images: bool = True) -> None:
         self.settings, self.need, self.need_images = settings, need, need_images
         self.needs_masks = need in ("masks", "maps")
+        self.needs_labels = need in ("labels", "maps")
+        self.needs_attributes = need in ("attributes", "maps")
         self.images = [Pattern(text, "data.images") for text in settings.images]
         self.masks = [Pattern(text, "data.masks") for text in settings.masks]
         self.passed_over: Counter[str] = Counter()
@@ -69,7 +70,7 @@ class Search:
     @cached_property
     def _ignored(self) -> re.Pattern[str]:
         texts = [text.replace("\\", "/").removeprefix("./").rstrip("/") for text in self.settings.ignore]
-        forms = [form for text in texts for form in (re.escape(text), fnmatch.translate(text))]
+        forms = [re.escape(text).replace(r"\*", "[^/]*") for text in texts]
         return re.compile(f"(?:.*/)?(?:{'|'.join(forms)})", re.I)
 
     def ignores(self, path_or_column: str) -> bool:

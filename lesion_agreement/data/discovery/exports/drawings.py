@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lesion_agreement.data.discovery.annotators import name_by_folder
 from lesion_agreement.data.discovery.exports.renamed import ExportedPictures, id_without_image
 from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape
 from lesion_agreement.data.discovery.listing import File, match_key
 from lesion_agreement.data.discovery.names import split_in, split_of
-from lesion_agreement.data.discovery.pictures import image_row
+from lesion_agreement.data.discovery.pictures.annotators import name_by_folder
+from lesion_agreement.data.discovery.pictures.pairing import image_row
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.errors import UserError, some_of
 
@@ -86,10 +86,12 @@ def _choose_labels(drawings: Sequence[Drawing], label: Sequence[str]) -> set[str
 def _shapes(marks: Sequence[Mark], chosen: set[str]) -> list[Shape]:
     """A box beside an outline only says where the outline is."""
     lesion = [mark for mark in marks if mark.shape and _key(mark) in chosen]
+    if not lesion:
+        return []
     only_boxes = all(mark.is_box for mark in lesion)
     return [
         {**mark.shape, "erase": True} if _key(mark) in _ERASERS else mark.shape
-        for mark in (marks if lesion else ())
+        for mark in marks
         if mark.shape and (_key(mark) in _ERASERS or (_key(mark) in chosen and mark.is_box == only_boxes))
     ]
 

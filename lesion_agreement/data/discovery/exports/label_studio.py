@@ -62,16 +62,13 @@ def _image_of(result: dict[str, Any], data: dict[str, Any], one_tag: bool) -> st
     keys, tag = [key for key in paths if any(paths[key])], result.get("to_name")
     if not keys:
         raise ValueError(f"a task names no image: {str(data)[:100]}")
-    key = (
-        tag
-        if tag in keys
-        else "image"
-        if one_tag and "image" in keys
-        else keys[0]
-        if len(keys) == 1
-        else None
-    )
-    if key is None:
+    if tag in keys:
+        key = tag
+    elif len(keys) == 1:
+        key = keys[0]
+    elif one_tag and "image" in keys:
+        key = "image"
+    else:
         raise ValueError(
             f"a task has the images {', '.join(keys)}, and a region was drawn on the tag {tag}. "
             "Give each Image tag the name of its value"

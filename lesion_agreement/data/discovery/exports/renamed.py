@@ -8,6 +8,7 @@ from functools import cached_property
 from lesion_agreement.data.discovery.listing import File, file_name, id_of, match_key
 from lesion_agreement.data.discovery.names import split_of
 from lesion_agreement.data.discovery.namesakes import PictureIndex, contents_keys
+from lesion_agreement.data.discovery.rows import grouped
 
 # Label Studio puts the first before an upload's name, and the second before a file that it exports.
 _PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)(?=.)")
@@ -53,11 +54,8 @@ class ExportedPictures:
 
     def renamed_copies(self) -> dict[str, tuple[str, str]]:
         """By path, the one id and file for equal files whose names differ only by a tool's renaming."""
-        by_original: dict[str, list[File]] = defaultdict(list)
-        for file in self._pictures:
-            by_original[self._original(file)].append(file)
         ids: dict[str, tuple[str, str]] = {}
-        for original, files in by_original.items():
+        for original, files in grouped(self._pictures, self._original).items():
             if len({file.stem for file in files}) > 1:
                 copies = defaultdict(list)
                 contents = contents_keys(file.path for file in files)

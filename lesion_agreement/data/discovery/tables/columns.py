@@ -1,13 +1,15 @@
 """The one vocabulary of column names, and the role of each of a table's columns."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lesion_agreement.data.diagnoses import CHALLENGE_CLASSES
 from lesion_agreement.data.discovery.listing import PICTURE_EXTENSIONS, split_extension
-from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS, split_in
+from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS, UNKNOWN, split_in
 from lesion_agreement.data.discovery.search import Search
+from lesion_agreement.errors import some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import Table, bare_name
 
@@ -31,15 +33,7 @@ VOCABULARY = {
     "group": ("group", "group_id"),
     "split": ("split",),
     "label": (
-        "label",
-        "labels",
-        "class",
-        "class_name",
-        "dx",
-        "diagnosis",
-        "diagnostic",
-        "category",
-        "target",
+        *("label", "labels", "class", "class_name", "dx", "diagnosis", "diagnostic", "category", "target"),
     ),
     **{name: (name, f"attribute_{name}") for name in FILE_ROLES},
     **{name: (name,) for name in ("synthetic", "source_id", "mask_part", "mask_shapes", "mask_frame")},
@@ -47,7 +41,6 @@ VOCABULARY = {
 # Those that can name an image. A column `id` or `name` may as well number the rows or name a person.
 NAME_COLUMNS = (*VOCABULARY["id"][:-2], *VOCABULARY["image"], *VOCABULARY["id"][-2:])
 KNOWN_COLUMNS = frozenset({*(name for names in VOCABULARY.values() for name in names), *ISIC_LEVELS, *CODES})
-UNKNOWN_CELLS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
 
 
 @dataclass(frozen=True)
@@ -79,25 +72,58 @@ class Columns:
                 role, [name for name in names if name in present and name not in taken and not overruled]
             )
         columns = cls(table, roles, stated, [])
+        columns._revise_by_cells(present)
+        return columns
+
+    def _revise_by_cells(self, present: list[str]) -> None:
+        roles = self.roles
         if not roles["mask"]:  # `image,label`, as MONAI and nnU-Net name the mask
-            roles["mask"] = [name for name in roles["label"] if columns.holds_paths(name)][:1]
+            roles["mask"] = [name for name in roles["label"] if self.holds_paths(name)][:1]
             roles["label"] = [name for name in roles["label"] if name not in roles["mask"]]
         for role in FILE_ROLES:  # PH2 and the Atlas grade the attributes in such columns
-            roles[role] = [
-                name for name in roles[role] if columns.holds_paths(name) or not columns.values(name)
-            ]
-        taken = {name for names in roles.values() for name in names}
+            roles[role] = [name for name in roles[role] if self.holds_paths(name) or not self.values(name)]
+        taken = set(self.with_roles(*roles))
         if not roles["split"]:
             roles["split"] = [
-                name for name in present if name not in taken - {"group"} and columns._splits(name)
+                name for name in present if name not in taken - {"group"} and self._splits(name)
             ]
             roles["group"] = [name for name in roles["group"] if name not in roles["split"]]
-        columns.others.extend(name for name in present if name not in taken and name not in roles["split"])
-        return columns
+        self.others.extend(name for name in present if name not in taken and name not in roles["split"])
 
     @property
     def path(self) -> Path:
         return self.table.path
+
+    @cached_property
+    def folder(self) -> str:
+        return str(self.path.parent)
+
+    @cached_property
+    def named_split(self) -> str:
+        return split_in(self.path.stem)
+
+    @property
+    def is_split_list(self) -> bool:
+        return len(self.table.columns) == 1 and bool(self.named_split)
+
+    @property
+    def bears(self) -> bool:
+        """Whether it bears on the truth, the groups or the split."""
+        return bool(self.with_roles("patient", "lesion", "split", "label"))
+
+    @property
+    def name_columns(self) -> list[str]:
+        """Those that may name the images, the likeliest first."""
+        if "id" in self.stated:
+            return self.roles["id"]
+        found = self.with_roles("id", "image")
+        return sorted(found, key=lambda name: NAME_COLUMNS.index(name) if name in NAME_COLUMNS else -1)
+
+    def with_roles(self, *roles: str) -> list[str]:
+        return [name for role in roles for name in self.roles[role]]
+
+    def describe(self) -> str:
+        return some_of(self.spelled(self.table.columns), 20)
 
     def first(self, role: str) -> str:
         return next(iter(self.roles[role]), "")
@@ -106,7 +132,7 @@ class Columns:
         return unescape_cell(self.table.rows[line].get(self.first(role), ""))
 
     def values(self, column: str) -> set[str]:
-        return known_values({cells[column] for cells in self.table.rows.values()})
+        return {cells[column] for cells in self.table.rows.values() if cells[column].lower() not in UNKNOWN}
 
     def holds_paths(self, column: str) -> bool:
         filled = (cells[column] for cells in self.table.rows.values() if cells[column])
@@ -117,19 +143,9 @@ class Columns:
 
     def _splits(self, column: str) -> bool:
         """Whether its values are train, val and test, whatever it is called."""
-        filled = (
-            cells[column] for cells in self.table.rows.values() if cells[column].lower() not in UNKNOWN_CELLS
-        )
-        found = set()
-        for value in filled:
-            if len(value) > len("validation set") or not (split := split_in(value)):
-                return False
-            found.add(split)
-        return len(found) > 1
-
-
-def known_values(cells: Collection[str]) -> set[str]:
-    return {cell for cell in cells if cell.lower() not in UNKNOWN_CELLS}
+        values = self.values(column)
+        are_splits = all(len(value) <= len("validation set") and split_in(value) for value in values)
+        return are_splits and len(set(map(split_in, values))) > 1
 
 
 def is_picture(cell: str) -> bool:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.data.diagnoses import challenge_class
-from lesion_agreement.data.discovery.names import is_circumstance
+from lesion_agreement.data.discovery.names import UNKNOWN, is_circumstance
 from lesion_agreement.data.discovery.rows import Diagnosis
 from lesion_agreement.data.discovery.search import Unexplained
-from lesion_agreement.data.discovery.tables.columns import CODES, ISIC_LEVELS, UNKNOWN_CELLS, Columns
+from lesion_agreement.data.discovery.tables.columns import CODES, ISIC_LEVELS, Columns
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import Table
@@ -20,7 +20,7 @@ _PH2_ROW = re.compile(r"\|\|\s*(IMD\d+)\s*\|\|[^|]*\|\|\s*([012])\s*\|\|")  # na
 _PH2_DIAGNOSES = {"0": "common nevus", "1": "atypical nevus", "2": "melanoma"}
 _ISIC_2017 = ["melanoma", "seborrheic_keratosis"]  # an image with neither shows a nevus
 _WEIGHTS = {"score_weight", "validation_weight", "format_version"}
-_NO_LABEL = UNKNOWN_CELLS - {"none"} | {"unk"}
+_NO_LABEL = UNKNOWN - {"none"} | {"unk"}
 _FLAG = re.compile(r"(?P<set>true|1(?:[.,]0+)?(?:e\+0+)?)|false|0(?:[.,]0+)?(?:e\+0+)?|", re.I)
 
 

@@ -2,69 +2,87 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from lesion_agreement.data.discovery import names
-from lesion_agreement.data.discovery.groups import divides
+from lesion_agreement.data.discovery.groups import KnownGroups
 from lesion_agreement.data.discovery.listing import file_name, match_key
-from lesion_agreement.data.discovery.rows import Link, Row, by_image
-from lesion_agreement.data.discovery.search import Search, Unexplained
-from lesion_agreement.data.discovery.tables.columns import UNKNOWN_CELLS, VOCABULARY, Columns
+from lesion_agreement.data.discovery.rows import Link, Row
+from lesion_agreement.data.discovery.search import Keys, Search, Unexplained
+from lesion_agreement.data.discovery.tables.columns import VOCABULARY, Columns
+from lesion_agreement.data.discovery.tables.sources import Place, Source
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import plain
-
-Lines = Mapping[int, Sequence[Row]]  # the rows that each line of a table speaks of
 
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "1", "1.0"), True),
     **dict.fromkeys(("false", "no", "0", "0.0"), False),
 }
 _KIND_OF = {name: kind for kind in ("patient", "lesion") for name in VOCABULARY[kind]}
-_CASE_WORDS = {"id", "uid", "pid", "mrn", "case", "patient", "subject", "person", "visit", "study", "exam"}
+_AMBIGUOUS = ("group", "lesion")  # as often a class
+_SPLIT_WORDS = {"split", "fold", "kfold", "partition", "subset"}
+_MEASUREMENT = re.compile(r"-?(?:0|[1-9]\d*)(?:[.,]\d+)?")
 
 
-def add_facts(columns: Columns, lines: Lines, search: Search, is_own: bool) -> list[str]:
-    """Returns the columns that it used. `is_own` is for a manifest or a table of labels."""
+def add_facts(source: Source, search: Search) -> list[str]:
+    """Returns the columns that it used."""
+    columns = source.columns
+    is_own = source.place == Place.MANIFEST or (search.needs_labels and bool(columns.roles["label"]))
     links = _link_columns(columns, is_own)
-    qualified = _numbered_per_patient(columns, links)
-    split, synthetic = columns.first("split"), columns.first("synthetic")
-    traits = [role for role in ("annotator", "tool", "skill") if columns.first(role)]
-    used = [*links, *filter(None, (split, synthetic)), *map(columns.first, traits)]
-    labels = [] if search.need in ("labels", "maps") else columns.roles["label"]
-    bare = [name for name in ("group", "lesion") if name in columns.table.columns and name not in used]
-    further = [name for name in (*labels, *bare, *columns.others) if not search.ignores(name)]
-    for line, rows in lines.items():
-        cells, where = columns.table.rows[line], f"{columns.path}, line {line}"
-        found = _links(cells, links, qualified)
-        part = _split(cells[split], split, where, "split" in columns.stated) if split else ""
+    per_patient = _numbered_per_patient(columns, links)
+    used = [*links, *_add_split(source, search), *_add_synthetic(source), *_add_traits(source)]
+    further = [] if search.needs_labels else list(columns.roles["label"])
+    further += [name for name in columns.with_roles(*_AMBIGUOUS) if name not in used] + columns.others
+    for line, rows in source.lines.items():
+        cells = columns.table.rows[line]
+        found = _links(cells, links, per_patient)
         metadata = {name: unescape_cell(cells[name]) for name in further if cells[name]}
         for row in rows:
             row.links += found
             row.metadata = _merged(row.metadata, metadata) if row.metadata else metadata
-            if part:
-                set_split(row, part, where, search, "split" in columns.stated, columns.spelled([split]))
-            if synthetic and _flag(cells[synthetic], synthetic, where):
-                row.synthetic, row.source_id = "true", columns.cell(line, "source_id")
-        if traits:
-            mask = match_key(file_name(columns.cell(line, "mask")))
-            meant = [row for row in rows if match_key(file_name(row.mask)) == mask] if mask else rows
-            for role in traits if len(meant) == 1 else ():
-                setattr(meant[0], role, getattr(meant[0], role) or columns.cell(line, role))
+            if source.id_column == "derm":  # the Atlas has a line for each case, and its folders are none
+                row.stated |= {"levels"}
     return used
 
 
 def _merged(earlier: Mapping[str, str], later: Mapping[str, str]) -> dict[str, str]:
     """A column in which an image's lines differ is not about the image."""
-    return {**earlier, **{name: cell * (earlier.get(name, cell) == cell) for name, cell in later.items()}}
+    return {
+        **earlier,
+        **{name: cell if earlier.get(name, cell) == cell else "" for name, cell in later.items()},
+    }
 
 
-def set_split(row: Row, split: str, where: str, search: Search, wins: bool, source: Sequence[str]) -> None:
-    """`source` is what `data.ignore` would name."""
-    if row.split not in ("", split) and not (wins and "split" not in row.stated):
-        readings = {"To pass over the former": search.ignoring(source)}
-        if "split" not in row.stated and "." not in source[0]:
-            readings["To let it decide"] = {"columns.split": source}
+def _add_split(source: Source, search: Search) -> list[str]:
+    columns, found = source.columns, source.columns.roles["split"]
+    if not found:
+        return []
+    spelled, is_stated = columns.spelled(found), "split" in columns.stated
+    if (
+        len({tuple(names.split_in(cells[name]) for cells in columns.table.rows.values()) for name in found})
+        > 1
+    ):
+        raise Unexplained(
+            f"The columns {some_of(spelled)} of {columns.path} divide the images in several ways.",
+            {f"For {name}": {"columns.split": [name]} for name in spelled},
+        )
+    passing_over = {"To pass over the former": search.ignoring(spelled)}
+    either = passing_over | {"To let it decide": {"columns.split": spelled[:1]}}
+    for line, rows in source.lines.items():
+        cell, where = columns.table.rows[line][found[0]], f"{columns.path}, line {line}"
+        if cell.lower() in names.UNKNOWN:
+            continue
+        split = _split(cell, found[0], where, is_stated)
+        for row in rows:
+            if is_stated and "split" not in row.stated:
+                row.split = ""
+            set_split(row, split, where, passing_over if "split" in row.stated else either)
+    return found[:1]
+
+
+def set_split(row: Row, split: str, where: str, readings: Mapping[str, Keys]) -> None:
+    if row.split not in ("", split):
         raise Unexplained(
             f"{where} puts {row.image_id} in the split {split}, but its folder or another line "
             f"in {row.split}.",
@@ -73,20 +91,59 @@ def set_split(row: Row, split: str, where: str, search: Search, wins: bool, sour
     row.split, row.stated = split, row.stated | {"split"}
 
 
+def _split(cell: str, column: str, where: str, may_be_flag: bool) -> str:
+    if may_be_flag and cell.lower() in _FLAGS and (named := names.split_in(column)):
+        other = "test" if named == "train" else "train"
+        return named if _FLAGS[cell.lower()] else other
+    if not (split := names.split_in(cell)):
+        raise UserError(
+            f"{where}: {column} is {cell!r}. Write train, validation, test or nothing, or pass the column "
+            f"over with data.ignore={column}."
+        )
+    return split
+
+
+def _add_synthetic(source: Source) -> list[str]:
+    columns = source.columns
+    if not columns.first("synthetic"):
+        return []
+    for line, rows in source.lines.items():
+        cell = columns.cell(line, "synthetic")
+        if cell and cell.lower() not in _FLAGS:
+            raise UserError(
+                f"{columns.path}, line {line}: synthetic is {cell!r}. Write true, false or nothing."
+            )
+        if _FLAGS.get(cell.lower()):
+            for row in rows:
+                row.synthetic, row.source_id = "true", columns.cell(line, "source_id")
+    return columns.roles["synthetic"]
+
+
+def _add_traits(source: Source) -> list[str]:
+    """Who drew a mask and how, where a line means one mask."""
+    columns = source.columns
+    traits = [role for role in ("annotator", "tool", "skill") if columns.first(role)]
+    if not traits:
+        return []
+    for line, rows in source.lines.items():
+        mask = match_key(file_name(columns.cell(line, "mask")))
+        meant = [row for row in rows if not mask or match_key(file_name(row.mask)) == mask]
+        if len(meant) == 1:
+            for role in traits:
+                setattr(meant[0], role, getattr(meant[0], role) or columns.cell(line, role))
+    return list(map(columns.first, traits))
+
+
 def _link_columns(columns: Columns, is_own: bool) -> dict[str, str]:
-    """The kind of link by column. A bare `group` or `lesion` is as often a class, so its values decide."""
-    found = {}
-    for role in "group", "patient", "lesion":
-        for name in columns.roles[role]:
-            sizes = Counter(cells[name] for cells in columns.table.rows.values() if cells[name])
-            if (
-                is_own
-                or role in columns.stated
-                or name not in ("group", "lesion")
-                or names.look_like_cases(sizes)
-            ):
-                found[name] = _KIND_OF.get(name, "group")
-    return found
+    """The kind of link by column. `is_own` is for a manifest or a table of labels."""
+    return {
+        name: _KIND_OF.get(name, "group")
+        for name in columns.with_roles("group", "patient", "lesion")
+        if is_own
+        or "group" in columns.stated
+        or name not in _AMBIGUOUS
+        or names.look_like_cases(Counter(cells[name] for cells in columns.table.rows.values() if cells[name]))
+    }
 
 
 def _numbered_per_patient(columns: Columns, links: Mapping[str, str]) -> bool:
@@ -102,13 +159,13 @@ def _numbered_per_patient(columns: Columns, links: Mapping[str, str]) -> bool:
     return 2 * len(sharing) > len(set().union(*patients.values()))
 
 
-def _links(cells: Mapping[str, str], links: Mapping[str, str], qualified: bool) -> tuple[Link, ...]:
+def _links(cells: Mapping[str, str], links: Mapping[str, str], per_patient: bool) -> tuple[Link, ...]:
     found = [
         (kind, unescape_cell(cells[name]))
         for name, kind in links.items()
-        if cells[name].lower() not in UNKNOWN_CELLS
+        if cells[name].lower() not in names.UNKNOWN
     ]
-    if not qualified:
+    if not per_patient:
         return tuple(found)
     patient = dict(found).get("patient")
     return tuple(
@@ -118,70 +175,56 @@ def _links(cells: Mapping[str, str], links: Mapping[str, str], qualified: bool) 
     )
 
 
-def _split(cell: str, column: str, where: str, may_be_flag: bool) -> str:
-    if cell.lower() in UNKNOWN_CELLS:
-        return ""
-    if may_be_flag and cell.lower() in _FLAGS and (named := names.split_in(column)):
-        return named if _FLAGS[cell.lower()] else "test" if named == "train" else "train"
-    if not (split := names.split_in(cell)):
-        raise UserError(
-            f"{where}: {column} is {cell!r}. Write train, validation, test or nothing, or pass the column "
-            f"over with data.ignore={column}."
-        )
-    return split
-
-
-def _flag(cell: str, column: str, where: str) -> bool:
-    if cell and cell.lower() not in _FLAGS:
-        raise UserError(f"{where}: {column} is {cell!r}. Write true, false or nothing.")
-    return _FLAGS.get(cell.lower(), False)
-
-
-def refuse_unexplained_columns(columns: Columns, lines: Lines, rows: Sequence[Row], search: Search) -> None:
+def refuse_unexplained_columns(source: Source, groups: KnownGroups, search: Search) -> None:
     """Call it once all tables are joined: one may explain another's column."""
-    has_split = all(row.split for found in lines.values() for row in found)
+    columns = source.columns
+    lacks_split = not columns.first("split") and not all(row.split for row in source.rows)
+    lines = [(row.key, columns.table.rows[line]) for line, rows in source.lines.items() for row in rows]
+    n_images = len(source.images)
     for name in columns.others:
-        if names.is_circumstance(name):
-            continue
-        values = {
-            row.key: cell
-            for line, found in lines.items()
-            if (cell := columns.table.rows[line][name]).lower() not in UNKNOWN_CELLS
-            for row in found
-        }
+        values = {key: cells[name] for key, cells in lines if cells[name].lower() not in names.UNKNOWN}
         sizes, spelled = Counter(values.values()), columns.spelled([name])
-        found = f"The column {spelled[0]} of {columns.path} ({some_of(sizes, 3)})"
-        as_groups = columns.spelled(_link_columns(columns, False)) + spelled
-        readings = {"To keep each value's images together": {"columns.group": as_groups}}
+        reading: dict[str, Keys] = {}
         if (
-            len(sizes) > 1
-            and not has_split
-            and not columns.first("split")
+            lacks_split
+            and max(sizes.values(), default=n_images) < n_images
             and _looks_like_a_split(name, sizes)
         ):
-            if names.split_in(name) and {value.lower() for value in sizes} <= _FLAGS.keys():
-                readings = {"To use it": {"columns.split": spelled}}
-            raise Unexplained(
-                f"{found} could be a split.",
-                readings | {"If it is none": search.ignoring(spelled)},
-                "A column of train, val and test is simply used.",
-            )
-        is_numbered = bool(_CASE_WORDS.intersection(names.words(columns.table.spellings[name])))
-        are_numbers = not is_numbered and all(
-            re.fullmatch(r"-?(?:0|[1-9]\d*)(?:[.,]\d+)?", each) for each in sizes
+            doubt = "could be a split. A column of train, val and test is simply used"
+            if _is_split_flag(name, sizes) or all(map(names.split_in, sizes)):
+                reading = {"To use it": {"columns.split": spelled}}
+            elif not any(map(names.split_in, sizes)):
+                reading = _as_groups(columns, name)
+        elif _looks_like_cases(spelled[0], sizes) and groups.divide(values):
+            doubt = "could name patients or lesions, whose images no split may divide"
+            reading = _as_groups(columns, name)
+        else:
+            continue
+        raise Unexplained(
+            f"The column {spelled[0]} of {columns.path} ({some_of(sizes, 3)}) {doubt}.",
+            reading | {"To pass it over": search.ignoring(spelled)},
         )
-        if not are_numbers and names.look_like_cases(sizes, is_numbered) and divides(values, by_image(rows)):
-            raise Unexplained(
-                f"{found} could name patients or lesions, whose images no split may divide.",
-                readings | {"If it does not": search.ignoring(spelled)},
-            )
+
+
+def _as_groups(columns: Columns, name: str) -> dict[str, Keys]:
+    found = columns.spelled([*_link_columns(columns, False), name])
+    return {"To keep each value's images together": {"columns.group": found}}
+
+
+def _is_split_flag(name: str, sizes: Mapping[str, int]) -> bool:
+    is_named = bool(names.split_in(name)) and len(names.words(name)) <= 2 and not names.is_circumstance(name)
+    return is_named and {value.lower() for value in sizes} <= _FLAGS.keys()
 
 
 def _looks_like_a_split(name: str, sizes: Mapping[str, int]) -> bool:
-    if {value.lower() for value in sizes} <= _FLAGS.keys() and names.split_in(name):
-        return len(names.words(name)) <= 2
+    is_named = (name == "set" or names.has_word(name, _SPLIT_WORDS)) and not names.is_circumstance(name)
     return len(sizes) <= 20 and (
-        bool({"split", "fold", "kfold", "partition", "subset"}.intersection(names.words(name)))
-        or name == "set"
-        or any(value.lower() in names.SPLITS for value in sizes)
+        is_named or _is_split_flag(name, sizes) or any(value.lower() in names.SPLITS for value in sizes)
     )
+
+
+def _looks_like_cases(name: str, sizes: Mapping[str, int]) -> bool:
+    is_named = names.has_word(name, names.CASE_WORDS | {"id", "uid", "visit", "study", "exam"})
+    if names.is_circumstance(name) or (not is_named and all(map(_MEASUREMENT.fullmatch, sizes))):
+        return False
+    return names.look_like_cases(sizes, is_named)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lesion_agreement.data.discovery.layouts import MASK_NAMES
-from lesion_agreement.data.discovery.listing import file_name, id_of, path_parts
+from lesion_agreement.data.discovery.listing import file_name, id_of, path_parts, shared_depth
 from lesion_agreement.data.discovery.names import frame_of, split_of
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.discovery.search import HOW_TO_WRITE, Search
@@ -19,16 +19,16 @@ _real = lru_cache(maxsize=1)(os.path.realpath)
 
 def lists_truth(columns: Columns) -> bool:
     """Whether a table has a column of masks, and not one that only says whether there is a mask."""
-    named = [name for role in ("mask", *FILE_ROLES) for name in columns.roles[role]]
-    return any(columns.holds_paths(name) or not columns.values(name) for name in named) or bool(
-        columns.first("mask_shapes")
+    named = columns.with_roles("mask", *FILE_ROLES)
+    return bool(columns.first("mask_shapes")) or any(
+        columns.holds_paths(name) or not columns.values(name) for name in named
     )
 
 
 def listed_files(columns: Columns, role: str = "image") -> list[str]:
     """Where the pictures of a column would be, if its cells are paths from the table."""
     cells = (columns.cell(line, role) for line in columns.table.rows) if columns.first(role) else ()
-    return [absolute(cell, str(columns.path.parent)) for cell in cells if is_picture(cell)]
+    return [absolute(cell, columns.folder) for cell in cells if is_picture(cell)]
 
 
 def absolute(written: str, folder: str) -> str:
@@ -39,14 +39,12 @@ def absolute(written: str, folder: str) -> str:
 
 def read_manifest(columns: Columns, root: Path, search: Search) -> dict[int, Row]:
     """A row for each line, with its files. `root` is the manifest, or the folder that it lies in."""
-    path, folder = columns.path, str(columns.path.parent)
+    path, folder = columns.path, columns.folder
     if search.needs_masks and (more := [name for name in columns.others if re.fullmatch(r"mask_?\d+", name)]):
         raise UserError(f"{path} has further masks in the column {more[0]}.\n{HOW_TO_WRITE}")
     named = [name for name in ("id", "image_id") if name in columns.roles["id"]]
     id_column = columns.first("id") if "id" in columns.stated else next(iter(named), "")
-    kinds = (
-        [role for role in FILE_ROLES if columns.first(role)] if search.need in ("attributes", "maps") else []
-    )
+    kinds = [role for role in FILE_ROLES if columns.first(role)] if search.needs_attributes else []
     stated = frozenset({"levels", *(role for role in ("split", "group") if columns.first(role))})
 
     def file(line: int, role: str) -> str:
@@ -80,13 +78,19 @@ def read_manifest(columns: Columns, root: Path, search: Search) -> dict[int, Row
             )
         rows[line] = row
 
-    places = {row.key: tuple(path_parts(row.image or row.mask)[:-1]) for row in rows.values()}
-    depth = len(os.path.commonprefix(list({*places.values()})))  # noqa: RUF071
     for row in rows.values():
         row.image_id = id_by_image.get(row.image, row.image_id)
-        row.folders = places.get(row.key, ())[depth:]
-        row.split = "" if "split" in stated else split_of("", row.folders)
+    _add_folders(list(rows.values()))
     return _with_parts_joined(rows, columns) if columns.first("mask_part") else rows
+
+
+def _add_folders(rows: list[Row]) -> None:
+    """Below those that all files share, they may name a split or a patient."""
+    places = {row.key: tuple(path_parts(row.image or row.mask)[:-1]) for row in rows}
+    depth = shared_depth(places.values())
+    for row in rows:
+        row.folders = places[row.key][depth:]
+        row.split = "" if "split" in row.stated else split_of("", row.folders)
 
 
 def _with_parts_joined(rows: dict[int, Row], columns: Columns) -> dict[int, Row]:
@@ -95,7 +99,8 @@ def _with_parts_joined(rows: dict[int, Row], columns: Columns) -> dict[int, Row]
     last: dict[str, Row] = {}
     for line, row in rows.items():
         if columns.cell(line, "mask_part") and row.key in last:
-            last[row.key].parts += (row.mask,) * bool(row.mask)
+            if row.mask:
+                last[row.key].parts += (row.mask,)
         else:
             kept[line] = last[row.key] = row
     return kept

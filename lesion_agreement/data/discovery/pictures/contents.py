@@ -25,7 +25,3 @@ def small_mask(path: str) -> Mask | None:
         return resize_mask(read_mask_file(path)[0], _SIDE, _SIDE)
     except (BadFile, ValueError):
         return None
-
-
-def is_two_toned(path: str) -> bool:
-    return small_mask(path) is not None

@@ -42,7 +42,7 @@ def set_aside(
             kind, fields = f"pictures in {re.sub(r'^IMD[0-9]+', '*', folder)}", {}
         if not kind:
             kept.append(file)
-        elif fields and search.need in ("attributes", "maps"):
+        elif fields and search.needs_attributes:
             attribute_files.append(AttributeFile(file, fields["id"], fields["attribute"]))
         else:
             search.passed_over[kind] += 1

@@ -1,0 +1,1 @@
+"""Which pictures are images, which are masks, and whose."""
