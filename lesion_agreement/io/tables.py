@@ -65,16 +65,15 @@ def read_any_rows(path: Path, known_columns: Collection[str], is_data: Callable[
     """
     text = read_text(path)
     header = _find_header(text, known_columns)
-    if header is None or any(map(is_data, header.cells)):
-        heads = [(separator, list(_head(text, separator))) for separator in _SEPARATORS]
-        separator, rows = max(heads, key=lambda head: sum(len(cells) > 1 for _, cells in head[1]))
-        # pandas leaves the first column unnamed.
-        line, cells = max(rows, key=lambda row: (sum(map(bool, row[1][1:])), any(row[1])), default=(0, []))
-        header = header or _Header(separator, line, list(map(_column_name, cells)), cells)
-        if any(map(is_data, header.cells)) and len({*header.columns} & {*known_columns}) < 2:
-            names = [f"column_{number + 1}" for number in range(max(len(cells) for _, cells in rows))]
-            return _table(path, text, _Header(separator, 0, names, names), ())
-    return _table(path, text, header, known_columns)
+    if header and (len({*header.columns} & {*known_columns}) > 1 or not any(map(is_data, header.cells))):
+        return _table(path, text, header, known_columns)
+    heads = [(separator, list(_head(text, separator))) for separator in _SEPARATORS]
+    separator, rows = max(heads, key=lambda head: sum(len(cells) > 1 for _, cells in head[1]))
+    # pandas leaves the first column unnamed.
+    line, cells = max(rows, key=lambda row: (sum(map(bool, row[1][1:])), any(row[1])), default=(0, []))
+    if any(map(is_data, cells)):
+        line, cells = 0, [f"column_{number + 1}" for number in range(max(len(cells) for _, cells in rows))]
+    return _table(path, text, _Header(separator, line, list(map(_column_name, cells)), cells), known_columns)
 
 
 def _table(path: Path, text: str, header: _Header, known_columns: Collection[str]) -> Table:

@@ -163,7 +163,7 @@ def test_leaving_out_a_folder_spares_names_that_hold_its_name(tree):
         folder = "train" if n < 9 else "a"
         tree.add(f"images/{folder}/a{n}.jpg", f"masks/{folder}/a{n}.png", content=str(n))
     assert [row.image_id for row in following("To leave it out", tree)] == [f"a{n}" for n in range(9)]
-    assert len(read(tree, ignore="*pele*")) == 12  # in the root's own name
+    assert len(read(tree, ignore=["*pele*", "a"])) == 9  # in the root's own name
 
 
 @pytest.mark.parametrize(("reading", "count"), [("If it is", 24), ("If not", 12)])
