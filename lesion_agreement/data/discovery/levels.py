@@ -18,7 +18,7 @@ from lesion_agreement.data.discovery.listing import (
     split_extension,
 )
 from lesion_agreement.data.discovery.rows import Row, by_root
-from lesion_agreement.data.discovery.search import Search, Unexplained
+from lesion_agreement.data.discovery.search import Keys, Search, Unexplained
 from lesion_agreement.errors import some_of
 
 _NO_CLASS = re.compile(r"(?<![a-z])(part|batch|fold|IMD)[-_ ]?\d+", re.I)
@@ -120,8 +120,8 @@ def classes_by_folder(rows: Sequence[Row], search: Search, optional: bool) -> Le
             raise Unexplained(
                 f"The classes in {rows[0].root} could be the folders {first} or the folders {second}.",
                 {
-                    f"If {first}": {"images": _patterns(rows, varying[0], "{label}")},
-                    f"If {second}": {"images": _patterns(rows, varying[1], "{label}")},
+                    f"If {first}": _patterns(rows, varying[0], "{label}"),
+                    f"If {second}": _patterns(rows, varying[1], "{label}"),
                 },
                 "Write {group} for a level of patients or lesions.",
             )
@@ -153,8 +153,8 @@ def refuse_unexplained_levels(rows: Sequence[Row], search: Search) -> None:
                     f"{found} could be {'folds' if are_folds else 'patients or lesions'}, whose images no "
                     "split may divide.",
                     {
-                        "To keep each together": {"images": _patterns(own, level, "{group}")},
-                        "If they mean nothing": {"images": _patterns(own, level, "*")},
+                        "To keep each together": _patterns(own, level, "{group}"),
+                        "If they mean nothing": _patterns(own, level, "*"),
                     },
                 )
             if not all(map(names.case_in, sizes)):
@@ -195,7 +195,7 @@ def _refuse_unmarked(rows: Sequence[Row], search: Search) -> None:
                 f"{odd} in {row.root} lies beside a folder of training images, and nothing says which part "
                 "of the split it is.",
                 {
-                    "To split it at random with them": {"images": _patterns(rows, {}, "")},
+                    "To split it at random with them": _patterns(rows, {}, ""),
                     "To leave it out": search.ignoring(
                         _places(unmarked, [each for each in rows if each.key in marked])
                     ),
@@ -242,18 +242,19 @@ def _levels(rows: Sequence[Row], may_count: Callable[[str], object]) -> list[Lev
     return list(filter(None, levels))
 
 
-def _patterns(rows: Sequence[Row], level: Mapping[str, str], field: str) -> list[str]:
-    """Patterns for these images, with `field` for the folder of `level`, and `*` for others that vary."""
+def _patterns(rows: Sequence[Row], level: Mapping[str, str], field: str) -> Keys:
+    """For the images, or else the masks: `field` for the folder of `level`, and `*` for others that vary."""
+    pictured = [row for row in rows if row.image]
     by_form: dict[tuple[int, int, str], set[Folders]] = defaultdict(set)
-    for row in rows:
+    for row in pictured or rows:
         at = [at for at, name in enumerate(row.folders) if names.annotator_in(name) == level.get(row.key)]
-        extension = split_extension(row.image or row.mask)[1]
-        by_form[len(row.folders), at[0] if at else -1, extension].add(row.folders)
+        stem, extension = split_extension(file_name(row.image or row.mask))
+        name = "{id}" if pictured else stem.replace(row.image_id, "{id}", 1)
+        by_form[len(row.folders), at[0] if at else -1, f"{name}.{extension}"].add(row.folders)
     found = []
-    for (_, marked, extension), places in by_form.items():
-        columns = [set(column) for column in zip(*places, strict=True)]
-        parts = [
-            field if at == marked else "*" if len(each) > 1 else min(each) for at, each in enumerate(columns)
-        ]
-        found.append("/".join((*parts, f"{{id}}.{extension}")))
-    return found
+    for (_, marked, name), places in by_form.items():
+        parts = ["*" if len(set(column)) > 1 else column[0] for column in zip(*places, strict=True)]
+        if marked >= 0:
+            parts[marked] = field
+        found.append("/".join((*parts, name)))
+    return {"images" if pictured else "masks": found}

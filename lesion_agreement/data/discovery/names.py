@@ -50,6 +50,7 @@ _CIRCUMSTANCES = {
     *("date", "time", "year", "month", "week", "day", "hospital", "clinic", "center", "centre", "source"),
     *("institution", "camera", "device", "scanner", "modality", "type", "size", "stage", "grade", "score"),
     *("fitzpatrick", "skin", "class", "category", "label", "diagnosis", "icd", "license", "attribution"),
+    *("ajcc", "tnm", "breslow", "clark"),
     *("part", "batch", "annotator", "rater", "reader", "user", "doctor", "note", "url"),
 }
 _HASH_WORDS = {"md", "hash", "sha"}

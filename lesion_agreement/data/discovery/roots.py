@@ -34,7 +34,7 @@ from lesion_agreement.io.tables import bare_name, peek_columns, peek_text, read_
 
 _UNREAD_TABLES = frozenset({"xls", "xlsm", "ods", "numbers", "parquet", "feather"})
 _BEARING_KEY = re.compile(r"(?:patient|subject)(?:_?id)?|lesion_?id|split|test(?:ing)?|val(?:idation)?", re.I)
-_PREDICTION_WORDS = {"submission", "prediction", "pred"}
+_PREDICTION_WORDS = {"submission", "predictions", "preds"}
 _CASE_COLUMNS = {*VOCABULARY["patient"], *VOCABULARY["lesion"], "split"}
 _KNOWN_NAMES = frozenset(map(bare_name, KNOWN_COLUMNS))
 
@@ -67,8 +67,7 @@ class Roots:
                 self._account_for_other_files(listing)
         around = _surroundings(paths)
         for folder in around:
-            found = self._tables_in(scan_data(folder, False, search.ignores), is_data=False)
-            self.tables += [Source(columns, Place.BESIDE) for columns in found if not _is_manifest(columns)]
+            self.tables += [Source(columns, Place.BESIDE) for columns in self._tables_beside(folder)]
         shared = {path.parent for path in paths} & {path.parent for path in others}
         self._add_other_sets(others, sorted(shared.difference(around)))
 
@@ -139,28 +138,43 @@ class Roots:
         return are_below or any(map(os.path.isfile, paths))
 
     def _tables_in(self, listing: Listing, is_data: bool) -> Iterator[Columns]:
-        """A table that cannot be read stops the command if it could name the images."""
-        for file in filter(self._may_be_table, listing.others):
-            if (path := Path(file.path)) in self._seen:
+        """`is_data` is false for a folder that is only searched for tables."""
+        for path in (Path(file.path) for file in listing.others if self._may_be_table(file)):
+            if path in self._seen:
                 continue
             self._seen.add(path)
-            way_out = {"To pass it over": self.search.ignoring([path.name])}
-            if file.extension in _UNREAD_TABLES:
-                if is_data and not any(path.with_suffix(f".{each}").exists() for each in TABLE_EXTENSIONS):
-                    raise Unexplained(
-                        f"{path} may hold patients, labels or a split. Save it as .xlsx or CSV.", way_out
-                    )
-            elif names.has_word(file.stem, _PREDICTION_WORDS):
-                self.search.passed_over[f"{path.name}, which is named for predictions"] += is_data
-            elif file.extension == "txt" and is_list(path):
-                self.search.passed_over[f"{path.name}, a list that is no root"] += is_data
-            else:
-                try:
-                    yield self._read(path)
-                except UserError as error:
-                    if is_data if file.extension == "xlsx" else self._may_name_images(path):
-                        raise Unexplained(str(error), way_out) from error
-                    self.search.passed_over[f"{path.name}, which cannot be read"] += is_data
+            found = self._table_or_reason(path, is_data)
+            if isinstance(found, Columns):
+                yield found
+            elif is_data:
+                self.search.passed_over[f"{path.name}, {found}"] += 1
+
+    def _table_or_reason(self, path: Path, is_data: bool) -> Columns | str:
+        """A table that cannot be read stops the command if it could name the images."""
+        extension = split_extension(path.name)[1]
+        way_out = {"To pass it over": self.search.ignoring([path.name])}
+        if extension in _UNREAD_TABLES:
+            if is_data and not any(path.with_suffix(f".{each}").exists() for each in TABLE_EXTENSIONS):
+                raise Unexplained(
+                    f"{path} may hold patients, labels or a split. Save it as .xlsx or CSV.", way_out
+                )
+            return "which is there in another format"
+        if extension == "txt" and is_list(path):
+            return "a list that is no root"
+        try:
+            columns = self._read(path)
+        except UserError as error:
+            if is_data if extension == "xlsx" else self._may_name_images(path):
+                raise Unexplained(str(error), way_out) from error
+            return "which cannot be read"
+        if names.has_word(path.stem, _PREDICTION_WORDS) and _CASE_COLUMNS.isdisjoint(columns.table.columns):
+            return "which is named for predictions"
+        return columns
+
+    def _tables_beside(self, folder: Path) -> list[Columns]:
+        """A manifest beside folders tells of their images. One beside a manifest is another data set."""
+        found = self._tables_in(scan_data(folder, False, self.search.ignores), is_data=False)
+        return [columns for columns in found if self.has_folders or not _is_manifest(columns)]
 
     def _may_be_table(self, file: File) -> bool:
         """Of text files, those named for a split, such as `test.txt`, and tables of patients or a split."""
@@ -224,13 +238,15 @@ class Roots:
         pictures = [file for listing in listings for file in listing.pictures]
         self.search.note_matches(pictures)
         taken = {match_key(file.stem) for file in pictures}
-        beside = [scan_data(folder, False, self.search.ignores) for folder in parents]
-        for listing in *listings, Listing(others=given), *beside:
+        tables = []
+        for listing in *listings, Listing(others=given):
             for columns in self._tables_in(listing, is_data=False):
-                if not _is_manifest(columns):
-                    self.tables.append(Source(columns, Place.OTHER_SET, taken=taken))
-                elif columns.path.parent not in parents or columns.path in paths:
+                if _is_manifest(columns):
                     taken |= {match_key(id_of(path)) for path in listed_files(columns)}
+                else:
+                    tables.append(columns)
+        tables += [columns for folder in parents for columns in self._tables_beside(folder)]
+        self.tables += [Source(columns, Place.OTHER_SET, taken=taken) for columns in tables]
 
 
 def _is_whole(manifest: Path) -> bool:

@@ -30,11 +30,11 @@ def add_table(tree, header, line_of, numbers=NUMBERS, name="m.csv"):
     return tree.add(name, content="\n".join([header, *map(line_of, numbers)]))
 
 
-def read(tree, *roots, need="masks", others=(), **keys):
+def read(tree, *roots, need="masks", others=(), need_images=True, **keys):
     """In the order of the numbers that the images' files hold."""
     settings = DataSettings(**{"root": [tree.root / root for root in roots or [""]], **keys})
-    rows = discover(settings, need, others=[tree.root / other for other in others])
-    return sorted(rows, key=lambda row: int((tree.root / row.image).read_text()))
+    rows = discover(settings, need, need_images, others=[tree.root / other for other in others])
+    return sorted(rows, key=lambda row: int((tree.root / (row.image or row.mask)).read_text()))
 
 
 def following(reading, tree, *roots, **keys):
@@ -223,3 +223,34 @@ def test_the_manifest_keeps_an_image_with_disputed_labels_or_an_unknown_group(tm
     first.write_manifest(tmp_path / "manifest.csv", tmp_path)
     again = load_dataset(DataSettings(root=tmp_path / "manifest.csv", size=32), tmp_path / "cache", "maps")
     assert (len(again.images), again.digest) == (4, first.digest)
+
+
+def test_a_manifest_beside_the_roots_gives_their_patients(tree):
+    for n in NUMBERS:
+        tree.add(f"images/x{n}.jpg", f"masks/x{n}.png", content=str(n))
+    add_table(tree, "image,mask,patient_id", lambda n: f"images/x{n}.jpg,masks/x{n}.png,{PATIENTS[n]}")
+    assert patients(read(tree, "images", "masks")) == PATIENTS
+
+
+def test_a_table_named_for_predictions_keeps_its_patients(tree):
+    add_table(add_pairs(tree), "image,patient_id", lambda n: f"x{n},{PATIENTS[n]}", name="predictions.csv")
+    assert patients(read(tree)) == PATIENTS
+
+
+def test_row_numbers_name_no_padded_images(tree):
+    add_table(add_pairs(tree, "{n:03}"), "id,patient_id", lambda n: f"{n},{PATIENTS[n]}")
+    assert {row.group for row in following("To pass it over", tree)} == {""}
+    assert patients(read(tree, columns={"id": "id"})) == PATIENTS
+
+
+def test_masks_alone_in_folders_that_may_be_patients(tree):
+    for n in NUMBERS:
+        tree.add(f"P{PATIENTS[n]}/x{n}_mask.png", content=str(n))
+    rows = following("To keep each together", tree, need_images=False)
+    assert ([row.image_id for row in rows], patients(rows)) == ([f"x{n}" for n in NUMBERS], PATIENTS)
+
+
+def test_masks_alone_in_a_folder_per_case(tree):
+    for n in NUMBERS:
+        tree.add(f"c{n}/mask.png", content=str(n))
+    assert [row.image_id for row in read(tree, need_images=False)] == [f"c{n}" for n in NUMBERS]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from lesion_agreement.data.discovery import names
-from lesion_agreement.data.discovery.listing import File, id_of, match_key
+from lesion_agreement.data.discovery.listing import File, id_of, match_key, path_parts
 from lesion_agreement.data.discovery.namesakes import PictureIndex
 from lesion_agreement.data.discovery.patterns import Fields
 from lesion_agreement.data.discovery.pictures import opinions
@@ -80,7 +80,11 @@ def _image_finder(found: Sorted, index: PictureIndex, search: Search) -> Callabl
 
 def _with_mask(row: Row | None, mask: Mask) -> Row:
     file, layout, fields = mask
-    row = row or Row(id_of(fields["id"]), root=file.root, folders=file.own_folders)
+    if not row:
+        image_id = id_of(fields["id"]) or path_parts(file.path)[-2]  # as for `case/mask.png`
+        row = Row(image_id, root=file.root, folders=file.own_folders)
+        if layout == BY_PATTERN:
+            row.stated = frozenset({"levels"})
     row.mask, row.frame = file.path, names.frame_of(file.stem)
     row.split = row.split or names.split_of(file.root, file.folders)
     row.annotator, row.tool, row.skill = (fields.get(name, "") for name in ("annotator", "tool", "skill"))

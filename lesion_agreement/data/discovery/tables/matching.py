@@ -54,7 +54,8 @@ class Matcher:
         """Only a column that is known to name images may spell them otherwise."""
         columns = source.columns
         cells = {line: unescape_cell(cells[column]) for line, cells in columns.table.rows.items()}
-        if source.place < Place.OTHER_SET and (column in columns.name_columns or columns.is_split_list):
+        is_known = column in columns.name_columns and (column != "id" or "id" in columns.stated)
+        if source.place < Place.OTHER_SET and (is_known or columns.is_split_list):
             return {line: self._respelled(cell) for line, cell in cells.items()}
         return cells
 
