@@ -21,9 +21,9 @@ from lesion_agreement.attributes.prediction import predict
 from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, SuperpixelSource
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.image_list import list_images
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.checkpoints import write_checkpoint
-from lesion_agreement.training.prediction_settings import PredictSettings
 
 TARGET_SECONDS = 1
 RECIPES = Path(__file__).parents[1] / "conf" / "recipe" / "attributes"

@@ -18,8 +18,8 @@ from torchvision import transforms
 
 from benchmarks.processes import timed_command
 from lesion_agreement.data.image_list import list_images
-from lesion_agreement.diagnosis.augmentation import Photograph, Views
 from lesion_agreement.diagnosis.settings import source_size
+from lesion_agreement.diagnosis.views import Photograph, Views
 from lesion_agreement.scoring.diagnosis import balanced_accuracy, from_table
 from lesion_agreement.study.run_folder import run_folders
 

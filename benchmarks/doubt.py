@@ -15,6 +15,7 @@ from PIL import Image
 
 from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.predict import predict
@@ -22,7 +23,6 @@ from lesion_agreement.scoring.diagnosis import aucs
 from lesion_agreement.scoring.intervals import bootstrap, cases_of, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.training.ensembles import find_checkpoints
-from lesion_agreement.training.prediction_settings import PredictSettings
 
 
 def auc_with_interval(positive: ArrayLike, scores: ArrayLike, cases: np.ndarray) -> str:

@@ -80,7 +80,6 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     # Imported here, so that the plain loop's own process does not pay for them.
     from lesion_agreement.data.image_list import list_images
     from lesion_agreement.segmentation.inference import load_predictor
-    from lesion_agreement.segmentation.prediction import write_predictions
 
     originals = sorted(options.images.resolve().glob("*.jpg"))[: options.count]
     (images := scratch / "images").mkdir()
@@ -95,7 +94,7 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     keys = f"checkpoint={checkpoint}", f"images={images}"
     in_process = {
         "plain": lambda output: plain_loop(network, images, output),
-        "predict": lambda output: write_predictions(predictor, list_images([images]), output),
+        "predict": lambda output: predictor.predict(list_images([images]), output),
     }
     commands = {
         "plain": lambda output: timed(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lesion_agreement.data.dataset import Dataset
+    from lesion_agreement.inference.loading import load_predictor
     from lesion_agreement.masks.agreement import cohens_kappa, mean_pairwise_kappa
     from lesion_agreement.masks.boundary import surface_distances
     from lesion_agreement.masks.cleanup import fill_holes, largest_component
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from lesion_agreement.masks.consensus import majority, soft_mean, staple
     from lesion_agreement.masks.overlap import confusion_counts
     from lesion_agreement.masks.shape import longest_diameter, tortuosity
-    from lesion_agreement.segmentation.inference import load_predictor
 
 __all__ = [
     "Audit", "Predictions", "Report", "Scores", "Study", "UserError", "analyze", "audit", "cohens_kappa",
@@ -39,7 +39,7 @@ _DEFINED_IN = {
     "masks.consensus": ("majority", "soft_mean", "staple"),
     "masks.overlap": ("confusion_counts",),
     "masks.shape": ("longest_diameter", "tortuosity"),
-    "segmentation.inference": ("load_predictor",),
+    "inference.loading": ("load_predictor",),
 }
 
 
@@ -125,7 +125,7 @@ def predict(*keys: str) -> Predictions:
     """Write the masks, attributes or diagnoses of some images."""
     from lesion_agreement import predict as command
     from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.training.prediction_settings import PredictSettings
+    from lesion_agreement.inference.settings import PredictSettings
 
     with settings_of_call("predict", PredictSettings, keys) as settings:
         table = command.predict(settings)

@@ -56,7 +56,7 @@ class TaskDescription:
     settings: str  # a `RunSettings`
     training: str  # a `training.task.Task`
     score_reader: str  # from `score_table` to the outcomes
-    predictor: str | None = None  # a module with `predict` and its `KEYS`
+    predictor: str | None = None  # an `inference.predictor.Predictor`
     evaluator: str | None = None
     # Scores under different values of these settings are not comparable.
     yardsticks: tuple[str, ...] = ("data.mask_size",)
@@ -83,7 +83,7 @@ TASKS = {
         settings="segmentation.settings:TrainSettings",
         training="segmentation.task:Segmentation",
         score_reader="study.run_scores:segmentation_scores",
-        predictor="segmentation.prediction",
+        predictor="segmentation.inference:LesionPredictor",
         evaluator="scoring.evaluate_segmentation:measure",
     ),
     "diagnosis": TaskDescription(
@@ -99,7 +99,7 @@ TASKS = {
         settings="diagnosis.settings:TrainSettings",
         training="diagnosis.task:Diagnosis",
         score_reader="study.run_scores:diagnosis_scores",
-        predictor="diagnosis.prediction",
+        predictor="diagnosis.prediction:DiagnosisPredictor",
         evaluator="scoring.evaluate_diagnosis:measure",
     ),
     "attributes": TaskDescription(
@@ -109,7 +109,7 @@ TASKS = {
         settings="attributes.settings:TrainSettings",
         training="attributes.task:AttributeDetection",
         score_reader="study.run_scores:attribute_scores",
-        predictor="attributes.prediction",
+        predictor="attributes.prediction:AttributePredictor",
         evaluator="scoring.evaluate_attributes:measure",
     ),
     "synthesis": TaskDescription(

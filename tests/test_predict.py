@@ -10,7 +10,6 @@ from lesion_agreement.data.pixels.reading import MaskSource, read_image, read_ma
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.predict import PredictSettings, predict
 from lesion_agreement.segmentation.inference import load_predictor
-from lesion_agreement.segmentation.prediction import write_predictions
 from lesion_agreement.training.checkpoints import write_checkpoint
 from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
 
@@ -143,7 +142,7 @@ def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):
     path, peaks = str(photograph(tmp_path / "a.jpg", ellipse(600, 800))), []
     for count in 2, 40:
         tracemalloc.start()
-        write_predictions(predictor, dict.fromkeys(map(str, range(count)), path), tmp_path / str(count))
+        predictor.predict(dict.fromkeys(map(str, range(count)), path), tmp_path / str(count))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 600 * 800

@@ -182,8 +182,8 @@ def test_twins_are_refused_as_real_data(command, twins, tmp_path, key):
 def test_images_with_only_a_diagnosis_get_twins_through_predicted_masks(
     command, generator, tmp_path, monkeypatch
 ):
+    from lesion_agreement.inference.settings import PredictSettings
     from lesion_agreement.predict import predict
-    from lesion_agreement.training.prediction_settings import PredictSettings
 
     photos = write_diagnosed(tmp_path / "photos", 6, seed=1, prefix="new").parent
     shutil.rmtree(photos / "targets")

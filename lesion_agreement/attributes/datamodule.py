@@ -10,7 +10,7 @@ from torch.utils.data import Dataset as TorchDataset
 from lesion_agreement.attributes.networks import patch_scene, pooled_scene
 from lesion_agreement.attributes.settings import Augmentation
 from lesion_agreement.attributes.tiles import TiledImage
-from lesion_agreement.attributes.views import augment
+from lesion_agreement.augmentation.warps import turn_and_zoom
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes, superpixel_tallies
 from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, superpixel_maps
@@ -95,7 +95,9 @@ class ImageBatches(TorchDataset[Batch]):
     def __getitem__(self, step: int) -> Batch:
         rows, generator = draw_batch(self.seed, step, len(self.pixels), self.batch_size)
         pairs = [[self.pixels[row], self.maps[row].view(np.int16)] for row in rows]
-        images, maps = zip(*(augment(generator, *p) if self.augments else p for p in pairs), strict=True)
+        images, maps = zip(
+            *(turn_and_zoom(generator, *p) if self.augments else p for p in pairs), strict=True
+        )
         shares = [self.truth.shares(row) for row in rows]
         return _stacked(image=images, superpixels=maps, share=shares, known=self.truth.known[rows])
 
@@ -122,7 +124,7 @@ class PatchBatches(TorchDataset[Batch]):
             number = generator.choice(np.flatnonzero(self.truth.classes(row)[:, label]))
             top, left = self.truth.tallies[row]["centre"][number]
             patch = self.images[row].patch(top, left, self.side)
-            patches.append(augment(generator, patch)[0] if self.augments else patch)
+            patches.append(turn_and_zoom(generator, patch)[0] if self.augments else patch)
             if label == len(ATTRIBUTES):
                 allowed[at, :-1] = ~self.truth.known[row]
         return _stacked(image=patches, allowed=allowed)

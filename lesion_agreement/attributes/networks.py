@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, interpolate
 
 from lesion_agreement.attributes.tiles import lines_around
-from lesion_agreement.attributes.views import Replica
+from lesion_agreement.augmentation.views import Replica
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
 from lesion_agreement.data.pixels.reading import read_image
+from lesion_agreement.inference.predictor import ImageOrPath
 from lesion_agreement.training.encoders import ImageNetwork
 
 Tensors = dict[str, Tensor]
@@ -41,7 +42,7 @@ class SuperpixelNetwork(ImageNetwork):
     def loss(self, batch: Tensors) -> Tensor:
         raise NotImplementedError
 
-    def read(self, path: str, superpixels: Superpixels) -> Tensors:
+    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
         """What `probabilities` needs of an image file and its full-size map."""
         raise NotImplementedError
 
@@ -76,14 +77,14 @@ class PooledNetwork(SuperpixelNetwork):
         logits, areas = pool(self(batch["image"]), batch["superpixels"])
         return overlap_loss(logits, batch["share"], areas[..., None] * batch["known"][:, None])
 
-    def read(self, path: str, superpixels: Superpixels) -> Tensors:
-        return pooled_scene(read_image(path, self.size).pixels, squash(superpixels, self.size, self.size))
+    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
+        return pooled_scene(read_image(image, self.size).pixels, squash(superpixels, self.size, self.size))
 
     def probabilities(self, scene: Tensors, replicas: Sequence[Replica]) -> Tensor:
         votes = []
         for replica in replicas:
             image, superpixels = scene["image"][None], scene["superpixels"][None]
-            logits, areas = pool(self(replica.show(image)), replica.mirror(superpixels))
+            logits, areas = pool(self(replica.show(image)), replica.move(superpixels))
             votes.append(logits.sigmoid() * (areas[..., None] > 0) * self.learnt)
         return torch.cat(votes).mean(0)
 
@@ -107,8 +108,8 @@ class PatchNetwork(SuperpixelNetwork):
         chances = self(batch["image"]).log_softmax(1)
         return -chances.masked_fill(~batch["allowed"], _NEVER).logsumexp(1).mean()
 
-    def read(self, path: str, superpixels: Superpixels) -> Tensors:
-        return patch_scene(path, *survey(superpixels), self.size)
+    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
+        return patch_scene(image, *survey(superpixels), self.size)
 
     def probabilities(self, scene: Tensors, replicas: Sequence[Replica]) -> Tensor:
         image, count = scene["image"], len(scene["numbers"])
@@ -132,9 +133,9 @@ def pooled_scene(image: np.ndarray, superpixels: Superpixels) -> Tensors:
     return {"image": torch.tensor(image), "superpixels": torch.tensor(superpixels.view(np.int16))}
 
 
-def patch_scene(path: str, areas: np.ndarray, centres: np.ndarray, side: int) -> Tensors:
+def patch_scene(source: ImageOrPath, areas: np.ndarray, centres: np.ndarray, side: int) -> Tensors:
     """The full-size image, and where each superpixel's patch lies. They are cut on the network's device."""
-    image, numbers = read_image(path).pixels, np.flatnonzero(areas)
+    image, numbers = read_image(source).pixels, np.flatnonzero(areas)
     rows, columns = (lines_around(centres[numbers, axis], side, image.shape[axis]) for axis in (0, 1))
     arrays = {"image": image, "numbers": numbers, "rows": rows, "columns": columns}
     return {name: torch.tensor(values) for name, values in arrays.items()}

@@ -1,80 +1,107 @@
 """From image files to the five masks of each, as the challenge takes them."""
 
 import logging
-from collections.abc import Iterable, Mapping
+import statistics
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import NDArray
 
-from lesion_agreement.attributes.inference import Detector
+from lesion_agreement.attributes.decisions import Chosen, choose
+from lesion_agreement.attributes.networks import make_network
+from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.data.attributes.superpixels import SuperpixelSource
+from lesion_agreement.data.attributes.superpixels import Superpixels, SuperpixelSource, compute_superpixels
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.discovery.listing import match_key
 from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.reading import opened, orientation_of
-from lesion_agreement.data.prediction_folder import png_bytes, prediction_outputs
+from lesion_agreement.data.pixels.reading import opened, orientation_of, read_image
+from lesion_agreement.data.prediction_folder import png_bytes
 from lesion_agreement.data.settings import default_cache_dir
+from lesion_agreement.data.splits.duplicates import Hashes
+from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.atomic import write_bytes
-from lesion_agreement.training.device import choose_device
-from lesion_agreement.training.prediction import (
-    for_each_image,
-    model_identity,
-    report_unreadable,
-    seen_by_all,
-    writing_predictions,
-)
-from lesion_agreement.training.prediction_settings import PredictSettings
+from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.encoders import load_network
 
 log = logging.getLogger(__name__)
-
-KEYS = ("replicas", "seed", "min_superpixels")
 
 _MASKS = tuple(f"{{}}_attribute_{name}.png" for name in ATTRIBUTES)
 _MAP = "{}_superpixels.png"
 
 
-def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> pd.DataFrame:
-    options = settings.model_dump(include={*KEYS})
-    detector = Detector(checkpoints, choose_device(settings.accelerator), **options)
-    if detector.never_predicted:
-        log.warning(
-            "No training image showed %s: these masks are empty.", ", ".join(detector.never_predicted)
-        )
-    outputs = prediction_outputs(
-        settings.output_folder(), model_identity(checkpoints, **options), images, _MASKS
-    )
-    cache_dir = (settings.cache_dir or default_cache_dir()).expanduser()
-    neighbours = _files_beside(images.values())
+class AttributePredictor(Predictor):
+    """Gives the five masks, bool [H, W, 5], from the mean of the checkpoints' probabilities.
 
-    def write(image_id: str) -> tuple[object, ...]:
-        path = Path(images[image_id])
-        with opened(path) as file:
-            geometry = Geometry(*file.size, orientation_of(file))
-        names = (match_key(_MAP.format(name)) for name in (image_id, path.stem))
-        given = next(filter(None, map(neighbours[path.parent].get, names)), "")
-        superpixels = SuperpixelSource(
-            str(path), file_digest(str(path)), *file.size, file=given, asked=detector.superpixels
-        ).load(cache_dir)
-        found = detector(str(path), superpixels)
-        for name, chosen in zip(_MASKS, found.T, strict=True):
-            levels = chosen * np.uint8(255)
-            contents = (
-                png_bytes(levels[superpixels], geometry.orientation) if chosen.any() else _empty(geometry)
-            )
-            write_bytes(staging / name.format(image_id), contents)
-        return image_id, *map(np.any, found.T)
+    By default each member has the replicas of its training, and the threshold is the median of theirs.
+    """
 
-    with writing_predictions(outputs, "attributes", seen_by_all(checkpoints), images) as staging:
+    task = "attributes"
+    keys = ("replicas", "seed", "min_superpixels")
+    per_image = _MASKS
+
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
+        super().__init__(checkpoints, settings)
+        stored = [read_checkpoint(path)["description"] for path in checkpoints]
+        self.networks = [load_network(path, make_network).to(self.device) for path in checkpoints]
+        counts = [each["replicas"] if settings.replicas is None else settings.replicas for each in stored]
+        self.replicas = [draw_replicas(count, settings.seed) for count in counts]
+        chosen = statistics.median_low(each["min_superpixels"] for each in stored)
+        self.min_superpixels: int = chosen if settings.min_superpixels is None else settings.min_superpixels
+        self.superpixels: int = max(each["superpixels"] for each in stored)
+        # One image fills a GPU, and more would only take its memory.
+        self._turn: AbstractContextManager = nullcontext() if self.device == "cpu" else threading.Lock()
+
+    def __call__(self, image: ImageOrPath) -> NDArray[np.bool_]:
+        superpixels = compute_superpixels(read_image(image).pixels, self.superpixels)
+        return self.choose(image, superpixels)[superpixels]
+
+    @torch.inference_mode()
+    def choose(self, image: ImageOrPath, superpixels: Superpixels) -> Chosen:
+        """The superpixels of each mask. It may be called from several threads."""
+        members = []
+        for network, replicas in zip(self.networks, self.replicas, strict=True):
+            scene = network.read(image, superpixels)
+            with self._turn:
+                scene = {name: values.to(self.device) for name, values in scene.items()}
+                members.append(self.finite(network.probabilities(scene, replicas).cpu().numpy()))
+        return choose(members, self.min_superpixels)
+
+    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
+        learnt = torch.stack([network.learnt for network in self.networks]).any(0).tolist()
+        if unseen := [name for name, seen in zip(ATTRIBUTES, learnt, strict=True) if not seen]:
+            log.warning("No training image showed %s: these masks are empty.", ", ".join(unseen))
+        log.info("Predicting with min_superpixels=%d.", self.min_superpixels)
+        cache_dir = (self.settings.cache_dir or default_cache_dir()).expanduser()
+        neighbours = _files_beside(images.values())
+
+        def write(image_id: str) -> tuple[object, ...]:
+            path = Path(images[image_id])
+            with opened(path) as file:
+                geometry = Geometry(*file.size, orientation_of(file))
+            names = (match_key(_MAP.format(name)) for name in (image_id, path.stem))
+            given = next(filter(None, map(neighbours[path.parent].get, names)), "")
+            superpixels = SuperpixelSource(
+                str(path), file_digest(str(path)), *file.size, file=given, asked=self.superpixels
+            ).load(cache_dir)
+            found = self.choose(path, superpixels)
+            for name, chosen in zip(_MASKS, found.T, strict=True):
+                levels = chosen * np.uint8(255)
+                contents = (
+                    png_bytes(levels[superpixels], geometry.orientation) if chosen.any() else _empty(geometry)
+                )
+                write_bytes(folder / name.format(image_id), contents)
+            return image_id, *map(np.any, found.T)
+
         written, failures = for_each_image(write, images)
-    log.info(
-        "Wrote five masks for each of %d images to %s, with min_superpixels=%d.",
-        *(len(written), outputs.folder, detector.min_superpixels),
-    )
-    report_unreadable(failures, len(images))
-    return pd.DataFrame(written, columns=["image_id", *ATTRIBUTES])
+        return pd.DataFrame(written, columns=["image_id", *ATTRIBUTES]), failures
 
 
 def _files_beside(images: Iterable[str]) -> dict[Path, dict[str, str]]:

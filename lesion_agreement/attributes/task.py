@@ -7,19 +7,20 @@ import pandas as pd
 
 from lesion_agreement.attributes.datamodule import AttributeDataModule, Scenes, Truth, tiled_images
 from lesion_agreement.attributes.decisions import count_pixels
-from lesion_agreement.attributes.inference import Detector
 from lesion_agreement.attributes.module import AttributeModule
 from lesion_agreement.attributes.networks import SuperpixelNetwork, make_network
+from lesion_agreement.attributes.prediction import AttributePredictor
 from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.tiles import TiledImage
 from lesion_agreement.data.attributes.superpixels import superpixel_sources
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.inference.predictor import for_each_image, report_unreadable
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network
-from lesion_agreement.training.prediction import for_each_image, report_unreadable
 from lesion_agreement.training.task import Scored, Task
 
 
@@ -55,13 +56,16 @@ class AttributeDetection(Task[TrainSettings]):
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
         """As `predict` would, from the image files."""
-        detector = Detector([self.plan.folder.best_checkpoint], device.type)
+        best = (self.plan.folder.best_checkpoint,)
+        detector = AttributePredictor(
+            best, PredictSettings(checkpoint=best, accelerator=self.settings.trainer.accelerator)
+        )
         truth, sources = self._truth(data), superpixel_sources(data, detector.superpixels)
         rows = {image_id: row for row, image_id in enumerate(data.images["image_id"])}
 
         def count(image_id: str) -> pd.DataFrame:
             row = rows[image_id]
-            chosen = detector(sources[row].image, sources[row].load(data.mask_cache.cache_dir))
+            chosen = detector.choose(sources[row].image, sources[row].load(data.mask_cache.cache_dir))
             counts = count_pixels(chosen, truth.tallies[row], truth.known[row])
             return counts.assign(test_set=name, image_id=image_id, group=data.images["group"].iloc[row])
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.diagnosis.augmentation import Photograph, Views
 from lesion_agreement.diagnosis.balance import balance_classes
 from lesion_agreement.diagnosis.settings import Augmentation, Balance
+from lesion_agreement.diagnosis.views import Photograph, Views
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
 from lesion_agreement.training.steps import draw_batch, steps_per_pass

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lesion_agreement.diagnosis.augmentation import Photograph
 from lesion_agreement.diagnosis.networks import Classifier
+from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.device import cpu_has_bfloat16
 from lesion_agreement.training.memory import reusing_freed_memory

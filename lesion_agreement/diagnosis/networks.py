@@ -7,8 +7,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from lesion_agreement.diagnosis.augmentation import Views
 from lesion_agreement.diagnosis.settings import Augmentation, ModelSettings, TrainSettings
+from lesion_agreement.diagnosis.views import Views
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.encoders import ImageNetwork, checked_network
 

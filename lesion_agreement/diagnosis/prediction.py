@@ -2,85 +2,85 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.prediction_folder import prediction_outputs
 from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.diagnosis.augmentation import Photograph
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
 from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
+from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, report_unreadable
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.study.run_folder import RunFolder
-from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.device import choose_device
+from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
 from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.ensembles import ENSEMBLE_FILE
-from lesion_agreement.training.prediction import (
-    model_identity,
-    report_unreadable,
-    seen_by_all,
-    writing_predictions,
-)
-from lesion_agreement.training.prediction_settings import PredictSettings
 
 log = logging.getLogger(__name__)
 
-KEYS = ("replicas", "seed")
 
-_TABLE = "predictions.csv"
+class DiagnosisPredictor(Predictor):
+    """Gives each class's probability. The checkpoints are averaged, unless they are one `ensemble.json`."""
 
+    task = "diagnosis"
+    keys = ("replicas", "seed")
+    tables = ("predictions.csv",)
 
-def predict(settings: PredictSettings, images: Mapping[str, str], checkpoints: list[Path]) -> pd.DataFrame:
-    """`checkpoints` are averaged, unless they are one `ensemble.json`."""
-    if (settings.replicas or 0) > MAX_REPLICAS:
-        raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
-    device = choose_device(settings.accelerator)
-    members, combiner = checkpoints, Combiner(tuple(range(len(checkpoints))))
-    if checkpoints[0].name == ENSEMBLE_FILE:
-        members, combiner = read_ensemble(checkpoints[0])
-    classes = _shared_classes(members)
-    identity = model_identity(checkpoints, replicas=settings.replicas, seed=settings.seed)
-    outputs = prediction_outputs(settings.output_folder(), identity, images, tables=(_TABLE,))
-    outputs.check()
-    seen = seen_by_all(members) | _seen_by_combiner(checkpoints[0])
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
+        super().__init__(checkpoints, settings)
+        if (settings.replicas or 0) > MAX_REPLICAS:
+            raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
+        self.members, self.combiner = list(checkpoints), Combiner(tuple(range(len(checkpoints))))
+        if checkpoints[0].name == ENSEMBLE_FILE:
+            self.members, self.combiner = read_ensemble(checkpoints[0])
+        self.classes = _shared_classes(self.members)
+        # One at a time, since dozens of networks do not fit in memory.
+        self._network = lru_cache(1)(lambda member: load_network(member, Classifier).to(self.device))
 
-    paths = list(images.values())
-    failures: dict[int, Problem] = {}
+    def __call__(self, image: ImageOrPath) -> pd.Series:
+        table, failures = self._probabilities([image])
+        report_unreadable(failures, 1)
+        return table.iloc[0].rename("probability")
 
-    def read(size: int, row: int) -> Photograph | None:
-        try:
-            pixels, _, geometry = read_image(paths[row], size)
-        except BadFile as error:
-            failures[row] = error.problem
-            return None
-        return Photograph(pixels, geometry.width / geometry.height)
+    def seen(self) -> Seen:
+        return reduce(Seen.__or__, map(seen_by, self.members), _seen_by_combiner(self.checkpoints[0]))
 
-    answers = []
-    for member in members:  # one at a time, since dozens of networks do not fit in memory
-        network = load_network(member, Classifier).to(device)
-        replicas = network.replicas if settings.replicas is None else settings.replicas
-        reader = partial(read, source_size(network.views.size))
-        answers.append(average_replicas(network, reader, len(paths), replicas, settings.seed))
+    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
+        table, failures = self._probabilities(list(images.values()))
+        table.insert(0, "image", pd.Series(list(images)), allow_duplicates=True)
+        if len(table):
+            write_csv(table, folder / self.tables[0])
+        log.info("Diagnoses are for research, not for diagnosing patients.")
+        return table, failures
 
-    with writing_predictions(outputs, "diagnosis", seen, images) as staging:
-        if len(failures) < len(paths):
-            table = pd.DataFrame(combiner(np.stack(answers, axis=1)), columns=classes)
-            table.insert(0, "image", list(images), allow_duplicates=True)
-            write_csv(table.drop(index=list(failures)), staging / _TABLE)
-    if len(failures) < len(paths):
-        log.info("Wrote %d rows to %s.", len(paths) - len(failures), outputs.folder / _TABLE)
-        log.info("They are for research, not for diagnosing patients.")
-    report_unreadable([failures[row] for row in sorted(failures)], len(paths))
-    return table
+    def _probabilities(self, images: Sequence[ImageOrPath]) -> Written:
+        failures: dict[int, Problem] = {}
+
+        def read(size: int, row: int) -> Photograph | None:
+            try:
+                pixels, _, geometry = read_image(images[row], size)
+            except BadFile as error:
+                failures[row] = error.problem
+                return None
+            return Photograph(pixels, geometry.width / geometry.height)
+
+        answers = []
+        for network in map(self._network, self.members):
+            replicas = network.replicas if self.settings.replicas is None else self.settings.replicas
+            reader = partial(read, source_size(network.views.size))
+            answers.append(average_replicas(network, reader, len(images), replicas, self.settings.seed))
+        table = pd.DataFrame(self.combiner(self.finite(np.stack(answers, axis=1))), columns=self.classes)
+        return table.drop(index=list(failures)), [failures[row] for row in sorted(failures)]
 
 
 def _seen_by_combiner(path: Path) -> Seen:

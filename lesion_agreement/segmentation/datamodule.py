@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset as TorchDataset
 
+from lesion_agreement.augmentation.pipelines import Augmenter
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.targets import Target, Targets, Weighting, kappa_weights
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.segmentation.augmentation import Augmenter
 from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch

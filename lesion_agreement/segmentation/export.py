@@ -16,7 +16,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.process import log_level
-from lesion_agreement.segmentation.inference import Ensemble, Predictor
+from lesion_agreement.segmentation.inference import Ensemble, LesionPredictor
 
 _OPSET = 18  # the first whose Resize has antialiasing
 _TOLERANCE = 0.005  # of the mean probability; the two resizes round a few pixels differently
@@ -38,9 +38,9 @@ class _WholeImage(nn.Module):
         return ((logits > 0) * 255).to(torch.uint8), logits.sigmoid()
 
 
-def export_onnx(predictor: Predictor, path: str | Path) -> float:
+def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
     """Write the file if onnxruntime agrees with the predictor. Returns their mean difference."""
-    outputs = onnx_outputs(predictor, path := Path(path))
+    outputs = _outputs(predictor, path := Path(path))
     import onnxruntime
 
     # The exporter remarks on its own internals.
@@ -76,11 +76,11 @@ def export_onnx(predictor: Predictor, path: str | Path) -> float:
     return difference
 
 
-def onnx_outputs(predictor: Predictor, path: Path) -> Outputs:
+def _outputs(predictor: LesionPredictor, path: Path) -> Outputs:
     """Stops if the predictor cannot be exported to `path`."""
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise UserError(f"onnx={path} must name a file that ends in .onnx, such as onnx=outputs/model.onnx.")
-    if predictor.fill_holes or predictor.largest_component:
+    if predictor.settings.fill_holes or predictor.settings.largest_component:
         raise UserError("An ONNX graph cannot hold fill_holes or largest_component. Export without them.")
     if (size := sum(weights.nbytes for weights in predictor.ensemble.parameters())) > _MOST_BYTES:
         raise UserError(f"The weights take {size / 1e9:.1f} GB, and an ONNX file holds 2. Export fewer runs.")

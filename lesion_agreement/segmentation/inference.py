@@ -1,32 +1,31 @@
 """Trained networks as one function from an image to its mask."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from os import PathLike
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor, nn
 
+from lesion_agreement.augmentation.views import FLIPS
 from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.reading import read_image
+from lesion_agreement.data.pixels.reading import Picture, read_image
 from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
-from lesion_agreement.errors import UserError
+from lesion_agreement.inference.loading import load_predictor
+from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.shape import longest_diameter
+from lesion_agreement.segmentation import prediction_files as files
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
-from lesion_agreement.training.device import choose_device
-from lesion_agreement.training.ensembles import find_checkpoints
-from lesion_agreement.training.settings import Accelerator
 
-AnyPath = str | PathLike[str]
+__all__ = ["Ensemble", "LesionPredictor", "load_predictor"]
+
 Logits = NDArray[np.float32]
 
-_FLIPS = ((), (1,), (2,), (1, 2))
 _SURE = 1e-6  # keeps the logit of a mean probability finite
 
 
@@ -38,7 +37,7 @@ class Ensemble(nn.Module):
         self.members = nn.ModuleList(members)
         self.member_sizes: list[int] = [member.description["size"] for member in members]
         self.sizes = sorted(set(self.member_sizes))
-        self.flips = _FLIPS if flips else _FLIPS[:1]
+        self.flips = FLIPS if flips else FLIPS[:1]
         self.n_votes = len(members) * len(self.flips)
 
     def forward(self, images: Sequence[Tensor]) -> Tensor:
@@ -50,9 +49,9 @@ class Ensemble(nn.Module):
         votes = []
         for member, size in zip(self.members, self.member_sizes, strict=True):
             image = images[self.sizes.index(size)][None]
-            views = torch.cat([_flip(image, axes) for axes in self.flips])
+            views = torch.cat([view.show(image) for view in self.flips])
             logits = at_size(member(views), self.sizes[-1])
-            votes += [_flip(logits[at : at + 1], axes)[0] for at, axes in enumerate(self.flips)]
+            votes += [view.move(logits[at : at + 1])[0] for at, view in enumerate(self.flips)]
         return torch.stack(votes)
 
 
@@ -72,72 +71,62 @@ def doubt(votes: Tensor) -> float:
     return 1 - float(probabilities.amin(0).sum() / probabilities.amax(0).sum())
 
 
-@dataclass(frozen=True)
-class Predictor:
-    """Call it with a path, or with uint8 RGB pixels [H, W, 3], for a boolean mask [H, W].
+class LesionPredictor(Predictor):
+    """Gives a boolean mask [H, W], over a file's stored pixels whatever its EXIF orientation."""
 
-    A file's mask follows its stored pixels, as Pillow gives them, whatever its EXIF orientation.
-    """
+    task = "segmentation"
+    keys = ("flips", "fill_holes", "largest_component")
+    further_keys = ("probabilities", "overlays", "measurements", "onnx", "allow_import")
+    per_image, tables = files.PER_IMAGE, files.TABLES
 
-    ensemble: Ensemble
-    checkpoints: tuple[Path, ...]
-    device: str = "cpu"
-    fill_holes: bool = False
-    largest_component: bool = False
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
+        super().__init__(checkpoints, settings)
+        members = [load_network(path, settings.allow_import) for path in checkpoints]
+        self.ensemble = Ensemble(members, settings.flips).to(self.device).eval()
 
-    def __call__(self, image: AnyPath | NDArray[np.uint8]) -> Mask:
+    def __call__(self, image: ImageOrPath) -> Mask:
         return self.mask(*self.logits(image))
 
-    def probability(self, image: AnyPath | NDArray[np.uint8]) -> NDArray[np.float32]:
+    def probability(self, image: ImageOrPath) -> NDArray[np.float32]:
         """Each pixel's probability of being lesion, [H, W], before holes and components are tidied."""
         return probability_map(*self.logits(image))
 
-    def logits(self, image: AnyPath | NDArray[np.uint8]) -> tuple[Logits, Geometry]:
+    def logits(self, image: ImageOrPath) -> tuple[Logits, Geometry]:
         """The ensemble's output [S, S], and the size and orientation of the image."""
-        votes, geometry = self.votes(image)
-        return mean_logits(votes).numpy(), geometry
+        votes, picture = self.votes(image)
+        return mean_logits(votes).numpy(), picture.geometry
 
     @torch.inference_mode()
-    def votes(
-        self, image: AnyPath | NDArray[np.uint8], hashes: dict[str, Hashes] | None = None
-    ) -> tuple[Tensor, Geometry]:
-        """As `logits`, before members and flips are averaged: [V, S, S], on the CPU.
-
-        A file's perceptual hash is entered in `hashes`.
-        """
-        read = [_squashed(image, size, hashes) for size in self.ensemble.sizes]
-        votes = self.ensemble.votes([torch.tensor(pixels, device=self.device) for pixels, _ in read]).cpu()
-        if not np.isfinite(votes.numpy()).all():  # NaN would pass for skin
-            names = ", ".join(map(str, self.checkpoints))
-            raise UserError(f"The output of {names} is not finite. Train again with a lower optimizer.lr.")
-        return votes, read[0][1]
+    def votes(self, image: ImageOrPath) -> tuple[Tensor, Picture]:
+        """Logits [V, S, S] on the CPU, before members and flips are averaged."""
+        read = [read_image(image, size) for size in self.ensemble.sizes]
+        votes = self.ensemble.votes([torch.tensor(each.pixels, device=self.device) for each in read]).cpu()
+        self.finite(votes.numpy())
+        return votes, read[-1]
 
     def mask(self, logits: Logits, geometry: Geometry) -> Mask:
         """Upsample, cut at a probability of one half, and tidy."""
         mask = _positive_part(logits, geometry.height, geometry.width)
-        mask = fill_holes(mask) if self.fill_holes else mask
-        return largest_component(mask) if self.largest_component else mask
+        mask = fill_holes(mask) if self.settings.fill_holes else mask
+        return largest_component(mask) if self.settings.largest_component else mask
 
+    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
+        def write(image_id: str) -> files.Lesion:
+            votes, (_, thumbnail, geometry) = self.votes(path := images[image_id])
+            hashes[path] = perceptual_hashes(thumbnail[None])
+            logits = mean_logits(votes).numpy()
+            mask = self.mask(logits, geometry)
+            probability = probability_map(logits, geometry) if self.settings.probabilities else None
+            files.write_pictures(
+                folder, image_id, mask, geometry, probability, path if self.settings.overlays else None
+            )
+            diameter = round(longest_diameter(mask), 2) if self.settings.measurements else None
+            doubted = round(doubt(votes), 5) if len(votes) > 1 else None
+            return files.Lesion(image_id, *geometry[:2], int(np.count_nonzero(mask)), diameter, doubted)
 
-def load_predictor(
-    checkpoint: AnyPath | Sequence[AnyPath],
-    *,
-    flips: bool = False,
-    fill_holes: bool = False,
-    largest_component: bool = False,
-    accelerator: Accelerator = "auto",
-    allow_import: str | Collection[str] = (),
-) -> Predictor:
-    """`checkpoint` is a file, a run, a study of replicates, or a list of these. Several are averaged.
-
-    A user's own network is loaded only if `allow_import` names its module.
-    """
-    allowed = [allow_import] if isinstance(allow_import, str) else allow_import
-    given = [checkpoint] if isinstance(checkpoint, str | PathLike) else checkpoint
-    checkpoints = tuple(find_checkpoints([Path(path) for path in given]))
-    device = choose_device(accelerator)
-    ensemble = Ensemble([_member(path, allowed) for path in checkpoints], flips).to(device).eval()
-    return Predictor(ensemble, checkpoints, device, fill_holes, largest_component)
+        lesions, failures = for_each_image(write, images)
+        has_doubt = self.ensemble.n_votes > 1
+        return files.write_tables(folder, lesions, self.settings.measurements, has_doubt), failures
 
 
 def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
@@ -156,33 +145,3 @@ def _positive_part(logits: Logits, height: int, width: int) -> Mask:
     start, end = above[sources[rows], columns], below[sources[rows], columns]
     mask[rows, columns] = start + (end - start) * (positions - sources)[rows] > 0
     return mask
-
-
-def _member(checkpoint: Path, allow_import: Collection[str]) -> Segmenter:
-    try:
-        return load_network(checkpoint, allow_import)
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise UserError(
-            f"{checkpoint} holds no segmentation network that this release can load. Give a run's best.ckpt."
-        ) from error
-
-
-def _flip(batch: Tensor, axes: tuple[int, ...]) -> Tensor:
-    return batch.flip(axes) if axes else batch
-
-
-def _squashed(
-    image: AnyPath | NDArray[np.uint8], size: int, hashes: dict[str, Hashes] | None
-) -> tuple[NDArray[np.uint8], Geometry]:
-    if isinstance(image, str | PathLike):
-        picture = read_image(Path(image), size)
-        if hashes is not None:
-            hashes[str(image)] = perceptual_hashes(picture.thumbnail[None])
-        return picture.pixels, picture.geometry
-    pixels = np.asarray(image)
-    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
-        raise UserError(
-            f"An image is a path or uint8 RGB [H, W, 3], not {pixels.dtype} {list(pixels.shape)}."
-        )
-    squashed = Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC, reducing_gap=2)
-    return np.asarray(squashed), Geometry(pixels.shape[1], pixels.shape[0])

@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.test_sets import HOLDOUT
+from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, Evidence, estimate_kappas, evidence
-from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.suspect_table import FORMAT_VERSION, mask_digests

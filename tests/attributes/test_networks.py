@@ -5,7 +5,8 @@ from PIL import Image
 from scipy import ndimage
 
 from lesion_agreement.attributes.networks import make_network, overlap_loss, patch_scene, pool
-from lesion_agreement.attributes.views import Replica, augment, draw_replicas
+from lesion_agreement.augmentation.views import Replica, draw_replicas
+from lesion_agreement.augmentation.warps import turn_and_zoom
 from lesion_agreement.data.attributes.superpixels import survey
 from tests.attributes.chequers import grid
 
@@ -78,6 +79,6 @@ def test_augmentation_moves_the_map_with_the_image_and_keeps_the_centre():
     numbers = grid(3, 3).astype(np.int16)
     image = np.dstack([np.isin(numbers, (0, 1, 4)) * np.uint8(255)] * 3)
     for seed in range(8):
-        moved, moved_numbers = augment(np.random.default_rng(seed), image, numbers)
+        moved, moved_numbers = turn_and_zoom(np.random.default_rng(seed), image, numbers)
         assert np.mean((moved[..., 0] > 128) == np.isin(moved_numbers, (0, 1, 4))) > 0.98
         assert moved_numbers[18, 18] == 4

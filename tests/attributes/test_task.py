@@ -14,13 +14,14 @@ from lesion_agreement.data.attributes import superpixels
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.errors import UserError
 from lesion_agreement.evaluate import evaluate
+from lesion_agreement.inference.loading import load_predictor
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.predict import predict
 from lesion_agreement.scoring.attributes import pooled_jaccard
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.train import main
 from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.prediction_settings import PredictSettings
 from tests.attributes.chequers import load, read, write_chequers
 
 TINY = (
@@ -111,6 +112,15 @@ def test_only_pooled_masks_overlap_and_both_kinds_form_an_ensemble(runs, folder,
     assert layers["patches"].sum(0).max() == 1
     agreed = layers["pooled"] == layers["patches"]
     assert np.array_equal(layers["both"][agreed], layers["pooled"][agreed])
+
+
+def test_the_predictor_gives_the_masks_that_predict_writes(runs, folder, tmp_path):
+    photo = tmp_path / "a.png"  # with no superpixel map beside it
+    Image.open(folder / "unseen" / "ISIC_0000001.jpg").save(photo)
+    written = masks_of([runs["pooled"]], photo, tmp_path / "out", min_superpixels=0)
+    masks = load_predictor(runs["pooled"].path, min_superpixels=0)(np.asarray(Image.open(photo)))
+    assert masks.any()
+    assert sorted(masks.sum((0, 1))) == sorted(map(np.count_nonzero, written.values()))
 
 
 def test_missing_superpixels_are_computed_once_and_a_bad_image_spares_the_rest(

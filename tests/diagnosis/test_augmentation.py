@@ -6,8 +6,8 @@ from scipy.stats import ks_2samp
 from torchvision.transforms import InterpolationMode, RandomResizedCrop
 from torchvision.transforms import functional as oracle
 
-from lesion_agreement.diagnosis import scenario_j
-from lesion_agreement.diagnosis.augmentation import Photograph, Views
+from lesion_agreement.augmentation import scenario_j
+from lesion_agreement.diagnosis.views import Photograph, Views
 
 
 def picture(size=80, seed=0):

@@ -15,11 +15,12 @@ from lesion_agreement.cli.job import run_settings
 from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
 from lesion_agreement.diagnosis.ensembling import build_ensemble
 from lesion_agreement.errors import UserError
+from lesion_agreement.inference.loading import load_predictor
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.predict import predict
 from lesion_agreement.scoring.diagnosis import from_table
 from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.prediction_settings import PredictSettings
 
 TINTS = {"MEL": (190, 70, 70), "NV": (70, 190, 70), "BCC": (70, 70, 190)}
 SEVEN = ["MEL", "NV", "BCC", "AKIEC", "BKL", "DF", "VASC"]
@@ -112,6 +113,13 @@ def test_predict_repeats_the_stored_predictions_whatever_the_names_and_the_compa
     alone = predicted(runs[0].path, renamed, tmp_path / "one")
     assert alone.loc["'=renamed"].to_numpy() == pytest.approx(table.iloc[6].to_numpy(), abs=1e-5)
     assert not np.allclose(predicted(runs[0].path, renamed, tmp_path / "one", seed=1), alone, atol=1e-6)
+
+
+def test_the_predictor_takes_a_path_or_pixels(runs, root):
+    expected, predictor = stored(runs[0], "other").iloc[0], load_predictor(runs[0].path)
+    path = root / "other" / f"{expected.name}.png"
+    for image in path, np.asarray(Image.open(path)):
+        assert predictor(image).to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
 
 
 def test_the_official_scorer_takes_the_file(runs, root, tmp_path, monkeypatch):

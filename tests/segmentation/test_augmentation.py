@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 
-from lesion_agreement.segmentation.augmentation import Augmenter, Colour, Contrast
+from lesion_agreement.augmentation.pipelines import Augmenter, Colour, Contrast
 from tests.lesions import disk
 
 IMAGE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)

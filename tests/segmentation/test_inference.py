@@ -5,16 +5,20 @@ from PIL import Image
 from scipy import ndimage
 from torch.nn.functional import interpolate
 
+from lesion_agreement.augmentation.views import SYMMETRIES
 from lesion_agreement.errors import UserError
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.segmentation.export import export_onnx
-from lesion_agreement.segmentation.inference import Ensemble, Predictor, load_predictor
+from lesion_agreement.segmentation.inference import Ensemble, LesionPredictor, load_predictor
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.training.checkpoints import write_checkpoint
 from tests.known_networks import Darkness, ellipse, jaccard, painted
 
 
 def predictor_of(*members, flips=False, **options):
-    return Predictor(Ensemble(members, flips).eval(), (), **options)
+    made = LesionPredictor((), PredictSettings(checkpoint=(), accelerator="cpu", **options))
+    made.ensemble = Ensemble(members, flips).eval()
+    return made
 
 
 def logits_of(network, image):
@@ -102,3 +106,10 @@ def test_an_export_replaces_no_other_file(tmp_path):
     with pytest.raises(UserError, match=r"did not write: model\.onnx\nChoose another onnx"):
         export_onnx(predictor_of(Darkness()), path)
     assert path.read_bytes() == b"another network"
+
+
+def test_the_symmetries_are_the_quarter_turns_and_then_their_mirror_images():
+    square = np.arange(9).reshape(3, 3)
+    turns = [np.rot90(square, quarters) for quarters in (0, 2, 1, 3)]
+    moved = [view.move(torch.from_numpy(square)[None])[0] for view in SYMMETRIES]
+    assert np.array_equal(moved, [*turns, *map(np.fliplr, turns)])

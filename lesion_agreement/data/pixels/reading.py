@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,22 +61,31 @@ class LinedUpMask(NamedTuple):
     appearance: Appearance  # before any inversion
 
 
-def read_image(path: str | Path, size: int | None = None) -> Picture:
-    """Read an image of any form, squashed to `size` if that is given. Raises BadFile."""
-    with opened(path) as file:
-        box = None
+def read_image(path: str | PathLike[str] | NDArray[np.uint8], size: int | None = None) -> Picture:
+    """Read an image of any form, or take its pixels, squashed to `size` if that is given. Raises BadFile."""
+    if not isinstance(path, str | PathLike):
+        pixels = np.asarray(path)
+        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+            raise UserError(
+                f"An image is a path or uint8 RGB [H, W, 3], not {pixels.dtype} {list(pixels.shape)}."
+            )
+        return _squashed(Image.fromarray(pixels), Geometry(*pixels.shape[1::-1]), size)
+    with opened(Path(path)) as file:
         if size and file.format in ("JPEG", "MPO"):
             geometry = Geometry(*file.size, orientation_of(file))
             draft = file.draft("RGB", (max(size, LEAST_DRAFT),) * 2)
-            box = draft[1] if draft else None
-            image = _as_rgb(file)
-        else:
-            stored, geometry = load_stored(file)
-            image = _as_rgb(stored)
-        thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
-        if size:
-            image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=2)
-        return Picture(np.asarray(image), np.asarray(thumbnail), geometry)
+            return _squashed(_as_rgb(file), geometry, size, draft[1] if draft else None)
+        stored, geometry = load_stored(file)
+        return _squashed(_as_rgb(stored), geometry, size)
+
+
+def _squashed(
+    image: Image.Image, geometry: Geometry, size: int | None, box: tuple[int, int, float, float] | None = None
+) -> Picture:
+    thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
+    if size:
+        image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return Picture(np.asarray(image), np.asarray(thumbnail), geometry)
 
 
 def read_mask(source: MaskSource) -> LinedUpMask:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+from lesion_agreement.augmentation.warps import Pixels
 
 _AREA, _RATIO, _CROP_ATTEMPTS = (0.4, 1.0), 4 / 3, 10
 _ROTATION, _SHEAR, _SCALE = 90, 20, (0.8, 1.2)

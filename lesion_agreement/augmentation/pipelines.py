@@ -1,4 +1,4 @@
-"""Augmentations on uint8 images. Every draw comes from the generator that the caller passes."""
+"""albumentations' pipelines for an image with its mask: ours, and a user's."""
 
 import random
 from collections.abc import Sequence
@@ -9,16 +9,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.augmentation.warps import Pixels
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment
-from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.settings import as_list
 from lesion_agreement.training.plugins import TARGET, Part, build
 
 with environment(NO_ALBUMENTATIONS_UPDATE="1"):  # its import otherwise asks the network for news
     import albumentations as A
 
-Pixels = NDArray[np.uint8]
 
 _NOISE_SD = 2.0
 _FACTOR_MEAN, _FACTOR_SD = 0.5, 0.1
@@ -81,7 +80,7 @@ def _standard() -> list[A.BasicTransform]:
 class Augmenter:
     """An epoch shows each image once in each of `n_views` views."""
 
-    def __init__(self, augmentation: Augmentation | Part) -> None:
+    def __init__(self, augmentation: str | Part) -> None:
         views: Sequence[list[Any]] = [[]]
         if isinstance(augmentation, dict):
             views = [list(as_list(build(augmentation)))]
