@@ -20,8 +20,8 @@ from benchmarks.processes import timed_command
 from lesion_agreement.data.image_list import list_images
 from lesion_agreement.diagnosis.settings import source_size
 from lesion_agreement.diagnosis.views import Photograph, Views
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.diagnosis import balanced_accuracy, from_table
-from lesion_agreement.study.run_folder import run_folders
 
 TARGET = 0.75
 

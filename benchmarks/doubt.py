@@ -19,10 +19,10 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.predict import predict
+from lesion_agreement.runs.checkpoints import find_checkpoints
 from lesion_agreement.scoring.diagnosis import aucs
 from lesion_agreement.scoring.intervals import bootstrap, cases_of, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
-from lesion_agreement.training.ensembles import find_checkpoints
 
 
 def auc_with_interval(positive: ArrayLike, scores: ArrayLike, cases: np.ndarray) -> str:

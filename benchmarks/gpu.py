@@ -19,10 +19,10 @@ from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION
+from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.settings import TrainerSettings
 
 PARTS = ("precision", "tasks", "epoch", "study")
 FULL_SIZE = (3008, 2256)  # 6.8 megapixels

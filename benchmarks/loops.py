@@ -13,17 +13,17 @@ from torch.utils.data import DataLoader, RandomSampler
 
 from benchmarks.plain import PlainSamples
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.runs.trainer_settings import OptimizerSettings, TrainerSettings
 from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.segmentation.settings import Augmentation
-from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
 from lesion_agreement.training.module import Batch
-from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
 
 BATCH_SIZE, SIZE = 8, 256
 ENCODERS = {"linknet": "resnet18", "deeplab": "resnet101"}

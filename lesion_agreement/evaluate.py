@@ -13,7 +13,7 @@ from lesion_agreement.settings import paths_in
 from lesion_agreement.tasks import TASKS
 
 if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
-    from lesion_agreement.scoring.evaluation import Evaluation
+    from lesion_agreement.evaluation.summary import Evaluation
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
 
 
 def _measure(settings: EvaluateSettings) -> "Evaluation":
-    from lesion_agreement.scoring.other_task import refuse_other_task
+    from lesion_agreement.evaluation.other_task import refuse_other_task
 
     try:
         return TASKS[settings.task].load("evaluator")(_apart(settings))

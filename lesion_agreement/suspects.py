@@ -17,8 +17,8 @@ from lesion_agreement.train import train, with_recipe
 
 if TYPE_CHECKING:
     from lesion_agreement.io.outputs import Outputs
+    from lesion_agreement.runs.plan import RunPlan
     from lesion_agreement.segmentation.settings import TrainSettings
-    from lesion_agreement.training.plan import RunPlan
 
 log = logging.getLogger(__name__)
 

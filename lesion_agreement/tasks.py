@@ -84,7 +84,7 @@ TASKS = {
         training="segmentation.task:Segmentation",
         score_reader="study.run_scores:segmentation_scores",
         predictor="segmentation.inference:LesionPredictor",
-        evaluator="scoring.evaluate_segmentation:measure",
+        evaluator="evaluation.segmentation:measure",
     ),
     "diagnosis": TaskDescription(
         need="labels",
@@ -100,7 +100,7 @@ TASKS = {
         training="diagnosis.task:Diagnosis",
         score_reader="study.run_scores:diagnosis_scores",
         predictor="diagnosis.prediction:DiagnosisPredictor",
-        evaluator="scoring.evaluate_diagnosis:measure",
+        evaluator="evaluation.diagnosis:measure",
     ),
     "attributes": TaskDescription(
         need="attributes",
@@ -110,7 +110,7 @@ TASKS = {
         training="attributes.task:AttributeDetection",
         score_reader="study.run_scores:attribute_scores",
         predictor="attributes.prediction:AttributePredictor",
-        evaluator="scoring.evaluate_attributes:measure",
+        evaluator="evaluation.attributes:measure",
     ),
     "synthesis": TaskDescription(
         need="maps",

@@ -52,7 +52,7 @@ def tiny(lesions, shared_cache, tmp_path):
 @pytest.fixture
 def train(tiny, tmp_path, monkeypatch):
     """Run the real command in this process, and return the study's runs."""
-    from lesion_agreement.study.run_folder import run_folders
+    from lesion_agreement.runs.folder import run_folders
     from lesion_agreement.train import main
 
     def run(*overrides, base=tiny):

@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 from lesion_agreement.tasks import TASKS
@@ -108,9 +110,15 @@ def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
 def test_only_training_imports_torch():
     modules = [
         ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        for package in ("masks", "data", "scoring", "study", "reports", "cli")
+        for package in ("masks", "data", "scoring", "evaluation", "runs", "study", "reports", "cli")
         for path in (ROOT / "lesion_agreement" / package).rglob("[!_]*.py")
     ]
     assert (
         python("-c", f"import sys, {', '.join(modules)}; print('torch' in sys.modules)").stdout == "False\n"
     )
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    graph = grimp.build_graph("lesion_agreement", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)

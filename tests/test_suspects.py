@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from lesion_agreement.io.spreadsheets import read_csv
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.suspects import main
 from tests.lesions import write_lesions
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from lesion_agreement.data.twins.mark import MARK
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.training import callbacks
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by

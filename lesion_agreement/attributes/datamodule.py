@@ -12,8 +12,8 @@ from lesion_agreement.attributes.settings import Augmentation
 from lesion_agreement.attributes.tiles import TiledImage
 from lesion_agreement.augmentation.warps import turn_and_zoom
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.data.attributes.masks import known_attributes, superpixel_tallies
-from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, superpixel_maps
+from lesion_agreement.data.attributes.masks import known_attributes, superpixel_maps, superpixel_tallies
+from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError

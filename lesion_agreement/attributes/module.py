@@ -11,8 +11,8 @@ from lesion_agreement.attributes.datamodule import AttributeDataModule
 from lesion_agreement.attributes.decisions import best_threshold, choose, count_pixels, jaccard_at
 from lesion_agreement.attributes.networks import SuperpixelNetwork
 from lesion_agreement.augmentation.views import Replica
+from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.training.module import ADAMW, Batch, TaskModule
-from lesion_agreement.training.settings import OptimizerSettings
 
 
 class AttributeModule(TaskModule):

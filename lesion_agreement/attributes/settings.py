@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Augmentation = Literal["none", "standard"]
 

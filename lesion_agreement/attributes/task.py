@@ -12,7 +12,7 @@ from lesion_agreement.attributes.networks import SuperpixelNetwork, make_network
 from lesion_agreement.attributes.prediction import AttributePredictor
 from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.tiles import TiledImage
-from lesion_agreement.data.attributes.superpixels import superpixel_sources
+from lesion_agreement.data.attributes.masks import superpixel_sources
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.inference.predictor import for_each_image, report_unreadable
 from lesion_agreement.inference.settings import PredictSettings

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from lesion_agreement.augmentation.warps import Pixels
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment
+from lesion_agreement.runs.own_parts import TARGET, Part, build
 from lesion_agreement.settings import as_list
-from lesion_agreement.training.plugins import TARGET, Part, build
 
 with environment(NO_ALBUMENTATIONS_UPDATE="1"):  # its import otherwise asks the network for news
     import albumentations as A

@@ -17,9 +17,10 @@ from omegaconf import DictConfig, OmegaConf
 from lesion_agreement.cli.command import checked, log_to_console
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
-from lesion_agreement.training.ownership import RunBusyError
-from lesion_agreement.training.plan import RunPlan, plan_run, prepare
-from lesion_agreement.training.run_settings import RunSettings, settings_of
+from lesion_agreement.runs.locks import RunBusyError
+from lesion_agreement.runs.plan import RunPlan, plan_run
+from lesion_agreement.runs.settings import RunSettings, settings_of
+from lesion_agreement.training.readiness import prepare
 
 log = logging.getLogger(__name__)
 

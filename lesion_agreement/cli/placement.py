@@ -10,8 +10,8 @@ import psutil
 import torch
 from joblib import cpu_count
 
+from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.training.device import choose_device
-from lesion_agreement.training.plan import RunPlan
 
 # Generous guesses at a run's memory: the libraries and weights, and what a batch's backward pass keeps.
 _BYTES_PER_RUN, _BYTES_PER_PIXEL = 2 * 10**9, 6000

@@ -19,11 +19,11 @@ from lesion_agreement.cli.watch import wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.runs.folder import mark_planned, run_folders
+from lesion_agreement.runs.plan import RunPlan, plan_run
+from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.settings import paths_in
-from lesion_agreement.study.run_folder import mark_planned, run_folders
-from lesion_agreement.training.plan import RunPlan, plan_run
 from lesion_agreement.training.readiness import get_ready
-from lesion_agreement.training.run_settings import RunSettings
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from lesion_agreement.cli.job import Job
-from lesion_agreement.study.run_folder import RunFolder
-from lesion_agreement.training.ownership import is_owned
+from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.runs.locks import is_owned
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,9 @@
-"""The one check of all files before any training, and the oddities that an audit lists."""
+"""The one check of all files before any training."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,12 +17,7 @@ from lesion_agreement.data.pixels.reading import MaskSource
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
 
-if TYPE_CHECKING:
-    from lesion_agreement.data.dataset import Dataset
-
-__all__ = ["Checked", "Problem", "about_mask", "check_files", "check_images", "oddities", "report_problems"]
-
-_FULL_FRAME = 0.99
+__all__ = ["Checked", "Problem", "about_mask", "check_files", "check_images", "report_problems"]
 
 
 class Checked(NamedTuple):
@@ -123,27 +117,3 @@ def _mask_cache(
         for own, each in zip(contents, sources, strict=True)
     ]
     return MaskCache(cache_dir, settings.mask_size, sources, contents)
-
-
-def oddities(dataset: "Dataset") -> list[Problem]:
-    """Masks that are valid but worth a look: empty, full-frame, inverted-looking or repeated."""
-    facts = dataset.mask_cache.fetch().facts
-    facts["look"] *= np.where([source.inverted for source in dataset.mask_cache.sources], -1, 1).astype("i1")
-    odd = []
-    seen: dict[bytes, list[str]] = defaultdict(list)
-    for (path, image_id), (bits, area, looks) in zip(
-        dataset.masks[["path", "image_id"]].to_numpy().tolist(),
-        facts[["bits", "area", "look"]].tolist(),
-        strict=True,
-    ):
-        if area == 0:
-            odd.append(Problem(path, f"the mask of {image_id} is empty"))
-        elif area >= _FULL_FRAME and looks >= 0:
-            odd.append(Problem(path, f"the mask of {image_id} fills the frame"))
-        else:
-            if looks < 0:
-                odd.append(Problem(path, f"the mask of {image_id} looks inverted: it surrounds the skin"))
-            if seen[bits]:
-                odd.append(Problem(path, f"the mask of {image_id} repeats {seen[bits][0]}"))
-            seen[bits].append(f"{Path(path).name} of {image_id}")
-    return odd

@@ -19,8 +19,8 @@ from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.scoring.diagnosis import balanced_accuracy
-from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from torch.nn.functional import cross_entropy
 from lesion_agreement.diagnosis.balance import Balancing
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import Monitor
+from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.scoring.diagnosis import aucs, balanced_accuracy, mean_over_classes
 from lesion_agreement.training.module import ADAMW, Batch, TaskModule
-from lesion_agreement.training.settings import OptimizerSettings
 
 
 class DiagnosisModule(TaskModule):

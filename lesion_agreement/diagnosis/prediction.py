@@ -21,10 +21,10 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, report_unreadable
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.spreadsheets import write_csv
-from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
 from lesion_agreement.training.encoders import load_network
-from lesion_agreement.training.ensembles import ENSEMBLE_FILE
 
 log = logging.getLogger(__name__)
 

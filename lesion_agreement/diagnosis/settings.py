@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from lesion_agreement.data.settings import Paths
+from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.settings import Settings
-from lesion_agreement.study.run_folder import Level
 from lesion_agreement.tasks import TASKS
-from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 if TYPE_CHECKING:
     from lesion_agreement.data.splits.preparation import PreparedData

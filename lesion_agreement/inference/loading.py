@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, find_checkpoints
 from lesion_agreement.tasks import TASKS
-from lesion_agreement.training.ensembles import ENSEMBLE_FILE, find_checkpoints
 
 if TYPE_CHECKING:
     from lesion_agreement.inference.predictor import Predictor

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from lesion_agreement.data.settings import Names, Paths
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.trainer_settings import Accelerator
 from lesion_agreement.settings import Settings
-from lesion_agreement.training.settings import Accelerator
 
 _OF_EVERY_TASK = {"checkpoint", "images", "output_dir", "accelerator", "cache_dir"}
 

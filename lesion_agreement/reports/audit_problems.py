@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.checks import oddities
+from lesion_agreement.data.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 

@@ -6,9 +6,9 @@ import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.anova import is_interaction, is_noise
 from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import ABSENT, UNRECORDED, level_text
+from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.wording import p_text, share_text
 from lesion_agreement.tasks import SEGMENTATION
 

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import embed_image
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.tasks import SEGMENTATION
 
 _MAX_CLASSIFIERS = 6  # each takes seconds, and three figures

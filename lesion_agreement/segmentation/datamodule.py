@@ -8,10 +8,10 @@ from lesion_agreement.augmentation.pipelines import Augmenter
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.targets import Target, Targets, Weighting, kappa_weights
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.runs.own_parts import Part
 from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
-from lesion_agreement.training.plugins import Part
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
 

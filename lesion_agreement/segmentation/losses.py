@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.segmentation.settings import JaccardTerm, LossSettings
-from lesion_agreement.training.plugins import TARGET, build, located
 
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
 

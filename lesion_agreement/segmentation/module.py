@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from lesion_agreement.data.targets import LESION
+from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.training.module import ADAMW, Batch, TaskModule
-from lesion_agreement.training.settings import OptimizerSettings
 
 
 class SegmentationModule(TaskModule):

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.own_parts import TARGET, Part, build, refuse_unnamed, source_digest
 from lesion_agreement.segmentation.fusionnet import FusionNet
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.plugins import TARGET, Part, build, refuse_unnamed, source_digest
 
 log = logging.getLogger(__name__)
 

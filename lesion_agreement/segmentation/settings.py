@@ -14,11 +14,11 @@ from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, Train
 from lesion_agreement.data.targets import Target, Weighting
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
+from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.segmentation.suspect_table import predicted_kappas
 from lesion_agreement.settings import Settings, as_list
-from lesion_agreement.study.run_folder import Level
-from lesion_agreement.training.plugins import TARGET, Part, with_own_part
-from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Augmentation = Literal["none", "paper", "standard"]
 # But for fusionnet, segmentation-models-pytorch's. deeplab is its DeepLabV3+.

@@ -6,6 +6,7 @@ from typing import Any
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.runs.own_parts import modules_of, source_digest
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
@@ -13,7 +14,6 @@ from lesion_agreement.segmentation.networks import Segmenter, build_network, loa
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.testing import score_test_set
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.plugins import modules_of, source_digest
 from lesion_agreement.training.task import Scored, Task
 
 

@@ -14,10 +14,10 @@ from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.reports.outlines import draw_outlines
+from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, at_size
-from lesion_agreement.study.run_folder import Rank, RunFolder
 from lesion_agreement.training.task import Scored
 
 _TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lesion_agreement.study.anova import flat_anova, split_plot_anova
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
-from lesion_agreement.study.contrasts import comparisons, contrast_table, resample_images
 from lesion_agreement.study.design import Design, find_design
 from lesion_agreement.study.replicates import Replicates
-from lesion_agreement.study.residuals import residual_checks, run_residuals
 from lesion_agreement.study.results import Results
+from lesion_agreement.study.statistics.anova import flat_anova, split_plot_anova
+from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table, resample_images
+from lesion_agreement.study.statistics.residuals import residual_checks, run_residuals
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import human_ceiling, left_out_scores
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.results import Results
-from lesion_agreement.study.run_folder import RunFolder
 from lesion_agreement.tasks import POINTS
 
 # The others have no meaning here: best-of-annotators flatters the model, and a person has no probabilities.

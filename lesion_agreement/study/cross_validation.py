@@ -8,7 +8,7 @@ import pandas as pd
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.test_sets import OUT_OF_FOLD
 from lesion_agreement.errors import some_of
-from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_name
+from lesion_agreement.runs.folder import RunFolder, RunRecord, run_name
 from lesion_agreement.study.run_scores import Tests, TestScores
 from lesion_agreement.tasks import TASKS
 

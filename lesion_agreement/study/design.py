@@ -13,7 +13,7 @@ from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import SPLIT_KEYS, Factors, find_factors, fixes, ordered
 from lesion_agreement.study.replicates import Replicates, varied_splits, with_replicates
 from lesion_agreement.study.results import ABSENT, Results, counted
-from lesion_agreement.study.run_model import RunModel
+from lesion_agreement.study.statistics.run_model import RunModel
 from lesion_agreement.tasks import TASKS
 
 

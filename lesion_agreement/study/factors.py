@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, MAIN_LEVELS
 from lesion_agreement.study.results import ABSENT
-from lesion_agreement.study.run_folder import MAIN_LEVELS
 
 FOLD = "fold"  # of a table made elsewhere
-SPLIT_KEYS = ("data.split_seed", "data.fold", FOLD)
+SPLIT_KEYS = (*DRAWS_OF_THE_SPLIT, FOLD)
 NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.test_fraction", *SPLIT_KEYS)
 
 # Of keys that change together, the one that the user most likely swept gives the factor its name.

@@ -7,10 +7,10 @@ import numpy as np
 from lesion_agreement.errors import some_of
 from lesion_agreement.study import limits, task_findings
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.anova import is_interaction, is_noise
-from lesion_agreement.study.residuals import sharing_assumption
 from lesion_agreement.study.results import counted
-from lesion_agreement.study.split_plot import ALPHA
+from lesion_agreement.study.statistics.anova import is_interaction, is_noise
+from lesion_agreement.study.statistics.residuals import sharing_assumption
+from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.wording import p_equals, share_text
 from lesion_agreement.tasks import SEGMENTATION
 

@@ -11,6 +11,7 @@ import pandas as pd
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
+from lesion_agreement.runs.folder import MAIN_LEVELS
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
 from lesion_agreement.study.outcomes import BASELINES, describe
@@ -23,7 +24,6 @@ from lesion_agreement.study.results import (
     counted,
     with_defaults,
 )
-from lesion_agreement.study.run_folder import MAIN_LEVELS
 from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction
 
 _DEFAULTS = {"seed": "0", "test_set": "test", "test_conditioning": "none"}

@@ -8,9 +8,9 @@ from lesion_agreement.errors import some_of
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
-from lesion_agreement.study.residuals import MIN_DF, sharing_assumption
 from lesion_agreement.study.results import counted
-from lesion_agreement.study.split_plot import ALPHA
+from lesion_agreement.study.statistics.residuals import MIN_DF, sharing_assumption
+from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.wording import p_equals
 
 

@@ -10,10 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
-from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
-from lesion_agreement.study.run_folder import (
+from lesion_agreement.runs.folder import (
     MAIN_LEVELS,
     Level,
     RunFolder,
@@ -21,6 +18,9 @@ from lesion_agreement.study.run_folder import (
     planned_runs,
     run_folders,
 )
+from lesion_agreement.scoring.segmentation import TEST_KEYS
+from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
+from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_scores import TestScores, read_scores
 from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome
 

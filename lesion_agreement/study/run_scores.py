@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.overlap import dice, jaccard
+from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.scoring import attributes, diagnosis
 from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
 from lesion_agreement.study.outcomes import BASELINES
-from lesion_agreement.study.run_folder import RunFolder, RunRecord
 from lesion_agreement.tasks import TASKS
 
 

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.data.attributes.masks import attribute_masks
-from lesion_agreement.data.attributes.superpixels import squash, superpixel_maps
+from lesion_agreement.data.attributes.masks import attribute_masks, superpixel_maps
+from lesion_agreement.data.attributes.superpixels import squash
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import majority

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.settings import Settings
-from lesion_agreement.training.run_settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Upsampling = Literal["transposed", "resize"]
 

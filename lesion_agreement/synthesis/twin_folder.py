@@ -22,6 +22,7 @@ from lesion_agreement.data.twins.training import SUFFIX
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs, own_entries
 from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
@@ -29,7 +30,6 @@ from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.twin_settings import SynthesizeSettings
 from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.settings import TrainerSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from lesion_agreement.data.settings import CacheDir, DataSettings, Paths, default_cache_dir
+from lesion_agreement.runs.trainer_settings import Accelerator
 from lesion_agreement.settings import Settings
-from lesion_agreement.training.settings import Accelerator
 
 
 class SourceSettings(DataSettings):

@@ -16,7 +16,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, TQDMProgressBar
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.training.checkpoints import write_checkpoint
 from lesion_agreement.training.steps import epoch_seed
 

@@ -10,7 +10,7 @@ from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
-from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.runs.folder import RunFolder
 
 FORMAT_VERSION = 2
 

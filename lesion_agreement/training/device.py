@@ -11,7 +11,7 @@ import torch
 from joblib import cpu_count
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.training.settings import Accelerator, Precision, TrainerSettings
+from lesion_agreement.runs.trainer_settings import Accelerator, Precision, TrainerSettings
 
 log = logging.getLogger(__name__)
 

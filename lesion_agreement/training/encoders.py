@@ -11,9 +11,9 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.pooling import SafePooling
-from lesion_agreement.training.run_settings import NetworkSettings
 
 Network = TypeVar("Network", bound=nn.Module)
 

@@ -21,14 +21,14 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment, log_level
-from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.training import callbacks as ours
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint, write_checkpoint
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.memory import reusing_freed_memory
 from lesion_agreement.training.migration import migrated
 from lesion_agreement.training.module import TaskModule
-from lesion_agreement.training.settings import TrainerSettings
 
 log = logging.getLogger(__name__)
 

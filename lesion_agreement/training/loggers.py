@@ -10,7 +10,7 @@ from pytorch_lightning.loggers import Logger
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment
-from lesion_agreement.training.plugins import TARGET, build, located
+from lesion_agreement.runs.own_parts import TARGET, build, located
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
+from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.training.optimizers import make_optimizer, make_scheduler
-from lesion_agreement.training.settings import OptimizerSettings
 
 Batch = dict[str, Tensor]
 

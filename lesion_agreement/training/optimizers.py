@@ -8,7 +8,7 @@ from torch import nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
-from lesion_agreement.training.settings import OptimizerSettings, Schedule
+from lesion_agreement.runs.trainer_settings import OptimizerSettings, Schedule
 
 _WARM_UP = 0.1  # of all steps
 # RECOD Titans'

@@ -13,13 +13,13 @@ from omegaconf import OmegaConf
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
-from lesion_agreement.study.run_folder import RunFolder, RunRecord, Table, TestSetRecord
+from lesion_agreement.runs.folder import RunFolder, RunRecord, Table, TestSetRecord
+from lesion_agreement.runs.locks import owning
+from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
 from lesion_agreement.training.loggers import logging_to
-from lesion_agreement.training.ownership import owning
-from lesion_agreement.training.plan import RunPlan
 from lesion_agreement.training.task import Task, task_of
 
 log = logging.getLogger(__name__)

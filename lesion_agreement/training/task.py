@@ -13,14 +13,14 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.study.run_folder import Rank, Table
+from lesion_agreement.runs.folder import Rank, Table
+from lesion_agreement.runs.own_parts import build
+from lesion_agreement.runs.plan import RunPlan, S
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fine_tuning import load_first_weights
 from lesion_agreement.training.module import TaskModule
-from lesion_agreement.training.plan import RunPlan, S
-from lesion_agreement.training.plugins import build
 
 
 @dataclass(frozen=True)

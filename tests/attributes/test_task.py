@@ -17,9 +17,9 @@ from lesion_agreement.evaluate import evaluate
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.predict import predict
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.attributes import pooled_jaccard
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.train import main
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.attributes.chequers import load, read, write_chequers

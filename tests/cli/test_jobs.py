@@ -9,7 +9,7 @@ import psutil
 import pytest
 import torch
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.cli.processes import assert_whole
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.cli.processes import assert_whole
 
 pytestmark = [

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.cli.processes import assert_whole
 
 TIME_OUT = [signal.SIGUSR2]

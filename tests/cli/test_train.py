@@ -16,12 +16,12 @@ from sklearn.metrics import jaccard_score
 from lesion_agreement import conf
 from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.cli.job import run_settings
+from lesion_agreement.runs.folder import run_folders, run_name
+from lesion_agreement.runs.settings import settings_of
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
-from lesion_agreement.study.run_folder import run_folders, run_name
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.encoders import check_timm_name
-from lesion_agreement.training.run_settings import settings_of
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
 from tests.faults.commands import command

@@ -6,8 +6,12 @@ from PIL import Image
 
 from lesion_agreement.attributes.decisions import count_pixels
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.data.attributes.masks import attribute_masks, known_attributes, superpixel_tallies
-from lesion_agreement.data.attributes.superpixels import superpixel_sources
+from lesion_agreement.data.attributes.masks import (
+    attribute_masks,
+    known_attributes,
+    superpixel_sources,
+    superpixel_tallies,
+)
 from tests.attributes.chequers import grid, load, read, write_chequers
 
 

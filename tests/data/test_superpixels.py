@@ -4,7 +4,8 @@ from PIL import Image
 from skimage.measure import regionprops
 
 from lesion_agreement.data.attributes import superpixels
-from lesion_agreement.data.attributes.superpixels import read_superpixels, squash, superpixel_maps, survey
+from lesion_agreement.data.attributes.masks import superpixel_maps
+from lesion_agreement.data.attributes.superpixels import read_superpixels, squash, survey
 from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError
 from tests.attributes.chequers import grid, load, save_map, write_chequers

@@ -14,7 +14,7 @@ from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
 from lesion_agreement.diagnosis.ensembling import build_ensemble
 from lesion_agreement.ensemble import main
 from lesion_agreement.errors import UserError
-from lesion_agreement.study import run_folder
+from lesion_agreement.runs import folder as run_folder
 
 CLASSES = ("a", "b", "c")
 

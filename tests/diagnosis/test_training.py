@@ -18,8 +18,8 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.predict import predict
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.diagnosis import from_table
-from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.training.checkpoints import read_checkpoint
 
 TINTS = {"MEL": (190, 70, 70), "NV": (70, 190, 70), "BCC": (70, 70, 190)}

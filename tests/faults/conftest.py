@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.attributes.chequers import write_chequers
 from tests.diagnosed_lesions import write_diagnosed
 from tests.faults.commands import Trainer

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.faults.commands import TASKS, command, visible_files
 from tests.faults.release_0_2 import STORED, train, use, write_data
 from tests.faults.structure import rebuild_checkpoints

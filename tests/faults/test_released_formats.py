@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.faults.commands import command, visible_files
 
 STORED = Path(__file__).parent / "version1"

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from lesion_agreement.data.attributes.masks import attribute_masks
-from lesion_agreement.data.attributes.superpixels import superpixel_maps
+from lesion_agreement.data.attributes.masks import attribute_masks, superpixel_maps
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.parts import SplitDataSettings

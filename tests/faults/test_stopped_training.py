@@ -9,10 +9,10 @@ import torch
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import leftovers
+from lesion_agreement.runs.checkpoints import find_checkpoints
+from lesion_agreement.runs.folder import RunFolder, run_folders
 from lesion_agreement.study.results import load_study
-from lesion_agreement.study.run_folder import RunFolder, run_folders
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
-from lesion_agreement.training.ensembles import find_checkpoints
 from lesion_agreement.training.module import TaskModule
 from tests.faults.commands import TASKS, command, slow, visible_files
 from tests.faults.injection import Child, draw_faults, strike

@@ -16,7 +16,7 @@ from hydra.core.plugins import Plugins
 from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.job import run_settings
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from tests.budgets import composed, tiny_budget
 from tests.manual.pages import ROOT
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from lesion_agreement.evaluation.segmentation import SCORES, mean_scores
 from lesion_agreement.scoring.estimates import estimates, paired_difference
-from lesion_agreement.scoring.evaluate_segmentation import SCORES, mean_scores
 from lesion_agreement.scoring.intervals import cases_of
 
 

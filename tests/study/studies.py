@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lesion_agreement.study import run_folder
+from lesion_agreement.runs import folder as run_folder
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.findings import cautions, findings
 from lesion_agreement.study.imported import load_table

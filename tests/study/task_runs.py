@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lesion_agreement.study import run_folder
+from lesion_agreement.runs import folder as run_folder
 from lesion_agreement.tasks import TASKS
 
 CLASSES = {"MEL": 12, "NV": 40, "007": 8}

@@ -7,9 +7,9 @@ from sklearn.metrics import balanced_accuracy_score
 from lesion_agreement.analyze import AnalyzeSettings, main
 from lesion_agreement.errors import UserError
 from lesion_agreement.study.analysis import analyze
-from lesion_agreement.study.contrasts import resample_images
 from lesion_agreement.study.imported import load_table
 from lesion_agreement.study.results import load_study
+from lesion_agreement.study.statistics.contrasts import resample_images
 from tests.study.studies import grid, primary, said, write_run
 from tests.study.task_runs import CLASSES, write_task_run
 

@@ -8,11 +8,12 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.errors import UserError
 from lesion_agreement.reports.study import write_report
+from lesion_agreement.runs.checkpoints import find_checkpoints
+from lesion_agreement.runs.plan import plan_run
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
 from lesion_agreement.study.run_scores import from_means
-from lesion_agreement.training.ensembles import find_checkpoints
-from lesion_agreement.training.plan import plan_run, prepare
+from lesion_agreement.training.readiness import prepare
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
 from tests.data.test_twins import write_folder

@@ -2,13 +2,13 @@ import pytest
 import torch
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.trainer_settings import OptimizerSettings, TrainerSettings
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.optimizers import (
     make_optimizer,
     rate_factor,
     triangle,
 )
-from lesion_agreement.training.settings import OptimizerSettings, TrainerSettings
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "sm_120"]
 

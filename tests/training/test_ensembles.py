@@ -1,8 +1,8 @@
 import pytest
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.study.run_folder import RunFolder, RunRecord
-from lesion_agreement.training.ensembles import find_checkpoints
+from lesion_agreement.runs.checkpoints import find_checkpoints
+from lesion_agreement.runs.folder import RunFolder, RunRecord
 
 
 def add_run(study, name, status="trained", fold=0, root="mine", digest="d0", **settings):

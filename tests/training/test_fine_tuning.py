@@ -3,7 +3,7 @@ import shutil
 import pytest
 import torch
 
-from lesion_agreement.study.run_folder import run_folders
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.annotated_lesions import write_annotated
 from tests.budgets import tiny_budget

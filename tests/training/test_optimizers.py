@@ -3,8 +3,8 @@ import copy
 import pytest
 import torch
 
+from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.training.optimizers import make_optimizer
-from lesion_agreement.training.settings import OptimizerSettings
 
 
 @pytest.fixture

@@ -16,10 +16,10 @@ from PIL import Image
 
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.networks import build_network, load_network
 from lesion_agreement.segmentation.settings import Architecture, TrainSettings
-from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
 from tests.budgets import composed
 from tests.faults.commands import command

@@ -3,8 +3,8 @@ import torch
 from torch import nn
 from torch.nn.functional import avg_pool2d
 
+from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.training.encoders import checked_network
-from lesion_agreement.training.run_settings import NetworkSettings
 
 
 class Pooling(nn.Module):

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 import torch
 
+from lesion_agreement.runs.folder import run_folders
+from lesion_agreement.runs.locks import is_owned, owning
 from lesion_agreement.segmentation.module import SegmentationModule
-from lesion_agreement.study.run_folder import run_folders
 from lesion_agreement.training import callbacks
-from lesion_agreement.training.ownership import is_owned, owning
 
 # DeepLab has dropout, so the network's own generator matters too.
 LONGER = ["model=deeplab", "trainer.max_epochs=4"]

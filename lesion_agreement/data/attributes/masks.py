@@ -1,9 +1,9 @@
-"""The five attribute masks of each image: as one map of bits, and as pixel counts per superpixel."""
+"""A data set's attribute masks and superpixels, cached: as maps, and as pixel counts per superpixel."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,21 +12,20 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import (
     ARCHIVE_COUNT,
     MAX_SUPERPIXELS,
+    Superpixels,
     SuperpixelSource,
-    superpixel_sources,
+    squash,
     survey,
-    without_problems,
 )
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Found, Store, key_of
+from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.reading import MaskSource, opened, orientation_of, read_mask
+from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
-
-if TYPE_CHECKING:
-    from lesion_agreement.data.dataset import Dataset
 
 # Of one superpixel, in pixels of the full-size image. `marked` is its part in each attribute's mask.
 TALLY = np.dtype([("area", "<i4"), ("centre", "<i4", 2), ("marked", "<i4", len(ATTRIBUTES))])
@@ -50,20 +49,18 @@ class _Masks(NamedTuple):
                 yield attribute, resize_mask(read_mask(source).lesion, height, width)
 
 
-def known_attributes(dataset: "Dataset") -> NDArray[np.bool_]:
+def known_attributes(dataset: Dataset) -> NDArray[np.bool_]:
     """[images, 5]: whether there is a mask. Without one an attribute is unknown, not absent."""
     return dataset.images[list(ATTRIBUTES)].to_numpy() != ""
 
 
-def attribute_masks(dataset: "Dataset", height: int, width: int, orientation: str | None = None) -> Rows:
+def attribute_masks(dataset: Dataset, height: int, width: int, orientation: str | None = None) -> Rows:
     """Row i is image i: uint8 [height, width], whose bit k is ATTRIBUTES[k]. An unknown attribute is 0."""
     fetch = partial(_fetch_bits, dataset.mask_cache.cache_dir, _masks_of(dataset, orientation), height, width)
     return Rows(fetch, partial(_as_bits, height, width)).open()
 
 
-def superpixel_tallies(
-    dataset: "Dataset", count: int = ARCHIVE_COUNT, orientation: str | None = None
-) -> Rows:
+def superpixel_tallies(dataset: Dataset, count: int = ARCHIVE_COUNT, orientation: str | None = None) -> Rows:
     """Row i is image i: TALLY [MAX_SUPERPIXELS], by the superpixel's number. Unused numbers have no area.
 
     They give the exact full-size score of any choice of superpixels, without a full-size mask.
@@ -73,7 +70,7 @@ def superpixel_tallies(
     return Rows(fetch, _as_tallies).open()
 
 
-def _masks_of(dataset: "Dataset", orientation: str | None) -> list[_Masks]:
+def _masks_of(dataset: Dataset, orientation: str | None) -> list[_Masks]:
     paths = dataset.images[["path", *ATTRIBUTES]].to_numpy().tolist()
     digests = dataset.images[["digest", *(f"{name}_digest" for name in ATTRIBUTES)]].to_numpy().tolist()
     inverted = dataset.images[[f"{name}_inverted" for name in ATTRIBUTES]].to_numpy(bool).tolist()
@@ -91,7 +88,7 @@ def _fetch_bits(cache_dir: Path, masks: list[_Masks], height: int, width: int) -
         return Record((), bits.tobytes())
 
     store = Store(cache_dir, f"attributes-{height}x{width}", (), height * width)
-    return without_problems(store.fetch([each.key for each in masks], make, "Caching attribute masks"))
+    return _without_problems(store.fetch([each.key for each in masks], make, "Caching attribute masks"))
 
 
 def _fetch_tallies(cache_dir: Path, masks: list[_Masks], sources: list[SuperpixelSource]) -> Found:
@@ -105,7 +102,7 @@ def _fetch_tallies(cache_dir: Path, masks: list[_Masks], sources: list[Superpixe
 
     keys = [key_of(each.key, source.key) for each, source in zip(masks, sources, strict=True)]
     store = Store(cache_dir, "superpixel-tallies", (), MAX_SUPERPIXELS * TALLY.itemsize)
-    return without_problems(store.fetch(keys, make, "Counting superpixels"))
+    return _without_problems(store.fetch(keys, make, "Counting superpixels"))
 
 
 def _as_bits(height: int, width: int, row: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -114,3 +111,38 @@ def _as_bits(height: int, width: int, row: NDArray[np.uint8]) -> NDArray[np.uint
 
 def _as_tallies(row: NDArray[np.uint8]) -> NDArray[np.void]:
     return row.view(TALLY)
+
+
+def superpixel_maps(dataset: Dataset, height: int, width: int, count: int = ARCHIVE_COUNT) -> Rows:
+    """Row i is image i's map, squashed: uint16 [height, width].
+
+    Small images want a lower `count`. Any but the archive's is computed, whatever map came with the image.
+    """
+    fetch = partial(
+        _fetch_maps, dataset.mask_cache.cache_dir, superpixel_sources(dataset, count), height, width
+    )
+    return Rows(fetch, partial(_as_map, height, width)).open()
+
+
+def superpixel_sources(dataset: Dataset, count: int = ARCHIVE_COUNT) -> list[SuperpixelSource]:
+    images = dataset.images[["path", "digest", "width", "height", "superpixels", "superpixels_digest"]]
+    return [SuperpixelSource._make([*row, count]) for row in images.to_numpy().tolist()]
+
+
+def _without_problems(found: Found) -> Found:
+    if found.problems:
+        listing = "".join(f"\n  {problem}" for problem in sorted(set(found.problems.values())))
+        raise UserError(f"These files cannot be used:{listing}\nFix them, or move them out of the data.")
+    return found
+
+
+def _fetch_maps(cache_dir: Path, sources: list[SuperpixelSource], height: int, width: int) -> Found:
+    def make(at: int) -> Record:
+        return Record((), squash(sources[at].load(cache_dir), height, width).tobytes())
+
+    store = Store(cache_dir, f"superpixels-{height}x{width}", (), 2 * height * width)
+    return _without_problems(store.fetch([source.key for source in sources], make, "Superpixels"))
+
+
+def _as_map(height: int, width: int, row: NDArray[np.uint8]) -> Superpixels:
+    return row.view(np.uint16).reshape(height, width)

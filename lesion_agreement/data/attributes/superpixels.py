@@ -3,25 +3,18 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.derived_files import derived_file
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Found, Store, key_of
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.pixels.orientation import Geometry, must_turn
 from lesion_agreement.data.pixels.reading import opened, read_image
 from lesion_agreement.data.problems import BadFile
-from lesion_agreement.errors import UserError
-
-if TYPE_CHECKING:
-    from lesion_agreement.data.dataset import Dataset
 
 Superpixels = NDArray[np.uint16]  # [H, W]: each pixel's superpixel, below MAX_SUPERPIXELS
 
@@ -63,27 +56,6 @@ class SuperpixelSource(NamedTuple):
         with _room_for(self.width * self.height):
             computed = compute_superpixels(read_image(self.image).pixels, self.asked)
         return cv2.imencode(".png", computed, (cv2.IMWRITE_PNG_COMPRESSION, 3))[1].tobytes()
-
-
-def superpixel_maps(dataset: "Dataset", height: int, width: int, count: int = ARCHIVE_COUNT) -> Rows:
-    """Row i is image i's map, squashed: uint16 [height, width].
-
-    Small images want a lower `count`. Any but the archive's is computed, whatever map came with the image.
-    """
-    fetch = partial(_fetch, dataset.mask_cache.cache_dir, superpixel_sources(dataset, count), height, width)
-    return Rows(fetch, partial(_as_map, height, width)).open()
-
-
-def superpixel_sources(dataset: "Dataset", count: int = ARCHIVE_COUNT) -> list[SuperpixelSource]:
-    images = dataset.images[["path", "digest", "width", "height", "superpixels", "superpixels_digest"]]
-    return [SuperpixelSource._make([*row, count]) for row in images.to_numpy().tolist()]
-
-
-def without_problems(found: Found) -> Found:
-    if found.problems:
-        listing = "".join(f"\n  {problem}" for problem in sorted(set(found.problems.values())))
-        raise UserError(f"These files cannot be used:{listing}\nFix them, or move them out of the data.")
-    return found
 
 
 def compute_superpixels(pixels: NDArray[np.uint8], count: int = ARCHIVE_COUNT) -> Superpixels:
@@ -164,15 +136,3 @@ def _room_for(pixels: int) -> Iterator[None]:
         with _room:
             _pixels_in_work.remove(pixels)
             _room.notify_all()
-
-
-def _fetch(cache_dir: Path, sources: list[SuperpixelSource], height: int, width: int) -> Found:
-    def make(at: int) -> Record:
-        return Record((), squash(sources[at].load(cache_dir), height, width).tobytes())
-
-    store = Store(cache_dir, f"superpixels-{height}x{width}", (), 2 * height * width)
-    return without_problems(store.fetch([source.key for source in sources], make, "Superpixels"))
-
-
-def _as_map(height: int, width: int, row: NDArray[np.uint8]) -> Superpixels:
-    return row.view(np.uint16).reshape(height, width)

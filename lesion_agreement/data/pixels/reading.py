@@ -23,11 +23,11 @@ from lesion_agreement.data.pixels.orientation import (
 )
 from lesion_agreement.data.pixels.polarity import Appearance, look
 from lesion_agreement.data.problems import BadFile, cannot_open
+from lesion_agreement.data.settings import MAX_PIXELS
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
 
-MAX_PIXELS = 150_000_000
 THUMBNAIL_SIZE = 32
 
 LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
@@ -129,7 +129,7 @@ def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
     """An export's region, and its frame unless the shapes or the user are to decide."""
-    from lesion_agreement.data.pixels.regions import rasterize
+    from lesion_agreement.data.pixels.regions import rasterize  # only exports need pycocotools
 
     own = "displayed" if source.frame == STRETCHED else source.frame
     frame = source.stated_frame or own

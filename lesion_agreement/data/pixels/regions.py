@@ -15,7 +15,7 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from lesion_agreement.data.discovery.exports.shapes import Shape
-from lesion_agreement.data.pixels.reading import MAX_PIXELS
+from lesion_agreement.data.settings import MAX_PIXELS
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 

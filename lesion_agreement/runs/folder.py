@@ -17,6 +17,7 @@ from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
 
 FORMAT_VERSION = 3
+DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
 MAIN_LEVELS = ("model", "training_set", "conditioning")
 
 Level = str | bool | int | float

@@ -17,7 +17,7 @@ from pydantic import AfterValidator
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment, log_level
-from lesion_agreement.study.run_folder import Level
+from lesion_agreement.runs.folder import Level
 
 TARGET = "_target_"
 

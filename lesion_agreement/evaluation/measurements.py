@@ -14,13 +14,13 @@ from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.polarity import Appearance
 from lesion_agreement.data.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
 from lesion_agreement.data.problems import BadFile, Problem
+from lesion_agreement.evaluation.prediction_files import Prediction, lined_up, read_prediction
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import pair_counts
-from lesion_agreement.scoring.prediction_files import Prediction, lined_up, read_prediction
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 Record = dict[str, Any]

@@ -10,12 +10,12 @@ from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.runs.checkpoints import one_checkpoint
+from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.own_parts import TARGET, Part, levels_of
+from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
 from lesion_agreement.settings import Settings
-from lesion_agreement.study.run_folder import Level
 from lesion_agreement.tasks import TASKS, TaskName, described
-from lesion_agreement.training.ensembles import one_checkpoint
-from lesion_agreement.training.plugins import TARGET, Part, levels_of
-from lesion_agreement.training.settings import Jobs, OptimizerSettings, TrainerSettings
 
 if TYPE_CHECKING:
     import pandas as pd

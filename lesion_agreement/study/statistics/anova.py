@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE
-from lesion_agreement.study.split_plot import (
+from lesion_agreement.study.statistics.split_plot import (
     NO_VARIATION,
     RESIDUAL,
     split_plot,

@@ -4,15 +4,15 @@ from typing import Any
 
 import pandas as pd
 
+from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.evaluation.seen_images import without_seen
+from lesion_agreement.evaluation.summary import Evaluation
+from lesion_agreement.evaluation.truth import load_truth
 from lesion_agreement.masks.overlap import recall
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
 from lesion_agreement.scoring.estimates import Floats
-from lesion_agreement.scoring.evaluation import Evaluation
-from lesion_agreement.scoring.mask_folders import how_read, measure_folders, reading_counts
-from lesion_agreement.scoring.seen_images import without_seen
 from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.truth import load_truth
 
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", "hd95", "assd")
 BEST = tuple(f"best_{name}" for name in METRICS)

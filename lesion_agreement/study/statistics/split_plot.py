@@ -13,7 +13,7 @@ from scipy.linalg import helmert
 from scipy.special import fdtrc
 
 from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.study.run_model import SEED, Matrix, RunModel, Term
+from lesion_agreement.study.statistics.run_model import SEED, Matrix, RunModel, Term
 
 ALPHA = 0.05
 RESIDUAL = "Residual"

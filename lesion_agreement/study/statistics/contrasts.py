@@ -13,9 +13,9 @@ from lesion_agreement.scoring.intervals import bootstrap_means, cases_of
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import SPLIT_KEYS, level_order
 from lesion_agreement.study.results import ABSENT, Results
-from lesion_agreement.study.run_model import SEED, Matrix
 from lesion_agreement.study.run_scores import from_means
-from lesion_agreement.study.split_plot import ALPHA, NO_VARIATION, pools, sum_of_squares
+from lesion_agreement.study.statistics.run_model import SEED, Matrix
+from lesion_agreement.study.statistics.split_plot import ALPHA, NO_VARIATION, pools, sum_of_squares
 
 ALL_TEST_SETS = "(mean)"
 _ENDS = [ALPHA / 2, 1 - ALPHA / 2]

@@ -9,14 +9,14 @@ import pandas as pd
 from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_files
 from lesion_agreement.data.discovery.listing import file_name
 from lesion_agreement.data.discovery.names import frame_of
+from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.evaluation.seen_images import without_seen
+from lesion_agreement.evaluation.summary import Evaluation
+from lesion_agreement.evaluation.truth import rows_to_score
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
 from lesion_agreement.scoring.estimates import Floats
-from lesion_agreement.scoring.evaluation import Evaluation
-from lesion_agreement.scoring.mask_folders import how_read, measure_folders, reading_counts
-from lesion_agreement.scoring.seen_images import without_seen
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.truth import rows_to_score
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from lesion_agreement.study.design import Design
-from lesion_agreement.study.split_plot import NO_VARIATION, seed_sharing, strata, term_name
+from lesion_agreement.study.statistics.split_plot import NO_VARIATION, seed_sharing, strata, term_name
 
 MIN_DF = 4
 

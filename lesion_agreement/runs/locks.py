@@ -7,7 +7,7 @@ from filelock import FileLock, Timeout
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import leftovers
-from lesion_agreement.study.run_folder import RunFolder
+from lesion_agreement.runs.folder import RunFolder
 
 _PATIENCE_SECONDS = 1  # outlasts the glance that `is_owned` takes
 

@@ -12,10 +12,10 @@ from lesion_agreement.data.checks import report_problems
 from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
 from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.scoring.measurements import Measurer, problems_in
-from lesion_agreement.scoring.prediction_names import find_predictions
+from lesion_agreement.evaluation.measurements import Measurer, problems_in
+from lesion_agreement.evaluation.prediction_names import find_predictions
+from lesion_agreement.evaluation.truth import SCORE_A_PART
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.truth import SCORE_A_PART
 
 log = logging.getLogger(__name__)
 

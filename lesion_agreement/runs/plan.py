@@ -12,9 +12,9 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.test_sets import HOLDOUT
-from lesion_agreement.study.run_folder import RunFolder, RunRecord, run_folders, run_name
+from lesion_agreement.runs.folder import RunFolder, RunRecord, run_name
+from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.tasks import TASKS
-from lesion_agreement.training.run_settings import RunSettings
 
 S = TypeVar("S", bound=RunSettings)
 
@@ -66,24 +66,6 @@ class RunPlan(Generic[S]):
             return f"to score on {', '.join(unscored)}" if unscored else None
         work = "to resume" if self.folder.last_checkpoint.exists() else "to train"
         return f"{work}, failed before" if record.status == "failed" else work
-
-
-def prepare(settings: RunSettings, study: Path) -> PreparedData:
-    held_out: dict[str, list[bool]] = {}
-    for folder in run_folders(study):
-        record = folder.read_record()
-        if not record or "cross_validation" in record.settings:
-            continue
-        if record.source_digest and not record.data_settings["data.always_hold_out"]:
-            held_out.setdefault(record.source_digest, []).append(record.held_out)
-    held_out_from = {digest for digest, runs in held_out.items() if all(runs)}
-    data = settings.prepare(held_out_from)
-    if not settings.init:
-        return data
-    from lesion_agreement.training.fine_tuning import with_first_model  # loads torch
-
-    keys = settings.init, settings.data.overlap, settings.n_folds > 0 and not settings.cross_validation
-    return data.changed(lambda fold: with_first_model(fold, *keys))
 
 
 def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.study.factors import SPLIT_KEYS
-from lesion_agreement.study.run_folder import RunFolder, RunRecord, planned_runs, run_folders
+from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, RunFolder, RunRecord, planned_runs, run_folders
 
 log = logging.getLogger(__name__)
 
@@ -81,9 +80,9 @@ def _differences(records: Sequence[RunRecord]) -> list[str]:
     if "data.digest" not in differing:  # the same data, whatever its folder was called
         differing &= {key for record in records for key in record.settings}
     # Another split has another digest. Two digests for one split are two data sets.
-    splits = [tuple(run.get(key) for key in SPLIT_KEYS) for run in runs]
+    splits = [tuple(run.get(key) for key in DRAWS_OF_THE_SPLIT) for run in runs]
     if len({(split, run.get("data.digest")) for split, run in zip(splits, runs, strict=True)}) == len(
         {*splits}
     ):
         differing.discard("data.digest")
-    return sorted(differing - {"seed", "left_out_fold", *SPLIT_KEYS})
+    return sorted(differing - {"seed", "left_out_fold", *DRAWS_OF_THE_SPLIT})

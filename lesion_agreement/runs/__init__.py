@@ -1,0 +1,1 @@
+"""A run: its settings, its name, its folder and its lock. Imports no torch."""

@@ -1,0 +1,1 @@
+"""The split-plot ANOVA, the contrasts, and the check of their residuals."""
