@@ -4,8 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from lesion_agreement.data.discovery.rows import Row, by_root
+from lesion_agreement.data.discovery.rows import Row, by_root, grouped
 from lesion_agreement.data.discovery.search import Search
+from lesion_agreement.data.discovery.tables.sources import Place, Source
 from lesion_agreement.errors import some_of
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,24 @@ def log_roots(rows: Sequence[Row], search: Search) -> None:
         if named := sorted({name for row in found for _, name in row.name_links}):
             parts.append(f"cases from the names {some_of(named, 2)}")
         logger.info("%s: %s", root, "; ".join(parts))
+
+
+def log_table(source: Source, used: list[str], n_images: int) -> None:
+    columns, id_column = source.columns, source.id_column
+    role_of = {name: role for role, found in columns.roles.items() for name in found}
+    roles = grouped(used, lambda name: role_of.get(name, "label"))
+    taken = {*used, id_column}
+    roles["metadata"] = [name for name in columns.roles["label"] + columns.others if name not in taken]
+    parts = [f"{role} from {some_of(columns.spelled(found))}" for role, found in roles.items() if found]
+    by = f" by {columns.spelled([id_column])[0]}" if id_column else ""
+    named = f"{len(source.images)} of {n_images} images{by}"
+    logger.info("%s names %s: %s", columns.path, named, "; ".join(parts) or "files")
+    if source.labels and id_column and source.place <= Place.INSIDE:
+        absent = [cells[id_column] for at, cells in columns.table.rows.items() if at not in source.lines]
+        if absent:
+            logger.warning(
+                "%s names %d images that are not there: %s", columns.path, len(absent), some_of(absent)
+            )
 
 
 def log_groups(rows: Sequence[Row]) -> None:

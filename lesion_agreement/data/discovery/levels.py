@@ -56,11 +56,8 @@ def _split_in_file_name(row: Row) -> str:
 def without_unlabelled_test(rows: list[Row], search: Search) -> list[Row]:
     """nnU-Net's `imagesTs` often has no masks."""
     tested = [row for row in rows if _nnunet_split(row) == "test"]
-    if (
-        not tested
-        or any(row.mask for row in tested)
-        or not any(row.mask and _nnunet_split(row) for row in rows)
-    ):
+    has_masks = {_nnunet_split(row) for row in rows if row.mask} if tested else set()
+    if "train" not in has_masks or "test" in has_masks:
         return rows
     search.passed_over["images in imagesTs, which has no masks"] += len(tested)
     return [row for row in rows if _nnunet_split(row) != "test"]
@@ -165,9 +162,8 @@ def _look_like_patients(sizes: Mapping[str, int]) -> bool:
     are_names = len(sizes) >= _FEWEST_NAMED_PATIENTS and not any(
         challenge_class(name) or names.is_circumstance(name) for name in sizes
     )
-    return names.look_like_cases(
-        sizes, are_names or all(names.has_word(name, names.CASE_WORDS) for name in sizes)
-    )
+    are_marked = all(names.has_word(name, names.CASE_WORDS) for name in sizes)
+    return names.look_like_cases(sizes, are_names or are_marked)
 
 
 def _fold_with_a_split(rows: Sequence[Row], fold: str) -> str:
@@ -188,6 +184,7 @@ def _refuse_unmarked(rows: Sequence[Row], search: Search) -> None:
         return
     marked = {row.key for row in rows if row.split}
     unmarked = [row for row in rows if row.key not in marked]
+    kept = [row for row in rows if row.key in marked]
     for row in unmarked:
         if depths := [at for at in range(len(row.folders) + 1) if row.folders[:at] in parents]:
             odd = "/".join((*row.folders, file_name(row.key))[: depths[0] + 1])
@@ -196,9 +193,7 @@ def _refuse_unmarked(rows: Sequence[Row], search: Search) -> None:
                 "of the split it is.",
                 {
                     "To split it at random with them": _patterns(rows, {}, ""),
-                    "To leave it out": search.ignoring(
-                        _places(unmarked, [each for each in rows if each.key in marked])
-                    ),
+                    "To leave it out": search.ignoring(_places(unmarked, kept)),
                 },
                 "If it is test or validation data, put test or val in its name.",
             )
@@ -250,6 +245,7 @@ def _patterns(rows: Sequence[Row], level: Mapping[str, str], field: str) -> Keys
         at = [at for at, name in enumerate(row.folders) if names.annotator_in(name) == level.get(row.key)]
         stem, extension = split_extension(file_name(row.image or row.mask))
         name = "{id}" if pictured else stem.replace(row.image_id, "{id}", 1)
+        name = name if "{id}" in name else "{id:}" + name  # a folder per case
         by_form[len(row.folders), at[0] if at else -1, f"{name}.{extension}"].add(row.folders)
     found = []
     for (_, marked, name), places in by_form.items():

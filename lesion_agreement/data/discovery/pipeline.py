@@ -1,7 +1,6 @@
 """The one search for data, for every task: roots, pictures, folder levels, tables, and an account of them."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -10,10 +9,11 @@ from pathlib import Path
 from lesion_agreement.data.discovery import account, levels
 from lesion_agreement.data.discovery.combine import combine
 from lesion_agreement.data.discovery.folders import read_folders
-from lesion_agreement.data.discovery.groups import KnownGroups, fill_groups
+from lesion_agreement.data.discovery.groups import fill_groups
 from lesion_agreement.data.discovery.labels import add_diagnoses
-from lesion_agreement.data.discovery.listing import File, Listing, joined, match_key
+from lesion_agreement.data.discovery.listing import File, Listing, joined
 from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.data.discovery.pictures.annotators import unify_spellings
 from lesion_agreement.data.discovery.pictures.attribute_files import (
     AttributeFile,
     add_attribute_files,
@@ -22,10 +22,13 @@ from lesion_agreement.data.discovery.pictures.attribute_files import (
 from lesion_agreement.data.discovery.roots import Roots
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.discovery.search import HOW_TO_WRITE, Search
-from lesion_agreement.data.discovery.tables.facts import refuse_unexplained_columns
-from lesion_agreement.data.discovery.tables.joining import join_tables, refuse_unused_tables, rows_of_labels
+from lesion_agreement.data.discovery.tables.joining import (
+    join_tables,
+    refuse_unexplained_tables,
+    rows_of_labels,
+)
 from lesion_agreement.data.discovery.tables.manifests import read_manifest
-from lesion_agreement.data.discovery.tables.sources import Place, Source
+from lesion_agreement.data.discovery.tables.sources import Place
 from lesion_agreement.data.settings import DataSettings, Need
 from lesion_agreement.errors import UserError, some_of
 
@@ -59,7 +62,7 @@ def discover(
     search.refuse_idle_keys()
     if not rows and need == "labels" and not need_images:
         rows = rows_of_labels(sources)
-    _require_files(rows, paths, roots, search)
+    _require_files(rows, roots, search)
 
     rows = levels.without_unlabelled_test(rows, search)
     levels.splits_by_name(rows, [*roots.folders, *(Path(each.root) for each in roots.manifests)])
@@ -67,11 +70,12 @@ def discover(
     join_tables(sources, rows, search)
     if search.needs_labels:
         add_diagnoses(rows, sources, search)
-    if need == "labels" and not any(row.diagnoses for row in rows):
-        raise _nothing_fits("images with a label", paths, roots, _HOW_TO_LABEL)
-    _refuse_unexplained(rows, sources, search, has_others=bool(others))
+    if need == "labels":
+        _require_labels(rows, roots)
+    levels.refuse_unexplained_levels([row for row in rows if row.mask or row.diagnoses or row.files], search)
+    refuse_unexplained_tables(sources, rows, search)
 
-    _unify_spellings(rows)
+    unify_spellings(rows)
     account.log_roots(rows, search)
     rows = combine(rows)
     fill_groups(rows)
@@ -96,92 +100,85 @@ def _absolute(path: Path) -> Path:
 
 def _find_files(roots: Roots, search: Search) -> list[Row]:
     """The manifests' rows, and those of the pictures that no manifest names."""
-    listed: list[Row] = []
     for source in roots.manifests:
         found = read_manifest(source.columns, Path(source.root), search)
         source.lines = {line: [row] for line, row in found.items()}
-        listed += found.values()
+    listed = [row for source in roots.manifests for row in source.rows]
     masks = {path for row in listed for path in (row.mask, *row.parts, *dict(row.files).values())}
-    named = masks | {row.image for row in listed}
-    masked = {row.image for row in listed if row.mask or not search.needs_masks}
-
-    def undescribed(files: Iterable[File]) -> list[File]:
-        return [file for file in files if not roots.manifest_of(file.path)]
-
-    listings: dict[Path, Listing] = {}
-    attribute_files: list[AttributeFile] = []
+    settled = {row.image for row in listed if row.mask or not search.needs_masks}
+    listings, attribute_files = {}, []
     for folder, listing in roots.folders.items():
         search.note_matches(listing.pictures)
-        unlisted = [file for file in listing.pictures if file.path not in masks and file.path not in masked]
-        pictures, found_files = set_aside(unlisted, listing.wrappers(), search)
-        if search.need == "maps":
-            found_files += set_aside(listing.predicted, 0, search)[1]
-        for each in found_files:
-            manifest = roots.manifest_of(each.file.path)
-            if not manifest or not manifest.with_roles(*ATTRIBUTES):
-                attribute_files.append(each)
-        kept = undescribed(pictures)
-        search.passed_over["pictures that manifest.csv does not list"] += len(pictures) - len(kept)
-        if search.needs_masks and kept:  # a listed image may have further masks
-            kept += undescribed(file for file in listing.pictures if file.path in masked)
-        listings[folder] = replace(listing, pictures=kept, others=undescribed(listing.others))
-    found_rows = read_folders(listings, roots, search, has_masks=any(row.mask for row in listed))
-    rows = listed + [row for row in found_rows if row.mask or row.image not in masked]
-    if listed and not roots.has_folders and not (roots.lists or roots.exports):
-        rows = [row for row in rows if row.image in named or row.layout == "manifest"]
+        listings[folder], found_files = _unlisted(listing, masks, settled, roots, search)
+        attribute_files += found_files
+
+    rows = read_folders(listings, roots, search, has_masks=any(row.mask for row in listed))
+    if listed and not (roots.has_folders or roots.lists or roots.exports):
+        named = masks | {row.image for row in listed}
+        rows = [row for row in rows if row.image in named]
+    rows = listed + [row for row in rows if row.mask or row.image not in settled]
     add_attribute_files(rows, attribute_files, images_are_listed=bool(listed) and len(listed) == len(rows))
     return rows
 
 
-def _require_files(rows: Sequence[Row], paths: Sequence[Path], roots: Roots, search: Search) -> None:
+def _unlisted(
+    listing: Listing, masks: set[str], images: set[str], roots: Roots, search: Search
+) -> tuple[Listing, list[AttributeFile]]:
+    """What the manifests, which list these `masks` and `images`, leave open. Attribute files are apart."""
+
+    def undescribed(files: Iterable[File]) -> list[File]:
+        return [file for file in files if not roots.manifest_of(file.path)]
+
+    def is_open(each: AttributeFile) -> bool:
+        manifest = roots.manifest_of(each.file.path)
+        return not manifest or not manifest.with_roles(*ATTRIBUTES)
+
+    unlisted = [file for file in listing.pictures if file.path not in masks and file.path not in images]
+    pictures, attribute_files = set_aside(unlisted, listing.wrappers(), search)
+    if search.need == "maps":
+        attribute_files += set_aside(listing.predicted, 0, search)[1]
+    kept = undescribed(pictures)
+    search.passed_over["pictures that manifest.csv does not list"] += len(pictures) - len(kept)
+    if search.needs_masks and kept:  # a listed image may have further masks
+        kept += undescribed(file for file in listing.pictures if file.path in images)
+    rest = replace(listing, pictures=kept, others=undescribed(listing.others))
+    return rest, list(filter(is_open, attribute_files))
+
+
+def _require_files(rows: Sequence[Row], roots: Roots, search: Search) -> None:
     masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
     in_use = {*(row.root for row in rows), *(source.root for source in roots.tables)}
     empty = [at for at, listing in roots.folders.items() if not listing.pictures and str(at) not in in_use]
     if empty and roots.has_folders and not search.passed_over.total():
-        raise _nothing_fits("images or masks", empty[:1], roots, _HOW_TO_PAIR)
+        raise _nothing_fits("images or masks", roots, _HOW_TO_PAIR, empty[0])
     if search.needs_masks:
         if not masked:
-            raise _nothing_fits("lesion masks", paths, roots, _HOW_TO_PAIR)
+            raise _nothing_fits("lesion masks", roots, _HOW_TO_PAIR)
         if not pictured and (search.need_images or any(row.region for row in rows)):
-            raise _nothing_fits("images", paths, roots, _HOW_TO_PAIR)
+            raise _nothing_fits("images", roots, _HOW_TO_PAIR)
         if pictured and search.need_images and not masked & pictured:
-            raise _nothing_fits("pairs of an image and its mask", paths, roots, _HOW_TO_PAIR)
+            raise _nothing_fits("pairs of an image and its mask", roots, _HOW_TO_PAIR)
     elif search.need_images and not pictured:
-        raise _nothing_fits("images", paths, roots, "Add the images' folder: 'data.root=[IMAGES,LABELS]'.")
+        raise _nothing_fits("images", roots, "Add the images' folder: 'data.root=[IMAGES,LABELS]'.")
     if search.need == "attributes" and not any(kind != SUPERPIXELS for row in rows for kind, _ in row.files):
-        raise _nothing_fits("attribute masks", paths, roots, _HOW_TO_NAME)
+        raise _nothing_fits("attribute masks", roots, _HOW_TO_NAME)
 
 
-def _refuse_unexplained(
-    rows: Sequence[Row], sources: Sequence[Source], search: Search, has_others: bool
-) -> None:
-    levels.refuse_unexplained_levels([row for row in rows if row.mask or row.diagnoses or row.files], search)
-    refuse_unused_tables(sources, rows, search, has_others)
-    groups = KnownGroups(rows)
-    for source in (source for source in sources if source.lines):
+def _require_labels(rows: Sequence[Row], roots: Roots) -> None:
+    for source in roots.tables:
         columns = source.columns
         is_of_use = source.labels or columns.with_roles("patient", "lesion", "group", "split")
-        if search.need == "labels" and source.place == Place.GIVEN and not is_of_use:
+        if source.place == Place.GIVEN and source.lines and not is_of_use:
             raise UserError(
                 f"{columns.path} gives no image a label. It has {columns.describe()}.\n{_HOW_TO_LABEL}"
             )
-        if "format_version" not in columns.others:
-            refuse_unexplained_columns(source, groups, search)
+    if not any(row.diagnoses for row in rows):
+        raise _nothing_fits("images with a label", roots, _HOW_TO_LABEL)
 
 
-def _nothing_fits(lacks: str, paths: Sequence[Path], roots: Roots, way_out: str) -> UserError:
+def _nothing_fits(lacks: str, roots: Roots, way_out: str, place: Path | None = None) -> UserError:
     found = [joined([*roots.folders.values()]).describe()] if roots.folders else []
     for source in (*roots.manifests, *roots.tables)[:5]:
         found.append(f"  {source.columns.path} has the columns {source.columns.describe()}")
-    return UserError("\n".join([f"No {lacks} were recognised in {some_of(paths)}. Found:", *found, way_out]))
-
-
-def _unify_spellings(rows: Sequence[Row]) -> None:
-    """`Bob` and `bob` are one annotator, under the commoner spelling."""
-    for column in "annotator", "tool", "skill":
-        commonest: dict[str, str] = {}
-        counts = Counter(map(attrgetter(column), rows)).most_common()
-        spelling = {name: commonest.setdefault(match_key(name), name) for name, _ in counts}
-        if len(commonest) < len(spelling):
-            for row in rows:
-                setattr(row, column, spelling[getattr(row, column)])
+    where = place or some_of(roots.paths)
+    return UserError("\n".join([f"No {lacks} were recognised in {where}. Found:", *found, way_out]))

@@ -43,7 +43,7 @@ class Roots:
     """The roots by kind. `others` are those of the command's other data sets."""
 
     def __init__(self, paths: Sequence[Path], others: Sequence[Path], search: Search) -> None:
-        self.search = search
+        self.paths, self.search = paths, search
         self.folders: dict[Path, Listing] = {}
         self.manifests: list[Source] = []
         self.tables: list[Source] = []
@@ -237,16 +237,16 @@ class Roots:
         given = [File(str(path), "", (), *split_extension(path.name)) for path in paths if path.is_file()]
         pictures = [file for listing in listings for file in listing.pictures]
         self.search.note_matches(pictures)
-        taken = {match_key(file.stem) for file in pictures}
+        self.search.other_ids |= {match_key(file.stem) for file in pictures}
         tables = []
         for listing in *listings, Listing(others=given):
             for columns in self._tables_in(listing, is_data=False):
                 if _is_manifest(columns):
-                    taken |= {match_key(id_of(path)) for path in listed_files(columns)}
+                    self.search.other_ids |= {match_key(id_of(path)) for path in listed_files(columns)}
                 else:
                     tables.append(columns)
         tables += [columns for folder in parents for columns in self._tables_beside(folder)]
-        self.tables += [Source(columns, Place.OTHER_SET, taken=taken) for columns in tables]
+        self.tables += [Source(columns, Place.OTHER_SET) for columns in tables]
 
 
 def _is_whole(manifest: Path) -> bool:

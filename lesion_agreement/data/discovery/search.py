@@ -64,6 +64,7 @@ class Search:
         self.masks = [Pattern(text, "data.masks") for text in settings.masks]
         self.passed_over: Counter[str] = Counter()
         self.columns_seen: set[str] = set()  # of all tables, by `bare_name`
+        self.other_ids: set[str] = set()  # of the pictures of the command's other data sets, by `match_key`
         self._examples: list[str] = []
         self._idle = {"images": self.images, "masks": self.masks}
 

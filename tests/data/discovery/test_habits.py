@@ -254,3 +254,10 @@ def test_masks_alone_in_a_folder_per_case(tree):
     for n in NUMBERS:
         tree.add(f"c{n}/mask.png", content=str(n))
     assert [row.image_id for row in read(tree, need_images=False)] == [f"c{n}" for n in NUMBERS]
+
+
+def test_a_table_that_names_nothing_stops_unless_it_is_for_a_test_set(tree):
+    add_pairs(tree, "clinic{k}/x{n}").add("clinic0/m.csv", content="image,patient_id\nx1,7")
+    assert len(read(tree, "clinic0", others=["clinic1"])) == 4
+    with pytest.raises(Unexplained, match="names none of the images"):
+        read(tree, "clinic0", others=["clinic2"])

@@ -10,17 +10,9 @@ from xml.etree.ElementTree import Element, parse
 
 from PIL import Image
 
+from lesion_agreement.data.discovery.exports import shapes
 from lesion_agreement.data.discovery.exports.renamed import REPEAT
-from lesion_agreement.data.discovery.exports.shapes import (
-    Drawing,
-    Mark,
-    Shape,
-    box,
-    ellipse,
-    mark,
-    polygon,
-    stated_size,
-)
+from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape, mark, stated_size
 from lesion_agreement.data.discovery.listing import File
 from lesion_agreement.data.discovery.names import split_in
 from lesion_agreement.io.tables import read_text
@@ -95,11 +87,11 @@ def _shape(shape: Element) -> Shape | None:
     degrees = float(shape.get("rotation", 0))
     match shape.tag:
         case "polygon" if shape.attrib["points"]:
-            return polygon(shape.attrib["points"].replace(";", ",").split(","))
+            return shapes.polygon(shape.attrib["points"].replace(";", ",").split(","))
         case "ellipse":
-            return ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
+            return shapes.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
         case "box":
-            return box(numbers("xtl", "ytl"), numbers("xbr", "ybr"), degrees)
+            return shapes.box(numbers("xtl", "ytl"), numbers("xbr", "ybr"), degrees)
         case "mask":
             counts = [int(count) for count in shape.attrib["rle"].split(",")]
             frame = [int(number) for number in numbers("left", "top", "width", "height")]

@@ -9,17 +9,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 
-from lesion_agreement.data.discovery.exports.shapes import (
-    Drawing,
-    Mark,
-    Shape,
-    box,
-    ellipse,
-    mark,
-    polygon,
-    refused,
-    stated_size,
-)
+from lesion_agreement.data.discovery.exports import shapes
+from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape, mark, stated_size
 from lesion_agreement.data.discovery.listing import PICTURE_EXTENSIONS, File, split_extension
 
 _CURVE_STEPS = np.linspace(0, 1, 24, endpoint=False)[:, None]
@@ -95,7 +86,7 @@ def _marks(results: list[dict[str, Any]], width: int, height: int) -> list[Mark]
         marks += [drawn._replace(label=label) for label in labels or [""]]
     if any(result.get("image_rotation") for result in results):
         cause = "was drawn on a rotated view (image_rotation); rotate it back and submit it again"
-        return [each._replace(shape=refused(cause)) for each in marks]
+        return [each._replace(shape=shapes.refused(cause)) for each in marks]
     return marks
 
 
@@ -110,14 +101,14 @@ def _shape(value: dict[str, Any], width: int, height: int) -> Shape | None:
     if value.get("imageDataURL"):
         return {"kind": "bitmask", "png": value["imageDataURL"].partition(",")[2]}
     if value.get("points"):
-        return polygon(value["points"] * scale)
+        return shapes.polygon(value["points"] * scale)
     if value.get("vertices") and value.get("closed"):
-        return polygon(_along_vector(value["vertices"]) * scale)
+        return shapes.polygon(_along_vector(value["vertices"]) * scale)
     if "radiusX" in value:
-        return ellipse(scaled("x", "y"), scaled("radiusX", "radiusY"), degrees)
+        return shapes.ellipse(scaled("x", "y"), scaled("radiusX", "radiusY"), degrees)
     if "height" in value:
         corner = scaled("x", "y")
-        return box(corner, corner + scaled("width", "height"), degrees, corner)
+        return shapes.box(corner, corner + scaled("width", "height"), degrees, corner)
     return None
 
 

@@ -4,15 +4,8 @@ import math
 from functools import partial
 from typing import Any
 
-from lesion_agreement.data.discovery.exports.shapes import (
-    Drawing,
-    Shape,
-    box,
-    ellipse,
-    mark,
-    polygon,
-    stated_size,
-)
+from lesion_agreement.data.discovery.exports import shapes
+from lesion_agreement.data.discovery.exports.shapes import Drawing, Shape, mark, stated_size
 from lesion_agreement.data.discovery.listing import File
 
 _BOXES = "rectangle", "oriented_rectangle"
@@ -37,11 +30,11 @@ def _shape(shape: dict[str, Any]) -> Shape | None:
     points = shape["points"]
     match shape.get("shape_type") or "polygon":
         case "polygon":
-            return polygon(points)
+            return shapes.polygon(points)
         case "circle":
-            return ellipse(points[0], [math.dist(*points)] * 2)
+            return shapes.ellipse(points[0], [math.dist(*points)] * 2)
         case kind if kind in _BOXES:
-            return box(*points) if len(points) == 2 else polygon(points)
+            return shapes.box(*points) if len(points) == 2 else shapes.polygon(points)
         case "mask":
             return {"kind": "patch", "png": shape["mask"], "corner": [int(at) for at in points[0]]}
     return None

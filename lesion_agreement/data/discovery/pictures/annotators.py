@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
-from lesion_agreement.data.discovery.listing import Folders, path_parts
+from lesion_agreement.data.discovery.listing import Folders, match_key, path_parts
 from lesion_agreement.data.discovery.names import annotator_in, own_name, split_in
 from lesion_agreement.data.discovery.rows import Row
 
@@ -56,3 +57,14 @@ def name_by_root(rows: Sequence[Row]) -> None:
     crowded = {root for (root, _), count in counts.items() if count > 1}
     annotators = overlapping - crowded
     name_by_folder([(row, tuple(path_parts(row.root))) for row in masks if row.root in annotators])
+
+
+def unify_spellings(rows: Sequence[Row]) -> None:
+    """`Bob` and `bob` are one annotator, under the commoner spelling."""
+    for column in "annotator", "tool", "skill":
+        commonest: dict[str, str] = {}
+        counts = Counter(map(attrgetter(column), rows)).most_common()
+        spelling = {name: commonest.setdefault(match_key(name), name) for name, _ in counts}
+        if len(commonest) < len(spelling):
+            for row in rows:
+                setattr(row, column, spelling[getattr(row, column)])

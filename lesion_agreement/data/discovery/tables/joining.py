@@ -1,21 +1,20 @@
 """Joins each table to the images that it names."""
 
-import logging
 import re
 from collections.abc import Sequence
 
 from lesion_agreement.data.discovery import names
+from lesion_agreement.data.discovery.account import log_table
+from lesion_agreement.data.discovery.groups import KnownGroups
 from lesion_agreement.data.discovery.listing import id_of, match_key
 from lesion_agreement.data.discovery.rows import Row, grouped
 from lesion_agreement.data.discovery.search import Search, Unexplained
 from lesion_agreement.data.discovery.tables.diagnoses import labels_in
-from lesion_agreement.data.discovery.tables.facts import add_facts, set_split
+from lesion_agreement.data.discovery.tables.facts import add_facts, refuse_unexplained_columns, set_split
 from lesion_agreement.data.discovery.tables.matching import Matcher, match_cases
 from lesion_agreement.data.discovery.tables.sources import Place, Source
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
-
-logger = logging.getLogger(__name__)
 
 # What a table's name may have beside `test` and still be a list of the test images.
 _NEUTRAL = re.compile(
@@ -64,34 +63,9 @@ def join_tables(sources: Sequence[Source], rows: Sequence[Row], search: Search) 
 
 
 def _use(source: Source, with_labels: bool, n_images: int, search: Search) -> None:
-    columns = source.columns
-    if with_labels:
-        source.labels = labels_in(columns)
+    source.labels = labels_in(source.columns) if with_labels else None
     used = add_facts(source, search) + (source.labels.columns if source.labels else [])
-
-    role_of = {name: role for role, found in columns.roles.items() for name in found}
-    roles = grouped(used, lambda name: role_of.get(name, "label"))
-    roles["metadata"] = [
-        name for name in columns.roles["label"] + columns.others if name not in (*used, source.id_column)
-    ]
-    parts = [f"{role} from {some_of(columns.spelled(found))}" for role, found in roles.items() if found]
-    by = f" by {columns.spelled([source.id_column])[0]}" if source.id_column else ""
-    logger.info(
-        "%s names %d of %d images%s: %s",
-        columns.path,
-        len(source.images),
-        n_images,
-        by,
-        "; ".join(parts) or "files",
-    )
-    if source.labels and source.id_column and source.place <= Place.INSIDE:
-        absent = [
-            cells[source.id_column] for at, cells in columns.table.rows.items() if at not in source.lines
-        ]
-        if absent:
-            logger.warning(
-                "%s names %d images that are not there: %s", columns.path, len(absent), some_of(absent)
-            )
+    log_table(source, used, n_images)
 
 
 def _split_by_names(sources: Sequence[Source], rows: Sequence[Row], search: Search) -> None:
@@ -105,7 +79,8 @@ def _split_by_names(sources: Sequence[Source], rows: Sequence[Row], search: Sear
     if search.need == "labels" and (labelled := [source for source in sources if source.labels]):
         nearest = min(source.place for source in labelled)
         usable = {key for source in labelled if source.place == nearest for key in source.images}
-    if [keys >= usable for keys in listed.values() if keys & usable] == [True]:
+    in_use = [keys for keys in listed.values() if keys & usable]
+    if len(in_use) == 1 and in_use[0] >= usable:
         return
     _refuse_folds(lists, listed.get("train", set()), search)
     for split, found in lists.items():
@@ -118,13 +93,12 @@ def _split_by_names(sources: Sequence[Source], rows: Sequence[Row], search: Sear
                     {"If not": search.ignoring([path.name])},
                     f"If so, call it {split}{path.suffix}, or give it a column split.",
                 )
+            readings = {"To pass over the former": search.ignoring([path.name])}
             for row in source.rows:
                 if {row.split, split} == {"train", "validation"}:  # which is drawn from the training images
                     row.split = "validation"
                 else:
-                    set_split(
-                        row, split, str(path), {"To pass over the former": search.ignoring([path.name])}
-                    )
+                    set_split(row, split, str(path), readings)
 
 
 def _listed_split(source: Source) -> str:
@@ -151,25 +125,25 @@ def _refuse_folds(lists: dict[str, list[Source]], trained: set[str], search: Sea
         )
 
 
-def refuse_unused_tables(
-    sources: Sequence[Source], rows: Sequence[Row], search: Search, has_others: bool
-) -> None:
+def refuse_unexplained_tables(sources: Sequence[Source], rows: Sequence[Row], search: Search) -> None:
     """Nothing must stand in for a table that was given, or that alone knows of patients or a split."""
-    unused = [source for source in sources if not source.lines and source.place <= Place.INSIDE]
-    if not unused or not rows:
-        return
+    groups = KnownGroups(rows)
     lacking = [] if any(row.links or row.name_links for row in rows) else ["patient", "lesion"]
     lacking += [] if any(row.split for row in rows) else ["split"]
-    for source in unused:
+    for source in sources:
         columns = source.columns
-        if has_others and columns.name_columns:  # it may be for another data set
+        if source.lines and "format_version" not in columns.others:
+            refuse_unexplained_columns(source, groups, search)
+        if source.lines or source.place > Place.INSIDE:
             continue
-        what = (
-            f"{columns.path} names none of the images, whose ids are such as "
-            f"{some_of(dict.fromkeys(row.image_id for row in rows), 3)}. It has {columns.describe()}."
-        )
-        way_out = "Write ids or file names in a column image."
-        if source.place == Place.GIVEN:
-            raise UserError(f"{what} {way_out}")
-        if any(columns.values(name) for name in columns.with_roles(*lacking) if name != "lesion"):
-            raise Unexplained(what, {"To pass it over": search.ignoring([columns.path.name])}, way_out)
+        named = (match_key(id_of(cell)) for name in columns.name_columns for cell in columns.values(name))
+        is_needed = any(columns.values(name) for name in columns.with_roles(*lacking) if name != "lesion")
+        if (source.place == Place.GIVEN or is_needed) and search.other_ids.isdisjoint(named):
+            raise Unexplained(
+                f"{columns.path} names none of the images, whose ids are such as "
+                f"{some_of(dict.fromkeys(row.image_id for row in rows), 3)}. It has {columns.describe()}.",
+                {}
+                if source.place == Place.GIVEN
+                else {"To pass it over": search.ignoring([columns.path.name])},
+                "Write ids or file names in a column image.",
+            )

@@ -61,11 +61,12 @@ class Matcher:
 
     def _named_ids(self, source: Source, candidates: Sequence[str]) -> dict[str, set[str]]:
         """By column, for those that name any."""
-        keys = {
-            name: {match_key(id_of(cell)) for cell in {*self._cells(source, name).values()} if cell}
-            for name in candidates
-        }
-        return {name: ids for name, found in keys.items() if (ids := found & self.index.by_stem.keys())}
+        found = {}
+        for name in candidates:
+            keys = {match_key(id_of(cell)) for cell in {*self._cells(source, name).values()} if cell}
+            if ids := keys & self.index.by_stem.keys():
+                found[name] = ids
+        return found
 
     def _id_column(self, source: Source) -> str:
         """File names go before numbers, which may be anything."""
@@ -76,15 +77,13 @@ class Matcher:
 
         found = self._named_ids(source, columns.name_columns)
         most = max(map(len, found.values()), default=0)
-        known = max(
-            (name for name in found if 2 * len(found[name]) >= most), key=columns.holds_paths, default=""
-        )
+        likely = [name for name in found if 2 * len(found[name]) >= most]
+        known = max(likely, key=columns.holds_paths, default="")
         if "id" in columns.stated or (known and (known != "id" or not are_numbers(known))):
             return known
 
-        found = self._named_ids(
-            source, columns.others + columns.with_roles("mask", "group", "patient", "lesion")
-        )
+        unlikely = columns.others + columns.with_roles("mask", "group", "patient", "lesion")
+        found = self._named_ids(source, unlikely)
         if sure := [name for name in found if columns.is_split_list or not are_numbers(name)]:
             best = max(sure, key=lambda name: len(found[name]))
             rivals = [name for name in sure if 2 * len(found[name] - found[best]) > len(found[best])]
@@ -104,20 +103,20 @@ class Matcher:
     def match_names(self, source: Source) -> None:
         """Fills in its `id_column` and `lines`."""
         source.id_column = self._id_column(source)
-        if source.id_column:
-            cells = self._cells(source, source.id_column)
-            source.lines = {
-                line: rows
-                for line, cell in cells.items()
-                if cell and (rows := self._meant(source, line, cell))
-            }
+        if not source.id_column:
+            return
+        for line, cell in self._cells(source, source.id_column).items():
+            if cell and (rows := self._meant(source, line, cell)):
+                source.lines[line] = rows
 
     def _meant(self, source: Source, line: int, written: str) -> list[Row]:
         columns, key = source.columns, match_key(id_of(written))
         path = absolute(written, columns.folder) if is_picture(written) else ""
         if path in self.images:
             return self.images[path]
-        found = [] if key in source.taken else self.index.by_stem.get(key, [])
+        if source.place == Place.OTHER_SET and key in self.search.other_ids:
+            return []
+        found = self.index.by_stem.get(key, [])
         if found and path and file_name(written) != written and Path(path).is_file():  # it means that file
             found = [file for file in found if are_copies(path, file.path)]
         elif len(found) > 1 and not names.ARCHIVE_ID.fullmatch(key):
@@ -156,18 +155,9 @@ def match_cases(sources: Sequence[Source], rows: Sequence[Row]) -> None:
     for source in sources:
         for column, kinds in _case_columns(source.columns).items():
             cases = cases or _by_case(rows)
-            source.id_column, source.lines = (
-                column,
-                {
-                    line: found
-                    for line, cells in source.columns.table.rows.items()
-                    if (
-                        found := [
-                            row for kind in kinds for row in cases.get((kind, plain(cells[column])), ())
-                        ]
-                    )
-                },
-            )
+            for line, cells in source.columns.table.rows.items():
+                if found := [row for kind in kinds for row in cases.get((kind, plain(cells[column])), ())]:
+                    source.id_column, source.lines[line] = column, found
             if source.lines:
                 break
 

@@ -1,14 +1,11 @@
 """A table that was found, and what became of it."""
 
-from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.discovery.tables.columns import Columns
 from lesion_agreement.data.discovery.tables.diagnoses import Labels
-
-Lines = Mapping[int, Sequence[Row]]  # the rows that each line of a table speaks of
 
 
 class Place(IntEnum):
@@ -26,8 +23,7 @@ class Source:
     columns: Columns
     place: Place
     root: str = ""  # that it lies in
-    taken: Container[str] = ()  # the ids of another data set's own pictures
-    lines: Lines = field(default_factory=dict)
+    lines: dict[int, list[Row]] = field(default_factory=dict)  # the rows that each line speaks of
     labels: Labels | None = None
     id_column: str = ""
 
