@@ -19,10 +19,14 @@ from PIL.Image import Resampling, Transpose
 from tqdm import tqdm
 
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.splits.duplicates import near_duplicates
+from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
 
 REDUCED_SETS = ("isic_multi", "isic_single", "isic_test")
 Change = Callable[[Image.Image], Image.Image]
+
+
+def near_duplicates(pictures: np.ndarray) -> np.ndarray:
+    return similar_pairs(perceptual_hashes(pictures))
 
 
 def resized(width: int, height: int, resampling: Resampling) -> Change:

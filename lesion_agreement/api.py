@@ -148,13 +148,11 @@ def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
     """Find, check and cache what `task` reads. The keys are `data.*` and `cache_dir`."""
     from lesion_agreement.audit import AuditSettings
     from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.data import dataset, demo
+    from lesion_agreement.data import dataset
     from lesion_agreement.tasks import described
 
     with settings_of_call("audit", AuditSettings, keys) as settings:
-        need = described(task).need
-        root = settings.data.root or (demo.demo_data(settings.cache_dir, need).root,)
-        return dataset.load_dataset(settings.data.model_copy(update={"root": root}), settings.cache_dir, need)
+        return dataset.load_dataset(settings.data, settings.cache_dir, described(task).need)
 
 
 def _table(path: Path) -> pd.DataFrame:

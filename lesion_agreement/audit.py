@@ -21,16 +21,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Conditionings = Annotated[
-    tuple[Conditioning, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
-
 
 class AuditSettings(Settings):
     data: SplitDataSettings = SplitDataSettings()
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
     output_dir: Path | None = None
-    conditionings: Conditionings = PAPER_CONDITIONINGS
+    conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list)] = PAPER_CONDITIONINGS
     consensus: Consensus | None = None
     selection: Selection = Selection()
     test_sets: dict[str, Paths] = Field(default_factory=dict)
@@ -42,7 +38,6 @@ def audit(settings: AuditSettings) -> Path:
     # Late: these would slow --help.
     from lesion_agreement.data.agreement.consensus_files import consensus_names, export_consensus
     from lesion_agreement.data.dataset import load_dataset
-    from lesion_agreement.data.demo import demo_data
     from lesion_agreement.data.splits.preparation import all_roots
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.reports.audit import FILES, write_audit
@@ -50,11 +45,8 @@ def audit(settings: AuditSettings) -> Path:
     for name, roots in settings.test_sets.items():
         if absent := [root for root in roots if not root.expanduser().exists()]:
             raise UserError(f"test_sets.{name}: {absent[0]} does not exist.")
-    roots = settings.data.root or (demo_data(settings.cache_dir).root,)
     others = all_roots(settings.data, settings.test_sets)
-    dataset = load_dataset(
-        settings.data.model_copy(update={"root": roots}), settings.cache_dir, others=others
-    )
+    dataset = load_dataset(settings.data, settings.cache_dir, others=others)
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
     inputs = [*paths_in(settings), *dataset.images["path"], *dataset.masks["path"]]
     names = [*(consensus_names(dataset) if settings.consensus else ()), "manifest.csv", *FILES]
@@ -82,9 +74,8 @@ def audit(settings: AuditSettings) -> Path:
 
 
 def _changed_keys(data: SplitDataSettings) -> list[str]:
-    changed = data.model_dump(exclude_defaults=True, exclude={"root", "size", "mask_size"})
-    changed |= {f"columns.{role}": names for role, names in changed.pop("columns", {}).items()}
-    return [f"data.{key}={','.join(map(_shown, as_list(value)))}" for key, value in changed.items()]
+    shown = {key: ",".join(map(_shown, values)) for key, values in data.changed().items() if key != "root"}
+    return [f"data.{key}={text}" for key, text in shown.items()]
 
 
 def _shown(value: object) -> str:

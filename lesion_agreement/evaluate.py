@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.tasks import TASKS
@@ -83,8 +83,7 @@ def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> l
         from lesion_agreement.reports.diagnosis import write_evaluation
 
         written.append(write_evaluation(evaluation.rows, summary, folder).name)
-    with replacing(folder / "summary.json") as partial:
-        partial.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    write_bytes(folder / "summary.json", (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
     return written
 
 

@@ -1,5 +1,6 @@
 """Settings of the whole process, changed only within a block: the caller may be a user's program."""
 
+import gc
 import logging
 import os
 from collections.abc import Iterator
@@ -17,6 +18,17 @@ def environment(**variables: str) -> Iterator[None]:
         for name in list(variables or os.environ.keys() - before.keys()):
             os.environ.pop(name, None)
         os.environ.update({name: before[name] for name in variables if name in before})
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Imports and a data set's set-up make many small objects, and every full collection visits them all."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager

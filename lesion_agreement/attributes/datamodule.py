@@ -150,7 +150,7 @@ class Scenes(TorchDataset[Batch]):
 
 def tiled_images(data: Dataset) -> list[TiledImage]:
     rows = data.images[["path", "digest", "width", "height"]].to_numpy().tolist()
-    return [TiledImage._make([*row, data.mask_cache.cache_dir]) for row in rows]
+    return [TiledImage._make([*row, data.cache_dir]) for row in rows]
 
 
 def _stacked(**arrays: object) -> Batch:

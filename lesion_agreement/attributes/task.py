@@ -65,7 +65,7 @@ class AttributeDetection(Task[TrainSettings]):
 
         def count(image_id: str) -> pd.DataFrame:
             row = rows[image_id]
-            chosen = detector.choose(sources[row].image, sources[row].load(data.mask_cache.cache_dir))
+            chosen = detector.choose(sources[row].image, sources[row].load(data.cache_dir))
             counts = count_pixels(chosen, truth.tallies[row], truth.known[row])
             return counts.assign(test_set=name, image_id=image_id, group=data.images["group"].iloc[row])
 

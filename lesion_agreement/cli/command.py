@@ -19,7 +19,7 @@ from pydantic import ValidationError
 
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.errors import UserError
-from lesion_agreement.process import environment
+from lesion_agreement.process import collecting_rarely, environment
 from lesion_agreement.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -41,18 +41,14 @@ def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
     log_to_console()
-    # Searching the libraries' objects for garbage, during imports and at exit, takes a fifth of a short run.
-    threshold = gc.get_threshold()
-    gc.set_threshold(100_000)
     typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
     # An OpenMP thread that waits by spinning takes the core from the one it waits for, if cores are scarce.
     waiting = {} if {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys() else {"GOMP_SPINCOUNT": "1000"}
     try:
-        with environment(**waiting):
+        with environment(**waiting), collecting_rarely():
             hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
     finally:
         sys.argv = typed
-        gc.set_threshold(*threshold)
 
 
 def log_to_console(line: str = "%(asctime)s %(message)s") -> None:
@@ -87,7 +83,7 @@ def user_errors(settings_types: SettingsTypes) -> Iterator[None]:
 @contextmanager
 def short_errors(settings_types: SettingsTypes) -> Iterator[None]:
     """Turn what the user can fix into a message and a non-zero exit."""
-    atexit.register(gc.freeze)  # see `run_hydra`
+    atexit.register(gc.freeze)  # searching the libraries' objects for garbage would slow the exit
     try:
         with user_errors(settings_types):
             yield

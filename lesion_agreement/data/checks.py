@@ -17,8 +17,6 @@ from lesion_agreement.data.pixels.reading import MaskSource
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
 
-__all__ = ["Checked", "Problem", "about_mask", "check_files", "check_images", "report_problems"]
-
 
 class Checked(NamedTuple):
     rows: pd.DataFrame  # the good rows, plus image_digest, width, height, digest, area and position

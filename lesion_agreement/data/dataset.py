@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
-from lesion_agreement.data.cache.garbage import collecting_rarely
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
+from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.discovery.pipeline import discover
 from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.manifest import as_table, metadata_table, refuse_twins, write_manifest
@@ -25,8 +25,7 @@ from lesion_agreement.data.settings import DataSettings, Need
 from lesion_agreement.data.twins.mark import refuse_marked
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
-
-__all__ = ["Dataset", "Rows", "load_dataset"]
+from lesion_agreement.process import collecting_rarely
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +63,14 @@ class Dataset:
         images = self.images[["image_id", "digest", "group", "split", *contents]].to_numpy().tolist()
         return key_of(images, sorted(self.masks[["image_id", "digest"]].to_numpy().tolist()), *self.classes)
 
+    @property
+    def cache_dir(self) -> Path:
+        return self.mask_cache.cache_dir
+
+    def mask_spans(self) -> list[range]:
+        """Each image's rows of `masks`."""
+        return [range(at, at + n) for at, n in self.images[["first_mask", "n_masks"]].to_numpy().tolist()]
+
     def metadata(self) -> pd.DataFrame:
         """A row per image, with the further columns of the tables that name it. "" is unknown."""
         return metadata_table(self.found).reindex(self.images["image_id"], fill_value="")
@@ -98,9 +105,8 @@ class Dataset:
         """Each image's mean pairwise kappa at `mask_size`; NaN where it has one mask."""
         several = self.images["n_masks"].to_numpy() > 1
         rated = self.subset(several)
-        spans = rated.images[["first_mask", "n_masks"]].to_numpy().tolist()
         kappas = np.full(len(several), np.nan)
-        kappas[several] = rated.mask_cache.kappas(conditioning, [range(at, at + n) for at, n in spans])
+        kappas[several] = rated.mask_cache.kappas(conditioning, rated.mask_spans())
         return kappas
 
     def subset(self, keep: NDArray[np.bool_]) -> "Dataset":
@@ -120,11 +126,9 @@ class Dataset:
             raise UserError(f"{self.name} and {other.name} both have images named {some_of(sorted(shared))}.")
         images = pd.concat([self.images, other.images]).fillna("").sort_values("image_id")
         masks = pd.concat([self.masks, other.masks], ignore_index=True).sort_values("image_id", kind="stable")
-        caches = self.mask_cache, other.mask_cache
+        ours, theirs = self.mask_cache, other.mask_cache
         cache = replace(
-            self.mask_cache,
-            sources=[source for cache in caches for source in cache.sources],
-            digests=[digest for cache in caches for digest in cache.digests],
+            ours, sources=[*ours.sources, *theirs.sources], digests=[*ours.digests, *theirs.digests]
         )
         return replace(
             self,
@@ -135,7 +139,7 @@ class Dataset:
 
     def _image_cache(self) -> ImageCache:
         paths, digests = self.images["path"].tolist(), self.images["digest"].tolist()
-        return ImageCache(self.mask_cache.cache_dir, self.size, paths, digests)
+        return ImageCache(self.cache_dir, self.size, paths, digests)
 
 
 @collecting_rarely()
@@ -144,9 +148,11 @@ def load_dataset(
 ) -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached.
 
-    `others` are the roots of the command's other data sets.
+    Without a root, it is the demo's training set. `others` are the roots of the command's other data sets.
     """
     cache_dir = cache_dir.expanduser().absolute()
+    if not settings.root:
+        settings = settings.model_copy(update={"root": (demo_data(cache_dir, need).root,)})
     found = discover(settings, need, others=others)
     refuse_twins(found)
     annotations = annotate(found, settings, need, cache_dir)

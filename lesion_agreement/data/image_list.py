@@ -27,8 +27,8 @@ def list_images(sources: Sequence[Path]) -> dict[str, str]:
     for source in sources:
         for image_id, path in _images_in(Path(os.path.abspath(source.expanduser()))):  # noqa: PTH100
             by_id[match_key(image_id)].append((image_id, path))
-    namesakes = ([path for _, path in named] for named in by_id.values() if len(named) > 1)
-    if clashes := [" and ".join(paths[:2]) for paths in namesakes if not are_copies(*paths)]:
+    same_name = ([path for _, path in named] for named in by_id.values() if len(named) > 1)
+    if clashes := [" and ".join(paths[:2]) for paths in same_name if not are_copies(*paths)]:
         raise UserError(
             f"Different images share a name, so their masks would too: {some_of(clashes)}. "
             "Rename them, or give each folder its own command and output_dir."

@@ -22,8 +22,6 @@ from lesion_agreement.data.problems import Problem, left_out_note, report_proble
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 
-__all__ = ["CHALLENGE_CLASSES", "Labelling", "assign_labels", "read_labels"]
-
 MAX_CLASSES = 500
 _CODES = {name_key(code) for code in CHALLENGE_CLASSES}
 

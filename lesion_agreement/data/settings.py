@@ -1,5 +1,6 @@
 """The `data.*` keys that say which files are read, and how."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -52,3 +53,9 @@ class DataSettings(Settings):
     lesion_color: Literal["white", "black"] | None = None
     label_map: Path | None = None
     classes: Names = ()  # none: the challenge's seven, or those that the labels name
+
+    def changed(self) -> dict[str, Sequence[object]]:
+        """The values of the keys that are not at their default, but for the working sizes."""
+        values = self.model_dump(exclude_defaults=True, exclude={"size", "mask_size"})
+        values |= {f"columns.{role}": names for role, names in values.pop("columns", {}).items()}
+        return {key: as_list(value) for key, value in values.items()}

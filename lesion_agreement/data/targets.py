@@ -38,9 +38,9 @@ class Targets:
         several = self.n_masks > 1
         self.consensus_row = several.cumsum() - 1
         if target != "random" and several.any():
-            spans = [range(at, at + n) for at, n in zip(self.first_mask, self.n_masks, strict=True) if n > 1]
-            fetch = partial(_fetch, data.mask_cache.cache_dir, target, data.size, self.masks, spans)
-            self.consensus = Rows(fetch, partial(_square, data.size)).open()
+            spans = [span for span in data.mask_spans() if len(span) > 1]
+            fetch = partial(_fetch, data.cache_dir, target, data.size, self.masks, spans)
+            self.consensus = Rows(fetch, (data.size, data.size))
 
     def draw(self, rows: NDArray[np.int64], generator: np.random.Generator) -> list[NDArray[np.uint8]]:
         """The target of each of these images: [size, size], from 0 to `LESION`."""
@@ -65,10 +65,5 @@ def _fetch(cache_dir: Path, method: Consensus, size: int, masks: Rows, spans: Se
         return Record((), np.rint(shares * np.float32(LESION)).astype(np.uint8).tobytes())
 
     keys = [sha256(np.packbits([masks[row] for row in span]).tobytes()).hexdigest()[:32] for span in spans]
-    return Store(cache_dir, f"targets-{size}-{method}", (), size * size).fetch(
-        keys, make, f"Targets ({method})"
-    )
-
-
-def _square(size: int, row: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return row.reshape(size, size)
+    store = Store(cache_dir, f"targets-{size}-{method}", (), size * size)
+    return store.fetch(keys, make, f"Targets ({method})")

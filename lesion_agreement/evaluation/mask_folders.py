@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.checks import report_problems
 from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
-from lesion_agreement.data.problems import Problem
+from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.evaluation.measurements import Measurer, problems_in
 from lesion_agreement.evaluation.prediction_names import find_predictions

@@ -1,10 +1,15 @@
-"""Writes that a kill or a full disk cannot leave half done."""
+"""Writes that a kill, a full disk or a second writer cannot leave half done."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -28,6 +33,19 @@ def write_bytes(path: Path, contents: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.write_bytes(contents)
+
+
+@contextmanager
+def sole_writer(lock_file: Path) -> Iterator[None]:
+    """Wait until no other process writes to the folder of `lock_file`, which is made if it is missing."""
+    lock = FileLock(lock_file)
+    try:
+        held = lock.acquire(timeout=2)
+    except Timeout:
+        log.info("Waiting for another command that is writing to %s.", lock_file.parent)
+        held = lock.acquire()
+    with held:
+        yield
 
 
 def leftovers(folder: Path) -> dict[Path, Path]:

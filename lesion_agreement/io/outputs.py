@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
-
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.atomic import sole_writer
 from lesion_agreement.io.ledger import LEDGER, MARKERS, Entry, read_ledger, write_ledger, writers
 
 log = logging.getLogger(__name__)
@@ -40,9 +39,7 @@ class Outputs:
     # Those that are known beforehand, so that a stop comes early. The last is there only if all files are.
     names: Sequence[str] = ()
     inputs: Collection[str | Path] = ()
-    restated: Collection[
-        str
-    ] = ()  # files that repeat an input, and are not written where they are that input
+    restated: Collection[str] = ()  # files that repeat an input, and are not written over that input
     only_names: bool = False  # the command's other files stay
     source: str = ""
     unrecorded: Collection[str] = ()  # files that the caller knows as an earlier release's
@@ -68,9 +65,7 @@ class Outputs:
 
     def _plan(self, names: Sequence[str]) -> tuple[dict[str, Entry], list[str], set[str]]:
         """The ledger, the earlier files that are to go, and the inputs among the files concerned."""
-        entries = {name: Entry(self.command) for name in self.unrecorded} | read_ledger(
-            self.folder, self.command
-        )
+        entries = dict.fromkeys(self.unrecorded, Entry(self.command)) | read_ledger(self.folder, self.command)
         entries = {name: entry for name, entry in entries.items() if (self.folder / name).is_file()}
         coming = set(names)
         earlier = {name for name, entry in entries.items() if entry.command == self.command}
@@ -172,23 +167,16 @@ def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
 def _locked(folder: Path) -> Iterator[None]:
     """One writer at a time. No trace stays, nor the folder itself if it is new and gets nothing."""
     new = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        log.info("Waiting for another command that is writing to %s.", folder)
-        lock.acquire()
-    try:
-        for leftover in folder.glob(f".{LEDGER}.*.partial"):
-            leftover.unlink()
-        yield
-    finally:
-        with suppress(OSError):
-            (folder / _LOCK).unlink()
-            for path in new:
-                path.rmdir()  # only if it is empty
-        lock.release()
+    with sole_writer(folder / _LOCK):
+        try:
+            for leftover in folder.glob(f".{LEDGER}.*.partial"):
+                leftover.unlink()
+            yield
+        finally:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+                for path in new:
+                    path.rmdir()  # only if it is empty
 
 
 def _move(path: Path, target: Path) -> None:

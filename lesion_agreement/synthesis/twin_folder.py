@@ -91,7 +91,7 @@ def _sources(settings: SynthesizeSettings, training: Training) -> Dataset:
         roots = keys.root or (demo_data(settings.cache_dir, "maps").root,)
         return load_dataset(keys.model_copy(update={"root": roots + keys.extra}), settings.cache_dir, "maps")
     data = prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=training.held_out)
-    return data.pool.subset((data.images["split"] == "train").to_numpy())
+    return data.part("train")
 
 
 def _check_fit(sources: Dataset, form: MapFormat) -> None:

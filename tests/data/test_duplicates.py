@@ -12,7 +12,11 @@ from lesion_agreement.data.demo.lesions import grow_lesion
 from lesion_agreement.data.demo.looks import DERMOSCOPE
 from lesion_agreement.data.demo.photographs import photograph
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.splits.duplicates import near_duplicates, perceptual_hashes, similar_pairs
+from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
+
+
+def near_duplicates(pictures):
+    return similar_pairs(perceptual_hashes(pictures))
 
 
 def thumbnails(paths):

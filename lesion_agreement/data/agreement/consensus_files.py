@@ -26,16 +26,16 @@ def consensus_names(dataset: Dataset) -> list[str]:
 def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
     """Write `consensus_names` in `folder`, each at the size of the image's largest mask."""
 
-    def export(image: tuple[str, int, int]) -> None:
-        image_id, first, count = image
-        sources = dataset.mask_cache.sources[first : first + count]
+    def export(image: tuple[str, range]) -> None:
+        image_id, span = image
+        sources = dataset.mask_cache.take(span).sources
         masks = [read_mask(source).lesion for source in sources]
         height, width = max(masks, key=np.size).shape
         levels = _grey_levels([resize_mask(mask, height, width) for mask in masks], method)
         orientation = sources[0].image.orientation if sources[0].image else 1
         write_bytes(folder / _NAME.format(image_id), png_bytes(levels, orientation))
 
-    images = list(dataset.images[["image_id", "first_mask", "n_masks"]].itertuples(False, None))
+    images = list(zip(dataset.images["image_id"], dataset.mask_spans(), strict=True))
     try:
         list(on_all_cores(export, images, "Writing consensus masks"))
     except BadFile as error:

@@ -1,4 +1,4 @@
-"""Measurements of each mask and of each pair of an image's masks, at the yardstick's size and cached."""
+"""Measurements of each mask and of each pair of an image's masks, at `data.mask_size` and cached."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
@@ -21,11 +21,7 @@ PAIR_MEASURES = ("kappa", "dice", "hd95", "assd")
 
 def pair_measures(dataset: Dataset) -> pd.DataFrame:
     """`a` and `b`, rows of `dataset.masks`, and their `PAIR_MEASURES`, for each pair of an image."""
-    pairs = [
-        pair
-        for first, count in dataset.images[["first_mask", "n_masks"]].to_numpy().tolist()
-        for pair in combinations(range(first, first + count), 2)
-    ]
+    pairs = [pair for span in dataset.mask_spans() for pair in combinations(span, 2)]
     rows = pd.DataFrame(pairs, columns=["a", "b"], dtype=np.intp)
     return rows.join(_measured(dataset, "pairs", pairs, PAIR_MEASURES, _compare))
 
@@ -33,9 +29,8 @@ def pair_measures(dataset: Dataset) -> pd.DataFrame:
 def tortuosities(dataset: Dataset) -> NDArray[np.float64]:
     """Each mask's `tortuosity`."""
     rows = [(row,) for row in range(len(dataset.masks))]
-    return _measured(dataset, "outlines", rows, ["detail"], lambda mask: (tortuosity(mask),))[
-        "detail"
-    ].to_numpy()
+    measured = _measured(dataset, "outlines", rows, ["detail"], lambda mask: (tortuosity(mask),))
+    return measured["detail"].to_numpy()
 
 
 def sum_over_partners(pairs: pd.DataFrame, values: pd.Series, n_masks: int) -> NDArray[np.float64]:
@@ -56,9 +51,10 @@ def _measured(
     measure: Callable[..., tuple[float, ...]],
 ) -> pd.DataFrame:
     """`measure(*masks)` for each group of rows, stored under the masks' pixels."""
-    masks, contents = dataset.conditioned("none"), dataset.mask_cache.fetch().facts["bits"].tolist()
+    masks = dataset.conditioned("none")
+    contents = masks.facts["bits"].tolist()
     facts = tuple((column, "<f8") for column in columns)
-    found = Store(dataset.mask_cache.cache_dir, f"{name}-{dataset.mask_size}", facts).fetch(
+    found = Store(dataset.cache_dir, f"{name}-{dataset.mask_size}", facts).fetch(
         [key_of(*(contents[row] for row in group)) for group in groups],
         lambda at: Record(measure(*(masks[row] for row in groups[at]))),
         f"Measuring {name}",

@@ -12,7 +12,6 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import (
     ARCHIVE_COUNT,
     MAX_SUPERPIXELS,
-    Superpixels,
     SuperpixelSource,
     squash,
     survey,
@@ -56,8 +55,8 @@ def known_attributes(dataset: Dataset) -> NDArray[np.bool_]:
 
 def attribute_masks(dataset: Dataset, height: int, width: int, orientation: str | None = None) -> Rows:
     """Row i is image i: uint8 [height, width], whose bit k is ATTRIBUTES[k]. An unknown attribute is 0."""
-    fetch = partial(_fetch_bits, dataset.mask_cache.cache_dir, _masks_of(dataset, orientation), height, width)
-    return Rows(fetch, partial(_as_bits, height, width)).open()
+    fetch = partial(_fetch_bits, dataset.cache_dir, _masks_of(dataset, orientation), height, width)
+    return Rows(fetch, (height, width))
 
 
 def superpixel_tallies(dataset: Dataset, count: int = ARCHIVE_COUNT, orientation: str | None = None) -> Rows:
@@ -66,8 +65,8 @@ def superpixel_tallies(dataset: Dataset, count: int = ARCHIVE_COUNT, orientation
     They give the exact full-size score of any choice of superpixels, without a full-size mask.
     """
     sources = superpixel_sources(dataset, count)
-    fetch = partial(_fetch_tallies, dataset.mask_cache.cache_dir, _masks_of(dataset, orientation), sources)
-    return Rows(fetch, _as_tallies).open()
+    fetch = partial(_fetch_tallies, dataset.cache_dir, _masks_of(dataset, orientation), sources)
+    return Rows(fetch, (MAX_SUPERPIXELS,), TALLY)
 
 
 def _masks_of(dataset: Dataset, orientation: str | None) -> list[_Masks]:
@@ -105,23 +104,13 @@ def _fetch_tallies(cache_dir: Path, masks: list[_Masks], sources: list[Superpixe
     return _without_problems(store.fetch(keys, make, "Counting superpixels"))
 
 
-def _as_bits(height: int, width: int, row: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return row.reshape(height, width)
-
-
-def _as_tallies(row: NDArray[np.uint8]) -> NDArray[np.void]:
-    return row.view(TALLY)
-
-
 def superpixel_maps(dataset: Dataset, height: int, width: int, count: int = ARCHIVE_COUNT) -> Rows:
     """Row i is image i's map, squashed: uint16 [height, width].
 
     Small images want a lower `count`. Any but the archive's is computed, whatever map came with the image.
     """
-    fetch = partial(
-        _fetch_maps, dataset.mask_cache.cache_dir, superpixel_sources(dataset, count), height, width
-    )
-    return Rows(fetch, partial(_as_map, height, width)).open()
+    fetch = partial(_fetch_maps, dataset.cache_dir, superpixel_sources(dataset, count), height, width)
+    return Rows(fetch, (height, width), np.uint16)
 
 
 def superpixel_sources(dataset: Dataset, count: int = ARCHIVE_COUNT) -> list[SuperpixelSource]:
@@ -142,7 +131,3 @@ def _fetch_maps(cache_dir: Path, sources: list[SuperpixelSource], height: int, w
 
     store = Store(cache_dir, f"superpixels-{height}x{width}", (), 2 * height * width)
     return _without_problems(store.fetch([source.key for source in sources], make, "Superpixels"))
-
-
-def _as_map(height: int, width: int, row: NDArray[np.uint8]) -> Superpixels:
-    return row.view(np.uint16).reshape(height, width)

@@ -1,5 +1,6 @@
 """What the cache holds: decoded images and masks, and the conditioned masks and kappas derived from them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.cache.shards import Record
@@ -18,7 +19,7 @@ from lesion_agreement.data.pixels.reading import THUMBNAIL_SIZE, MaskSource, rea
 from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.agreement import mean_pairwise_kappa
-from lesion_agreement.masks.conditioning import Conditioning, Mask, condition
+from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.masks.resize import resize_mask
 
 _THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
@@ -30,28 +31,33 @@ class Rows:
     """A sequence of read-only arrays, backed by memory maps.
 
     A pickle holds the way to fetch them and not their contents, so a copy in another process shares the
-    same pages, and builds them again if the cache was deleted.
+    same pages, and builds them again if the cache was deleted. Booleans are stored as bits.
     """
 
-    def __init__(self, fetch: Callable[[], Found], decode: Callable[[NDArray[np.uint8]], NDArray]) -> None:
-        self._fetch, self._decode = fetch, decode
-        self._found: Found | None = None
-
-    def open(self) -> "Rows":
-        """Fetch now, so that forked workers inherit the maps, which outlive the cache's deletion."""
-        self._opened()
-        return self
+    def __init__(
+        self, fetch: Callable[[], Found], shape: tuple[int, ...], dtype: DTypeLike = np.uint8, offset: int = 0
+    ) -> None:
+        self._fetch, self._shape, self._dtype, self._offset = fetch, shape, dtype, offset
+        # Fetched now, so that forked workers inherit the maps, which outlive the cache's deletion.
+        self._found: Found | None = _whole(fetch())
 
     def _opened(self) -> Found:
         if self._found is None:
             self._found = _whole(self._fetch())
         return self._found
 
+    @property
+    def facts(self) -> NDArray[np.void]:
+        return self._opened().facts
+
     def __len__(self) -> int:
         return len(self._opened().places)
 
     def __getitem__(self, position: int) -> NDArray:
-        return self._decode(self._opened().row(position))
+        row = self._opened().row(position)[self._offset :]
+        if self._dtype is bool:
+            row = np.unpackbits(row, count=math.prod(self._shape))
+        return row.view(self._dtype).reshape(self._shape)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_found": None}
@@ -71,7 +77,7 @@ class ImageCache:
         return store.fetch(self.digests, self._decode, "Caching images")
 
     def pixels(self) -> Rows:
-        return Rows(self.fetch, partial(_pixels, self.size)).open()
+        return Rows(self.fetch, (self.size, self.size, 3), offset=_THUMBNAIL_BYTES)
 
     def thumbnails(self) -> NDArray[np.uint8]:
         found = _whole(self.fetch())
@@ -106,16 +112,16 @@ class MaskCache:
         return MaskCache(self.cache_dir, self.size, sources, digests)
 
     def conditioned(self, conditioning: Conditioning, size: int) -> Rows:
-        return Rows(partial(self._derive, conditioning, size), partial(_unpack, size)).open()
+        return Rows(partial(self._derive, conditioning, size), (size, size), bool)
 
     def kappas(self, conditioning: Conditioning, spans: Sequence[range]) -> NDArray[np.float64]:
         """The mean pairwise kappa of each span of masks."""
-        found = self._derive(conditioning, self.size)
-        names = found.facts["key"].tolist()
+        masks = self.conditioned(conditioning, self.size)
 
         def make(at: int) -> Record:
-            return Record((mean_pairwise_kappa([_unpack(self.size, found.row(row)) for row in spans[at]]),))
+            return Record((mean_pairwise_kappa([masks[row] for row in spans[at]]),))
 
+        names = masks.facts["key"].tolist()
         keys = [key_of(*(names[row] for row in span)) for span in spans]
         store = Store(self.cache_dir, f"kappas-{self.size}-{conditioning}", (("kappa", "<f8"),))
         return store.fetch(keys, make, f"Kappas ({conditioning})").facts["kappa"]
@@ -124,10 +130,10 @@ class MaskCache:
         if conditioning == "none" and size == self.size:
             return _whole(self.fetch())
         resizing = size != self.size
-        parent = self._derive(conditioning if resizing else "none", self.size)
+        parent = self.conditioned(conditioning if resizing else "none", self.size)
 
         def make(position: int) -> Record:
-            mask = _unpack(self.size, parent.row(position))
+            mask = parent[position]
             derived = resize_mask(mask, size, size) if resizing else condition(mask, conditioning)
             return Record((), np.packbits(derived).tobytes())
 
@@ -161,13 +167,5 @@ def _whole(found: Found) -> Found:
     return found
 
 
-def _pixels(size: int, row: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return row[_THUMBNAIL_BYTES:].reshape(size, size, 3)
-
-
 def _packed_bytes(size: int) -> int:
     return (size * size + 7) // 8
-
-
-def _unpack(size: int, row: NDArray[np.uint8]) -> Mask:
-    return np.unpackbits(row, count=size * size).reshape(size, size).view(bool)

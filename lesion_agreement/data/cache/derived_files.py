@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
 
 VERSION = 1  # raise it whenever the same name would get other contents
 
@@ -16,9 +16,7 @@ def derived_file(cache_dir: Path, kind: str, name: str, make: Callable[[], bytes
         return path
     contents = make()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
-            partial.write_bytes(contents)
+        write_bytes(path, contents)
     except OSError as error:
         raise UserError(
             f"Cannot write {path}: {error.strerror}. Make room there, or set cache_dir to another folder."

@@ -3,20 +3,19 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.shards import Record, Shard, read_shards, write_shard
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import leftovers
+from lesion_agreement.io.atomic import leftovers, sole_writer
 from lesion_agreement.parallel import on_all_cores
 
 logger = logging.getLogger(__name__)
@@ -74,7 +73,7 @@ class Store:
             try:
                 shards, places = self._locate(wanted)
                 if self._missing(places, problems) or self._scattered(places):
-                    with self._locked():
+                    with sole_writer(self._folder / "lock"):
                         self._complete(wanted, make, title, problems)
                     shards, places = self._locate(wanted)
                 if not self._missing(places, problems):
@@ -116,22 +115,6 @@ class Store:
         smallest = holders[np.argsort(counts)[: -_MOST_OPEN_SHARDS // 2]]
         return np.flatnonzero(np.isin(places[:, 0], smallest)).tolist()
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._folder / "lock")
-        try:
-            lock.acquire(timeout=2)
-        except Timeout:
-            logger.info("Waiting for another run, which is writing to %s", self._folder)
-            lock.acquire()
-        try:
-            for leftover in leftovers(self._folder):
-                leftover.unlink(missing_ok=True)
-            yield
-        finally:
-            lock.release()
-
     def _complete(
         self,
         keys: NDArray[np.bytes_],
@@ -139,6 +122,8 @@ class Store:
         title: str,
         problems: dict[int, Problem],
     ) -> None:
+        for leftover in leftovers(self._folder):
+            leftover.unlink(missing_ok=True)
         shards, places = self._locate(keys)  # again: the lock's last owner may have done the work
         if scattered := self._scattered(places):
             copies = (

@@ -5,13 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import Settings, as_list
 
 Part = Literal["train", "validation", "test"]
 BaseUrl = Annotated[str, Field(pattern="^https?://"), AfterValidator(lambda url: url.rstrip("/"))]
-Parts = Annotated[
-    tuple[Part, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+Parts = Annotated[tuple[Part, ...], BeforeValidator(as_list)]
 
 
 class Urls(Settings):

@@ -35,11 +35,6 @@ _NARROW, _WIDE = _blur(1), _blur(1.5)
 _COSINES = np.cos(np.outer(np.arange(16), np.arange(32) + 0.5) * np.pi / 32).astype(np.float32)
 
 
-def near_duplicates(thumbnails: NDArray[np.uint8]) -> Pairs:
-    """The sorted [k, 2] index pairs, i < j, of [n, 32, 32, 3] RGB thumbnails that are copies."""
-    return similar_pairs(perceptual_hashes(thumbnails))
-
-
 def perceptual_hashes(thumbnails: NDArray[np.uint8]) -> Hashes:
     """The signs of the 16x16 lowest cosine frequencies of each image's detail. Checkpoints store them."""
     hashes = np.zeros((len(thumbnails), HASH_BYTES), np.uint8)

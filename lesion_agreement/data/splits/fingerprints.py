@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.cache.garbage import collecting_rarely
 from lesion_agreement.data.splits.duplicates import (
     HASH_BYTES,
     Hashes,
@@ -21,6 +20,7 @@ from lesion_agreement.data.splits.duplicates import (
     similar_pairs,
 )
 from lesion_agreement.io.tables import plain
+from lesion_agreement.process import collecting_rarely
 
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset

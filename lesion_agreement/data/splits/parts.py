@@ -90,9 +90,7 @@ def _draw(table: pd.DataFrame, fraction: float, salt: str, further_parts: int) -
 
     wanted = min(max(1, round(fraction * len(table))), len(table) - 1)
     counts = Counter(name for case in shuffled for name in case.classes)
-    spare = {
-        name: max(0, count - further_parts) for name, count in counts.items()
-    }  # cases this part may take
+    spare = {name: max(0, count - further_parts) for name, count in counts.items()}  # for this part to take
 
     def fill(offered: list[_Case], limits: dict[str, int], one_of_each: list[_Case]) -> list[_Case]:
         rarest_first = sorted(limits, key=lambda name: (counts[name], name))

@@ -21,12 +21,10 @@ from lesion_agreement.data.splits.rare_classes import check_classes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
-    NO_FILTERS,
     OUT_OF_FOLD,
     TestSet,
+    as_test_set,
     keep_apart,
-    load_other,
-    load_test_set,
     notes_on,
     own_test_split,
 )
@@ -36,6 +34,8 @@ from lesion_agreement.settings import paths_in
 log = logging.getLogger(__name__)
 
 _PARTS = ("train", "validation", HOLDOUT)
+# These choose what is trained on. Applied to the split or to a test set, they would change what is scored.
+_NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
 
 _DEMO_TRUTH = {
     "masks": "outlined by simulated annotators",
@@ -75,10 +75,9 @@ class PreparedData:
         parts = pool.images["image_id"].map(self.images.set_index("image_id")["split"]).fillna("train")
         return replace(self, pool=pool, images=_image_table(pool, parts), left_out=[*self.left_out, *notes])
 
-    def kept_from_training(self) -> list[Dataset]:
-        """The validation part, the holdout and the test sets."""
-        validation = self.pool.subset((self.images["split"] == "validation").to_numpy())
-        return [validation, *(test.dataset for test in self.test_sets.values())]
+    def part(self, name: str) -> Dataset:
+        """The images of `train` or `validation`."""
+        return self.pool.subset((self.images["split"] == name).to_numpy())
 
 
 def prepare_data(
@@ -103,17 +102,20 @@ def prepare_data(
         demo = demo_data(cache_dir, need)
         settings = settings.model_copy(update={"root": (demo.root,)})
         test_roots = test_roots or demo.test_sets
-    unfiltered, roots = settings.model_copy(update=NO_FILTERS), all_roots(settings, test_roots)
+    unfiltered, roots = settings.model_copy(update=_NO_FILTERS), all_roots(settings, test_roots)
     dataset = dataset or load_dataset(unfiltered, cache_dir, need, roots)
-    # Whatever else is read is read in the training data's classes.
-    settings, unfiltered = (
-        each.model_copy(update={"classes": dataset.classes}) for each in (settings, unfiltered)
-    )
+    classes = dataset.classes  # whatever else is read is read in these
+
+    def load_other(key: str, own_roots: Path | tuple[Path, ...]) -> Dataset:
+        keys = {"root": tuple(paths_in(own_roots)), "classes": classes, "min_masks": 1}
+        try:
+            return load_dataset(unfiltered.model_copy(update=keys), cache_dir, need, roots)
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from error
+
     source, tests = own_test_split(dataset, test_roots)
-    tests |= {
-        name: load_test_set(name, root, unfiltered, cache_dir, need, roots)
-        for name, root in test_roots.items()
-    }
+    for name, root in test_roots.items():
+        tests[name] = as_test_set(name, load_other(f"test_sets.{name}", root))
 
     if hold_out is None:
         hold_out = _needs_holdout(
@@ -131,14 +133,10 @@ def prepare_data(
         graph = CaseGraph([source, *(test.dataset for test in tests.values())])
     keep, tests, notes = keep_apart(source, parts, graph, tests, settings.overlap)
 
-    chosen = (
-        dataset
-        if settings == unfiltered or dataset.masks.empty
-        else load_dataset(settings, cache_dir, need, roots)
-    )
-    extra = (
-        load_other("data.extra", settings.extra, settings, cache_dir, need, roots) if settings.extra else None
-    )
+    chosen = dataset
+    if settings != unfiltered and not dataset.masks.empty:
+        chosen = load_dataset(settings.model_copy(update={"classes": classes}), cache_dir, need, roots)
+    extra = load_other("data.extra", settings.extra) if settings.extra else None
 
     def divided(parts: np.ndarray) -> PreparedData:
         tested = parts == OUT_OF_FOLD
@@ -207,8 +205,8 @@ def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
 
 def _with_extra(data: PreparedData, extra: Dataset) -> PreparedData:
     """Added after the split, which it therefore leaves alone."""
-    training = data.pool.subset((data.images["split"] == "train").to_numpy())
-    usable, notes = usable_extra(extra, training, data.kept_from_training())
+    unseen = [data.part("validation"), *(test.dataset for test in data.test_sets.values())]
+    usable, notes = usable_extra(extra, data.part("train"), unseen)
     data = data.with_training_images(usable, notes_on(extra) + notes)
     pool = replace(data.pool, synthetic=data.pool.synthetic or usable.synthetic)
     return replace(data, pool=pool, extra_name=extra.name)

@@ -1,18 +1,16 @@
-"""The test sets and the holdout: loading them, and keeping them apart from what is trained on."""
+"""The test sets and the holdout, and keeping them apart from what is trained on."""
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.dataset import Dataset, load_dataset
-from lesion_agreement.data.settings import Need
+from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import CaseGraph, resolve_overlap
-from lesion_agreement.data.splits.parts import Overlap, SplitDataSettings
+from lesion_agreement.data.splits.parts import Overlap
 from lesion_agreement.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -21,32 +19,12 @@ HOLDOUT = "holdout"
 OUT_OF_FOLD = "out_of_fold"
 OWN_TEST_SPLIT = "test"
 
-# These choose what is trained on. Applied to the split or to a test set, they would change what is scored.
-NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
-
 
 @dataclass(frozen=True)
 class TestSet:
     dataset: Dataset
     left_out: list[str]
     overlapping: Sequence[str] = ()  # ids of the images whose case is trained on, under data.overlap=keep
-
-
-def load_other(
-    key: str,
-    roots: tuple[Path, ...],
-    settings: SplitDataSettings,
-    cache_dir: Path,
-    need: Need,
-    others: Sequence[Path],
-) -> Dataset:
-    """Data beside `data.root`, to which the filters on masks do not apply."""
-    try:
-        return load_dataset(
-            settings.model_copy(update={"root": roots, "min_masks": 1, **NO_FILTERS}), cache_dir, need, others
-        )
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from error
 
 
 def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, dict[str, TestSet]]:
@@ -60,20 +38,11 @@ def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, d
     return dataset.subset(~is_test), {OWN_TEST_SPLIT: TestSet(dataset.subset(is_test), [])}
 
 
-def load_test_set(
-    name: str,
-    root: Path | tuple[Path, ...],
-    settings: SplitDataSettings,
-    cache_dir: Path,
-    need: Need,
-    others: Sequence[Path],
-) -> TestSet:
-    roots = root if isinstance(root, tuple) else (root,)
-    dataset = load_other(f"test_sets.{name}", roots, settings, cache_dir, need, others)
+def as_test_set(name: str, dataset: Dataset) -> TestSet:
     is_test = (dataset.images["split"] == "test").to_numpy()
     if is_test.any() and not is_test.all():
         log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
-        return TestSet(dataset.subset(is_test), notes_on(dataset))
+        dataset = dataset.subset(is_test)
     return TestSet(dataset, notes_on(dataset))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,14 +24,12 @@ from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD, OWN_TES
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import read_table
-from lesion_agreement.settings import as_list
 
 log = logging.getLogger(__name__)
 
 SUFFIX = "_synthetic"  # a twin's id is its source's with this
 
-_SIZES = {"size", "mask_size"}
-_READING_KEYS = DataSettings.model_fields.keys() - _SIZES | {"extra"}  # those that synthesize takes
+_READING_KEYS = {*DataSettings.model_fields, "extra"}  # those that synthesize takes
 _SYNTHESIZE = "python -m lesion_agreement.synthesize"
 _AGAIN = f"Make the twins again with {_SYNTHESIZE}."
 
@@ -124,10 +122,8 @@ def _offer(manifest: Path, data: PreparedData) -> _Offer:
     training = pool[is_training & ~pool["case"].isin(pd.concat(part["case"] for part in unseen.values()))]
     sources = pd.DataFrame(provenance.sources.keys[:, [NAME, FILE]], columns=["name", "file"])
     sources = sources.assign(case=source_cases, twin=provenance.twin_digests)
-    keys = (["name", "case"], ["file"])
-    pairs = pd.concat(sources.merge(training, on=key)[["twin", "row"]] for key in keys).drop_duplicates(
-        "twin"
-    )
+    matches = [sources.merge(training, on=key)[["twin", "row"]] for key in (["name", "case"], ["file"])]
+    pairs = pd.concat(matches).drop_duplicates("twin")
     source_rows = dict.fromkeys(provenance.twin_digests, -1) | dict(pairs.to_numpy().tolist())
     return _Offer(manifest, records[0] | records[1], leaks(generator), leaks(mask_models), source_rows)
 
@@ -189,7 +185,7 @@ def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitD
             [*lines, "cross_validation tests every image, so the generator must learn from other data."]
         )
     study = f"outputs/generator-split{settings.split_seed}-fold{settings.fold}"
-    keys = _keys(settings, SplitDataSettings.model_fields.keys() - _SIZES)
+    keys = _keys(settings, SplitDataSettings.model_fields)
     tests = [name for name in data.test_sets if settings.root and name not in (HOLDOUT, OWN_TEST_SPLIT)]
     if tests and HOLDOUT in data.test_sets and not settings.always_hold_out:
         keys += " data.always_hold_out=true"
@@ -207,12 +203,11 @@ def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitD
     )
 
 
-def _keys(settings: SplitDataSettings, names: set[str]) -> str:
+def _keys(settings: SplitDataSettings, names: Collection[str]) -> str:
     """Those of these `data.*` keys that are not at their default, as they are typed."""
-    values = settings.model_dump(mode="json", include=names, exclude_defaults=True)
-    values |= {f"columns.{role}": names for role, names in values.pop("columns", {}).items()}
     texts = {
-        name: [json.dumps(each) if isinstance(each, bool) else str(each) for each in as_list(value)]
-        for name, value in values.items()
+        key: [json.dumps(each) if isinstance(each, bool) else str(each) for each in values]
+        for key, values in settings.changed().items()
+        if key.partition(".")[0] in names
     }
     return as_typed(texts)

@@ -11,7 +11,7 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.demo import demo_data, folders
 from lesion_agreement.data.demo.sets import DemoSet
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.splits.duplicates import near_duplicates
+from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
 from lesion_agreement.errors import UserError
 
 
@@ -82,7 +82,8 @@ def test_the_bright_set_is_brighter_with_larger_lesions(datasets):
 
 
 def test_no_two_images_are_near_duplicates(datasets):
-    assert len(near_duplicates(np.concatenate([data.thumbnails() for data in datasets.values()]))) == 0
+    thumbnails = np.concatenate([data.thumbnails() for data in datasets.values()])
+    assert len(similar_pairs(perceptual_hashes(thumbnails))) == 0
 
 
 @pytest.mark.usefixtures("tiny_sets")
