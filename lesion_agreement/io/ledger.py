@@ -141,6 +141,12 @@ def writers(folder: Path) -> dict[str, str]:
     }
 
 
+def predictions_in(folder: Path) -> set[str]:
+    """The files that `predict` wrote. Unlike `writers`, this lists no folder."""
+    entries = _read(folder / _PREDICTION_LEDGER) | _read(folder / LEDGER)
+    return {name for name, entry in entries.items() if entry.command == "predict"}
+
+
 def _find(folder: Path, kinds: Iterable[_Unlisted]) -> dict[str, Entry]:
     return {
         path.relative_to(folder).as_posix(): Entry(kind.command)

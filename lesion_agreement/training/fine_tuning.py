@@ -1,6 +1,5 @@
 """`init=CHECKPOINT`: a run starts from an earlier one's weights, and has seen all that it saw."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +10,9 @@ from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.parts import Overlap
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.data.splits.test_sets import apart_from_model
+from lesion_agreement.errors import UserError
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
-
-log = logging.getLogger(__name__)
 
 _OF_THE_DATA = {"favour", "learnt"}  # buffers that describe the training data
 
@@ -23,7 +21,7 @@ def with_first_model(
     data: PreparedData, checkpoint: Path, overlap: Overlap, judges_pool: bool
 ) -> PreparedData:
     """Apply `data.overlap` between the test sets and what the checkpoint's model has seen."""
-    seen, tests = seen_by(checkpoint), dict(data.test_sets)
+    seen = seen_by(checkpoint)
     if (stored := read_checkpoint(checkpoint).get("description", {}).get("mask_models")) is not None:
         seen |= Seen.from_bytes(stored.numpy(), checkpoint)
     if not len(seen.images) and overlap != "keep":
@@ -31,27 +29,11 @@ def with_first_model(
             f"Nothing says which images init={checkpoint} has seen. Put it back in its run's folder, beside "
             "split.csv, or give data.overlap=keep if it saw no test image."
         )
-    first, pool, *cases = CaseGraph([seen.images, data.pool, *(t.dataset for t in tests.values())]).by_set()
-    if judges_pool and np.isin(pool, first).any():
-        raise UserError(f"init={checkpoint} has seen images that the folds are to judge. Leave init out.")
-    for (name, test), own in zip(data.test_sets.items(), cases, strict=True):
-        if not (known := np.isin(own, first)).any():
-            continue
-        ids = test.dataset.images["image_id"][known].tolist()
-        found = f"init={checkpoint} has seen the cases of {len(ids)} images of test set {name}"
-        if overlap == "keep":
-            test = replace(test, overlapping=sorted({*test.overlapping, *ids}))
-        elif overlap == "drop_from_test" and not known.all():
-            test = replace(test, dataset=test.dataset.subset(~known))
-        else:
-            raise UserError(
-                f"{found}: {some_of(ids)}. Split the data as the first run did, choose another test set, or "
-                "score only the other images with data.overlap=drop_from_test."
-            )
-        log.warning("%s (data.overlap=%s).", found, overlap)
-        tests[name] = replace(
-            test, left_out=[*test.left_out, f"{found} (data.overlap={overlap}): {', '.join(ids)}"]
-        )
+    if judges_pool:
+        pool_cases, seen_cases = CaseGraph([data.pool, seen.images]).by_set()
+        if np.isin(pool_cases, seen_cases).any():
+            raise UserError(f"init={checkpoint} has seen images that the folds are to judge. Leave init out.")
+    tests = apart_from_model(data.pool, data.test_sets, seen, f"init={checkpoint}", overlap)
     return replace(data, test_sets=tests, inherited=data.inherited | seen)
 
 

@@ -7,6 +7,7 @@ from PIL import Image
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.data.splits.seen import SEEN_FILE, Seen
 from lesion_agreement.errors import UserError
 from tests.lesions import write_lesions
 
@@ -74,3 +75,21 @@ def test_equal_ids_stay_apart_with_their_own_pixels_and_masks(prepare, tmp_path)
 def test_extra_data_that_adds_nothing_is_refused(root, prepare):
     with pytest.raises(UserError, match="adds nothing"):
         prepare(extra=root)
+
+
+def test_predicted_masks_bring_in_nothing_that_their_model_saw_of_the_test_data(root, prepare, tmp_path):
+    extra = write_lesions(tmp_path / "more", 4, n_masks=1, seed=1, prefix="new")
+    record, alone = extra / "targets" / SEEN_FILE.format("segmentation"), prepare()
+    holdout = ids(alone, "holdout")
+
+    record.write_bytes(Seen.of(alone.pool).to_bytes())
+    assert ids(prepare(extra=extra), "holdout") == holdout
+    with pytest.raises(UserError, match=r"predicted training masks has seen .* test set out_of_fold"):
+        prepare_data(SplitDataSettings(root=root, extra=extra, size=32), {}, tmp_path / "cache", folds=3)
+
+    first = alone.test_sets["holdout"].dataset.subset(np.arange(len(holdout)) == 0)
+    record.write_bytes((Seen.of(alone.pool) | Seen.of(first)).to_bytes())
+    with pytest.raises(UserError, match=f"1 images of test set holdout: {holdout[0]}"):
+        prepare(extra=extra)
+    assert ids(prepare(extra=extra, overlap="drop_from_test"), "holdout") == holdout[1:]
+    assert prepare(extra=extra, overlap="keep").test_sets["holdout"].overlapping == holdout[:1]

@@ -13,7 +13,7 @@ from lesion_agreement.data.discovery.rows import Row
 from lesion_agreement.data.manifest import refuse_twins
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.ledger import writers
+from lesion_agreement.io.ledger import predictions_in
 
 __all__ = ["ATTRIBUTES", "FILE_COLUMNS", "SUPERPIXELS", "attribute_table", "find_attribute_files"]
 
@@ -36,15 +36,15 @@ def find_attribute_files(settings: DataSettings) -> pd.DataFrame:
 
 def attribute_table(rows: Sequence[Row]) -> pd.DataFrame:
     """image_id and FILE_COLUMNS, a row for each of `rows`."""
-    ours = cache(writers)
-    paths = [[row.image_id, *(_only_file(row, kind, ours) for kind in FILE_COLUMNS)] for row in rows]
+    predicted = cache(predictions_in)
+    paths = [[row.image_id, *(_only_file(row, kind, predicted) for kind in FILE_COLUMNS)] for row in rows]
     return pd.DataFrame(paths, columns=["image_id", *FILE_COLUMNS], dtype=str)
 
 
-def _only_file(row: Row, kind: str, ours: Callable[[Path], dict[str, str]]) -> str:
+def _only_file(row: Row, kind: str, predicted: Callable[[Path], set[str]]) -> str:
     paths = [path for found, path in row.files if found == kind]
     if len(paths) > 1:  # a prediction only fills a gap
-        paths = [path for path in paths if ours(Path(path).parent).get(Path(path).name) != "predict"] or paths
+        paths = [path for path in paths if Path(path).name not in predicted(Path(path).parent)] or paths
         if not are_copies(*paths):
             raise UserError(f"{row.image_id} has several files for {kind}: {some_of(paths)}. Keep one.")
     return paths[0] if paths else ""

@@ -18,11 +18,12 @@ from lesion_agreement.data.splits.extra import usable_extra
 from lesion_agreement.data.splits.folds import cross_validation_parts
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.rare_classes import check_classes
-from lesion_agreement.data.splits.seen import Seen
+from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
     OUT_OF_FOLD,
     TestSet,
+    apart_from_model,
     as_test_set,
     keep_apart,
     notes_on,
@@ -150,6 +151,9 @@ def prepare_data(
         own = ({OUT_OF_FOLD: TestSet(source.subset(tested), [])} if folds else {}) | tests
         data = PreparedData(pool, images, own, notes_on(dataset) + notes, source.digest)
         data = _with_extra(data, extra) if extra else data
+        if need in ("masks", "attributes"):  # a generator's masks are checked where its twins are used
+            seen, model = seen_behind_masks(data.pool), "A model that predicted training masks"
+            data = replace(data, test_sets=apart_from_model(data.pool, own, seen, model, settings.overlap))
         if need == "labels":
             check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in own.items()})
         _log_counts(data)

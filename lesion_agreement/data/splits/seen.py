@@ -23,7 +23,7 @@ from lesion_agreement.data.splits.duplicates import HASH_BYTES, Hashes, perceptu
 from lesion_agreement.data.splits.fingerprints import NAME, ORIGINAL, Fingerprints
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.format_versions import refuse_newer
-from lesion_agreement.io.ledger import writers
+from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.parallel import on_all_cores
 
 FORMAT_VERSION = 1
@@ -122,9 +122,7 @@ def seen_behind_masks(dataset: Dataset) -> Seen:
         for folder in {folder for folder, _ in used}:
             if record := read_seen(Path(folder), task):
                 seen |= record
-            elif any(
-                by == "predict" and (folder, name) in used for name, by in writers(Path(folder)).items()
-            ):
+            elif any((folder, name) in used for name in predictions_in(Path(folder))):
                 seen |= Seen(complete=False)
     return seen
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +11,8 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import CaseGraph, resolve_overlap
 from lesion_agreement.data.splits.parts import Overlap
-from lesion_agreement.errors import UserError
+from lesion_agreement.data.splits.seen import Seen
+from lesion_agreement.errors import UserError, some_of
 
 log = logging.getLogger(__name__)
 
@@ -87,3 +88,33 @@ def keep_apart(
         keep[training], keep[validation] = resolution.keep_training, resolution.keep_test
         left_out += resolution.notes
     return keep, test_sets, left_out
+
+
+def apart_from_model(
+    pool: Dataset, tests: Mapping[str, TestSet], seen: Seen, model: str, overlap: Overlap
+) -> dict[str, TestSet]:
+    """Apply `data.overlap` between the test sets and what a `model` has seen that the run learns from."""
+    tests = dict(tests)
+    if not len(seen.images):
+        return tests
+    seen_cases, _, *cases = CaseGraph(
+        [seen.images, pool, *(test.dataset for test in tests.values())]
+    ).by_set()
+    for (name, test), own in zip(tests.items(), cases, strict=True):
+        if not (known := np.isin(own, seen_cases)).any():
+            continue
+        ids = test.dataset.images["image_id"][known].tolist()
+        found = f"{model} has seen the cases of {len(ids)} images of test set {name}"
+        if overlap == "keep":
+            test = replace(test, overlapping=sorted({*test.overlapping, *ids}))
+        elif overlap == "drop_from_test" and not known.all():
+            test = replace(test, dataset=test.dataset.subset(~known))
+        else:
+            raise UserError(
+                f"{found}: {some_of(ids)}. Split the data as that model's run did, choose another test set, "
+                "or score only the other images with data.overlap=drop_from_test."
+            )
+        log.warning("%s (data.overlap=%s).", found, overlap)
+        note = f"{found} (data.overlap={overlap}): {', '.join(ids)}"
+        tests[name] = replace(test, left_out=[*test.left_out, note])
+    return tests
