@@ -86,10 +86,10 @@ def _drop_lone_split(rows: Sequence[Row]) -> None:
 
 def cases_by_name(rows: Sequence[Row]) -> None:
     """`patient_3/` and `subject07_left.jpg` are patients. Within one, a lesion's number adds nothing."""
-    places = [(file_name(row.root), *row.folders) for row in rows]
+    places = [(row.root, *row.folders) for row in rows]
     depth, of_place = shared_depth(places), {}
     for place in set(places):
-        if links := list(filter(None, map(names.case_in, place[depth:]))):
+        if links := list(filter(None, map(names.case_in, map(file_name, place[depth:])))):
             of_place[place] = min(links, key=lambda link: link[0] != "patient")
     # `case 1/` around a single image only numbers it, and another data set starts at 1 again.
     images = {row.key: place for row, place in zip(rows, places, strict=True) if place in of_place}

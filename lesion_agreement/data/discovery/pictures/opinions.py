@@ -106,6 +106,8 @@ def _patterns(pairs: Iterable[Pair], number: str = "*") -> list[str]:
 def refuse_unpaired(pairs: Sequence[Pair], images: Sequence[File], search: Search) -> None:
     """Pictures that look like masks, and would be left out as images without one, may be the real truth."""
     used = {row.image for row, _ in pairs}
+    if all(file.path in used for file in images):
+        return
     batches = grouped(images, lambda file: (file.folders, file.extension)).values()
     unused = [files for files in batches if not any(file.path in used for file in files)]
     if len(unused) == len(batches):
