@@ -7,8 +7,8 @@ class UserError(Exception):
     """Something that the user can fix. The message gives the value found and the way out."""
 
 
-def some_of(items: Iterable[object], limit: int = 5) -> str:
+def some_of(items: Iterable[object], limit: int = 5, separator: str = ", ") -> str:
     """The first few items for a message, such as `a, b, c and 12 more`."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return separator.join(names[:limit]) + rest

@@ -59,7 +59,7 @@ class TaskDescription:
     predictor: str | None = None  # an `inference.predictor.Predictor`
     evaluator: str | None = None
     # Scores under different values of these settings are not comparable.
-    yardsticks: tuple[str, ...] = ("data.mask_size",)
+    scoring_keys: tuple[str, ...] = ("data.mask_size",)
 
     @property
     def main_outcome(self) -> str:
@@ -119,7 +119,7 @@ TASKS = {
         settings="synthesis.settings:TrainSettings",
         training="synthesis.task:Synthesis",
         score_reader="study.run_scores:synthesis_scores",
-        yardsticks=("data.size", "data.height", "model.encoder", "model.pretrained"),
+        scoring_keys=("data.size", "data.height", "model.encoder", "model.pretrained"),
     ),
 }
 

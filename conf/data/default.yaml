@@ -9,7 +9,7 @@ data:
   ignore: null # files, folders and columns to pass over
   extra: null # further roots, for training only
   size: 256 # what the network sees
-  mask_size: 256 # the yardstick of kappa, conditioning and scores
+  mask_size: 256 # the size at which masks are compared, conditioned and scored
 
   min_masks: 1
   skip_bad_files: false

@@ -1,7 +1,6 @@
 """`evaluate task=attributes`: folders of attribute masks against the true masks that are known."""
 
 import logging
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,11 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_fi
 from lesion_agreement.data.discovery.listing import file_name
 from lesion_agreement.data.discovery.names import frame_of
 from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
-from lesion_agreement.evaluation.seen_images import without_seen
 from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import rows_to_score
+from lesion_agreement.evaluation.truth import rows_to_score, without_seen
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
-from lesion_agreement.scoring.estimates import Floats
+from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)
@@ -34,9 +32,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     masks, skipped = measure_folders(truth, settings)
     rows = {role: _rows(table) for role, table in masks.groupby("role")}
 
-    facts: dict[str, dict[str, Any]] = {
-        role: reading_counts(rows[role], folder) for role, folder in settings.folders().items()
-    }
+    facts = reading_counts(rows, settings)
     counts = rows["predictions"]["attribute"].value_counts().reindex(ATTRIBUTES, fill_value=0)
     for role, table in rows.items():
         facts[role]["jaccard"] = float(pooled_jaccard(table))  # under the name that the challenge gives it

@@ -10,9 +10,8 @@ from lesion_agreement.data.discovery.listing import match_key
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.evaluation.diagnosis_table import find_table, read_probabilities, unweighted_images
-from lesion_agreement.evaluation.seen_images import without_seen
 from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import SCORE_A_PART, rows_to_score
+from lesion_agreement.evaluation.truth import SCORE_A_PART, rows_to_score, without_seen
 from lesion_agreement.scoring import diagnosis
 from lesion_agreement.scoring.settings import EvaluateSettings
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -79,17 +79,18 @@ def how_read(masks: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
-def reading_counts(rows: pd.DataFrame, folder: Path) -> dict[str, int]:
-    """Logs and returns the sums of `how_read`."""
-    counts = {}
-    for key, column, remark in (
-        ("n_empty", "empty_prediction", "are empty"),
-        ("n_resized", "resized", "were resized to the truth's size"),
-        ("n_probability_maps", "probability_map", "have grey levels, and were cut at one half"),
-    ):
-        counts[key] = int(rows[column].sum())
-        if counts[key]:
-            log.info("%s: %d of %d predictions %s.", folder, counts[key], len(rows), remark)
+def reading_counts(rows: dict[str, pd.DataFrame], settings: EvaluateSettings) -> dict[str, dict[str, Any]]:
+    """Logs and returns the sums of `how_read`, by role."""
+    counts: dict[str, dict[str, Any]] = {role: {} for role in rows}
+    for role, folder in settings.folders().items():
+        for key, column, remark in (
+            ("n_empty", "empty_prediction", "are empty"),
+            ("n_resized", "resized", "were resized to the truth's size"),
+            ("n_probability_maps", "probability_map", "have grey levels, and were cut at one half"),
+        ):
+            counts[role][key] = count = int(rows[role][column].sum())
+            if count:
+                log.info("%s: %d of %d predictions %s.", folder, count, len(rows[role]), remark)
     return counts
 
 

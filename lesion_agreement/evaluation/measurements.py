@@ -14,7 +14,7 @@ from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.polarity import Appearance
 from lesion_agreement.data.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
 from lesion_agreement.data.problems import BadFile, Problem
-from lesion_agreement.evaluation.prediction_files import Prediction, lined_up, read_prediction
+from lesion_agreement.evaluation.prediction_files import Prediction, aligned, read_prediction
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
@@ -92,7 +92,7 @@ class Measurer:
     def _prediction(self, path: str, image: Geometry, among_maps: bool) -> Prediction:
         prediction, stated = read_prediction(path, among_maps), self.settings.prediction_orientation
         try:
-            return lined_up(
+            return aligned(
                 prediction, image, "" if stated else frame_of(file_name(path)), stated, self.settings.squashed
             )
         except ValueError as error:

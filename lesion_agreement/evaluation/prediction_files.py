@@ -74,7 +74,7 @@ def read_prediction(path: str, among_maps: bool = False) -> Prediction:
         raise BadFile(path, str(error)) from error
 
 
-def lined_up(
+def aligned(
     prediction: Prediction, image: Geometry, frame: str, fallback: str | None, squashed: bool
 ) -> Prediction:
     """The prediction over the image's stored pixels, by the rule for masks. Else a ValueError says why."""

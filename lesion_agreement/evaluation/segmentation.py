@@ -2,15 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.dataset import filtered, with_enough_masks
+from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
-from lesion_agreement.evaluation.seen_images import without_seen
 from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import load_truth
+from lesion_agreement.evaluation.truth import rows_to_score, without_seen
 from lesion_agreement.masks.overlap import recall
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
-from lesion_agreement.scoring.estimates import Floats
+from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 
@@ -20,29 +22,25 @@ SCORES = [*METRICS, *BEST]
 
 
 def measure(settings: EvaluateSettings) -> Evaluation:
-    truth, split = load_truth(settings.data, settings.split, settings.ids)
-    truth, seen = without_seen(truth, settings)
+    data = settings.data
+    truth = load_manifest(data, need_images=False)
+    truth = truth.sort_values(["image_id", "annotator", "mask"], ignore_index=True)
+    truth, split = rows_to_score(truth, settings.split, settings.ids)
+    truth, seen = without_seen(with_enough_masks(filtered(truth, data), data), settings)
     masks, skipped = measure_folders(truth, settings)
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
 
-    facts: dict[str, dict[str, Any]] = {
-        role: reading_counts(rows[role], folder) for role, folder in settings.folders().items()
-    }
+    facts = reading_counts(rows, settings)
     facts["predictions"]["n_masks"] = int(images["n_masks"].sum())
     if settings.baseline:
         gain = images["jaccard"] - rows["baseline"]["jaccard"]
         facts["difference"] = {"n_better": int((gain > 0).sum()), "n_worse": int((gain < 0).sum())}
     tables, remark = {}, ""
     if len(ceiling := _ceiling(masks, settings.seed)):
-        overall = {
-            key: None if pd.isna(value) else value for key, value in ceiling.to_dict("records")[0].items()
-        }
-        facts["predictions"]["ceiling"], tables["ceiling"], remark = (
-            overall,
-            ceiling,
-            _ceiling_remark(overall),
-        )
+        overall = ceiling.replace(np.nan, None).to_dict("records")[0]
+        facts["predictions"]["ceiling"] = overall
+        tables, remark = {"ceiling": ceiling}, _ceiling_remark(overall)
     return Evaluation(
         rows,
         mean_scores,

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lesion_agreement.data.problems import Problem
-from lesion_agreement.scoring.estimates import (
+from lesion_agreement.scoring.intervals import (
     Statistic,
     count_cases,
     estimates,

@@ -5,9 +5,8 @@ from itertools import combinations
 from math import nan
 from statistics import fmean
 
-import numpy as np
-
 from lesion_agreement.masks.checks import Mask, as_masks
+from lesion_agreement.masks.overlap import confusion_counts
 
 
 def cohens_kappa(first: Mask, second: Mask) -> float:
@@ -16,14 +15,9 @@ def cohens_kappa(first: Mask, second: Mask) -> float:
     Two empty (or two full) masks agree completely and score 1, where the formula gives 0/0.
     An empty mask against any other scores 0.
     """
-    first, second = as_masks(first, second)
-    pixels = first.size
-    in_first, in_second = int(np.count_nonzero(first)), int(np.count_nonzero(second))
-    in_both = int(np.count_nonzero(first & second))
-    chance_disagreement = in_first * (pixels - in_second) + in_second * (pixels - in_first)
-    if chance_disagreement == 0:
-        return 1.0
-    return 2 * (in_both * pixels - in_first * in_second) / chance_disagreement
+    tp, fp, fn, tn = confusion_counts(first, second)
+    chance_disagreement = (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)
+    return 2 * (tp * tn - fp * fn) / chance_disagreement if chance_disagreement else 1.0
 
 
 def mean_pairwise_kappa(masks: Sequence[Mask]) -> float:

@@ -1,4 +1,4 @@
-"""The yardstick's resize: average a binary mask by area, and cut at one half."""
+"""Resizing a binary mask: average it by area, and cut at one half."""
 
 import numpy as np
 from numpy.typing import NDArray

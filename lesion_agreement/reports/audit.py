@@ -20,9 +20,14 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit_annotators import habit_overview, plot_habits
 from lesion_agreement.reports.audit_figures import plot_conditionings, plot_kappas, plot_thresholds
-from lesion_agreement.reports.audit_findings import consensus_finding, findings, selection_rule
+from lesion_agreement.reports.audit_findings import (
+    consensus_finding,
+    findings,
+    problem_table,
+    selection_rule,
+    without_folders,
+)
 from lesion_agreement.reports.audit_gallery import gallery_cards
-from lesion_agreement.reports.audit_problems import problem_table, without_folders
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table

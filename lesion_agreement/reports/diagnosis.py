@@ -13,16 +13,10 @@ from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import render, write_page
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring import diagnosis
-from lesion_agreement.scoring.estimates import count_cases, estimates, with_interval
-from lesion_agreement.scoring.intervals import RESAMPLES
+from lesion_agreement.scoring.intervals import RESAMPLES, count_cases, estimates, with_interval
+from lesion_agreement.tasks import TASKS
 
-_OVERALL = {
-    "balanced_accuracy": "Balanced accuracy",
-    "accuracy": "Accuracy",
-    "mean_auc": "Mean AUC",
-    "calibration_error": "Calibration error",
-    "brier_score": "Brier score",
-}
+_OVERALL = {key: each.label[0].upper() + each.label[1:] for key, each in TASKS["diagnosis"].outcomes.items()}
 _FEW_IMAGES = 20
 
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image
 
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import write_bytes
 
 _TEMPLATES = Environment(
     loader=PackageLoader("lesion_agreement.reports"),
@@ -31,9 +31,7 @@ def render(template: str, /, **values: object) -> Markup:
 def write_page(path: Path, template: str, /, **values: object) -> Path:
     """Render a template that extends `base.html`."""
     page = render(template, package_version=version("lesion_agreement"), **values)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_text(page, encoding="utf-8", errors="replace")
+    write_bytes(path, page.encode(errors="replace"))
     return path
 
 

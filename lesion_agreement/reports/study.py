@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
-from lesion_agreement.reports import study_ceiling, study_figures, study_tables, study_tasks
+from lesion_agreement.reports import study_figures, study_tables, study_tasks
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, findings, seed_treatment
@@ -20,7 +21,7 @@ from lesion_agreement.study.results import counted
 from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
-_MAX_PLOTTED_CONTRASTS = 30
+_MAX_PLOTTED_DIFFERENCES = 30
 
 
 def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -> Path:
@@ -32,11 +33,8 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
 
 
 def _write(analysis: Analysis, folder: Path) -> None:
-    curves = {
-        run.name: run.read_table("metrics")
-        for run in analysis.results.runs
-        if (run.path / "metrics.csv").is_file()
-    }
+    runs = analysis.results.runs
+    curves = {run.name: run.read_table("metrics") for run in runs if run.table_path("metrics").is_file()}
     write_csv(analysis.results.table, folder / "results.csv")
     write_csv(analysis.anova, folder / "anova.csv")
     write_csv(analysis.anova_flat, folder / "anova_flat.csv")
@@ -53,9 +51,8 @@ def _write(analysis: Analysis, folder: Path) -> None:
         for name, table in _tables(analysis, curves).items()
         if not table.empty
     }
-    records = analysis.results.runs.values()
-    left_out = [note for record in records for note in record.left_out]
-    left_out += [note for record in records for test in record.test_sets.values() for note in test.left_out]
+    left_out = [note for run in runs.values() for note in run.left_out]
+    left_out += [note for run in runs.values() for test in run.test_sets.values() for note in test.left_out]
     write_page(
         folder / "report.html",
         "study.html",
@@ -70,7 +67,8 @@ def _write(analysis: Analysis, folder: Path) -> None:
         tables=tables,
         strata=_strata(analysis),
         of_masks=analysis.results.task == SEGMENTATION,
-        ceiling=study_ceiling.facts(analysis),
+        ceiling=analysis.ceiling,
+        min_cases=MIN_CASES,
         examples=study_tasks.examples(analysis),
         classifiers=study_tasks.classifiers(analysis, folder),
         sheets=study_tasks.sample_sheets(analysis),
@@ -97,7 +95,7 @@ def _for_conditioning(analysis: Analysis) -> pd.DataFrame:
 def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
     factors, runs = analysis.design.factors.names, analysis.design.runs
     primary = analysis.contrasts[analysis.contrasts["primary"]]
-    if 0 < len(primary) <= _MAX_PLOTTED_CONTRASTS:
+    if 0 < len(primary) <= _MAX_PLOTTED_DIFFERENCES:
         yield "contrasts", study_figures.contrast_figure(analysis, primary)
     yield "interaction", study_figures.interaction_figure(analysis)
     if "training_set" in factors and len(factors) > 1:
@@ -107,14 +105,12 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
     owners = {each.name: run for run in runs.index for each in analysis.results.folders.get(run, [])}
     if shown := {name: curves[name] for name in owners if name in curves}:
         levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
-        yield (
-            "learning_curves",
-            study_figures.learning_figure(shown, levels[list(owners.values())].set_axis(list(owners))),
-        )
+        by_folder = levels[list(owners.values())].set_axis(list(owners))
+        yield "learning_curves", study_figures.learning_figure(shown, by_folder)
     if len(analysis.residuals):
         yield "residuals", study_figures.residual_figure(analysis.residuals, analysis.results.measure)
-    if figure := study_ceiling.figure(analysis):
-        yield "ceiling", figure
+    if 1 < len(overall := analysis.ceiling.overall) <= _MAX_PLOTTED_DIFFERENCES:
+        yield "ceiling", study_figures.ceiling_figure(overall, analysis.ceiling.measure)
 
 
 def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -131,7 +127,7 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "runs": study_tables.runs_table(analysis, curves),
         "settings": study_tables.settings_table(analysis),
         "parts": study_tasks.parts_table(analysis),
-        **study_ceiling.tables(analysis),
+        **study_tables.ceiling_tables(analysis.ceiling),
     }
 
 

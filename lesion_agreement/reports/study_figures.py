@@ -44,11 +44,9 @@ def _matched(analysis: Analysis, rows: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def selection_figure(analysis: Analysis) -> Figure:
     """The paper's Figure 4."""
-    if "conditioning" in analysis.design.factors.names:
-        return _plot(
-            analysis, _by_test_conditioning(analysis, analysis.design.rows, "conditioning"), "training_set"
-        )
-    return _plot(analysis, _by_test_conditioning(analysis, analysis.design.rows, "training_set"), "test_set")
+    conditioned = "conditioning" in analysis.design.factors.names
+    x, hue = ("conditioning", "training_set") if conditioned else ("training_set", "test_set")
+    return _plot(analysis, _by_test_conditioning(analysis, analysis.design.rows, x), hue)
 
 
 def conditioning_figure(analysis: Analysis, rows: pd.DataFrame) -> Figure:
@@ -58,26 +56,36 @@ def conditioning_figure(analysis: Analysis, rows: pd.DataFrame) -> Figure:
 
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(contrasts)))
-    axes, places = figure.subplots(), np.arange(len(contrasts))
-    axes.axvline(0, color=_INK, linewidth=0.8)
+    axes, measure = figure.subplots(), analysis.results.measure
     kinds = [over for over in _INTERVALS if contrasts[f"{over}_low"].notna().any()]
     for number, over in enumerate(kinds):
-        line = (
-            places + 0.26 * (number - (len(kinds) - 1) / 2),
-            contrasts[f"{over}_low"],
-            contrasts[f"{over}_high"],
-        )
+        places = np.arange(len(contrasts)) + 0.26 * (number - (len(kinds) - 1) / 2)
+        low, high = contrasts[f"{over}_low"], contrasts[f"{over}_high"]
         label = f"95% interval over {analysis.design.shown(over.removesuffix('s'))}s"
-        axes.hlines(*line, color=_INTERVALS[over], linewidth=2.5, label=label)
-    axes.plot(contrasts["difference"], places, "D", color=_INK, markersize=5, label="difference")
+        axes.hlines(places, low, high, color=_INTERVALS[over], linewidth=2.5, label=label)
     labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
-    axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
-    measure = analysis.results.measure
     unit = "; ".join(filter(None, ["points" if measure.is_share else "its own units", measure.direction]))
-    axes.set(ylim=(len(contrasts) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
-    axes.grid(axis="y", visible=False)
+    _draw_differences(axes, contrasts["difference"], labels, f"Difference in {measure.label} ({unit})")
     figure.legend(loc="outside upper right", ncols=3)
     return figure
+
+
+def ceiling_figure(rows: pd.DataFrame, measure: Outcome) -> Figure:
+    figure = Figure(figsize=(WIDTH, 0.8 + 0.36 * len(rows)))
+    axes = figure.subplots()
+    axes.hlines(range(len(rows)), rows["low"], rows["high"], color=_INTERVALS["images"], linewidth=2.5)
+    labels = rows["configuration"] + (", on " + rows["test_set"] if rows["test_set"].nunique() > 1 else "")
+    _draw_differences(axes, rows["difference"], labels, f"Model minus annotator, {measure.label} (points)")
+    return figure
+
+
+def _draw_differences(axes: Axes, differences: pd.Series, labels: pd.Series, xlabel: str) -> None:
+    places = np.arange(len(differences))
+    axes.axvline(0, color=_INK, linewidth=0.8, zorder=1)
+    axes.plot(differences, places, "D", color=_INK, markersize=5, label="difference")
+    axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
+    axes.set(ylim=(len(places) - 0.5, -0.5), xlabel=xlabel)
+    axes.grid(axis="y", visible=False)
 
 
 def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figure:
@@ -148,10 +156,8 @@ def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
     dashes = dict(zip(test_sets, cycle(_DASHES if hue != "test_set" else _DASHES[:1])))
     for axes, (title, rows, x) in zip(grid.flat, panels, strict=False):
         _draw(axes, rows, x, hue, colors, dashes, crowded=n_columns > 2)
-        axes.set(
-            title=title, xlabel="training conditioning" if x == "conditioning" else analysis.design.shown(x)
-        )
-        axes.set(ylabel=analysis.results.outcome_name)
+        xlabel = "training conditioning" if x == "conditioning" else analysis.design.shown(x)
+        axes.set(title=title, xlabel=xlabel, ylabel=analysis.results.measure.label)
     for axes in grid.flat[len(panels) :]:
         axes.remove()
     entries: dict[str, dict] = {

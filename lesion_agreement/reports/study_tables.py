@@ -5,9 +5,12 @@ from collections.abc import Callable
 import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
+from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS
 from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.ceiling import Ceiling
+from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
-from lesion_agreement.study.results import ABSENT, UNRECORDED, level_text
+from lesion_agreement.study.results import UNRECORDED, level_text
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.wording import p_text, share_text
 from lesion_agreement.tasks import SEGMENTATION
@@ -40,6 +43,15 @@ _ANOVA = {
     "df_error": "Error df",
     "epsilon": "Epsilon",
     "p": "p",
+}
+_CEILING = {
+    "configuration": "Configuration",
+    "test_set": "Test set",
+    "annotator": "Left out",
+    "n_images": "Images",
+    "human": "Annotator",
+    "model": "Model",
+    "difference": "Difference",
 }
 _FORMATS: Formats = {
     **dict.fromkeys([*_SHARES.values(), "This study"], share_text),
@@ -81,7 +93,7 @@ def published_table(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Measure", "Term", "This study", "Published"])
 
 
-def interval_text(lows: pd.Series, highs: pd.Series, signed: Callable[[float], str]) -> pd.Series:
+def _interval_text(lows: pd.Series, highs: pd.Series, signed: Callable[[float], str]) -> pd.Series:
     low, high = (ends.dropna().map(signed).astype(str) for ends in (lows, highs))
     return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
 
@@ -90,7 +102,7 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame
     results = analysis.results
 
     def interval(over: str) -> pd.Series:
-        return interval_text(contrasts[f"{over}_low"], contrasts[f"{over}_high"], results.measure.signed)
+        return _interval_text(contrasts[f"{over}_low"], contrasts[f"{over}_high"], results.measure.signed)
 
     shown = {
         "Factor": contrasts["factor"],
@@ -106,6 +118,13 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame
         _by_replicate(analysis): contrasts["p_by_seed"].where(contrasts["primary"]),
     }
     return pd.DataFrame(shown).dropna(axis=1, how="all")
+
+
+def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
+    intervals = _interval_text(ceiling.table["low"], ceiling.table["high"], ceiling.measure.signed)
+    shown = ceiling.table[list(_CEILING)].rename(columns=_CEILING).assign(**{"Over images": intervals})
+    overall = shown["Left out"] == ALL_ANNOTATORS
+    return {"ceiling": shown[overall].drop(columns="Left out"), "ceiling_by_annotator": shown[~overall]}
 
 
 def means_table(analysis: Analysis) -> pd.DataFrame:

@@ -88,7 +88,7 @@ def examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
             scores = {} if terms is None else terms[results.outcome]
             for rank, image_id in test.examples.items():
                 if (path := folder.example(name, rank)).is_file():
-                    score = f", {results.outcome_name} {scores[image_id]:.3f}" if image_id in scores else ""
+                    score = f", {results.measure.label} {scores[image_id]:.3f}" if image_id in scores else ""
                     picture = embed_image(path.read_bytes(), "image/jpeg", image_id)
                     shown.setdefault(folder.name, []).append((picture, f"{name}, {rank}{score}", image_id))
     return shown

@@ -17,7 +17,7 @@ PAIR_COLUMNS = [
     *("mask", "annotator", "other", "same_annotator"),
     *("tp", "fp", "fn", "model_tp", "model_fp", "model_fn"),
 ]
-_COLUMNS = ["annotator", "n_images", "human", "model", "difference", "low", "high"]
+ESTIMATES = ["n_images", "human", "model", "difference", "low", "high"]
 
 
 def pair_counts(masks: Sequence[Mask], annotators: Sequence[str], prediction: Mask) -> list[tuple]:
@@ -52,7 +52,7 @@ def human_ceiling(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     `human`, with a paired 95% bootstrap interval (`low`, `high`) where there are `MIN_CASES` cases.
     """
     if scores.empty:
-        return pd.DataFrame(columns=_COLUMNS)
+        return pd.DataFrame(columns=["annotator", *ESTIMATES])
     parts = [(ALL_ANNOTATORS, scores), *scores[scores["annotator"] != ""].groupby("annotator")]
     rows = []
     for annotator, part in parts:
@@ -63,4 +63,4 @@ def human_ceiling(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
             drawn = bootstrap_means(differences.to_numpy()[:, None], np.random.default_rng(seed), cases)
             ends = np.percentile(drawn, [2.5, 97.5])
         rows.append([annotator, len(images), *images[["human", "model"]].mean(), differences.mean(), *ends])
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return pd.DataFrame(rows, columns=["annotator", *ESTIMATES])

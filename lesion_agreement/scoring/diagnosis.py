@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from lesion_agreement.scoring.intervals import Floats
 
 UNDECIDED = -1
 UNSCORED_IMAGE = "ISIC_0035068"  # the challenge asks for its row, and gives it no weight

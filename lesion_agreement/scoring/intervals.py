@@ -1,6 +1,7 @@
-"""The bootstrap over test images."""
+"""The bootstrap over test images: any task's scores with their intervals, and paired differences."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,10 @@ from tqdm import tqdm
 RESAMPLES = 2000
 _CHUNK = 100  # resamples held in memory at once
 
+Floats = NDArray[np.float64]
+# From rows and their [resample, row] weights to each score's [resample] values, NaN where it has none.
+Statistic = Callable[[pd.DataFrame, Floats], Mapping[str, Floats]]
+
 
 def cases_of(images: pd.DataFrame) -> NDArray[np.intp]:
     """A number for each row, shared by the images of one `group`: a lesion or a patient."""
@@ -18,49 +23,102 @@ def cases_of(images: pd.DataFrame) -> NDArray[np.intp]:
 
 
 def bootstrap_means(
-    scores: NDArray[np.float64], rng: np.random.Generator, cases: NDArray[np.intp] | None = None
-) -> NDArray[np.float64]:
+    scores: Floats, rng: np.random.Generator, cases: NDArray[np.intp] | None = None
+) -> Floats:
     """[resample, column] means of [image, column] scores. All columns get the same draws, so they are paired.
 
     Images with one number in `cases` are drawn together. NaN marks an image that a column lacks; a
     resample with none of a column's images is NaN there.
     """
     by_case = pd.DataFrame(scores).groupby(np.arange(len(scores)) if cases is None else cases)
-    sums, present, n_cases = by_case.sum().to_numpy(), by_case.count().to_numpy(float), by_case.ngroups
+    sums, present = by_case.sum().to_numpy(), by_case.count().to_numpy(float)
     with np.errstate(invalid="ignore"):
-        return np.vstack([counts @ sums / (counts @ present) for counts in _case_counts(n_cases, rng)])
+        return bootstrap(lambda counts: counts @ sums / (counts @ present), rng, np.arange(len(sums)))
 
 
 def bootstrap(
-    statistic: Callable[[NDArray[np.float64]], NDArray[np.float64]],
-    rng: np.random.Generator,
-    cases: NDArray[np.intp],
-) -> NDArray[np.float64]:
+    statistic: Callable[[Floats], Floats], rng: np.random.Generator, cases: NDArray[np.intp]
+) -> Floats:
     """[resample, ...] values of a statistic that takes [resample, row] weights: how often a row was drawn.
 
     Rows with one number in `cases` are drawn together. Equal generators give equal draws, so paired ones.
     """
     names, numbers = np.unique(cases, return_inverse=True)
-    return np.concatenate([statistic(counts[:, numbers]) for counts in _case_counts(len(names), rng)])
+    values = []
+    for _ in _chunks():
+        drawn = rng.integers(len(names), size=(_CHUNK, len(names)))
+        counts = np.array([np.bincount(row, minlength=len(names)) for row in drawn], dtype=float)
+        values.append(statistic(counts[:, numbers]))
+    return np.concatenate(values)
 
 
-def interval(drawn: NDArray[np.float64]) -> list[float] | None:
+def interval(drawn: Floats) -> list[float] | None:
     """The 95% percentile interval of the resamples in which the score exists."""
     known = drawn[np.isfinite(drawn)]
     return np.percentile(known, [2.5, 97.5]).tolist() if len(known) else None
 
 
-def swaps(rng: np.random.Generator, cases: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
-    """[resample, row] blocks of a paired permutation test: 1 where a row's case stays, 0 where it swaps."""
+def estimates(statistic: Statistic, rows: pd.DataFrame, seed: int) -> dict[str, Any]:
+    """Each score, and under `intervals` its 95% percentile bootstrap interval. None where there is none."""
+    return _with_intervals(lambda weights: statistic(rows, weights), rows, seed)
+
+
+def paired_difference(
+    statistic: Statistic, rows: pd.DataFrame, baseline: pd.DataFrame, seed: int
+) -> dict[str, Any]:
+    """As `estimates`, with two-sided `p_values` from swapping the two in random cases.
+
+    Both tables have the same images in the same order.
+    """
+
+    def difference(weights: Floats) -> dict[str, Floats]:
+        theirs = statistic(baseline, weights)
+        return {name: score - theirs[name] for name, score in statistic(rows, weights).items()}
+
+    found = _with_intervals(difference, rows, seed)
+    both = pd.concat([rows.assign(role="predictions"), baseline.assign(role="baseline")], ignore_index=True)
+    as_large = {name: 0 for name in found["intervals"] if found[name] is not None}
+    rng, cases = np.random.default_rng(seed), _cases(rows)
     for _ in _chunks():
-        yield rng.choice((0.0, 1.0), (_CHUNK, cases.max() + 1))[:, cases]
+        kept = rng.choice((0.0, 1.0), (_CHUNK, cases.max() + 1))[:, cases]  # 0 where a row's case swaps
+        one, other = (statistic(both, np.hstack([each, 1 - each])) for each in (kept, 1 - kept))
+        for name in as_large:
+            rounding = 1e-11 * (1 + np.abs(one[name]))  # which must not break a tie
+            as_large[name] += int((np.abs(one[name] - other[name]) >= abs(found[name]) - rounding).sum())
+    p_values = {name: (count + 1) / (RESAMPLES + 1) for name, count in as_large.items()}
+    return found | {"p_values": dict.fromkeys(found["intervals"]) | p_values}
+
+
+def count_cases(rows: pd.DataFrame) -> int:
+    return int(_cases(rows).max()) + 1
+
+
+def with_interval(scores: Mapping[str, Any], name: str, digits: int = 3) -> str:
+    """One of the `estimates` as text, such as `0.803 [0.771, 0.834]`."""
+    if scores[name] is None:
+        return "none"
+    ends = scores["intervals"][name]
+    return f"{scores[name]:.{digits}f}" + (f" [{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]" if ends else "")
+
+
+def _with_intervals(
+    scores: Callable[[Floats], Mapping[str, Floats]], rows: pd.DataFrame, seed: int
+) -> dict[str, Any]:
+    found = {name: float(values[0]) for name, values in scores(np.ones((1, len(rows)))).items()}
+    intervals: dict[str, list[float] | None] = dict.fromkeys(found)  # one case gives none
+    if (cases := _cases(rows)).any():
+        rng = np.random.default_rng(seed)
+        drawn = bootstrap(lambda weights: np.column_stack(list(scores(weights).values())), rng, cases)
+        intervals = dict(zip(found, map(interval, drawn.T), strict=True))
+    known = {name: None if np.isnan(value) else value for name, value in found.items()}
+    return known | {"intervals": intervals}
+
+
+def _cases(rows: pd.DataFrame) -> NDArray[np.intp]:
+    """An image may have several rows, one for each attribute or run."""
+    images = rows.drop_duplicates("image_id")
+    return cases_of(images)[pd.Index(images["image_id"]).get_indexer(rows["image_id"])]
 
 
 def _chunks() -> Iterable[int]:
     return tqdm(range(RESAMPLES // _CHUNK), "Resampling", leave=False, delay=1, disable=None)
-
-
-def _case_counts(n_cases: int, rng: np.random.Generator) -> Iterator[NDArray[np.float64]]:
-    for _ in _chunks():
-        drawn = rng.integers(n_cases, size=(_CHUNK, n_cases))
-        yield np.array([np.bincount(row, minlength=n_cases) for row in drawn], dtype=float)

@@ -42,7 +42,7 @@ def score_test_set(
 def count_test_set(
     network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of `counts.csv` and `pairs.csv` for one test set, at the yardstick's size.
+    """The rows of `counts.csv` and `pairs.csv` for one test set, at `data.mask_size`.
 
     The pairs are of the masks as drawn, whatever the conditionings: no annotator drew a convex hull.
     """

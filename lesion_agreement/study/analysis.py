@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
-from lesion_agreement.study.design import Design, find_design
-from lesion_agreement.study.replicates import Replicates
+from lesion_agreement.study.design import Design, Replicates, find_design
 from lesion_agreement.study.results import Results
 from lesion_agreement.study.statistics.anova import flat_anova, split_plot_anova
 from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table, resample_images

@@ -1,27 +1,31 @@
 """The human ceiling of a segmentation study, from each run's `pairs.csv`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import RunFolder
-from lesion_agreement.scoring.ceiling import human_ceiling, left_out_scores
+from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS, ESTIMATES, human_ceiling, left_out_scores
 from lesion_agreement.study.design import Design
+from lesion_agreement.study.outcomes import describe
 from lesion_agreement.study.results import Results
-from lesion_agreement.tasks import POINTS
+from lesion_agreement.tasks import POINTS, Outcome
 
 # The others have no meaning here: best-of-annotators flatters the model, and a person has no probabilities.
 _SCORES = ("jaccard", "thresholded_jaccard", "dice")
+_NAMES = ["configuration", "test_set", "annotator", "n_runs"]
 
 
 @dataclass(frozen=True)
 class Ceiling:
-    """`table` has a row per configuration, test set and annotator, with differences in points."""
+    measure: Outcome
+    table: pd.DataFrame  # a row per configuration, test set and annotator, with differences in points
+    lacking: list[str]  # runs that were scored on several masks without pairs
 
-    score: str = _SCORES[0]
-    table: pd.DataFrame = field(default_factory=pd.DataFrame)
-    lacking: list[str] = field(default_factory=list)  # runs that were scored on several masks without pairs
+    @property
+    def overall(self) -> pd.DataFrame:
+        return self.table[self.table["annotator"] == ALL_ANNOTATORS]
 
 
 def study_ceiling(results: Results, design: Design) -> Ceiling:
@@ -39,17 +43,14 @@ def study_ceiling(results: Results, design: Design) -> Ceiling:
             else:
                 lacking.append(run)
 
-    parts = [
-        part.assign(configuration=configuration, test_set=test_set, n_runs=len(of_runs))
+    estimates = [
+        row | {"configuration": configuration, "test_set": test_set, "n_runs": len(of_runs)}
         for (configuration, test_set), of_runs in found.items()
-        if len(part := human_ceiling(pd.concat(of_runs)))
+        for row in human_ceiling(pd.concat(of_runs)).to_dict("records")
     ]
-    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    if parts:
-        table[["difference", "low", "high"]] *= POINTS
-        first = ["configuration", "test_set", "annotator", "n_runs"]
-        table = table[[*first, *table.columns.drop(first)]]
-    return Ceiling(score, table, list(dict.fromkeys(lacking)))
+    table = pd.DataFrame(estimates, columns=[*_NAMES, *ESTIMATES])
+    table[["difference", "low", "high"]] *= POINTS
+    return Ceiling(describe(score), table, list(dict.fromkeys(lacking)))
 
 
 def _stored_scores(folders: list[RunFolder], score: str) -> dict[str, pd.DataFrame]:

@@ -3,18 +3,32 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.errors import some_of
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.study.factors import SPLIT_KEYS, Factors, find_factors, fixes, ordered
-from lesion_agreement.study.replicates import Replicates, varied_splits, with_replicates
-from lesion_agreement.study.results import ABSENT, Results, counted
+from lesion_agreement.study.factors import (
+    ABSENT,
+    DATA_KEYS,
+    FOLD,
+    SPLIT_KEYS,
+    Factors,
+    as_overrides,
+    find_factors,
+    fixes,
+    ordered,
+)
+from lesion_agreement.study.results import NONE, Results, counted
 from lesion_agreement.study.statistics.run_model import RunModel
-from lesion_agreement.tasks import TASKS
+from lesion_agreement.tasks import SEGMENTATION, TASKS
+
+Replicates = Literal["seeds", "splits"]
+# What is made from a split's training part exists once for each split. By key: the level without it.
+_MADE_PER_SPLIT = {"data.synthetic": NONE, "selection.table": ABSENT}
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class Design:
     test_sets: list[str]
     test_conditionings: list[str]  # the first is the one that the findings are stated for
     notes: list[str]
-    yardsticks: list[str]  # the settings that differ between runs and change what a score means
+    scoring_keys: list[str]  # the settings that differ between runs and change what a score means
     replicate: str  # what the column `seed` counts: also "fold" or "split"
 
     @cached_property
@@ -43,10 +57,7 @@ class Design:
     def configurations(self) -> dict[str, str]:
         """By run, a name for its combination of levels."""
         levels = self.runs[self.factors.names].to_dict("index")
-        return {
-            run: ", ".join(f"{key}={level}" for key, level in of_run.items() if level != ABSENT) or "all runs"
-            for run, of_run in levels.items()
-        }
+        return {run: as_overrides(of_run) or "all runs" for run, of_run in levels.items()}
 
     def label(self, run: str) -> str:
         """A run's levels and replicate. One that the design leaves out keeps its folder's name."""
@@ -67,15 +78,17 @@ def find_design(results: Results, replicates: Replicates | None = None) -> Desig
     rows = results.table.assign(score=results.table[results.outcome], stored_name=results.table["test_set"])
     rows, renamed = _split_changed_test_sets(rows)
     rows, left_out = _complete_part(rows)
-    rows, settings, replicate = with_replicates(rows, results, replicates)
+    rows, settings, replicate = _with_replicates(rows, results, replicates)
     orders = {key: ordered(rows[key]) for key in [*settings, "run", *TEST_KEYS]}
     rows = rows.sort_values(
         list(orders), key=lambda levels: levels.map({v: i for i, v in enumerate(orders[levels.name])})
     ).reset_index(drop=True)
     runs = rows.drop_duplicates("run").set_index("run")[settings]
-    yardsticks = [key for key in TASKS[results.task].yardsticks if key in runs and runs[key].nunique() > 1]
+    scoring_keys = [
+        key for key in TASKS[results.task].scoring_keys if key in runs and runs[key].nunique() > 1
+    ]
     tests = orders["test_set"], orders["test_conditioning"]
-    return Design(rows, runs, find_factors(runs), *tests, [*renamed, *left_out], yardsticks, replicate)
+    return Design(rows, runs, find_factors(runs), *tests, [*renamed, *left_out], scoring_keys, replicate)
 
 
 def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -93,7 +106,7 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
                 "with data.extra=DIR."
             )
         elif fixes(tests, split, "test_digest"):
-            splits = varied_splits(tests)
+            splits = _varied_splits(tests)
             followed = splits if fixes(tests, splits, "test_digest") else split
             notes.append(
                 f"The test set {name} has {n_versions} versions, which follow {' and '.join(followed)}. "
@@ -111,7 +124,7 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
 def _follows_the_root(tests: pd.DataFrame) -> bool:
     if "data.root" not in tests:
         return False
-    split = [*varied_splits(tests), *(["data.test_fraction"] if "data.test_fraction" in tests else [])]
+    split = [*_varied_splits(tests), *(["data.test_fraction"] if "data.test_fraction" in tests else [])]
     return fixes(tests, [*split, "data.root"], "test_digest") and not fixes(tests, split, "test_digest")
 
 
@@ -143,3 +156,41 @@ def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         for key, names in lost.items()
         if names
     ]
+
+
+def _varied_splits(rows: pd.DataFrame) -> list[str]:
+    return [key for key in SPLIT_KEYS if key in rows and rows[key].nunique() > 1]
+
+
+def _with_replicates(
+    rows: pd.DataFrame, results: Results, replicates: Replicates | None
+) -> tuple[pd.DataFrame, list[str], str]:
+    """The rows with their replicate as `seed`, the settings left to compare, and the word for a replicate.
+
+    By default the folds of a table made elsewhere are the replicates. A study's splits are where none has
+    several seeds, except in segmentation.
+    """
+    splits = _varied_splits(rows)
+    rows = _merge_levels_made_per_split(rows, splits)
+    if replicates == "splits" and not splits:
+        raise UserError(f"replicates=splits needs runs that differ in one of {', '.join(SPLIT_KEYS)}.")
+    by_default = FOLD in splits or (splits and results.task != SEGMENTATION and fixes(rows, splits, "seed"))
+    if replicates == "seeds" or not (replicates or by_default):
+        return rows, results.settings, "seed"
+
+    # Every split has its own digest. That is no change of the data, unless other keys fail to explain it.
+    explaining = [key for key in DATA_KEYS if key in rows]
+    explained = ["data.digest"] if "data.digest" in rows and fixes(rows, explaining, "data.digest") else []
+    settings = [key for key in results.settings if key not in (*splits, *explained)]
+    noun = "fold" if splits in (["data.fold"], [FOLD]) else "split"
+    return rows.assign(seed=rows[splits].agg("/".join, axis=1)), settings, noun
+
+
+def _merge_levels_made_per_split(rows: pd.DataFrame, splits: list[str]) -> pd.DataFrame:
+    """Each split has its own folder of twins, for example. Those folders are one level."""
+    for key, without in _MADE_PER_SPLIT.items():
+        if key in rows and splits:
+            used = rows[rows[key] != without]
+            if used[key].nunique() > 1 and fixes(used, splits, key):
+                rows = rows.assign(**{key: rows[key].where(rows[key] == without, "the split's own")})
+    return rows

@@ -1,14 +1,14 @@
 """Which of the settings that differ between runs are factors, and how they are related."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, MAIN_LEVELS
-from lesion_agreement.study.results import ABSENT
 
+ABSENT = ""  # the level of a setting that has no effect on a run
 FOLD = "fold"  # of a table made elsewhere
 SPLIT_KEYS = (*DRAWS_OF_THE_SPLIT, FOLD)
 NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.test_fraction", *SPLIT_KEYS)
@@ -53,7 +53,7 @@ REFERENCES_FIRST = (
 class Factors:
     names: list[str]
     parents: dict[str, str]  # a nested factor, and the factor within whose levels it varies
-    followers: dict[str, list[str]]  # a setting that is no factor, and the factors that fix its value
+    aliases: dict[str, list[str]]  # a setting that is no factor, and the factors that fix its value
 
     def nested_in(self, name: str) -> list[str]:
         """The factors that vary within this one's levels, at any depth."""
@@ -63,7 +63,7 @@ class Factors:
     def confounded_with(self, name: str) -> list[str]:
         """The settings whose effect cannot be told apart from this factor's."""
         implied = {*_IMPLIED, (name, f"{name}.source_digest")}
-        return [key for key, by in self.followers.items() if name in by and (name, key) not in implied]
+        return [key for key, by in self.aliases.items() if name in by and (name, key) not in implied]
 
 
 def find_factors(runs: pd.DataFrame) -> Factors:
@@ -71,20 +71,20 @@ def find_factors(runs: pd.DataFrame) -> Factors:
     varied = [key for key in runs if key != "seed" and runs[key].nunique() > 1]
     varied.sort(key=lambda key: (key not in MAIN_LEVELS, _LAST.index(key) if key in _LAST else -1))
     names: list[str] = []
-    parents, followers = {}, {}
+    parents, aliases = {}, {}
     for key in varied:
         if key in (*SPLIT_KEYS, "data.digest") and fixes(runs, ["seed"], key) and fixes(runs, [key], "seed"):
-            followers[key] = ["seed"]
+            aliases[key] = ["seed"]
         elif fixes(runs, names, key):
             by = _fewest_that_fix(runs, names, key)
             merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1
             if not (merely_absent and len(by) == 1 and key.startswith(_OPTIONS.get(by[0], f"{by[0]}."))):
-                followers[key] = by
+                aliases[key] = by
         else:
             if parent := next((name for name in names if _is_nested(runs, key, name)), None):
                 parents[key] = parent
             names.append(key)
-    return Factors(names, parents, followers)
+    return Factors(names, parents, aliases)
 
 
 def fixes(rows: pd.DataFrame, keys: Sequence[str], other: str) -> bool:
@@ -102,6 +102,11 @@ def level_order(level: str) -> tuple[int, float, str]:
         return 1, float(level), level
     except ValueError:
         return 1, math.inf if level != ABSENT else -math.inf, level
+
+
+def as_overrides(levels: Mapping[str, str]) -> str:
+    """Such as `model=unet, seed=1`."""
+    return ", ".join(f"{key}={level}" for key, level in levels.items() if level != ABSENT)
 
 
 def ordered(levels: Iterable[str]) -> list[str]:

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lesion_agreement.errors import some_of
-from lesion_agreement.study import limits, task_findings
+from lesion_agreement.study import limits
 from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.outcomes import REAL, UNTRAINED
 from lesion_agreement.study.results import counted
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.statistics.residuals import sharing_assumption
@@ -25,13 +27,15 @@ def findings(analysis: Analysis) -> list[str]:
         sentences.append(
             f"The table of contrasts has {counted(len(primary) - len(told), 'smaller difference')}."
         )
-    return [*sentences, *_interactions(analysis), *_shares(analysis), *task_findings.findings(analysis)]
+    for part in _interactions, _shares, _test_conditioning, _ceiling, _untrained:
+        sentences += part(analysis)
+    return sentences
 
 
 def cautions(analysis: Analysis) -> list[str]:
     """What was left out, what cannot be said, and which assumptions look wrong."""
     results, design = analysis.results, analysis.design
-    sentences = [*results.notes, *design.notes, *limits.replication(analysis), *limits.entangled(analysis)]
+    sentences = [*results.notes, *design.notes, *limits.replication(analysis), *limits.confounding(analysis)]
     if not results.measure.better:
         sentences.append(
             f"Whether a higher {results.outcome} is better is unknown, so no level is called better. "
@@ -42,9 +46,9 @@ def cautions(analysis: Analysis) -> list[str]:
     if len(analysis.contrasts) and analysis.contrasts["images_low"].isna().all():
         reason = "that needs a study folder, and more than one lesion in each test set"
         if any(test.terms is None for test in results.tests.values()):
-            reason = f"the {results.outcome_name} cannot be put together from single images"
+            reason = f"the {results.measure.label} cannot be put together from single images"
         sentences.append(f"There is no interval over test images: {reason}.")
-    return [*sentences, *limits.assumptions(analysis), *task_findings.cautions(analysis)]
+    return [*sentences, *limits.assumptions(analysis), *limits.of_the_task(analysis)]
 
 
 def seed_treatment(analysis: Analysis) -> str:
@@ -164,3 +168,68 @@ def _shares(analysis: Analysis) -> list[str]:
             f"Relative to the model's share: {ratios}. These are ratios of variance, not of points."
         )
     return sentences
+
+
+def _test_conditioning(analysis: Analysis) -> list[str]:
+    design, measure = analysis.design, analysis.results.measure
+    means = measure.scale * design.scores.mean(axis=(0, 1))
+    first, *others = design.test_conditionings
+    if not others:
+        return []
+    shifts = ", ".join(
+        f"{name} {measure.signed(mean - means[0])}" for name, mean in zip(others, means[1:], strict=True)
+    )
+    return [
+        "Conditioning the test masks changes the ground truth, not the predictions, so it is never an "
+        f"improvement. {'In points against' if measure.is_share else 'Against'} {first}: {shifts}."
+    ]
+
+
+def _ceiling(analysis: Analysis) -> list[str]:
+    """A sentence per test set. Of several configurations it names both ends, as the best alone flatters."""
+    table, name = analysis.ceiling.overall, analysis.ceiling.measure.label
+    sentences = []
+    for test_set, rows in table.groupby("test_set", sort=False):
+        lowest, *others = rows.sort_values("difference").itertuples()
+        if others:
+            gaps = f"from {_gap(lowest)} with {lowest.configuration} to {_gap(others[-1])} with "
+            gaps += others[-1].configuration
+        else:
+            gaps = _gap(lowest)
+        human, images = _range(rows["human"], ".3f"), _range(rows["n_images"], ",")
+        sentences.append(
+            f"Human ceiling on {test_set} (images with several annotators: {images}): an annotator's {name} "
+            f"against the remaining masks is {human}. Against the same masks, model minus annotator "
+            f"is {gaps}."
+        )
+    if (table["difference"] > 0).any():
+        sentences[-1] += (
+            " A model trained towards the annotators' average can agree with each of them better than they "
+            "agree with each other, without being more correct."
+        )
+    return sentences
+
+
+def _gap(row: Any) -> str:
+    interval = "" if np.isnan(row.low) else f" (95% interval {row.low:+z.2f} to {row.high:+z.2f} over images)"
+    return f"{row.difference:+z.2f} points{interval}"
+
+
+def _range(values: pd.Series, style: str) -> str:
+    low, high = format(values.min(), style), format(values.max(), style)
+    return low if low == high else f"{low} to {high}"
+
+
+def _untrained(analysis: Analysis) -> list[str]:
+    rows, measure = analysis.design.rows, analysis.results.measure
+    if UNTRAINED not in rows:
+        return []
+
+    def means(column: str) -> str:
+        by_test = rows.groupby("test_set", sort=False)[column].mean()
+        return some_of(f"{measure.shown(mean)} on {name}" for name, mean in by_test.items())
+
+    fell = int((rows["score"] < rows[UNTRAINED]).groupby(rows["run"]).all().sum())
+    runs = counted(len(analysis.design.runs), "run")
+    sentence = f"Before training, the mean distance was {means(UNTRAINED)}. It fell in {fell} of {runs}."
+    return [sentence + (f" Real training images reach {means(REAL)}." if REAL in rows else "")]

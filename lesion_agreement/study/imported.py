@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
 from lesion_agreement.runs.folder import MAIN_LEVELS
@@ -140,12 +141,7 @@ def _task_of(table: pd.DataFrame) -> str:
 def _is_ours(table: pd.DataFrame, path: Path) -> bool:
     if "format_version" not in table:
         return False
-    version = pd.to_numeric(table["format_version"], errors="coerce").max()
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format version {version:g}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade lesion_agreement."
-        )
+    refuse_newer(path, pd.to_numeric(table["format_version"], errors="coerce").max(), FORMAT_VERSION)
     return {"run", "outcome"} <= set(table)
 
 

@@ -57,7 +57,7 @@ def replication(analysis: Analysis) -> list[str]:
     return sentences
 
 
-def entangled(analysis: Analysis) -> list[str]:
+def confounding(analysis: Analysis) -> list[str]:
     design, factors = analysis.design, analysis.design.factors
     sentences = [
         f"{design.shown(name)} changed together with {some_of(together, 10)}, so their effects cannot be "
@@ -74,8 +74,8 @@ def entangled(analysis: Analysis) -> list[str]:
             "The training data changed between runs. Its versions are the levels of data.digest."
         )
     sentences += [
-        f"{key} differs between runs. It is the yardstick, so it never improves a score."
-        for key in design.yardsticks
+        f"{key} differs between runs. It sets how scores are measured, so it never improves a score."
+        for key in design.scoring_keys
     ]
     sentences += [
         f"{name} is a fixed factor: the tests hold for these splits, and the splits are not contrasted."
@@ -83,8 +83,8 @@ def entangled(analysis: Analysis) -> list[str]:
         if name in SPLIT_KEYS
     ]
     sentences += [
-        f"Some levels of {name} are not contrasted: their runs were scored on other images or by another "
-        "yardstick, or match in no combination of the other factors."
+        f"Some levels of {name} are not contrasted: their runs were scored on other images or with other "
+        "scoring settings, or match in no combination of the other factors."
         for name in analysis.not_contrasted
         if name not in NOT_DESIGNABLE
     ]
@@ -98,6 +98,29 @@ def assumptions(analysis: Analysis) -> list[str]:
         f"{ALPHA} with care."
         for check in checks[checks["p"] * len(checks) < ALPHA].itertuples()
     ]
+
+
+def of_the_task(analysis: Analysis) -> list[str]:
+    runs, sentences = analysis.design.runs, []
+    targets = [record.settings.get("target") for record in analysis.results.runs.values()]
+    if "staple" in [*targets, *runs.get("target", [])]:
+        sentences.append(
+            "target=staple estimates each annotator's reliability from one image's masks. Two masks barely "
+            "identify it: nothing says who is right, and where one lies inside the other, the ring "
+            "between them gets 0.5, as in the soft mean."
+        )
+    if lacking := analysis.ceiling.lacking:
+        sentences.append(
+            f"The human ceiling lacks {counted(len(lacking), 'run')} with no pairs.csv for a test set "
+            f"({some_of(lacking, 3)}). To add one, delete its counts.csv and repeat its train command, "
+            "which scores it again without training."
+        )
+    if analysis.results.outcome == "distance":
+        sentences.append(
+            "A small distance says that the synthetic images resemble real ones to one network. It does not "
+            "say that they are medically right, or that they help a classifier."
+        )
+    return sentences
 
 
 def _without_replicates(design: Design) -> str:

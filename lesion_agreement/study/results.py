@@ -1,7 +1,6 @@
 """The results table of a study: a row per run, test set and test conditioning."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,12 @@ from lesion_agreement.runs.folder import (
 )
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
+from lesion_agreement.study.factors import ABSENT, as_overrides, find_factors
 from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_scores import TestScores, read_scores
 from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome
 
 FORMAT_VERSION = 1
-ABSENT = ""  # the level of a setting that has no effect on a run
 KEYS = [*MAIN_LEVELS, "seed", *TEST_KEYS]
 SCORES = [*TASK_OF, *BASELINES]
 NONE = "none"
@@ -58,18 +57,13 @@ class Results:
     tests: dict[tuple[str, str, str], TestScores] = field(default_factory=dict)  # by run and TEST_KEYS
     shares_folder: bool = False  # with runs of another task
     better: Direction | None = None  # as the user states it
-    folders: dict[str, list[RunFolder]] = field(
-        default_factory=dict
-    )  # by run; a cross-validation has several
+    # By run. A cross-validation has several.
+    folders: dict[str, list[RunFolder]] = field(default_factory=dict)
 
     @property
     def measure(self) -> Outcome:
         known = describe(self.outcome)
         return replace(known, better=self.better or known.better)
-
-    @property
-    def outcome_name(self) -> str:
-        return self.measure.label
 
     def test_of(self, row: Any) -> TestScores | None:
         """What the run stored for one of a design's rows."""
@@ -119,11 +113,6 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
             f"outcome={outcome} is not a score of {task}. Choose from {', '.join(TASKS[task].outcomes)}."
         )
 
-    levels = _levels(joined.values())
-    varied = sorted(key for key in levels if key not in KEYS and (key in _DATA or levels[key].nunique() > 1))
-    keys = [key for key in KEYS if key in levels]
-    levels = levels[[*keys, *varied]].assign(run=list(joined))
-
     rows, tests = [], dict[tuple[str, str, str], TestScores]()
     for name, record in tqdm(joined.items(), "Reading runs", unit="run", delay=2, disable=None):
         own = {folder: read_scores(folder, runs[folder], task, outcome) for folder in folders[name]}
@@ -133,7 +122,8 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
         tests |= {(run, *test): scores for run, each in by_run.items() for test, scores in each.items()}
         rows += [scores.summary | _described(test, name, record) for test, scores in by_run[name].items()]
     notes += [EXPLANATION] * (len(joined) < len(runs))
-    table = pd.DataFrame(rows).merge(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
+    levels = _levels(joined)
+    table = pd.DataFrame(rows).join(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
     if table[outcome].isna().any():
         where = table[table[outcome].isna()].iloc[0]
         raise UserError(
@@ -141,20 +131,10 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
             "Choose another outcome, or move the run out of the study."
         )
     scored = [name for name in (*TASKS[task].outcomes, *BASELINES) if name in table]
+    keys, varied = levels.columns.intersection(KEYS, sort=False), levels.columns.difference(KEYS)
     table = table[[*keys, *TEST_KEYS, *scored, *varied, *BOOKKEEPING]]
-    shared = len(records) < len(begun)
-    return Results(
-        study.resolve().name,
-        table,
-        [*keys, *varied],
-        outcome,
-        notes,
-        task,
-        runs,
-        tests,
-        shared,
-        folders=folders,
-    )
+    name, shared = study.resolve().name, len(records) < len(begun)
+    return Results(name, table, list(levels), outcome, notes, task, runs, tests, shared, folders=folders)
 
 
 def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
@@ -187,12 +167,20 @@ def _chosen_task(study: Path, present: set[str], task: str | None, outcome: str 
     raise UserError(f"{study} holds runs of {len(present)} tasks, which cannot be compared. Add {choices}.")
 
 
-def _levels(records: Iterable[RunRecord]) -> pd.DataFrame:
-    """A row per run. Runs on the same data share one account of it, so a renamed folder is no factor."""
+def _levels(records: dict[str, RunRecord]) -> pd.DataFrame:
+    """By run, the main levels and the settings that vary.
+
+    Runs on the same data share one account of it, so a renamed folder is no factor.
+    """
     accounts: dict[Level | None, dict[str, Level]] = {}
-    rows = [r.settings | accounts.setdefault(r.settings.get("data.digest"), r.data_settings) for r in records]
-    levels = pd.DataFrame([{key: level_text(level) for key, level in row.items()} for row in rows])
-    return with_defaults(levels.drop(columns="task", errors="ignore").fillna(ABSENT))
+    rows = []
+    for record in records.values():
+        account = accounts.setdefault(record.settings.get("data.digest"), record.data_settings)
+        rows.append({key: level_text(level) for key, level in (record.settings | account).items()})
+    levels = pd.DataFrame(rows, list(records)).drop(columns="task", errors="ignore")
+    levels = with_defaults(levels.fillna(ABSENT))
+    varied = [key for key in levels.columns.difference(KEYS) if key in _DATA or levels[key].nunique() > 1]
+    return levels.filter([*KEYS, *varied])
 
 
 def _described(test: tuple[str, str], run: str, record: RunRecord) -> dict[str, Any]:
@@ -206,17 +194,18 @@ def _described(test: tuple[str, str], run: str, record: RunRecord) -> dict[str, 
 
 
 def _missing_runs(records: dict[RunFolder, RunRecord], not_begun: set[str]) -> list[str]:
-    states: dict[str, Iterable[str]] = {
-        "failed": (folder.name for folder, r in records.items() if r.status == "failed"),
-        "unfinished": (folder.name for folder, r in records.items() if r.status == "unfinished"),
-        "trained but not scored": (
-            folder.name for folder, r in records.items() if r.status == "trained" and not r.test_sets
-        ),
-        "not begun": not_begun,
-    }
-    named = {state: sorted(names) for state, names in states.items()}
+    """A run that has not begun has stored no settings, and keeps its folder's name."""
+    levels = _levels({folder.name: record for folder, record in records.items()})
+    swept = levels.filter([*find_factors(levels).names, "seed"]).to_dict("index")
+    missing: dict[str, list[str]] = {"failed": [], "unfinished": [], "trained but not scored": []}
+    for folder, record in records.items():
+        if record.status != "trained":
+            missing[record.status].append(as_overrides(swept[folder.name]))
+        elif not record.test_sets:
+            missing["trained but not scored"].append(as_overrides(swept[folder.name]))
+    missing["not begun"] = sorted(not_begun)
     return [
-        f"Missing, {state}: {counted(len(names), 'run')} ({some_of(names, 10)})."
-        for state, names in named.items()
-        if names
+        f"Missing, {state}: {counted(len(runs), 'run')} ({some_of(runs, 10, '; ')})."
+        for state, runs in missing.items()
+        if runs
     ]

@@ -23,7 +23,7 @@ class FeatureNetwork(ImageNetwork):
 
     def __init__(self, encoder: str, pretrained: bool) -> None:
         super().__init__()
-        with torch.random.fork_rng([]):  # random weights must be one yardstick too
+        with torch.random.fork_rng([]):  # random weights must be the same for all runs
             torch.default_generator.manual_seed(0)
             self.body = timm.create_model(encoder, pretrained=pretrained, num_classes=0)
         self.scale_inputs_for(self.body.pretrained_cfg)  # type: ignore[arg-type]

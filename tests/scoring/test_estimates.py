@@ -4,8 +4,7 @@ import pytest
 from scipy import stats
 
 from lesion_agreement.evaluation.segmentation import SCORES, mean_scores
-from lesion_agreement.scoring.estimates import estimates, paired_difference
-from lesion_agreement.scoring.intervals import cases_of
+from lesion_agreement.scoring.intervals import cases_of, estimates, paired_difference
 
 
 def table(values, cases):

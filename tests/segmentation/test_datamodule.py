@@ -90,7 +90,7 @@ def test_padding_gives_an_empty_prediction_no_credit(data):
     assert best_jaccard(torch.zeros(9, 64, 64, dtype=torch.bool), batch["masks"]).tolist() == [0] * 9
 
 
-def test_training_masks_are_conditioned_at_the_yardstick(data):
+def test_training_masks_are_conditioned_at_the_mask_size(data):
     batch = TrainingBatches(data.subset(np.arange(9) == 0), "bounding_box", "none", 2, seed=0)[0]
     np.testing.assert_array_equal(
         batch["mask"][0] / LESION, condition(data.conditioned("none")[0], "bounding_box")

@@ -14,7 +14,7 @@ def study_of(folder, runs, tests=lambda run: None, gain=lambda run: 0):
     return analyze(load_study(folder))
 
 
-def test_a_swept_key_is_a_factor_and_its_followers_are_not(tmp_path):
+def test_a_swept_key_is_a_factor_and_its_aliases_are_not(tmp_path):
     runs = grid(model=MODELS, **{"optimizer.lr": [0.001, 0.01]}, seed=[0, 1])
     for run in runs:
         run |= {"model.encoder": run["model"] + "18", "trainer.max_epochs": int(1 / run["optimizer.lr"])}
@@ -123,16 +123,19 @@ def test_only_finished_runs_and_recorded_tests_count(tmp_path):
     done = write_run(tmp_path, {}, {"isic": "v1", "stale": "v1"}, outcome="dice")
     record = done.read_record()
     done.write_record(record.model_copy(update={"test_sets": {"isic": record.test_sets["isic"]}}))
-    failed = write_run(tmp_path, {"seed": 1}, status="failed")
-    unfinished = write_run(tmp_path, {"seed": 2}, status="unfinished")
+    write_run(tmp_path, {"seed": 1}, status="failed")
+    write_run(tmp_path, {"model": "deeplab"}, status="failed")
+    write_run(tmp_path, {"seed": 2}, status="unfinished")
+    write_run(tmp_path, {"seed": 3}, {})
     (tmp_path / "planned").mkdir()
     for name in (done.name, "later"):
         (tmp_path / "planned" / name).touch()
     results = load_study(tmp_path)
     assert results.table[["run", "test_set"]].drop_duplicates().values.tolist() == [[done.name, "isic"]]
     assert results.notes == [
-        f"Missing, failed: 1 run ({failed.name}).",
-        f"Missing, unfinished: 1 run ({unfinished.name}).",
+        "Missing, failed: 2 runs (model=deeplab, seed=0; model=linknet, seed=1).",
+        "Missing, unfinished: 1 run (model=linknet, seed=2).",
+        "Missing, trained but not scored: 1 run (model=linknet, seed=3).",
         "Missing, not begun: 1 run (later).",
     ]
     assert (results.outcome, load_study(tmp_path, "jaccard").outcome) == ("dice", "jaccard")

@@ -11,8 +11,8 @@ from scipy.special import stdtr, stdtrit
 
 from lesion_agreement.scoring.intervals import bootstrap_means, cases_of
 from lesion_agreement.study.design import Design
-from lesion_agreement.study.factors import SPLIT_KEYS, level_order
-from lesion_agreement.study.results import ABSENT, Results
+from lesion_agreement.study.factors import SPLIT_KEYS, as_overrides, level_order
+from lesion_agreement.study.results import Results
 from lesion_agreement.study.run_scores import from_means
 from lesion_agreement.study.statistics.run_model import SEED, Matrix
 from lesion_agreement.study.statistics.split_plot import ALPHA, NO_VARIATION, pools, sum_of_squares
@@ -65,7 +65,7 @@ class _Estimate:
 
 
 def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
-    """All fair comparisons, and the factors with a comparison that would mix yardsticks or has no match."""
+    """All fair comparisons, and the factors with a comparison that would mix benchmarks or has no match."""
     model = design.model
     cells = design.runs.iloc[model.cells.argmax(axis=0)].reset_index(drop=True)
     columns = np.hstack([model.cells, *(model.indicators(block)[:, 1:] for block in model.blocks)])
@@ -73,7 +73,7 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
     seeds = model.indicators(SEED).T if model.blocked else np.empty((0, len(design.runs)))
     counts = seeds @ model.cells  # [seed, cell]
     shares = seeds / (counts @ model.cells.T).clip(1)  # a run's, of its cell's mean within a seed
-    yardsticks = _yardsticks(design)
+    benchmarks = _benchmarks(design)
     found, refused = [], []
     for factor in design.factors.names:
         if factor in design.factors.parents or factor in SPLIT_KEYS:
@@ -81,7 +81,7 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
         for level, reference, signs in _pairs(design, cells, factor):
             weights = signs @ cell_means
             by_seed = (shares * (model.cells @ signs))[counts[:, signs != 0].all(axis=1)]
-            if signs.any() and np.allclose(weights @ yardsticks, 0):
+            if signs.any() and np.allclose(weights @ benchmarks, 0):
                 found.append(Comparison(factor, level, reference, weights, by_seed))
             else:
                 refused.append(factor)
@@ -168,8 +168,8 @@ def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[s
     cell_of = {level: {others[i]: i for i in range(len(cells)) if own[i] == level} for level in set(own)}
 
     def name(level: tuple[str, ...]) -> str:
-        nested = [f"{key}={value}" for key, value in zip(keys[1:], level[1:], strict=True) if value != ABSENT]
-        return (level[0] or "unset") + (f" ({', '.join(nested)})" if nested else "")
+        nested = as_overrides(dict(zip(keys[1:], level[1:], strict=True)))
+        return (level[0] or "unset") + (f" ({nested})" if nested else "")
 
     for reference, level in combinations(sorted(cell_of, key=lambda level: list(map(level_order, level))), 2):
         closer = (reference[0], *level[1:])
@@ -182,9 +182,9 @@ def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[s
         yield name(level), name(reference), signs
 
 
-def _yardsticks(design: Design) -> Matrix:
-    """[run, yardstick] indicators. A fair difference gives each yardstick a total weight of zero."""
+def _benchmarks(design: Design) -> Matrix:
+    """[run, benchmark] indicators of test images and scoring settings. A fair difference cancels each."""
     versions = design.rows.groupby("run", sort=False)["test_digest"].agg(" ".join)
-    for key in design.yardsticks:
+    for key in design.scoring_keys:
         versions += " " + design.runs[key]
     return pd.get_dummies(versions).to_numpy(float)
