@@ -17,7 +17,7 @@ from lesion_agreement.cli.worker import start_worker
 from lesion_agreement.errors import UserError
 
 if TYPE_CHECKING:
-    from lesion_agreement.cli.placement import Placement
+    from lesion_agreement.training.placement import Placement
 
 log = logging.getLogger(__name__)
 

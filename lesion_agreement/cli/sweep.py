@@ -168,7 +168,7 @@ def _launch(
 ) -> dict[str, str]:
     """Run what is left, and return the errors by run name. A run that another process has is waited for."""
     if config.hydra.runtime.choices["hydra/launcher"] == "basic":
-        from lesion_agreement.cli.placement import place  # loads torch
+        from lesion_agreement.training.placement import place  # loads torch
 
         placement = place([job.plan for job in jobs])
         launch = (

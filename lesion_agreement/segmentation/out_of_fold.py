@@ -105,7 +105,7 @@ def _evidence_table(part: Judged) -> pd.DataFrame:
 
 @torch.inference_mode()
 def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDArray[np.float32]]:
-    accelerator, named = plan.settings.trainer.accelerator, modules_of(plan.settings.model.own)
+    accelerator, named = plan.settings.trainer.accelerator, sorted(modules_of(plan.settings.model.own))
     predictor = load_predictor(plan.folder.path, flips=True, accelerator=accelerator, allow_import=named)
     pixels = data.pixels()
     for row in tqdm(

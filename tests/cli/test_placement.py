@@ -7,10 +7,11 @@ import pytest
 import torch
 from filelock import FileLock
 
-from lesion_agreement.cli import placement, worker
+from lesion_agreement.cli import worker
 from lesion_agreement.cli.job import Job, Outcome, run_settings
 from lesion_agreement.cli.launch import side_by_side
-from lesion_agreement.cli.placement import Placement, place
+from lesion_agreement.training import placement
+from lesion_agreement.training.placement import Placement, place
 from tests.budgets import composed
 
 GB = 10**9
