@@ -179,10 +179,14 @@ def test_extra_data_leaks_nothing_and_every_task_gets_one_split(lesions, shared_
     root, extra = (write_data(Path(mkdtemp(dir=tmp_path)), lesions, each) for each in rows)
     plain = SplitDataSettings(root=root, size=32, mask_size=32, **keys)
     try:
-        alone = prepare_data(plain, {}, shared_cache)
+        masks, alone = (prepare_data(plain, {}, shared_cache, need=need) for need in ("masks", "labels"))
         data = prepare_data(plain.model_copy(update={"extra": (extra,)}), {}, shared_cache, need="labels")
     except UserError:
         reject()
+    pictures = {row["id"]: row["picture"] for row in rows[0]}
+    drawn = masks.pool.subset((masks.images["split"] == "train").to_numpy()), *masks.kept_from_training()
+    if all(len({int(name) % 2 for name in part.images["image_id"].map(pictures)}) == 2 for part in drawn):
+        assert masks.images["split"].equals(alone.images["split"])  # no class is missing from a part
     images = data.pool.images.assign(split=data.images["split"])
     is_extra = images["path"].str.startswith(str(extra.parent))
     assert images["image_id"].is_unique and images["digest"].is_unique
