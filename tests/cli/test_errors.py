@@ -15,7 +15,7 @@ from lesion_agreement.cli.arguments import Arguments
         ("test_sets.ph2=.", r"\+test_sets.ph2="),
         ("conditioning=none,openning", "conditioning=openning.*'opening'"),
         ("data.root=", "data.root= is empty"),
-        ("+logger._target_=no.Logger", "Cannot make the logger"),
+        ("+logger._target_=no.Logger", "Cannot import _target_=no.Logger"),
         ("model=linknt", r"(?s)model/linknt.*linknet"),
         ("trainer.max_epoch=3", "Did you mean trainer.max_epochs"),
         ("+trainer.epochs=3", "no key trainer.epochs"),

@@ -8,6 +8,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+import segmentation_models_pytorch as smp
 import torch
 import yaml
 from PIL import Image
@@ -115,11 +116,11 @@ def test_failed_jobs_are_listed_and_the_others_go_on(train, tmp_path):
     assert not (records["failed"].path / "counts.csv").exists()
 
 
-def test_a_dry_run_lists_the_papers_60_trainings_and_writes_nothing(train, tiny, tmp_path, caplog):
+def test_a_dry_run_lists_the_papers_60_trainings_and_starts_none(train, tiny, tmp_path, caplog):
     base = [override for override in tiny if not override.startswith("model.encoder")]
     train("experiment=less_is_more", "dry_run=true", base=base)
     assert caplog.text.count(": to train") == 60
-    assert not (tmp_path / "study").exists()
+    assert [path.name for path in (tmp_path / "study").glob("[!.]*")] == ["manifest.csv"]
 
 
 @pytest.mark.parametrize(
@@ -172,11 +173,13 @@ def test_a_users_own_config_can_give_the_data(train, capsys, tmp_path):
 
 
 CONF = Path(conf.__file__).parent
+PAPERS_ARCHITECTURES = "linknet", "deeplab", "unet", "fusionnet"
 
 
 def recipes_with_models(task):
     """Each recipe of the task once, with its models in turn."""
-    models = get_args(settings_of(task).model_fields["model"].annotation.model_fields["name"].annotation)
+    names = settings_of(task).model_fields["model"].annotation.model_fields["name"].annotation
+    models = PAPERS_ARCHITECTURES if task == "segmentation" else get_args(names)
     recipes = sorted(CONF.glob(f"recipe/{task}/*.yaml"))
     return [f"task={task} recipe={path.stem} model={model}" for path, model in zip(recipes, cycle(models))]
 
@@ -217,7 +220,9 @@ def test_no_shipped_config_is_left_untrained():
     chosen += ["data=default", "data=recod"]  # by the experiments
     tried = {key.replace("=", "/") for key in chosen}
     files = {f"{path.parent.name}/{path.stem}" for path in CONF.glob("*/*.yaml")}
-    assert files - tried == {"launcher/ray", "launcher/slurm"}  # test_launchers.py has them
+    tried |= {f"model/{name}" for name in smp.MODEL_ARCHITECTURES_MAPPING}  # in test_own_parts.py
+    # test_launchers.py has the launchers. MLflow is no dependency.
+    assert files - tried == {"launcher/ray", "launcher/slurm", "logger/mlflow"}
     assert {path.name for path in CONF.glob("recipe/*/")} == set(TASKS)
 
 

@@ -184,7 +184,7 @@ def test_extra_data_leaks_nothing_and_every_task_gets_one_split(lesions, shared_
     except UserError:
         reject()
     pictures = {row["id"]: row["picture"] for row in rows[0]}
-    drawn = masks.pool.subset((masks.images["split"] == "train").to_numpy()), *masks.kept_from_training()
+    drawn = masks.part("train"), masks.part("validation"), masks.test_sets["holdout"].dataset
     if all(len({int(name) % 2 for name in part.images["image_id"].map(pictures)}) == 2 for part in drawn):
         assert masks.images["split"].equals(alone.images["split"])  # no class is missing from a part
     images = data.pool.images.assign(split=data.images["split"])
