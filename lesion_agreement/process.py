@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+OBJECTS_PER_COLLECTION = 100_000
+
 
 @contextmanager
 def environment(**variables: str) -> Iterator[None]:
@@ -24,7 +26,7 @@ def environment(**variables: str) -> Iterator[None]:
 def collecting_rarely() -> Iterator[None]:
     """Imports and a data set's set-up make many small objects, and every full collection visits them all."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     try:
         yield
     finally:

@@ -31,7 +31,6 @@ def as_call(keys: Sequence[str], settings_types: SettingsTypes) -> Iterator[Argu
         for logger in (logging.root, *map(logging.getLogger, LOGGERS)):
             undo.callback(logger.setLevel, logger.level)
         undo.callback(setattr, logging.root, "handlers", list(logging.root.handlers))
-        undo.callback(logging.disable, logging.root.manager.disable)
         try:
             yield Arguments((), arguments.overrides)
         except SystemExit as stop:  # Lightning's answer to Ctrl-C

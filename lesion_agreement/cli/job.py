@@ -14,9 +14,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_original_cwd
 from omegaconf import DictConfig, OmegaConf
 
-from lesion_agreement.cli.command import checked, log_to_console
+from lesion_agreement.cli.command import LOGGERS, checked, log_to_console
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
+from lesion_agreement.process import log_level
 from lesion_agreement.runs.locks import RunBusyError
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings, settings_of
@@ -102,10 +103,7 @@ def _complete(settings: RunSettings) -> None:
     from lesion_agreement.training.run import complete_run  # loads torch
 
     assert settings.output_dir, "the sweep names the study"
-    logging.disable(logging.WARNING)  # the sweep has said all about the data
-    try:
+    with log_level(logging.ERROR, *LOGGERS):  # the sweep has said all about the data
         plan = plan_run(settings, prepared_once(settings, settings.output_dir), settings.output_dir)
-    finally:
-        logging.disable(logging.NOTSET)
     log.info("Run %s", titled(HydraConfig.get().job.name, plan.folder.name))
     complete_run(plan)

@@ -48,17 +48,16 @@ def run_sweep(
     make_launcher: MakeLauncher,
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
-    progress = tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None)
-    grid, all_settings = [], []
-    for overrides in progress:
+    by_fold, all_settings = [], []
+    for overrides in tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None):
         given = run_settings(loader.load_sweep_config(config, list(overrides)))
         for settings in given.each_fold():
-            grid.append(
+            by_fold.append(
                 overrides if settings is given else [*overrides, f"left_out_fold={settings.left_out_fold}"]
             )
             all_settings.append(settings)
     study = study_folder(all_settings)
-    jobs = _distinct_jobs(grid, all_settings, study)
+    jobs = _distinct_jobs(by_fold, all_settings, study)
     _collected.get([]).extend(job.plan for job in jobs)
     work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
     left = [job for job in jobs if work[job.plan.folder.name]]

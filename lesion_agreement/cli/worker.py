@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 
 from lesion_agreement.cli.command import log_to_console
+from lesion_agreement.process import OBJECTS_PER_COLLECTION
 
 _seats: list[FileLock] = []  # held until the process ends
 
@@ -43,7 +44,7 @@ def start_worker(parent: int, threads: int, cards: Sequence[str], seats: str) ->
     if cards:
         os.environ["CUDA_VISIBLE_DEVICES"] = take_card(cards, Path(seats))
     multiprocessing.set_start_method(None, force=True)  # joblib's own is slow for a loader's workers
-    gc.set_threshold(100_000)  # as in the parent
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     sys.stdout, sys.stderr = _Shared(1), _Shared(2)
     log_to_console("%(asctime)s [%(run)s] %(message)s")

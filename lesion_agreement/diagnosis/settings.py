@@ -9,7 +9,6 @@ from lesion_agreement.data.settings import Paths
 from lesion_agreement.runs.folder import Level
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.settings import Settings
-from lesion_agreement.tasks import TASKS
 
 if TYPE_CHECKING:
     from lesion_agreement.data.splits.preparation import PreparedData
@@ -60,17 +59,8 @@ class TrainSettings(RunSettings):
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
-        from lesion_agreement.data.splits.preparation import prepare_data
-
         cached = self.data.model_copy(update={"size": source_size(self.data.size)})
-        data = prepare_data(
-            cached,
-            self.test_sets,
-            self.cache_dir,
-            held_out_from,
-            TASKS[self.task].need,
-            folds=self.cross_validation,
-        )
+        data = RunSettings.prepare(self.model_copy(update={"data": cached}), held_out_from)
         if not self.data.synthetic:
             return data
         from lesion_agreement.data.twins.training import add_twins

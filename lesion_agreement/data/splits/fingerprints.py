@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesion_agreement.data.discovery.rows import Link
 from lesion_agreement.data.splits.duplicates import (
     HASH_BYTES,
     Hashes,
@@ -24,8 +25,6 @@ from lesion_agreement.process import collecting_rarely
 
 if TYPE_CHECKING:
     from lesion_agreement.data.dataset import Dataset
-
-Link = tuple[str, str]  # such as ("patient", "P1")
 
 # The first columns of `keys`. Ids such as 001 recur in unrelated data sets, so two equal NAMEs join
 # nothing; an image is joined to the one whose NAME is its ORIGINAL.
