@@ -62,7 +62,7 @@ def write_audit(
     lesions = pd.Series(find_cases([dataset]), dataset.images["image_id"])
     habits = habit_table(dataset, lesions.to_numpy())
     to_redo = worklist(dataset, selection)
-    to_redo[["odd_mask", "image"]] = without_folders(to_redo[["odd_mask", "image"]], dataset)
+    to_redo[["image"]] = without_folders(to_redo[["image"]], dataset)
     sentences = findings(dataset, agreement, selection, problems, split, habits)
     sentences += [consensus_finding(dataset, consensus)] if consensus else []
 

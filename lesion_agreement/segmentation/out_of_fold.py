@@ -13,6 +13,7 @@ from scipy.stats import spearmanr
 from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.review.decisions import mask_digests
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.runs.own_parts import modules_of
@@ -20,7 +21,7 @@ from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, Evidence, estimate_kappas, evidence
 from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.segmentation.settings import TrainSettings
-from lesion_agreement.segmentation.suspect_table import FORMAT_VERSION, mask_digests
+from lesion_agreement.segmentation.suspect_table import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.review.decisions import mask_digests
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
@@ -23,11 +24,6 @@ _QUALITY = ("kappa", "model_kappa", "fold")
 _NEEDED = ("image_id", "predicted_kappa")
 _OPTIONAL = (*_QUALITY, "held_out", "mask_digest", "format_version")
 _AGAIN = "Run python -m lesion_agreement.suspects with this command's data keys and test sets."
-
-
-def mask_digests(data: Dataset) -> pd.Series:
-    """Short names of the masks' contents. The letter keeps a spreadsheet from taking them for numbers."""
-    return "m" + data.masks["digest"].str[:12]
 
 
 def why_unreliable(table: pd.DataFrame) -> str:

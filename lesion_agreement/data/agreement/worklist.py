@@ -5,6 +5,7 @@ import pandas as pd
 
 from lesion_agreement.data.agreement.mask_measures import pair_measures, sum_over_partners
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.review.decisions import mask_names
 from lesion_agreement.data.splits.selection import Selection
 
 _TIE = 1e-9
@@ -33,11 +34,12 @@ def worklist(dataset: Dataset, selection: Selection) -> pd.DataFrame:
 
 
 def _odd_masks(dataset: Dataset, pairs: pd.DataFrame) -> pd.DataFrame:
-    masks = dataset.masks.assign(own=sum_over_partners(pairs, pairs["kappa"], len(dataset.masks)))
+    masks = dataset.masks.assign(name=mask_names(dataset))
+    masks["own"] = sum_over_partners(pairs, pairs["kappa"], len(masks))
     own = masks.groupby("image_id")["own"]
     others = own.transform("size") - 1
     masks["without"] = (own.transform("sum") / 2 - masks["own"]) / (others * (others - 1) / 2)
     lowest = masks[(others > 1) & np.less(masks["own"], own.transform("min") + _TIE)]
     odd = lowest.drop_duplicates("image_id", keep=False).set_index("image_id")
-    names = {"path": "odd_mask", "annotator": "odd_annotator", "without": "kappa_without_odd"}
+    names = {"name": "odd_mask", "annotator": "odd_annotator", "without": "kappa_without_odd"}
     return odd[list(names)].rename(columns=names)

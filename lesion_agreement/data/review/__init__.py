@@ -1,0 +1,1 @@
+"""What reviewers decided about masks, and the masks that were drawn again."""
