@@ -5,6 +5,7 @@ import sys
 COMMANDS = {
     "audit": "measure how well a data set's annotators agree",
     "suspects": "rank masks by their estimated agreement",
+    "review": "write a page on which masks are kept, dropped or sent back",
     "train": "train and score a run, or a sweep of them",
     "analyze": "work out the statistics of a study, and write its report",
     "predict": "write masks, attributes or diagnoses for your own images",

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from lesion_agreement.masks.shape import longest_diameter, tortuosity
 
 __all__ = [
-    "Audit", "Predictions", "Report", "Scores", "Study", "UserError", "analyze", "audit", "cohens_kappa",
-    "condition", "confusion_counts", "evaluate", "fill_holes", "largest_component", "load_dataset",
-    "load_predictor", "longest_diameter", "majority", "mean_pairwise_kappa", "predict", "soft_mean", "staple",
-    "surface_distances", "tortuosity", "train",
+    "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze", "audit",
+    "cohens_kappa", "condition", "confusion_counts", "evaluate", "fill_holes", "largest_component",
+    "load_dataset", "load_predictor", "longest_diameter", "majority", "mean_pairwise_kappa", "predict",
+    "review", "soft_mean", "staple", "surface_distances", "tortuosity", "train",
 ]  # fmt: skip
 _DEFINED_IN = {
     "masks.agreement": ("cohens_kappa", "mean_pairwise_kappa"),
@@ -54,6 +54,11 @@ class Audit:
     folder: Path
     agreement: pd.DataFrame = field(repr=False)
     worklist: pd.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Review:
+    folder: Path
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,15 @@ def audit(*keys: str) -> Audit:
     with settings_of_call("audit", command.AuditSettings, keys) as settings:
         folder = command.audit(settings).absolute()
     return Audit(folder, _table(folder / "agreement.csv"), _table(folder / "worklist.csv"))
+
+
+def review(*keys: str) -> Review:
+    """Write the page on which a reviewer decides about the masks."""
+    from lesion_agreement import review as command
+    from lesion_agreement.cli.call import settings_of_call
+
+    with settings_of_call("review", command.ReviewSettings, keys) as settings:
+        return Review(command.review(settings).absolute())
 
 
 def analyze(*keys: str) -> Report:

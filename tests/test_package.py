@@ -28,6 +28,7 @@ COMMANDS = {
         for keys in ("predictions=nowhere data.root=DATA", "predictions=DATA data.root=nowhere")
     ],
     "predict": ["checkpoint=nowhere images=DATA", "checkpoint=best.ckpt images=nowhere"],
+    "review": ["data.root=nowhere", "data.root=DATA queue=nowhere", "data.root=DATA predictions=nowhere"],
     "suspects": ["data.root=nowhere"],
     "synthesize": ["checkpoint=nowhere", "checkpoint=best.ckpt data.root=nowhere"],
     "train": [
@@ -96,10 +97,9 @@ def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
     python("-c", IN_ONE_PROCESS, command, *helps, *typos, *COMMANDS[command], **elsewhere)
     ends = json.loads((tmp_path / "ends.json").read_text())
 
-    # audit's keys are defined beside the code that selects, splits and conditions.
-    assert [ends[line] for line in helps] == [[0, ["cv2", "pandas"] if command == "audit" else []]] * len(
-        helps
-    )
+    # Some keys are defined beside the code that selects, splits and conditions.
+    needed = {"audit": ["cv2", "pandas"], "review": ["pandas"]}.get(command, [])
+    assert [ends[line] for line in helps] == [[0, needed]] * len(helps)
     for lines, named in ((typos, "Did you mean output_dir?"), (COMMANDS[command], "nowhere")):
         for line in lines:
             message, imported = ends[line]

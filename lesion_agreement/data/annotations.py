@@ -58,7 +58,7 @@ def annotate(rows: Sequence[Row], settings: DataSettings, need: Need, cache_dir:
     if need != "maps":
         if need == "attributes":
             table = table[(table[list(ATTRIBUTES)] != "").any(axis=1)]
-        found.images = _sound_images(table, settings.size, cache_dir, problems)
+        found.images = sound_images(table, settings.size, cache_dir, problems)
     return found
 
 
@@ -80,7 +80,7 @@ def _with_digests(
     return table
 
 
-def _sound_images(table: pd.DataFrame, size: int, cache_dir: Path, problems: list[Problem]) -> pd.DataFrame:
+def sound_images(table: pd.DataFrame, size: int, cache_dir: Path, problems: list[Problem]) -> pd.DataFrame:
     digests, unreadable = file_digests(table["path"], cache_dir)
     geometries, damaged = check_images(table["path"].tolist(), digests, size, cache_dir)
     problems += unreadable + damaged

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
+from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate, sound_images
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
@@ -144,21 +144,31 @@ class Dataset:
 
 @collecting_rarely()
 def load_dataset(
-    settings: DataSettings, cache_dir: Path, need: Need = "masks", others: Sequence[Path] = ()
+    settings: DataSettings,
+    cache_dir: Path,
+    need: Need = "masks",
+    others: Sequence[Path] = (),
+    masks_optional: bool = False,
 ) -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached.
 
     Without a root, it is the demo's training set. `others` are the roots of the command's other data sets.
+    With `masks_optional`, an image that has no mask is no fault, and stays with `n_masks` 0.
     """
     cache_dir = cache_dir.expanduser().absolute()
     if not settings.root:
         settings = settings.model_copy(update={"root": (demo_data(cache_dir, need).root,)})
-    found = discover(settings, need, others=others)
+    found = discover(settings, need, others=others, masks_optional=masks_optional)
     refuse_twins(found)
     annotations = annotate(found, settings, need, cache_dir)
-    if need in ("masks", "maps"):
-        manifest = as_table([row for row in found if row.image or row.mask])
+    rows = [row for row in found if row.mask or (row.image and not masks_optional)]
+    if masks_optional:
+        annotations.images = _without_masks(found, settings, cache_dir, annotations.problems)
+    if need in ("masks", "maps") and rows:
+        manifest = as_table(rows)
         images, masks, mask_cache, skipped = _with_masks(manifest, settings, cache_dir, annotations.problems)
+        if len(annotations.images):
+            images = pd.concat([images, annotations.images]).sort_values("image_id")
     else:
         skipped = tuple(sorted(annotations.problems))
         report_problems(skipped, [], settings.skip_bad_files)
@@ -219,6 +229,15 @@ def _with_masks(
     masks = rows[["image_id", "mask", "annotator", "tool", "skill", "digest", "area"]]
     masks = masks.rename(columns={"mask": "path"})
     return images.reset_index(), masks, mask_cache.take(rows["position"].tolist()), skipped
+
+
+def _without_masks(
+    found: Sequence[Row], settings: DataSettings, cache_dir: Path, problems: list[Problem]
+) -> pd.DataFrame:
+    """The images that have no mask, and that the filters leave."""
+    rows = filtered(as_table(found), settings)
+    rows = rows[(rows["mask"] == "") & (rows["image"] != "") & (settings.min_masks == 1)]
+    return sound_images(rows.rename(columns={"image": "path"}), settings.size, cache_dir, problems)
 
 
 def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:

@@ -8,13 +8,11 @@ from typing import Any
 import pandas as pd
 
 from lesion_agreement.data.checks import about_mask
-from lesion_agreement.data.discovery.listing import file_name
-from lesion_agreement.data.discovery.names import frame_of
 from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.polarity import Appearance
 from lesion_agreement.data.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
 from lesion_agreement.data.problems import BadFile, Problem
-from lesion_agreement.evaluation.prediction_files import Prediction, aligned, read_prediction
+from lesion_agreement.evaluation.prediction_files import Prediction, read_aligned
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
@@ -90,13 +88,8 @@ class Measurer:
         return truth, appearance, image or Geometry(truth.shape[1], truth.shape[0])
 
     def _prediction(self, path: str, image: Geometry, among_maps: bool) -> Prediction:
-        prediction, stated = read_prediction(path, among_maps), self.settings.prediction_orientation
-        try:
-            return aligned(
-                prediction, image, "" if stated else frame_of(file_name(path)), stated, self.settings.squashed
-            )
-        except ValueError as error:
-            raise BadFile(path, str(error)) from error
+        settings = self.settings
+        return read_aligned(path, image, settings.prediction_orientation, settings.squashed, among_maps)
 
     def _lesion(self, prediction: Prediction, role: str, path: str, shape: tuple[int, ...]) -> Mask:
         lesion, inverted = prediction.at(*shape), self.inverted.get(role)

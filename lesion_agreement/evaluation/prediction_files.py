@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.data.discovery.listing import file_name
+from lesion_agreement.data.discovery.names import frame_of
 from lesion_agreement.data.pixels.mask_forms import appearance
 from lesion_agreement.data.pixels.orientation import Geometry, must_turn, turn
 from lesion_agreement.data.pixels.polarity import Appearance, look
@@ -70,6 +72,17 @@ def read_prediction(path: str, among_maps: bool = False) -> Prediction:
             return Prediction(lesion, geometry, appearance(lesion, grey), form)
     try:
         return Prediction(*read_mask_file(path), form)
+    except ValueError as error:
+        raise BadFile(path, str(error)) from error
+
+
+def read_aligned(
+    path: str, image: Geometry, stated_frame: str | None, squashed: bool, among_maps: bool = False
+) -> Prediction:
+    """A prediction over its image's stored pixels. Raises BadFile."""
+    prediction, frame = read_prediction(path, among_maps), "" if stated_frame else frame_of(file_name(path))
+    try:
+        return aligned(prediction, image, frame, stated_frame, squashed)
     except ValueError as error:
         raise BadFile(path, str(error)) from error
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image
 
-from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.atomic import replacing
 
 _TEMPLATES = Environment(
     loader=PackageLoader("lesion_agreement.reports"),
@@ -29,9 +29,11 @@ def render(template: str, /, **values: object) -> Markup:
 
 
 def write_page(path: Path, template: str, /, **values: object) -> Path:
-    """Render a template that extends `base.html`."""
-    page = render(template, package_version=version("lesion_agreement"), **values)
-    write_bytes(path, page.encode(errors="replace"))
+    """Render a whole page, piece by piece: a value may be a generator of more than memory holds."""
+    pieces = _TEMPLATES.get_template(template).generate(package_version=version("lesion_agreement"), **values)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines(piece.encode(errors="replace") for piece in pieces)
     return path
 
 

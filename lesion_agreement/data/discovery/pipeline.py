@@ -48,7 +48,11 @@ _HOW_TO_NAME = (
 
 
 def discover(
-    settings: DataSettings, need: Need = "masks", need_images: bool = True, others: Sequence[Path] = ()
+    settings: DataSettings,
+    need: Need = "masks",
+    need_images: bool = True,
+    others: Sequence[Path] = (),
+    masks_optional: bool = False,
 ) -> list[Row]:
     """A row for each mask under `settings.root`, or for each image where the task reads no lesion masks.
 
@@ -62,7 +66,8 @@ def discover(
     search.refuse_idle_keys()
     if not rows and need == "labels" and not need_images:
         rows = rows_of_labels(sources)
-    _require_files(rows, roots, search)
+    if not (masks_optional and rows and not any(row.mask for row in rows)):
+        _require_files(rows, roots, search)
 
     rows = levels.without_unlabelled_test(rows, search)
     levels.splits_by_name(rows, [*roots.folders, *(Path(each.root) for each in roots.manifests)])

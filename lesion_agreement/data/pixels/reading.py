@@ -18,6 +18,7 @@ from lesion_agreement.data.pixels.orientation import (
     STRETCHED,
     Geometry,
     must_turn,
+    to_displayed,
     to_stored,
     turn,
 )
@@ -77,6 +78,21 @@ def read_image(path: str | PathLike[str] | NDArray[np.uint8], size: int | None =
             return _squashed(_as_rgb(file), geometry, size, draft[1] if draft else None)
         stored, geometry = load_stored(file)
         return _squashed(_as_rgb(stored), geometry, size)
+
+
+def read_displayed(path: str | Path, longest_side: int) -> tuple[NDArray[np.uint8], Geometry]:
+    """An image as a viewer shows it, in its own shape, and reduced if it is larger. Raises BadFile."""
+    with opened(path) as file:
+        scale = min(1, longest_side / max(file.size))
+        geometry, box = Geometry(*file.size, orientation_of(file)), None
+        stored: Image.Image = file
+        if file.format not in ("JPEG", "MPO"):
+            stored, geometry = load_stored(file)
+        size = max(1, round(geometry.width * scale)), max(1, round(geometry.height * scale))
+        if draft := stored.draft("RGB", size):
+            box = draft[1]
+        reduced = _as_rgb(stored).resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return to_displayed(np.asarray(reduced), geometry.orientation), geometry
 
 
 def _squashed(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.format_versions import refuse_newer
@@ -63,6 +64,13 @@ def mask_names(dataset: Dataset) -> pd.Series:
 def mask_digests(dataset: Dataset) -> pd.Series:
     """Short names of the masks' contents. The letter keeps a spreadsheet from taking them for numbers."""
     return "m" + dataset.masks["digest"].str[:12]
+
+
+def blind_names(dataset: Dataset) -> pd.Series:
+    """For each row of `masks`, what a blind page writes as `mask`. It tells nothing of the annotator."""
+    masks = dataset.masks[["image_id", "digest"]]
+    keys = masks.assign(repeat=masks.groupby(["image_id", "digest"]).cumcount()).to_numpy().tolist()
+    return pd.Series([f"blind-{key_of(*key)[:8]}" for key in keys], masks.index, dtype=str)
 
 
 def image_digests(dataset: Dataset) -> pd.Series:

@@ -1,0 +1,28 @@
+defaults:
+  - command
+  - data: default
+  - _self_
+
+output_dir: null # null: outputs/<the data's name>/review
+queue: null # a table with image_id, worst first, or its folder; null: the audit's worklist, then the rest
+skip: 0 # leave out this many from the top of the queue
+limit: null # and take at most this many
+blind: false # leave names, scores and metadata out of the file
+reviewer: null # the name that the page suggests
+metadata: null # the columns to filter by; null: those with a few values that repeat
+picture_size: 1024 # the longest side; larger images are reduced
+
+predictions: null # a folder of a network's masks; null: the queue's folder, if predict wrote it
+squashed: false # these two as in evaluate
+prediction_orientation: null
+
+hydra:
+  help:
+    header: |
+      Write review.html, on which a reviewer keeps or drops masks, or asks to have them drawn again.
+      It is one file, opens without a server or network, and saves decisions.csv.
+
+        python -m lesion_agreement.review                    (synthetic demo lesions)
+        python -m lesion_agreement.review data.root=DIR limit=100 blind=true
+        python -m lesion_agreement.review data.root=DIR queue=outputs/NAME/suspects/suspects.csv
+        python -m lesion_agreement.review data.root=PHOTOS queue=MASKS/doubt.csv

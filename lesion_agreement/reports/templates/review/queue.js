@@ -1,0 +1,90 @@
+// The list of images and its filters. Only the rows in sight exist.
+
+const ROW_HEIGHT = 28; // as in review.css
+
+class Queue {
+  /** `onPick` gets the image that was clicked; `onFilter` is called when a filter has changed. */
+  constructor(page, decisions, onPick, onFilter) {
+    Object.assign(this, { page, decisions, onPick, images: page.images });
+    const filter = (label, values, valuesOf, revealing = true) => {
+      const sorted = values ?? [...new Set(page.images.flatMap(valuesOf))].sort(new Intl.Collator("en", { numeric: true }).compare);
+      const options = ["all", ...sorted].map((value) => element("option", {}, `${label}: ${value || "unknown"}`));
+      const select = element("select", { "aria-label": label, onchange: onFilter }, ...options);
+      const passes = (image) => !select.selectedIndex || valuesOf(image).includes(sorted[select.selectedIndex - 1]);
+      return sorted.length > 1 ? [{ select, passes, revealing }] : [];
+    };
+    this.filters = [
+      ...filter("Decision", ["undecided", ...page.table.choices, "with a note"], (image) => this.states(image), false),
+      ...filter("Annotator", null, (image) => image.masks.map((mask) => mask.annotator ?? "")),
+      // Metadata in a blind file was asked for by name.
+      ...page.metadata.flatMap((name, at) => filter(name, null, (image) => [image.metadata[at]], !page.blind)),
+    ];
+    byId("filters").append(...this.filters.map(({ select }) => select));
+    byId("search").oninput = onFilter;
+    byId("queue").onscroll = () => this.drawRows();
+    new ResizeObserver(() => this.drawRows()).observe(byId("queue"));
+  }
+
+  /** The different decisions on an image and its masks. */
+  verdicts(image) {
+    const made = image.targets.map((target) => this.decisions.of(target).decision);
+    return this.page.table.choices.filter((choice) => made.includes(choice));
+  }
+
+  states(image) {
+    const verdicts = this.verdicts(image);
+    const noted = image.targets.some((target) => this.decisions.of(target).note);
+    return [...(verdicts.length ? verdicts : ["undecided"]), ...(noted ? ["with a note"] : [])];
+  }
+
+  /** The list then stays as it is until a filter changes, so that one can go back to what one decided. */
+  filter(blind) {
+    for (const { select, revealing } of this.filters) {
+      select.hidden = blind && revealing;
+      if (select.hidden) select.selectedIndex = 0;
+      select.classList.toggle("active", select.selectedIndex > 0);
+    }
+    const wanted = byId("search").value.trim().toLowerCase();
+    this.images = this.page.images.filter(
+      (image) => image.id.toLowerCase().includes(wanted) && this.filters.every(({ passes }) => passes(image)),
+    );
+    const all = counted(this.page.images.length, "image");
+    byId("matching").textContent = this.images.length < this.page.images.length ? `${this.images.length} of ${all}` : all;
+    byId("rows").style.height = `${this.images.length * ROW_HEIGHT}px`;
+  }
+
+  clearFilters(blind) {
+    byId("search").value = "";
+    for (const { select } of this.filters) select.selectedIndex = 0;
+    this.filter(blind);
+  }
+
+  show(current) {
+    const list = byId("queue");
+    if (current !== this.current || this.images !== this.scrolledIn) {
+      const top = this.images.indexOf(current) * ROW_HEIGHT;
+      list.scrollTop = clamp(list.scrollTop, top + 3 * ROW_HEIGHT - list.clientHeight, top - 2 * ROW_HEIGHT);
+    }
+    [this.current, this.scrolledIn] = [current, this.images];
+    this.drawRows();
+  }
+
+  drawRows() {
+    const { scrollTop, clientHeight } = byId("queue");
+    const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 10);
+    const rows = this.images.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20).map((image) => {
+      const verdicts = this.verdicts(image);
+      const verdict = (choice) =>
+        element("span", { className: `verdict ${choice}`, title: choice }, verdicts.length > 1 ? choice[0].toUpperCase() : choice);
+      return element(
+        "div",
+        { className: "row", title: image.id, "aria-current": image === this.current || null, onclick: () => this.onPick(image) },
+        element("span", { className: "rank" }, String(image.rank)),
+        element("span", { className: "cut" }, image.id),
+        ...verdicts.map(verdict),
+      );
+    });
+    byId("rows").style.paddingTop = `${first * ROW_HEIGHT}px`;
+    byId("rows").replaceChildren(...rows);
+  }
+}

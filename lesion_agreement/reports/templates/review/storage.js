@@ -1,0 +1,60 @@
+// One page's work in the browser. IndexedDB, because localStorage reaches the disk only seconds later.
+
+class StoredWork {
+  /** `onFailure` is called when a write is lost. The page then works on from memory. */
+  constructor(pageId, onFailure) {
+    this.name = `lesion_agreement review 1 ${pageId}`; // 1 is the version of what is stored
+    this.onFailure = onFailure;
+    this.failed = false;
+    this.writes = 0;
+  }
+
+  async open() {
+    try {
+      const request = indexedDB.open(this.name);
+      request.onupgradeneeded = () => request.result.createObjectStore("work");
+      this.database = await settled(request);
+    } catch {
+      this.fail();
+    }
+  }
+
+  /** A Map of all that is stored, or null where that lacks some of the work. */
+  async read() {
+    const writes = this.writes;
+    try {
+      const store = this.database.transaction("work").objectStore("work");
+      const [keys, values] = await Promise.all([store.getAllKeys(), store.getAll()].map(settled));
+      return this.failed || writes !== this.writes ? null : new Map(keys.map((key, at) => [key, values[at]]));
+    } catch {
+      this.fail();
+      return null;
+    }
+  }
+
+  /** Stores all of these pairs of key and value, or none. A value of null deletes. */
+  write(pairs) {
+    this.writes += 1;
+    try {
+      const transaction = this.database.transaction("work", "readwrite", { durability: "strict" });
+      transaction.onabort = () => this.fail();
+      const store = transaction.objectStore("work");
+      for (const [key, value] of pairs) value === null ? store.delete(key) : store.put(value, key);
+      transaction.commit?.(); // now, so that it outlives a page that is closing
+    } catch {
+      this.fail();
+    }
+  }
+
+  fail() {
+    this.failed = true;
+    this.onFailure();
+  }
+}
+
+function settled(request) {
+  return new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}
