@@ -6,7 +6,7 @@ defaults:
 predictions: ??? # a folder of masks or probability maps, named after their images; for diagnosis, a table
 baseline: null # a second one, for a paired comparison
 output_dir: null # null: outputs/<the data's name>/evaluation/<the predictions' name>
-cache_dir: null # taken as by every command; scoring caches nothing
+cache_dir: null # for data.decisions and data.corrections; null: the user's cache folder
 
 data:
   root: ??? # the truth: a folder, a manifest or a list of them; images are optional
@@ -24,6 +24,9 @@ data:
   lesion_color: null # white | black, where the true masks look inverted
   label_map: null # diagnosis: a table with the columns diagnosis and class
   classes: null # diagnosis: a list, or isic2018; null: as the labels say
+  decisions: null # one or more tables of keep, drop and redo, as review saves them
+  corrections: null # redrawn masks: an annotation tool's export, a folder of masks, or a list of them
+  conflicts: stop # stop | last: the last file settles what reviewers, or two corrections, differ on
 
 split: null # train | validation | test | all; null: the data's test split, else validation, else all
 ids: null # a file that lists the images to score

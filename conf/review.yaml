@@ -16,6 +16,8 @@ predictions: null # a folder of a network's masks; null: the queue's folder, if 
 squashed: false # these two as in evaluate
 prediction_orientation: null
 
+redraw: null # label_studio | cvat | png: in place of the page, export what data.decisions marks redo
+
 hydra:
   help:
     header: |
@@ -26,3 +28,4 @@ hydra:
         python -m lesion_agreement.review data.root=DIR limit=100 blind=true
         python -m lesion_agreement.review data.root=DIR queue=outputs/NAME/suspects/suspects.csv
         python -m lesion_agreement.review data.root=PHOTOS queue=MASKS/doubt.csv
+        python -m lesion_agreement.review data.root=DIR data.decisions=decisions.csv redraw=label_studio

@@ -25,6 +25,9 @@ data:
   lesion_color: null
   label_map: null
   classes: null
+  decisions: null
+  corrections: null
+  conflicts: stop
 
 hydra:
   help:

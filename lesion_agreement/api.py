@@ -162,11 +162,11 @@ def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
     """Find, check and cache what `task` reads. The keys are `data.*` and `cache_dir`."""
     from lesion_agreement.audit import AuditSettings
     from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.data import dataset
+    from lesion_agreement.data.review.loading import load_reviewed
     from lesion_agreement.tasks import described
 
     with settings_of_call("audit", AuditSettings, keys) as settings:
-        return dataset.load_dataset(settings.data, settings.cache_dir, described(task).need)
+        return load_reviewed(settings.data, settings.cache_dir, described(task).need).after()
 
 
 def _table(path: Path) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.settings import Settings, as_list, paths_in
 
 if TYPE_CHECKING:
-    from lesion_agreement.data.dataset import Dataset
+    from lesion_agreement.data.review.loading import Reviewed
     from lesion_agreement.data.splits.preparation import PreparedData
 
 log = logging.getLogger(__name__)
@@ -37,21 +37,20 @@ def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
     # Late: these would slow --help.
     from lesion_agreement.data.agreement.consensus_files import consensus_names, export_consensus
-    from lesion_agreement.data.dataset import load_dataset
-    from lesion_agreement.data.splits.preparation import all_roots
+    from lesion_agreement.data.review.loading import load_reviewed
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.reports.audit import FILES, write_audit
 
     for name, roots in settings.test_sets.items():
         if absent := [root for root in roots if not root.expanduser().exists()]:
             raise UserError(f"test_sets.{name}: {absent[0]} does not exist.")
-    others = all_roots(settings.data, settings.test_sets)
-    dataset = load_dataset(settings.data, settings.cache_dir, others=others)
+    reviewed = load_reviewed(settings.data, settings.cache_dir, test_roots=settings.test_sets)
+    dataset = reviewed.after()
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
-    inputs = [*paths_in(settings), *dataset.images["path"], *dataset.masks["path"]]
+    inputs = [*paths_in(settings), *dataset.images["path"], *reviewed.before.masks["path"]]
     names = [*(consensus_names(dataset) if settings.consensus else ()), "manifest.csv", *FILES]
     with Outputs(folder, "audit", names, inputs, restated=["manifest.csv"]).writing() as staging:
-        dataset.write_manifest(staging / "manifest.csv", folder)
+        reviewed.before.write_manifest(staging / "manifest.csv", folder)
         if settings.consensus:
             export_consensus(dataset, settings.consensus, staging)
         findings = write_audit(
@@ -60,10 +59,11 @@ def audit(settings: AuditSettings) -> Path:
             # Selection and the gallery rest on the unconditioned kappa, so it is always there.
             conditionings=list(dict.fromkeys(("none", *settings.conditionings))),
             selection=settings.selection,
-            split=_split_of_train(settings, dataset),
+            split=_split_of_train(settings, reviewed),
             gallery=settings.gallery,
             changed_keys=_changed_keys(settings.data),
             consensus=settings.consensus,
+            reviewed=reviewed if settings.data.is_reviewed else None,
         )
     if dataset.synthetic:
         log.info("These findings cover synthetic lesions with simulated annotators.")
@@ -83,14 +83,16 @@ def _shown(value: object) -> str:
     return value.name if isinstance(value, Path) else str(value)
 
 
-def _split_of_train(settings: AuditSettings, dataset: "Dataset") -> "PreparedData | UserError":
+def _split_of_train(settings: AuditSettings, reviewed: "Reviewed") -> "PreparedData | UserError":
     """Data that `train` would refuse is still worth an audit, so the refusal becomes a finding."""
     from lesion_agreement.data.splits.preparation import prepare_data
 
     data = settings.data
-    whole = None if data.annotator or data.tool or data.skill else dataset  # the split ignores these filters
+    whole = reviewed.before if data == data.unfiltered() else None  # the split ignores the filters
     try:
-        return prepare_data(data, settings.test_sets, settings.cache_dir, dataset=whole)
+        return prepare_data(
+            data, settings.test_sets, settings.cache_dir, dataset=whole, review=reviewed.review
+        )
     except UserError as refusal:
         return refusal
 

@@ -32,13 +32,15 @@ class ReviewSettings(Settings):
     predictions: Path | None = None
     squashed: bool = False
     prediction_orientation: Literal["stored", "displayed"] | None = None
+    redraw: Literal["label_studio", "cvat", "png"] | None = None
 
 
 def review(settings: ReviewSettings) -> Path:
-    """Write review.html. Returns its folder."""
+    """Write review.html, or the export for redrawing. Returns its folder."""
     # Late: these would slow --help.
-    from lesion_agreement.data.dataset import load_dataset
+    from lesion_agreement.data.review.loading import load_reviewed
     from lesion_agreement.data.review.queue import queue_file, read_queue, worklist_queue
+    from lesion_agreement.data.review.redraw import send_to_redraw
     from lesion_agreement.io.ledger import predictions_in
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.reports.review.contents import contents, filter_columns
@@ -49,7 +51,11 @@ def review(settings: ReviewSettings) -> Path:
     masks_folder = settings.predictions and settings.predictions.expanduser()
     if table and not masks_folder and table.name in predictions_in(table.parent):
         masks_folder = table.parent
-    dataset = load_dataset(settings.data, settings.cache_dir, masks_optional=True)
+    reviewed = load_reviewed(settings.data, settings.cache_dir, masks_optional=True)
+    folder = (settings.output_dir or Path("outputs", reviewed.before.name, "review")).expanduser()
+    if settings.redraw:
+        return send_to_redraw(reviewed, settings.redraw, settings.data, folder)
+    dataset = reviewed.after()
     if dataset.masks.empty and not (table or masks_folder):
         raise UserError(
             f"No lesion masks were recognised in {dataset.name}. If there are some, give their pattern, such "
@@ -64,7 +70,6 @@ def review(settings: ReviewSettings) -> Path:
     metadata = filter_columns(dataset, () if settings.blind and not settings.metadata else settings.metadata)
     described = contents(dataset, queue, metadata, settings.blind, settings.reviewer or "")
 
-    folder = (settings.output_dir or Path("outputs", dataset.name, "review")).expanduser()
     with Outputs(folder, "review", [PAGE], paths_in(settings)).writing() as staging:
         drawn = pictures(dataset, queue, predictions, settings.picture_size)
         write_review(staging / PAGE, described, drawn)

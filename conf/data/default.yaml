@@ -22,6 +22,10 @@ data:
   label_map: null # a table with the columns diagnosis and class
   classes: null # a list, or isic2018; null: as the labels say
 
+  decisions: null # one or more tables of keep, drop and redo, as review saves them
+  corrections: null # redrawn masks: an annotation tool's export, a folder of masks, or a list of them
+  conflicts: stop # stop | last: the last file settles what reviewers, or two corrections, differ on
+
   split_seed: 0
   fold: 0 # another validation part, with the same test images; see also cross_validation
   val_fraction: 0.2

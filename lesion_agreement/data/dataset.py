@@ -112,10 +112,18 @@ class Dataset:
     def subset(self, keep: NDArray[np.bool_]) -> "Dataset":
         """The images where `keep` is true, with their masks."""
         keep = np.asarray(keep, bool)
-        kept_masks = np.repeat(keep, self.images["n_masks"])
+        return self._taking(self.images[keep], np.repeat(keep, self.images["n_masks"]))
+
+    def with_masks(self, keep: NDArray[np.bool_]) -> "Dataset":
+        """The masks where `keep` is true. An image goes with its last mask."""
+        counts = self.masks["image_id"][keep].value_counts().reindex(self.images["image_id"], fill_value=0)
+        images = self.images.assign(n_masks=counts.to_numpy())
+        return self._taking(images[(images["n_masks"] > 0) | (self.images["n_masks"] == 0)], keep)
+
+    def _taking(self, images: pd.DataFrame, kept_masks: NDArray[np.bool_]) -> "Dataset":
         return replace(
             self,
-            images=_with_first_mask(self.images[keep]),
+            images=_with_first_mask(images),
             masks=self.masks[kept_masks].reset_index(drop=True),
             mask_cache=self.mask_cache.take(np.flatnonzero(kept_masks).tolist()),
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field
@@ -53,6 +53,17 @@ class DataSettings(Settings):
     lesion_color: Literal["white", "black"] | None = None
     label_map: Path | None = None
     classes: Names = ()  # none: the challenge's seven, or those that the labels name
+    decisions: Paths = ()
+    corrections: Paths = ()
+    conflicts: Literal["stop", "last"] = "stop"
+
+    @property
+    def is_reviewed(self) -> bool:
+        return bool(self.decisions or self.corrections)
+
+    def unfiltered(self) -> Self:
+        """The filters choose what is trained on. On the split or a test set they would change the scores."""
+        return self.model_copy(update={"annotator": (), "tool": (), "skill": ()})
 
     def changed(self) -> dict[str, Sequence[object]]:
         """The values of the keys that are not at their default, but for the working sizes."""

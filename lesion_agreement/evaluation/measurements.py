@@ -80,7 +80,7 @@ class Measurer:
         if row["region"] and not row["image"]:
             raise BadFile(row["mask"], "has no image")
         image = _geometry(row["image"]) if row["image"] else None
-        stated = self.settings.data.mask_orientation
+        stated = None if row.get("has_own_frame") else self.settings.data.mask_orientation
         source = MaskSource(
             row["mask"], image, row["region"], row["frame"], stated, row["inverted"], row.get("parts", ())
         )

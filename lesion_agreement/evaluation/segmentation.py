@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import filtered, with_enough_masks
-from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.manifest import as_table, load_manifest
+from lesion_agreement.data.review.loading import Reviewed, load_reviewed
+from lesion_agreement.data.settings import default_cache_dir
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.errors import UserError
 from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
 from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import rows_to_score, without_seen
+from lesion_agreement.evaluation.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.masks.overlap import recall
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
 from lesion_agreement.scoring.intervals import Floats
@@ -23,10 +27,14 @@ SCORES = [*METRICS, *BEST]
 
 def measure(settings: EvaluateSettings) -> Evaluation:
     data = settings.data
-    truth = load_manifest(data, need_images=False)
+    reviewed = _reviewed(settings)
+    truth = as_table(reviewed.before.found) if reviewed else load_manifest(data, need_images=False)
     truth = truth.sort_values(["image_id", "annotator", "mask"], ignore_index=True)
     truth, split = rows_to_score(truth, settings.split, settings.ids)
-    truth, seen = without_seen(with_enough_masks(filtered(truth, data), data), settings)
+    truth, review_facts = with_enough_masks(filtered(truth, data), data), dict[str, object]()
+    if reviewed:
+        truth, review_facts = after_review(truth, reviewed.review)
+    truth, seen = without_seen(truth, settings)
     masks, skipped = measure_folders(truth, settings)
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
@@ -46,7 +54,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         mean_scores,
         compared=SCORES,
         split=split,
-        seen=seen,
+        seen=seen | review_facts,
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,
@@ -54,6 +62,22 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         tables=tables,
         remark=remark,
     )
+
+
+def _reviewed(settings: EvaluateSettings) -> Reviewed | None:
+    """A review is about masks as they lie on their images, so it needs both."""
+    if not settings.data.is_reviewed:
+        return None
+    keys = SplitDataSettings(**settings.data.unfiltered().model_dump() | {"min_masks": 1})
+    try:
+        return load_reviewed(keys, settings.cache_dir or default_cache_dir(), masks_optional=True)
+    except UserError as error:
+        if (load_manifest(keys, need_images=False)["image"] != "").any():
+            raise
+        raise UserError(
+            "data.decisions and data.corrections need the images beside the true masks: "
+            "'data.root=[IMAGES,MASKS]'."
+        ) from error
 
 
 def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ class Evaluation:
     statistic: Statistic
     compared: list[str]  # the columns that scores.csv repeats for the baseline
     split: str
-    seen: dict[str, object]  # for the summary: how many of the truth's images a model saw
+    seen: dict[str, object]  # for the summary: what of the truth a model saw, or a review changed
     synthetic: bool
     skipped: list[Problem] = field(default_factory=list)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)  # for the summary, by role or `difference`

@@ -11,6 +11,7 @@ from lesion_agreement.data.agreement.annotators import habit_table, pairing_tabl
 from lesion_agreement.data.agreement.within_images import FEWEST_LESIONS
 from lesion_agreement.data.agreement.worklist import worklist
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.review.loading import Reviewed
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import Selection
@@ -28,6 +29,7 @@ from lesion_agreement.reports.audit_findings import (
     without_folders,
 )
 from lesion_agreement.reports.audit_gallery import gallery_cards
+from lesion_agreement.reports.audit_review import before_and_after, change_table, review_findings
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
@@ -50,12 +52,13 @@ def write_audit(
     gallery: int,
     changed_keys: Sequence[str] = (),
     consensus: Consensus | None = None,
+    reviewed: Reviewed | None = None,
 ) -> list[str]:
     """Write the audit into the empty `folder`, and return its findings. `conditionings` begins with `none`.
 
     `split` is what `train` makes of the data, or the error that it would stop with. `changed_keys`
     are the `data.*` settings that a reader must know of, such as filters. `consensus` names the masks
-    that were exported beside the report.
+    that were exported beside the report. `reviewed` is what `dataset` was before its review.
     """
     agreement, pairs = measures.agreement_table(dataset, conditionings), measures.pair_table(dataset)
     problems = problem_table(dataset)
@@ -75,6 +78,11 @@ def write_audit(
     summaries = {"mask_counts": measures.mask_counts(dataset)}
     if isinstance(split, PreparedData):
         summaries["training_sets"] = measures.split_counts(split.images, selection)
+    if reviewed:
+        changes = change_table(reviewed, dataset)
+        write_csv(changes.assign(**stamp), folder / "changes.csv")
+        summaries["review"] = before_and_after(reviewed.before, dataset, changes, selection)
+        sentences = [*review_findings(reviewed, dataset, changes), *sentences]
     if len(pairs):
         summaries |= _agreement_summaries(dataset, agreement, pairs, selection)
     tables = {

@@ -1,6 +1,7 @@
 """What the audit found: plain sentences for the report and the log, and a table of the data's problems."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from lesion_agreement.data.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.review.decisions import top_folder
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import Selection, select
@@ -92,11 +94,11 @@ def problem_table(dataset: Dataset) -> pd.DataFrame:
 
 def without_folders(texts: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     """Make paths start at the data's folder, so that a report can be passed on."""
-    try:
-        top = Path(os.path.commonpath([*dataset.images["path"], *dataset.masks["path"]]))
-    except ValueError:  # on different drives
-        top = Path()
-    return texts if top == top.parent else texts.map(lambda text: text.replace(f"{top}{os.sep}", ""))
+    top = top_folder(dataset)
+    elsewhere = {str(Path(path).parent) for path in dataset.masks["path"] if not path.startswith(top)}
+    above = {top, *(f"{Path(folder).parent}{os.sep}" for folder in elsewhere)} - {os.sep, os.sep * 2, ""}
+    pattern = re.compile("|".join(map(re.escape, sorted(above, key=len, reverse=True))))
+    return texts.map(lambda text: pattern.sub("", text))
 
 
 def _on_agreement(agreement: pd.DataFrame, selection: Selection) -> Iterator[str]:

@@ -160,9 +160,13 @@ class RunSettings(Settings):
 
     def data_description(self, data: "PreparedData") -> dict[str, Level]:
         """The keys that chose and split the data. They act only through its digest, which they explain."""
-        keys = SplitDataSettings.model_fields.keys() - _SIZES - {"label_map"}
+        keys = (
+            SplitDataSettings.model_fields.keys()
+            - _SIZES
+            - {"label_map", "decisions", "corrections", "conflicts"}
+        )
         names = {"root": data.pool.name, "extra": data.extra_name or None}
-        return dict(_flatten({"data": self.data.model_dump(include=keys) | names}))
+        return dict(_flatten({"data": self.data.model_dump(include=keys) | names})) | data.review.levels
 
 
 def settings_of(task: object) -> type[RunSettings]:

@@ -14,6 +14,7 @@ _TASKS_OF_KEYS = {
     **dict.fromkeys(("squashed", "predictions_color", "baseline_color", "prediction_orientation"), _OF_MASKS),
     **dict.fromkeys(("data.mask_orientation", "data.lesion_color"), _OF_MASKS),
     **{f"data.{key}": ("segmentation",) for key in ("min_masks", "label", "annotator", "tool", "skill")},
+    **{f"data.{key}": ("segmentation",) for key in ("decisions", "corrections", "conflicts")},
     **dict.fromkeys(("data.label_map", "data.classes"), ("diagnosis",)),
 }
 

@@ -45,7 +45,8 @@ def out_of_fold(plans: Sequence[RunPlan[TrainSettings]]) -> Iterator[Judged]:
     for fold, plan in enumerate(plans):
         parts = {False: plan.data.pool.subset(~plan.images["selected"].to_numpy())}
         if holdout := plan.data.test_sets.get(HOLDOUT):
-            parts[True] = holdout.dataset.subset(np.arange(len(holdout.dataset.images)) % len(plans) == fold)
+            reviewed = plan.data.review.apply(holdout.dataset)  # it is ranked here, not scored
+            parts[True] = reviewed.subset(np.arange(len(reviewed.images)) % len(plans) == fold)
         for held_out, data in parts.items():
             if len(data.images):
                 yield Judged(data, _probabilities(plan, data), fold, held_out)

@@ -29,6 +29,7 @@ DATA_KEYS = (
     "cross_validation",
     *("data.root", "data.extra", "data.synthetic", "data.synthetic_ratio", "data.min_masks"),
     *("data.annotator", "data.tool", "data.skill", "data.label", "data.val_fraction", "data.test_fraction"),
+    *("data.decisions", "data.corrections"),
 )
 # Changes that are part of what a level means, and so need no remark.
 _IMPLIED = {

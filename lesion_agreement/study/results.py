@@ -34,6 +34,8 @@ UNRECORDED = {
     "weighting": NONE,
     "data.extra": NONE,
     "data.synthetic": NONE,
+    "data.decisions": NONE,
+    "data.corrections": NONE,
     "cross_validation": NONE,
     "init": NONE,
     "loss": "built_in",

@@ -10,8 +10,9 @@ from tqdm import tqdm
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.cache.digests import file_digest
-from lesion_agreement.data.dataset import Dataset, load_dataset
+from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.review.loading import load_reviewed
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
@@ -89,7 +90,9 @@ def _sources(settings: SynthesizeSettings, training: Training) -> Dataset:
     keys = SplitDataSettings(**settings.data.model_dump() | training.data_keys)
     if settings.part == "all":
         roots = keys.root or (demo_data(settings.cache_dir, "maps").root,)
-        return load_dataset(keys.model_copy(update={"root": roots + keys.extra}), settings.cache_dir, "maps")
+        return load_reviewed(
+            keys.model_copy(update={"root": roots + keys.extra, "extra": ()}), settings.cache_dir, "maps"
+        ).after()
     data = prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=training.held_out)
     return data.part("train")
 

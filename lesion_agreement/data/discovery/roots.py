@@ -167,6 +167,8 @@ class Roots:
             if is_data if extension == "xlsx" else self._may_name_images(path):
                 raise Unexplained(str(error), way_out) from error
             return "which cannot be read"
+        if {"image_id", "mask", "decision"} <= set(columns.table.columns):
+            return "which holds decisions, for data.decisions"
         if names.has_word(path.stem, _PREDICTION_WORDS) and _CASE_COLUMNS.isdisjoint(columns.table.columns):
             return "which is named for predictions"
         return columns

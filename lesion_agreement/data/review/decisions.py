@@ -43,15 +43,10 @@ def mask_names(dataset: Dataset) -> pd.Series:
 
     Masks that share a file, as in an annotation tool's export, are told apart after a `#`.
     """
-    files = {path for row in dataset.found for path in (row.image, row.mask) if path}
-    try:
-        top = os.path.commonpath(files).rstrip(os.sep) + os.sep
-    except ValueError:  # on different drives
-        top = ""
+    top = top_folder(dataset)
 
-    def from_top(path: str) -> str:
-        inside = path.startswith(top)  # a correction may lie anywhere
-        return path.removeprefix(top).replace(os.sep, "/") if inside else "/".join(PurePath(path).parts[-2:])
+    def from_top(path: str) -> str:  # a correction may lie anywhere
+        return path.removeprefix(top).replace(os.sep, "/") if path.startswith(top) else short_path(path)
 
     masks = dataset.masks.assign(name=dataset.masks["path"].map(from_top))
     numbers = (masks.groupby("image_id").cumcount() + 1).astype(str)
@@ -61,9 +56,27 @@ def mask_names(dataset: Dataset) -> pd.Series:
     return masks["name"]
 
 
+def top_folder(dataset: Dataset) -> str:
+    """What the paths of all its files start with, whatever the filters leave."""
+    files = {path for row in dataset.found for path in (row.image, row.mask) if path}
+    try:
+        return os.path.commonpath(files).rstrip(os.sep) + os.sep
+    except ValueError:  # on different drives
+        return ""
+
+
+def short_path(path: str) -> str:
+    return "/".join(PurePath(path).parts[-2:])
+
+
 def mask_digests(dataset: Dataset) -> pd.Series:
-    """Short names of the masks' contents. The letter keeps a spreadsheet from taking them for numbers."""
-    return "m" + dataset.masks["digest"].str[:12]
+    """Short names of the masks' contents."""
+    return short_digests(dataset.masks["digest"])
+
+
+def short_digests(digests: pd.Series) -> pd.Series:
+    """The letter keeps a spreadsheet from taking them for numbers."""
+    return "m" + digests.astype(str).str[:12]
 
 
 def blind_names(dataset: Dataset) -> pd.Series:

@@ -12,6 +12,8 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.review.changes import Review, read_review
+from lesion_agreement.data.review.corrections import refuse_inside_the_data
 from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.extra import usable_extra
@@ -35,8 +37,6 @@ from lesion_agreement.settings import paths_in
 log = logging.getLogger(__name__)
 
 _PARTS = ("train", "validation", HOLDOUT)
-# These choose what is trained on. Applied to the split or to a test set, they would change what is scored.
-_NO_FILTERS: dict[str, object] = {"annotator": (), "tool": (), "skill": ()}
 
 _DEMO_TRUTH = {
     "masks": "outlined by simulated annotators",
@@ -58,6 +58,7 @@ class PreparedData:
     extra_name: str | None = None  # of data.extra
     inherited: Seen = field(default_factory=Seen)  # by the models that made some of the training images
     folds: tuple["PreparedData", ...] = ()  # of a cross-validation; the other fields are then the first's
+    review: Review = field(default_factory=Review)  # applied to `pool`, and to no test set
 
     @cached_property
     def digest(self) -> str:
@@ -90,6 +91,7 @@ def prepare_data(
     dataset: Dataset | None = None,
     hold_out: bool | None = None,
     folds: int | None = None,
+    review: Review | None = None,
 ) -> PreparedData:
     """Load, check and split the data, and keep it apart from the test sets.
 
@@ -97,26 +99,21 @@ def prepare_data(
     That part stays held out when a test set is added, so that they need no new training.
     `dataset` is `data.root` without the filters on masks, if the caller has loaded it. `hold_out`
     repeats an earlier run's choice of whether to draw a holdout. `folds` asks for a cross-validation.
+    `review` is that of `data.decisions` and `data.corrections`, if the caller has read it. It comes after
+    the split, and changes no image that is scored.
     """
     if not settings.root:
         log.info("No data.root: using synthetic demo lesions, %s.", _DEMO_TRUTH[need])
         demo = demo_data(cache_dir, need)
         settings = settings.model_copy(update={"root": (demo.root,)})
         test_roots = test_roots or demo.test_sets
-    unfiltered, roots = settings.model_copy(update=_NO_FILTERS), all_roots(settings, test_roots)
+    refuse_inside_the_data(settings)
+    unfiltered, roots = settings.unfiltered(), all_roots(settings, test_roots)
     dataset = dataset or load_dataset(unfiltered, cache_dir, need, roots)
-    classes = dataset.classes  # whatever else is read is read in these
-
-    def load_other(key: str, own_roots: Path | tuple[Path, ...]) -> Dataset:
-        keys = {"root": tuple(paths_in(own_roots)), "classes": classes, "min_masks": 1}
-        try:
-            return load_dataset(unfiltered.model_copy(update=keys), cache_dir, need, roots)
-        except UserError as error:
-            raise UserError(f"{key}: {error}") from error
-
     source, tests = own_test_split(dataset, test_roots)
-    for name, root in test_roots.items():
-        tests[name] = as_test_set(name, load_other(f"test_sets.{name}", root))
+    extra, given = load_others(dataset, settings, test_roots, cache_dir)
+    tests |= {name: as_test_set(name, test) for name, test in given.items()}
+    review = review or read_review(settings, [dataset, *filter(None, [extra]), *given.values()], cache_dir)
 
     if hold_out is None:
         hold_out = _needs_holdout(
@@ -136,21 +133,28 @@ def prepare_data(
 
     chosen = dataset
     if settings != unfiltered and not dataset.masks.empty:
-        chosen = load_dataset(settings.model_copy(update={"classes": classes}), cache_dir, need, roots)
-    extra = load_other("data.extra", settings.extra) if settings.extra else None
+        chosen = load_dataset(
+            settings.model_copy(update={"classes": dataset.classes}), cache_dir, need, roots
+        )
+    if settings.is_reviewed:
+        used = chosen.subset(chosen.images["image_id"].isin(source.images["image_id"][keep]).to_numpy())
+        review, note = _in_training(review, used, extra)
+        notes.append(note)
 
     def divided(parts: np.ndarray) -> PreparedData:
         tested = parts == OUT_OF_FOLD
         part_of = pd.Series(parts, source.images["image_id"])[keep & ~tested]
         pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
         images = _image_table(pool, pool.images["image_id"].map(part_of))
-        if lacking := {"train", "validation"} - set(images["split"]):
-            raise UserError(
-                f"The filters and data.overlap leave no image for {' or '.join(sorted(lacking))}."
-            )
         own = ({OUT_OF_FOLD: TestSet(source.subset(tested), [])} if folds else {}) | tests
         data = PreparedData(pool, images, own, notes_on(dataset) + notes, source.digest)
         data = _with_extra(data, extra) if extra else data
+        data = _reviewed(data, review)
+        if lacking := {"train", "validation"} - set(data.images["split"]):
+            raise UserError(
+                "The filters, data.decisions and data.overlap leave no image for "
+                f"{' or '.join(sorted(lacking))}."
+            )
         if need in ("masks", "attributes"):  # a generator's masks are checked where its twins are used
             seen, model = seen_behind_masks(data.pool), "A model that predicted training masks"
             data = replace(data, test_sets=apart_from_model(data.pool, own, seen, model, settings.overlap))
@@ -163,6 +167,26 @@ def prepare_data(
         return divided(parts)
     each = tuple(map(divided, cross_validation_parts(source, cases, parts, folds, settings)))
     return replace(each[0], folds=each)
+
+
+def load_others(
+    dataset: Dataset,
+    settings: SplitDataSettings,
+    test_roots: Mapping[str, Path | tuple[Path, ...]],
+    cache_dir: Path,
+) -> tuple[Dataset | None, dict[str, Dataset]]:
+    """`data.extra` and the test sets, read in the classes of `dataset`."""
+
+    def load(key: str, own_roots: Path | tuple[Path, ...]) -> Dataset:
+        keys = {"root": tuple(paths_in(own_roots)), "classes": dataset.classes, "min_masks": 1}
+        own = settings.unfiltered().model_copy(update=keys)
+        try:
+            return load_dataset(own, cache_dir, dataset.need, all_roots(settings, test_roots))
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from error
+
+    tests = {name: load(f"test_sets.{name}", root) for name, root in test_roots.items()}
+    return load("data.extra", settings.extra) if settings.extra else None, tests
 
 
 def all_roots(settings: SplitDataSettings, test_roots: Mapping[str, Path | tuple[Path, ...]]) -> list[Path]:
@@ -214,6 +238,24 @@ def _with_extra(data: PreparedData, extra: Dataset) -> PreparedData:
     data = data.with_training_images(usable, notes_on(extra) + notes)
     pool = replace(data.pool, synthetic=data.pool.synthetic or usable.synthetic)
     return replace(data, pool=pool, extra_name=extra.name)
+
+
+def _in_training(review: Review, used: Dataset, extra: Dataset | None) -> tuple[Review, str]:
+    """With a sentence for the record. A review without effect must not pass for a level that was tried."""
+    if summary := review.summary(used, *filter(None, [extra])):
+        note = f"Masks for training and validation: {summary}. The test images stay as they are."
+        log.info("%s", note)
+        return review, note
+    note = "data.decisions and data.corrections change no mask for training or validation."
+    log.warning("%s The runs are those without them.", note)
+    return replace(review, levels={}), note
+
+
+def _reviewed(data: PreparedData, review: Review) -> PreparedData:
+    if (pool := review.apply(data.pool)) is not data.pool:
+        parts = pool.images["image_id"].map(data.images.set_index("image_id")["split"])
+        data = replace(data, pool=pool, images=_image_table(pool, parts))
+    return replace(data, review=review)
 
 
 def _log_counts(data: PreparedData) -> None:
