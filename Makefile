@@ -63,6 +63,7 @@ bench: .venv/bench
 	$(BENCH).duplicates --data "$(BENCH_DATA)"
 	$(BENCH).audit --data "$(BENCH_DATA)" --count 16
 	$(BENCH).audit --data "$(BENCH_DATA)"
+	$(BENCH).review --data "$(BENCH_DATA)"
 	$(BENCH).analysis
 	$(RUN).train recipe=demo data.size=256 trainer.max_epochs=4 data.root="$(BENCH_DATA)/isic_multi" output_dir=outputs/bench
 	for count in 16 160; do $(BENCH).prediction --checkpoint outputs/bench --count $$count \

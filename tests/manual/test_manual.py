@@ -59,6 +59,7 @@ GIVEN = {
         $M.train data.root=DIR output_dir=outputs/mine
         cp PH2/inputs/*000.jpg photos/arm.jpg
     """,
+    "review.md#queues": "$M.train data.root=DIR output_dir=outputs/mine",
     "statistics.md#statistics": """
         $M.train experiment=demo
         $M.analyze output_dir=elsewhere

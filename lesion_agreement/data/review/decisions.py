@@ -80,9 +80,15 @@ def short_digests(digests: pd.Series) -> pd.Series:
 
 
 def blind_names(dataset: Dataset) -> pd.Series:
-    """For each row of `masks`, what a blind page writes as `mask`. It tells nothing of the annotator."""
-    masks = dataset.masks[["image_id", "digest"]]
-    keys = masks.assign(repeat=masks.groupby(["image_id", "digest"]).cumcount()).to_numpy().tolist()
+    """For each row of `masks`, what a blind page writes as `mask`, the same under every filter.
+
+    The image file's digest, which no page holds, keeps a reviewer from trying the annotators' names.
+    """
+    masks = dataset.masks[["image_id", "annotator", "digest"]].assign(
+        file=[PurePath(path).name for path in dataset.masks["path"]],
+        image=dataset.images["digest"].repeat(dataset.images["n_masks"]).to_numpy(),
+    )
+    keys = masks.assign(repeat=masks.groupby(list(masks)).cumcount()).to_numpy().tolist()
     return pd.Series([f"blind-{key_of(*key)[:8]}" for key in keys], masks.index, dtype=str)
 
 

@@ -27,8 +27,9 @@ from lesion_agreement.parallel import on_all_cores
 
 log = logging.getLogger(__name__)
 
-_QUALITY = 85
-_TOLERANCE = 0.9  # in half pixels: evens out a slanted edge's steps, and keeps a single pixel
+_QUALITY, _QUALITY_IF_SMALL, _SMALL = 85, 92, 512  # a small picture is magnified, and its faults with it
+_TOLERANCE = 0.9  # in half pixels; it evens out the steps of a slanted edge
+_LONG_RING = 200  # points; in a shorter one each pixel counts, so its tolerance is less
 
 
 class Predictions(NamedTuple):
@@ -61,7 +62,8 @@ def pictures(
         image = images[entry.image]
         pixels, geometry = read_displayed(image["path"], longest_side)
         jpeg = BytesIO()
-        Image.fromarray(pixels).save(jpeg, "JPEG", quality=_QUALITY, optimize=True)
+        quality = _QUALITY if max(pixels.shape) > _SMALL else _QUALITY_IF_SMALL
+        Image.fromarray(pixels).save(jpeg, "JPEG", quality=quality, optimize=True)
 
         def traced(mask: Mask) -> dict[str, Any]:
             return outline(mask, geometry.orientation, longest_side)
@@ -90,8 +92,7 @@ def outline(mask: Mask, orientation: int, longest_side: int) -> dict[str, Any]:
     rings = []
     for line in contour_generator(z=np.pad(shown[top : top + down, left : left + across], 1)).lines(0.5):
         points = np.rint(2 * (np.asarray(line)[:-1] + np.array([left, top])) - 1).astype(np.int32)
-        corners = cv2.approxPolyDP(points, _TOLERANCE, closed=True)[:, 0]
-        corners = corners if len(corners) > 3 else points
+        corners = cv2.approxPolyDP(points, _TOLERANCE * min(1, len(points) / _LONG_RING), closed=True)[:, 0]
         steps = " ".join(map(str, np.diff(corners, axis=0).ravel().tolist())).replace(" -", "-")
         rings.append(f"M{corners[0, 0]} {corners[0, 1]}l{steps}z")
     return {

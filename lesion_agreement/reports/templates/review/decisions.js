@@ -30,7 +30,7 @@ class Decisions {
   /** Changes a target's decision or note. All that is typed into one note is one step. */
   set(target, change, reviewer, place) {
     const { key, ...names } = target;
-    const row = { ...this.of(target), ...names, ...change, reviewer };
+    const row = { ...this.of(target), ...names, ...change, reviewer, loaded: false };
     const last = this.done.at(-1);
     const typing = "note" in change && last?.noteOf === key;
     if (!typing && sameRow(row, this.of(target))) return;
@@ -75,8 +75,7 @@ class Decisions {
   }
 
   perform(step, undone = []) {
-    step.order = Math.max(Date.now(), (this.done.at(-1)?.order ?? 0) + 1);
-    step.id ??= `step ${step.order}`;
+    step.id ??= Math.max(Date.now(), (this.done.at(-1)?.id ?? 0) + 1);
     this.undone = undone;
     this.done.push(step);
     const forgotten = this.done.splice(0, this.done.length - MOST_UNDOS).map(({ id }) => [id, null]);
@@ -85,7 +84,7 @@ class Decisions {
 
   apply(rows, steps) {
     for (const [key, row] of rows) row ? this.rows.set(key, row) : this.rows.delete(key);
-    this.storage.write([...rows, ...steps]);
+    this.storage.write([...rows, ...steps.map(([id, step]) => [`step ${id}`, step])]);
   }
 }
 

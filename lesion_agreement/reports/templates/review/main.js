@@ -22,8 +22,8 @@ class Review {
     Object.assign(this.view, stored.get("view"));
     this.view.blind ||= this.page.blind;
     byId("reviewer").value = stored.get("reviewer") ?? this.page.reviewer;
-    this.queue.filter(this.view.blind);
-    this.go(this.page.images.find((image) => image.id === stored.get("image")) ?? this.page.images[0]);
+    this.queue.choose(stored.get("filters") ?? [], this.view.blind);
+    this.go(this.queue.images.find((image) => image.id === stored.get("image")) ?? this.queue.images[0]);
     if (!stored.size) this.tell("Press K to keep, D to drop or R to redo. When you stop, save your decisions and send the file back.", { hint: true });
   }
 
@@ -78,6 +78,7 @@ class Review {
 
   filter() {
     this.queue.filter(this.view.blind);
+    this.storage.write([["filters", this.queue.chosen]]);
     this.queue.images.includes(this.image) ? this.draw() : this.go(this.queue.images[0]);
   }
 
@@ -93,9 +94,9 @@ class Review {
     this.decisions.set(target, change, this.reviewer, { image: this.image.id, key: target.key });
   }
 
-  /** Goes on to the next mask that is open, or else to the next image. No one decides on what is not shown. */
+  /** Goes on to the next mask that is open, or else to the next image. */
   decide(decision) {
-    if (!this.picture) return;
+    if (!this.image) return;
     if (this.hinting) this.tell("");
     this.change({ decision });
     const what = this.selected ? `${this.masks[this.selected - 1].label} of ${this.image.id}` : this.image.id;
@@ -119,7 +120,7 @@ class Review {
     const image = this.page.images.find(({ id }) => id === step?.place?.image);
     if (!image) return this.draw();
     this.tell("");
-    if (!this.queue.images.includes(image)) this.queue.clearFilters(this.view.blind);
+    if (!this.queue.images.includes(image)) this.queue.choose([], this.view.blind);
     if (image !== this.image) this.go(image);
     this.select(this.targets.findIndex(({ key }) => key === step.place.key));
   }
@@ -257,25 +258,26 @@ function connect(review) {
   document.addEventListener("keydown", (event) => {
     if (event.altKey || event.isComposing || !event.key || byId("help").open) return;
     const name = keyName(event);
-    if (event.target.matches("input, textarea, select") && name !== "ctrl+s") {
-      if (name !== "escape" && (name !== "enter" || event.shiftKey || event.target.matches("select"))) return;
+    if (event.target.matches("input, textarea") && name !== "ctrl+s") {
+      if (name !== "escape" && (name !== "enter" || event.shiftKey)) return;
       event.preventDefault();
       return event.target.blur();
     }
-    if (name === "space" && event.target.matches("button")) return; // reached by Tab
+    if (name === "space" && event.target.matches("button, select, summary")) return; // reached by Tab
+    if (["arrowup", "arrowdown"].includes(name) && event.target.matches("select")) return;
     const [, , action, repeats] = actions.find(([, keys]) => keys.split(" ").includes(name)) ?? [];
     const digit = !name.startsWith("ctrl+") && /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
     if (!action && !digit) return;
     event.preventDefault();
+    if (event.target.matches("select")) event.target.blur();
     if (event.repeat && !repeats) return;
     if (action) action(event);
     else event.shiftKey ? review.toggleMask(digit - 1) : review.select(Number(digit));
   });
   document.addEventListener("keyup", (event) => event.code === "Space" && review.peek(false));
   // After a use of the mouse, the keys are the page's again.
-  document.addEventListener("click", (event) => event.detail && document.activeElement.matches("button") && document.activeElement.blur());
+  document.addEventListener("click", (event) => event.detail && document.activeElement.closest("button, summary")?.blur());
   byId("help").onclose = () => document.activeElement.blur();
-  byId("filters").addEventListener("change", (event) => event.target.matches("select:hover") && event.target.blur());
 
   byId("note").oninput = () => {
     review.change({ note: byId("note").value });

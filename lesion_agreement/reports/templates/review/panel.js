@@ -3,7 +3,7 @@
 // Colours that skin does not have, the most distinct first.
 const COLORS = [
   "#00e6ff", "#ffeb00", "#5c7cff", "#00d648", "#ff3ce6", "#ff9500", "#b6ff7a", "#b980ff",
-  "#00a99d", "#ff4d5e", "#a8d4ff", "#b0b000", "#ffb8f0", "#7dffd9", "#0099e6", "#5fa33b",
+  "#00a99d", "#ff4d5e", "#a8d4ff", "#c8f000", "#0099ff", "#5dffc8", "#ffa8f0", "#5fa33b",
 ];
 const NETWORK = { color: "#ffffff", dashed: true };
 const SCORE_NAMES = {
@@ -62,6 +62,12 @@ function drawPanel(review) {
     return element("div", { ...properties, onclick: () => review.select(at) }, ...children, about(note && `“${note}”`, ""));
   };
   const title = (...children) => element("div", { className: "title" }, ...children);
+  const outlineOf = (mask) => picture?.masks.get(mask.blindName);
+  const repeated = (index) => {
+    const own = outlineOf(masks[index]);
+    const first = own?.area && masks.slice(0, index).findIndex((mask) => outlineOf(mask).text === own.text) + 1;
+    return first && `the same as ${first}`; // it hides that outline
+  };
   const maskCard = (mask, index) =>
     card(
       index + 1,
@@ -71,7 +77,8 @@ function drawPanel(review) {
         choices(index + 1),
       ),
       about(listed([
-        areaText(picture?.masks.get(mask.blindName)),
+        areaText(outlineOf(mask)),
+        repeated(index),
         ...(view.blind ? [] : [mask.tool, mask.skill, ...scoreTexts(mask.scores), mask.odd && "the odd one out"]),
       ])),
     );

@@ -13,13 +13,15 @@ class Queue {
       const passes = (image) => !select.selectedIndex || valuesOf(image).includes(sorted[select.selectedIndex - 1]);
       return sorted.length > 1 ? [{ select, passes, revealing }] : [];
     };
-    this.filters = [
+    const usual = [
       ...filter("Decision", ["undecided", ...page.table.choices, "with a note"], (image) => this.states(image), false),
       ...filter("Annotator", null, (image) => image.masks.map((mask) => mask.annotator ?? "")),
-      // Metadata in a blind file was asked for by name.
-      ...page.metadata.flatMap((name, at) => filter(name, null, (image) => [image.metadata[at]], !page.blind)),
     ];
-    byId("filters").append(...this.filters.map(({ select }) => select));
+    // Metadata in a blind file was asked for by name.
+    const further = page.metadata.flatMap((name, at) => filter(name, null, (image) => [image.metadata[at]], !page.blind));
+    this.filters = [...usual, ...further];
+    byId("search").after(...usual.map(({ select }) => select));
+    byId("more-filters").append(...further.map(({ select }) => select));
     byId("search").oninput = onFilter;
     byId("queue").onscroll = () => this.drawRows();
     new ResizeObserver(() => this.drawRows()).observe(byId("queue"));
@@ -44,6 +46,8 @@ class Queue {
       if (select.hidden) select.selectedIndex = 0;
       select.classList.toggle("active", select.selectedIndex > 0);
     }
+    byId("more-filters").hidden = !byId("more-filters").querySelector("select:not([hidden])");
+    byId("more-filters").open ||= Boolean(byId("more-filters").querySelector(".active"));
     const wanted = byId("search").value.trim().toLowerCase();
     this.images = this.page.images.filter(
       (image) => image.id.toLowerCase().includes(wanted) && this.filters.every(({ passes }) => passes(image)),
@@ -53,9 +57,16 @@ class Queue {
     byId("rows").style.height = `${this.images.length * ROW_HEIGHT}px`;
   }
 
-  clearFilters(blind) {
+  /** The texts of the filters' options. */
+  get chosen() {
+    return this.filters.map(({ select }) => select.value);
+  }
+
+  choose(texts, blind) {
     byId("search").value = "";
-    for (const { select } of this.filters) select.selectedIndex = 0;
+    for (const { select } of this.filters) {
+      select.selectedIndex = Math.max(0, [...select.options].findIndex(({ value }) => texts.includes(value)));
+    }
     this.filter(blind);
   }
 

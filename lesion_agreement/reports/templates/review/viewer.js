@@ -97,9 +97,9 @@ class Viewer {
     if (this.disputed && this.outlines.length > 1) this.shadeDisputed(context);
     context.lineJoin = "round";
     const stroke = ({ path, dashed, bold, faint }, color, extraWidth) => {
-      context.globalAlpha = faint ? 0.6 : 1;
+      context.globalAlpha = faint ? 0.8 : 1;
       context.strokeStyle = color;
-      context.lineWidth = ((bold ? 3.5 : faint ? 1.25 : 2) + extraWidth) / this.scale;
+      context.lineWidth = ((bold ? 3.5 : faint ? 1.5 : 2) + extraWidth) / this.scale;
       context.setLineDash(dashed ? [8 / this.scale, 6 / this.scale] : []);
       context.stroke(path);
     };
@@ -115,7 +115,8 @@ class Viewer {
     context.save();
     for (const { path } of this.outlines) context.fill(path, "evenodd");
     context.globalCompositeOperation = "source-in";
-    context.fillStyle = "#00d5ff55";
+    context.fillStyle = context.createPattern(hatching(), "repeat");
+    context.fillStyle.setTransform(context.getTransform().inverse());
     context.fillRect(0, 0, width, height);
     for (const { path } of this.outlines) context.clip(path, "evenodd");
     context.clearRect(0, 0, width, height);
@@ -124,13 +125,29 @@ class Viewer {
 
   /** An empty canvas, to be drawn on in the photograph's pixels. */
   cleared(canvas) {
-    canvas.width = this.stage.clientWidth * devicePixelRatio;
-    canvas.height = this.stage.clientHeight * devicePixelRatio;
+    const [width, height] = [this.stage.clientWidth, this.stage.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
+    context.resetTransform();
+    context.clearRect(0, 0, width, height);
+    context.globalAlpha = 1;
     context.scale(devicePixelRatio, devicePixelRatio);
     context.transform(this.scale, 0, 0, this.scale, this.x, this.y);
     return context;
   }
+}
+
+/** Stripes, which have no annotator's colour, and leave the skin in sight between them. */
+function hatching() {
+  const side = Math.round(11 * devicePixelRatio);
+  const tile = element("canvas", { width: side, height: side });
+  const context = tile.getContext("2d");
+  context.transform(side / 8, 0, -1, 1, 0, 0);
+  for (const [color, left, width] of [["#fff2", 0, 8], ["#fffc", 0, 1], ["#0008", 1, 1]]) {
+    context.fillStyle = color;
+    for (const stripe of [0, 8]) context.fillRect(stripe + left, 0, width, side);
+  }
+  return tile;
 }
 
 function clamp(value, least, most) {
