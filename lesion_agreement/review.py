@@ -68,7 +68,8 @@ def review(settings: ReviewSettings) -> Path:
     reading = settings.prediction_orientation, settings.squashed
     predictions = Predictions.find(masks_folder, dataset, queue, *reading) if masks_folder else None
     metadata = filter_columns(dataset, () if settings.blind and not settings.metadata else settings.metadata)
-    described = contents(dataset, queue, metadata, settings.blind, settings.reviewer or "")
+    network = predictions.digest if predictions else ""
+    described = contents(dataset, queue, metadata, settings.blind, settings.reviewer or "", network)
 
     with Outputs(folder, "review", [PAGE], paths_in(settings)).writing() as staging:
         drawn = pictures(dataset, queue, predictions, settings.picture_size)

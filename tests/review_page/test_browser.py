@@ -16,7 +16,16 @@ from playwright.sync_api import Error, expect, sync_playwright
 from benchmarks.browser import CHROMIUM, LAUNCH
 from lesion_agreement import api
 from lesion_agreement.data.review.decisions import image_digests, mask_digests, mask_names, read_decisions
-from tests.review_page.pages import ANNOTATORS, HEIGHT, MARKUP, WIDTH, rectangle, write_data, write_page
+from tests.review_page.pages import (
+    ANNOTATORS,
+    HEIGHT,
+    MARKUP,
+    WIDTH,
+    held_by,
+    rectangle,
+    write_data,
+    write_page,
+)
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
 expect.set_options(timeout=30_000)
@@ -133,7 +142,7 @@ def test_decisions_by_keyboard_reach_the_packages_reader(open_tab, root):
     tab.press("d 0 k", shows="-2+3")
     tab.press("r 1 k k", shows="d")  # the last open mask leads on
     tab.press("ArrowRight ArrowRight", shows="bare")
-    tab[".whole"].get_by_role("button", name="Drop").click()
+    tab[".whole"].get_by_role("button", name="Drop").dblclick()  # counts once
     expect(tab["#reviewed"]).to_have_text("4 of 6 images reviewed")
     expect(tab["#unsaved"]).to_have_text("6 unsaved changes")
     tab.press("j", shows="d")
@@ -215,7 +224,9 @@ def test_only_the_same_page_shares_stored_work(open_tab, root, file, tmp_path):
 
     changed = shutil.copytree(root, tmp_path / root.name)
     Image.fromarray(rectangle(70)).save(changed / "bob" / "0.png")
-    for data, *keys in [changed], [root, "reviewer=Ann"]:
+    network = f"predictions={root.parent / 'predicted'}"
+    expect(open_tab(write_page(root, tmp_path / "page", network))["#reviewed"]).to_contain_text("2 of 6")
+    for data, *keys in [changed, network], [root, network, "reviewer=Ann"], [root]:
         other = open_tab(write_page(data, tmp_path / "page", *keys))
         expect(other["#reviewed"]).to_contain_text("0 of 6")
         other.press("r")
@@ -354,6 +365,22 @@ def test_blind_decisions_find_their_masks(open_tab, root, tmp_path):
     named.load(blind.save().read_bytes(), "Loaded 1 row")
     assert named.decided() == [("007", "bob/2.png", "drop")]
     blind.load(named.save().read_bytes(), "Loaded 1 row")
+
+    blind.press("ArrowRight", shows="-2+3")
+    blind[".mask"].filter(has_text="the same as").get_by_role("button", name="Drop").click()
+    saved = blind.save()
+    named.load(saved.read_bytes(), "Loaded 2 rows")
+    dropped = {mask for _, mask, _ in named.decided()}
+    assert dropped - {"bob/2.png"} in ({"alice/3.png"}, {"bob/3.png"})
+    before, after = (
+        {
+            mask["name"]
+            for image in held_by(write_page(root, tmp_path, *keys))[0]["images"]
+            for mask in image["masks"]
+        }
+        for keys in ([], [f"data.decisions={saved}"])
+    )
+    assert before - after == dropped
 
 
 def test_a_file_that_was_cut_short_says_so(open_tab, file, tmp_path):

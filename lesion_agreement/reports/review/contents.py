@@ -42,8 +42,9 @@ def _has_few_values(cells: pd.Series) -> bool:
 
 
 def contents(
-    dataset: Dataset, queue: Sequence[Entry], metadata: pd.DataFrame, blind: bool, reviewer: str
+    dataset: Dataset, queue: Sequence[Entry], metadata: pd.DataFrame, blind: bool, reviewer: str, network: str
 ) -> dict[str, Any]:
+    """`network` is the digest of the predictions, if any are shown."""
     masks = dataset.masks.assign(
         name=decisions.mask_names(dataset),
         blindName=decisions.blind_names(dataset),
@@ -82,7 +83,7 @@ def contents(
         for image, photograph in zip(images, photographs, strict=True)
     ]
     return {
-        "id": key_of(dataset.name, reviewer, sorted(shown)),  # under which a browser keeps the work
+        "id": key_of(dataset.name, reviewer, network, sorted(shown)),  # under which a browser keeps the work
         "title": dataset.name,
         "blind": blind,
         "synthetic": dataset.synthetic,

@@ -12,6 +12,8 @@ import numpy as np
 from contourpy import contour_generator
 from PIL import Image
 
+from lesion_agreement.data.cache.digests import file_digests
+from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.manifest import as_table
 from lesion_agreement.data.pixels.orientation import to_displayed
@@ -34,6 +36,7 @@ _LONG_RING = 200  # points; in a shorter one each pixel counts, so its tolerance
 
 class Predictions(NamedTuple):
     paths: Mapping[str, str]  # by image id
+    digest: str
     orientation: str | None
     squashed: bool
 
@@ -45,7 +48,8 @@ class Predictions(NamedTuple):
         queued = set(dataset.images["image_id"].iloc[[entry.image for entry in queue]])
         if lacking := [problem for problem in problems if problem.path in queued]:
             log.warning("%d images get no network's outline: %s", len(lacking), some_of(lacking, 3))
-        return cls(paths, orientation, squashed)
+        digests, _ = file_digests(map(paths.__getitem__, queued & paths.keys()), dataset.cache_dir)
+        return cls(paths, key_of(sorted(digests.values())), orientation, squashed)
 
 
 def pictures(

@@ -15,7 +15,10 @@ function writeCsv(rows) {
 
 /** Yields each row as {line, cells}. */
 function* csvRecords(text, separator) {
-  const next = new RegExp(` *(?:"([^"]*(?:""[^"]*)*)" *|(?![" ])([^${separator}\n]*))([${separator}\n]|$)`, "y");
+  const next = new RegExp(
+    ` *(?:"([^"]*(?:""[^"]*)*)" *|(?![" ])([^${separator}\n]*))([${separator}\n]|$)`,
+    "y",
+  );
   let [line, cells] = [1, []];
   for (;;) {
     const found = next.exec(text);
@@ -44,7 +47,10 @@ function readCsv(text, columns, required) {
           if (cells.slice(header.length).some(Boolean)) {
             throw new BadTable(`line ${line} has ${cells.length} cells under ${header.length} columns.`);
           }
-          return { line, ...Object.fromEntries(columns.map((name) => [name, cells[header.indexOf(bare(name))] ?? ""])) };
+          return {
+            line,
+            ...Object.fromEntries(columns.map((name) => [name, cells[header.indexOf(bare(name))] ?? ""])),
+          };
         });
     }
   }

@@ -16,11 +16,14 @@ class Decisions {
   }
 
   restore(stored) {
-    const under = (prefix) => [...stored].filter(([key]) => key.startsWith(prefix));
-    this.rows = new Map(under("row "));
+    this.rows = new Map(under("row ", stored));
     this.saved = stored.get("saved") ?? new Map();
-    this.done = under("step ").map(([, step]) => step); // keys come sorted
+    this.done = under("step ", stored).map(([, step]) => step); // keys come sorted
     this.undone = [];
+  }
+
+  differFrom(stored) {
+    return differences(this.rows, new Map(under("row ", stored))) > 0;
   }
 
   of(target) {
@@ -34,7 +37,9 @@ class Decisions {
     const last = this.done.at(-1);
     const typing = "note" in change && last?.noteOf === key;
     if (!typing && sameRow(row, this.of(target))) return;
-    const changes = [[key, typing ? last.changes[0][1] : this.rows.get(key), row.decision || row.note ? row : null]];
+    const changes = [
+      [key, typing ? last.changes[0][1] : this.rows.get(key), row.decision || row.note ? row : null],
+    ];
     if (typing) this.done.pop();
     this.perform({ changes, place, noteOf: "note" in change ? key : null, id: typing ? last.id : null });
   }
@@ -53,7 +58,10 @@ class Decisions {
     const step = this.done.pop();
     if (!step) return null;
     this.undone.push(step);
-    this.apply(step.changes.map(([key, before]) => [key, before ?? null]), [[step.id, null]]);
+    this.apply(
+      step.changes.map(([key, before]) => [key, before ?? null]),
+      [[step.id, null]],
+    );
     return step;
   }
 
@@ -64,8 +72,7 @@ class Decisions {
   }
 
   unsaved() {
-    const keys = new Set([...this.rows.keys(), ...this.saved.keys()]);
-    return [...keys].filter((key) => !sameRow(this.rows.get(key), this.saved.get(key))).length;
+    return differences(this.rows, this.saved);
   }
 
   /** These rows are in a file. */
@@ -79,13 +86,25 @@ class Decisions {
     this.undone = undone;
     this.done.push(step);
     const forgotten = this.done.splice(0, this.done.length - MOST_UNDOS).map(({ id }) => [id, null]);
-    this.apply(step.changes.map(([key, , after]) => [key, after]), [[step.id, step], ...forgotten]);
+    this.apply(
+      step.changes.map(([key, , after]) => [key, after]),
+      [[step.id, step], ...forgotten],
+    );
   }
 
   apply(rows, steps) {
     for (const [key, row] of rows) row ? this.rows.set(key, row) : this.rows.delete(key);
     this.storage.write([...rows, ...steps.map(([id, step]) => [`step ${id}`, step])]);
   }
+}
+
+function under(prefix, stored) {
+  return [...stored].filter(([key]) => key.startsWith(prefix));
+}
+
+function differences(first, second) {
+  const keys = new Set([...first.keys(), ...second.keys()]);
+  return [...keys].filter((key) => !sameRow(first.get(key), second.get(key))).length;
 }
 
 function sameRow(first, second) {

@@ -11,7 +11,12 @@ class Review {
     this.view = { outlines: true, disputed: false, closeUp: false, network: true, blind: page.blind };
     this.storage = new StoredWork(page.id, () => (byId("not-stored").hidden = false));
     this.decisions = new Decisions(this.storage);
-    this.queue = new Queue(page, this.decisions, (image) => this.go(image), () => this.filter());
+    this.queue = new Queue(
+      page,
+      this.decisions,
+      (image) => this.go(image),
+      () => this.filter(),
+    );
     this.viewer = new Viewer(byId("stage"), byId("photo"), byId("outlines"));
   }
 
@@ -24,13 +29,18 @@ class Review {
     byId("reviewer").value = stored.get("reviewer") ?? this.page.reviewer;
     this.queue.choose(stored.get("filters") ?? [], this.view.blind);
     this.go(this.queue.images.find((image) => image.id === stored.get("image")) ?? this.queue.images[0]);
-    if (!stored.size) this.tell("Press K to keep, D to drop or R to redo. When you stop, save your decisions and send the file back.", { hint: true });
+    if (!stored.size)
+      this.tell(
+        "Press K to keep, D to drop or R to redo. When you stop, save your decisions and send the file back.",
+        { hint: true },
+      );
   }
 
   /** The same page may have been used in another tab. */
   async catchUp() {
     const stored = await this.storage.read();
-    if (!stored) return;
+    // To draw without need would swallow the click that brought the window to the front.
+    if (!stored || !this.decisions.differFrom(stored)) return;
     this.decisions.restore(stored);
     this.draw();
   }
@@ -72,7 +82,9 @@ class Review {
   jump() {
     const { images } = this.queue;
     const after = images.indexOf(this.image) + 1;
-    const open = [...images.slice(after), ...images.slice(0, after)].find((image) => !this.queue.verdicts(image).length);
+    const open = [...images.slice(after), ...images.slice(0, after)].find(
+      (image) => !this.queue.verdicts(image).length,
+    );
     open ? this.go(open) : this.tell("Every image in the list has a decision.");
   }
 
@@ -106,7 +118,9 @@ class Review {
     if (this.selected && open.length) return this.select(open.find((at) => at > this.selected) ?? open[0]);
     if (this.neighbour(1)) return this.step(1);
     this.draw();
-    this.tell(`That was the last image in the list. Save ${this.page.table.name}, and send it back.`, { hint: true });
+    this.tell(`That was the last image in the list. Save ${this.page.table.name}, and send it back.`, {
+      hint: true,
+    });
   }
 
   click(at, decision) {
@@ -148,21 +162,31 @@ class Review {
   save() {
     download(this.page.table.name, decisionsCsv(this.page, this.decisions.signed(this.reviewer)));
     this.decisions.markSaved(this.decisions.rows);
-    this.tell(`${this.page.table.name} is among your downloads. The newest copy holds all your decisions.`, { hint: true });
+    this.tell(`${this.page.table.name} is among your downloads. The newest copy holds all your decisions.`, {
+      hint: true,
+    });
     this.draw();
   }
 
   async load(file) {
     let read;
     try {
-      read = readDecisions(this.page, new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer()));
+      read = readDecisions(
+        this.page,
+        new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer()),
+      );
     } catch (error) {
-      const cause = error instanceof BadTable ? error.message : "it cannot be read as UTF-8 text. Save it as 'CSV UTF-8'.";
+      const cause =
+        error instanceof BadTable
+          ? error.message
+          : "it cannot be read as UTF-8 text. Save it as 'CSV UTF-8'.";
       return this.tell(`Nothing was loaded from ${file.name}: ${cause}`, { warning: true });
     }
     const { rows, unfitting, foreign } = read;
     const { decisions } = this;
-    const replaced = [...rows].filter(([key, row]) => decisions.rows.has(key) && !sameRow(decisions.rows.get(key), row));
+    const replaced = [...rows].filter(
+      ([key, row]) => decisions.rows.has(key) && !sameRow(decisions.rows.get(key), row),
+    );
     decisions.setAll([...rows].filter(([key, row]) => !sameRow(decisions.rows.get(key), row)));
     decisions.markSaved([...decisions.saved, ...rows]);
     const sentences = [
@@ -199,7 +223,11 @@ class Review {
       return { ...mask, ...picture?.masks.get(mask.blindName), bold, faint: this.selected > 0 && !bold };
     });
     if (picture?.network && view.network) outlines.push({ ...picture.network, ...NETWORK, bold: false });
-    this.viewer.show(picture, picture && view.outlines ? outlines.filter((each) => !this.hidden.has(each.blindName)) : [], view);
+    this.viewer.show(
+      picture,
+      picture && view.outlines ? outlines.filter((each) => !this.hidden.has(each.blindName)) : [],
+      view,
+    );
     byId("stage").dataset.image = picture ? image.id : "";
     byId("no-picture").hidden = Boolean(picture);
     byId("no-picture").textContent = !image
@@ -208,11 +236,18 @@ class Review {
         ? "This image is missing, because the file was cut short. Ask for it to be sent again."
         : "Loading…";
 
-    const reviewed = page.images.filter((each) => each.targets.some((target) => decisions.of(target).decision)).length;
+    const reviewed = page.images.filter((each) =>
+      each.targets.some((target) => decisions.of(target).decision),
+    ).length;
     const unsaved = decisions.unsaved();
     byId("progress").value = reviewed;
-    byId("reviewed").textContent = `${reviewed.toLocaleString("en")} of ${counted(page.images.length, "image")} reviewed`;
-    byId("unsaved").textContent = unsaved ? counted(unsaved, "unsaved change") : decisions.rows.size ? "All saved" : "";
+    byId("reviewed").textContent =
+      `${reviewed.toLocaleString("en")} of ${counted(page.images.length, "image")} reviewed`;
+    byId("unsaved").textContent = unsaved
+      ? counted(unsaved, "unsaved change")
+      : decisions.rows.size
+        ? "All saved"
+        : "";
     byId("unsaved").classList.toggle("pending", unsaved > 0);
     byId("save").classList.toggle("primary", unsaved > 0);
     byId("undo").disabled = !decisions.done.length;
@@ -225,7 +260,9 @@ class Review {
 function connect(review) {
   const { viewer, decisions } = review;
   const undo = (event) =>
-    event.shiftKey ? review.revisit(decisions.redo(), "Done again") : review.revisit(decisions.undo(), "Undone");
+    event.shiftKey
+      ? review.revisit(decisions.redo(), "Done again")
+      : review.revisit(decisions.undo(), "Undone");
   // The button's id, the keys, what they do, and whether a held key repeats it.
   const actions = [
     ...review.page.table.choices.map((choice) => [null, choice[0], () => review.decide(choice)]),
@@ -276,7 +313,10 @@ function connect(review) {
   });
   document.addEventListener("keyup", (event) => event.code === "Space" && review.peek(false));
   // After a use of the mouse, the keys are the page's again.
-  document.addEventListener("click", (event) => event.detail && document.activeElement.closest("button, summary")?.blur());
+  document.addEventListener(
+    "click",
+    (event) => event.detail && document.activeElement.closest("button, summary")?.blur(),
+  );
   byId("help").onclose = () => document.activeElement.blur();
 
   byId("note").oninput = () => {

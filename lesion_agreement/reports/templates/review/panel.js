@@ -2,12 +2,29 @@
 
 // Colours that skin does not have, the most distinct first.
 const COLORS = [
-  "#00e6ff", "#ffeb00", "#5c7cff", "#00d648", "#ff3ce6", "#ff9500", "#b6ff7a", "#b980ff",
-  "#00a99d", "#ff4d5e", "#a8d4ff", "#c8f000", "#0099ff", "#5dffc8", "#ffa8f0", "#5fa33b",
+  "#00e6ff",
+  "#ffeb00",
+  "#5c7cff",
+  "#00d648",
+  "#ff3ce6",
+  "#ff9500",
+  "#b6ff7a",
+  "#b980ff",
+  "#00a99d",
+  "#ff4d5e",
+  "#a8d4ff",
+  "#c8f000",
+  "#0099ff",
+  "#5dffc8",
+  "#ffa8f0",
+  "#5fa33b",
 ];
 const NETWORK = { color: "#ffffff", dashed: true };
 const SCORE_NAMES = {
-  dice: "Dice", expected_dice: "expected Dice", predicted_kappa: "estimated kappa", model_kappa: "kappa with the network",
+  dice: "Dice",
+  expected_dice: "expected Dice",
+  predicted_kappa: "estimated kappa",
+  model_kappa: "kappa with the network",
 };
 
 /** An image's masks as they are shown. Blind, neither order nor colour tells who drew them. */
@@ -38,9 +55,14 @@ function drawPanel(review) {
   byId("panel").style.visibility = image ? "" : "hidden";
   if (!image) return;
   const listed = (texts) => texts.filter(Boolean).join(" · ");
-  const about = (text, className = "muted") => text && element("p", { className: `about ${className}` }, text);
+  const about = (text, className = "muted") =>
+    text && element("p", { className: `about ${className}` }, text);
   const swatch = ({ color, dashed }, text, label, shown, onclick) => {
-    const properties = { className: `swatch ${dashed ? "dashed" : ""}`, title: `Show or hide ${label}`, "aria-pressed": shown };
+    const properties = {
+      className: `swatch ${dashed ? "dashed" : ""}`,
+      title: `Show or hide ${label}`,
+      "aria-pressed": shown,
+    };
     const button = element("button", { ...properties, onclick: alone(onclick) }, text);
     button.style.setProperty("--color", color);
     return button;
@@ -50,7 +72,11 @@ function drawPanel(review) {
     const button = (choice) =>
       element(
         "button",
-        { className: choice, "aria-pressed": made === choice, onclick: alone(() => review.click(at, made === choice ? "" : choice)) },
+        {
+          className: choice,
+          "aria-pressed": made === choice,
+          onclick: alone(() => review.click(at, made === choice ? "" : choice)),
+        },
         capitalized(choice),
         ...(at ? [] : [" ", element("kbd", {}, choice[0].toUpperCase())]),
       );
@@ -58,29 +84,48 @@ function drawPanel(review) {
   };
   const card = (at, ...children) => {
     const { note } = decisions.of(review.targets[at]);
-    const properties = { className: `target ${at ? "mask" : "whole"}`, "aria-current": at === review.selected || null };
-    return element("div", { ...properties, onclick: () => review.select(at) }, ...children, about(note && `“${note}”`, ""));
+    const properties = {
+      className: `target ${at ? "mask" : "whole"}`,
+      "aria-current": at === review.selected || null,
+    };
+    return element(
+      "div",
+      { ...properties, onclick: () => review.select(at) },
+      ...children,
+      about(note && `“${note}”`, ""),
+    );
   };
   const title = (...children) => element("div", { className: "title" }, ...children);
   const outlineOf = (mask) => picture?.masks.get(mask.blindName);
   const repeated = (index) => {
     const own = outlineOf(masks[index]);
-    const first = own?.area && masks.slice(0, index).findIndex((mask) => outlineOf(mask).text === own.text) + 1;
+    const first =
+      own?.area && masks.slice(0, index).findIndex((mask) => outlineOf(mask).text === own.text) + 1;
     return first && `the same as ${first}`; // it hides that outline
   };
   const maskCard = (mask, index) =>
     card(
       index + 1,
       title(
-        swatch(mask, String(index + 1), "this outline", !review.hidden.has(mask.blindName), () => review.toggleMask(index)),
-        element("b", { className: "cut", title: view.blind ? null : listed([mask.annotator, mask.name]) }, mask.label),
+        swatch(mask, String(index + 1), "this outline", !review.hidden.has(mask.blindName), () =>
+          review.toggleMask(index),
+        ),
+        element(
+          "b",
+          { className: "cut", title: view.blind ? null : listed([mask.annotator, mask.name]) },
+          mask.label,
+        ),
         choices(index + 1),
       ),
-      about(listed([
-        areaText(outlineOf(mask)),
-        repeated(index),
-        ...(view.blind ? [] : [mask.tool, mask.skill, ...scoreTexts(mask.scores), mask.odd && "the odd one out"]),
-      ])),
+      about(
+        listed([
+          areaText(outlineOf(mask)),
+          repeated(index),
+          ...(view.blind
+            ? []
+            : [mask.tool, mask.skill, ...scoreTexts(mask.scores), mask.odd && "the odd one out"]),
+        ]),
+      ),
     );
   const networkCard = () =>
     element(
@@ -103,19 +148,22 @@ function drawPanel(review) {
     ...masks.map(maskCard),
     ...(picture?.network ? [networkCard()] : []),
   );
-  byId("note-title").textContent = `Note on ${review.selected ? masks[review.selected - 1].label : "the image"}`;
+  byId("note-title").textContent =
+    `Note on ${review.selected ? masks[review.selected - 1].label : "the image"}`;
   const { note } = decisions.of(review.targets[review.selected]);
   if (byId("note").value !== note) byId("note").value = note;
   const known = view.blind && !page.blind ? [] : page.metadata.map((name, at) => [name, image.metadata[at]]);
   byId("metadata").replaceChildren(
-    ...known.filter(([, value]) => value).flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
+    ...known
+      .filter(([, value]) => value)
+      .flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
   );
 }
 
-/** A handler for a button on a card that can itself be clicked. */
+/** A handler for a card's button. The second half of a double click would decide the next image unseen. */
 function alone(action) {
   return (event) => {
     event.stopPropagation();
-    action();
+    if (event.detail < 2) action();
   };
 }

@@ -24,7 +24,12 @@ async function decodePicture(index) {
     const scales = [photo.naturalWidth / width, photo.naturalHeight / height];
     const scaled = new Path2D();
     scaled.addPath(new Path2D(path), new DOMMatrix().scale(...scales));
-    return { path: scaled, text: path, box: path ? box.map((value, at) => value * scales[at % 2]) : null, area };
+    return {
+      path: scaled,
+      text: path,
+      box: path ? box.map((value, at) => value * scales[at % 2]) : null,
+      area,
+    };
   };
   return {
     photo,

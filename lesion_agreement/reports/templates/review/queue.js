@@ -7,18 +7,30 @@ class Queue {
   constructor(page, decisions, onPick, onFilter) {
     Object.assign(this, { page, decisions, onPick, images: page.images });
     const filter = (label, values, valuesOf, revealing = true) => {
-      const sorted = values ?? [...new Set(page.images.flatMap(valuesOf))].sort(new Intl.Collator("en", { numeric: true }).compare);
-      const options = ["all", ...sorted].map((value) => element("option", {}, `${label}: ${value || "unknown"}`));
+      const sorted =
+        values ??
+        [...new Set(page.images.flatMap(valuesOf))].sort(new Intl.Collator("en", { numeric: true }).compare);
+      const options = ["all", ...sorted].map((value) =>
+        element("option", {}, `${label}: ${value || "unknown"}`),
+      );
       const select = element("select", { "aria-label": label, onchange: onFilter }, ...options);
-      const passes = (image) => !select.selectedIndex || valuesOf(image).includes(sorted[select.selectedIndex - 1]);
+      const passes = (image) =>
+        !select.selectedIndex || valuesOf(image).includes(sorted[select.selectedIndex - 1]);
       return sorted.length > 1 ? [{ select, passes, revealing }] : [];
     };
     const usual = [
-      ...filter("Decision", ["undecided", ...page.table.choices, "with a note"], (image) => this.states(image), false),
+      ...filter(
+        "Decision",
+        ["undecided", ...page.table.choices, "with a note"],
+        (image) => this.states(image),
+        false,
+      ),
       ...filter("Annotator", null, (image) => image.masks.map((mask) => mask.annotator ?? "")),
     ];
     // Metadata in a blind file was asked for by name.
-    const further = page.metadata.flatMap((name, at) => filter(name, null, (image) => [image.metadata[at]], !page.blind));
+    const further = page.metadata.flatMap((name, at) =>
+      filter(name, null, (image) => [image.metadata[at]], !page.blind),
+    );
     this.filters = [...usual, ...further];
     byId("search").after(...usual.map(({ select }) => select));
     byId("more-filters").append(...further.map(({ select }) => select));
@@ -53,7 +65,8 @@ class Queue {
       (image) => image.id.toLowerCase().includes(wanted) && this.filters.every(({ passes }) => passes(image)),
     );
     const all = counted(this.page.images.length, "image");
-    byId("matching").textContent = this.images.length < this.page.images.length ? `${this.images.length} of ${all}` : all;
+    byId("matching").textContent =
+      this.images.length < this.page.images.length ? `${this.images.length} of ${all}` : all;
     byId("rows").style.height = `${this.images.length * ROW_HEIGHT}px`;
   }
 
@@ -65,7 +78,10 @@ class Queue {
   choose(texts, blind) {
     byId("search").value = "";
     for (const { select } of this.filters) {
-      select.selectedIndex = Math.max(0, [...select.options].findIndex(({ value }) => texts.includes(value)));
+      select.selectedIndex = Math.max(
+        0,
+        [...select.options].findIndex(({ value }) => texts.includes(value)),
+      );
     }
     this.filter(blind);
   }
@@ -86,10 +102,19 @@ class Queue {
     const rows = this.images.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20).map((image) => {
       const verdicts = this.verdicts(image);
       const verdict = (choice) =>
-        element("span", { className: `verdict ${choice}`, title: choice }, verdicts.length > 1 ? choice[0].toUpperCase() : choice);
+        element(
+          "span",
+          { className: `verdict ${choice}`, title: choice },
+          verdicts.length > 1 ? choice[0].toUpperCase() : choice,
+        );
       return element(
         "div",
-        { className: "row", title: image.id, "aria-current": image === this.current || null, onclick: () => this.onPick(image) },
+        {
+          className: "row",
+          title: image.id,
+          "aria-current": image === this.current || null,
+          onclick: () => this.onPick(image),
+        },
         element("span", { className: "rank" }, String(image.rank)),
         element("span", { className: "cut" }, image.id),
         ...verdicts.map(verdict),

@@ -5,7 +5,8 @@ function decisionsCsv(page, rows) {
   const order = new Map(page.images.flatMap((image) => image.targets).map((target, at) => [target.key, at]));
   const place = ([key]) => order.get(key) ?? order.size;
   const { columns, version } = page.table;
-  const cells = (row) => columns.map((name) => (name === "format_version" ? String(version) : row[name].trim()));
+  const cells = (row) =>
+    columns.map((name) => (name === "format_version" ? String(version) : row[name].trim()));
   return writeCsv([columns, ...rows.sort((a, b) => place(a) - place(b)).map(([, row]) => cells(row))]);
 }
 
@@ -16,7 +17,8 @@ function readDecisions(page, text) {
   const [rows, lines, unfitting] = [new Map(), new Map(), []];
   let foreign = 0;
   for (const { line, format_version, ...row } of readCsv(text, columns, required)) {
-    if (parseInt(format_version) > version) throw new BadTable("a later release of lesion_agreement wrote it.");
+    if (parseInt(format_version) > version)
+      throw new BadTable("a later release of lesion_agreement wrote it.");
     if (row.decision && !choices.includes(row.decision.toLowerCase())) {
       throw new BadTable(`line ${line} has the decision "${row.decision}". Write ${choices.join(", ")}.`);
     }

@@ -6,7 +6,14 @@ const MOST_CLOSE_UP = 6;
 
 class Viewer {
   constructor(stage, photoCanvas, outlineCanvas) {
-    Object.assign(this, { stage, photoCanvas, outlineCanvas, picture: null, outlines: [], pointers: new Map() });
+    Object.assign(this, {
+      stage,
+      photoCanvas,
+      outlineCanvas,
+      picture: null,
+      outlines: [],
+      pointers: new Map(),
+    });
     new ResizeObserver(() => this.fit()).observe(stage);
     stage.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     stage.addEventListener("dblclick", (event) => this.zoom(2, event));
@@ -51,7 +58,9 @@ class Viewer {
   zoom(factor, pointer) {
     if (!this.picture) return;
     const stage = this.stage.getBoundingClientRect();
-    const [x, y] = pointer ? [pointer.clientX - stage.x, pointer.clientY - stage.y] : [stage.width / 2, stage.height / 2];
+    const [x, y] = pointer
+      ? [pointer.clientX - stage.x, pointer.clientY - stage.y]
+      : [stage.width / 2, stage.height / 2];
     const scale = clamp(this.scale * factor, this.leastScale, MOST_ZOOM * this.leastScale);
     this.x = x - ((x - this.x) * scale) / this.scale;
     this.y = y - ((y - this.y) * scale) / this.scale;
@@ -72,7 +81,8 @@ class Viewer {
     this.pointers.set(event.pointerId, event);
     const other = [...this.pointers.values()].find((each) => each !== event);
     if (other) {
-      const distance = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+      const distance = (finger) =>
+        Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
       return this.zoom(distance(event) / distance(before), other);
     }
     this.x += event.clientX - before.clientX;
@@ -125,7 +135,9 @@ class Viewer {
 
   /** An empty canvas, to be drawn on in the photograph's pixels. */
   cleared(canvas) {
-    const [width, height] = [this.stage.clientWidth, this.stage.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    const [width, height] = [this.stage.clientWidth, this.stage.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
     context.resetTransform();
@@ -143,7 +155,11 @@ function hatching() {
   const tile = element("canvas", { width: side, height: side });
   const context = tile.getContext("2d");
   context.transform(side / 8, 0, -1, 1, 0, 0);
-  for (const [color, left, width] of [["#fff2", 0, 8], ["#fffc", 0, 1], ["#0008", 1, 1]]) {
+  for (const [color, left, width] of [
+    ["#fff2", 0, 8],
+    ["#fffc", 0, 1],
+    ["#0008", 1, 1],
+  ]) {
     context.fillStyle = color;
     for (const stripe of [0, 8]) context.fillRect(stripe + left, 0, width, side);
   }
