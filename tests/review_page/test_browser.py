@@ -194,6 +194,13 @@ def test_a_reload_warns_and_loses_neither_work_nor_undo(open_tab):
     assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
 
 
+def test_a_note_does_not_linger_while_the_next_image_loads(open_tab):
+    tab = open_tab()
+    tab.note("first")
+    pressed = "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'k', bubbles: true}))"
+    assert tab["#note"].evaluate(f"note => ({pressed}, note.value)") == ""
+
+
 def test_a_killed_browser_loses_nothing(chromium, open_tab, tmp_path):
     context = chromium.launch_persistent_context(tmp_path, **LAUNCH)
     processes = context.browser.new_browser_cdp_session()

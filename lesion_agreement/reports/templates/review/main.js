@@ -62,6 +62,7 @@ class Review {
     Object.assign(this, { image, picture: undefined, selected: 0, hidden: new Set() });
     if (!image) return this.draw();
     this.storage.write([["image", image.id]]);
+    drawPanel(this); // at once, or a quick typist would add to the last image's note
     const slow = setTimeout(() => this.draw(), 50); // a quick picture replaces the last one without a blink
     const picture = await loadPicture(image.index);
     clearTimeout(slow);
