@@ -7,7 +7,7 @@ ARGS ?=
 BENCH_DATA ?= ../shared/data
 IMA ?= outputs/downloads/imapp
 
-.PHONY: install demo test test-slow lint test-launchers bench bench-gpu paper paper-ima
+.PHONY: install demo test test-slow lint test-launchers test-label-studio bench bench-gpu paper paper-ima
 
 install: .venv/installed
 
@@ -53,6 +53,16 @@ lint: .venv/dev
 # Needs root, and Debian's slurm-wlm, munge and iproute2.
 test-launchers: .venv/launchers
 	tests/cli/with_test_cluster.sh $(BIN)/python -m pytest -m cluster tests/cli/test_launchers.py
+
+# Label Studio needs other versions of some libraries, so it gets an environment of its own.
+LABEL_STUDIO ?= .venv/label-studio/bin/label-studio
+.venv/label-studio/bin/label-studio: | .venv/installed
+	$(PYTHON) -m venv .venv/label-studio
+	.venv/label-studio/bin/python -m pip install --quiet "label-studio>=1.23,<1.24"
+
+# Needs Chromium. The server listens on loopback, with its analytics, version check and error reports off.
+test-label-studio: .venv/dev $(LABEL_STUDIO)
+	LABEL_STUDIO="$(abspath $(LABEL_STUDIO))" $(BIN)/python -m pytest -m label_studio tests/data/review
 
 BENCH = $(BIN)/python -m benchmarks
 bench: .venv/bench

@@ -12,6 +12,8 @@ from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.study.analysis import analyze
+from lesion_agreement.study.results import load_study
 from tests.lesions import disk, write_lesions
 
 FAULTY = [f"img{number:03}" for number in range(0, 24, 4)]  # their second mask is far too small
@@ -145,3 +147,19 @@ def test_a_task_without_lesion_masks_refuses_the_keys(shared_cache, tmp_path, re
         api.load_dataset(
             f"data.root={folder.parent}", f"cache_dir={shared_cache}", *keys(review), task="diagnosis"
         )
+
+
+def test_roots_are_contrasted_where_they_hold_out_the_same_pixels(train, lesions, tmp_path):
+    [plain] = train()
+    split = plain.read_table("split").set_index("image_id")["split"]
+    for name, part in ("cleaned", "train"), ("other", "holdout"):
+        root = shutil.copytree(lesions, tmp_path / name)
+        for path in root.glob("targets/*.png"):  # as a script would, which saves every mask again
+            mask = np.asarray(Image.open(path))
+            mask = np.roll(mask, 1, axis=0) if split[path.name[:6]] == part else mask
+            Image.fromarray(mask.astype(np.uint8) * 255).save(path)
+    train("-m", "jobs=1", f"data.root={tmp_path / 'cleaned'},{tmp_path / 'other'}")
+    analysis = analyze(load_study(tmp_path / "study"))
+    [contrast] = analysis.contrasts.query("primary").itertuples()
+    assert (contrast.factor, {contrast.level, contrast.reference}) == ("data.root", {"cleaned", "lesions"})
+    assert "data.decisions=FILE" in " ".join(analysis.design.notes)

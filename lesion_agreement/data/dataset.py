@@ -59,9 +59,19 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """Of ids, groups, splits, contents and how they were read; not of paths, order or working sizes."""
+        return self._digest_of(["group", "split"], self.masks["digest"].tolist())
+
+    @property
+    def truth_digest(self) -> str:
+        """Of what a score rests on: as `digest`, but of the masks' pixels at `mask_size`, not their files."""
+        pixels = self.mask_cache.fetch().facts["bits"].astype(str).tolist() if len(self.masks) else []
+        return self._digest_of([], pixels)
+
+    def _digest_of(self, columns: list[str], masks: list[str]) -> str:
         contents = [column for column in CONTENT_COLUMNS if column in self.images]
-        images = self.images[["image_id", "digest", "group", "split", *contents]].to_numpy().tolist()
-        return key_of(images, sorted(self.masks[["image_id", "digest"]].to_numpy().tolist()), *self.classes)
+        images = self.images[["image_id", "digest", *columns, *contents]].to_numpy().tolist()
+        pairs = map(list, zip(self.masks["image_id"].tolist(), masks, strict=True))
+        return key_of(images, sorted(pairs), *self.classes)
 
     @property
     def cache_dir(self) -> Path:

@@ -33,6 +33,7 @@ class TestSetRecord(BaseModel):
     """A test set that the run's tables hold in full."""
 
     digest: str
+    truth_digest: str = ""  # as Dataset has it; earlier releases left it out
     n_images: int
     synthetic: bool
     conditionings: list[Conditioning]

@@ -101,9 +101,9 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
         if _follows_the_root(tests):
             notes.append(
                 f"The runs were scored on different versions of the test set {name}, because data.root "
-                "differs and each root holds out its own images. Only runs with the same images are "
-                "contrasted. To test more training data on one holdout, keep data.root and add the rest "
-                "with data.extra=DIR."
+                "differs and the roots hold out other images, or other masks of them. Only runs with the "
+                "same are contrasted. For one holdout, keep data.root: add more data with data.extra=DIR, "
+                "and clean it with data.decisions=FILE or data.corrections=DIR."
             )
         elif fixes(tests, split, "test_digest"):
             splits = _varied_splits(tests)

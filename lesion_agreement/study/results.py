@@ -1,6 +1,7 @@
 """The results table of a study: a row per run, test set and test conditioning."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -101,6 +102,7 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
     records = {folder: record for folder, record in begun.items() if _task_of(record) == task}
     runs = {folder: r for folder, r in records.items() if r.status == "trained" and r.test_sets}
     notes = _missing_runs(records, planned_runs(study) - {folder.name for folder in begun})
+    _unite_equal_test_sets(runs.values())
     folders, joined, lacking = join_folds(runs)
     runs = {folder: runs[folder] for members in folders.values() for folder in members}
     notes += lacking
@@ -167,6 +169,19 @@ def _chosen_task(study: Path, present: set[str], task: str | None, outcome: str 
         return TASK_OF[outcome]
     choices = " or ".join(f"task={name}" for name in sorted(present))
     raise UserError(f"{study} holds runs of {len(present)} tasks, which cannot be compared. Add {choices}.")
+
+
+def _unite_equal_test_sets(records: Iterable[RunRecord]) -> None:
+    """A cleaned copy of the data may hold the same test masks in other files. They then get one digest."""
+    tests = [test for record in records for test in record.test_sets.values()]
+    by_truth: dict[str, str] = {}
+    same = {
+        digest: by_truth.setdefault(truth, digest)
+        for digest, truth in sorted({(test.digest, test.truth_digest) for test in tests})
+        if truth
+    }
+    for test in tests:
+        test.digest = same.get(test.digest, test.digest)
 
 
 def _levels(records: dict[str, RunRecord]) -> pd.DataFrame:

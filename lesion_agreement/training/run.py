@@ -120,6 +120,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
         scored = task.score(name, test.dataset, conditionings, device)
         record.test_sets[name] = TestSetRecord(
             digest=test.dataset.digest,
+            truth_digest=test.dataset.truth_digest,
             n_images=len(test.dataset.images),
             synthetic=test.dataset.synthetic,
             conditionings=conditionings,

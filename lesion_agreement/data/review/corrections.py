@@ -14,7 +14,7 @@ from lesion_agreement.data.discovery.exports.recognise import find_drawings
 from lesion_agreement.data.discovery.listing import (
     File,
     Listing,
-    match_key,
+    id_of, match_key,
     scan_data,
     split_extension,
 )
@@ -103,13 +103,15 @@ def _drawn(given: Path, round: int, settings: DataSettings) -> Iterator[_Drawn]:
         listing = Listing()
         listing.add(File(str(root), str(root), (), *split_extension(root.name)))
     drawings, pictures = find_drawings(listing)
-    # What comes with an export, and the JPEG beside a mask, is a copy of the image.
+    # A picture that an export names, and the JPEG beside a mask, is a copy of the image.
+    named = {id_of(name) for drawing in drawings for name in drawing.image_names}
     lossless = {file.stem for file in pictures if not file.is_jpeg}
     masks = [
         file
         for file in pictures
-        if (role := role_of(file.folders)) == "mask"
-        or not (role or drawings or (file.is_jpeg and file.stem in lossless))
+        if role_of(file.folders) in (("mask",) if drawings else ("mask", ""))
+        and file.stem not in named
+        and not (file.is_jpeg and file.stem in lossless)
     ]
     if not drawings and not masks:
         raise UserError(f"data.corrections={given} holds no mask and no submitted outline. {_WHAT_IS_READ}")

@@ -84,8 +84,8 @@ def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, paren
         with outputs.writing() as staging:
             _write(own, tool, settings.label[0] if settings.label else "lesion", staging)
         steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
-        back = "data.corrections=" if replaces else "first masks, in data.root or data.extra"
-        log.info("%d outlines to draw are in %s.\n%s Give that back as %s", len(own), folder, steps, back)
+        back = "as data.corrections=PATH" if replaces else "in data.root or data.extra, as they are first masks"
+        log.info("%d outlines to draw are in %s.\n%s\nGive them back %s.", len(own), folder, steps, back)
     return folders[-1]
 
 
@@ -152,10 +152,11 @@ def _write_label_studio(exported: Sequence[_Exported], label: str, folder: Path)
     """The outline is a prediction, which counts only once somebody submits it."""
     view = Element("View")
     SubElement(view, "Text", name="note", value="$note")
+    tools = SubElement(view, "View", style="display: flex; align-items: center; gap: 1em")
+    for tag, name in (("BrushLabels", "brush"), ("PolygonLabels", "polygon")):
+        SubElement(tools, "Header", value=name.capitalize(), size="5", style="margin: 0")
+        SubElement(SubElement(tools, tag, name=name, toName="image"), "Label", value=label, background=_COLOR)
     SubElement(view, "Image", name="image", value="$image", zoom="true", zoomControl="true")
-    for tag, name, title in (("BrushLabels", "brush", "Brush"), ("PolygonLabels", "polygon", "Polygon")):
-        SubElement(view, "Header", value=title, size="5")
-        SubElement(SubElement(view, tag, name=name, toName="image"), "Label", value=label, background=_COLOR)
     indent(view)
     (folder / "config.xml").write_text(tostring(view, "unicode") + "\n", encoding="utf-8")
 
@@ -201,7 +202,9 @@ def _write_cvat(exported: Sequence[_Exported], label: str, folder: Path) -> None
     for tag in ("meta", "task", "labels", "label"):
         declared = SubElement(declared, tag)
     SubElement(declared, "name").text = label
-    SubElement(SubElement(SubElement(declared, "attributes"), "attribute"), "name").text = "note"
+    attribute = SubElement(SubElement(declared, "attributes"), "attribute")
+    for key in ("name", "input_type"):
+        SubElement(attribute, key).text = str(note[key])
     # CVAT sorts a task's files by name.
     for number, each in enumerate(sorted(exported, key=lambda each: each.file_name)):
         size = {"width": str(each.width), "height": str(each.height)}
