@@ -98,6 +98,17 @@ def test_a_sweep_has_one_holdout_and_a_contrast_with_readable_levels(train, revi
     assert not any("changed together" in sentence for sentence in report.limits)
 
 
+@pytest.mark.slow
+def test_suspects_ranks_what_is_left_also_of_the_holdout(tiny, review, tmp_path, monkeypatch):
+    from lesion_agreement.suspects import main
+
+    monkeypatch.setattr("sys.argv", ["suspects", *tiny, *keys(review), "folds=2", "jobs=1"])
+    main()
+    table = read_csv(tmp_path / "study" / "suspects.csv")
+    assert len(table) == 48 - 2 - 3 and table["kappa"].min() > 0.8
+    assert table["image_id"][table["held_out"] == 1].isin(FAULTY).any()
+
+
 def test_the_audit_shows_agreement_before_and_after(lesions, shared_cache, review, tmp_path):
     common = f"cache_dir={shared_cache}", f"output_dir={tmp_path}", "data.size=32", "data.mask_size=64"
     audit = api.audit(f"data.root={lesions}", *keys(review), *common, "conditionings=none", "gallery=1")

@@ -22,6 +22,16 @@ NOT_RUN = {
 
 # What a section takes the reader to have already.
 GIVEN = {
+    "decisions.md#decisions-and-corrections": """
+        masks=(DIR/targets/*)
+        mkdir REDRAWN
+        echo image_id,mask,decision > decisions.csv
+        for at in 0 2 4 6 8 10; do
+            name=${masks[at]##*/}
+            echo "${name%_segmentation*},$name,redo" >> decisions.csv
+            if ((at < 6)); then cp "${masks[at + 1]}" "REDRAWN/$name"; fi
+        done
+    """,
     "diagnosis.md#diagnosis": "cp TRUTH/labels.csv .",
     "diagnosis.md#ensembles": """
         $M.train task=diagnosis data.root=DIR model=resnet152,densenet161 seed=0,1 output_dir=outputs/mine

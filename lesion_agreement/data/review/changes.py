@@ -15,7 +15,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.review.answers import Answers, find_answers
 from lesion_agreement.data.review.corrections import read_corrections
-from lesion_agreement.data.review.decisions import FILE_NAME, Decision, read_decisions, short_path
+from lesion_agreement.data.review.decisions import FILE_NAME, Decision, read_decisions, short_path, table_path
 from lesion_agreement.data.review.lookup import KnownImage, KnownMask, Lookup, MaskKey, mask_keys
 from lesion_agreement.data.review.requests import Request, requests_among
 from lesion_agreement.data.review.verdicts import Verdicts, find_verdicts
@@ -96,7 +96,8 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
     cache_dir, last_settles = cache_dir.expanduser().absolute(), settings.conflicts == "last"
     decisions, lookup = read_decisions(settings.decisions), Lookup(datasets)
     corrections = read_corrections(settings, lookup, cache_dir)
-    verdicts = find_verdicts(decisions, lookup, last_settles)
+    last = table_path(settings.decisions[-1]) if last_settles and settings.decisions else None
+    verdicts = find_verdicts(decisions, lookup, last)
     answers = find_answers(corrections, verdicts, last_settles, cache_dir)
     changes = [
         change
@@ -155,7 +156,7 @@ def _warn_of_unused(changes: Sequence[Change], answers: Answers) -> None:
 
 def _level(key: str, paths: Sequence[Path], contents: Iterable[object]) -> dict[str, str]:
     """The digest tells two versions of one file apart."""
-    whole = [path.expanduser().absolute() for path in paths]
+    whole = [path.expanduser().resolve() for path in paths]
     names = " + ".join(short_path(str(path)) if path.name in _USUAL_NAMES else path.name for path in whole)
     digest = key_of(sorted(map(str, contents)))[:8]
     return {f"data.{key}": names, f"data.{key}.source_digest": digest} if paths else {}

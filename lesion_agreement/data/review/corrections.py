@@ -14,7 +14,8 @@ from lesion_agreement.data.discovery.exports.recognise import find_drawings
 from lesion_agreement.data.discovery.listing import (
     File,
     Listing,
-    id_of, match_key,
+    id_of,
+    match_key,
     scan_data,
     split_extension,
 )
@@ -54,8 +55,8 @@ class _Drawn(NamedTuple):
 def refuse_inside_the_data(settings: DataSettings) -> None:
     search = Search(settings, "masks")
     for given in settings.corrections:
-        path = given.expanduser().absolute()
-        for root in (root.expanduser().absolute() for root in settings.root):
+        path = given.expanduser().resolve()
+        for root in (root.expanduser().resolve() for root in settings.root):
             inside = [each for each in (path, *path.parents) if each.is_relative_to(root)]
             if inside and not any(search.ignores(str(each)) for each in inside):
                 raise UserError(
@@ -94,7 +95,7 @@ def read_corrections(settings: DataSettings, lookup: Lookup, cache_dir: Path) ->
 
 
 def _drawn(given: Path, round: int, settings: DataSettings) -> Iterator[_Drawn]:
-    root = given.expanduser().absolute()
+    root = given.expanduser().resolve()
     if not root.exists():
         raise UserError(f"data.corrections={given} does not exist. {_WHAT_IS_READ}")
     if root.is_dir():

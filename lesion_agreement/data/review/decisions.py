@@ -101,11 +101,15 @@ def image_digests(dataset: Dataset) -> pd.Series:
 
 def read_decisions(paths: Iterable[Path]) -> list[Decision]:
     """The rows of these tables, in order. A row with an empty `decision` is not decided yet, and left out."""
-    return [each for path in dict.fromkeys(path.expanduser() for path in paths) for each in _read(path)]
+    return [each for path in dict.fromkeys(map(table_path, paths)) for each in _read(path)]
+
+
+def table_path(given: Path) -> Path:
+    path = given.expanduser()
+    return path / FILE_NAME if path.is_dir() else path
 
 
 def _read(path: Path) -> Iterator[Decision]:
-    path = path / FILE_NAME if path.is_dir() else path
     table = read_rows(path, COLUMNS)
     if lacking := [name for name in REQUIRED_COLUMNS if name not in table.columns]:
         raise UserError(

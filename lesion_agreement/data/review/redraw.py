@@ -84,7 +84,9 @@ def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, paren
         with outputs.writing() as staging:
             _write(own, tool, settings.label[0] if settings.label else "lesion", staging)
         steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
-        back = "as data.corrections=PATH" if replaces else "in data.root or data.extra, as they are first masks"
+        back = (
+            "as data.corrections=PATH" if replaces else "in data.root or data.extra, as they are first masks"
+        )
         log.info("%d outlines to draw are in %s.\n%s\nGive them back %s.", len(own), folder, steps, back)
     return folders[-1]
 

@@ -64,8 +64,8 @@ def stop_for(faults: Iterable[tuple[str, Sequence[str], str]]) -> None:
         raise UserError("\n".join(messages))
 
 
-def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last_settles: bool) -> Verdicts:
-    """With `last_settles`, the last file decides those conflicts on which it has a row."""
+def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last: Path | None) -> Verdicts:
+    """The file `last` decides those conflicts on which it has a row."""
     findings, by_image = _Findings(), defaultdict(list)
     present = {mask.digest for image in lookup.images for mask in image.masks if mask.area}
     for decision in decisions:
@@ -82,7 +82,6 @@ def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last_settles: b
             f"{decisions[0].path} is about other data: none of its images, such as {decisions[0].image_id}, "
             "is here. Give the data.root that was reviewed."
         )
-    last = decisions[-1].path if last_settles and decisions else None
     verdicts: Verdicts = {}
     for image, rows in by_image.items():
         if image.masks:  # else a filter left it out
@@ -115,8 +114,9 @@ def _of_image(
         findings.lines["conflict"].append(f"{image.image_id} {name}: {sides}")
 
     for row in verdicts.values():
-        if _drops_the_image(row) and not found[row][1]:  # also the masks that the reviewer was not shown
-            return dict.fromkeys((*image.masks, *image.corrections), row)
+        shown, changed = found[row]
+        if _drops_the_image(row) and not changed:  # also the masks that the reviewer was not shown
+            return verdicts | {mask: row for mask in (*image.masks, *image.corrections) if mask not in shown}
     return verdicts
 
 

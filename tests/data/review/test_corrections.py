@@ -147,6 +147,9 @@ def test_corrections_that_cannot_be_used_stop(panel):
             panel.after(None, root)
     panel.draw("data/fixed/a_1.png", 9)
     assert panel.after(None, panel.root / "fixed", ignore="fixed")["a_1"] == [9]
+    assert panel.after(None, panel.root / ".." / panel.draw("beside/a_1.png", 8).name, ignore="fixed")[
+        "a_1"
+    ] == [8]
 
 
 @pytest.mark.parametrize("orientation", [3, 6])

@@ -1,10 +1,12 @@
+import json
 import shutil
 
+import numpy as np
 import pytest
 
-from lesion_agreement.data.review.decisions import blind_names, mask_digests
+from lesion_agreement.data.review.decisions import blind_names, mask_digests, mask_names
 from lesion_agreement.errors import UserError
-from tests.data.review.panel import AS_FOUND
+from tests.data.review.panel import AS_FOUND, SIDE
 
 
 def test_drop_and_an_unanswered_redo_take_masks_out_and_an_image_goes_with_its_last(panel):
@@ -66,6 +68,27 @@ def test_reviewers_add_up_and_their_conflicts_are_named_until_a_last_file_settle
         panel.after([first, second, final], conflicts="last")
     final = panel.table(("a", "bob", "keep"), ("a_1", "", "keep"), name="final.csv")
     assert panel.after([first, second, final], conflicts="last") == AS_FOUND | {"007": [10, 11]}
+
+
+def test_the_last_file_may_save_a_mask_of_a_dropped_image_and_an_empty_one_settles_nothing(panel):
+    tables = [panel.table(("a", "", "drop"), name="1.csv"), panel.table(("a", "ann", "keep"), name="2.csv")]
+    assert panel.after(tables, conflicts="last")["a"] == [12]
+    with pytest.raises(UserError, match="conflict"):
+        panel.after([*tables, panel.table()], conflicts="last")
+
+
+def test_masks_of_one_export_are_told_apart(panel):
+    def annotation(user, right):
+        points = np.array([(6, 8), (right, 8), (right, 24), (6, 24)]) * 100 / SIDE
+        region = {"original_width": SIDE, "original_height": SIDE, "value": {"points": points.tolist()}}
+        return {"completed_by": user, "result": [region]}
+
+    task = {"data": {"image": "a.png"}, "annotations": [annotation(1, 16), annotation(2, 11)]}
+    (export := panel.root / "export.json").write_text(json.dumps([task]))
+    root = [panel.root / "images", export]
+    assert list(mask_names(panel.load(root=root).before)) == ["export.json#user 1", "export.json#user 2"]
+    for name in ("export.json#user 2", "User 2"):
+        assert panel.after(panel.table(("a", name, "drop")), root=root) == {"a": [10]}
 
 
 def test_two_reviewers_in_one_file_conflict_too(panel):

@@ -22,7 +22,12 @@ pytestmark = pytest.mark.label_studio
 WIDTH, HEIGHT = 1500, 1000
 USER, PASSWORD = "annotator@example.com", secrets.token_hex(8)
 NOTE = "too small <b>here</b> & $there"
-SILENT = {"COLLECT_ANALYTICS": "false", "LATEST_VERSION_CHECK": "false", "SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": ""}
+SILENT = {
+    "COLLECT_ANALYTICS": "false",
+    "LATEST_VERSION_CHECK": "false",
+    "SENTRY_DSN": "",
+    "FRONTEND_SENTRY_DSN": "",
+}
 
 
 def lesion():
@@ -36,7 +41,12 @@ def lesion():
 def keys(tmp_path):
     turned = Image.Exif()
     turned[0x0112] = 6
-    files = {"1 brushed.tif": {}, "2_polygon.jpg": {"exif": turned}, "3_untouched.jpg": {}, "4_unopened.png": {}}
+    files = {
+        "1 brushed.tif": {},
+        "2_polygon.jpg": {"exif": turned},
+        "3_untouched.jpg": {},
+        "4_unopened.png": {},
+    }
     for seed, (name, options) in enumerate(files.items()):
         path = save(photograph(seed, (WIDTH, HEIGHT)), tmp_path / "data" / "images" / name, **options)
         save(lesion(), tmp_path / "data" / "masks" / f"{path.stem}.png")
@@ -56,7 +66,16 @@ def address(folder, tmp_path):
         port = free.getsockname()[1]
     settings = SILENT | {"LOCAL_FILES_SERVING_ENABLED": "true", "LOCAL_FILES_DOCUMENT_ROOT": str(folder)}
     command = [os.environ["LABEL_STUDIO"], "start", "--no-browser", "--internal-host", "127.0.0.1"]
-    command += ["--port", str(port), "--data-dir", tmp_path / "studio", "--username", USER, "--password", PASSWORD]
+    command += [
+        "--port",
+        str(port),
+        "--data-dir",
+        tmp_path / "studio",
+        "--username",
+        USER,
+        "--password",
+        PASSWORD,
+    ]
     environment = os.environ | {f"LABEL_STUDIO_{key}": value for key, value in settings.items()}
     (tmp_path / "studio").mkdir()
     with subprocess.Popen(command, env=environment, cwd=tmp_path / "studio") as server:
@@ -81,14 +100,15 @@ def page(address):
         page = browser.new_page(base_url=address, viewport={"width": 1500, "height": 1100})
         page.set_default_timeout(60_000)
         # For its tips, the server would ask another host.
-        page.route(lambda url: not url.startswith(address) or "heidi-tips" in url, lambda route: route.abort())
+        page.route(
+            lambda url: not url.startswith(address) or "heidi-tips" in url, lambda route: route.abort()
+        )
         page.goto("/user/login")
         page.fill("[name=email]", USER)
         page.fill("[name=password]", PASSWORD)
         with page.expect_navigation():
             page.press("[name=password]", "Enter")
         yield page
-        page.screenshot(path="/tmp/ls-last.png")
         browser.close()
 
 
@@ -110,7 +130,6 @@ def next_task(page, aspect=WIDTH / HEIGHT):
 
 
 def submit(page):
-    page.screenshot(path=f"/tmp/ls-submit-{time.time():.0f}.png")
     with page.expect_response(lambda each: "/annotations" in each.url and each.request.method == "POST"):
         page.get_by_role("button", name="Submit").first.click()
 
@@ -119,8 +138,14 @@ def test_what_is_drawn_in_the_editor_replaces_the_masks(keys, folder, page, tmp_
     config = (folder / "config.xml").read_text()
     project = posted(page, "/api/projects", data={"title": "Redraw", "label_config": config})["id"]
     posted(page, "/api/storages/localfiles", data={"project": project, "path": str(folder / "images")})
-    upload = {"name": "tasks.json", "mimeType": "application/json", "buffer": (folder / "tasks.json").read_bytes()}
-    assert posted(page, f"/api/projects/{project}/import", multipart={"file": upload})["prediction_count"] == 4
+    upload = {
+        "name": "tasks.json",
+        "mimeType": "application/json",
+        "buffer": (folder / "tasks.json").read_bytes(),
+    }
+    assert (
+        posted(page, f"/api/projects/{project}/import", multipart={"file": upload})["prediction_count"] == 4
+    )
 
     page.goto(f"/projects/{project}/data")
     page.get_by_role("button", name="Label All Tasks").click()
@@ -147,7 +172,6 @@ def test_what_is_drawn_in_the_editor_replaces_the_masks(keys, folder, page, tmp_
 
     export = page.request.get(f"/api/projects/{project}/export?exportType=JSON")
     (back := tmp_path / "project.json").write_bytes(export.body())
-    shutil.copy(back, "/tmp/ls-export.json")
     assert len(json.loads(export.body())) == 3
     dataset = api.load_dataset(*keys, f"data.corrections={back}")
     assert list(dataset.images["image_id"]) == ["1 brushed", "2_polygon"]
