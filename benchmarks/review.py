@@ -1,7 +1,8 @@
 """Time `review`, and its page in Chromium (targets with 2,000 images: opens in 2 s, steps in 0.1 s).
 
 A time runs from the navigation or the key press until the frame after the one that shows the image.
-Chromium draws without a GPU, in a window of 1366x768, with its storage on disk.
+Chromium draws without a GPU, in a window of 1366x768, with its storage on disk. CPU time is that of
+all its processes.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from benchmarks.browser import CHROMIUM, LAUNCH
 from benchmarks.processes import timed_command
@@ -32,35 +33,46 @@ new MutationObserver(([{ target }]) => {
 """
 
 
-def steps(page: Page, key: str) -> str:
-    times = []
-    for _ in range(STEPS):
-        page.keyboard.press(key)
-        times.append(page.evaluate("shown"))
-    median, high = np.percentile(times, [50, 95])
-    return f"median {median:.3f} s, 95th percentile {high:.3f} s, longest {max(times):.3f} s"
-
-
 def time_page(path: Path) -> None:
     print(f"  The page has {path.stat().st_size / 1e6:.0f} MB")
     with sync_playwright() as playwright, TemporaryDirectory() as profile:
-        browser = playwright.chromium.launch_persistent_context(
+        context = playwright.chromium.launch_persistent_context(
             profile, viewport={"width": 1366, "height": 768}, **LAUNCH
         )
-        page = browser.new_page()
+        page, browser = context.new_page(), context.browser.new_browser_cdp_session()
         page.set_default_timeout(300_000)
         page.on("dialog", lambda dialog: dialog.accept())
         page.add_init_script(WATCH)
-        page.goto(path.as_uri(), wait_until="commit")
-        print(f"    opens in {page.evaluate('shown'):.2f} s (target 2)")
-        print(f"    a decision and the next image, from then on: {steps(page, 'k')} (target 0.1)")
+
+        def cpu_time() -> float:
+            return sum(each["cpuTime"] for each in browser.send("SystemInfo.getProcessInfo")["processInfo"])
+
+        def opening(title: str) -> None:
+            page.goto("about:blank")
+            page.wait_for_timeout(10_000)  # the browser's own start is not the page's
+            before = cpu_time()
+            page.goto(path.as_uri(), wait_until="commit")
+            print(f"    {title}: {page.evaluate('shown'):.2f} s ({cpu_time() - before:.2f} s of CPU time)")
+
+        def steps(title: str, key: str) -> None:
+            times, before = [], cpu_time()
+            for _ in range(STEPS):
+                page.keyboard.press(key)
+                times.append(page.evaluate("shown"))
+            median, high, longest = np.percentile(times, [50, 95, 100])
+            print(
+                f"    {title}: median {median:.3f} s, 95th percentile {high:.3f} s, longest {longest:.3f} s "
+                f"({(cpu_time() - before) / STEPS:.3f} s of CPU time each)"
+            )
+
+        opening("opening (target 2 s)")
+        steps("a decision and the next image, from then on (target 0.1 s)", "k")
         page.wait_for_load_state()
-        page.get_by_role("button", name="Disputed area").click()
-        print(f"    the same with the disputed area: {steps(page, 'd')}")
+        page.keyboard.press("a")
+        steps("the same with the whole file read, and the disputed area", "d")
         page.evaluate("review.go(review.page.images.at(-1))")
-        page.reload(wait_until="commit")
-        print(f"    opens again at the last image in {page.evaluate('shown'):.2f} s")
-        browser.close()
+        opening("opening again, at the last image")
+        context.close()
 
 
 def repeat_page(source: Path, path: Path, count: int) -> None:
