@@ -3,6 +3,7 @@ import io
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.path import Path as Polygon
 from PIL import ExifTags, Image, ImageOps
@@ -122,6 +123,16 @@ def test_the_page_holds_no_path_and_only_metadata_that_repeats(root, tmp_path):
     assert not any(text in page.read_text("utf-8") for text in ("Private", str(root.parent), MARKUP))
     assert held_by(write_page(root, tmp_path, "metadata=Remark"))[0]["images"][0]["metadata"] == ["Private 2"]
     assert held_by(write_page(root, tmp_path, "metadata=[]"))[0]["metadata"] == []
+
+
+def test_what_repeats_only_within_a_patient_stays_out(tmp_path):
+    root = write_data(tmp_path / "lesions")
+    patients = {"c": 0, "d": 0, "007": 0, "-2+3": 1, "single": 1, "bare": 1}
+    table = pd.read_csv(root / "manifest.csv", dtype=str)
+    patient = table["id"].map(patients)
+    table.assign(patient_id=patient, born=1950 + patient).to_csv(root / "manifest.csv", index=False)
+    assert "born" not in held_by(write_page(root, tmp_path / "out"))[0]["metadata"]
+    assert held_by(write_page(root, tmp_path / "out", "metadata=born"))[0]["metadata"] == ["born"]
 
 
 def test_a_blind_page_holds_no_names_or_scores(root, tmp_path):

@@ -25,7 +25,9 @@ def filter_columns(dataset: Dataset, asked: Sequence[str] | None) -> pd.DataFram
     """
     table = dataset.metadata().reset_index(drop=True).assign(split=dataset.images["split"])
     if asked is None:
-        chosen = [name for name in table if _has_few_values(table[name])]
+        groups = dataset.images["group"]
+        cases = groups.where(groups != "", dataset.images["image_id"])
+        chosen = [name for name in table if _has_few_values(table[name], cases)]
     else:
         by_name = {bare_name(name): name for name in table}
         if absent := [name for name in asked if bare_name(name) not in by_name]:
@@ -36,9 +38,10 @@ def filter_columns(dataset: Dataset, asked: Sequence[str] | None) -> pd.DataFram
     return table[chosen]
 
 
-def _has_few_values(cells: pd.Series) -> bool:
-    known = cells[cells != ""]
-    return cells.nunique() > 1 and known.nunique() <= min(_MOST_VALUES, len(known) / 2)
+def _has_few_values(cells: pd.Series, cases: pd.Series) -> bool:
+    """Cases count, not images: a date of birth repeats among one patient's."""
+    known = cells != ""
+    return cells.nunique() > 1 and cells[known].nunique() <= min(_MOST_VALUES, cases[known].nunique() / 2)
 
 
 def contents(
