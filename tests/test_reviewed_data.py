@@ -15,6 +15,7 @@ from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
 from tests.lesions import disk, write_lesions
+from tests.study.studies import grid, primary, said, write_run
 
 FAULTY = [f"img{number:03}" for number in range(0, 24, 4)]  # their second mask is far too small
 REDRAWN = FAULTY[::2]
@@ -107,6 +108,16 @@ def test_suspects_ranks_what_is_left_also_of_the_holdout(tiny, review, tmp_path,
     table = read_csv(tmp_path / "study" / "suspects.csv")
     assert len(table) == 48 - 2 - 3 and table["kappa"].min() > 0.8
     assert table["image_id"][table["held_out"] == 1].isin(FAULTY).any()
+
+
+def test_two_versions_of_one_table_are_told_apart(tmp_path):
+    for run in grid(version=["", "v1", "v2"], seed=range(2)):
+        levels = {"data.decisions": "d.csv", "data.decisions.source_digest": run["version"]}
+        settings = {"seed": run["seed"], "data.digest": f"of {run['version']}"}
+        write_run(tmp_path, settings, data_settings=levels if run["version"] else {})
+    analysis = analyze(load_study(tmp_path))
+    assert ("d.csv (data.decisions.source_digest=v2)", "none") in primary(analysis).index
+    assert "changed together" not in said(analysis)
 
 
 def test_the_audit_shows_agreement_before_and_after(lesions, shared_cache, review, tmp_path):

@@ -38,7 +38,7 @@ def before_and_after(
         if not (before.images["n_masks"] > 1).any():
             return {name: f"{count:,}" for name, count in counts.items()}
         counts["images with several masks"] = len(judged)
-        counts["of those, not in best"] = len(judged) - int(selection.best(judged).sum())
+        counts["of those, below the selection"] = len(judged) - int(selection.best(judged).sum())
         kappas = {"median kappa": judged["kappa"].median(), "mean kappa": judged["kappa"].mean()}
         kappas |= {"lowest kappa": judged["kappa"].min()}
         if len(of_changed):

@@ -36,6 +36,7 @@ _IMPLIED = {
     ("model", "model.encoder"),
     ("model", "model.width"),
     *((key, "data.digest") for key in DATA_KEYS),
+    *((f"{key}.source_digest", "data.digest") for key in DATA_KEYS),
 }
 REFERENCES_FIRST = (
     "none",

@@ -19,7 +19,7 @@ from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
 
 _MOST_TO_COMBINE = 12
-_EDGE_NOISE = 0.1  # the share of an outline's pixels that an editor may flip in saving it again
+_EDGE_NOISE = 0.1  # the share of an outline's pixels that saving it again, as a JPEG for example, may flip
 
 Masks = Sequence[KnownMask]
 

@@ -66,6 +66,24 @@ def test_a_correction_replaces_what_it_answers_and_an_untouched_one_answers_noth
     assert [path.name[:8] for path in (left / "images").iterdir()] == ["a_1_redo"]
 
 
+def test_cvats_mask_export_has_a_blank_where_nothing_was_drawn(panel):
+    table = panel.as_the_page(*REDO)
+    images = sorted((panel.export("cvat", decisions=table) / "images").iterdir())
+    for image, width in zip(images, in_order("cvat", [9, 0, 13]), strict=True):
+        for kind in ("SegmentationClass", "SegmentationObject"):
+            save(bar(width)[..., None] * np.uint8([0, 229, 255]), panel.folder / "back" / kind / image.name)
+    (panel.folder / "back" / "labelmap.txt").write_text("background:0,0,0::\nlesion:0,229,255::\n")
+    assert panel.after(table, panel.folder / "back") == {"007": [10, 11, 9]}
+
+
+@pytest.mark.parametrize(("pixel", "is_answer"), [((8, 10), False), ((15, 10), True), ((2, 2), True)])
+def test_a_stray_pixel_on_the_edge_is_no_correction(panel, pixel, is_answer):
+    mask = bar(13)
+    mask[pixel] ^= True
+    back = save(mask, panel.folder / "back" / "a_1.png")
+    assert ("a_1" in panel.after(panel.table(("a_1", "", "redo")), back)) == is_answer
+
+
 def test_a_second_round_answers_the_corrections_of_the_first(panel):
     first = panel.as_the_page(*REDO, name="first.csv")
     one = drawn_in_label_studio(
