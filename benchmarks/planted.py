@@ -1,10 +1,17 @@
-"""Simulated faults of a mask, for `benchmarks.suspects`."""
+"""Simulated faults of a mask, and copies of a data set that have them."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.ndimage import binary_fill_holes, shift
 
+from lesion_agreement.data.manifest import load_manifest
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.masks.conditioning import Mask
 
 
@@ -30,3 +37,20 @@ def flooded(mask: Mask, image: NDArray[np.uint8], generator: np.random.Generator
 
     fills = map(fill, range(int(grey[seed]), 256))
     return binary_fill_holes(min(fills, key=lambda region: abs(np.log(region.sum() / area))))
+
+
+def write_changed_copy(roots: Sequence[Path], folder: Path, kept: float = 1, spoilt: float = 0) -> Path:
+    """The share `kept` of the images. In the share `spoilt` of them, all masks are shifted alike."""
+    files = load_manifest(DataSettings(root=tuple(roots)))
+    images = list(files.groupby("image_id"))
+    order = np.random.default_rng(0).permutation(len(images))[: round(kept * len(images))]
+    for name in ("inputs", "targets"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for place, (image_id, rows) in enumerate(images[at] for at in order):
+        shutil.copyfile(image := Path(rows["image"].iloc[0]), folder / "inputs" / image.name)
+        for number, path in enumerate(rows["mask"]):
+            mask = np.asarray(Image.open(path).convert("L")) > 127
+            if place < spoilt * len(order):
+                mask = shifted(mask, np.random.default_rng(place))
+            Image.fromarray(mask).save(folder / "targets" / f"{image_id}_segmentation_{number}.png")
+    return folder

@@ -62,7 +62,8 @@ hydra:
       and takes your own parts: +model._target_=MODULE.CLASS, +loss._target_, +augmentation._target_.
 
       Other groups:
-        recipe        default, quick, paper, demo (the default without data.root); for segmentation also recod
+        recipe        default, quick, probe (not for synthesis), paper, demo (the default without data.root);
+                      for segmentation also recod
         data          default, recod
         logger        tensorboard, mlflow
         launcher      slurm, ray

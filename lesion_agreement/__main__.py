@@ -13,6 +13,7 @@ COMMANDS = {
     "ensemble": "combine a study's classifiers",
     "synthesize": "make a synthetic twin of each training image",
     "download": "fetch a public data set",
+    "cache": "show what the cache holds, or clear it",
 }
 
 

@@ -20,6 +20,7 @@ SOURCES = ("lesion_agreement", "conf", "hydra_plugins")
 COMMANDS = {
     "analyze": ["study=nowhere", "results=nowhere.csv"],
     "audit": ["data.root=nowhere", "+test_sets.ph2=nowhere"],
+    "cache": [],
     "download": [],
     "ensemble": ["study=nowhere"],
     "evaluate": [
@@ -92,7 +93,8 @@ def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
     write_annotated(tmp_path / "DATA", 10)
     (tmp_path / "best.ckpt").touch()
     tasks = ["", *(f"task={task} " for task in TASKS if command == "train")]
-    helps, typos = ([task + word for task in tasks] for word in ("--help", "outputdir=here"))
+    folder = "cache_dir" if command == "cache" else "output_dir"
+    helps, typos = ([task + word for task in tasks] for word in ("--help", f"{folder.replace('_', '')}=here"))
     elsewhere = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
     python("-c", IN_ONE_PROCESS, command, *helps, *typos, *COMMANDS[command], **elsewhere)
     ends = json.loads((tmp_path / "ends.json").read_text())
@@ -100,7 +102,7 @@ def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
     # Some keys are defined beside the code that selects, splits and conditions.
     needed = {"audit": ["cv2", "pandas"], "review": ["pandas"]}.get(command, [])
     assert [ends[line] for line in helps] == [[0, needed]] * len(helps)
-    for lines, named in ((typos, "Did you mean output_dir?"), (COMMANDS[command], "nowhere")):
+    for lines, named in ((typos, f"Did you mean {folder}?"), (COMMANDS[command], "nowhere")):
         for line in lines:
             message, imported = ends[line]
             assert named in message, line

@@ -19,6 +19,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
+from lesion_agreement.training.probes.features import Features, FeatureSource
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class AttributeDataModule(BatchDataModule):
         seed: int = 0,
         steps_per_epoch: int | None = None,
         num_workers: int = 0,
+        features: FeatureSource | None = None,
     ) -> None:
         truth, self.truth = (Truth(part, superpixels, mask_orientation) for part in (training, validation))
         self.learnable = truth.learnable()
@@ -53,9 +55,12 @@ class AttributeDataModule(BatchDataModule):
         if unseen := [name for name, seen in zip(ATTRIBUTES, self.learnable, strict=True) if not seen]:
             log.warning("  No training image shows %s, so these are never predicted.", ", ".join(unseen))
         shared = truth, augmentation != "none", batch_size, seed
-        batches = PatchBatches(*shared, patch_size) if patch_size else ImageBatches(*shared)
+        taught, checked = features.of_parts(training, validation) if features else (None, None)
+        batches = PatchBatches(*shared, patch_size) if patch_size else ImageBatches(*shared, taught)
         steps = _PAPER_STEPS if patch_size else steps_per_pass(len(training.images), batch_size)
-        super().__init__(batches, Scenes(self.truth, patch_size), steps_per_epoch or steps, num_workers)
+        super().__init__(
+            batches, Scenes(self.truth, patch_size, checked), steps_per_epoch or steps, num_workers
+        )
 
 
 class Truth:
@@ -88,18 +93,25 @@ class Truth:
 class ImageBatches(TorchDataset[Batch]):
     """`image` [B, S, S, 3], `superpixels` [B, S, S], `share` [B, superpixel, 5] and `known` [B, 5]."""
 
-    def __init__(self, truth: Truth, augments: bool, batch_size: int, seed: int) -> None:
-        self.truth, self.pixels, self.maps = truth, truth.data.pixels(), truth.maps()
+    def __init__(
+        self, truth: Truth, augments: bool, batch_size: int, seed: int, features: Features | None = None
+    ) -> None:
+        self.truth, self.pixels, self.maps, self.features = truth, truth.data.pixels(), truth.maps(), features
         self.augments, self.batch_size, self.seed = augments, batch_size, seed
 
     def __getitem__(self, step: int) -> Batch:
         rows, generator = draw_batch(self.seed, step, len(self.pixels), self.batch_size)
-        pairs = [[self.pixels[row], self.maps[row].view(np.int16)] for row in rows]
-        images, maps = zip(
+        batch = _stacked(share=[self.truth.shares(row) for row in rows], known=self.truth.known[rows])
+        maps = [self.maps[row].view(np.int16) for row in rows]
+        if self.features:
+            samples = self.features.draw(rows, generator)
+            shrunk = list(map(self.features.shrunk_map, samples, maps))
+            return batch | self.features.batch(samples) | _stacked(superpixels=shrunk)
+        pairs = zip((self.pixels[row] for row in rows), maps, strict=True)
+        images, moved = zip(
             *(turn_and_zoom(generator, *p) if self.augments else p for p in pairs), strict=True
         )
-        shares = [self.truth.shares(row) for row in rows]
-        return _stacked(image=images, superpixels=maps, share=shares, known=self.truth.known[rows])
+        return batch | _stacked(image=images, superpixels=moved)
 
 
 class PatchBatches(TorchDataset[Batch]):
@@ -133,7 +145,8 @@ class PatchBatches(TorchDataset[Batch]):
 class Scenes(TorchDataset[Batch]):
     """Item i is all that a network needs of validation image i."""
 
-    def __init__(self, truth: Truth, patch_size: int | None) -> None:
+    def __init__(self, truth: Truth, patch_size: int | None, features: Features | None = None) -> None:
+        self.features = features
         self.truth, self.paths, self.patch_size = truth, truth.data.images["path"].tolist(), patch_size
         if not patch_size:
             self.pixels, self.maps = truth.data.pixels(), truth.maps()
@@ -143,7 +156,8 @@ class Scenes(TorchDataset[Batch]):
 
     def __getitem__(self, row: int) -> Batch:
         if not self.patch_size:
-            return pooled_scene(self.pixels[row], self.maps[row])
+            known = {"features": self.features.batch([row])["features"]} if self.features else {}
+            return pooled_scene(self.pixels[row], self.maps[row]) | known
         tallies = self.truth.tallies[row]
         return patch_scene(self.paths[row], tallies["area"], tallies["centre"], self.patch_size)
 

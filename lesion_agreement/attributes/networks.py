@@ -15,7 +15,9 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
 from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.inference.predictor import ImageOrPath
+from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.training.encoders import ImageNetwork
+from lesion_agreement.training.probes.heads import DenseProbe
 
 Tensors = dict[str, Tensor]
 
@@ -54,8 +56,12 @@ class SuperpixelNetwork(ImageNetwork):
 class PooledNetwork(SuperpixelNetwork):
     """Sees the image once, and averages five independent logits over each superpixel."""
 
-    def __init__(self, encoder: str, size: int, pretrained: bool = False) -> None:
-        super().__init__("pooled", encoder, size)
+    def __init__(self, encoder: str, size: int, pretrained: bool = False, kind: str = "pooled") -> None:
+        super().__init__(kind, encoder, size)
+        if kind in HEADS:
+            self.probe = DenseProbe(kind, encoder, size, pretrained, len(ATTRIBUTES))
+            self.probe.coarse.bias = nn.Parameter(torch.full((len(ATTRIBUTES),), _RARE))
+            return
         self.encoder = timm.create_model(encoder, pretrained=pretrained, features_only=True)
         levels = self.encoder.feature_info
         self.first_level = sum(stride < _FINEST_STRIDE for stride in levels.reduction())
@@ -65,8 +71,10 @@ class PooledNetwork(SuperpixelNetwork):
         self.head = nn.Sequential(_layer(_WIDTH, 3), output)
         self.scale_inputs_for(self.encoder.pretrained_cfg)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
         """Images [B, S, S, 3] to float32 logits [B, 5, S, S]."""
+        if self.is_probe:
+            return self.probe(images, features).contiguous()
         levels = self.encoder(self.scaled(images))[self.first_level :]
         *finer, merged = (lateral(level) for lateral, level in zip(self.laterals, levels, strict=True))
         for level in reversed(finer):
@@ -74,17 +82,18 @@ class PooledNetwork(SuperpixelNetwork):
         return interpolate(self.head(merged).float().contiguous(), images.shape[1:3], mode="bilinear")
 
     def loss(self, batch: Tensors) -> Tensor:
-        logits, areas = pool(self(batch["image"]), batch["superpixels"])
+        logits, areas = pool(self(batch["image"], batch.get("features")), batch["superpixels"])
         return overlap_loss(logits, batch["share"], areas[..., None] * batch["known"][:, None])
 
     def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
         return pooled_scene(read_image(image, self.size).pixels, squash(superpixels, self.size, self.size))
 
     def probabilities(self, scene: Tensors, replicas: Sequence[Replica]) -> Tensor:
+        """A scene with a probe's `features` is for the plain replica alone."""
         votes = []
         for replica in replicas:
             image, superpixels = scene["image"][None], scene["superpixels"][None]
-            logits, areas = pool(self(replica.show(image)), replica.move(superpixels))
+            logits, areas = pool(self(replica.show(image), scene.get("features")), replica.move(superpixels))
             votes.append(logits.sigmoid() * (areas[..., None] > 0) * self.learnt)
         return torch.cat(votes).mean(0)
 
@@ -125,7 +134,8 @@ class PatchNetwork(SuperpixelNetwork):
 
 def make_network(kind: str, encoder: str, size: int, pretrained: bool = False) -> SuperpixelNetwork:
     """`size` is the side of the squashed image, or of a patch."""
-    network = (PatchNetwork if kind == "patches" else PooledNetwork)(encoder, size, pretrained)
+    parts = encoder, size, pretrained
+    network = PatchNetwork(*parts) if kind == "patches" else PooledNetwork(*parts, kind)
     return network.to(memory_format=torch.channels_last)
 
 

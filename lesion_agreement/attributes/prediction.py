@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from lesion_agreement.attributes.decisions import Chosen, choose
-from lesion_agreement.attributes.networks import make_network
+from lesion_agreement.attributes.networks import Tensors, make_network
 from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import Superpixels, SuperpixelSource, compute_superpixels
@@ -63,12 +63,15 @@ class AttributePredictor(Predictor):
         superpixels = compute_superpixels(read_image(image).pixels, self.superpixels)
         return self.choose(image, superpixels)[superpixels]
 
-    @torch.inference_mode()
     def choose(self, image: ImageOrPath, superpixels: Superpixels) -> Chosen:
         """The superpixels of each mask. It may be called from several threads."""
+        return self.decide(network.read(image, superpixels) for network in self.networks)
+
+    @torch.inference_mode()
+    def decide(self, scenes: Iterable[Tensors]) -> Chosen:
+        """From what each network has read of one image."""
         members = []
-        for network, replicas in zip(self.networks, self.replicas, strict=True):
-            scene = network.read(image, superpixels)
+        for network, replicas, scene in zip(self.networks, self.replicas, scenes, strict=True):
             with self._turn:
                 scene = {name: values.to(self.device) for name, values in scene.items()}
                 members.append(self.finite(network.probabilities(scene, replicas).cpu().numpy()))

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from lesion_agreement.runs.probe_settings import Head, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 
 Augmentation = Literal["none", "standard"]
@@ -14,7 +15,7 @@ class SuperpixelDataSettings(BatchDataSettings):
 
 
 class ModelSettings(NetworkSettings):
-    name: Literal["pooled", "patches"]
+    name: Literal["pooled", "patches", Head]
     encoder: str
     patch_size: int | None = Field(None, ge=16, le=1024)
 
@@ -22,6 +23,7 @@ class ModelSettings(NetworkSettings):
     @classmethod
     def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
         """One sweep can then hold both models."""
+        given = with_probe(given, {"pooled": "probe_conv"})
         if given.get("name") != "patches":
             return given | {"patch_size": None}
         if not given.get("patch_size"):

@@ -21,6 +21,7 @@ from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network
+from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
 
@@ -46,7 +47,7 @@ class AttributeDetection(Task[TrainSettings]):
 
     def module(self, datamodule: AttributeDataModule) -> AttributeModule:
         optimizer = self.settings.applied_optimizer()
-        return AttributeModule(self.build_network(), datamodule, optimizer, self.settings.min_superpixels)
+        return AttributeModule(self.network, datamodule, optimizer, self.settings.min_superpixels)
 
     def facts(self, module: AttributeModule) -> dict[str, Any]:
         keys = {"superpixels": self.settings.data.superpixels, "replicas": self.settings.replicas}
@@ -55,17 +56,23 @@ class AttributeDetection(Task[TrainSettings]):
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
-        """As `predict` would, from the image files."""
+        """As `predict` would: from the image files, or from a probe's features of them."""
         best = (self.plan.folder.best_checkpoint,)
         detector = AttributePredictor(
             best, PredictSettings(checkpoint=best, accelerator=self.settings.trainer.accelerator)
         )
         truth, sources = self._truth(data), superpixel_sources(data, detector.superpixels)
         rows = {image_id: row for row, image_id in enumerate(data.images["image_id"])}
+        scenes, [network] = None, detector.networks
+        if network.is_probe and not self.settings.replicas:
+            scenes = Scenes(truth, None, Features(network.probe.encoder, data))
 
         def count(image_id: str) -> pd.DataFrame:
             row = rows[image_id]
-            chosen = detector.choose(sources[row].image, sources[row].load(data.cache_dir))
+            if scenes:
+                chosen = detector.decide([scenes[row]])
+            else:
+                chosen = detector.choose(sources[row].image, sources[row].load(data.cache_dir))
             counts = count_pixels(chosen, truth.tallies[row], truth.known[row])
             return counts.assign(test_set=name, image_id=image_id, group=data.images["group"].iloc[row])
 

@@ -37,15 +37,17 @@ def random_window(pixels: Pixels, size: int, generator: Generator) -> Pixels:
     return cv2.transform(view, matrix)  # type: ignore[return-value]
 
 
-def window(pixels: Pixels, size: int, axes: np.ndarray, shift: np.ndarray) -> Pixels:
+def window(
+    pixels: NDArray, size: int, axes: NDArray, shift: NDArray, mixing: int = cv2.INTER_LINEAR
+) -> NDArray:
     """The view with these axes (columns) and this centre, both in sides of the image from its middle."""
     linear = axes * len(pixels) / size
     origin = (len(pixels) - 1) / 2 + shift * len(pixels) - linear.sum(1) * (size - 1) / 2
-    return cv2.warpAffine(  # type: ignore[return-value]
+    return cv2.warpAffine(
         pixels,
         np.column_stack([linear, origin]),
         (size, size),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        flags=mixing | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REFLECT,
     )
 

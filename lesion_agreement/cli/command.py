@@ -74,10 +74,10 @@ def user_errors(settings_types: SettingsTypes) -> Iterator[None]:
     try:
         with environment(HYDRA_FULL_ERROR="1"):  # Hydra then raises, where it would print and exit
             yield
+    except (HydraException, OmegaConfBaseException) as error:  # first: a missing config is an OSError too
+        raise UserError(_hydra_message(error, settings_types())) from None
     except OSError as error:
         raise UserError(str(error)) from error
-    except (HydraException, OmegaConfBaseException) as error:
-        raise UserError(_hydra_message(error, settings_types())) from None
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from lesion_agreement.runs.folder import mark_planned, run_folders
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.settings import paths_in
-from lesion_agreement.training.readiness import get_ready
+from lesion_agreement.training.readiness import get_features_ready, get_ready
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +71,13 @@ def run_sweep(
         _write_manifests([job.plan for job in jobs], study)
     # A run that cannot even begin leaves no trace, or a mistyped encoder would stay a level of the study.
     failures = get_ready([job.plan for job in left])
+    ready = [job for job in left if job.plan.folder.name not in failures]
+    # On a cluster the first job computes the features, since this machine may be the login node.
+    get_features_ready([job.plan for job in ready], computes=_is_local(config) and not dry_run)
     if not dry_run:
         for name in work.keys() - failures:
             mark_planned(study, name)
-        if ready := [job for job in left if job.plan.folder.name not in failures]:
+        if ready:
             failures |= _launch(ready, jobs, config, make_launcher, study)
     if failures:
         raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{_listing(failures, titles)}")
@@ -162,11 +165,15 @@ def _scoring(plan: RunPlan) -> object:
     return digests, plan.settings.scoring_conditionings()
 
 
+def _is_local(config: DictConfig) -> bool:
+    return config.hydra.runtime.choices["hydra/launcher"] == "basic"
+
+
 def _launch(
     left: Sequence[Job], jobs: Sequence[Job], config: DictConfig, make_launcher: MakeLauncher, study: Path
 ) -> dict[str, str]:
     """Run what is left, and return the errors by run name. A run that another process has is waited for."""
-    if config.hydra.runtime.choices["hydra/launcher"] == "basic":
+    if _is_local(config):
         from lesion_agreement.training.placement import place  # loads torch
 
         placement = place([job.plan for job in jobs])

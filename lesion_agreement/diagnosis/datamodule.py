@@ -14,6 +14,7 @@ from lesion_agreement.diagnosis.settings import Augmentation, Balance
 from lesion_agreement.diagnosis.views import Photograph, Views
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
+from lesion_agreement.training.probes.features import Features, FeatureSource
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
 
@@ -33,13 +34,16 @@ class DiagnosisDataModule(BatchDataModule):
         seed: int = 0,
         steps_per_epoch: int | None = None,
         num_workers: int = 0,
+        features: FeatureSource | None = None,
     ) -> None:
         taught, checked = (LabelledPhotographs(part, training.classes) for part in (training, validation))
         self.balancing = balance_classes(taught.labels, len(training.classes), balance, rare_boost)
-        views = Views(augmentation, size)
+        views, plain = (
+            features.of_parts(training, validation) if features else [Views(augmentation, size)] * 2
+        )
         batches = TrainingBatches(taught, self.balancing.rows, views, batch_size, seed)
         steps = steps_per_epoch or steps_per_pass(len(taught), batch_size)
-        super().__init__(batches, ValidationBatches(checked, views, batch_size), steps, num_workers)
+        super().__init__(batches, ValidationBatches(checked, plain, batch_size), steps, num_workers)
 
 
 class LabelledPhotographs:
@@ -54,15 +58,21 @@ class LabelledPhotographs:
     def __getitem__(self, row: int) -> Photograph:
         return Photograph(self.pixels[row], self.aspects[row])
 
-    def batch(self, rows: NDArray, views: list[NDArray]) -> Batch:
-        return {"image": torch.from_numpy(np.stack(views)), "label": torch.from_numpy(self.labels[rows])}
+    def batch(self, rows: NDArray, views: list[NDArray] | Batch) -> Batch:
+        inputs = views if isinstance(views, dict) else {"image": torch.from_numpy(np.stack(views))}
+        return inputs | {"label": torch.from_numpy(self.labels[rows])}
 
 
 class TrainingBatches(TorchDataset[Batch]):
     """Item `step` has random views of images drawn from `rows`."""
 
     def __init__(
-        self, photographs: LabelledPhotographs, rows: NDArray, views: Views, batch_size: int, seed: int
+        self,
+        photographs: LabelledPhotographs,
+        rows: NDArray,
+        views: Views | Features,
+        batch_size: int,
+        seed: int,
     ) -> None:
         self.photographs, self.rows, self.views = photographs, rows, views
         self.batch_size, self.seed = batch_size, seed
@@ -70,6 +80,8 @@ class TrainingBatches(TorchDataset[Batch]):
     def __getitem__(self, step: int) -> Batch:
         samples, generator = draw_batch(self.seed, step, len(self.rows), self.batch_size)
         rows = self.rows[samples]
+        if isinstance(self.views, Features):
+            return self.photographs.batch(rows, self.views.batch(self.views.draw(rows, generator)))
         views = [self.views.random(self.photographs[row], generator) for row in rows]
         return self.photographs.batch(rows, views)
 
@@ -77,7 +89,7 @@ class TrainingBatches(TorchDataset[Batch]):
 class ValidationBatches(TorchDataset[Batch]):
     """Each image's first test replica, the same in every epoch."""
 
-    def __init__(self, photographs: LabelledPhotographs, views: Views, batch_size: int) -> None:
+    def __init__(self, photographs: LabelledPhotographs, views: Views | Features, batch_size: int) -> None:
         self.photographs, self.views, self.batch_size = photographs, views, batch_size
 
     def __len__(self) -> int:
@@ -85,5 +97,7 @@ class ValidationBatches(TorchDataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         rows = np.arange(len(self.photographs))[index * self.batch_size :][: self.batch_size]
+        if isinstance(self.views, Features):
+            return self.photographs.batch(rows, self.views.batch(rows))
         views = [self.views.replica(self.photographs[row], 0) for row in rows.tolist()]
         return self.photographs.batch(rows, views)

@@ -12,6 +12,7 @@ from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.device import cpu_has_bfloat16
 from lesion_agreement.training.memory import reusing_freed_memory
+from lesion_agreement.training.probes.features import Features
 
 _VIEWS_PER_BATCH = 32
 
@@ -46,3 +47,11 @@ def average_replicas(
                 logits = network(torch.from_numpy(np.stack(views)).to(network.mean.device))
                 np.add.at(sums, rows, logits.cpu().double().softmax(1).numpy())
     return sums / count
+
+
+@torch.inference_mode()
+def from_features(network: Classifier, features: Features) -> NDArray[np.float64]:
+    """[n, k]: a probe's softmax for the plain view of each image."""
+    batches = (features.batch(rows.tolist()) for rows in torch.arange(len(features)).split(_VIEWS_PER_BATCH))
+    logits = [network(*(values.to(network.mean.device) for values in batch.values())) for batch in batches]
+    return torch.cat(logits).cpu().double().softmax(1).numpy()

@@ -36,14 +36,17 @@ class DiagnosisModule(TaskModule):
         self._validated: list[tuple[Tensor, Tensor]] = []
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits, weights = self(batch["image"]) + self.offsets, self.class_weights[batch["label"]]
+        logits, weights = (
+            self(batch["image"], batch.get("features")) + self.offsets,
+            self.class_weights[batch["label"]],
+        )
         losses = cross_entropy(logits, batch["label"], reduction="none", label_smoothing=self.label_smoothing)
         loss = (weights * losses).sum() / weights.sum()
         self.log_means(batch, train_loss=loss)
         return loss
 
     def validation_step(self, batch: Batch) -> None:
-        self._validated.append((self(batch["image"]).log_softmax(1), batch["label"]))
+        self._validated.append((self(batch["image"], batch.get("features")).log_softmax(1), batch["label"]))
 
     def on_validation_epoch_end(self) -> None:
         """Over all validation images at once: a batch's figures would depend on which classes it holds."""

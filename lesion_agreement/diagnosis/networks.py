@@ -11,6 +11,7 @@ from lesion_agreement.diagnosis.settings import Augmentation, ModelSettings, Tra
 from lesion_agreement.diagnosis.views import Views
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.encoders import ImageNetwork, checked_network
+from lesion_agreement.training.probes.heads import PooledProbe
 
 
 class Classifier(ImageNetwork):
@@ -28,28 +29,34 @@ class Classifier(ImageNetwork):
         replicas: int,
         pretrained: bool = False,
         float32_only: bool = False,
+        probe: str | None = None,
     ) -> None:
         super().__init__()
         self.float32_only = float32_only
         self.classes, self.views, self.replicas = tuple(classes), Views(augmentation, size), replicas
         self.description = {"encoder": encoder, "size": size, "classes": list(classes)}
         self.description |= {"augmentation": augmentation, "replicas": replicas, "float32_only": float32_only}
-        built_for_one_size = getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False)
-        options: dict[str, Any] = {"img_size": size} if built_for_one_size else {}
-        self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options).to(
-            memory_format=torch.channels_last
-        )
-        width = getattr(self.encoder, "head_hidden_size", self.encoder.num_features)
+        if probe:
+            self.description["probe"] = probe
+            self.probe = PooledProbe(probe, encoder, size, pretrained)
+            width, statistics = self.probe.num_features, None
+        else:
+            built_for_one_size = getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False)
+            options: dict[str, Any] = {"img_size": size} if built_for_one_size else {}
+            self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options)
+            width = getattr(self.encoder, "head_hidden_size", self.encoder.num_features)
+            statistics = self.encoder.pretrained_cfg
+        self.to(memory_format=torch.channels_last)
         self.head = nn.Linear(width, len(classes))
         nn.init.normal_(self.head.weight, std=0.001)  # a loud random head would unsettle the encoder
         nn.init.zeros_(self.head.bias)
         self.register_buffer("favour", torch.zeros(len(classes)))
-        self.scale_inputs_for(self.encoder.pretrained_cfg)
+        self.scale_inputs_for(statistics)
 
-    def forward(self, images: Tensor) -> Tensor:
-        features = self.encoder(self.scaled(images))
+    def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
+        pooled = self.probe(images, features) if self.is_probe else self.encoder(self.scaled(images))
         with torch.autocast(images.device.type, enabled=False):  # 16-bit logits would often tie
-            logits = self.head(features.float())
+            logits = self.head(pooled.float())
         return logits if self.training else logits + self.favour
 
 
@@ -57,13 +64,15 @@ def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier
     model, size = settings.model, settings.data.size
     exact = settings.trainer.precision == "32-true"
 
+    # A probe's plain view is the whole image, as its features are.
+    augmentation, probe = ("none", model.name) if model.is_probe else (settings.augmentation, None)
+
     def make(pretrained: bool) -> Classifier:
-        return Classifier(
-            model.encoder, size, classes, settings.augmentation, settings.replicas.test, pretrained, exact
-        )
+        replicas = settings.replicas.test
+        return Classifier(model.encoder, size, classes, augmentation, replicas, pretrained, exact, probe)
 
     network = checked_network(model, size, make)
-    if model.pretrained:
+    if model.pretrained and not probe:
         freeze(network.encoder, model)
     return network
 

@@ -77,7 +77,7 @@ class DiagnosisPredictor(Predictor):
         answers = []
         for network in map(self._network, self.members):
             replicas = network.replicas if self.settings.replicas is None else self.settings.replicas
-            reader = partial(read, source_size(network.views.size))
+            reader = partial(read, source_size(network.views.size, network.is_probe))
             answers.append(average_replicas(network, reader, len(images), replicas, self.settings.seed))
         table = pd.DataFrame(self.combiner(self.finite(np.stack(answers, axis=1))), columns=self.classes)
         return table.drop(index=list(failures)), [failures[row] for row in sorted(failures)]

@@ -1,12 +1,13 @@
 """The keys of `train task=diagnosis`. Imports no torch."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lesion_agreement.data.settings import Paths
 from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.probe_settings import Head, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.settings import Settings
 
@@ -20,9 +21,12 @@ Monitor = Literal["val_loss", "val_balanced_accuracy"]
 MAX_REPLICAS = 1024
 
 
-def source_size(size: int) -> int:
-    """The side of the pixels that views of `size` are cut from, so that a typical crop is not enlarged."""
-    return size * 5 // 4
+def source_size(size: int, is_probe: bool = False) -> int:
+    """The side of the pixels that views of `size` are cut from, so that a typical crop is not enlarged.
+
+    A probe takes the pixels that the other tasks take, and so shares their features.
+    """
+    return size if is_probe else size * 5 // 4
 
 
 class LabelledDataSettings(BatchDataSettings):
@@ -31,10 +35,15 @@ class LabelledDataSettings(BatchDataSettings):
 
 
 class ModelSettings(NetworkSettings):
-    name: Literal["timm", "inception_v4", "resnet152", "densenet161"]
+    name: Literal["timm", "inception_v4", "resnet152", "densenet161", Head]
     encoder: str
     frozen_stages: int = Field(0, ge=0)
     frozen_depthwise: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _probe(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return with_probe(given, {"timm": "probe_conv"})
 
 
 class LossSettings(Settings):
@@ -59,7 +68,7 @@ class TrainSettings(RunSettings):
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
-        cached = self.data.model_copy(update={"size": source_size(self.data.size)})
+        cached = self.data.model_copy(update={"size": source_size(self.data.size, self.model.is_probe)})
         data = RunSettings.prepare(self.model_copy(update={"data": cached}), held_out_from)
         if not self.data.synthetic:
             return data
@@ -86,6 +95,6 @@ class TrainSettings(RunSettings):
         keys = super().without_effect() | {"sizes", "data.mask_size", "data.synthetic"}
         if not self.data.synthetic:
             keys.add("data.synthetic_ratio")
-        if not self.model.pretrained:
+        if not self.model.pretrained or self.model.is_probe:
             keys |= {"model.frozen_stages", "model.frozen_depthwise"}
         return keys

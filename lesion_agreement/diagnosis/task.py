@@ -9,7 +9,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule, LabelledPhotographs
-from lesion_agreement.diagnosis.inference import average_replicas
+from lesion_agreement.diagnosis.inference import average_replicas, from_features
 from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier, build_network
 from lesion_agreement.diagnosis.settings import TrainSettings
@@ -17,6 +17,7 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.scoring.diagnosis import balanced_accuracy, from_table, scored_rows
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
 
@@ -31,7 +32,7 @@ class Diagnosis(Task[TrainSettings]):
     def module(self, datamodule: DiagnosisDataModule) -> DiagnosisModule:
         settings = self.settings
         choices = settings.applied_optimizer(), settings.loss.label_smoothing, settings.applied_monitor()
-        return DiagnosisModule(self.build_network(), datamodule.balancing, *choices)
+        return DiagnosisModule(self.network, datamodule.balancing, *choices)
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
@@ -41,7 +42,10 @@ class Diagnosis(Task[TrainSettings]):
         replicas = (
             self.settings.replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else self.settings.replicas.test
         )
-        probabilities = average_replicas(network, photographs.__getitem__, len(photographs), replicas)
+        if network.is_probe and not replicas:
+            probabilities = from_features(network, Features(network.probe.encoder, data))
+        else:
+            probabilities = average_replicas(network, photographs.__getitem__, len(photographs), replicas)
         table = data.images[["image_id", "group", "label"]].join(
             pd.DataFrame(probabilities, columns=[f"p_{each}" for each in network.classes])
         )

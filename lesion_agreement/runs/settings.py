@@ -13,6 +13,7 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.checkpoints import one_checkpoint
 from lesion_agreement.runs.folder import Level
 from lesion_agreement.runs.own_parts import TARGET, Part, levels_of
+from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
 from lesion_agreement.settings import Settings
 from lesion_agreement.tasks import TASKS, TaskName, described
@@ -53,6 +54,11 @@ class NetworkSettings(Settings):
     name: str
     encoder: str | None = None
     pretrained: bool = True
+    views: int = Field(2, ge=2, le=32)  # of each training image of a probe, with augmentation=standard
+
+    @property
+    def is_probe(self) -> bool:
+        return self.name in HEADS
 
 
 class RunSettings(Settings):
@@ -94,6 +100,21 @@ class RunSettings(Settings):
                 "cross_validation=K makes K of them, which count from 0."
             )
         return self
+
+    @model_validator(mode="after")
+    def _views_that_can_be_cached(self) -> Self:
+        if self.model.is_probe and getattr(self, "augmentation", None) not in ("none", "standard"):
+            raise ValueError(
+                "A probe learns from a few cached views of each image, so it takes augmentation=standard, "
+                "with model.views, or augmentation=none."
+            )
+        return self
+
+    @property
+    def cached_views(self) -> int:
+        """Of each training image of a probe."""
+        augments = self.model.is_probe and getattr(self, "augmentation", None) == "standard"
+        return self.model.views if augments else 1
 
     @property
     def n_folds(self) -> int:
@@ -154,8 +175,10 @@ class RunSettings(Settings):
         keys |= {"dry_run", "jobs", "model.name", "data.num_workers"}
         keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}
         keys |= {f"trainer.{key}" for key in _TRAINER_KEYS_WITHOUT_EFFECT}
-        if not self.model.pretrained:
+        if not self.model.pretrained or self.model.is_probe:
             keys.add("optimizer.encoder_lr_factor")
+        if self.cached_views == 1:
+            keys.add("model.views")
         return keys
 
     def data_description(self, data: "PreparedData") -> dict[str, Level]:

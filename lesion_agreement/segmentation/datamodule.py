@@ -1,5 +1,7 @@
 """Batches of cached images and conditioned masks. Nothing is decoded or conditioned inside an epoch."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch.utils.data import Dataset as TorchDataset
@@ -12,6 +14,7 @@ from lesion_agreement.runs.own_parts import Part
 from lesion_agreement.segmentation.settings import Augmentation
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.module import Batch
+from lesion_agreement.training.probes.features import Features, FeatureSource
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
 
@@ -29,20 +32,29 @@ class SegmentationDataModule(BatchDataModule):
         seed: int = 0,
         steps_per_epoch: int | None = None,
         num_workers: int = 0,
+        features: FeatureSource | None = None,
     ) -> None:
-        batches = TrainingBatches(training, conditioning, augmentation, batch_size, seed, target, weighting)
+        taught, checked = features.of_parts(training, validation) if features else (None, None)
+        batches = TrainingBatches(
+            training, conditioning, taught or augmentation, batch_size, seed, target, weighting
+        )
         steps = steps_per_epoch or steps_per_pass(batches.n_samples, batch_size)
-        super().__init__(batches, ValidationBatches(validation, conditioning, batch_size), steps, num_workers)
+        super().__init__(
+            batches, ValidationBatches(validation, conditioning, batch_size, checked), steps, num_workers
+        )
 
 
 class TrainingBatches(TorchDataset[Batch]):
-    """Item `step`: `image` uint8 [B, S, S, 3], `mask` uint8 [B, S, S] from `Targets`, any `weight` [B]."""
+    """Item `step`: `image` uint8 [B, S, S, 3], `mask` uint8 [B, S, S] from `Targets`, any `weight` [B].
+
+    A probe's `Features` take the augmentation's place. They add `features`, and shrink the other two.
+    """
 
     def __init__(
         self,
         data: Dataset,
         conditioning: Conditioning,
-        augmentation: Augmentation | Part,
+        augmentation: Augmentation | Part | Features,
         batch_size: int,
         seed: int,
         target: Target = "random",
@@ -50,7 +62,7 @@ class TrainingBatches(TorchDataset[Batch]):
     ) -> None:
         self.pixels, self.targets = data.pixels(), Targets(data, target, conditioning)
         self.weights = kappa_weights(data.kappas("none")) if weighting == "kappa" else None
-        self.augment = Augmenter(augmentation)
+        self.augment = augmentation if isinstance(augmentation, Features) else Augmenter(augmentation)
         self.batch_size, self.seed = batch_size, seed
         self.n_samples = len(data.images) * self.augment.n_views
 
@@ -58,21 +70,35 @@ class TrainingBatches(TorchDataset[Batch]):
         samples, generator = draw_batch(self.seed, step, self.n_samples, self.batch_size)
         rows, views = np.divmod(samples, self.augment.n_views)
         drawn = self.targets.draw(rows, generator)
-        self.augment.draw_from(generator)
-        pairs = [
-            self.augment(self.pixels[row], mask, view)
-            for row, mask, view in zip(rows, drawn, views, strict=True)
-        ]
-        images, masks = (torch.from_numpy(np.stack(arrays)) for arrays in zip(*pairs, strict=True))
-        batch = {"image": images, "mask": masks}
+        if isinstance(self.augment, Features):
+            batch, masks = self.augment.batch(samples), list(map(self.augment.shrunk_mask, samples, drawn))
+        else:
+            self.augment.draw_from(generator)
+            images, masks = zip(
+                *map(self.augment, (self.pixels[row] for row in rows), drawn, views), strict=True
+            )
+            batch = {"image": torch.from_numpy(np.stack(images))}
+        batch["mask"] = torch.from_numpy(np.stack(masks))
         return batch if self.weights is None else batch | {"weight": torch.from_numpy(self.weights[rows])}
+
+
+class Images:
+    """Gives what `Features` gives a probe, to a network that takes the pixels alone."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.pixels = data.pixels()
+
+    def batch(self, rows: Iterable[int]) -> Batch:
+        return {"image": torch.from_numpy(np.stack([self.pixels[row] for row in rows]))}
 
 
 class ValidationBatches(TorchDataset[Batch]):
     """`image` uint8 [B, S, S, 3] and `masks` bool [B, K, M, M]. Images with fewer masks repeat their last."""
 
-    def __init__(self, data: Dataset, conditioning: Conditioning, batch_size: int) -> None:
-        self.pixels, self.masks = data.pixels(), data.conditioned(conditioning)
+    def __init__(
+        self, data: Dataset, conditioning: Conditioning, batch_size: int, features: Features | None = None
+    ) -> None:
+        self.inputs, self.masks = features or Images(data), data.conditioned(conditioning)
         self.first_mask, self.n_masks = data.images[["first_mask", "n_masks"]].to_numpy().T
         self.batches = np.split(np.arange(len(data.images)), range(batch_size, len(data.images), batch_size))
 
@@ -83,7 +109,6 @@ class ValidationBatches(TorchDataset[Batch]):
         rows = self.batches[index]
         counts = self.n_masks[rows, None]
         masks = self.first_mask[rows, None] + np.minimum(np.arange(counts.max()), counts - 1)
-        return {
-            "image": torch.from_numpy(np.stack([self.pixels[row] for row in rows.tolist()])),
+        return self.inputs.batch(rows) | {
             "masks": torch.from_numpy(np.array([[self.masks[mask] for mask in own] for own in masks])),
         }

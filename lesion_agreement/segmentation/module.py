@@ -27,14 +27,17 @@ class SegmentationModule(TaskModule):
         self.loss = loss
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits, targets = self(batch["image"]).float()[:, None], batch["mask"][:, None] / LESION
+        logits, targets = (
+            self(batch["image"], batch.get("features")).float()[:, None],
+            batch["mask"][:, None] / LESION,
+        )
         with torch.autocast(self.device.type, enabled=False):
             loss = self.loss(logits, targets, *([batch["weight"]] if "weight" in batch else []))
         self.log_means(batch, train_loss=loss)
         return loss
 
     def validation_step(self, batch: Batch) -> None:
-        logits = at_size(self(batch["image"]), batch["masks"].shape[-1])
+        logits = at_size(self(batch["image"], batch.get("features")), batch["masks"].shape[-1])
         score = best_jaccard(logits > 0, batch["masks"]).mean()
         # NaN logits would pass for an empty prediction.
         self.log_means(batch, val_jaccard=torch.where(logits.isfinite().all(), score, torch.nan))

@@ -12,10 +12,12 @@ from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, Part, build, refuse_unnamed, source_digest
+from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.segmentation.fusionnet import FusionNet
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.probes.heads import DenseProbe
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,9 @@ class Segmenter(encoders.ImageNetwork):
         self.description |= {"own": own} if own else {}
         self.body: nn.Module
         statistics = None
-        if own or width:
+        if architecture in HEADS:
+            self.probe = DenseProbe(architecture, str(encoder), size, pretrained, 1)
+        elif own or width:
             self.body = build(own) if own else FusionNet(width or 0)
         else:
             # A transformer is otherwise built for the size of its pretraining alone.
@@ -49,9 +53,11 @@ class Segmenter(encoders.ImageNetwork):
             self.body, statistics = body, body.encoder.model.pretrained_cfg
         self.scale_inputs_for(statistics)
         if not own:
-            self.body.to(memory_format=torch.channels_last)
+            self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
+        if self.is_probe:
+            return self.probe(images, features).squeeze(1)
         planes = self.scaled(images)
         # A user's code may take views, which need the usual layout.
         logits = self.body(planes.contiguous() if "own" in self.description else planes)

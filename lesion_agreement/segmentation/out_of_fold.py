@@ -22,6 +22,7 @@ from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, Evide
 from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.suspect_table import FORMAT_VERSION
+from lesion_agreement.segmentation.testing import probabilities
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +110,9 @@ def _evidence_table(part: Judged) -> pd.DataFrame:
 def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDArray[np.float32]]:
     accelerator, named = plan.settings.trainer.accelerator, sorted(modules_of(plan.settings.model.own))
     predictor = load_predictor(plan.folder.path, flips=True, accelerator=accelerator, allow_import=named)
+    if plan.settings.model.is_probe:  # flips would pass through the encoder
+        yield from probabilities(predictor.ensemble.members[0], data, range(len(data.images)))
+        return
     pixels = data.pixels()
     for row in tqdm(
         range(len(pixels)), f"Judging fold {plan.settings.left_out_fold}", leave=False, disable=None

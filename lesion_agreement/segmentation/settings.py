@@ -16,6 +16,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.folder import Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
+from lesion_agreement.runs.probe_settings import HEADS, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.segmentation.suspect_table import predicted_kappas
 from lesion_agreement.settings import Settings, as_list
@@ -50,8 +51,13 @@ class ModelSettings(NetworkSettings):
     @classmethod
     def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
         """One sweep can then set a key for the models that have it."""
+        given = with_probe(given, {"linknet": "probe_conv", "deeplab": "probe_pyramid"})
         given = with_own_part(given, cls.model_fields.keys())
-        built_in = given.get("name") in get_args(Architecture)
+        built_in = given.get("name") in (*get_args(Architecture), *HEADS)
+        if given.get("name") in HEADS and (given.get("own") or given.get("input_scaling") == "mean_only"):
+            raise ValueError(
+                f"A probe takes neither model.{TARGET} nor model.input_scaling. Choose another recipe."
+            )
         if own := given.get("own"):
             name = own[TARGET] if built_in or not given.get("name") else given["name"]
             if not re.fullmatch(r"\w[\w.]*", str(name)):

@@ -24,8 +24,9 @@ class Segmentation(Task[TrainSettings]):
     def try_parts(self) -> None:
         super().try_parts()
         build_loss(self.settings.loss)
-        training = self.plan.part("train")
-        self.datamodule(training, training, batch_size=16).training[0]
+        if not self.settings.model.is_probe:  # the augmentation may be the user's
+            training = self.plan.part("train")
+            self.datamodule(training, training, batch_size=16).training[0]
 
     def fill_cache(self) -> None:
         Targets(self.plan.data.pool, self.settings.target, self.settings.conditioning)
@@ -38,7 +39,7 @@ class Segmentation(Task[TrainSettings]):
         return SegmentationDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
-        network, loss = self.build_network(), build_loss(self.settings.loss)
+        network, loss = self.network, build_loss(self.settings.loss)
         return SegmentationModule(network, loss, self.settings.applied_optimizer())
 
     def facts(self, module: SegmentationModule) -> dict[str, Any]:

@@ -17,7 +17,9 @@ from lesion_agreement.reports.outlines import draw_outlines
 from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.segmentation import image_scores
+from lesion_agreement.segmentation.datamodule import Images
 from lesion_agreement.segmentation.networks import Segmenter, at_size
+from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored
 
 _TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
@@ -48,7 +50,7 @@ def count_test_set(
     """
     truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
     drawn, annotators = data.conditioned("none"), data.masks["annotator"].tolist()
-    predictions = _probabilities(network, data, range(len(data.images)))
+    predictions = probabilities(network, data, range(len(data.images)))
     progress = tqdm(predictions, f"Scoring {name}", len(data.images), leave=False, unit="image", disable=None)
     counts, pairs = [], []
     for image, probability in zip(data.images.itertuples(), progress, strict=True):
@@ -77,7 +79,7 @@ def save_examples(
     order = np.argsort(scores.to_numpy(), kind="stable")
     rows: dict[Rank, int] = {"best": order[-1], "median": order[len(order) // 2], "worst": order[0]}
     pixels, masks = data.pixels(), data.conditioned(conditioning)
-    predictions = _probabilities(network, data, list(rows.values()))
+    predictions = probabilities(network, data, list(rows.values()))
     for (rank, row), probability in zip(rows.items(), predictions, strict=True):
         first, n_masks = data.images.loc[row, ["first_mask", "n_masks"]]
         drawn = draw_outlines(
@@ -93,9 +95,9 @@ def save_examples(
 
 
 @torch.inference_mode()
-def _probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-    pixels = data.pixels()
+def probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
+    inputs = Features(network.probe.encoder, data) if network.is_probe else Images(data)
     for start in range(0, len(rows), _BATCH_SIZE):
-        images = torch.from_numpy(np.stack([pixels[row] for row in rows[start : start + _BATCH_SIZE]]))
-        logits = network(images.to(network.mean.device))
+        batch = inputs.batch(rows[start : start + _BATCH_SIZE])
+        logits = network(*(values.to(network.mean.device) for values in batch.values()))
         yield from at_size(logits, data.mask_size).sigmoid().cpu().numpy()

@@ -42,6 +42,7 @@ REFERENCES_FIRST = (
     "none",
     "built_in",
     "linknet",
+    "probe_conv",
     "all",
     "random",
     "random_as_predicted",

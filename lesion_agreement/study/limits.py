@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from lesion_agreement.errors import some_of
+from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
@@ -108,6 +109,11 @@ def of_the_task(analysis: Analysis) -> list[str]:
             "target=staple estimates each annotator's reliability from one image's masks. Two masks barely "
             "identify it: nothing says who is right, and where one lies inside the other, the ring "
             "between them gets 0.5, as in the soft mean."
+        )
+    if probes := [head for head in HEADS if head in set(analysis.results.table.get("model", ()))]:
+        sentences.append(
+            f"The runs of {' and '.join(probes)} are probes: small heads on a frozen encoder. A fully "
+            "trained network may respond otherwise to its data, so confirm a finding with recipe=quick."
         )
     if lacking := analysis.ceiling.lacking:
         sentences.append(

@@ -65,9 +65,8 @@ class Synthesis(Task[TrainSettings]):
 
     def module(self, datamodule: SynthesisDataModule) -> SynthesisModule:
         settings = self.settings
-        return SynthesisModule(
-            self._untrained(), settings.loss, settings.optimizer, settings.model.pretrained
-        )
+        self.start_from_init(generator := self._untrained())
+        return SynthesisModule(generator, settings.loss, settings.optimizer, settings.model.pretrained)
 
     def callbacks(self) -> list[Callback]:
         samples, run = self._canvases(self.plan.part("validation")), self.plan.folder.path

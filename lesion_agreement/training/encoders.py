@@ -25,6 +25,11 @@ class ImageNetwork(nn.Module):
     std: Tensor
     description: dict[str, Any]  # the constructor's arguments, but for `pretrained`
 
+    @property
+    def is_probe(self) -> bool:
+        """Whether it has a `probe`, and so takes cached features beside its images."""
+        return hasattr(self, "probe")
+
     def scale_inputs_for(self, pretrained_cfg: Mapping[str, Any] | None) -> None:
         statistics = pretrained_cfg or {"mean": IMAGENET_DEFAULT_MEAN, "std": IMAGENET_DEFAULT_STD}
         self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]))

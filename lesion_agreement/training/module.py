@@ -23,8 +23,9 @@ class TaskModule(LightningModule):
         super().__init__()
         self.network, self.optimizer_settings = network, optimizer
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.network(inputs)
+    def forward(self, inputs: Tensor, features: Tensor | None = None) -> Tensor:
+        """A probe can be given the features of its inputs."""
+        return self.network(inputs) if features is None else self.network(inputs, features)
 
     def log_means(self, batch: Batch, **figures: Tensor) -> None:
         """Add a batch's figures to the epoch's means. No step waits for the device's values."""

@@ -12,6 +12,7 @@ from joblib import cpu_count
 
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.training.device import choose_device
+from lesion_agreement.training.probes.heads import SHRINK
 
 # Generous guesses at a run's memory: the libraries and weights, and what a batch's backward pass keeps.
 _BYTES_PER_RUN, _BYTES_PER_PIXEL = 2 * 10**9, 6000
@@ -71,7 +72,8 @@ def _within_container(memory: int) -> int:
 
 
 def _batch_pixels(plan: RunPlan) -> int:
-    return plan.settings.data.batch_size * plan.settings.data.size**2
+    side = plan.settings.data.size // (SHRINK if plan.settings.model.is_probe else 1)
+    return plan.settings.data.batch_size * side**2
 
 
 def _pixels_trained_on(plan: RunPlan) -> float:

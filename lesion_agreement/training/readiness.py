@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
@@ -65,3 +67,35 @@ def _parts_of(plan: RunPlan) -> object:
         str(plan.settings.own_parts()),
         plan.settings.data.size,
     )
+
+
+def get_features_ready(plans: Sequence[RunPlan], computes: bool) -> None:
+    """State the room that the probes' features need. If `computes`, make them now, on all cores."""
+    by_encoder: dict[object, list[RunPlan]] = {}
+    for plan in plans:
+        if (own := plan.settings).model.is_probe and plan.record().status != "trained":
+            encoder = own.model.encoder, own.model.pretrained, own.init, own.data.size, own.cache_dir
+            by_encoder.setdefault(encoder, []).append(plan)
+    if not by_encoder:
+        return
+    import torch
+
+    from lesion_agreement.training.device import Device
+    from lesion_agreement.training.probes.features import Features, announce
+    from lesion_agreement.training.task import task_of
+
+    for alike in by_encoder.values():
+        wanted = []
+        for data, n_views in {
+            (id(p.data), p.settings.cached_views): (p.data, p.settings.cached_views) for p in alike
+        }.values():
+            used = [plan.images["selected"].to_numpy() for plan in alike if plan.data is data]
+            taught = np.any(used, axis=0) & (data.images["split"] == "train").to_numpy()
+            wanted += [(data.pool.subset(taught), n_views), (data.pool.subset(np.any(used, axis=0)), 1)]
+            wanted += [(test.dataset, 1) for test in data.test_sets.values()]
+        with torch.random.fork_rng([]):
+            device = Device.choose(alike[0].settings.trainer) if computes else Device()
+            encoder = task_of(alike[0]).feature_source(device).encoder
+        announce(encoder, wanted)
+        for part, n_views in wanted if computes else ():
+            Features(encoder, part, n_views)

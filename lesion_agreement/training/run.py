@@ -79,12 +79,12 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
 
 def _train(task: Task, device: Device) -> tuple[int, float | None]:
     plan, settings, seed = task.plan, task.settings, task.plan.stream_seed()
-    shared = {"batch_size": settings.data.batch_size, "steps_per_epoch": settings.trainer.steps_per_epoch}
+    torch.manual_seed(seed)
+    shared: dict[str, Any] = {"features": task.feature_source(device)} if settings.model.is_probe else {}
+    shared |= {"batch_size": settings.data.batch_size, "steps_per_epoch": settings.trainer.steps_per_epoch}
     parts = plan.part("train"), plan.part("validation")
     datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=device.num_workers)
-    torch.manual_seed(seed)
     module, seen = task.module(datamodule), as_tensor(task.seen())
-    task.start_from_init(module.network)
 
     def contents() -> dict[str, Any]:
         description = {"task": settings.task, "network": module.network.description, **task.facts(module)}

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic
 
 import pandas as pd
@@ -21,6 +22,7 @@ from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fine_tuning import load_first_weights
 from lesion_agreement.training.module import TaskModule
+from lesion_agreement.training.probes.features import FeatureSource
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,19 @@ class Task(ABC, Generic[S]):
     def build_network(self) -> nn.Module:
         """A network to train, or a `UserError`."""
 
+    @cached_property
+    def network(self) -> Any:
+        """The network that this run trains, with the weights of any `init`."""
+        self.start_from_init(network := self.build_network())
+        return network
+
+    def feature_source(self, device: Device) -> FeatureSource:
+        """Of a probe."""
+        return FeatureSource(self.network.probe.encoder.to(device.type), self.settings.cached_views)
+
     def try_parts(self) -> None:
         """Before a sweep: fetch the weights, and raise `UserError` for a part that cannot be built."""
-        self.start_from_init(self.build_network())
+        _ = self.network
         self.own_callbacks()
 
     def start_from_init(self, network: nn.Module) -> None:
@@ -67,7 +79,7 @@ class Task(ABC, Generic[S]):
 
     @abstractmethod
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> BatchDataModule:
-        """`shared` has `batch_size`, `seed`, `steps_per_epoch` and `num_workers`."""
+        """`shared` has `batch_size`, `seed`, `steps_per_epoch`, `num_workers`, and a probe's `features`."""
 
     @abstractmethod
     def module(self, datamodule: Any) -> TaskModule:

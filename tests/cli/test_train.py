@@ -18,6 +18,7 @@ from lesion_agreement import conf
 from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.runs.folder import run_folders, run_name
+from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.settings import settings_of
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
@@ -179,9 +180,13 @@ PAPERS_ARCHITECTURES = "linknet", "deeplab", "unet", "fusionnet"
 def recipes_with_models(task):
     """Each recipe of the task once, with its models in turn."""
     names = settings_of(task).model_fields["model"].annotation.model_fields["name"].annotation
-    models = PAPERS_ARCHITECTURES if task == "segmentation" else get_args(names)
-    recipes = sorted(CONF.glob(f"recipe/{task}/*.yaml"))
-    return [f"task={task} recipe={path.stem} model={model}" for path, model in zip(recipes, cycle(models))]
+    models = (
+        PAPERS_ARCHITECTURES if task == "segmentation" else [n for n in get_args(names) if n not in HEADS]
+    )
+    recipes = sorted(path.stem for path in CONF.glob(f"recipe/{task}/*.yaml"))
+    pairs = list(zip([recipe for recipe in recipes if recipe != "probe"], cycle(models)))
+    pairs += [("probe", HEADS[task == "diagnosis"])] if "probe" in recipes else []
+    return [f"task={task} recipe={recipe} model={model}" for recipe, model in pairs]
 
 
 SHIPPED = [

@@ -22,5 +22,7 @@ test_conditionings: [none, opening, convex_hull]
 outcome: jaccard # the score that analyze takes by default
 
 model:
+  probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
+  views: 2 # of each training image, whose features a probe keeps in the cache
   width: null # of fusionnet
   input_scaling: encoder # encoder | mean_only

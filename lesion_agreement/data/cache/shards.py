@@ -16,6 +16,8 @@ from lesion_agreement.io.atomic import replacing
 
 _MAPS: WeakValueDictionary[Path, mmap.mmap] = WeakValueDictionary()  # each holds a file open, so share them
 _TRAILER = 16
+_MOST_MAPPED_BYTES = 2**30
+_bytes_read = 0
 
 
 class Record(NamedTuple):
@@ -34,6 +36,18 @@ class Shard(NamedTuple):
             with self.path.open("rb") as file:
                 mapped = _MAPS[self.path] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.frombuffer(mapped, np.uint8, len(self.entries) * row_bytes).reshape(-1, row_bytes)
+
+
+def counted(row: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Pages that were read count as this process's memory until it lets go of them. They stay readable."""
+    global _bytes_read
+    _bytes_read += row.nbytes
+    if _bytes_read > _MOST_MAPPED_BYTES and hasattr(mmap, "MADV_DONTNEED"):  # not on Windows
+        _bytes_read = 0
+        for reference in _MAPS.valuerefs():
+            if (mapped := reference()) is not None:
+                mapped.madvise(mmap.MADV_DONTNEED)
+    return row
 
 
 def write_shard(folder: Path, records: Iterable[Record], entry_type: np.dtype) -> None:

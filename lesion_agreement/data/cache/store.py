@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.data.cache.shards import Record, Shard, read_shards, write_shard
+from lesion_agreement.data.cache.shards import Record, Shard, counted, read_shards, write_shard
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import leftovers, sole_writer
@@ -42,7 +42,7 @@ class Found(NamedTuple):
 
     def row(self, position: int) -> NDArray[np.uint8]:
         block, line = self.places[position]
-        return self.blocks[block][line]
+        return counted(self.blocks[block][line])
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,9 @@ class Store:
             except OSError as error:
                 raise self._unwritable(error.strerror) from error
         raise self._unwritable("its files keep vanishing")
+
+    def count_missing(self, keys: Sequence[str]) -> int:
+        return len(self._missing(self._locate(np.unique(np.array(keys, KEY)))[1], {}))
 
     def _unwritable(self, cause: object) -> UserError:
         return UserError(

@@ -1,0 +1,2 @@
+name: probe_conv
+encoder: vit_small_patch14_reg4_dinov2.lvd142m

@@ -1,0 +1,10 @@
+# @package _global_
+# 900 steps whatever the data's size.
+data:
+  batch_size: 8
+loss:
+  jaccard_weight: 1.0
+  jaccard: per_image
+trainer:
+  steps_per_epoch: 300
+  max_epochs: 3

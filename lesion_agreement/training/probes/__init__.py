@@ -1,0 +1,1 @@
+"""Probes: small heads on the cached features of a frozen encoder, for every task that predicts."""
