@@ -82,6 +82,9 @@ bench: .venv/bench
 	$(BENCH).diagnosis
 	$(BENCH).attributes --images "$(BENCH_DATA)/isic_fullsize"
 	$(BENCH).scale
+	rm -rf outputs/bench_probe
+	$(BENCH).probe --data "$(BENCH_DATA)"
+	$(BENCH).scale --probe
 
 # Needs no data, weights or network.
 bench-gpu: install

@@ -3,7 +3,10 @@
 The images are synthetic, small, and have two simulated masks each. So this measures what grows with their
 number: listing, checks, the search for copies, the 256 px cache (4.4 GB under --scratch), tables and
 reports. The network is tiny and takes a few steps, and predict uses one for 64 px, or its arithmetic would
-hide all else. Peak memory includes the cache's pages that were read, which the system can reclaim.
+hide all else.
+
+With --probe it times `recipe=probe` on a tenth of the images and on all. A small encoder stands in for the
+default, whose arithmetic is linear by construction and would take hours. Its features take 10 GB.
 """
 
 import argparse
@@ -17,12 +20,14 @@ import numpy as np
 from tqdm import tqdm
 
 from benchmarks.processes import timed_command
+from lesion_agreement.data.cache.contents import entries, in_units
 
 HEIGHT, WIDTH = 192, 256
 TRAINING = (
     *("model=linknet", "model.encoder=test_resnet", "model.pretrained=false"),
     *("trainer.max_epochs=1", "trainer.steps_per_epoch=5", "data.batch_size=4"),
 )
+PROBE = "recipe=probe", "model.encoder=mobilenetv3_large_100", "model.pretrained=false", "augmentation=none"
 SWEEP = (
     "training_set=all,best",
     "seed=0,1",
@@ -74,10 +79,21 @@ def measure(count: int, folder: Path) -> None:
     print(f"  {len(list(masks.glob('*.png'))):,} masks were written")
 
 
+def measure_probe(count: int, folder: Path) -> None:
+    root, cache = write_lesions(count, folder / "data"), folder / "cache"
+    print(f"{count:,} synthetic images, recipe=probe, whole processes")
+    keys = *PROBE, f"data.root={root}", f"cache_dir={cache}", f"output_dir={folder / 'study'}"
+    timed_command("a first run, with all caching", "train", *keys)
+    timed_command("a further run", "train", *keys, "seed=1")
+    print(f"  features: {in_units(sum(entry.n_bytes for entry in entries(cache) if entry.is_features))}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=22_000, help="of images")
     parser.add_argument("--scratch", type=Path, help="a folder with room; by default the system's")
+    parser.add_argument("--probe", action="store_true")
     options = parser.parse_args()
-    with TemporaryDirectory(dir=options.scratch) as scratch:
-        measure(options.count, Path(scratch))
+    for count in (options.count // 10, options.count) if options.probe else (options.count,):
+        with TemporaryDirectory(dir=options.scratch) as scratch:
+            (measure_probe if options.probe else measure)(count, Path(scratch))

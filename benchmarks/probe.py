@@ -1,0 +1,112 @@
+"""`recipe=probe` against 0.2.0's `recipe=quick`, as whole commands in float32: `python -m benchmarks.probe --data DIR`.
+
+Quick's three trainings take half an hour each on a core without bfloat16. The cache starts empty, and the
+features take 3 GB under --work, which must be new for the times to mean anything.
+"""
+
+import argparse
+import contextlib
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.ham_parts import write_ham_part
+from benchmarks.planted import write_changed_copy
+from benchmarks.processes import Timed, timed, timed_command
+from lesion_agreement.runs.folder import run_folders
+from lesion_agreement.scoring.segmentation import image_scores
+
+RELEASE = "b579102"  # 0.2.0
+SEEDS = "seed=0,1,2,3,4"
+CHANGES = {"shifted": {"spoilt": 0.2}, "quarter": {"kept": 0.25}}
+PARTS = "quick", "runs", "design", "suspects", "effects"
+
+
+class Bench:
+    def __init__(self, data: Path, work: Path, quick_seconds: float | None) -> None:
+        self.data, self.work, self.quick_seconds = data.resolve(), work.resolve(), quick_seconds
+        self.roots = [self.data / "isic_multi", self.data / "isic_single"]
+        self.whole = f"data.root=[{','.join(map(str, self.roots))}]"
+        self.shared = "trainer.precision=32-true", f"cache_dir={self.work / 'cache'}"
+
+    def train(self, title: str, study: str, *keys: str) -> Timed:
+        tests = f"+test_sets.isic={self.data / 'isic_test'}", "data.overlap=drop_from_training"
+        return timed_command(title, "train", *self.shared, *tests, f"output_dir={self.work / study}", *keys)
+
+    def train_quick(self, study: str, root: str) -> Timed:
+        (release := self.work / "release").mkdir(parents=True, exist_ok=True)
+        archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+        with contextlib.chdir(release):  # python -m looks here first
+            return self.train(f"0.2.0, recipe=quick, {study}", f"quick_{study}", "recipe=quick", root)
+
+    def ratio(self, title: str, seconds: float, quick_runs: int = 1) -> None:
+        if self.quick_seconds:
+            print(
+                f"{title}: {seconds:.1f} s, 1/{quick_runs * self.quick_seconds / seconds:.1f} of {quick_runs} of quick"
+            )
+
+    def quick(self) -> None:
+        self.quick_seconds = self.train_quick("whole", self.whole).cpu
+        print(scores(self.work / "quick_whole"))
+
+    def design(self) -> None:
+        keys = "-m", "experiment=less_is_more", "recipe=probe", "training_set=all,best,random"
+        keys += (
+            self.whole,
+            "data.min_masks=1",
+            "selection.threshold=0.7",
+            f"cache_dir={self.work / 'design_cache'}",
+        )
+        self.ratio("The design, features included", self.train("90 runs", "design", *keys).cpu, 2)
+
+    def runs(self) -> None:
+        keys = "-m", "recipe=probe", self.whole
+        self.train("a first run, with the features", "probe_whole", *keys)
+        self.ratio("A further run, as a command", self.train("one more", "probe_whole", *keys, "seed=1").cpu)
+        self.ratio("A further run, of three", self.train("three more", "probe_whole", *keys, SEEDS).cpu / 3)
+        ham = write_ham_part(self.data / "ham10000", "reporting", self.work)
+        self.train("a new test set for all five", "probe_whole", *keys, SEEDS, f"+test_sets.ham={ham}")
+        print(scores(self.work / "probe_whole"))
+
+    def suspects(self) -> None:
+        data = "--multi", self.roots[0], "--single", self.roots[1], "--work", self.work / "suspects"
+        keys = "recipe=probe", "trainer.precision=32-true", f"cache_dir={self.work / 'suspects_cache'}"
+        ran = timed(
+            "suspects, features included", "-m", "benchmarks.suspects", *data, "--planted=0.15", *keys
+        )
+        print(ran.output[ran.output.index("predicted_kappa: Spearman") :])
+        self.ratio("suspects", ran.cpu, 5)  # quick has a fixed number of steps, and trains once for each fold
+
+    def effects(self) -> None:
+        for name, change in CHANGES.items():
+            root = f"data.root={write_changed_copy(self.roots, self.work / 'data' / name, **change)}"
+            self.train(f"five probes, {name}", f"probe_{name}", "-m", "recipe=probe", root, SEEDS)
+            self.train_quick(name, root)
+        for recipe in ("quick", "probe"):
+            for name in ("whole", *CHANGES):
+                print(f"{recipe}, {name}:\n{scores(self.work / f'{recipe}_{name}')}")
+
+
+def scores(study: Path) -> str:
+    """The mean Jaccard on each test set, with its spread over the runs."""
+    counts = (run.read_table("counts").query("test_conditioning == 'none'") for run in run_folders(study))
+    means = pd.concat([image_scores(each).groupby("test_set")["jaccard"].mean() for each in counts], axis=1)
+    return means.agg(["mean", "std", "min", "max", "count"], axis=1).round(4).to_string()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data", type=Path, required=True, help="holds isic_multi/, isic_single/, isic_test/ and ham10000/"
+    )
+    parser.add_argument("--work", type=Path, default=Path("outputs/bench_probe"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument(
+        "--quick-seconds", type=float, help="quick's CPU time on this machine, in place of its part"
+    )
+    options = parser.parse_args()
+    bench = Bench(options.data, options.work, options.quick_seconds)
+    for part in options.parts:
+        getattr(bench, part)()
