@@ -3,7 +3,7 @@
 model:
   probe: true
   encoder: vit_small_patch14_reg4_dinov2.lvd142m
-augmentation: standard # none | standard, which takes model.views
+augmentation: none # standard caches model.views of each training image
 data:
   size: 224
 optimizer:
