@@ -6,6 +6,7 @@ features take 3 GB under --work, which must be new for the times to mean anythin
 
 import argparse
 import contextlib
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class Bench:
         (release := self.work / "release").mkdir(parents=True, exist_ok=True)
         archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=True).stdout
         subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+        shutil.copytree(release / "conf", release / "lesion_agreement" / "conf", dirs_exist_ok=True)
         with contextlib.chdir(release):  # python -m looks here first
             return self.train(f"0.2.0, recipe=quick, {study}", f"quick_{study}", "recipe=quick", root)
 
@@ -49,7 +51,11 @@ class Bench:
 
     def quick(self) -> None:
         self.quick_seconds = self.train_quick("whole", self.whole).cpu
-        print(scores(self.work / "quick_whole"))
+        for name in CHANGES:
+            self.train_quick(name, self.changed(name))
+
+    def changed(self, name: str) -> str:
+        return f"data.root={write_changed_copy(self.roots, self.work / 'data' / name, **CHANGES[name])}"
 
     def design(self) -> None:
         keys = "-m", "experiment=less_is_more", "recipe=probe", "training_set=all,best,random"
@@ -80,10 +86,10 @@ class Bench:
         self.ratio("suspects", ran.cpu, 5)  # quick has a fixed number of steps, and trains once for each fold
 
     def effects(self) -> None:
-        for name, change in CHANGES.items():
-            root = f"data.root={write_changed_copy(self.roots, self.work / 'data' / name, **change)}"
-            self.train(f"five probes, {name}", f"probe_{name}", "-m", "recipe=probe", root, SEEDS)
-            self.train_quick(name, root)
+        for name in CHANGES:
+            self.train(
+                f"five probes, {name}", f"probe_{name}", "-m", "recipe=probe", self.changed(name), SEEDS
+            )
         for recipe in ("quick", "probe"):
             for name in ("whole", *CHANGES):
                 print(f"{recipe}, {name}:\n{scores(self.work / f'{recipe}_{name}')}")

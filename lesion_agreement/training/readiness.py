@@ -7,6 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
@@ -85,17 +87,24 @@ def get_features_ready(plans: Sequence[RunPlan], computes: bool) -> None:
     from lesion_agreement.training.task import task_of
 
     for alike in by_encoder.values():
-        wanted = []
-        for data, n_views in {
-            (id(p.data), p.settings.cached_views): (p.data, p.settings.cached_views) for p in alike
-        }.values():
-            used = [plan.images["selected"].to_numpy() for plan in alike if plan.data is data]
-            taught = np.any(used, axis=0) & (data.images["split"] == "train").to_numpy()
-            wanted += [(data.pool.subset(taught), n_views), (data.pool.subset(np.any(used, axis=0)), 1)]
-            wanted += [(test.dataset, 1) for test in data.test_sets.values()]
+        wanted = _featured_parts(alike)
         with torch.random.fork_rng([]):
             device = Device.choose(alike[0].settings.trainer) if computes else Device()
             encoder = task_of(alike[0]).feature_source(device).encoder
         announce(encoder, wanted)
         for part, n_views in wanted if computes else ():
             Features(encoder, part, n_views)
+
+
+def _featured_parts(plans: Sequence[RunPlan]) -> list[tuple[Dataset, int]]:
+    """The images whose features these runs read, each part with its count of views."""
+    parts = []
+    for alike in grouped(plans, lambda plan: (id(plan.data), plan.settings.cached_views)).values():
+        data, n_views = alike[0].data, alike[0].settings.cached_views
+        used = np.any([plan.images["selected"] for plan in alike], axis=0)
+        taught = np.any(
+            [plan.images["selected"] & (plan.images["split"] == "train") for plan in alike], axis=0
+        )
+        parts += [(data.pool.subset(used), 1), (data.pool.subset(taught), n_views)]
+        parts += [(test.dataset, 1) for test in data.test_sets.values()]
+    return parts

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, dropout1d, interpolate, relu
+from torch.nn.functional import dropout, interpolate, relu
 
-from lesion_agreement.training.probes.encoder import FrozenEncoder, resized
+from lesion_agreement.training.probes.encoder import FrozenEncoder, Linear, resized
 
 SHRINK = 4  # the heads see the image, and draw, at this fraction of its side
 
@@ -24,7 +24,7 @@ class Probe(nn.Module):
     def __init__(self, head: str, encoder: str, size: int, pretrained: bool) -> None:
         super().__init__()
         self.encoder, self.side_by_side = FrozenEncoder(encoder, size, pretrained), head == "probe_pyramid"
-        self.projection = nn.Linear(self.encoder.channels, _WIDTH, bias=False)
+        self.projection = Linear(self.encoder.channels, _WIDTH, bias=False)
         self.norm = nn.BatchNorm2d(_WIDTH)
         self.contexts = nn.ModuleList(nn.Linear(_WIDTH, _WIDTH) for _ in _DILATIONS)
         self.blocks = nn.ModuleList(
@@ -32,13 +32,14 @@ class Probe(nn.Module):
         )
 
     def features(self, images: Tensor, known: Tensor | None) -> Tensor:
-        return self.encoder(images) if known is None else known.float()
+        return self.encoder(images) if known is None else known
 
     def grid(self, features: Tensor) -> Tensor:
         """[B, G, G, C] to [B, width, G, G]."""
-        weights = self.projection.weight.T.expand(len(features), -1, -1)
-        # Dropping the projection's rows equals dropping the features' channels, and is far less work.
-        tokens = features.flatten(1, 2) @ dropout1d(weights, _CHANNEL_DROPOUT, self.training)
+        tokens = features.flatten(1, 2).to(torch.float32, copy=True)
+        if self.training:
+            tokens *= dropout(torch.ones_like(tokens[:, :1]), _CHANNEL_DROPOUT)
+        tokens = self.projection(tokens)
         if self.training:  # each image takes on some of another's overall look
             means = tokens.mean(1, keepdim=True)
             tokens = tokens + torch.rand_like(means[..., :1]) * (means.roll(1, 0) - means)
@@ -88,7 +89,7 @@ class PooledProbe(Probe):
     def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
         grid = self.grid(features := self.features(images, features))
         attended = (grid.flatten(2) * self.attention(grid).flatten(2).softmax(2)).sum(2)
-        return self.output(torch.cat([features.mean((1, 2)), attended], 1))
+        return self.output(torch.cat([features.mean((1, 2), dtype=torch.float32), attended], 1))
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
