@@ -85,6 +85,7 @@ bench: .venv/bench
 	rm -rf outputs/bench_probe
 	$(BENCH).probe --data "$(BENCH_DATA)"
 	$(BENCH).scale --probe
+	$(BENCH).second_opinion --data "$(BENCH_DATA)"
 
 # Needs no data, weights or network.
 bench-gpu: install

@@ -5,6 +5,7 @@ import sys
 COMMANDS = {
     "audit": "measure how well a data set's annotators agree",
     "suspects": "rank masks by their estimated agreement",
+    "second_opinion": "rank images by how much annotators would disagree on them",
     "review": "write a page on which masks are kept, dropped or sent back",
     "train": "train and score a run, or a sweep of them",
     "analyze": "work out the statistics of a study, and write its report",
@@ -20,7 +21,7 @@ COMMANDS = {
 def main() -> None:
     print("Usage: python -m lesion_agreement.COMMAND [KEY=VALUE ...]\n")
     for name, purpose in COMMANDS.items():
-        print(f"  {name:<12}{purpose}")
+        print(f"  {name:<16}{purpose}")
     print("\nCOMMAND --help lists its keys. From Python, use lesion_agreement.api.")
     if words := [word for word in sys.argv[1:] if word not in ("-h", "--help")]:
         command = words[0] if words[0] in COMMANDS else "COMMAND"

@@ -29,7 +29,7 @@ __all__ = [
     "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze", "audit",
     "cohens_kappa", "condition", "confusion_counts", "evaluate", "fill_holes", "largest_component",
     "load_dataset", "load_predictor", "longest_diameter", "majority", "mean_pairwise_kappa", "predict",
-    "review", "soft_mean", "staple", "surface_distances", "tortuosity", "train",
+    "review", "second_opinion", "soft_mean", "staple", "surface_distances", "tortuosity", "train",
 ]  # fmt: skip
 _DEFINED_IN = {
     "masks.agreement": ("cohens_kappa", "mean_pairwise_kappa"),
@@ -121,6 +121,16 @@ def review(*keys: str) -> Review:
 
     with settings_of_call("review", command.ReviewSettings, keys) as settings:
         return Review(command.review(settings).absolute())
+
+
+def second_opinion(*keys: str) -> Predictions:
+    """Rank the images with one mask, or none, by the Dice that annotators would reach on them."""
+    from lesion_agreement import second_opinion as command
+    from lesion_agreement.cli.call import settings_of_call
+
+    with settings_of_call("second_opinion", command.SecondOpinionSettings, keys) as settings:
+        path = command.second_opinion(settings).absolute()
+    return Predictions(path.parent, _table(path))
 
 
 def analyze(*keys: str) -> Report:

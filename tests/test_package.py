@@ -30,6 +30,7 @@ COMMANDS = {
     ],
     "predict": ["checkpoint=nowhere images=DATA", "checkpoint=best.ckpt images=nowhere"],
     "review": ["data.root=nowhere", "data.root=DATA queue=nowhere", "data.root=DATA predictions=nowhere"],
+    "second_opinion": ["data.root=nowhere", "data.root=DATA agreement=nowhere.csv"],
     "suspects": ["data.root=nowhere"],
     "synthesize": ["checkpoint=nowhere", "checkpoint=best.ckpt data.root=nowhere"],
     "train": [

@@ -42,15 +42,15 @@ def estimate_kappas(known: Values, kappas: Values, weights: Values, wanted: Valu
     evidence never raises an estimate. Real annotators are seldom grossly wrong, so the fit cannot learn how
     bad a swapped or shifted mask is: an estimate is never above the mask's kappa with the network.
     """
-    terms, outcome = _terms(known), np.log(1 - kappas + _FLOOR)
+    terms, outcome = evidence_terms(known), np.log(1 - kappas + _FLOOR)
     centre, middle = np.average(terms, 0, weights), np.average(outcome, 0, weights)
     root = np.sqrt(weights)
     slopes, _ = nnls((terms - centre) * root[:, None], (outcome - middle) * root)
-    fitted = 1 + _FLOOR - np.exp(middle + (_terms(wanted) - centre) @ slopes)
+    fitted = 1 + _FLOOR - np.exp(middle + (evidence_terms(wanted) - centre) @ slopes)
     return fitted.clip(-1, wanted[:, 0])
 
 
-def _terms(rows: Values) -> Values:
+def evidence_terms(rows: Values) -> Values:
     """The columns of `Evidence`, such that more is worse."""
     return np.column_stack([np.log(np.column_stack([1 - rows[:, 0], rows[:, 1:3]]) + _FLOOR), -rows[:, 3]])
 

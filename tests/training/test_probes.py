@@ -27,7 +27,7 @@ from tests.annotated_lesions import write_annotated
 PROBE = (
     *("recipe=probe", "model.encoder=test_vit", "model.pretrained=false", "trainer.accelerator=cpu"),
     *("data.size=64", "data.mask_size=64", "data.batch_size=4", "trainer.precision=32-true"),
-    *("trainer.max_epochs=1", "trainer.steps_per_epoch=3", "jobs=1"),
+    *("trainer.max_epochs=1", "trainer.steps_per_epoch=3", "jobs=1", "augmentation=standard"),
 )
 
 

@@ -27,7 +27,7 @@ def cross_validation_parts(
         raise UserError(_too_few(n_cases, "cross_validation", folds))
     largest_first = -images.groupby("case")["case"].transform("size")
     classes = images["label"] if source.classes else ""
-    assigned = _deal(images.assign(turn=largest_first, label=classes), folds, f"folds/{settings.split_seed}")
+    assigned = deal(images.assign(turn=largest_first, label=classes), folds, f"folds/{settings.split_seed}")
     divisions = [parts.copy() for _ in range(folds)]
     for fold, division in enumerate(divisions):
         rest = assigned != fold
@@ -43,13 +43,13 @@ def cross_validation_parts(
 def assign_folds(pool: Dataset, parts: pd.Series, folds: int) -> NDArray[np.intp]:
     """The fold of each image, for runs that keep their `parts`. Validation is spread evenly."""
     images = pool.images.assign(case=_cases(pool), turn=parts == "train", label="")
-    assigned = _deal(images, folds, "folds")
+    assigned = deal(images, folds, "folds")
     if len(set(assigned)) < folds or pd.Series(assigned).groupby(parts).nunique().min() < 2:
         raise UserError(_too_few(images["case"].nunique(), "folds", folds))
     return assigned
 
 
-def _deal(images: pd.DataFrame, folds: int, salt: str) -> NDArray[np.intp]:
+def deal(images: pd.DataFrame, folds: int, salt: str) -> NDArray[np.intp]:
     """By `turn`, then at random, a `case` joins the fold with least of its `label`, else the smallest."""
     cases = images.groupby("case").agg(first=("image_id", "min"), turn=("turn", "min"))
     cases["key"] = [shuffle_key(salt, image_id) for image_id in cases["first"]]

@@ -1,0 +1,70 @@
+"""`python -m lesion_agreement.second_opinion`: on which images would another annotator disagree?"""
+
+import logging
+import shlex
+from pathlib import Path
+
+from pydantic import Field
+
+from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.settings import CacheDir, default_cache_dir
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.runs.trainer_settings import Accelerator
+from lesion_agreement.settings import Settings, paths_in
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "second_opinion.csv"
+
+
+class EncoderSettings(Settings):
+    encoder: str
+    pretrained: bool = True
+
+
+class SecondOpinionSettings(Settings):
+    data: SplitDataSettings
+    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
+    output_dir: Path | None = None
+    agreement: Path | None = None
+    model: EncoderSettings
+    accelerator: Accelerator = "auto"
+
+
+def second_opinion(settings: SecondOpinionSettings) -> Path:
+    """Write second_opinion.csv, and return its path."""
+    # Late: these would slow --help, and the message for a mistyped folder.
+    from lesion_agreement.data.agreement.known import known_dice
+    from lesion_agreement.data.review.loading import load_reviewed
+    from lesion_agreement.io.outputs import Outputs
+    from lesion_agreement.io.spreadsheets import write_csv
+
+    reviewed = load_reviewed(settings.data, settings.cache_dir, masks_optional=True)
+    data = reviewed.after()
+    dice = known_dice(data, settings.agreement)
+    folder = (settings.output_dir or Path("outputs", reviewed.before.name, "second_opinion")).expanduser()
+    (outputs := Outputs(folder, "second_opinion", [FILE_NAME], paths_in(settings))).check()
+
+    from lesion_agreement.runs.settings import NetworkSettings
+    from lesion_agreement.segmentation.second_opinions import rank_images, refuse_unrankable
+    from lesion_agreement.training.device import choose_device
+    from lesion_agreement.training.encoders import checked_network
+    from lesion_agreement.training.probes.encoder import FrozenEncoder
+    from lesion_agreement.training.probes.features import Features, announce
+
+    refuse_unrankable(data, dice)
+    name, model = settings.model.encoder, NetworkSettings(name="probe", **settings.model.model_dump())
+    encoder = checked_network(model, data.size, lambda pretrained: FrozenEncoder(name, data.size, pretrained))
+    announce(encoder.to(choose_device(settings.accelerator)), [(data, 1)])
+    table = rank_images(data, dice, Features(encoder, data))
+    with outputs.writing() as staging:
+        write_csv(table, staging / FILE_NAME)
+    path, kind = folder / FILE_NAME, "synthetic images" if data.synthetic else "images"
+    first = "".join(f"\n  {row.expected_dice:.3f}  {row.image_id}" for row in table.head(5).itertuples())
+    log.info("Ranked %d %s in %s. The lowest expected Dice:%s", len(table), kind, path, first)
+    log.info("To look at them, give review the same data and queue=%s", shlex.quote(str(path)))
+    return path
+
+
+if __name__ == "__main__":
+    run_command("second_opinion", SecondOpinionSettings, second_opinion)

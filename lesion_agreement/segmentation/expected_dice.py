@@ -1,0 +1,114 @@
+"""The Dice that annotators would reach on an image, learnt from a frozen encoder's features."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import scale
+from sklearn.svm import SVR
+from sklearn.utils import gen_batches
+from tqdm import tqdm
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.parts import shuffle_key
+from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, evidence, evidence_terms
+from lesion_agreement.training.probes.features import Features
+
+Floats = NDArray[np.floating]
+Rows = NDArray[np.intp]
+
+_TOKENS, _RIDGE = 32_768, 0.1  # that the lesion's score is fitted to, and the penalty for each
+_MOST_KNOWN = 5000  # the kernel grows with the square
+_COST, _TOLERANCE = 0.3, 0.03  # of the support vector regression
+_SMALL = 1e-3
+
+
+class Descriptions(NamedTuple):
+    """Rows whose squared distances go into a Gaussian kernel as they are."""
+
+    of_image: Floats
+    with_mask: Floats
+    has_mask: NDArray[np.bool_]
+
+
+def describe(data: Dataset, features: Features) -> Descriptions:
+    """The features' means over the lesion and over the skin, how clear the two are, and a mask's evidence.
+
+    Of several masks one is drawn, so that these images look like those that are to be ranked.
+    """
+    ids, spans = data.images["image_id"], data.mask_spans()
+    drawn = {
+        row: span[int.from_bytes(shuffle_key("mask", ids[row])) % len(span)]
+        for row, span in enumerate(spans)
+        if span
+    }
+    scorer, pixels = _lesion_scorer(data, features, drawn), data.pixels()
+    masks = data.conditioned("none") if drawn else []
+    means = np.empty((2, len(ids), scorer.n_features_in_), np.float32)
+    clarity, of_mask = np.empty((len(ids), 4)), np.full((len(ids), 5), np.nan)
+    for row in tqdm(range(len(ids)), "Describing", leave=False, unit="image", disable=None):
+        tokens = _tokens(features, row)
+        score = tokens @ scorer.coef_ + scorer.intercept_
+        for side, share in enumerate((score, 1 - score)):
+            means[side, row] = np.tensordot(weights := share.clip(0, 1) ** 2 + 1e-4, tokens) / weights.sum()
+        fine = cv2.resize(score, (data.mask_size,) * 2, interpolation=cv2.INTER_CUBIC)
+        wide, area, narrow = ((fine > level).mean() + _SMALL for level in (0.25, 0.5, 0.75))
+        clarity[row] = np.log(area), narrow / wide, area / wide, score.max()
+        if row in drawn:
+            mask = masks[drawn[row]]
+            misfit, _, *shape = evidence_terms(np.array([evidence(mask, fine, pixels[row])]))[0]
+            of_mask[row] = misfit, *shape, *np.log((mask.mean() + _SMALL) / np.array([1, area]))
+    groups = [*means, clarity]
+    return Descriptions(
+        _joined(groups), _joined([*groups, of_mask] if drawn else groups), ids.index.isin(drawn)
+    )
+
+
+def expected_dice(described: Descriptions, dice: Floats, taught: Rows, wanted: Rows) -> Floats:
+    """Learn from the `dice` of the images `taught`. A mask counts if enough of those have one too."""
+    masked = taught[described.has_mask[taught]]
+    by_mask = described.has_mask[wanted] & (len(masked) >= min(LEAST_IMAGES, len(taught)))
+    estimates = np.empty(len(wanted))
+    for rows, known, these in (
+        (described.with_mask, masked, by_mask),
+        (described.of_image, taught, ~by_mask),
+    ):
+        if these.any():
+            known = np.random.default_rng(0).permutation(known)[:_MOST_KNOWN]
+            estimates[these] = np.concatenate([*_regress(rows[known], dice[known], rows[wanted[these]])])
+    return estimates.clip(0, 1)
+
+
+def _regress(known: Floats, dice: Floats, wanted: Floats) -> Iterator[Floats]:
+    """A matrix product makes the kernel many times faster than the solver would."""
+    model = SVR(kernel="precomputed", C=_COST, epsilon=_TOLERANCE).fit(rbf_kernel(known, gamma=1), dice)
+    for batch in gen_batches(len(wanted), _MOST_KNOWN):
+        yield model.predict(rbf_kernel(wanted[batch], known, gamma=1))
+
+
+def _lesion_scorer(data: Dataset, features: Features, drawn: dict[int, int]) -> Ridge:
+    """From a token to the lesion's share of it. Without any mask, a disk in the middle stands for them."""
+    generator, grid = np.random.default_rng(0), len(_tokens(features, 0))
+    rows = generator.permutation(list(drawn) or len(data.images))[: _TOKENS // 32]
+    masks, disk = data.conditioned("none") if drawn else [], np.hypot(*np.mgrid[-1:1:64j, -1:1:64j]) < 0.6
+    tokens, shares = [], []
+    for row in rows:
+        mask = masks[drawn[row]] if drawn else disk
+        places = np.divmod(generator.permutation(grid**2)[: _TOKENS // len(rows)], grid)
+        tokens.append(_tokens(features, row)[places])
+        shares.append(cv2.resize(mask.astype(np.float32), (grid, grid), interpolation=cv2.INTER_AREA)[places])
+    return Ridge(_RIDGE * sum(map(len, shares))).fit(np.concatenate(tokens), np.concatenate(shares))
+
+
+def _tokens(features: Features, row: int) -> NDArray[np.float32]:
+    return features.batch([row])["features"][0].float().numpy()
+
+
+def _joined(groups: list[Floats]) -> Floats:
+    """Each group counts the same, however many columns it has. Two random rows are then 1 apart."""
+    scaled = (scale(group.astype(float)) / np.sqrt(2 * len(groups) * group.shape[1]) for group in groups)
+    return np.hstack([group.astype(np.float32) for group in scaled])
