@@ -82,9 +82,10 @@ bench: .venv/bench
 	$(BENCH).diagnosis
 	$(BENCH).attributes --images "$(BENCH_DATA)/isic_fullsize"
 	$(BENCH).scale
-	rm -rf outputs/bench_probe
+	rm -rf outputs/bench_probe outputs/bench_loop
 	$(BENCH).probe --data "$(BENCH_DATA)"
 	$(BENCH).scale --probe
+	$(BENCH).loop --data "$(BENCH_DATA)"
 	$(BENCH).second_opinion --data "$(BENCH_DATA)"
 
 # Needs no data, weights or network.

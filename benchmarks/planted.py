@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import binary_fill_holes, shift
@@ -13,6 +14,9 @@ from scipy.ndimage import binary_fill_holes, shift
 from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.overlap import confusion_counts, jaccard
+
+FAULTS = ("swapped", "shifted", "flooded")
 
 
 def shifted(mask: Mask, generator: np.random.Generator) -> Mask:
@@ -37,6 +41,31 @@ def flooded(mask: Mask, image: NDArray[np.uint8], generator: np.random.Generator
 
     fills = map(fill, range(int(grey[seed]), 256))
     return binary_fill_holes(min(fills, key=lambda region: abs(np.log(region.sum() / area))))
+
+
+def plant(roots: Sequence[Path], share: float, folder: Path) -> pd.DataFrame:
+    """Write a copy of the data with faults. Returns each mask's fault, its true file and their Jaccard."""
+    generator, files = np.random.default_rng(0), load_manifest(DataSettings(root=tuple(roots)))
+    faults = np.full(len(files), "none", object)
+    chosen = generator.permutation(len(files))[: round(share * len(files))]
+    faults[chosen] = np.resize(FAULTS, len(chosen))
+    names = files["image_id"] + "_segmentation_" + files.groupby("image_id").cumcount().astype(str) + ".png"
+    folder.mkdir(parents=True, exist_ok=True)
+    overlaps = []
+    for row, fault, name in zip(files.itertuples(), faults, names, strict=True):
+        true = Image.open(row.mask).convert("L")
+        mask = truth = np.asarray(true) > 127
+        if fault == "swapped":
+            other = generator.choice(files["mask"][files["image_id"] != row.image_id])
+            mask = np.asarray(Image.open(other).convert("L").resize(true.size)) > 127
+        elif fault == "shifted":
+            mask = shifted(truth, generator)
+        elif fault == "flooded":
+            mask = flooded(truth, np.asarray(Image.open(row.image).convert("RGB")), generator)
+        shutil.copyfile(row.image, folder / f"{row.image_id}{Path(row.image).suffix}")
+        Image.fromarray(mask).save(folder / name)
+        overlaps.append(float(jaccard(*confusion_counts(mask, truth)[:3])))
+    return files[["image_id"]].assign(mask=names, true_mask=files["mask"], fault=faults, jaccard=overlaps)
 
 
 def write_changed_copy(roots: Sequence[Path], folder: Path, kept: float = 1, spoilt: float = 0) -> Path:

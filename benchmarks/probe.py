@@ -1,7 +1,7 @@
-"""`recipe=probe` against 0.2.0's `recipe=quick`, as whole commands in float32: `python -m benchmarks.probe --data DIR`.
+"""`recipe=probe` against 0.2.0's `recipe=quick`, in float32: `python -m benchmarks.probe --data DIR`.
 
-Quick's three trainings take half an hour each on a core without bfloat16. The cache starts empty, and the
-features take 3 GB under --work, which must be new for the times to mean anything.
+Each is timed as a whole command. Quick's three trainings take half an hour of a core each. The features take
+3 GB under --work, which must be new for the times to mean anything.
 """
 
 import argparse
@@ -45,9 +45,8 @@ class Bench:
 
     def ratio(self, title: str, seconds: float, quick_runs: int = 1) -> None:
         if self.quick_seconds:
-            print(
-                f"{title}: {seconds:.1f} s, 1/{quick_runs * self.quick_seconds / seconds:.1f} of {quick_runs} of quick"
-            )
+            times = quick_runs * self.quick_seconds / seconds
+            print(f"{title}: {seconds:.1f} s, 1/{times:.1f} of {quick_runs} of quick")
 
     def quick(self) -> None:
         self.quick_seconds = self.train_quick("whole", self.whole).cpu

@@ -1,4 +1,4 @@
-"""How well `second_opinion` foresees IMA++'s mean Dice: `python -m benchmarks.second_opinion --data DIR KEYS`."""
+"""`second_opinion` against IMA++'s mean Dice: `python -m benchmarks.second_opinion --data DIR KEYS`."""
 
 import argparse
 from pathlib import Path

@@ -6,50 +6,19 @@ masks is spoilt before any training, and it reports how well the ranking finds t
 """
 
 import argparse
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 from scipy.stats import spearmanr
 
 from benchmarks.doubt import auc_with_interval
-from benchmarks.planted import flooded, shifted
-from lesion_agreement.data.manifest import load_manifest
-from lesion_agreement.data.settings import DataSettings
+from benchmarks.planted import FAULTS, plant
 from lesion_agreement.io.spreadsheets import write_csv
-from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.scoring.intervals import RESAMPLES, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
 from lesion_agreement.suspects import train_folds
-
-FAULTS = ("swapped", "shifted", "flooded")
-
-
-def plant(single: Path, share: float, folder: Path) -> pd.DataFrame:
-    """Write a copy of the data with faults. Returns each image's fault, and Jaccard with its true mask."""
-    generator, files = np.random.default_rng(0), load_manifest(DataSettings(root=single))
-    faults = np.full(len(files), "none", object)
-    chosen = generator.permutation(len(files))[: round(share * len(files))]
-    faults[chosen] = np.resize(FAULTS, len(chosen))
-    folder.mkdir(parents=True, exist_ok=True)
-    overlaps = []
-    for row, fault in zip(files.itertuples(), faults, strict=True):
-        true = Image.open(row.mask).convert("L")
-        mask = truth = np.asarray(true) > 127
-        if fault == "swapped":
-            other = generator.choice(files["mask"].drop(row.Index))
-            mask = np.asarray(Image.open(other).convert("L").resize(true.size)) > 127
-        elif fault == "shifted":
-            mask = shifted(truth, generator)
-        elif fault == "flooded":
-            mask = flooded(truth, np.asarray(Image.open(row.image).convert("RGB")), generator)
-        shutil.copyfile(row.image, folder / f"{row.image_id}{Path(row.image).suffix}")
-        Image.fromarray(mask).save(folder / f"{row.image_id}_segmentation.png")
-        overlaps.append(float(jaccard(*confusion_counts(mask, truth)[:3])))
-    return files[["image_id"]].assign(fault=faults, jaccard=overlaps)
 
 
 def correlation(table: pd.DataFrame, column: str) -> str:
@@ -65,7 +34,7 @@ def correlation(table: pd.DataFrame, column: str) -> str:
 
 
 def report(table: pd.DataFrame, faults: pd.DataFrame) -> None:
-    masks = table.merge(faults, on="image_id")
+    masks = table.merge(faults, on=["image_id", "mask"])
     kinds = {fault: masks["fault"] == fault for fault in FAULTS} | {"all": masks["fault"] != "none"}
     kinds["all below 0.65"] = masks["jaccard"] < CHALLENGE_THRESHOLD  # a swapped mask may happen to fit
     for column in ("predicted_kappa", "model_kappa"):
@@ -84,7 +53,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="for the runs and suspects.csv")
     parser.add_argument("--planted", type=float, default=0.0)
     options, keys = parser.parse_known_args()
-    faults = plant(options.single, options.planted, options.work / "single")
+    faults = plant([options.single], options.planted, options.work / "single")
     roots = f"data.root=[{options.multi},{options.work / 'single'}]"
     _, plans = train_folds([roots, f"output_dir={options.work}", *keys])
     table = rank_masks(out_of_fold(plans))

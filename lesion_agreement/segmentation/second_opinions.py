@@ -52,7 +52,7 @@ def refuse_unrankable(data: Dataset, dice: pd.Series) -> None:
     if dice.count() < LEAST_IMAGES:
         raise UserError(
             f"The agreement of {dice.count()} images is known, and learning it needs {LEAST_IMAGES}. Add "
-            "images with several masks to data.root, or give agreement=TABLE with the columns image_id and dice."
+            "images with several masks to data.root, or give agreement=TABLE with image_id and dice."
         )
 
 

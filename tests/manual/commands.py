@@ -84,6 +84,8 @@ def _bound(word):
 def _run(command, words):
     if command in ("train", "suspects"):
         words = [*words, *_budget(words)]
+    elif command == "second_opinion":
+        words = [*words, "model.encoder=test_resnet", "model.pretrained=false", "data.size=32"]
     with patch.object(sys, "argv", [command, *words]):
         try:
             runpy.run_path(str(ROOT / "lesion_agreement" / f"{command}.py"), run_name="__main__")
