@@ -21,7 +21,7 @@ from lesion_agreement.scoring.segmentation import image_scores
 RELEASE = "b579102"  # 0.2.0
 SEEDS = "seed=0,1,2,3,4"
 CHANGES = {"shifted": {"spoilt": 0.2}, "quarter": {"kept": 0.25}}
-PARTS = "quick", "runs", "design", "suspects", "effects"
+PARTS = "quick", "runs", "design", "suspects", "quick_effects", "effects"
 
 
 class Bench:
@@ -35,13 +35,13 @@ class Bench:
         tests = f"+test_sets.isic={self.data / 'isic_test'}", "data.overlap=drop_from_training"
         return timed_command(title, "train", *self.shared, *tests, f"output_dir={self.work / study}", *keys)
 
-    def train_quick(self, study: str, root: str) -> Timed:
+    def train_quick(self, study: str, *keys: str) -> Timed:
         (release := self.work / "release").mkdir(parents=True, exist_ok=True)
         archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=True).stdout
         subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
         shutil.copytree(release / "conf", release / "lesion_agreement" / "conf", dirs_exist_ok=True)
         with contextlib.chdir(release):  # python -m looks here first
-            return self.train(f"0.2.0, recipe=quick, {study}", f"quick_{study}", "recipe=quick", root)
+            return self.train(f"0.2.0, recipe=quick, {study}", f"quick_{study}", "recipe=quick", *keys)
 
     def ratio(self, title: str, seconds: float, quick_runs: int = 1) -> None:
         if self.quick_seconds:
@@ -50,8 +50,10 @@ class Bench:
 
     def quick(self) -> None:
         self.quick_seconds = self.train_quick("whole", self.whole).cpu
-        for name in CHANGES:
-            self.train_quick(name, self.changed(name))
+
+    def quick_effects(self) -> None:
+        for name in CHANGES:  # not timed, so as fast as the machine can
+            self.train_quick(name, self.changed(name), "trainer.precision=auto")
 
     def changed(self, name: str) -> str:
         return f"data.root={write_changed_copy(self.roots, self.work / 'data' / name, **CHANGES[name])}"
