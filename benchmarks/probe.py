@@ -59,13 +59,8 @@ class Bench:
         return f"data.root={write_changed_copy(self.roots, self.work / 'data' / name, **CHANGES[name])}"
 
     def design(self) -> None:
-        keys = "-m", "experiment=less_is_more", "recipe=probe", "training_set=all,best,random"
-        keys += (
-            self.whole,
-            "data.min_masks=1",
-            "selection.threshold=0.7",
-            f"cache_dir={self.work / 'design_cache'}",
-        )
+        keys = "experiment=less_is_more", "recipe=probe", "training_set=all,best,random", "data.min_masks=1"
+        keys += (*disputed_images(self.data), f"cache_dir={self.work / 'design_cache'}")
         self.ratio("The design, features included", self.train("90 runs", "design", *keys).cpu, 2)
 
     def runs(self) -> None:
@@ -94,6 +89,16 @@ class Bench:
         for recipe in ("quick", "probe"):
             for name in ("whole", *CHANGES):
                 print(f"{recipe}, {name}:\n{scores(self.work / f'{recipe}_{name}')}")
+
+
+def disputed_images(data: Path) -> tuple[str, ...]:
+    """The keys for ISIC 2018, with the lists of Less is More as the selection."""
+    lists = {
+        kind: ",".join(map(str, sorted(data.glob(f"tables/less_is_more/*_titans_{kind}.txt"))))
+        for kind in ("clean", "full")
+    }
+    root = data / "reference/isic2018_lesions.csv"
+    return f"data.root={root}", f"selection.ids=[{lists['clean']}]", f"selection.among=[{lists['full']}]"
 
 
 def scores(study: Path) -> str:

@@ -11,9 +11,12 @@ gallery: 12 # how many of the worst disagreements are shown
 
 # As in train, so that the report counts the training sets that train would use.
 selection:
+  by: kappa # kappa | dice | hd95 | assd; it also orders the worklist
   threshold: 0.5
   keep_fraction: null
   ids: null
+  among: null
+  agreement: null
 test_sets: {}
 
 hydra:

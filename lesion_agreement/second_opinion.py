@@ -34,14 +34,14 @@ class SecondOpinionSettings(Settings):
 def second_opinion(settings: SecondOpinionSettings) -> Path:
     """Write second_opinion.csv, and return its path."""
     # Late: these would slow --help, and the message for a mistyped folder.
-    from lesion_agreement.data.agreement.known import known_dice
+    from lesion_agreement.data.agreement.known import known_agreement
     from lesion_agreement.data.review.loading import load_reviewed
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.io.spreadsheets import write_csv
 
     reviewed = load_reviewed(settings.data, settings.cache_dir, masks_optional=True)
     data = reviewed.after()
-    dice = known_dice(data, settings.agreement)
+    dice = known_agreement(data, "dice", settings.agreement)
     folder = (settings.output_dir or Path("outputs", reviewed.before.name, "second_opinion")).expanduser()
     (outputs := Outputs(folder, "second_opinion", [FILE_NAME], paths_in(settings))).check()
 

@@ -69,6 +69,19 @@ class TaskDescription:
         return resolve_name(f"lesion_agreement.{getattr(self, part)}")
 
 
+_CALIBRATION = {
+    "calibration_error": Outcome("calibration error", "lower", is_share=False),
+    "brier_score": Outcome("Brier score", "lower", is_share=False),
+}
+# Columns of a segmentation's counts.csv, which the runs of 0.2.0 and earlier lack.
+MEASURED = {
+    "hd95": Outcome("HD95", "lower", is_share=False),
+    "assd": Outcome("surface distance", "lower", is_share=False),
+    "surface_dice": Outcome("surface Dice"),
+    "soft_dice": Outcome("soft Dice"),
+    **_CALIBRATION,
+}
+
 TASKS = {
     SEGMENTATION: TaskDescription(
         need="masks",
@@ -78,6 +91,7 @@ TASKS = {
             "thresholded_jaccard": Outcome("thresholded Jaccard"),
             "dice": Outcome("Dice"),
             "soft_pooled_jaccard": Outcome("soft pooled Jaccard"),
+            **MEASURED,
         },
         score_table="counts",
         settings="segmentation.settings:TrainSettings",
@@ -92,8 +106,7 @@ TASKS = {
             "balanced_accuracy": Outcome("balanced accuracy"),
             "accuracy": Outcome("accuracy"),
             "mean_auc": Outcome("mean AUC"),
-            "calibration_error": Outcome("calibration error", "lower", is_share=False),
-            "brier_score": Outcome("Brier score", "lower", is_share=False),
+            **_CALIBRATION,
         },
         score_table="predictions",
         settings="diagnosis.settings:TrainSettings",

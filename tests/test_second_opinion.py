@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.svm import SVR
 
 from lesion_agreement import api
-from lesion_agreement.data.agreement.known import known_dice
+from lesion_agreement.data.agreement.known import known_agreement
 from lesion_agreement.errors import UserError
 from lesion_agreement.segmentation.expected_dice import Descriptions, expected_dice
 from tests.budgets import composed
@@ -109,9 +109,9 @@ def test_the_estimate_is_a_support_vector_regression_that_uses_a_mask_only_where
 def test_known_dice_is_that_of_the_masks_unless_a_table_as_saved_knows_better(data, tmp_path):
     masks, table = data.conditioned("none"), tmp_path / "known.csv"
     expected = [f1_score(masks[at].ravel(), masks[at + 1].ravel()) for at in range(0, 48, 2)]
-    np.testing.assert_allclose(known_dice(data), expected)
+    np.testing.assert_allclose(known_agreement(data, "dice"), expected)
     table.write_text("Study;\n\nImage;Mean Dice\nIMG000.jpg;0,25\nimg001;50%\nimg002;NA\nelsewhere;1\n")
-    np.testing.assert_allclose(known_dice(data, table), [0.25, 0.5, *expected[2:]])
+    np.testing.assert_allclose(known_agreement(data, "dice", table), [0.25, 0.5, *expected[2:]])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_known_dice_is_that_of_the_masks_unless_a_table_as_saved_knows_better(da
 def test_a_table_that_cannot_serve_says_why(data, tmp_path, text, message):
     (tmp_path / "known.csv").write_text(text)
     with pytest.raises(UserError, match=message):
-        known_dice(data, tmp_path / "known.csv")
+        known_agreement(data, "dice", tmp_path / "known.csv")
 
 
 def test_data_with_nothing_to_learn_from_or_to_rank_says_so(rank, photos, lesions, tmp_path):

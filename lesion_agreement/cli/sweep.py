@@ -13,6 +13,7 @@ from omegaconf import DictConfig
 from tqdm import tqdm
 
 from lesion_agreement.cli.arguments import quoted
+from lesion_agreement.cli.image_facts import note_test_images
 from lesion_agreement.cli.job import Job, forget_prepared_data, prepared_once, run_settings, titled
 from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
 from lesion_agreement.cli.watch import wait_until_idle
@@ -77,6 +78,8 @@ def run_sweep(
     if not dry_run:
         for name in work.keys() - failures:
             mark_planned(study, name)
+        if begun := [job.plan for job in jobs if job.plan.folder.name not in failures]:
+            note_test_images(begun, study)
         if ready:
             failures |= _launch(ready, jobs, config, make_launcher, study)
     if failures:

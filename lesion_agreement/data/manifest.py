@@ -22,6 +22,7 @@ COLUMNS = (
     *("group", "split", "synthetic", "root"),
 )
 _ALWAYS_WRITTEN = ("id", "image", "group", "split")  # even if empty, so that no folder's name fills them
+_MOST_VALUES = 20
 
 
 def load_manifest(settings: DataSettings, need_images: bool = True) -> pd.DataFrame:
@@ -44,6 +45,12 @@ def metadata_table(rows: Sequence[Row]) -> pd.DataFrame:
     """By image id, the columns of the joined tables that have no role. "" is unknown."""
     by_id = {row.image_id: row.metadata or {} for row in rows}
     return pd.DataFrame(list(by_id.values()), pd.Index(by_id, name="image_id"), dtype=str).fillna("")
+
+
+def has_few_values(cells: pd.Series, cases: pd.Series) -> bool:
+    """Cases count, not images: a date of birth repeats among one patient's."""
+    known = cells != ""
+    return cells.nunique() > 1 and cells[known].nunique() <= min(_MOST_VALUES, cases[known].nunique() / 2)
 
 
 def write_manifest(rows: Sequence[Row], skipped: Container[str], path: Path, home: Path) -> None:

@@ -91,8 +91,10 @@ _NEVER_LISTED = (
         "distances.csv samples.jpg samples/epoch-*.jpg examples/*-best.jpg examples/*-median.jpg "
         "examples/*-worst.jpg tensorboard lightning_logs",
     ),
-    _Unlisted("train", "runs/*/run.json", b"format_version", "runs/*/run.json launcher_logs"),
-    _Unlisted("train", "planned/*-seed*-????????", b"", "planned/*-seed*-???????? launcher_logs"),
+    _Unlisted("train", "runs/*/run.json", b"format_version", "runs/*/run.json launcher_logs test_images.csv"),
+    _Unlisted(
+        "train", "planned/*-seed*-????????", b"", "planned/*-seed*-???????? launcher_logs test_images.csv"
+    ),
     _Unlisted(
         *("download", ".download", b""),
         "TERMS_*.md seg_metadata.csv img_metadata.csv images/ISIC_*.jpg masks/ISIC_*.png "

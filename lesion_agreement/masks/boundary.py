@@ -24,13 +24,25 @@ def surface_distances(first: Mask, second: Mask) -> SurfaceDistances:
     Two empty masks are at distance 0. One empty mask is at the frame's diagonal, which is further than
     any two outlines can be: predicting nothing never beats predicting something.
     """
+    return summarised(outline_distances(first, second))
+
+
+def outline_distances(first: Mask, second: Mask) -> NDArray[np.float64]:
+    """The distances behind `surface_distances`."""
     first, second = as_masks(first, second)
     one, other = outline(first), outline(second)
     if not len(one) or not len(other):
-        distance = float(np.hypot(*first.shape)) if len(one) or len(other) else 0.0
-        return SurfaceDistances(distance, distance)
-    distances = np.concatenate([_to_nearest(one, other, first.shape), _to_nearest(other, one, first.shape)])
+        return np.array([np.hypot(*first.shape) if len(one) or len(other) else 0.0])
+    return np.concatenate([_to_nearest(one, other, first.shape), _to_nearest(other, one, first.shape)])
+
+
+def summarised(distances: NDArray[np.float64]) -> SurfaceDistances:
     return SurfaceDistances(float(np.percentile(distances, 95)), float(distances.mean()))
+
+
+def surface_dice(distances: NDArray[np.float64], tolerance: float) -> float:
+    """The share of both outlines that lies within `tolerance` pixels of the other."""
+    return float((distances <= tolerance).mean())
 
 
 def outline(mask: Mask) -> NDArray[np.intp]:

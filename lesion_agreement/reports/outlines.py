@@ -19,6 +19,7 @@ OUTLINE_COLORS: tuple[Color, ...] = (
     (255, 0, 220),
     (255, 255, 255),
 )
+_TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
 _SIDE_PER_LINE_PIXEL = 160
 
 
@@ -41,3 +42,8 @@ def draw_outlines(
         core = cv2.erode(inside.astype(np.uint8), disk, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         drawn[inside & (core == 0)] = colors[index % len(colors)]
     return drawn
+
+
+def draw_prediction(image: NDArray[np.uint8], truths: Sequence[Mask], prediction: Mask) -> NDArray[np.uint8]:
+    """The annotators' outlines in green, and the prediction's in blue."""
+    return draw_outlines(image, [*truths, prediction], [*[_TRUTH_COLOR] * len(truths), _PREDICTION_COLOR])

@@ -19,6 +19,7 @@ from lesion_agreement.masks.conditioning import Conditioning
 FORMAT_VERSION = 3
 DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
 MAIN_LEVELS = ("model", "training_set", "conditioning")
+EQUAL_STEPS = "selection.equal_steps"  # a setting of the runs whose epochs it made longer
 
 Level = str | bool | int | float
 Rank = Literal["best", "median", "worst"]
@@ -37,6 +38,7 @@ class TestSetRecord(BaseModel):
     n_images: int
     synthetic: bool
     conditionings: list[Conditioning]
+    measured: bool = False  # whether its rows have the columns that releases after 0.2.0 add
     examples: dict[Rank, str]  # image ids, by their Jaccard under the first conditioning
     left_out: list[str] = []  # sentences on bad files and overlaps with the training data
     overlapping: list[str] = []  # the images whose lesion or patient was trained on (data.overlap=keep)

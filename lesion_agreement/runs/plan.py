@@ -14,7 +14,7 @@ from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.runs.folder import RunFolder, RunRecord, run_name
 from lesion_agreement.runs.settings import RunSettings
-from lesion_agreement.tasks import TASKS
+from lesion_agreement.tasks import MEASURED, SEGMENTATION, TASKS
 
 S = TypeVar("S", bound=RunSettings)
 
@@ -47,12 +47,14 @@ class RunPlan(Generic[S]):
         return zlib.crc32(json.dumps([self.settings.effective(), used], sort_keys=True).encode())
 
     def unscored(self, record: RunRecord) -> list[str]:
-        """The test sets that are new or changed, or lack one of the test conditionings."""
+        """The test sets that are new or changed, or lack one of the test conditionings or the outcome."""
+        is_measured = self.settings.task == SEGMENTATION and self.settings.outcome in MEASURED
         return [
             name
             for name, test in self.data.test_sets.items()
             if (scored := record.test_sets.get(name)) is None
             or scored.digest != test.dataset.digest
+            or (is_measured and not scored.measured)
             or not set(self.settings.scoring_conditionings()) <= set(scored.conditionings)
         ]
 
@@ -72,9 +74,10 @@ def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
     folds, own = (data.folds, settings.left_out_fold or 0) if data.folds else ([data], 0)
     selections = [settings.select(fold) for fold in folds]
     images, selection = selections[own]
-    for key in selection:  # a level that rests on the images must not set a cross-validation's runs apart
-        if len(found := {str(each[key]) for _, each in selections}) > 1:
-            selection[key] = key_of(sorted(found))[:8]
+    for key in {key for _, each in selections for key in each}:
+        # A level that rests on the images must not set a cross-validation's runs apart.
+        found = {str(each[key]): each[key] for _, each in selections if key in each}
+        selection[key] = key_of(sorted(found))[:8] if len(found) > 1 else found.popitem()[1]
     levels, data = settings.effective() | {"data.digest": data.digest} | selection, folds[own]
     parts = images["split"][images["selected"]].value_counts()
     record = RunRecord(

@@ -1,8 +1,10 @@
 """Segmentation scores from a run's `counts.csv`, which has a row per mask."""
 
+import numpy as np
 import pandas as pd
 
 from lesion_agreement.masks.overlap import dice, jaccard
+from lesion_agreement.tasks import MEASURED
 
 TEST_KEYS = ["test_set", "test_conditioning"]
 CHALLENGE_THRESHOLD = 0.65
@@ -22,11 +24,14 @@ def with_overlap_scores(counts: pd.DataFrame) -> pd.DataFrame:
 def image_scores(counts: pd.DataFrame) -> pd.DataFrame:
     """A row per test set, test conditioning and image.
 
-    `jaccard`, `thresholded_jaccard` and `dice` are means over the image's masks; `best_jaccard` is
-    against the mask that the prediction fits best.
+    The scores are means over the image's masks, but for `best_jaccard`, which is against the mask that the
+    prediction fits best. Those of `MEASURED` are NaN where they were not stored.
     """
-    masks = with_overlap_scores(counts).groupby([*TEST_KEYS, "image_id"], sort=False)
-    means = masks[["jaccard", "thresholded_jaccard", "dice", "soft_intersection", "soft_union"]].mean()
+    measured = {name: pd.to_numeric(counts.get(name, np.nan), errors="coerce") for name in MEASURED}
+    masks = with_overlap_scores(counts).assign(**measured).groupby([*TEST_KEYS, "image_id"], sort=False)
+    means = masks[
+        ["jaccard", "thresholded_jaccard", "dice", "soft_intersection", "soft_union", *MEASURED]
+    ].mean()
     return means.assign(best_jaccard=masks["jaccard"].max()).reset_index()
 
 
@@ -40,5 +45,5 @@ def summary_scores(images: pd.DataFrame) -> pd.DataFrame:
     batches = images.assign(batch=tests.cumcount() // _AUTHORS_TEST_BATCH).groupby([*TEST_KEYS, "batch"])
     sums = batches[["soft_intersection", "soft_union"]].sum()
     pooled = (sums["soft_intersection"] / sums["soft_union"]).fillna(1.0).groupby(TEST_KEYS).mean()
-    means = tests[["jaccard", "best_jaccard", "thresholded_jaccard", "dice"]].mean()
+    means = tests[["jaccard", "best_jaccard", "thresholded_jaccard", "dice", *MEASURED]].mean()
     return means.assign(soft_pooled_jaccard=pooled, n_images=tests.size()).reset_index()

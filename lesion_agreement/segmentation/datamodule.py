@@ -33,12 +33,14 @@ class SegmentationDataModule(BatchDataModule):
         steps_per_epoch: int | None = None,
         num_workers: int = 0,
         features: FeatureSource | None = None,
+        epoch_images: int | None = None,  # an epoch is as long as a pass over this many
     ) -> None:
         taught, checked = features.of_parts(training, validation) if features else (None, None)
         batches = TrainingBatches(
             training, conditioning, taught or augmentation, batch_size, seed, target, weighting
         )
-        steps = steps_per_epoch or steps_per_pass(batches.n_samples, batch_size)
+        n_samples = epoch_images * batches.augment.n_views if epoch_images else batches.n_samples
+        steps = steps_per_epoch or steps_per_pass(n_samples, batch_size)
         super().__init__(
             batches, ValidationBatches(validation, conditioning, batch_size, checked), steps, num_workers
         )
@@ -93,7 +95,7 @@ class Images:
 
 
 class ValidationBatches(TorchDataset[Batch]):
-    """`image` uint8 [B, S, S, 3] and `masks` bool [B, K, M, M]. Images with fewer masks repeat their last."""
+    """`image` uint8 [B, S, S, 3], `masks` bool [B, K, M, M] and `n_masks` [B]. The last mask fills up K."""
 
     def __init__(
         self, data: Dataset, conditioning: Conditioning, batch_size: int, features: Features | None = None
@@ -111,4 +113,5 @@ class ValidationBatches(TorchDataset[Batch]):
         masks = self.first_mask[rows, None] + np.minimum(np.arange(counts.max()), counts - 1)
         return self.inputs.batch(rows) | {
             "masks": torch.from_numpy(np.array([[self.masks[mask] for mask in own] for own in masks])),
+            "n_masks": torch.from_numpy(self.n_masks[rows]),
         }

@@ -9,6 +9,7 @@ from lesion_agreement.data.targets import LESION
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.networks import at_size
+from lesion_agreement.segmentation.settings import Validation
 from lesion_agreement.training.module import ADAMW, Batch, TaskModule
 
 
@@ -22,15 +23,14 @@ class SegmentationModule(TaskModule):
         network: nn.Module,
         loss: Callable[..., Tensor] = segmentation_loss,
         optimizer: OptimizerSettings = ADAMW,
+        validation: Validation = "closest",
     ) -> None:
         super().__init__(network, optimizer)
-        self.loss = loss
+        self.loss, self.validation = loss, validation
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits, targets = (
-            self(batch["image"], batch.get("features")).float()[:, None],
-            batch["mask"][:, None] / LESION,
-        )
+        logits = self(batch["image"], batch.get("features")).float()[:, None]
+        targets = batch["mask"][:, None] / LESION
         with torch.autocast(self.device.type, enabled=False):
             loss = self.loss(logits, targets, *([batch["weight"]] if "weight" in batch else []))
         self.log_means(batch, train_loss=loss)
@@ -38,13 +38,17 @@ class SegmentationModule(TaskModule):
 
     def validation_step(self, batch: Batch) -> None:
         logits = at_size(self(batch["image"], batch.get("features")), batch["masks"].shape[-1])
-        score = best_jaccard(logits > 0, batch["masks"]).mean()
+        score = val_jaccard(logits > 0, batch, self.validation).mean()
         # NaN logits would pass for an empty prediction.
         self.log_means(batch, val_jaccard=torch.where(logits.isfinite().all(), score, torch.nan))
 
 
-def best_jaccard(predictions: Tensor, masks: Tensor) -> Tensor:
-    """Each image's Jaccard against its closest annotator: bool [B, M, M] and [B, K, M, M] to [B]."""
+def val_jaccard(predictions: Tensor, batch: Batch, validation: Validation) -> Tensor:
+    """Each image's Jaccard against its closest annotator, or its mean over them: bool [B, M, M] to [B]."""
+    masks, counts = batch["masks"], batch["n_masks"]
     intersection = (predictions[:, None] & masks).sum((2, 3))
     union = (predictions[:, None] | masks).sum((2, 3))
-    return torch.where(union > 0, intersection / union, 1.0).amax(1)
+    scores = torch.where(union > 0, intersection / union, 1.0)
+    if validation == "closest":
+        return scores.amax(1)
+    return (scores * (torch.arange(masks.shape[1], device=masks.device) < counts[:, None])).sum(1) / counts

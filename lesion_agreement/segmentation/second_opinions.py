@@ -22,7 +22,7 @@ _LEAST_CORRELATION = 0.3
 
 
 def rank_images(data: Dataset, dice: pd.Series, features: Features) -> pd.DataFrame:
-    """`dice` is from `known_dice`. An image whose Dice is known is estimated without its case's."""
+    """`dice` is from `known_agreement`. An image whose Dice is known is estimated without its case's."""
     values, described = dice.to_numpy(), describe(data, features)
     known, unknown = np.flatnonzero(dice.notna()), np.flatnonzero(dice.isna())
     cases = data.images.assign(case=find_cases([data]), turn=0, label="").iloc[known]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from lesion_agreement.data.agreement.known import rated_images
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.folds import assign_folds
 from lesion_agreement.data.splits.preparation import PreparedData
@@ -14,7 +15,7 @@ from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, Train
 from lesion_agreement.data.targets import Target, Weighting
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.folder import EQUAL_STEPS, Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
 from lesion_agreement.runs.probe_settings import HEADS, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
@@ -27,6 +28,7 @@ Architecture = Literal[
     "linknet", "deeplab", "unet", "fusionnet", "deeplabv3", "deeplabv3plus",
     "dpt", "fpn", "manet", "pan", "pspnet", "segformer", "unetplusplus", "upernet",
 ]  # fmt: skip
+Validation = Literal["closest", "mean"]
 JaccardTerm = Literal["log_pooled", "per_image"]
 
 _ENCODER_STRIDE = 32
@@ -99,6 +101,7 @@ class TrainSettings(RunSettings):
     conditioning: Conditioning = "none"
     target: Target = "random"
     weighting: Weighting = "none"
+    validation: Literal["auto", Validation] = "closest"
     folds: int | None = Field(None, ge=2, le=100)
     augmentation: Part | Augmentation
     loss: LossSettings
@@ -146,8 +149,10 @@ class TrainSettings(RunSettings):
             )
         if self.loss.own and self.weighting != "none":
             raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
-        if self.training_set in BY_ESTIMATE and self.selection.ids:
-            raise ValueError(f"training_set={self.training_set} goes by kappa. Leave selection.ids out.")
+        if self.training_set in BY_ESTIMATE and (self.selection.ids or self.selection.by != "kappa"):
+            raise ValueError(
+                f"training_set={self.training_set} goes by kappa. Leave selection.ids and selection.by out."
+            )
         if self.folds and self.cross_validation:
             raise ValueError("folds is a key of suspects. With cross_validation, leave it out.")
         return self
@@ -158,18 +163,25 @@ class TrainSettings(RunSettings):
 
     def select(self, data: PreparedData) -> tuple[pd.DataFrame, dict[str, Level]]:
         judged, levels = data.images, dict[str, Level]()
+        if self.training_set != "all":
+            judged = rated_images(data.pool, self.selection).assign(split=data.images["split"])
         if self.training_set in BY_ESTIMATE and self.selection.table:
             estimates = predicted_kappas(self.selection.table, data.pool, self.selection.allow_unreliable)
             judged = judged.assign(kappa=judged["kappa"].fillna(judged["image_id"].map(estimates)))
             levels["selection.table"] = key_of(sorted(estimates.round(5).items()))[:8]
         selected = select(judged, self.training_set, self.selection, self.seed)
         if self.training_set != "all":
-            levels.update([self.selection.rule(judged)])
+            levels |= self.selection.levels(judged)
         if self.folds:
             selected = selected & (
                 assign_folds(data.pool, data.images["split"], self.folds) != self.left_out_fold
             )
-        self._require_several_masks(data.images[selected].query("split == 'train'"))
+        self._require_several_masks(training := data.images[selected].query("split == 'train'"))
+        by_passes = self.selection.equal_steps and not (self.trainer.steps_per_epoch or self.folds)
+        if by_passes and (self.training_set != "all" or len(training) < data.n_whole):
+            levels[EQUAL_STEPS] = True
+        if self.validation == "mean" or (self.validation == "auto" and _some_see_no_lesion(data)):
+            levels["validation"] = "mean"
         return data.images.assign(selected=selected), levels
 
     def _require_several_masks(self, training: pd.DataFrame) -> None:
@@ -193,7 +205,13 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def without_effect(self) -> set[str]:
-        keys = {*super().without_effect(), "test_conditionings", "selection"}
+        keys = {*super().without_effect(), "test_conditionings", "selection", "validation"}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}
+
+
+def _some_see_no_lesion(data: PreparedData) -> bool:
+    """Against its closest annotator, a network that predicts nothing is then perfect on that image."""
+    masks = (data.unreviewed or data).pool.masks
+    return bool((masks["area"].eq(0).groupby(masks["image_id"].to_numpy()).nunique() > 1).any())

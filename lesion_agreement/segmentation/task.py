@@ -6,6 +6,7 @@ from typing import Any
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.own_parts import modules_of, source_digest
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.losses import build_loss
@@ -36,11 +37,14 @@ class Segmentation(Task[TrainSettings]):
 
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> SegmentationDataModule:
         keys = self.settings.model_dump(include={"augmentation", "conditioning", "target", "weighting"})
+        if EQUAL_STEPS in self.plan.new_record.settings:
+            keys["epoch_images"] = self.plan.data.n_whole
         return SegmentationDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
-        network, loss = self.network, build_loss(self.settings.loss)
-        return SegmentationModule(network, loss, self.settings.applied_optimizer())
+        loss, optimizer = build_loss(self.settings.loss), self.settings.applied_optimizer()
+        by_mean = self.plan.new_record.settings.get("validation") == "mean"
+        return SegmentationModule(self.network, loss, optimizer, "mean" if by_mean else "closest")
 
     def facts(self, module: SegmentationModule) -> dict[str, Any]:
         return {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}

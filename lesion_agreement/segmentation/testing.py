@@ -1,4 +1,4 @@
-"""Score a network on a test set: one prediction an image, counted against every mask and conditioning."""
+"""Score a network on a test set, and draw some of its predictions."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,67 +7,33 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.masks.overlap import confusion_counts
-from lesion_agreement.reports.outlines import draw_outlines
+from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.runs.folder import Rank, RunFolder
-from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
+from lesion_agreement.scoring.counting import count_test_set
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored
 
-_TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
 _EXAMPLE_SIZE = (256, 256)
 _BATCH_SIZE = 8
-_COLUMNS = [
-    *("test_set", "test_conditioning", "image_id", "group", "mask", "annotator"),
-    *("tp", "fp", "fn", "tn", "soft_intersection", "soft_union"),
-]
 
 
 def score_test_set(
     network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning], folder: RunFolder
 ) -> Scored:
-    counts, pairs = count_test_set(network, name, data, conditionings)
+    counts, pairs = count_test_set(
+        probabilities(network, data, range(len(data.images))), name, data, conditionings
+    )
     means = image_scores(counts).groupby("test_conditioning", sort=False)["jaccard"].mean()
     shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means.items())
     examples = save_examples(network, name, data, counts, folder)
     return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
-
-
-def count_test_set(
-    network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of `counts.csv` and `pairs.csv` for one test set, at `data.mask_size`.
-
-    The pairs are of the masks as drawn, whatever the conditionings: no annotator drew a convex hull.
-    """
-    truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
-    drawn, annotators = data.conditioned("none"), data.masks["annotator"].tolist()
-    predictions = probabilities(network, data, range(len(data.images)))
-    progress = tqdm(predictions, f"Scoring {name}", len(data.images), leave=False, unit="image", disable=None)
-    counts, pairs = [], []
-    for image, probability in zip(data.images.itertuples(), progress, strict=True):
-        predicted, mass = probability > 0.5, float(probability.sum())
-        own, about = range(image.first_mask, image.first_mask + image.n_masks), (image.image_id, image.group)
-        for conditioning, masks in truths.items():
-            for number, row in enumerate(own):
-                truth = masks[row]
-                tp, fp, fn, tn = confusion_counts(predicted, truth)
-                shared = float(probability[truth].sum())
-                soft = round(shared, 3), round(mass + tp + fn - shared, 3)
-                counts.append((name, conditioning, *about, number, annotators[row], tp, fp, fn, tn, *soft))
-        if len(own) > 1:
-            found = pair_counts([drawn[row] for row in own], [annotators[row] for row in own], predicted)
-            pairs += [(name, *about, *pair) for pair in found]
-    pair_columns = ["test_set", "image_id", "group", *PAIR_COLUMNS]
-    return pd.DataFrame(counts, columns=_COLUMNS), pd.DataFrame(pairs, columns=pair_columns)
 
 
 def save_examples(
@@ -82,11 +48,8 @@ def save_examples(
     predictions = probabilities(network, data, list(rows.values()))
     for (rank, row), probability in zip(rows.items(), predictions, strict=True):
         first, n_masks = data.images.loc[row, ["first_mask", "n_masks"]]
-        drawn = draw_outlines(
-            np.asarray(Image.fromarray(pixels[row]).resize(_EXAMPLE_SIZE)),
-            [*(masks[mask] for mask in range(first, first + n_masks)), probability > 0.5],
-            [*[_TRUTH_COLOR] * n_masks, _PREDICTION_COLOR],
-        )
+        image = np.asarray(Image.fromarray(pixels[row]).resize(_EXAMPLE_SIZE))
+        drawn = draw_prediction(image, [masks[at] for at in range(first, first + n_masks)], probability > 0.5)
         path = folder.example(name, rank)
         path.parent.mkdir(exist_ok=True)
         with replacing(path) as partial:

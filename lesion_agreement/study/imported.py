@@ -25,7 +25,7 @@ from lesion_agreement.study.results import (
     counted,
     with_defaults,
 )
-from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction
+from lesion_agreement.tasks import MEASURED, SEGMENTATION, TASKS, Direction
 
 _DEFAULTS = {"seed": "0", "test_set": "test", "test_conditioning": "none"}
 _SEED_COLUMNS = ("seed", "replicate", "replication", "repeat", "repetition", "run")
@@ -132,8 +132,8 @@ def _first(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
 
 
 def _task_of(table: pd.DataFrame) -> str:
-    """The first task whose main score the table has. Any score of segmentation makes it segmentation's."""
-    if set(TASKS[SEGMENTATION].outcomes) & set(table):
+    """The first task whose main score the table has. Any overlap of masks makes it segmentation's."""
+    if (TASKS[SEGMENTATION].outcomes.keys() - MEASURED) & set(table):
         return SEGMENTATION
     return next((task for task in TASKS if TASKS[task].main_outcome in table), SEGMENTATION)
 

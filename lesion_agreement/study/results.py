@@ -130,11 +130,15 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
     table = pd.DataFrame(rows).join(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
     if table[outcome].isna().any():
         where = table[table[outcome].isna()].iloc[0]
+        way_out = "Choose another outcome, or move the run out of the study."
+        if task == SEGMENTATION:
+            way_out = f"Repeat its train command with outcome={outcome}, which scores its checkpoint again."
         raise UserError(
-            f"The run {where['run']} has no {outcome} on the test set {where['test_set']}. "
-            "Choose another outcome, or move the run out of the study."
+            f"The run {where['run']} has no {outcome} on the test set {where['test_set']}. {way_out}"
         )
-    scored = [name for name in (*TASKS[task].outcomes, *BASELINES) if name in table]
+    scored = [
+        name for name in (*TASKS[task].outcomes, *BASELINES) if name in table and table[name].notna().any()
+    ]
     keys, varied = levels.columns.intersection(KEYS, sort=False), levels.columns.difference(KEYS)
     table = table[[*keys, *TEST_KEYS, *scored, *varied, *BOOKKEEPING]]
     name, shared = study.resolve().name, len(records) < len(begun)
@@ -165,8 +169,8 @@ def _chosen_task(study: Path, present: set[str], task: str | None, outcome: str 
         raise UserError(f"{study} has no run of task={task}, only of {' and '.join(sorted(present))}.")
     if task or len(present) < 2:
         return task or min(present, default=SEGMENTATION)
-    if outcome and TASK_OF.get(outcome) in present:
-        return TASK_OF[outcome]
+    if len(able := [name for name in present if outcome in TASKS[name].outcomes]) == 1:
+        return able[0]
     choices = " or ".join(f"task={name}" for name in sorted(present))
     raise UserError(f"{study} holds runs of {len(present)} tasks, which cannot be compared. Add {choices}.")
 

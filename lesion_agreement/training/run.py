@@ -124,6 +124,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
             n_images=len(test.dataset.images),
             synthetic=test.dataset.synthetic,
             conditionings=conditionings,
+            measured=True,
             examples=scored.examples,
             left_out=test.left_out,
             overlapping=list(test.overlapping),

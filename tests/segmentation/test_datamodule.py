@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import chisquare
+from sklearn.metrics import jaccard_score
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
@@ -14,7 +15,7 @@ from lesion_agreement.segmentation.datamodule import (
     TrainingBatches,
     ValidationBatches,
 )
-from lesion_agreement.segmentation.module import best_jaccard
+from lesion_agreement.segmentation.module import val_jaccard
 from lesion_agreement.training.steps import draw_batch
 from tests.lesions import write_lesions
 
@@ -79,15 +80,24 @@ def test_validation_takes_the_best_annotator_of_each_image(data):
     chosen = data.images["first_mask"] + data.images.index % data.images["n_masks"]
     predictions = torch.from_numpy(np.stack([condition(plain[row], "opening") for row in chosen]))
     scores = [
-        best_jaccard(part, batch["masks"]) for part, batch in zip(predictions.split(4), batches, strict=True)
+        val_jaccard(part, batch, "closest") for part, batch in zip(predictions.split(4), batches, strict=True)
     ]
     assert torch.cat(scores).tolist() == [1] * 9
-    assert best_jaccard(predictions, masks[:, :1]).min() < 0.9
+    assert val_jaccard(predictions, {"masks": masks[:, :1], "n_masks": torch.ones(9)}, "closest").min() < 0.9
 
 
 def test_padding_gives_an_empty_prediction_no_credit(data):
     batch = ValidationBatches(data, "none", batch_size=9)[0]
-    assert best_jaccard(torch.zeros(9, 64, 64, dtype=torch.bool), batch["masks"]).tolist() == [0] * 9
+    assert val_jaccard(torch.zeros(9, 64, 64, dtype=torch.bool), batch, "closest").tolist() == [0] * 9
+
+
+def test_the_mean_over_annotators_counts_each_mask_once(data):
+    batch, masks = ValidationBatches(data, "none", batch_size=9)[0], data.conditioned("none")
+    expected = [
+        np.mean([jaccard_score(masks[row].ravel(), masks[own[0]].ravel()) for row in own])
+        for own in data.mask_spans()
+    ]
+    np.testing.assert_allclose(val_jaccard(batch["masks"][:, 0], batch, "mean"), expected, atol=1e-6)
 
 
 def test_training_masks_are_conditioned_at_the_mask_size(data):

@@ -1,6 +1,9 @@
 # @package _global_
 # Less is More, as its text describes it.
 augmentation: paper
+validation: closest
+selection:
+  equal_steps: false
 data:
   batch_size: 8
 loss:

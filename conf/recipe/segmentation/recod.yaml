@@ -1,6 +1,9 @@
 # @package _global_
 # RECOD Titans' Task 1. The paper names no batch size and no augmentation for it.
 augmentation: none
+validation: closest
+selection:
+  equal_steps: false
 data:
   batch_size: 8
 loss:

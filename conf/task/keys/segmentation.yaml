@@ -3,17 +3,22 @@ defaults:
   - _self_
   - /model: linknet
 
-training_set: all # all | best | random | predicted | random_as_predicted
+training_set: all # all | best | random | matched | predicted | random_as_predicted
 selection:
-  threshold: 0.5 # best keeps the images whose mean kappa is above this,
+  by: kappa # kappa | dice | hd95 | assd
+  threshold: 0.5 # best keeps the images whose mean agreement is above this (a distance: below),
   keep_fraction: null # or this share of them,
   ids: null # or those that this file (or list of files) names
+  among: null # the list that ids chooses from, also among images with one mask; the others stay
+  agreement: null # a table with image_id and the column that by names, for images whose other masks you lack
+  equal_steps: true # a smaller training set gets the steps of the whole
   table: null # the suspects.csv from which predicted takes the kappa of an image with one mask
   allow_unreliable: false # take that table even if its networks were too poor to judge
 paper_lists: null # the folder of Less is More's lists, which then give the split and the ids of best
 
 target: random # random (an annotator, drawn anew each time) | majority | soft | staple
 weighting: none # none | kappa
+validation: auto # closest | mean over the annotators | auto: mean where some see no lesion
 folds: null # the suspects command sets this
 
 # none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box

@@ -59,6 +59,7 @@ class PreparedData:
     inherited: Seen = field(default_factory=Seen)  # by the models that made some of the training images
     folds: tuple["PreparedData", ...] = ()  # of a cross-validation; the other fields are then the first's
     review: Review = field(default_factory=Review)  # applied to `pool`, and to no test set
+    unreviewed: "PreparedData | None" = None  # where the review changed anything
 
     @cached_property
     def digest(self) -> str:
@@ -76,6 +77,11 @@ class PreparedData:
         pool = self.pool.joined(dataset)
         parts = pool.images["image_id"].map(self.images.set_index("image_id")["split"]).fillna("train")
         return replace(self, pool=pool, images=_image_table(pool, parts), left_out=[*self.left_out, *notes])
+
+    @property
+    def n_whole(self) -> int:
+        """The training images before any review or selection."""
+        return int(((self.unreviewed or self).images["split"] == "train").sum())
 
     def part(self, name: str) -> Dataset:
         """The images of `train` or `validation`."""
@@ -254,7 +260,7 @@ def _in_training(review: Review, used: Dataset, extra: Dataset | None) -> tuple[
 def _reviewed(data: PreparedData, review: Review) -> PreparedData:
     if (pool := review.apply(data.pool)) is not data.pool:
         parts = pool.images["image_id"].map(data.images.set_index("image_id")["split"])
-        data = replace(data, pool=pool, images=_image_table(pool, parts))
+        data = replace(data, pool=pool, images=_image_table(pool, parts), unreviewed=data)
     return replace(data, review=review)
 
 
@@ -262,7 +268,7 @@ def _log_counts(data: PreparedData) -> None:
     parts = data.images["split"].value_counts()
     single = int((data.images["n_masks"] == 1).sum())
     several = len(data.images) - single
-    masks = f": {several} with several masks, and {single} with one, which stay in every training set"
+    masks = f": {several} with several masks, and {single} with one"
     log.info(
         "%d training and %d validation images%s. Test sets: %s.",
         parts["train"],

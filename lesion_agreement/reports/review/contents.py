@@ -8,14 +8,13 @@ import pandas as pd
 
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.manifest import has_few_values
 from lesion_agreement.data.review import decisions
 from lesion_agreement.data.review.queue import Entry
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import bare_name
 
 log = logging.getLogger(__name__)
-
-_MOST_VALUES = 20
 
 
 def filter_columns(dataset: Dataset, asked: Sequence[str] | None) -> pd.DataFrame:
@@ -27,7 +26,7 @@ def filter_columns(dataset: Dataset, asked: Sequence[str] | None) -> pd.DataFram
     if asked is None:
         groups = dataset.images["group"]
         cases = groups.where(groups != "", dataset.images["image_id"])
-        chosen = [name for name in table if _has_few_values(table[name], cases)]
+        chosen = [name for name in table if has_few_values(table[name], cases)]
     else:
         by_name = {bare_name(name): name for name in table}
         if absent := [name for name in asked if bare_name(name) not in by_name]:
@@ -36,12 +35,6 @@ def filter_columns(dataset: Dataset, asked: Sequence[str] | None) -> pd.DataFram
     if chosen:
         log.info("The page holds the metadata %s. 'metadata=[...]' chooses others.", ", ".join(chosen))
     return table[chosen]
-
-
-def _has_few_values(cells: pd.Series, cases: pd.Series) -> bool:
-    """Cases count, not images: a date of birth repeats among one patient's."""
-    known = cells != ""
-    return cells.nunique() > 1 and cells[known].nunique() <= min(_MOST_VALUES, cases[known].nunique() / 2)
 
 
 def contents(

@@ -1,0 +1,53 @@
+"""Note in a study what its test images' subgroups are, since the analysis has no data set to ask."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.masks.contrast import lesion_contrast
+from lesion_agreement.runs.image_facts import COLUMNS, FILE_NAME, FORMAT_VERSION, read_test_images
+from lesion_agreement.runs.plan import RunPlan
+from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, metadata_levels
+
+
+def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
+    """The rows of these test images are made anew, and those of others stay."""
+    tested: dict[str, dict[str, Dataset]] = {}
+    for data in {id(plan.data): plan.data for plan in plans}.values():
+        for name, test in data.test_sets.items():
+            tested.setdefault(name, {})[test.dataset.digest] = test.dataset
+    stored, parts = read_test_images(study), []
+    for name, versions in tested.items():
+        facts = _facts(list(versions.values()))
+        parts.append(facts.melt(var_name="by", ignore_index=False).reset_index().assign(test_set=name))
+    new = pd.concat(parts)[COLUMNS].astype(str)
+    kept = stored[~_keys(stored).isin(_keys(new))]
+    table = pd.concat([kept, new]).sort_values(COLUMNS, ignore_index=True)
+    if table.to_numpy().tolist() != stored.to_numpy().tolist():
+        write_csv(table.assign(format_version=FORMAT_VERSION), study / FILE_NAME)
+
+
+def _keys(table: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(table[["test_set", "image_id"]])
+
+
+def _facts(versions: list[Dataset]) -> pd.DataFrame:
+    """By image id. A test set has a version for each fold or split."""
+    images = pd.concat([data.images.set_index("image_id")["group"] for data in versions])
+    first = ~images.index.duplicated()
+    metadata = pd.concat([data.metadata() for data in versions]).fillna("")[first]
+    facts = metadata_levels(metadata, images[first])
+    if versions[0].need == "masks":
+        contrasts = pd.Series([value for data in versions for value in _contrasts(data)], images.index)[first]
+        facts = facts.drop(columns=SIZE, errors="ignore").assign(**{CONTRAST: contrasts.map("{:.2f}".format)})
+    return facts.rename_axis("image_id")
+
+
+def _contrasts(data: Dataset) -> list[float]:
+    pixels, masks = data.pixels(), data.conditioned("none")
+    return [
+        lesion_contrast(pixels[at], [masks[row] for row in own]) for at, own in enumerate(data.mask_spans())
+    ]
