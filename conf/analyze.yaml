@@ -9,6 +9,7 @@ outcome: null     # the score to analyse; by default the one that the runs recor
 better: null      # with results: higher or lower, for an outcome whose name does not tell
 replicates: null  # seeds, or splits for data.fold and data.split_seed; see docs/statistics.md
 factors: []       # with results: further columns that describe a training
+by: []            # subgroups beside lesion size: contrast, or columns of the test sets' metadata
 output_dir: null  # by default the study's folder, or outputs/analysis/<name of the table>
 
 hydra:
@@ -21,7 +22,8 @@ hydra:
         python -m lesion_agreement.analyze results=scores.csv factors=[lr] output_dir=analysis
 
       Outcomes:
-        segmentation  jaccard, best_jaccard, thresholded_jaccard, dice, soft_pooled_jaccard
+        segmentation  jaccard, best_jaccard, thresholded_jaccard, dice, soft_pooled_jaccard, surface_dice,
+                      soft_dice; hd95, assd, calibration_error, brier_score (lower is better)
         diagnosis     balanced_accuracy, accuracy, mean_auc; calibration_error, brier_score (lower is better)
         attributes    pooled_jaccard, pooled_dice
         synthesis     distance (lower is better)

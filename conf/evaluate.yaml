@@ -31,6 +31,7 @@ data:
 split: null # train | validation | test | all; null: the data's test split, else validation, else all
 ids: null # a file that lists the images to score
 overlap: stop # stop | drop | keep, for images whose lesion or patient the model was trained or validated on
+by: [] # subgroups beside lesion size: contrast, or columns of the truth's metadata
 
 squashed: false # true: predictions of another shape show the whole image, stretched
 predictions_color: null # white | black: the lesion's colour, where the folder looks inverted
@@ -41,7 +42,7 @@ seed: 0 # of the intervals and p-values
 hydra:
   help:
     header: |
-      Score predictions by the ISIC challenge's rules. Writes scores.csv, summary.json and, for diagnosis, report.html.
+      Score predictions by the ISIC challenge's rules. Writes scores.csv, summary.json and, but for attributes, report.html.
 
         python -m lesion_agreement.evaluate predictions=DIR data.root=TRUTH
         python -m lesion_agreement.evaluate predictions=NEW baseline=OLD data.root=TRUTH

@@ -9,6 +9,7 @@ COMMANDS = {
     "review": "write a page on which masks are kept, dropped or sent back",
     "train": "train and score a run, or a sweep of them",
     "analyze": "work out the statistics of a study, and write its report",
+    "import_runs": "add another method's predicted masks to a study",
     "predict": "write masks, attributes or diagnoses for your own images",
     "evaluate": "score predictions, or compare two sets of them",
     "ensemble": "combine a study's classifiers",

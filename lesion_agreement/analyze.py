@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.settings import Names
 from lesion_agreement.errors import UserError
 from lesion_agreement.settings import Settings
 from lesion_agreement.tasks import Direction, TaskName
@@ -23,6 +24,7 @@ class AnalyzeSettings(Settings):
     better: Direction | None = None
     replicates: Literal["seeds", "splits"] | None = None
     factors: tuple[str, ...] | str = ()
+    by: Names = ()
     output_dir: Path | None = None
 
 
@@ -48,7 +50,7 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
         if results.shares_folder:  # one task's analysis must not replace another's
             folder /= results.task
 
-    analysis = statistics(results, settings.replicates)
+    analysis = statistics(results, settings.replicates, settings.by)
     return analysis, write_report(analysis, settings.output_dir or folder, source=settings.results)
 
 
@@ -59,8 +61,9 @@ def main(settings: AnalyzeSettings) -> None:
     _print_section("Findings", findings(analysis))
     _print_section("Limits", cautions(analysis))
     print(f"Report: {report}")
-    ceiling = "ceiling.csv, " if len(analysis.ceiling.table) else ""
-    print(f"Beside it: results.csv, anova.csv, anova_flat.csv, contrasts.csv, {ceiling}figures/ and tables/")
+    further = {"subgroups.csv": analysis.subgroups, "ceiling.csv": analysis.ceiling.table}
+    names = "".join(f"{name}, " for name, table in further.items() if len(table))
+    print(f"Beside it: results.csv, anova.csv, anova_flat.csv, contrasts.csv, {names}figures/ and tables/")
 
 
 def _print_section(title: str, sentences: list[str]) -> None:

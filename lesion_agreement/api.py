@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze", "audit",
-    "cohens_kappa", "condition", "confusion_counts", "evaluate", "fill_holes", "largest_component",
-    "load_dataset", "load_predictor", "longest_diameter", "majority", "mean_pairwise_kappa", "predict",
-    "review", "second_opinion", "soft_mean", "staple", "surface_distances", "tortuosity", "train",
+    "cohens_kappa", "condition", "confusion_counts", "evaluate", "fill_holes", "import_runs",
+    "largest_component", "load_dataset", "load_predictor", "longest_diameter", "majority",
+    "mean_pairwise_kappa", "predict", "review", "second_opinion", "soft_mean", "staple", "surface_distances",
+    "tortuosity", "train",
 ]  # fmt: skip
 _DEFINED_IN = {
     "masks.agreement": ("cohens_kappa", "mean_pairwise_kappa"),
@@ -69,6 +70,7 @@ class Report:
     results: pd.DataFrame = field(repr=False)
     anova: pd.DataFrame = field(repr=False)
     contrasts: pd.DataFrame = field(repr=False)
+    subgroups: pd.DataFrame = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -137,12 +139,23 @@ def analyze(*keys: str) -> Report:
     """Work out the statistics of a study or a table, and write the report."""
     from lesion_agreement import analyze as command
     from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.study.findings import cautions, findings
+    from lesion_agreement.study.findings import cautions, details, findings
 
     with settings_of_call("analyze", command.AnalyzeSettings, keys) as settings:
         analysis, page = command.analyze(settings)
-    tables = analysis.results.table, analysis.anova, analysis.contrasts
-    return Report(page.parent.absolute(), findings(analysis), cautions(analysis), *tables)
+    tables = analysis.results.table, analysis.anova, analysis.contrasts, analysis.subgroups
+    return Report(
+        page.parent.absolute(), [*findings(analysis), *details(analysis)], cautions(analysis), *tables
+    )
+
+
+def import_runs(*keys: str) -> Path:
+    """Add another method's predicted masks to a study, and return its folder."""
+    from lesion_agreement import import_runs as command
+    from lesion_agreement.cli.call import settings_of_call
+
+    with settings_of_call("import_runs", command.ImportSettings, keys) as settings:
+        return command.import_runs(settings).absolute()
 
 
 def predict(*keys: str) -> Predictions:

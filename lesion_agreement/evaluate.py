@@ -38,23 +38,14 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
 
 def _measure(settings: EvaluateSettings) -> "Evaluation":
     from lesion_agreement.evaluation.other_task import refuse_other_task
+    from lesion_agreement.evaluation.truth import without_predictions_in
 
+    data = without_predictions_in(settings.data, settings.folders().values())
     try:
-        return TASKS[settings.task].load("evaluator")(_apart(settings))
+        return TASKS[settings.task].load("evaluator")(settings.model_copy(update={"data": data}))
     except UserError:
         refuse_other_task(settings.folders()["predictions"], settings.task)  # the likelier cause
         raise
-
-
-def _apart(settings: EvaluateSettings) -> EvaluateSettings:
-    """What is scored is no truth, though it may lie among it."""
-    from lesion_agreement.data.discovery.names import role_of
-
-    scored = [
-        str(path) for path in settings.folders().values() if role_of((path.name,)) != "mask" or path.is_file()
-    ]
-    data = settings.data.model_copy(update={"ignore": (*settings.data.ignore, *scored)})
-    return settings.model_copy(update={"data": data})
 
 
 def output_folder(settings: EvaluateSettings) -> Path:
@@ -75,14 +66,20 @@ def output_folder(settings: EvaluateSettings) -> Path:
 def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> list[str]:
     from lesion_agreement.io.spreadsheets import write_csv
 
-    tables = {"scores": evaluation.scores_table(), **evaluation.tables}
+    tables = {"scores": evaluation.scores_table()} | {
+        name: t for name, t in evaluation.tables.items() if len(t)
+    }
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
     written = [f"{name}.csv" for name in tables]
     if summary["task"] == "diagnosis":
-        from lesion_agreement.reports.diagnosis import write_evaluation
+        from lesion_agreement.reports import diagnosis
 
-        written.append(write_evaluation(evaluation.rows, summary, folder).name)
+        written.append(diagnosis.write_evaluation(evaluation.rows, summary, folder).name)
+    elif summary["task"] == "segmentation":
+        from lesion_agreement.reports.evaluation import write_evaluation
+
+        written.append(write_evaluation(evaluation, summary, folder).name)
     write_bytes(folder / "summary.json", (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
     return written
 

@@ -42,6 +42,9 @@ class Outcome:
     def shown(self, score: float) -> str:
         return f"{score:.3f}" if self.is_share else _rounded(score, 4, "")
 
+    def size(self, difference: float) -> str:
+        return self.signed(abs(difference)).removeprefix("+")
+
     def signed(self, difference: float) -> str:
         return f"{difference:+z.2f}" if self.is_share else _rounded(difference, 3, "+")
 

@@ -50,3 +50,14 @@ def photograph(path, lesion, orientation=1):
 
 def jaccard(first, second):
     return (first & second).sum() / (first | second).sum()
+
+
+class Blank(torch.nn.Module):
+    """Predicts no lesion, whatever it is taught."""
+
+    def __init__(self):
+        super().__init__()
+        self.level = torch.nn.Parameter(torch.tensor(-50.0))
+
+    def forward(self, images):
+        return self.level + 0 * images[:, :1]

@@ -28,6 +28,7 @@ COMMANDS = {
         for task in ("segmentation", "diagnosis", "attributes")
         for keys in ("predictions=nowhere data.root=DATA", "predictions=DATA data.root=nowhere")
     ],
+    "import_runs": ["study=nowhere method=other predictions=DATA data.root=DATA"],
     "predict": ["checkpoint=nowhere images=DATA", "checkpoint=best.ckpt images=nowhere"],
     "review": ["data.root=nowhere", "data.root=DATA queue=nowhere", "data.root=DATA predictions=nowhere"],
     "second_opinion": ["data.root=nowhere", "data.root=DATA agreement=nowhere.csv"],

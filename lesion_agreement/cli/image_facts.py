@@ -10,7 +10,7 @@ from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.contrast import lesion_contrast
 from lesion_agreement.runs.image_facts import COLUMNS, FILE_NAME, FORMAT_VERSION, read_test_images
 from lesion_agreement.runs.plan import RunPlan
-from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, metadata_levels
+from lesion_agreement.scoring.subgroups import CONTRAST, metadata_levels
 
 
 def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
@@ -42,7 +42,7 @@ def _facts(versions: list[Dataset]) -> pd.DataFrame:
     facts = metadata_levels(metadata, images[first])
     if versions[0].need == "masks":
         contrasts = pd.Series([value for data in versions for value in _contrasts(data)], images.index)[first]
-        facts = facts.drop(columns=SIZE, errors="ignore").assign(**{CONTRAST: contrasts.map("{:.2f}".format)})
+        facts = facts.assign(**{CONTRAST: contrasts.map("{:.2f}".format)})
     return facts.rename_axis("image_id")
 
 

@@ -60,7 +60,8 @@ def read_labels(settings: DataSettings) -> tuple[pd.DataFrame, tuple[str, ...]]:
     labelling.notes()
     table = as_table([row for row in rows if row.image_id in labelling.labels])
     table["label"] = table["image_id"].map(labelling.labels)
-    return table[["image_id", "label", "group", "split", "synthetic", "image", "links"]], labelling.classes
+    columns = ["image_id", "label", "group", "split", "synthetic", "image", "links", "metadata"]
+    return table[columns], labelling.classes
 
 
 def assign_labels(rows: Sequence[Row], label_map: Path | None, classes: Sequence[str] = ()) -> Labelling:

@@ -37,8 +37,9 @@ def load_manifest(settings: DataSettings, need_images: bool = True) -> pd.DataFr
 
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
     table = pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
-    tuples = {"links": [row.links + row.name_links for row in rows], "parts": [row.parts for row in rows]}
-    return table.assign(**{name: pd.Series(values, dtype=object) for name, values in tuples.items()})
+    further: dict[str, list] = {"links": [row.links + row.name_links for row in rows]}
+    further |= {"parts": [row.parts for row in rows], "metadata": [row.metadata for row in rows]}
+    return table.assign(**{name: pd.Series(values, dtype=object) for name, values in further.items()})
 
 
 def metadata_table(rows: Sequence[Row]) -> pd.DataFrame:

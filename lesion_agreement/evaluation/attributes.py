@@ -9,6 +9,7 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_fi
 from lesion_agreement.data.discovery.listing import file_name
 from lesion_agreement.data.discovery.names import frame_of
 from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
 from lesion_agreement.evaluation.summary import Evaluation
 from lesion_agreement.evaluation.truth import rows_to_score, without_seen
 from lesion_agreement.masks.overlap import jaccard
@@ -29,7 +30,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
             unknown,
             unknown + len(truth),
         )
-    masks, skipped = measure_folders(truth, settings)
+    masks, skipped, _ = measure_folders(truth, settings)
     rows = {role: _rows(table) for role, table in masks.groupby("role")}
 
     facts = reading_counts(rows, settings)
@@ -46,6 +47,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,
+        tables={"subgroups": subgroup_table(rows, _scores, known_of(images, settings), settings)},
         unshown=tuple(f"dice_{name}" for name in ATTRIBUTES),
     )
 

@@ -10,6 +10,7 @@ from lesion_agreement.data.discovery.listing import match_key
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.evaluation.diagnosis_table import find_table, read_probabilities, unweighted_images
+from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
 from lesion_agreement.evaluation.summary import Evaluation
 from lesion_agreement.evaluation.truth import SCORE_A_PART, rows_to_score, without_seen
 from lesion_agreement.scoring import diagnosis
@@ -51,6 +52,9 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         seen=seen,
         synthetic=bool((truth["synthetic"] != "").any()),
         facts=facts,
+        tables={
+            "subgroups": subgroup_table(rows, diagnosis.table_scores, known_of(truth, settings), settings)
+        },
         remark="For research only, not for diagnosing patients.",
     )
 

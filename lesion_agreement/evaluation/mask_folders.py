@@ -19,8 +19,10 @@ from lesion_agreement.scoring.settings import EvaluateSettings
 log = logging.getLogger(__name__)
 
 
-def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd.DataFrame, list[Problem]]:
-    """A row per true mask and folder (`role`), and the bad files of the truth that were skipped."""
+def measure_folders(
+    truth: pd.DataFrame, settings: EvaluateSettings
+) -> tuple[pd.DataFrame, list[Problem], Measurer]:
+    """A row per true mask and folder (`role`), the truth's skipped files, and what reads them all alike."""
     if not (truth["mask"] != "").any():
         raise UserError(f"None of the images to score has a mask: {some_of(truth['image'])}. Try split=.")
     paths, unfound = {}, set()
@@ -56,15 +58,15 @@ def measure_folders(truth: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd
         inverted[role] = _predictions_to_invert(rows, role, color, role in among_maps)
         again.loc[rows.index] |= rows["prediction"].isin(inverted[role]) != (color == "black")
     again |= table["role"].isin(among_maps) & (table["form"] == "faint")
+    measurer = replace(measurer, among_maps=among_maps, inverted=inverted)
     if again.any():
         whole_images = table["image_id"].isin(table.loc[again, "image_id"])  # their masks are compared too
         positions = table.loc[whole_images, "position"].unique()
-        records = replace(measurer, among_maps=among_maps, inverted=inverted).measure(truth.loc[positions])
-        redone = pd.DataFrame(records).join(truth, on="position")
+        redone = pd.DataFrame(measurer.measure(truth.loc[positions])).join(truth, on="position")
         if changed := problems_in(redone, "bad_truth") | problems_in(redone, "bad_prediction"):
             raise UserError("Files changed while in use:" + _lines(sorted(changed)))
         table = pd.concat([table[~table["position"].isin(positions)], redone], ignore_index=True)
-    return table.sort_values("position", kind="stable", ignore_index=True), skipped
+    return table.sort_values("position", kind="stable", ignore_index=True), skipped, measurer
 
 
 def how_read(masks: pd.DataFrame) -> dict[str, pd.Series]:

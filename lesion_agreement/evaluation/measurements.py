@@ -1,18 +1,30 @@
 """Every prediction against every true mask of its image, at that mask's size."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from math import nan
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesion_agreement.data.checks import about_mask
 from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.polarity import Appearance
-from lesion_agreement.data.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
+from lesion_agreement.data.pixels.reading import (
+    MaskSource,
+    load_stored,
+    opened,
+    orientation_of,
+    read_image,
+    read_mask,
+)
 from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.evaluation.prediction_files import Prediction, read_aligned
+from lesion_agreement.io.tables import bare_name
+from lesion_agreement.masks import contrast
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
@@ -20,8 +32,15 @@ from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import pair_counts
 from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.scoring.subgroups import CONTRAST
 
 Record = dict[str, Any]
+
+
+class Drawing(NamedTuple):
+    image: NDArray[np.uint8]
+    truths: list[Mask]
+    prediction: Mask
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,19 @@ class Measurer:
             images.setdefault(row["image_id"], []).append(row)
         with closing(on_all_cores(self._image, list(images.values()), "Scoring")) as results:
             return [record for records in results for record in records]
+
+    def probability(self, row: Record, side: int) -> NDArray[np.float32]:
+        """The prediction for a measured row, on a square. A mask gives 0 and 1."""
+        path, image = row["prediction"], _geometry(row["image"]) if row["image"] else self._truth(row)[2]
+        values = self._prediction(path, image, "predictions" in self.among_maps).probability(side)
+        return 1 - values if path in self.inverted["predictions"] else values
+
+    def drawing(self, rows: Sequence[Record], side: int) -> Drawing:
+        """Of the measured rows of one image."""
+        truths = [resize_mask(self._truth(row)[0], side, side) for row in rows]
+        pixels = _pixels(rows[0]["image"], side)
+        grey = np.full((side, side, 3), 64, np.uint8)
+        return Drawing(grey if pixels is None else pixels, truths, self.probability(rows[0], side) > 0.5)
 
     def _image(self, rows: Sequence[Record]) -> list[Record]:
         records = []
@@ -72,6 +104,10 @@ class Measurer:
             measured = next(record for record in records if "prediction" in record)
             path = self.paths["predictions"][rows[0]["image_id"]]
             measured["pairs"] = self._pairs(annotated, predictions["predictions"], path)
+        if annotated and CONTRAST in map(bare_name, self.settings.by):
+            pixels, masks = _pixels(rows[0]["image"], contrast.SIDE), [mask for _, mask in annotated]
+            value = nan if pixels is None else contrast.lesion_contrast(pixels, masks)
+            records = [record | {CONTRAST: value} for record in records]
         return records
 
     def _truth(self, row: Record) -> tuple[Mask, Appearance, Geometry]:
@@ -114,6 +150,13 @@ class Measurer:
             "form": prediction.form,
             "resized": prediction.values.shape != truth.shape,
         }
+
+
+def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:
+    """The scores need no more of an image than its header."""
+    with suppress(BadFile):
+        return read_image(image, side).pixels if image else None
+    return None
 
 
 def _geometry(image: str) -> Geometry:

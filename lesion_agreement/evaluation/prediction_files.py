@@ -45,6 +45,15 @@ class Prediction(NamedTuple):
         pixels = values.astype(np.uint8)
         return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
 
+    def probability(self, side: int) -> NDArray[np.float32]:
+        """From 0 to 1 on a square, and above one half where a map of that size is lesion."""
+        if (values := self.values).dtype == bool:
+            return self.at(side, side).astype(np.float32)
+        method = cv2.INTER_AREA if min(values.shape) >= side else cv2.INTER_LINEAR
+        sized = cv2.resize(values.astype(np.float32), (side, side), interpolation=method)
+        top = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        return np.interp(sized, [0, _cut(values), top], [0, 0.5, 1]).astype(np.float32)
+
 
 def read_prediction(path: str, among_maps: bool = False) -> Prediction:
     """Grey files with more than two levels are maps; all else is read as any mask is. Raises BadFile."""

@@ -12,6 +12,7 @@ from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError
 from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
 from lesion_agreement.evaluation.summary import Evaluation
 from lesion_agreement.evaluation.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.masks.overlap import recall
@@ -19,10 +20,12 @@ from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_o
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, mean_size, subgroup_levels
 
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", "hd95", "assd")
 BEST = tuple(f"best_{name}" for name in METRICS)
 SCORES = [*METRICS, *BEST]
+_WORST_SHOWN, _PICTURE_SIDE = 8, 320
 
 
 def measure(settings: EvaluateSettings) -> Evaluation:
@@ -35,7 +38,8 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     if reviewed:
         truth, review_facts = after_review(truth, reviewed.review)
     truth, seen = without_seen(truth, settings)
-    masks, skipped = measure_folders(truth, settings)
+    known = _known(truth, settings)
+    masks, skipped, measurer = measure_folders(truth, settings)
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
 
@@ -44,11 +48,19 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     if settings.baseline:
         gain = images["jaccard"] - rows["baseline"]["jaccard"]
         facts["difference"] = {"n_better": int((gain > 0).sum()), "n_worse": int((gain < 0).sum())}
-    tables, remark = {}, ""
+    ours = masks[masks["role"] == "predictions"]
+    known[SIZE] = mean_size(ours)
+    if CONTRAST in ours:
+        known[CONTRAST] = ours.groupby("image_id")[CONTRAST].first()
+    tables, remark = {"subgroups": subgroup_table(rows, mean_scores, known, settings)}, ""
+    worst = {
+        image_id: measurer.drawing(ours[ours["image_id"] == image_id].to_dict("records"), _PICTURE_SIDE)
+        for image_id in images.nsmallest(_WORST_SHOWN, "jaccard")["image_id"]
+    }
     if len(ceiling := _ceiling(masks, settings.seed)):
         overall = ceiling.replace(np.nan, None).to_dict("records")[0]
         facts["predictions"]["ceiling"] = overall
-        tables, remark = {"ceiling": ceiling}, _ceiling_remark(overall)
+        tables["ceiling"], remark = ceiling, _ceiling_remark(overall)
     return Evaluation(
         rows,
         mean_scores,
@@ -61,7 +73,15 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         unshown=BEST if images["n_masks"].max() == 1 else (),
         tables=tables,
         remark=remark,
+        worst=worst,
     )
+
+
+def _known(truth: pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:
+    """A wrong `by` stops the command before the masks are read. The contrast needs images."""
+    known = known_of(truth, settings).assign(**{SIZE: np.nan})
+    subgroup_levels(settings.by, known.assign(**{CONTRAST: np.nan}) if any(truth["image"]) else known)
+    return known
 
 
 def _reviewed(settings: EvaluateSettings) -> Reviewed | None:

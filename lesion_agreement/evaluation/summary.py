@@ -1,11 +1,13 @@
 """What a task measures for `evaluate`, and the summary that all tasks make of it in one way."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from lesion_agreement.data.problems import Problem
+from lesion_agreement.evaluation.measurements import Drawing
 from lesion_agreement.scoring.intervals import (
     Statistic,
     count_cases,
@@ -14,6 +16,7 @@ from lesion_agreement.scoring.intervals import (
     with_interval,
 )
 from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.tasks import TASKS
 
 FORMAT_VERSION = 1
 _IN_PIXELS = ("hd95", "assd")
@@ -34,6 +37,7 @@ class Evaluation:
     unshown: tuple[str, ...] = ()  # scores that are not worth a line in the terminal
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
     remark: str = ""
+    worst: dict[str, Drawing] = field(default_factory=dict)  # by image id
 
     def summary(self, settings: EvaluateSettings) -> dict[str, Any]:
         rows = self.rows["predictions"]
@@ -62,7 +66,8 @@ class Evaluation:
             table = table.join(self.rows["baseline"][self.compared].add_prefix("baseline_"))
         return table.assign(synthetic=self.synthetic, format_version=FORMAT_VERSION)
 
-    def for_terminal(self, summary: dict[str, Any]) -> str:
+    def as_text(self, summary: Mapping[str, Any]) -> pd.DataFrame:
+        """A row per score."""
         names = [name for name in summary["intervals"] if name not in self.unshown]
         in_pixels = {name: summary["task"] == "segmentation" and name.endswith(_IN_PIXELS) for name in names}
         parts = {"predictions": summary} | {
@@ -76,9 +81,30 @@ class Evaluation:
             columns["p"] = [
                 f"{p:.4f}" if (p := summary["difference"]["p_values"][name]) else "" for name in names
             ]
-        table = pd.DataFrame(columns, [name + " (px)" * in_pixels[name] for name in names]).to_string()
+        return pd.DataFrame(columns, [name + " (px)" * in_pixels[name] for name in names])
+
+    def for_terminal(self, summary: dict[str, Any]) -> str:
         cases = "images" if summary["n_groups"] == summary["n_images"] else "lesions or patients"
-        return (
+        heading = (
             f"Scores of {summary['n_images']} {'synthetic ' * self.synthetic}images, with 95% intervals from "
-            f"resampling {summary['n_groups']} {cases}:\n{table}\n{self.remark}"
-        ).rstrip()
+            f"resampling {summary['n_groups']} {cases}:"
+        )
+        lines = heading, self.as_text(summary).to_string(), comparison_verdict(summary), self.remark
+        return "\n".join(filter(None, lines))
+
+
+def comparison_verdict(summary: Mapping[str, Any]) -> str:
+    """Two seeds of one method may well differ by this test, so it speaks of the files alone."""
+    if "difference" not in summary:
+        return ""
+    task, difference = TASKS[summary["task"]], summary["difference"]
+    name, label = task.main_outcome, task.outcomes[task.main_outcome].label
+    verdict = f"These two sets of predictions cannot be told apart by their {label}."
+    if (difference["p_values"][name] or 1) < 0.05:
+        side = "higher" if difference[name] > 0 else "lower"
+        verdict = f"These predictions have a {side} {label} than the baseline's."
+    way = "import_runs and analyze" if summary["task"] == "segmentation" else "analyze"
+    return (
+        f"{verdict} That is about these files, not about the methods that made them: two seeds of one "
+        f"training often differ too. To compare methods, give several seeds of each to {way}."
+    )

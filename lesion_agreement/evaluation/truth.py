@@ -2,13 +2,16 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.discovery.names import role_of
 from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.review.changes import Review
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import PAIRS_SHOWN, CaseGraph
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, fingerprints_of_files, read_seen
 from lesion_agreement.errors import UserError, some_of
@@ -17,6 +20,12 @@ from lesion_agreement.scoring.settings import EvaluateSettings
 log = logging.getLogger(__name__)
 
 SCORE_A_PART = "To score a part of the data, set split= or ids=FILE."
+
+
+def without_predictions_in(data: DataSettings, scored: Iterable[Path]) -> DataSettings:
+    """What is scored is no truth, though it may lie among it."""
+    ignored = [str(path) for path in scored if role_of((path.name,)) != "mask" or path.is_file()]
+    return data.model_copy(update={"ignore": (*data.ignore, *ignored)})
 
 
 def rows_to_score(rows: pd.DataFrame, split: str | None, ids: Path | None) -> tuple[pd.DataFrame, str]:

@@ -8,6 +8,8 @@ from markupsafe import Markup
 
 from lesion_agreement.data.agreement import tables as measures
 from lesion_agreement.data.agreement.annotators import habit_table, pairing_table
+from lesion_agreement.data.agreement.known import kept_by
+from lesion_agreement.data.agreement.reliability import by_size, staple_table
 from lesion_agreement.data.agreement.within_images import FEWEST_LESIONS
 from lesion_agreement.data.agreement.worklist import worklist
 from lesion_agreement.data.dataset import Dataset
@@ -19,8 +21,13 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
-from lesion_agreement.reports.audit_annotators import habit_overview, plot_habits
-from lesion_agreement.reports.audit_figures import plot_conditionings, plot_kappas, plot_thresholds
+from lesion_agreement.reports.audit_annotators import habit_overview, plot_habits, staple_overview
+from lesion_agreement.reports.audit_figures import (
+    plot_areas,
+    plot_conditionings,
+    plot_kappas,
+    plot_thresholds,
+)
 from lesion_agreement.reports.audit_findings import (
     consensus_finding,
     findings,
@@ -33,13 +40,14 @@ from lesion_agreement.reports.audit_review import before_and_after, change_table
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.scoring.reliability import reliability_table
 
 FORMAT_VERSION = 1
 FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv", "report.html")
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
 _PAIRINGS_SHOWN = 40
-_FORMATS = {"threshold": "g", "share kept": ".1%", "hd95": ".1f", "assd": ".1f"}
+_FORMATS = {"threshold": "g", "share kept": ".1%", "dropped share": ".0%", "hd95": ".1f", "assd": ".1f"}
 
 
 def write_audit(
@@ -66,7 +74,10 @@ def write_audit(
     habits = habit_table(dataset, lesions.to_numpy())
     to_redo = worklist(dataset, selection)
     to_redo[["image"]] = without_folders(to_redo[["image"]], dataset)
-    sentences = findings(dataset, agreement, selection, problems, split, habits)
+    summaries = {"mask_counts": measures.mask_counts(dataset)}
+    if len(pairs):
+        summaries |= _agreement_summaries(dataset, agreement, pairs, selection, lesions)
+    sentences = findings(dataset, agreement, selection, problems, split, habits, summaries)
     sentences += [consensus_finding(dataset, consensus)] if consensus else []
 
     stamp = {"mask_size": dataset.mask_size, "synthetic": dataset.synthetic, "format_version": FORMAT_VERSION}
@@ -75,20 +86,19 @@ def write_audit(
     write_csv(to_redo.assign(**stamp), folder / "worklist.csv")
     write_csv(problems, folder / "problems.csv")
 
-    summaries = {"mask_counts": measures.mask_counts(dataset)}
     if isinstance(split, PreparedData):
-        summaries["training_sets"] = measures.split_counts(split.images, selection)
+        summaries["training_sets"] = measures.split_counts(split.images, kept_by(split.pool, selection))
     if reviewed:
         changes = change_table(reviewed, dataset)
         write_csv(changes.assign(**stamp), folder / "changes.csv")
         summaries["review"] = before_and_after(reviewed.before, dataset, changes, selection)
         sentences = [*review_findings(reviewed, dataset, changes), *sentences]
-    if len(pairs):
-        summaries |= _agreement_summaries(dataset, agreement, pairs, selection)
     tables = {
         name: save_table(table, folder / "tables" / name, _FORMATS) for name, table in summaries.items()
     }
     tables |= _annotator_tables(habits, pairs, lesions, folder / "tables")
+    if "staple" in summaries:
+        tables["staple"] = staple_overview(summaries["staple"])
     tables["worklist"] = _worklist_head(to_redo)
     write_page(
         folder / "report.html",
@@ -98,6 +108,8 @@ def write_audit(
         findings=sentences,
         conditionings=conditionings,
         judged=int((dataset.images["n_masks"] > 1).sum()),
+        n_unnamed=int((dataset.masks["annotator"] == "").sum()),
+        order=selection.by,
         rule=selection_rule(selection),
         split=split,
         tables=tables,
@@ -116,13 +128,17 @@ def write_audit(
 
 
 def _agreement_summaries(
-    dataset: Dataset, agreement: pd.DataFrame, pairs: pd.DataFrame, selection: Selection
+    dataset: Dataset, agreement: pd.DataFrame, pairs: pd.DataFrame, selection: Selection, lesions: pd.Series
 ) -> dict[str, pd.DataFrame]:
     by_trait = {trait: measures.kappa_by_trait(pairs, trait) for trait in measures.MASK_TRAITS}
+    thresholds = sorted({*_THRESHOLDS, *([selection.threshold] if selection.by == "kappa" else [])})
+    by_trait["staple"] = staple_table(dataset, lesions)
     return {
+        "reliability": reliability_table(dataset, lesions),
+        "sizes": by_size(dataset, kept_by(dataset, selection)),
         "percentiles": measures.kappa_percentiles(agreement),
         "pair_percentiles": measures.pair_percentiles(pairs),
-        "thresholds": measures.threshold_counts(dataset, sorted({*_THRESHOLDS, selection.threshold})),
+        "thresholds": measures.threshold_counts(dataset, thresholds),
         **{trait: table for trait, table in by_trait.items() if len(table) > 1},
     }
 
@@ -161,9 +177,11 @@ def _save_figures(
     if len(conditionings) > 1:
         figures["conditionings"] = plot_conditionings(dataset, conditionings), "Masks under each conditioning"
     if agreement["kappa"].notna().any():
-        threshold = None if selection.ids or selection.keep_fraction else selection.threshold
+        is_cut = selection.by == "kappa" and not (selection.ids or selection.keep_fraction)
+        threshold = selection.threshold if is_cut else None
         figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
         figures["thresholds"] = plot_thresholds(agreement, threshold), "Images kept by each threshold"
+        figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
     if len(habits):
         figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
     return {

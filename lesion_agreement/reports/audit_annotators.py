@@ -15,25 +15,46 @@ from lesion_agreement.reports.tables import html_table
 _TITLES = {"size": "Area", "detail": "Detail", "distance": "Distance from the others"}
 _AXES = {"size": "smaller | larger", "detail": "smoother | more detailed", "distance": "closer | further"}
 _FORMATS = {"size": "+.1%", "detail": "+.1%", "distance": "+.3f"}
-_WORDS = {
-    "size": ("smaller", "larger"),
-    "detail": ("in less detail", "in more detail"),
-    "distance": ("closer to the rest", "further from the rest"),
+_SENTENCES = {  # for an effect below zero, and above
+    "size": (
+        "draws lesions {:.0%} smaller than the others do",
+        "draws lesions {:.0%} larger than the others do",
+    ),
+    "detail": (
+        "draws outlines {:.1%} smoother than the others'",
+        "draws outlines {:.1%} more jagged than the others'",
+    ),
+    "distance": (
+        "agrees with the others best: {:.2f} more Dice",
+        "agrees with the others least: {:.2f} less Dice",
+    ),
 }
 _PLOTTED = 20  # levels of each trait
 
 
 def habit_overview(habits: pd.DataFrame) -> Markup:
-    """From `habit_table`: a row per level, with each effect and its interval."""
+    """From `habit_table`: a row per level, with each effect, its interval and its lesions."""
 
     def cell(row: pd.Series) -> str:
         effect, low, high = (format(row[name], _FORMATS[row["habit"]]) for name in ("effect", "low", "high"))
-        return effect if pd.isna(row["low"]) else f"{effect} ({low} to {high})"
+        ends = "" if pd.isna(row["low"]) else f" ({low} to {high})"
+        return f"{effect}{ends}, n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{row['lesions']:,}"
 
     cells = habits.assign(cell=habits.apply(cell, axis="columns"))
     wide = cells.pivot_table("cell", ["trait", "level"], "habit", aggfunc="first", sort=False)
-    lesions = habits.groupby(["trait", "level"])["lesions"].max()
-    return html_table(wide.rename(columns=_TITLES).join(lesions).reset_index())
+    return html_table(wide.rename(columns=_TITLES).reset_index())
+
+
+def staple_overview(table: pd.DataFrame) -> Markup:
+    """From `staple_table`: the commonest annotators, with each rate and its interval in one cell."""
+    rows = table.nlargest(_PLOTTED, "masks").sort_index()
+    cells = {}
+    for rate in ("sensitivity", "specificity"):
+        value, low, high = (
+            rows[rate + end].dropna().map("{:.3f}".format).astype(str) for end in ("", "_low", "_high")
+        )
+        cells[rate] = value.str.cat(" (" + low + " to " + high + ")", na_rep="")
+    return html_table(rows[["annotator", "masks"]].assign(**cells))
 
 
 @house_style()
@@ -62,24 +83,15 @@ def plot_habits(habits: pd.DataFrame) -> Figure:
 
 
 def habit_findings(habits: pd.DataFrame) -> Iterator[str]:
-    """For each trait, the level furthest out on each side, of those whose interval excludes zero."""
+    """For each trait and habit, the level furthest out, of those whose interval excludes zero."""
     signed = habits.assign(sign=_sign(habits)).dropna(subset="low")
     for trait, rows in signed.groupby("trait", sort=False):
         clear = rows[rows["sign"] != 0].sort_values("effect", key=np.abs, ascending=False, kind="stable")
-        extremes = clear.drop_duplicates(["habit", "sign"]).sort_index()
-        clauses = [
-            f"{level} outlines {', '.join(map(_in_words, own['habit'], own['effect']))}"
-            for level, own in extremes.groupby("level")
-        ]
-        if clauses:
-            yield f"By {trait}, against the others on the same images: {'; '.join(clauses)}."
-        else:
+        if clear.empty:
             yield f"No {trait} clearly differs from the others on the same images."
-
-
-def _in_words(habit: str, effect: float) -> str:
-    unit = " of Dice lost" if habit == "distance" else ""
-    return f"{_WORDS[habit][effect > 0]} ({effect:{_FORMATS[habit]}}{unit})"
+        for row in clear.drop_duplicates("habit").sort_index().itertuples():
+            what = _SENTENCES[row.habit][row.effect > 0].format(abs(row.effect))
+            yield f"{trait.capitalize()} {row.level} {what}, on {row.lesions:,} shared lesions."
 
 
 def _sign(habits: pd.DataFrame) -> pd.Series:

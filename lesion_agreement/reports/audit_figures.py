@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL.ImageColor import getrgb
 
+from lesion_agreement.data.agreement.mask_measures import pair_measures
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style
@@ -90,6 +91,25 @@ def plot_thresholds(agreement: pd.DataFrame, threshold: float | None = 0.5) -> F
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.secondary_yaxis("right").set_yticks(
         np.linspace(0, len(kappas), 5), ["0%", "25%", "50%", "75%", "100%"]
+    )
+    return figure
+
+
+@house_style()
+def plot_areas(dataset: Dataset) -> Figure:
+    """A point per pair of masks. Their order means nothing, so the limits of agreement lie around zero."""
+    pairs = pair_measures(dataset)
+    first, second = (100 * dataset.masks["area"].to_numpy(float)[pairs[side]] for side in "ab")
+    limit = 1.96 * np.sqrt(np.mean((first - second) ** 2))
+    figure = Figure(figsize=(WIDTH / 2, 2.9))
+    axes = figure.subplots()
+    alpha = min(0.8, 12 / len(pairs) ** 0.5)
+    axes.plot((first + second) / 2, first - second, ".", ms=4, mew=0, alpha=alpha, rasterized=True)
+    for level in (-limit, limit):
+        axes.axhline(level, **_THRESHOLD_LINE)
+    axes.set(xlabel="Mean of two masks' areas (% of the frame)", ylabel="Difference (% of the frame)")
+    axes.set_title(
+        f"Limits of agreement: \N{PLUS-MINUS SIGN}{limit:.3g}", loc="right", color=_RED, fontsize=8
     )
     return figure
 

@@ -2,20 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from lesion_agreement.data.agreement.known import kept_by, rated_images
 from lesion_agreement.data.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.review.decisions import top_folder
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.preparation import PreparedData
-from lesion_agreement.data.splits.selection import Selection, select
+from lesion_agreement.data.splits.selection import DISTANCES, Selection, select
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit_annotators import habit_findings
+from lesion_agreement.scoring.reliability import MEDIAN_KAPPA
+
+_FEWEST_OF_A_SIZE, _UNEVEN = 10, 0.1
 
 
 def findings(
@@ -25,9 +29,13 @@ def findings(
     problems: pd.DataFrame,
     split: PreparedData | UserError,
     habits: pd.DataFrame,
+    summaries: Mapping[str, pd.DataFrame],
 ) -> list[str]:
     if agreement["kappa"].notna().any():
-        sentences = [*_on_agreement(agreement, selection), *habit_findings(habits)]
+        sentences = [*_on_agreement(agreement, summaries["reliability"])]
+        sentences += [*_on_selection(dataset, selection, summaries["sizes"]), *habit_findings(habits)]
+        if 0 < (unnamed := (dataset.masks["annotator"] == "").sum()) < len(dataset.masks):
+            sentences.append(f"The annotator of {unnamed:,} of the {len(dataset.masks):,} masks is unknown.")
     else:
         sentences = [
             "Every image has only one mask, so agreement cannot be measured and there is nothing to select "
@@ -46,7 +54,7 @@ def findings(
         )
     elif agreement["kappa"].notna().any():
         try:
-            select(split.images, "best", selection, seed=0)
+            select(rated_images(split.pool, selection).join(split.images["split"]), "best", selection, seed=0)
         except UserError as refusal:
             sentences.append(f"Training refuses this selection: {refusal}")
     return sentences
@@ -74,8 +82,10 @@ def selection_rule(selection: Selection) -> str:
     if selection.ids:
         return f"the ids in {', '.join(path.name for path in selection.ids)}"
     if selection.keep_fraction is not None:
-        return f"the top {selection.keep_fraction * 100:g}% by kappa"
-    return f"a kappa above {selection.threshold:g}"
+        return f"the top {selection.keep_fraction * 100:g}% by {selection.by}"
+    if selection.by in DISTANCES:
+        return f"an {selection.by} below {selection.threshold:g} pixels"
+    return f"a {selection.by} above {selection.threshold:g}"
 
 
 def problem_table(dataset: Dataset) -> pd.DataFrame:
@@ -101,20 +111,33 @@ def without_folders(texts: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     return texts.map(lambda text: pattern.sub("", text))
 
 
-def _on_agreement(agreement: pd.DataFrame, selection: Selection) -> Iterator[str]:
+def _on_agreement(agreement: pd.DataFrame, reliability: pd.DataFrame) -> Iterator[str]:
     images = agreement[agreement["conditioning"] == "none"]
     judged = images.dropna(subset="kappa")
     lowest, low, median, high = judged["kappa"].quantile([0, 0.25, 0.5, 0.75])
+    ends = reliability.set_index("measure").loc[MEDIAN_KAPPA, ["low", "high"]].dropna()
+    interval = " (95% interval {:.2f} to {:.2f})".format(*ends) if len(ends) else ""
     yield (
-        f"Images with several masks: {len(judged):,} of {len(images):,}. Their median kappa is {median:.2f}; "
-        f"the middle half lies between {low:.2f} and {high:.2f}, and the lowest is {lowest:.2f}."
+        f"The annotators agree with a median kappa of {median:.2f}{interval}. "
+        f"Images with several masks: {len(judged):,} of {len(images):,}."
     )
-    kept = int(selection.best(judged).sum())
-    yield (
-        f"Selecting for {selection_rule(selection)} keeps {kept:,} of them ({kept / len(judged):.1%}) "
-        f"and drops {len(judged) - kept:,}."
-    )
+    yield f"The middle half lies between {low:.2f} and {high:.2f}, and the lowest is {lowest:.2f}."
     medians = agreement.groupby("conditioning", sort=False)["kappa"].median()
     if len(medians) > 1:
         changes = ", ".join(f"{value:.3f} with {name}" for name, value in medians.drop("none").items())
         yield f"Conditioning the masks takes the median from {median:.3f} to {changes}."
+
+
+def _on_selection(dataset: Dataset, selection: Selection, sizes: pd.DataFrame) -> Iterator[str]:
+    kept = kept_by(dataset, selection)[dataset.images["n_masks"] > 1]
+    yield (
+        f"Selecting for {selection_rule(selection)} keeps {kept.sum():,} of these images ({kept.mean():.1%}) "
+        f"and drops {(~kept).sum():,}."
+    )
+    shares = sizes[sizes["images"] >= _FEWEST_OF_A_SIZE].set_index("lesion size")["dropped share"]
+    if shares.max() - shares.min() >= _UNEVEN:
+        listed = ", ".join(f"{share:.0%} at {size}" for size, share in shares.items())
+        yield (
+            f"That also changes the lesions' sizes. By their share of the frame, it drops {listed}. "
+            "The control training_set=matched allows for it."
+        )

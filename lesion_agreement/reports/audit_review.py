@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.agreement.known import kept_by
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.review.loading import Reviewed
 from lesion_agreement.data.splits.selection import Selection
@@ -38,7 +39,9 @@ def before_and_after(
         if not (before.images["n_masks"] > 1).any():
             return {name: f"{count:,}" for name, count in counts.items()}
         counts["images with several masks"] = len(judged)
-        counts["of those, below the selection"] = len(judged) - int(selection.best(judged).sum())
+        counts["of those, below the selection"] = int(
+            (~kept_by(dataset, selection))[dataset.images["n_masks"] > 1].sum()
+        )
         kappas = {"median kappa": judged["kappa"].median(), "mean kappa": judged["kappa"].mean()}
         kappas |= {"lowest kappa": judged["kappa"].min()}
         if len(of_changed):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from lesion_agreement.evaluation.summary import comparison_verdict
 from lesion_agreement.reports.diagnosis_figures import plot_calibration, plot_classes, plot_confusion
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import render, write_page
@@ -104,6 +105,7 @@ def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any
         summary=summary,
         sections=sections,
         comparison=comparison,
+        verdict=comparison_verdict(summary),
         resamples=RESAMPLES,
     )
 

@@ -16,8 +16,9 @@ from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.findings import cautions, findings, seed_treatment
+from lesion_agreement.study.findings import cautions, details, findings, seed_treatment
 from lesion_agreement.study.results import counted
+from lesion_agreement.study.verdicts import covered
 from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
@@ -39,6 +40,8 @@ def _write(analysis: Analysis, folder: Path) -> None:
     write_csv(analysis.anova, folder / "anova.csv")
     write_csv(analysis.anova_flat, folder / "anova_flat.csv")
     write_csv(analysis.contrasts, folder / "contrasts.csv")
+    if len(analysis.subgroups):
+        write_csv(analysis.subgroups, folder / "subgroups.csv")
     if len(analysis.ceiling.table):
         write_csv(analysis.ceiling.table, folder / "ceiling.csv")
     with house_style():
@@ -60,6 +63,8 @@ def _write(analysis: Analysis, folder: Path) -> None:
         design=analysis.design,
         label=analysis.label,
         findings=findings(analysis),
+        details=details(analysis),
+        covered=covered(analysis),
         cautions=cautions(analysis),
         seed_treatment=seed_treatment(analysis),
         only_best=len(_for_conditioning(analysis)) < len(analysis.design.rows),
@@ -118,7 +123,11 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
     return {
         "contrasts": study_tables.contrasts_table(analysis, analysis.contrasts[primary]),
         "contrasts_by_test": study_tables.contrasts_table(analysis, analysis.contrasts[~primary]),
+        "contrasts_in_parts": study_tables.contrasts_table(analysis, analysis.contrasts[primary], True),
         "means": study_tables.means_table(analysis),
+        "means_with_intervals": study_tables.paper_table(analysis),
+        "subgroups": study_tables.subgroups_table(analysis, of_each=False),
+        "subgroups_by_configuration": study_tables.subgroups_table(analysis, of_each=True),
         "shares": study_tables.shares_table(analysis.anova),
         "anova": study_tables.anova_table(analysis, analysis.anova),
         "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat.drop(columns="stratum")),

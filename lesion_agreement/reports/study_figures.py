@@ -16,12 +16,13 @@ from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
 from lesion_agreement.study.outcomes import describe
+from lesion_agreement.study.verdicts import is_established
 from lesion_agreement.tasks import SEGMENTATION, Outcome
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
 _DASHES = ((4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (8, 3), (2, 3))
-_INTERVALS = {"seeds": PALETTE[0], "images": PALETTE[1]}
+_GREY = "#8a939c"
 _PANELS_PER_ROW = 4
 
 
@@ -57,23 +58,21 @@ def conditioning_figure(analysis: Analysis, rows: pd.DataFrame) -> Figure:
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(contrasts)))
     axes, measure = figure.subplots(), analysis.results.measure
-    kinds = [over for over in _INTERVALS if contrasts[f"{over}_low"].notna().any()]
-    for number, over in enumerate(kinds):
-        places = np.arange(len(contrasts)) + 0.26 * (number - (len(kinds) - 1) / 2)
-        low, high = contrasts[f"{over}_low"], contrasts[f"{over}_high"]
-        label = f"95% interval over {analysis.design.shown(over.removesuffix('s'))}s"
-        axes.hlines(places, low, high, color=_INTERVALS[over], linewidth=2.5, label=label)
+    over = next((over for over in ("", "images_") if contrasts[f"{over}low"].notna().any()), "")
+    colors = np.where(is_established(analysis, contrasts), PALETTE[0], _GREY).tolist()
+    axes.hlines(
+        range(len(contrasts)), contrasts[f"{over}low"], contrasts[f"{over}high"], colors, linewidth=2.5
+    )
     labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
     unit = "; ".join(filter(None, ["points" if measure.is_share else "its own units", measure.direction]))
     _draw_differences(axes, contrasts["difference"], labels, f"Difference in {measure.label} ({unit})")
-    figure.legend(loc="outside upper right", ncols=3)
     return figure
 
 
 def ceiling_figure(rows: pd.DataFrame, measure: Outcome) -> Figure:
     figure = Figure(figsize=(WIDTH, 0.8 + 0.36 * len(rows)))
     axes = figure.subplots()
-    axes.hlines(range(len(rows)), rows["low"], rows["high"], color=_INTERVALS["images"], linewidth=2.5)
+    axes.hlines(range(len(rows)), rows["low"], rows["high"], color=PALETTE[1], linewidth=2.5)
     labels = rows["configuration"] + (", on " + rows["test_set"] if rows["test_set"].nunique() > 1 else "")
     _draw_differences(axes, rows["difference"], labels, f"Model minus annotator, {measure.label} (points)")
     return figure
@@ -82,7 +81,7 @@ def ceiling_figure(rows: pd.DataFrame, measure: Outcome) -> Figure:
 def _draw_differences(axes: Axes, differences: pd.Series, labels: pd.Series, xlabel: str) -> None:
     places = np.arange(len(differences))
     axes.axvline(0, color=_INK, linewidth=0.8, zorder=1)
-    axes.plot(differences, places, "D", color=_INK, markersize=5, label="difference")
+    axes.plot(differences, places, "D", color=_INK, markersize=5)
     axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
     axes.set(ylim=(len(places) - 0.5, -0.5), xlabel=xlabel)
     axes.grid(axis="y", visible=False)

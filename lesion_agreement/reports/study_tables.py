@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
 from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS
+from lesion_agreement.scoring.subgroups import range_text
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.ceiling import Ceiling
+from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import UNRECORDED, level_text
@@ -57,7 +60,7 @@ _FORMATS: Formats = {
     **dict.fromkeys([*_SHARES.values(), "This study"], share_text),
     **dict.fromkeys(["p", "Holm p"], p_text),
     **dict.fromkeys(["F", "Epsilon"], ".2f"),
-    **dict.fromkeys(["Error df", "Best epoch", "Minutes"], ".0f"),
+    **dict.fromkeys(["Error df", "Best epoch", "Minutes", "Replicates needed", "Images needed"], ".0f"),
     "SS": ".2e",
 }
 
@@ -65,11 +68,16 @@ _FORMATS: Formats = {
 def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
     """Those of one table. Where users name the columns, a name must not choose a format."""
     measure = analysis.results.measure
-    if name == "means":
+    if name.startswith(("means", "subgroups")):
         return dict.fromkeys(table.select_dtypes(float), measure.shown)
     if name == "parts":
         return {}
-    return {**_FORMATS, _by_replicate(analysis): p_text, "Difference": measure.signed}
+    return {
+        **_FORMATS,
+        _by_replicate(analysis): p_text,
+        "Difference": measure.signed,
+        "Detectable": measure.size,
+    }
 
 
 def anova_table(analysis: Analysis, anova: pd.DataFrame) -> pd.DataFrame:
@@ -98,11 +106,12 @@ def _interval_text(lows: pd.Series, highs: pd.Series, signed: Callable[[float], 
     return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
 
 
-def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame:
-    results = analysis.results
+def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool = False) -> pd.DataFrame:
+    """With `in_parts`, each source of chance alone, and what one point would need."""
+    results, noun = analysis.results, analysis.design.replicate
 
     def interval(over: str) -> pd.Series:
-        return _interval_text(contrasts[f"{over}_low"], contrasts[f"{over}_high"], results.measure.signed)
+        return _interval_text(contrasts[f"{over}low"], contrasts[f"{over}high"], results.measure.signed)
 
     shown = {
         "Factor": contrasts["factor"],
@@ -111,13 +120,45 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame
         "Test masks": contrasts["test_conditioning"].mask(
             contrasts["primary"] | (results.task != SEGMENTATION)
         ),
-        "Difference": contrasts["difference"],
-        f"Over {analysis.design.replicate}s": interval("seeds"),
-        "Over images": interval("images"),
-        "Holm p": contrasts["p_holm"],
-        _by_replicate(analysis): contrasts["p_by_seed"].where(contrasts["primary"]),
     }
+    if in_parts:
+        shown |= {f"Over {noun}s": interval("seeds_"), _by_replicate(analysis): contrasts["p_by_seed"]}
+        shown |= {"Over images": interval("images_"), "Detectable": contrasts["detectable"]}
+        shown |= {"Replicates needed": contrasts["seeds_needed"], "Images needed": contrasts["images_needed"]}
+    else:
+        shown |= {"Difference": contrasts["difference"], "95% interval": interval("")}
+        shown |= {"Over images": interval("images_")} if contrasts["low"].isna().all() else {}
+        shown |= {"Holm p": contrasts["p_holm"]}
     return pd.DataFrame(shown).dropna(axis=1, how="all")
+
+
+def subgroups_table(analysis: Analysis, of_each: bool) -> pd.DataFrame:
+    """Of each configuration, or of all runs together."""
+    if (rows := analysis.subgroups).empty:
+        return rows
+    rows = rows[(rows["configuration"] != ALL_RUNS) == of_each]
+    shown = {"Test set": rows["test_set"], "By": rows["by"], "Level": rows["level"]}
+    shown |= {"Configuration": rows["configuration"]} if of_each else {"Range": range_text(rows)}
+    shown |= {"Images": rows["n_images"], "Mean": rows[analysis.results.outcome]}
+    return pd.DataFrame(shown | {"95% interval": _mean_intervals(analysis, rows)}).dropna(axis=1, how="all")
+
+
+def _mean_intervals(analysis: Analysis, rows: pd.DataFrame) -> pd.Series:
+    outcome, measure = analysis.results.outcome, analysis.results.measure
+    return _interval_text(rows[f"{outcome}_low"], rows[f"{outcome}_high"], measure.shown)
+
+
+def paper_table(analysis: Analysis) -> pd.DataFrame:
+    """`means_table`, with each mean and its interval as one text."""
+    design, table, means = analysis.design, means_table(analysis), analysis.means
+    texts = means[analysis.results.outcome].map(analysis.results.measure.shown)
+    texts = texts.str.cat(_mean_intervals(analysis, means), " ", "").str.strip()
+    configurations = np.array(list(design.configurations.values()))[design.model.cells.argmax(axis=0)]
+    by_test = means.assign(text=texts).pivot(index="configuration", columns="test_set", values="text")
+    names = table.columns[len(design.factors.names) + 1 :][: len(design.test_sets)]
+    return table.assign(
+        **dict(zip(names, by_test.loc[configurations, design.test_sets].T.values, strict=True))
+    )
 
 
 def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:

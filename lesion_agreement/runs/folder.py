@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -54,6 +55,7 @@ class RunRecord(BaseModel):
     data_settings: dict[str, Level] = {}  # what led to settings["data.digest"]; not part of the run's name
     source_digest: str | None = None  # of the images that were split
     held_out: bool = False  # whether a part of them was held out
+    imported: bool = False  # another method's predictions, with no training or checkpoint
     experiment: str | None = None
     outcome: str = "jaccard"  # the column that the analysis takes by default
     data_name: str
@@ -157,6 +159,18 @@ class RunFolder:
         tables = {table for test in record.test_sets.values() for table in test.rows}
         cut = {name for table in tables for name in _cut_test_sets(record, table, self.whole_rows(table))}
         return {name: test for name, test in record.test_sets.items() if name not in cut}
+
+    def store_scores(
+        self, record: RunRecord, name: str, test: TestSetRecord, tables: Mapping[Table, pd.DataFrame]
+    ) -> None:
+        """Put one test set's rows among those of the others that the record vouches for."""
+        record.test_sets[name] = test.model_copy(update={"rows": {key: len(tables[key]) for key in tables}})
+        for table, rows in tables.items():
+            earlier = self.whole_rows(table)
+            stored = dict(list(earlier.groupby("test_set", sort=False))) if "test_set" in earlier else {}
+            stored[name] = rows
+            self.write_table(table, pd.concat(stored[each] for each in record.test_sets if each in stored))
+        self.write_record(record)
 
     def write_table(self, table: Table, rows: pd.DataFrame) -> None:
         with replacing(self.table_path(table)) as partial:

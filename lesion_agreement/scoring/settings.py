@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.settings import DataSettings, Names
 from lesion_agreement.settings import Settings
 from lesion_agreement.tasks import task_with
 
@@ -31,6 +31,7 @@ class EvaluateSettings(Settings):
     predictions_color: Literal["white", "black"] | None = None
     baseline_color: Literal["white", "black"] | None = None
     prediction_orientation: Literal["stored", "displayed"] | None = None
+    by: Names = ()
     seed: int = Field(0, ge=0)
     output_dir: Path | None = None
     cache_dir: Path | None = None

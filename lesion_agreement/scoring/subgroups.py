@@ -34,14 +34,12 @@ def metadata_levels(metadata: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
             levels[name] = _cut(numbers, [float(low), float(high)], names)
         elif has_few_values(cells, cases):
             levels[name] = cells.groupby(cells.str.casefold()).transform("first").replace("", UNKNOWN)
-    return pd.DataFrame(levels, metadata.index)
+    return pd.DataFrame(levels, metadata.index).drop(columns=list(_THIRDS), errors="ignore")
 
 
 def subgroup_levels(by: Sequence[str], known: pd.DataFrame, way_out: str = "") -> pd.DataFrame:
     """Each image's level, in order, under each of `by`. `known` has those levels, or size and contrast."""
-    names = {bare_name(name): name for name in known if name not in _THIRDS} | {
-        name: name for name in _THIRDS if name in known
-    }
+    names = {bare_name(name): name for name in known}
     if absent := [name for name in by if bare_name(name) not in names]:
         choices = some_of(names.values(), 30) or "nothing"
         raise UserError(
@@ -66,6 +64,13 @@ def ends(by: str, known: pd.DataFrame) -> dict[str, float]:
     """The least and greatest size or contrast among these images."""
     numbers = pd.to_numeric(known[by], errors="coerce") if by in _THIRDS else pd.Series([np.nan])
     return {"from": numbers.min(), "to": numbers.max()}
+
+
+def range_text(rows: pd.DataFrame) -> pd.Series:
+    """From the columns `by`, `from` and `to`."""
+    rows = rows.dropna(subset="from")
+    styles = rows["by"].map({SIZE: "{:.1%} to {:.1%} of the frame", CONTRAST: "{:.1f} to {:.1f} in CIELAB"})
+    return pd.Series(map(str.format, styles, rows["from"], rows["to"]), rows.index, str)
 
 
 def _cut(numbers: pd.Series, cuts: list[float], names: Sequence[str]) -> pd.Series:

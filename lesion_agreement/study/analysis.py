@@ -1,14 +1,17 @@
 """All the statistics of a study in one call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
 from lesion_agreement.study.design import Design, Replicates, find_design
+from lesion_agreement.study.means import mean_scores, subgroup_scores
 from lesion_agreement.study.results import Results
 from lesion_agreement.study.statistics.anova import flat_anova, split_plot_anova
-from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table, resample_images
+from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table
+from lesion_agreement.study.statistics.resampling import image_terms
 from lesion_agreement.study.statistics.residuals import residual_checks, run_residuals
 
 
@@ -25,6 +28,8 @@ class Analysis:
     residuals: pd.DataFrame
     checks: pd.DataFrame
     ceiling: Ceiling
+    means: pd.DataFrame
+    subgroups: pd.DataFrame
 
     def label(self, folder_name: str) -> str:
         """The levels and replicate of a run's folder, and its fold in a cross-validation."""
@@ -36,19 +41,22 @@ class Analysis:
         return self.design.label(folder_name)
 
 
-def analyze(results: Results, replicates: Replicates | None = None) -> Analysis:
+def analyze(results: Results, replicates: Replicates | None = None, by: Sequence[str] = ()) -> Analysis:
     design, scale = find_design(results, replicates), results.measure.scale
     compared, not_contrasted = comparisons(design)
-    resampled = resample_images(results, design) if compared else None
+    terms = image_terms(results, design)
+    subgroups = subgroup_scores(results, design, terms, by)
     residuals = run_residuals(design, scale)
     return Analysis(
         results=results,
         design=design,
         anova=split_plot_anova(design),
         anova_flat=flat_anova(design),
-        contrasts=contrast_table(design, compared, resampled, scale),
+        contrasts=contrast_table(design, compared, terms, results.measure),
         not_contrasted=not_contrasted,
         residuals=residuals,
         checks=residual_checks(design, residuals),
         ceiling=study_ceiling(results, design),
+        means=mean_scores(results, design, terms),
+        subgroups=subgroups,
     )

@@ -26,6 +26,7 @@ from lesion_agreement.study.results import NONE, Results, counted
 from lesion_agreement.study.statistics.run_model import RunModel
 from lesion_agreement.tasks import SEGMENTATION, TASKS
 
+ALL_RUNS = "all runs"
 Replicates = Literal["seeds", "splits"]
 # What is made from a split's training part exists once for each split. By key: the level without it.
 _MADE_PER_SPLIT = {"data.synthetic": NONE, "selection.table": ABSENT}
@@ -57,7 +58,7 @@ class Design:
     def configurations(self) -> dict[str, str]:
         """By run, a name for its combination of levels."""
         levels = self.runs[self.factors.names].to_dict("index")
-        return {run: as_overrides(of_run) or "all runs" for run, of_run in levels.items()}
+        return {run: as_overrides(of_run) or ALL_RUNS for run, of_run in levels.items()}
 
     def label(self, run: str) -> str:
         """A run's levels and replicate. One that the design leaves out keeps its folder's name."""

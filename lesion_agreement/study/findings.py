@@ -6,36 +6,35 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.errors import some_of
+from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study import limits
 from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
 from lesion_agreement.study.results import counted
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.statistics.residuals import sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA
-from lesion_agreement.study.wording import p_equals, share_text
-from lesion_agreement.tasks import SEGMENTATION
-
-MAX_CONTRASTS = 10
+from lesion_agreement.study.verdicts import verdicts
+from lesion_agreement.study.wording import share_text
 
 
 def findings(analysis: Analysis) -> list[str]:
-    primary = analysis.contrasts[analysis.contrasts["primary"]]
-    told = primary.loc[primary["difference"].abs().nlargest(MAX_CONTRASTS).index].sort_index()
-    sentences = [_overview(analysis), *(_contrast(analysis, row) for row in told.itertuples())]
-    if len(primary) > len(told):
-        sentences.append(
-            f"The table of contrasts has {counted(len(primary) - len(told), 'smaller difference')}."
-        )
-    for part in _interactions, _shares, _test_conditioning, _ceiling, _untrained:
-        sentences += part(analysis)
-    return sentences
+    """The verdict first."""
+    return [*verdicts(analysis), _overview(analysis), *_subgroups(analysis), *_untrained(analysis)]
+
+
+def details(analysis: Analysis) -> list[str]:
+    return [
+        each for part in (_ceiling, _interactions, _shares, _test_conditioning) for each in part(analysis)
+    ]
 
 
 def cautions(analysis: Analysis) -> list[str]:
     """What was left out, what cannot be said, and which assumptions look wrong."""
     results, design = analysis.results, analysis.design
     sentences = [*results.notes, *design.notes, *limits.replication(analysis), *limits.confounding(analysis)]
+    sentences += limits.of_selection(analysis)
     if not results.measure.better:
         sentences.append(
             f"Whether a higher {results.outcome} is better is unknown, so no level is called better. "
@@ -47,7 +46,7 @@ def cautions(analysis: Analysis) -> list[str]:
         reason = "that needs a study folder, and more than one lesion in each test set"
         if any(test.terms is None for test in results.tests.values()):
             reason = f"the {results.measure.label} cannot be put together from single images"
-        sentences.append(f"There is no interval over test images: {reason}.")
+        sentences.append(f"The intervals do not cover other test images: {reason}.")
     return [*sentences, *limits.assumptions(analysis), *limits.of_the_task(analysis)]
 
 
@@ -79,53 +78,30 @@ def _overview(analysis: Analysis) -> str:
     design, measure = analysis.design, analysis.results.measure
     means = design.scores[:, :, 0].mean(axis=0)
     scores = (f"{measure.shown(mean)} on {test}" for test, mean in zip(design.test_sets, means, strict=True))
-    masks, differences = "", ["in points (hundredths)" if measure.is_share else "in the same units"]
-    if analysis.results.task == SEGMENTATION:
-        conditioning = design.test_conditionings[0]
-        masks = " against " + (
-            "unconditioned test masks"
-            if conditioning == "none"
-            else f"test masks conditioned by {conditioning}"
-        )
-        differences.insert(0, "for these masks")
-    if len(means) > 1:
-        differences.append("with each test set weighted equally")
-    scope = f" {measure.direction.capitalize()}." if measure.direction else ""
-    if len(analysis.contrasts):
-        scope += f" The differences below are {', '.join(differences)}."
+    conditioning = design.test_conditionings[0]
+    masks = "" if conditioning == "none" else f" against test masks conditioned by {conditioning}"
+    direction = f" {measure.direction.capitalize()}." if measure.direction else ""
     runs = counted(len(design.runs), "run")
-    return f"Over {runs}, the mean {measure.label}{masks} is {some_of(scores, 8)}.{scope}"
+    return f"Over {runs}, the mean {measure.label}{masks} is {some_of(scores, 8)}.{direction}"
 
 
-def _contrast(analysis: Analysis, row: Any) -> str:
-    measure, noun = analysis.results.measure, analysis.design.replicate
-    ends = {f"{noun}s": (row.seeds_low, row.seeds_high), "images": (row.images_low, row.images_high)}
-    intervals = [
-        f"{measure.signed(low)} to {measure.signed(high)} over {name}"
-        for name, (low, high) in ends.items()
-        if not np.isnan(low)
-    ]
-    evidence = [f"95% interval {' and '.join(intervals)}"] if intervals else []
-    if np.isnan(row.p_holm):
-        verdict = f"Whether another {noun} would agree is unknown."
-    else:
-        evidence.append(f"Holm-adjusted {p_equals(row.p_holm)}")
-        if row.p_holm >= ALPHA:
-            verdict = "These runs do not establish a difference."
-        elif analysis.design.model.blocked and not row.p_by_seed < ALPHA:
-            verdict = f"That is suggestive, but a test {noun} by {noun} does not confirm it. Add {noun}s."
-        elif row.images_low <= 0 <= row.images_high:
-            verdict = "That is beyond chance in training, but may not hold for other images."
-        else:
-            verdict = "That is beyond chance in training."
-    details = f" ({'; '.join(evidence)})" if evidence else ""
-    if together := analysis.design.factors.confounded_with(row.factor):
-        verdict += f" It may also be due to {some_of(together)}."
-    difference = f"{row.level} scored {measure.signed(row.difference)}{measure.unit} against {row.reference}"
-    if measure.direction and row.difference:
-        is_gain = (row.difference > 0) == (measure.better == "higher")
-        difference += f", in the {'better' if is_gain else 'worse'} direction"
-    return f"{row.factor}: {difference}{details}. {verdict}"
+def _subgroups(analysis: Analysis) -> list[str]:
+    """Of each way to divide the images, the two ends on the test set where they differ most."""
+    table, outcome, measure = analysis.subgroups, analysis.results.outcome, analysis.results.measure
+    if table.empty:
+        return []
+    table, sentences = table[(table["configuration"] == ALL_RUNS) & (table["level"] != UNKNOWN)], []
+    for by, rows in table.groupby("by", sort=False):
+        spreads = rows.groupby("test_set")[outcome].agg(np.ptp)
+        own = rows[rows["test_set"] == spreads.idxmax()].sort_values(outcome)
+        if len(own) > 1:
+            low, high = (
+                f"{measure.shown(row[outcome])} ({row['level']}, {counted(row['n_images'], 'image')})"
+                for _, row in own.iloc[[0, -1]].iterrows()
+            )
+            name = "lesion size" if by == SIZE else by
+            sentences.append(f"By {name}, it runs from {low} to {high} on {spreads.idxmax()}.")
+    return sentences
 
 
 def _interactions(analysis: Analysis) -> list[str]:
@@ -143,8 +119,8 @@ def _interactions(analysis: Analysis) -> list[str]:
         return [f"No interaction is established ({len(tested)} tested, with Holm's adjustment)."]
     named = (f"{row.term} ({share_text(row.eta_squared)} of all variation)" for row in clear.itertuples())
     return [
-        f"Some effects depend on another factor. Of {counted(len(tested), 'interaction')}, these hold after "
-        f"Holm's adjustment, largest first: {some_of(named, 3)}."
+        f"Some effects depend on another factor. Of {counted(len(tested), 'interaction')}, these hold on "
+        f"these test images after Holm's adjustment, largest first: {some_of(named, 3)}."
     ]
 
 

@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from lesion_agreement.errors import some_of
+from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
@@ -33,8 +34,8 @@ def replication(analysis: Analysis) -> list[str]:
         sentences.append(f"The scores show no noise between {noun}s, so nothing can be tested.")
     elif freedom < MIN_DF:
         sentences.append(
-            f"The error has only {counted(freedom, 'degree')} of freedom, so even a large "
-            f"effect may go unconfirmed. Add {noun}s."
+            f"The error has only {counted(freedom, 'degree')} of freedom, so the figures for what this study "
+            "could detect are rough."
         )
     if noun != "seed":
         sentences.append(
@@ -92,6 +93,33 @@ def confounding(analysis: Analysis) -> list[str]:
     return sentences
 
 
+def of_selection(analysis: Analysis) -> list[str]:
+    levels, sentences = set(analysis.design.runs.get("training_set", ())), []
+    if "best" in levels and len(levels) > 1 and "matched" not in levels:
+        others = "" if "random" in levels else "fewer images, or from "
+        sentences.append(
+            f"This study cannot tell better masks from {others}lesions of other sizes. "
+            "Add the control training_set=matched."
+        )
+    if "predicted" in levels and len(levels) > 1 and "random_as_predicted" not in levels:
+        sentences.append(
+            "This study cannot tell better masks from fewer images. "
+            "Add the control training_set=random_as_predicted."
+        )
+    shorter = {
+        str(settings["training_set"])
+        for settings in (record.settings for record in analysis.results.runs.values())
+        if settings.get("training_set", "all") != "all"
+        and not {EQUAL_STEPS, "trainer.steps_per_epoch"} & {*settings}
+    }
+    if shorter and "all" in levels:
+        sentences.append(
+            f"The runs of {' and '.join(sorted(shorter))} took fewer steps than all, as in the paper. "
+            f"{EQUAL_STEPS}=true gives them as many."
+        )
+    return sentences
+
+
 def assumptions(analysis: Analysis) -> list[str]:
     checks = analysis.checks[analysis.checks["assumption"] != sharing_assumption(analysis.design)]
     return [
@@ -114,6 +142,11 @@ def of_the_task(analysis: Analysis) -> list[str]:
         sentences.append(
             f"The runs of {' and '.join(probes)} are probes: small heads on a frozen encoder. A fully "
             "trained network may respond otherwise to its data, so confirm a finding with recipe=quick."
+        )
+    if others := sorted({str(r.settings["model"]) for r in analysis.results.runs.values() if r.imported}):
+        sentences.append(
+            f"The predictions of {some_of(others)} were made elsewhere, and may rest on other training data. "
+            "They are contrasted with our runs at the reference level of each other factor."
         )
     if lacking := analysis.ceiling.lacking:
         sentences.append(

@@ -18,9 +18,10 @@ from lesion_agreement.runs.folder import (
     planned_runs,
     run_folders,
 )
+from lesion_agreement.runs.image_facts import read_test_images
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
-from lesion_agreement.study.factors import ABSENT, as_overrides, find_factors
+from lesion_agreement.study.factors import ABSENT, as_overrides, find_factors, level_order
 from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_scores import TestScores, read_scores
 from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome
@@ -62,6 +63,7 @@ class Results:
     better: Direction | None = None  # as the user states it
     # By run. A cross-validation has several.
     folders: dict[str, list[RunFolder]] = field(default_factory=dict)
+    image_facts: pd.DataFrame = field(default_factory=pd.DataFrame)  # test_images.csv
 
     @property
     def measure(self) -> Outcome:
@@ -142,7 +144,8 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
     keys, varied = levels.columns.intersection(KEYS, sort=False), levels.columns.difference(KEYS)
     table = table[[*keys, *TEST_KEYS, *scored, *varied, *BOOKKEEPING]]
     name, shared = study.resolve().name, len(records) < len(begun)
-    return Results(name, table, list(levels), outcome, notes, task, runs, tests, shared, folders=folders)
+    stored = {"folders": folders, "image_facts": read_test_images(study)}
+    return Results(name, table, list(levels), outcome, notes, task, runs, tests, shared, **stored)
 
 
 def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
@@ -199,9 +202,22 @@ def _levels(records: dict[str, RunRecord]) -> pd.DataFrame:
         account = accounts.setdefault(record.settings.get("data.digest"), record.data_settings)
         rows.append({key: level_text(level) for key, level in (record.settings | account).items()})
     levels = pd.DataFrame(rows, list(records)).drop(columns="task", errors="ignore")
-    levels = with_defaults(levels.fillna(ABSENT))
+    levels = _placing_imported(with_defaults(levels.fillna(ABSENT)), [r.imported for r in records.values()])
     varied = [key for key in levels.columns.difference(KEYS) if key in _DATA or levels[key].nunique() > 1]
     return levels.filter([*KEYS, *varied])
+
+
+def _placing_imported(levels: pd.DataFrame, imported: list[bool]) -> pd.DataFrame:
+    """Another method is a level of `model`, and stands at the reference level of our other settings."""
+    if not any(imported) or all(imported):
+        return levels
+    keys = [key for key in levels if key not in ("model", "seed") and not key.startswith("model.")]
+    ours, levels = levels[[not each for each in imported]], levels.copy()
+    keys.sort(key=lambda key: key not in MAIN_LEVELS)
+    levels.loc[imported, keys] = min(
+        ours[keys].to_numpy().tolist(), key=lambda row: list(map(level_order, row))
+    )
+    return levels
 
 
 def _described(test: tuple[str, str], run: str, record: RunRecord) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from lesion_agreement.masks.overlap import dice, jaccard
 from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.scoring import attributes, diagnosis
 from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
+from lesion_agreement.scoring.subgroups import mean_size
 from lesion_agreement.study.outcomes import BASELINES
 from lesion_agreement.tasks import TASKS
 
@@ -30,6 +31,7 @@ class TestScores:
     groups: dict[str, str] = field(default_factory=dict)  # by image id, where known
     parts: dict[str, float] = field(default_factory=dict)  # recall by class, or Jaccard by attribute
     several_masks: bool = False
+    sizes: pd.Series | None = None  # by image id, the lesion's share of the frame
 
 
 Tests = dict[tuple[str, str], TestScores]  # by TEST_KEYS
@@ -69,6 +71,7 @@ def segmentation_scores(counts: pd.DataFrame, outcome: str) -> Tests:
     summaries = summary_scores(pd.concat(images.values())).set_index(TEST_KEYS).to_dict("index")
     groups = {name: _groups(rows) for name, rows in counts[counts["group"] != ""].groupby("test_set")}
     n_masks = counts.groupby(TEST_KEYS).size()
+    sizes = {test: mean_size(rows) for test, rows in counts.groupby(TEST_KEYS)}
     return {
         test: TestScores(
             len(rows),
@@ -76,6 +79,7 @@ def segmentation_scores(counts: pd.DataFrame, outcome: str) -> Tests:
             rows.set_index("image_id")[[outcome]] if outcome in rows else None,
             groups.get(test[0], {}),
             several_masks=n_masks[test] > len(rows),
+            sizes=sizes[test],
         )
         for test, rows in images.items()
     }

@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
-from lesion_agreement.runs.folder import RunFolder, RunRecord, Table, TestSetRecord
+from lesion_agreement.runs.folder import RunRecord, TestSetRecord
 from lesion_agreement.runs.locks import owning
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.training.checkpoints import as_tensor
@@ -118,7 +118,7 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
         asked = [*(earlier.conditionings if earlier else []), *plan.settings.scoring_conditionings()]
         conditionings = list(dict.fromkeys(asked))
         scored = task.score(name, test.dataset, conditionings, device)
-        record.test_sets[name] = TestSetRecord(
+        tested = TestSetRecord(
             digest=test.dataset.digest,
             truth_digest=test.dataset.truth_digest,
             n_images=len(test.dataset.images),
@@ -128,17 +128,6 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
             examples=scored.examples,
             left_out=test.left_out,
             overlapping=list(test.overlapping),
-            rows={table: len(rows) for table, rows in scored.tables.items()},
         )
-        for table, rows in scored.tables.items():
-            _store(folder, table, name, rows, list(record.test_sets))
-        folder.write_record(record)
+        folder.store_scores(record, name, tested, scored.tables)
         log.info("  %s%s: %s", name, " (synthetic)" if test.dataset.synthetic else "", scored.headline)
-
-
-def _store(folder: RunFolder, table: Table, name: str, rows: pd.DataFrame, test_sets: list[str]) -> None:
-    """Put one test set's rows among those of the others that the record vouches for."""
-    earlier = folder.whole_rows(table)
-    stored = dict(list(earlier.groupby("test_set", sort=False))) if "test_set" in earlier else {}
-    stored[name] = rows
-    folder.write_table(table, pd.concat(stored[each] for each in test_sets if each in stored))

@@ -8,7 +8,7 @@ from PIL import Image
 
 from lesion_agreement.runs import folder as run_folder
 from lesion_agreement.study.analysis import analyze
-from lesion_agreement.study.findings import cautions, findings
+from lesion_agreement.study.findings import cautions, details, findings
 from lesion_agreement.study.imported import load_table
 
 CONDITIONINGS = ["none", "opening", "convex_hull"]
@@ -44,7 +44,7 @@ def primary(analysis):
 
 
 def said(analysis):
-    return " ".join([*findings(analysis), *cautions(analysis)])
+    return " ".join([*findings(analysis), *details(analysis), *cautions(analysis)])
 
 
 def write_run(study, settings, tests=None, gain=0.0, n_images=12, groups="", **record):
@@ -60,7 +60,14 @@ def write_run(study, settings, tests=None, gain=0.0, n_images=12, groups="", **r
         for extra, conditioning in enumerate(["none", "convex_hull"]):
             hits = tp + extra * rng.integers(20, size=n_images)
             where = {"test_set": name, "test_conditioning": conditioning, "image_id": ids, "group": groups}
-            pixels = {"tp": hits, "fp": 1000 - hits, "fn": 0, "soft_intersection": hits, "soft_union": 1100}
+            pixels = {
+                "tp": hits,
+                "fp": 1000 - hits,
+                "fn": 0,
+                "tn": 3000,
+                "soft_intersection": hits,
+                "soft_union": 1100,
+            }
             counts.append(pd.DataFrame(where | pixels))
         test_sets[name] = run_folder.TestSetRecord(
             digest=digest,

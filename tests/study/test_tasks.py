@@ -9,7 +9,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.imported import load_table
 from lesion_agreement.study.results import load_study
-from lesion_agreement.study.statistics.contrasts import resample_images
+from lesion_agreement.study.statistics.resampling import image_terms
 from tests.study.studies import grid, primary, said, write_run
 from tests.study.task_runs import CLASSES, write_task_run
 
@@ -38,7 +38,8 @@ def pooled_jaccard(rows):
 )
 def test_the_outcome_is_recomputed_on_each_resample_of_lesions(tmp_path, task, table, oracle):
     analysis = analyze(load_study(two_models(tmp_path, task, [0])))
-    resampled = resample_images(analysis.results, analysis.design)
+    [terms] = image_terms(analysis.results, analysis.design).values()
+    resampled = terms.resampled.scores
     for place, folder in enumerate(analysis.results.runs):
         rows = folder.read_table(table)
         assert analysis.design.scores[place].item() == pytest.approx(oracle(rows))

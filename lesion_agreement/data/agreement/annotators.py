@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.agreement.mask_measures import pair_measures, sum_over_partners, tortuosities
 from lesion_agreement.data.agreement.tables import MASK_TRAITS
-from lesion_agreement.data.agreement.within_images import jackknife_margin, level_effects
+from lesion_agreement.data.agreement.within_images import level_effects, margin_of_means
 from lesion_agreement.data.dataset import Dataset
 
 HABITS = ("size", "detail", "distance")
@@ -68,11 +68,7 @@ def pairing_table(pairs: pd.DataFrame, trait: str, lesions: pd.Series) -> pd.Dat
         hd95=("hd95", "median"),
         assd=("assd", "median"),
     )
-    by_lesion = named.groupby([*pairing, "lesion"])["kappa"].agg(["sum", "size"])
-    whole = by_lesion.groupby(pairing).transform("sum")
-    rest = whole - by_lesion
-    squares = ((rest["sum"] / rest["size"] - whole["sum"] / whole["size"]) ** 2).groupby(pairing)
-    margin = jackknife_margin(squares.sum(), squares.size())
+    margin = margin_of_means(named, pairing, "kappa")
     table.insert(2, "low", (table["kappa"] - margin).clip(lower=-1))
     table.insert(3, "high", (table["kappa"] + margin).clip(upper=1))
     return table.sort_values("kappa", kind="stable").reset_index()

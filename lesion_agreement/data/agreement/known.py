@@ -34,6 +34,10 @@ def rated_images(dataset: Dataset, selection: Selection) -> pd.DataFrame:
     )
 
 
+def kept_by(dataset: Dataset, selection: Selection) -> NDArray[np.bool_]:
+    return selection.best(rated_images(dataset, selection))
+
+
 def lesion_sizes(dataset: Dataset) -> NDArray[np.float64]:
     """Each lesion's share of its frame, by the annotators who saw one."""
     areas = dataset.masks["area"].where(dataset.masks["area"] > 0).astype(float)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesion_agreement.data.agreement.mask_measures import PAIR_MEASURES, pair_measures
 from lesion_agreement.data.dataset import Dataset
@@ -60,9 +62,9 @@ def mask_counts(dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame({"masks": [*map(str, counts.index), "total"], "images": [*counts, counts.sum()]})
 
 
-def split_counts(images: pd.DataFrame, selection: Selection) -> pd.DataFrame:
+def split_counts(images: pd.DataFrame, kept: NDArray[np.bool_]) -> pd.DataFrame:
     """The paper's Table 2, from `PreparedData.images`: the sizes of the training sets `all` and `best`."""
-    counts = images.assign(all=1, best=selection.best(images)).groupby("split")[["all", "best"]].sum()
+    counts = images.assign(all=1, best=kept).groupby("split")[["all", "best"]].sum()
     counts.loc["total"] = counts.sum()
     return counts.reset_index()
 

@@ -62,6 +62,15 @@ def jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[n
     return stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.asarray(squared_shifts))
 
 
+def margin_of_means(rows: pd.DataFrame, keys: list[str], column: str) -> NDArray[np.float64]:
+    """For each combination of `keys`, in sorted order, by leaving out each `lesion`."""
+    by_lesion = rows.groupby([*keys, "lesion"])[column].agg(["sum", "size"])
+    whole = by_lesion.groupby(keys).transform("sum")
+    rest = whole - by_lesion
+    squares = ((rest["sum"] / rest["size"] - whole["sum"] / whole["size"]) ** 2).groupby(keys)
+    return jackknife_margin(squares.sum(), squares.size())
+
+
 def _compared(masks: pd.DataFrame) -> pd.DataFrame:
     """The masks of images on which levels meet."""
     return masks[masks.groupby("image")["level"].transform("nunique") > 1]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.agreement.known import kept_by
 from lesion_agreement.data.agreement.mask_measures import pair_measures, sum_over_partners
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.review.decisions import mask_names
@@ -12,22 +13,25 @@ _TIE = 1e-9
 
 
 def worklist(dataset: Dataset, selection: Selection) -> pd.DataFrame:
-    """A row per image with several masks, by rising kappa. `kept` says whether `selection` keeps it.
+    """A row per image with several masks, the worst by `selection.by` first.
 
-    Of three or more masks, the odd one is that whose removal leaves the highest kappa, unless two tie.
+    `kept` says whether `selection` keeps it. Of three or more masks, the odd one is that whose removal
+    leaves the highest kappa, unless two tie.
     """
     pairs = pair_measures(dataset)
     pairs["image_id"] = dataset.masks["image_id"].to_numpy()[pairs["a"]]
     means = pairs.groupby("image_id")[["dice", "hd95", "assd"]].mean()
-    images = dataset.images.assign(kappa=dataset.kappas("none")).dropna(subset="kappa")
+    images = dataset.images.assign(kappa=dataset.kappas("none"), kept=kept_by(dataset, selection))
+    images = images.dropna(subset="kappa")
     table = (
         images[["image_id", "n_masks", "kappa"]]
         .join(means, on="image_id")
-        .assign(kept=selection.best(images))
+        .assign(kept=images["kept"])
         .join(_odd_masks(dataset, pairs), on="image_id")
         .assign(image=images["path"])
         .fillna({"odd_mask": "", "odd_annotator": ""})
-        .sort_values(["kappa", "image_id"], ignore_index=True)
+        .pipe(selection.worst_first)
+        .reset_index(drop=True)
     )
     table.insert(0, "rank", table.index + 1)
     return table

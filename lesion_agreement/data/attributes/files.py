@@ -29,7 +29,7 @@ def find_attribute_files(settings: DataSettings) -> pd.DataFrame:
     rows = discover(settings, "attributes", need_images=False)
     refuse_twins(rows)
     table = attribute_table(rows)
-    for column in "image", "group", "split", "synthetic", "links":
+    for column in "image", "group", "split", "synthetic", "links", "metadata":
         table[column] = [getattr(row, column) for row in rows]
     return table[(table[list(ATTRIBUTES)] != "").any(axis=1)].reset_index(drop=True)
 

@@ -7,29 +7,20 @@ from math import nan
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
-from lesion_agreement.scoring.intervals import bootstrap_means, cases_of
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import SPLIT_KEYS, as_overrides, level_order
-from lesion_agreement.study.results import Results
-from lesion_agreement.study.run_scores import from_means
+from lesion_agreement.study.statistics.resampling import Terms, resampled_mean
 from lesion_agreement.study.statistics.run_model import SEED, Matrix
-from lesion_agreement.study.statistics.split_plot import ALPHA, NO_VARIATION, pools, sum_of_squares
+from lesion_agreement.study.statistics.split_plot import pools
+from lesion_agreement.study.statistics.uncertainty import ENDS, Estimator, Resampled
+from lesion_agreement.tasks import Outcome
 
 ALL_TEST_SETS = "(mean)"
-_ENDS = [ALPHA / 2, 1 - ALPHA / 2]
 _NAMES = ["factor", "level", "reference", "test_set", "test_conditioning", "primary"]
 _NUMBERS = [
-    "difference",
-    "seeds_low",
-    "seeds_high",
-    "images_low",
-    "images_high",
-    "df",
-    "p",
-    "p_holm",
-    "p_by_seed",
+    *("difference", "low", "high", "df", "p", "p_holm", "detectable", "seeds_needed", "images_needed"),
+    *("seeds_low", "seeds_high", "p_seeds", "p_by_seed", "images_low", "images_high"),
 ]
 
 
@@ -42,26 +33,6 @@ class Comparison:
     reference: str
     weights: Matrix  # [run]: the least-squares estimate is weights @ scores
     by_seed: Matrix  # [seed, run]: the same difference within each seed that has all the runs for it
-
-
-@dataclass(frozen=True)
-class _Estimate:
-    weights: Matrix
-    difference: float
-    variance: float
-    df: int
-
-    @property
-    def error(self) -> float:
-        return self.variance**0.5 if self.variance > NO_VARIATION else nan
-
-    @property
-    def interval(self) -> Matrix:
-        return self.difference + self.error * stdtrit(self.df, _ENDS)
-
-    @property
-    def p(self) -> float:
-        return 2 * stdtr(self.df, -abs(self.difference) / self.error)
 
 
 def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
@@ -89,7 +60,7 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
 
 
 def contrast_table(
-    design: Design, compared: list[Comparison], resampled: Matrix | None, scale: int
+    design: Design, compared: list[Comparison], terms: Terms, measure: Outcome
 ) -> pd.DataFrame:
     """A row per comparison, test conditioning and test set, and for the mean over the test sets.
 
@@ -105,17 +76,27 @@ def contrast_table(
     for (column, conditioning), (test_set, chosen) in product(
         enumerate(design.test_conditionings), sets.items()
     ):
-        scores = scale * design.scores[:, chosen, column].mean(axis=1)
-        draws = None if resampled is None else scale * resampled[:, :, chosen, column].mean(axis=2)
+        scores = measure.scale * design.scores[:, chosen, column].mean(axis=1)
+        names = [design.test_sets[index] for index in chosen]
+        draws = resampled_mean(terms, names, conditioning, measure.scale) if compared else None
         paired = not pools(design.model, scores[:, None])
         primary = column == 0 and len(chosen) == len(design.test_sets)
+        n_images = sum(len(terms[name, conditioning].terms) for name in names if terms)
         for pair in compared:
-            by_seed = _paired(pair, scores)
-            estimate = by_seed if paired and by_seed else _pooled(design, pair, scores)
-            images = [nan, nan] if draws is None else np.nanquantile(draws @ estimate.weights, _ENDS)
-            names = [pair.factor, pair.level, pair.reference, test_set, conditioning, primary]
-            tests = [estimate.df or nan, estimate.p, nan, by_seed.p if by_seed else nan]
-            rows.append([*names, estimate.difference, *estimate.interval, *images, *tests])
+            by_seed = _paired(pair)
+            estimator = by_seed if paired and by_seed else _pooled(design, pair)
+            row = dict(
+                zip(
+                    _NAMES,
+                    (pair.factor, pair.level, pair.reference, test_set, conditioning, primary),
+                    strict=True,
+                )
+            )
+            row |= _figures(estimator, scores, draws) | {"p_by_seed": by_seed(scores).p if by_seed else nan}
+            if primary and measure.is_share and estimator.df:
+                seeds, images = estimator(scores, draws).needs(1, design.runs["seed"].nunique(), n_images)
+                row |= {"seeds_needed": seeds, "images_needed": images if draws else nan}
+            rows.append(row)
     table = pd.DataFrame(rows, columns=[*_NAMES, *_NUMBERS])
     table = table.astype({"primary": bool} | dict.fromkeys(_NUMBERS, float))
     for _, family in table.dropna(subset="p").groupby("primary"):
@@ -123,39 +104,29 @@ def contrast_table(
     return table
 
 
-def resample_images(results: Results, design: Design) -> Matrix | None:
-    """[resample, run, test set, test conditioning] scores, or None without scores per image."""
-    rng, resampled = np.random.default_rng(0), []
-    for name in design.test_sets:
-        tests = [results.test_of(row) for row in design.rows[design.rows["test_set"] == name].itertuples()]
-        terms = [test.terms for test in tests if test and test.terms is not None]
-        if not terms:
-            return None
-        images = pd.concat(terms, axis=1).sort_index()
-        groups = {image: group for test in tests if test for image, group in test.groups.items()}
-        cases = cases_of(pd.DataFrame({"group": [groups.get(image, "") for image in images.index]}))
-        if not cases.any():
-            return None
-        means = bootstrap_means(images.to_numpy(), rng, cases)
-        by_test = np.split(means, np.cumsum([part.shape[1] for part in terms])[:-1], axis=1)
-        scores = np.stack([from_means(results.outcome, part) for part in by_test], axis=1)
-        resampled.append(scores.reshape(len(means), len(design.runs), -1))
-    return np.stack(resampled, axis=2)
+def _figures(estimator: Estimator, scores: Matrix, draws: Resampled | None) -> dict[str, float]:
+    """Without replicates, chance in training is unknown, and so is the whole."""
+    by_runs = estimator(scores)
+    whole = estimator(scores, draws) if estimator.df else by_runs
+    images = np.nanquantile(draws.scores @ estimator.weights, ENDS) if draws else [nan, nan]
+    figures = {"difference": whole.value, "df": whole.df or nan, "p": whole.p, "p_seeds": by_runs.p}
+    for over, ends in {"": whole.interval, "seeds_": by_runs.interval, "images_": images}.items():
+        figures[f"{over}low"], figures[f"{over}high"] = ends
+    return figures | {"detectable": whole.detectable}
 
 
-def _pooled(design: Design, pair: Comparison, scores: Matrix) -> _Estimate:
+def _pooled(design: Design, pair: Comparison) -> Estimator:
     df = design.model.residual.shape[1]
-    variance = sum_of_squares(design.model.residual, scores) / max(df, 1) * (pair.weights @ pair.weights)
-    return _Estimate(pair.weights, float(pair.weights @ scores), float(variance), df)
+    noise = design.model.residual.T * np.sqrt(pair.weights @ pair.weights / max(df, 1))
+    return Estimator(pair.weights, noise, df)
 
 
-def _paired(pair: Comparison, scores: Matrix) -> _Estimate | None:
+def _paired(pair: Comparison) -> Estimator | None:
     """A paired t test over the seeds, which holds whatever runs with one seed share."""
-    differences, n_seeds = pair.by_seed @ scores, len(pair.by_seed)
-    if n_seeds < 2:
+    if (n_seeds := len(pair.by_seed)) < 2:
         return None
-    variance = differences.var(ddof=1) / n_seeds
-    return _Estimate(pair.by_seed.mean(axis=0), differences.mean(), variance, n_seeds - 1)
+    weights = pair.by_seed.mean(axis=0)
+    return Estimator(weights, (pair.by_seed - weights) / np.sqrt(n_seeds * (n_seeds - 1)), n_seeds - 1)
 
 
 def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[str, str, Matrix]]:

@@ -1,0 +1,65 @@
+"""`python -m lesion_agreement.import_runs`: add another method's predicted masks to a study, as runs."""
+
+import logging
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.settings import CacheDir, DataSettings, Paths, default_cache_dir
+from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_AS_IN_EVALUATE = {"overlap", "squashed", "predictions_color", "prediction_orientation"}
+
+
+class ImportSettings(Settings):
+    study: Path | None = None
+    method: Annotated[str, StringConstraints(pattern=r"^\w[\w.]*$")]
+    predictions: Annotated[Paths, Field(min_length=1)]
+    seed: int = Field(0, ge=0)
+    test_set: str | None = None
+    data: DataSettings
+    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
+    overlap: Literal["stop", "keep"] = "stop"
+    squashed: bool = False
+    predictions_color: Literal["white", "black"] | None = None
+    prediction_orientation: Literal["stored", "displayed"] | None = None
+
+
+def import_runs(settings: ImportSettings) -> Path:
+    """Each folder of predictions becomes the run of one seed. Returns the study."""
+    # Late: these would slow --help.
+    from lesion_agreement.data.dataset import load_dataset
+    from lesion_agreement.data.manifest import as_table
+    from lesion_agreement.evaluation.mask_folders import measure_folders
+    from lesion_agreement.evaluation.truth import without_predictions_in, without_seen
+    from lesion_agreement.study.other_methods import add_run, find_test
+    from lesion_agreement.study.results import only_study
+
+    study = (settings.study or only_study(Path("outputs"))).expanduser()
+    test = find_test(study, settings.test_set, settings.method)
+    folders = [folder.expanduser().absolute() for folder in settings.predictions]
+    keys = without_predictions_in(settings.data, folders).model_copy(update={"mask_size": test.mask_size})
+    data = test.its_part_of(load_dataset(keys, settings.cache_dir))
+    truth = as_table([row for row in data.found if row.mask]).query("image_id in @test.image_ids")
+    for seed, folder in enumerate(folders, settings.seed):
+        reading = EvaluateSettings(
+            predictions=folder, data=keys, **settings.model_dump(include=_AS_IN_EVALUATE)
+        )
+        masks, _, measurer = measure_folders(without_seen(truth, reading)[0], reading)
+        rows = (
+            masks.drop_duplicates("image_id").set_index("image_id", drop=False).loc[data.images["image_id"]]
+        )
+        maps = (measurer.probability(row, test.mask_size) for row in rows.to_dict("records"))
+        log.info("%s is %s, on %s.", folder, add_run(test, data, maps, settings.method, seed).name, test.name)
+    log.info("Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
+    return study
+
+
+if __name__ == "__main__":
+    run_command("import_runs", ImportSettings, import_runs)

@@ -1,0 +1,54 @@
+"""A data set's agreement in single figures, as a `Statistic` of its images with several masks."""
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.agreement.known import known_agreement
+from lesion_agreement.data.agreement.mask_measures import fleiss_kappas
+from lesion_agreement.data.agreement.within_images import FEWEST_LESIONS
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.scoring.intervals import Floats, estimates
+
+MEDIAN_KAPPA = "median kappa"
+_MEANS = {"kappa": "mean kappa", "fleiss": "mean Fleiss' kappa", "dice": "mean Dice"}
+
+
+def reliability_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
+    """`measure, value, low, high, images`. The intervals draw whole `lesions`, which go by image id."""
+    data = dataset.subset((dataset.images["n_masks"] > 1).to_numpy())
+    areas = data.masks.groupby("image_id", sort=False)["area"]
+    images = data.images[["image_id", "n_masks"]].assign(
+        group=data.images["image_id"].map(lesions).astype(str),
+        kappa=data.kappas("none"),
+        fleiss=fleiss_kappas(data),
+        dice=known_agreement(data, "dice").to_numpy(),
+        area=areas.mean().to_numpy(float),
+        area_variance=areas.var().to_numpy(float),
+    )
+    found = estimates(_figures, images.sort_values("kappa", kind="stable"), seed=0)
+    intervals, enough = found.pop("intervals"), images["group"].nunique() >= FEWEST_LESIONS
+    rows = [(name, value, *((enough and intervals[name]) or (None, None))) for name, value in found.items()]
+    table = pd.DataFrame(rows, columns=["measure", "value", "low", "high"]).set_index("measure").astype(float)
+    return table.assign(images=len(images)).reset_index()
+
+
+def _figures(images: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+    """The images go by rising kappa."""
+    totals, below, kappas = weights.sum(axis=1, keepdims=True), weights.cumsum(axis=1), images["kappa"].values
+    median = (kappas[(below < totals / 2).sum(axis=1)] + kappas[(below <= totals / 2).sum(axis=1)]) / 2
+    means = dict(zip(_MEANS.values(), (weights @ images[list(_MEANS)].to_numpy() / totals).T, strict=True))
+    return {MEDIAN_KAPPA: median, **means, "ICC of the areas": _intraclass_correlation(images, weights)}
+
+
+def _intraclass_correlation(images: pd.DataFrame, weights: Floats) -> Floats:
+    """ICC(1,1). pingouin's needs the same annotators on every image, and is the tests' oracle."""
+    counts, means, variances = images[["n_masks", "area", "area_variance"]].to_numpy(float).T
+    n_images, n_masks = weights.sum(axis=1), weights @ counts
+    with np.errstate(invalid="ignore", divide="ignore"):
+        squares = weights @ (counts * means**2) - (weights @ (counts * means)) ** 2 / n_masks
+        between, within = (
+            squares / (n_images - 1),
+            weights @ ((counts - 1) * variances) / (n_masks - n_images),
+        )
+        typical = (n_masks - weights @ counts**2 / n_masks) / (n_images - 1)
+        return np.where(n_images > 1, (between - within) / (between + (typical - 1) * within), np.nan)
