@@ -132,7 +132,7 @@ def test_the_training_sets_are_those_that_train_uses(audited):
 def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     folder, page = audited[1], Page(audited[1])
     addresses = [value for _, given in page.tags for name, value in given.items() if name in ("src", "href")]
-    assert len(addresses) == 7
+    assert len(addresses) == 8
     assert all(address.startswith("data:image/") for address in addresses)
     shown = [given["alt"].split()[0] for _, given in page.tags if "outlines" in given.get("alt", "")]
     assert shown == [ODD_ID, "img0", "img1"]
@@ -142,12 +142,14 @@ def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     assert "synthetic" not in page.text.lower()
     assert f"\n'{ODD_ID}," in (folder / "agreement.csv").read_text()
     assert r"@Ann\_\textless{}i\textgreater{}\&50\%" in (folder / "tables" / "annotator.tex").read_text()
-    assert len(list(folder.glob("figures/*.p[dn][fg]"))) == 8
+    assert len(list(folder.glob("figures/*.p[dn][fg]"))) == 10
 
 
 def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited):
     folder, text = audited[1], Page(audited[1]).text
-    assert f"{ODD_NAME} outlines larger" in text
+    assert re.search(
+        rf"{re.escape(ODD_NAME)} draws lesions \d+% larger than the others do, on \d+ shared", text
+    )
     assert "distance rests on images with three or more, and there are too few" in text
     assert re.search(r"Two masks barely identify STAPLE.*\(13 of the 15 images have two\)", text)
     assert {path.name for path in folder.glob("consensus/*.png")} == {
@@ -179,7 +181,7 @@ def test_help_imports_nothing_heavy():
 def test_single_masks_get_a_plain_sentence_and_no_leftovers_of_an_earlier_audit(tmp_path):
     root = write_data(tmp_path / "data", {"a": [9, 9], "b": [5], "c": [12]})
     folder = audit(settings_for(root, conditionings="none"))
-    assert "median kappa is 1.00" in Page(folder).text
+    assert "median kappa of 1.00" in Page(folder).text
     assert (folder / "figures" / "kappas.pdf").exists()
     audit(settings_for(root, {"annotator": ODD_NAME}, conditionings="none"))
     assert "Every image has only one mask, so agreement cannot be measured" in Page(folder).text

@@ -35,6 +35,8 @@ class SuperpixelNetwork(ImageNetwork):
     learnt: Tensor
     encoder: Any  # of timm
 
+    probe: DenseProbe
+
     def __init__(self, kind: str, encoder: str, size: int) -> None:
         super().__init__()
         self.size = size

@@ -36,10 +36,8 @@ class DiagnosisModule(TaskModule):
         self._validated: list[tuple[Tensor, Tensor]] = []
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits, weights = (
-            self(batch["image"], batch.get("features")) + self.offsets,
-            self.class_weights[batch["label"]],
-        )
+        logits = self(batch["image"], batch.get("features")) + self.offsets
+        weights = self.class_weights[batch["label"]]
         losses = cross_entropy(logits, batch["label"], reduction="none", label_smoothing=self.label_smoothing)
         loss = (weights * losses).sum() / weights.sum()
         self.log_means(batch, train_loss=loss)

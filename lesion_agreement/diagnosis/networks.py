@@ -65,7 +65,8 @@ def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier
     exact = settings.trainer.precision == "32-true"
 
     # A probe's plain view is the whole image, as its features are.
-    augmentation, probe = ("none", model.name) if model.is_probe else (settings.augmentation, None)
+    augmentation: Augmentation = "none" if model.is_probe else settings.augmentation
+    probe = model.name if model.is_probe else None
 
     def make(pretrained: bool) -> Classifier:
         replicas = settings.replicas.test

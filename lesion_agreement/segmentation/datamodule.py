@@ -73,7 +73,7 @@ class TrainingBatches(TorchDataset[Batch]):
         rows, views = np.divmod(samples, self.augment.n_views)
         drawn = self.targets.draw(rows, generator)
         if isinstance(self.augment, Features):
-            batch, masks = self.augment.batch(samples), list(map(self.augment.shrunk_mask, samples, drawn))
+            batch, masks = self.augment.batch(samples), tuple(map(self.augment.shrunk_mask, samples, drawn))
         else:
             self.augment.draw_from(generator)
             images, masks = zip(

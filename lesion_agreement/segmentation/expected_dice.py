@@ -47,7 +47,7 @@ def describe(data: Dataset, features: Features) -> Descriptions:
         if span
     }
     scorer, pixels = _lesion_scorer(data, features, drawn), data.pixels()
-    masks = data.conditioned("none") if drawn else []
+    masks = data.conditioned("none")
     means = np.empty((2, len(ids), scorer.n_features_in_), np.float32)
     clarity, of_mask = np.empty((len(ids), 4)), np.full((len(ids), 5), np.nan)
     for row in tqdm(range(len(ids)), "Describing", leave=False, unit="image", disable=None):
@@ -94,7 +94,7 @@ def _lesion_scorer(data: Dataset, features: Features, drawn: dict[int, int]) -> 
     """From a token to the lesion's share of it. Without any mask, a disk in the middle stands for them."""
     generator, grid = np.random.default_rng(0), len(_tokens(features, 0))
     rows = generator.permutation(list(drawn) or len(data.images))[: _TOKENS // 32]
-    masks, disk = data.conditioned("none") if drawn else [], np.hypot(*np.mgrid[-1:1:64j, -1:1:64j]) < 0.6
+    masks, disk = data.conditioned("none"), np.hypot(*np.mgrid[-1:1:64j, -1:1:64j]) < 0.6
     tokens, shares = [], []
     for row in rows:
         mask = masks[drawn[row]] if drawn else disk

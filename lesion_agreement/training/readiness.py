@@ -76,8 +76,8 @@ def get_features_ready(plans: Sequence[RunPlan], computes: bool) -> None:
     by_encoder: dict[object, list[RunPlan]] = {}
     for plan in plans:
         if (own := plan.settings).model.is_probe and plan.record().status != "trained":
-            encoder = own.model.encoder, own.model.pretrained, own.init, own.data.size, own.cache_dir
-            by_encoder.setdefault(encoder, []).append(plan)
+            key = own.model.encoder, own.model.pretrained, own.init, own.data.size, own.cache_dir
+            by_encoder.setdefault(key, []).append(plan)
     if not by_encoder:
         return
     import torch

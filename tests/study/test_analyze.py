@@ -30,7 +30,13 @@ def test_two_models_with_one_seed_and_no_arguments(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert " torch\n" not in done.stderr
     printed = " ".join(done.stdout.split())
-    for words in ("deeplab scored +", "over images", "seed=0,1,2", "synthetic", "report.html"):
+    for words in (
+        "deeplab scored better",
+        "cannot tell a difference from chance",
+        "seed=0,1,2",
+        "synthetic",
+        "report.html",
+    ):
         assert words in printed
     header = "model,training_set,conditioning,seed,test_set,test_conditioning,jaccard,"
     assert (study / "results.csv").read_text().startswith(header)
@@ -100,4 +106,4 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     assert not any(cell.get("outputs") for cell in notebook.cells)
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = str([cell.get("outputs") for cell in notebook.cells])
-    assert "deeplab scored +" in outputs and "image/png" in outputs
+    assert "deeplab scored better" in outputs and "image/png" in outputs

@@ -74,13 +74,13 @@ def test_results_read_back(tmp_path, task):
     assert again.results.task == task and not again.results.notes
     assert again.results.table.to_csv(index=False) == (tmp_path / "results.csv").read_text()
     pd.testing.assert_frame_equal(again.anova, first.anova)
-    assert primary(again)["p"].item() == primary(first)["p"].item() < 0.05
+    assert primary(again)["p"].item() == primary(first)["p_seeds"].item() < 0.05
 
 
 def test_a_distance_keeps_its_units_and_is_better_when_lower(tmp_path):
     analysis = analyze(load_study(two_models(tmp_path, "synthesis")))
     assert primary(analysis)["difference"].item() == pytest.approx(-9, abs=0.7)
-    assert "in the better direction" in said(analysis) and "points" not in said(analysis)
+    assert "b is better than a, at -9" in said(analysis) and "points" not in said(analysis)
 
 
 def test_distances_in_other_features_are_not_contrasted(tmp_path):
@@ -106,10 +106,10 @@ def test_splits_are_replicates_of_a_comparison_of_data(tmp_path, key, noun):
     analysis = analyze(load_study(tmp_path))
     scores = analysis.results.table.pivot(index=key, columns="data.extra", values="balanced_accuracy")
     contrast = primary(analysis).loc["archive", "none"]
-    assert contrast["p"] == pytest.approx(ttest_rel(scores["archive"], scores["none"]).pvalue)
+    assert contrast["p_seeds"] == pytest.approx(ttest_rel(scores["archive"], scores["none"]).pvalue)
     assert contrast["images_low"] < contrast["difference"] < contrast["images_high"]
     assert analysis.anova["term"].tolist() == ["data.extra", "replicate", "Residual"]
-    assert f"over {noun}s" in said(analysis) and "data.digest" not in said(analysis)
+    assert f"chance in {noun}s" in said(analysis) and "data.digest" not in said(analysis)
     assert analyze(analysis.results, "seeds").design.factors.names == ["data.extra", key]
 
 
@@ -118,7 +118,7 @@ def test_segmentation_takes_folds_as_replicates_on_request(tmp_path):
         write_run(tmp_path, run | {"data.digest": str(run["data.fold"])})
     results = load_study(tmp_path)
     assert "replicates=splits" in said(analyze(results))
-    assert primary(analyze(results, "splits"))["df"].item() == 2
+    assert analyze(results, "splits").anova["df_error"].iloc[0] == 2
 
 
 @pytest.mark.parametrize("missing", [0, 1])
@@ -151,8 +151,9 @@ def test_twins_are_contrasted_with_none_even_from_a_folder_per_split(tmp_path, f
         data = {"data.split_seed": split, "data.synthetic": folder.format(split)}
         write_task_run(tmp_path, "diagnosis", {"data.synthetic_ratio": 1.0}, data=data)
     analysis = analyze(load_study(tmp_path))
-    assert primary(analysis).reset_index()[["factor", "reference", "df"]].values.tolist() == [
-        ["data.synthetic", "none", 2]
+    assert analysis.anova["df_error"].iloc[0] == 2
+    assert primary(analysis).reset_index()[["factor", "reference"]].values.tolist() == [
+        ["data.synthetic", "none"]
     ]
     assert "together" not in said(analysis) and "due to" not in said(analysis)
 

@@ -45,7 +45,7 @@ class Estimate:
         squares = (
             self.over_runs**2 / df_runs + (self.over_images**2 + self.shared**2 / df_runs) / self.df_images
         )
-        return max(self.variance**2 / squares, 1)
+        return max(self.variance**2 / squares, min(df_runs, self.df_images))
 
     @property
     def error(self) -> float:
