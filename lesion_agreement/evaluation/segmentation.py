@@ -16,6 +16,7 @@ from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
 from lesion_agreement.evaluation.summary import Evaluation
 from lesion_agreement.evaluation.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.masks.overlap import recall
+from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.segmentation import with_overlap_scores
@@ -53,10 +54,9 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     if CONTRAST in ours:
         known[CONTRAST] = ours.groupby("image_id")[CONTRAST].first()
     tables, remark = {"subgroups": subgroup_table(rows, mean_scores, known, settings)}, ""
-    worst = {
-        image_id: measurer.drawing(ours[ours["image_id"] == image_id].to_dict("records"), _PICTURE_SIDE)
-        for image_id in images.nsmallest(_WORST_SHOWN, "jaccard")["image_id"]
-    }
+    worst = images.nsmallest(_WORST_SHOWN, "jaccard")["image_id"].tolist()
+    of_worst = [ours[ours["image_id"] == image_id].to_dict("records") for image_id in worst]
+    drawings = on_all_cores(lambda own: measurer.drawing(own, _PICTURE_SIDE), of_worst, "Drawing")
     if len(ceiling := _ceiling(masks, settings.seed)):
         overall = ceiling.replace(np.nan, None).to_dict("records")[0]
         facts["predictions"]["ceiling"] = overall
@@ -73,7 +73,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         unshown=BEST if images["n_masks"].max() == 1 else (),
         tables=tables,
         remark=remark,
-        worst=worst,
+        worst=dict(zip(worst, drawings, strict=True)),
     )
 
 

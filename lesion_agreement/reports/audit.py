@@ -21,7 +21,12 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
-from lesion_agreement.reports.audit_annotators import habit_overview, plot_habits, staple_overview
+from lesion_agreement.reports.audit_annotators import (
+    habit_findings,
+    habit_overview,
+    plot_habits,
+    staple_overview,
+)
 from lesion_agreement.reports.audit_figures import (
     plot_areas,
     plot_conditionings,
@@ -114,6 +119,7 @@ def write_audit(
         split=split,
         tables=tables,
         habits=set(habits["habit"]),
+        further_habits=[each for each in habit_findings(habits) if each not in sentences],
         fewest_lesions=FEWEST_LESIONS,
         pairings_shown=_PAIRINGS_SHOWN,
         figures=_save_figures(dataset, agreement, habits, selection, folder / "figures"),

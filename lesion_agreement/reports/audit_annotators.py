@@ -25,8 +25,8 @@ _SENTENCES = {  # for an effect below zero, and above
         "draws outlines {:.1%} more jagged than the others'",
     ),
     "distance": (
-        "agrees with the others best: {:.2f} more Dice",
-        "agrees with the others least: {:.2f} less Dice",
+        "agrees with the rest better than others do, by {:.2f} of Dice",
+        "agrees with the rest less than others do, by {:.2f} of Dice",
     ),
 }
 _PLOTTED = 20  # levels of each trait
@@ -82,10 +82,10 @@ def plot_habits(habits: pd.DataFrame) -> Figure:
     return figure
 
 
-def habit_findings(habits: pd.DataFrame) -> Iterator[str]:
+def habit_findings(habits: pd.DataFrame, n_traits: int | None = None) -> Iterator[str]:
     """For each trait and habit, the level furthest out, of those whose interval excludes zero."""
     signed = habits.assign(sign=_sign(habits)).dropna(subset="low")
-    for trait, rows in signed.groupby("trait", sort=False):
+    for trait, rows in list(signed.groupby("trait", sort=False))[:n_traits]:
         clear = rows[rows["sign"] != 0].sort_values("effect", key=np.abs, ascending=False, kind="stable")
         if clear.empty:
             yield f"No {trait} clearly differs from the others on the same images."

@@ -33,7 +33,7 @@ def findings(
 ) -> list[str]:
     if agreement["kappa"].notna().any():
         sentences = [*_on_agreement(agreement, summaries["reliability"])]
-        sentences += [*_on_selection(dataset, selection, summaries["sizes"]), *habit_findings(habits)]
+        sentences += [*_on_selection(dataset, selection, summaries["sizes"]), *habit_findings(habits, 1)]
         if 0 < (unnamed := (dataset.masks["annotator"] == "").sum()) < len(dataset.masks):
             sentences.append(f"The annotator of {unnamed:,} of the {len(dataset.masks):,} masks is unknown.")
     else:
@@ -136,8 +136,7 @@ def _on_selection(dataset: Dataset, selection: Selection, sizes: pd.DataFrame) -
     )
     shares = sizes[sizes["images"] >= _FEWEST_OF_A_SIZE].set_index("lesion size")["dropped share"]
     if shares.max() - shares.min() >= _UNEVEN:
-        listed = ", ".join(f"{share:.0%} at {size}" for size, share in shares.items())
         yield (
-            f"That also changes the lesions' sizes. By their share of the frame, it drops {listed}. "
-            "The control training_set=matched allows for it."
+            f"It drops {shares.max():.0%} of the lesions that cover {shares.idxmax()} of the frame, but "
+            f"{shares.min():.0%} of those that cover {shares.idxmin()}. training_set=matched controls for that."
         )

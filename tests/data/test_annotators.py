@@ -65,10 +65,10 @@ def test_each_habit_is_found_in_the_annotator_who_has_it(panel):
     for habit, name in ("size", "large"), ("detail", "ragged"), ("distance", "astray"):
         assert people.loc[habit].drop(name)["high"].max() < people.loc[habit].at[name, "low"]
     assert abs(people.loc["size"].at["astray", "effect"]) < 0.04
-    by_annotator, by_tool = habit_findings(habits)
-    assert "large outlines larger (+2" in by_annotator
-    assert "further from the rest" in by_annotator.partition("astray")[2].partition(";")[0]
-    assert "in more detail" in by_tool.partition("wand")[2]
+    said = "\n".join(habit_findings(habits))
+    assert "Annotator large draws lesions 2" in said
+    assert "Annotator astray agrees with the rest less than others do" in said
+    assert "Tool wand draws outlines" in said and "more jagged" in said.partition("wand")[2]
     assert "skill" not in set(habits["trait"])
 
 
