@@ -1,0 +1,52 @@
+"""When is less more? The shipped experiments: `python -m benchmarks.less_is_more --data DIR KEYS`.
+
+KEYS go to every training. Each part prints what `analyze` finds.
+"""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.planted import write_changed_copy
+from benchmarks.probe import disputed_images
+from benchmarks.processes import timed_command
+
+DOSES = 0, 0.2, 0.4
+
+
+class Experiments:
+    def __init__(self, data: Path, work: Path, keys: list[str]) -> None:
+        self.data, self.work, self.keys = data.resolve(), work.resolve(), keys
+        self.tested = f"+test_sets.isic={self.data / 'isic_test'}", "data.overlap=drop_from_training"
+
+    def run(self, study: str, *keys: str) -> None:
+        timed_command(study, "train", *keys, f"output_dir={self.work / study}", *self.keys)
+        print(timed_command("its analysis", "analyze", f"study={self.work / study}").output)
+
+    def images(self) -> None:
+        self.run("images", "experiment=disputed_images", *disputed_images(self.data), *self.tested)
+
+    def masks(self) -> None:
+        root = f"data.root={self.data / 'isic_multi'}"
+        self.run("masks", "experiment=disputed_masks", root, "trainer.steps_per_epoch=100")
+
+    def dose(self) -> None:
+        roots = [self.data / "isic_multi", self.data / "isic_single"]
+        for dose in DOSES:
+            root = write_changed_copy(roots, self.work / "data" / f"spoilt_{dose}", spoilt=dose)
+            data, ranked = (f"data.root={root}", *self.tested), self.work / f"suspects_{dose}"
+            ranking = [key for key in self.keys if not key.startswith("seed=")]
+            timed_command(
+                "suspects", "suspects", *data, "recipe=probe", "folds=3", f"output_dir={ranked}", *ranking
+            )
+            selection = f"selection.table={ranked}", "selection.allow_unreliable=true"
+            self.run(f"dose_{dose}", "experiment=suspect_masks", *data, *selection)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, default=Path("outputs/bench_less_is_more"))
+    parser.add_argument("--parts", nargs="+", choices=(parts := ("images", "masks", "dose")), default=parts)
+    options, keys = parser.parse_known_args()
+    for part in options.parts:
+        getattr(Experiments(options.data, options.work, keys), part)()
