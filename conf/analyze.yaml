@@ -18,7 +18,7 @@ hydra:
       Test what helped in a study: contrasts, a split-plot ANOVA and a report.
 
         python -m lesion_agreement.analyze
-        python -m lesion_agreement.analyze study=outputs/demo outcome=dice
+        python -m lesion_agreement.analyze study=outputs/demo outcome=dice 'by=[contrast]'
         python -m lesion_agreement.analyze results=scores.csv factors=[lr] output_dir=analysis
 
       Outcomes:

@@ -12,7 +12,7 @@ hydra:
       It trains a network for each fold, with the keys of train. Repeating a command resumes it.
 
         python -m lesion_agreement.suspects                    (synthetic demo lesions)
-        python -m lesion_agreement.suspects data.root=DIR recipe=quick
+        python -m lesion_agreement.suspects data.root=DIR recipe=probe
         python -m lesion_agreement.train data.root=DIR training_set=predicted selection.table=FILE
 
       output_dir is by default outputs/<the data's name>/suspects.

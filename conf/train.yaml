@@ -53,7 +53,8 @@ hydra:
         python -m lesion_agreement.train task=diagnosis recipe=quick data.root=DIR
 
       Tasks, with their models and experiments. task=NAME --help lists a task's keys.
-        segmentation  linknet, deeplab, unet, fusionnet           less_is_more, less_is_more_as_run, recod_task1, demo
+        segmentation  linknet, deeplab, unet, fusionnet           less_is_more, less_is_more_as_run, recod_task1, demo,
+                                                                  disputed_images, disputed_masks, suspect_masks
         diagnosis     timm, inception_v4, resnet152, densenet161  recod_task3
         attributes    pooled, patches                             recod_task2
         synthesis     pix2pixhd                                   recod_synthesis

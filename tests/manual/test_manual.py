@@ -17,6 +17,7 @@ NOT_RUN = {
     "download.md#challenges": "needs the network",
     "paper.md#less-is-more": "make installs packages, and paper-ima needs the network",
     "prediction.md#onnx": "pip needs the network",
+    "statistics.md#contrasts": "1,000 simulated studies; tests/study/test_uncertainty.py runs them",
     "statistics.md#seeds": "3,000 simulated studies; tests/study/test_anova.py runs fewer",
 }
 
@@ -74,6 +75,13 @@ GIVEN = {
         $M.train experiment=demo
         $M.analyze output_dir=elsewhere
         cp elsewhere/results.csv scores.csv
+    """,
+    "statistics.md#another-method": """
+        $M.train data.root=DIR +test_sets.truth=TRUTH seed=0,1 output_dir=outputs/mine
+        cp -r TRUTH/targets SEED0
+        cp -r TRUTH/targets SEED1
+        masks=(SEED1/*)
+        cp --remove-destination "${masks[0]}" "${masks[1]}"
     """,
     "statistics.md#folds-and-splits": "$M.train experiment=recod_task1 data.root=ISIC2018 data.fold=0,1",
     "synthesis.md#what-the-generator-sees": """
