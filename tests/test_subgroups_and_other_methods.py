@@ -23,7 +23,12 @@ SITES = ["=arm", "Leg", "leg"] * 10
 @pytest.fixture(scope="module")
 def truth(tmp_path_factory):
     root = write_lesions(tmp_path_factory.mktemp("truth"), 30, n_masks=1, seed=5, prefix="test")
-    columns = {"site": SITES, "Age": range(20, 80, 2), "name": [f"Person {name}" for name in IDS]}
+    columns = {
+        "site": SITES,
+        "value": SITES,
+        "Age": range(20, 80, 2),
+        "name": [f"Person {name}" for name in IDS],
+    }
     pd.DataFrame({"image_id": IDS} | columns).to_csv(root / "metadata.csv", index=False)
     return root
 
@@ -92,7 +97,7 @@ def test_evaluate_scores_subgroups_and_shows_the_worst_cases(truth, tmp_path):
     page = (folder / "report.html").read_text()
     assert f'alt="{ours.idxmin()}"' in page and f'alt="{ours.idxmax()}"' not in page
     assert "higher Jaccard than the baseline" in page and "not about the methods" in page
-    with pytest.raises(UserError, match="Choose from: site, age, size, contrast"):
+    with pytest.raises(UserError, match="Choose from: site, value, age, size, contrast"):
         api.evaluate(*keys, "by=name")
 
 

@@ -22,7 +22,7 @@ def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
     stored, parts = read_test_images(study), []
     for name, versions in tested.items():
         facts = _facts(list(versions.values()))
-        parts.append(facts.melt(var_name="by", ignore_index=False).reset_index().assign(test_set=name))
+        parts.append(facts.stack().rename("value").reset_index().assign(test_set=name))
     new = pd.concat(parts)[COLUMNS].astype(str)
     kept = stored[~_keys(stored).isin(_keys(new))]
     table = pd.concat([kept, new]).sort_values(COLUMNS, ignore_index=True)
@@ -43,7 +43,7 @@ def _facts(versions: list[Dataset]) -> pd.DataFrame:
     if versions[0].need == "masks":
         contrasts = pd.Series([value for data in versions for value in _contrasts(data)], images.index)[first]
         facts = facts.assign(**{CONTRAST: contrasts.map("{:.2f}".format)})
-    return facts.rename_axis("image_id")
+    return facts.rename_axis(index="image_id", columns="by")
 
 
 def _contrasts(data: Dataset) -> list[float]:

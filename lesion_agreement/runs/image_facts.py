@@ -21,4 +21,4 @@ def read_test_images(study: Path) -> pd.DataFrame:
         refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
         return table[COLUMNS]
     except (KeyError, ValueError) as error:
-        raise UserError(f"{path} is damaged. Delete it, and repeat the train command.") from error
+        raise UserError(f"{path} is damaged, or not the one that train writes. Move it elsewhere.") from error

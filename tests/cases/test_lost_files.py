@@ -71,11 +71,12 @@ def test_commands_share_a_folder_also_one_of_an_earlier_release(command):
     write_pairs("data", range(4))
     write("scores.csv", SCORES)
     for number in range(4):
-        write(f"predicted/x{number}.png", outline(number, moved=2))
+        write(f"truth/x{number}_attribute_streaks.png", outline(number))
+        write(f"predicted/x{number}_attribute_streaks.png", outline(number, moved=2))
 
     def both():
         command("analyze", "results=scores.csv", "output_dir=out")
-        command("evaluate", "predictions=predicted", "data.root=data", "output_dir=out")
+        command("evaluate", "task=attributes", "predictions=predicted", "data.root=truth", "output_dir=out")
 
     both()
     expected = visible_files(Path("out"))

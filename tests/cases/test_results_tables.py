@@ -79,7 +79,7 @@ def test_a_distance_keeps_its_unit_and_direction_in_every_output(command):
     assert pd.read_csv("out/results.csv")["hd95"].tolist() == pytest.approx([*40 * OLD, *40 * NEW])
     assert pd.read_csv("out/contrasts.csv")["difference"].item() == pytest.approx(0.95)
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "wide scored +0.950 against base, in the worse direction" in page
+    assert "wide and base cannot be told apart, at +0.950 (95%" in page
     assert "lower is better" in page and "in points" not in page
 
 
@@ -98,7 +98,8 @@ def test_the_direction_is_known_or_given_or_left_open(name, better, difference, 
     analysis = analysed(f"model,seed,{name}", *rows(40), outcome=name, better=better)
     assert analysis.design.scores.mean() == pytest.approx(20 * (OLD + NEW).mean())
     assert analysis.contrasts["difference"].item() == pytest.approx(difference)
-    assert (f"the {verdict} direction" if verdict else "against base (") in findings(analysis)[1]
+    alone = analysed(f"model,seed,{name}", "base,0,10", "wide,0,10.95", outcome=name, better=better)
+    assert f"wide scored {verdict or 'higher'} than base" in findings(alone)[1]
     assert ("better=higher" in " ".join(cautions(analysis))) == (verdict is None)
 
 
@@ -117,5 +118,5 @@ def test_folds_are_the_replicates_and_more_seeds_add_none(column, seeds):
     analysis.results.table.to_csv("written.csv", index=False)
     for each in analysis, analyze(load_table(Path("written.csv"))):
         assert each.contrasts[["df", "p"]].to_numpy().tolist() == [[3, pytest.approx(PAIRED_P)]]
-        assert "over folds" in findings(each)[1]
+        assert "chance in folds" in findings(each)[0]
         assert "share training images" in " ".join(cautions(each))

@@ -207,16 +207,20 @@ def test_every_shipped_config_trains(train, annotated, shared_cache, tmp_path, c
     if "as_run" in choice:
         (tmp_path / "ids.txt").write_text("\n".join(f"img{index:03}" for index in range(12)))
         keys.append("selection.ids=ids.txt")
-    design = composed("train", keys).hydra.sweeper.params or {}
-    keys += [f"{key}={levels.split(',')[-1]}" for key, levels in design.items()]
+    if "suspect" in choice:
+        (tmp_path / "suspects.csv").write_text("image_id,predicted_kappa,held_out\nimg000,0.5,1")
+        keys.append("selection.table=suspects.csv")
+    config = composed("train", keys)
+    keys += [f"{key}={levels.split(',')[-1]}" for key, levels in (config.hydra.sweeper.params or {}).items()]
+    keys += ["left_out_fold=0"] if config.cross_validation else []
     shipped = run_settings(composed("train", keys))  # before the budget replaces its sizes and its encoder
     if shipped.model.encoder:
         check_timm_name(shipped.model.encoder)
 
     [run] = train(*keys, *tiny_budget(shipped.task), base=[])
-    record = run.read_record()
+    record, tested = run.read_record(), "out_of_fold" if config.cross_validation else "holdout"
     assert (record.status, record.settings["model"]) == ("trained", shipped.model.name)
-    assert set(run.read_table(TASKS[shipped.task].score_table)["test_set"]) == {"holdout"}
+    assert set(run.read_table(TASKS[shipped.task].score_table)["test_set"]) == {tested}
     assert bool(list(run.path.glob("tensorboard/events*"))) == (choice == "logger=tensorboard")
 
 
