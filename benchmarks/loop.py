@@ -45,7 +45,7 @@ def main() -> None:
     options, keys = parser.parse_known_args()
     work, roots = options.work, [options.data / "isic_multi", options.data / "isic_single"]
     masks = plant(roots, PLANTED, work / "data")
-    data = f"data.root={work / 'data'}", *keys
+    data = f"data.root={work / 'data'}", "data.lesion_color=white", *keys  # two faults look inverted
     tested = *data, f"+test_sets.isic={options.data / 'isic_test'}", "data.overlap=drop_from_training"
 
     timed_command("rank", "suspects", *tested, "recipe=probe", f"output_dir={work / 'suspects'}")

@@ -1,6 +1,8 @@
 """Any timm model as a frozen encoder, which gives one grid of features."""
 
 import math
+from copy import deepcopy
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Self
 
@@ -46,9 +48,7 @@ class FrozenEncoder(ImageNetwork):
         stride = min((offered[at]["reduction"] for at in levels), key=lambda s: abs(math.log(s / _STRIDE)))
         self.grid = max(1, round(size / stride))
         self.side = self.grid * stride  # a transformer would cut off the remainder
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(0)  # random weights, too, are the same in every run
-            self.model = _create(name, self.side, pretrained=pretrained, out_indices=levels)
+        self.model = deepcopy(_with_weights(name, self.side, pretrained, levels))
         self.channels: int = sum(self.model.feature_info.channels())
         self.scale_inputs_for(self.model.pretrained_cfg)
         self.requires_grad_(False).eval()
@@ -81,6 +81,13 @@ def resized(planes: Tensor, side: int) -> Tensor:
     if planes.shape[-1] == side:
         return planes
     return interpolate(planes, (side, side), mode="bilinear", antialias=side < planes.shape[-1])
+
+
+@lru_cache(maxsize=2)  # a sweep builds it several times for each run, and a copy is ten times as fast
+def _with_weights(name: str, side: int, pretrained: bool, levels: tuple[int, ...]) -> Any:
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)  # random weights, too, are the same in every run
+        return _create(name, side, pretrained=pretrained, out_indices=levels)
 
 
 def _create(name: str, side: int | None, **options: Any) -> Any:
