@@ -95,14 +95,14 @@ def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
     write_annotated(tmp_path / "DATA", 10)
     (tmp_path / "best.ckpt").touch()
     tasks = ["", *(f"task={task} " for task in TASKS if command == "train")]
-    folder = "cache_dir" if command == "cache" else "output_dir"
+    folder = "cache_dir" if command in ("cache", "import_runs") else "output_dir"
     helps, typos = ([task + word for task in tasks] for word in ("--help", f"{folder.replace('_', '')}=here"))
     elsewhere = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
     python("-c", IN_ONE_PROCESS, command, *helps, *typos, *COMMANDS[command], **elsewhere)
     ends = json.loads((tmp_path / "ends.json").read_text())
 
     # Some keys are defined beside the code that selects, splits and conditions.
-    needed = {"audit": ["cv2", "pandas"], "review": ["pandas"]}.get(command, [])
+    needed = {"audit": ["cv2", "pandas"], "review": ["pandas"], "second_opinion": ["pandas"]}.get(command, [])
     assert [ends[line] for line in helps] == [[0, needed]] * len(helps)
     for lines, named in ((typos, f"Did you mean {folder}?"), (COMMANDS[command], "nowhere")):
         for line in lines:

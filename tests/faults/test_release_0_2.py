@@ -55,4 +55,7 @@ def test_a_finished_run_is_done_and_a_stopped_one_resumes(task, data, study, cap
     assert run_folders(study) == [finished, stopped]
     assert visible_files(finished.path) == files
     assert stopped.read_table("metrics")["seconds"][:2].tolist() == epochs["seconds"].tolist()
-    assert_as_then(stopped.read_table("metrics"), task, "resumed.csv", rtol=1e-3)
+    # DeepLab has dropout, whose draws PyTorch does not keep the same across CPUs and builds.
+    assert_as_then(
+        stopped.read_table("metrics"), task, "resumed.csv", rtol=0.02 if task == "segmentation" else 1e-3
+    )

@@ -70,6 +70,6 @@ def test_its_runs_are_not_trained_or_scored_again(study, train, lesions, caplog)
     if hashlib.sha256(files).hexdigest() != LESIONS_SHA256:
         pytest.skip("this Pillow encodes the lesions otherwise, which makes them other data")
     before = visible_files(study / "runs")
-    train(*SWEEP)
+    train(*SWEEP, "selection.equal_steps=false")  # the changelog's step
     assert "4 runs, 4 done, 0 left" in caplog.text
     assert visible_files(study / "runs") == before
