@@ -46,8 +46,7 @@ def _headline(analysis: Analysis, primary: pd.DataFrame) -> str:
         return "These runs cannot tell a difference from chance in training."
     if not (factors := primary.loc[primary["established"], "factor"].unique().tolist()):
         return f"No difference is established, allowing for chance in {over}."
-    verb = "makes" if len(factors) == 1 else "make"
-    return f"{' and '.join(factors)} {verb} a difference beyond chance in {over}."
+    return f"The choice of {' and of '.join(factors)} makes a difference beyond chance in {over}."
 
 
 def _contrast(analysis: Analysis, row: Any) -> str:

@@ -81,7 +81,8 @@ def test_commands_share_a_folder_also_one_of_an_earlier_release(command):
     both()
     expected = visible_files(Path("out"))
     assert {"anova.csv", "summary.json"} <= expected.keys()
-    Path("out", LEDGER).unlink()
+    for newer in (Path("out", LEDGER), *Path("out/tables").glob("*_in*.*")):  # than that release
+        newer.unlink()
     assert all_is_ours("out")
     write("out/anova.csv", "notes")
     both()
