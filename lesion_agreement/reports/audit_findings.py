@@ -138,5 +138,6 @@ def _on_selection(dataset: Dataset, selection: Selection, sizes: pd.DataFrame) -
     if shares.max() - shares.min() >= _UNEVEN:
         yield (
             f"It drops {shares.max():.0%} of the lesions that cover {shares.idxmax()} of the frame, but "
-            f"{shares.min():.0%} of those that cover {shares.idxmin()}. training_set=matched controls for that."
+            f"{shares.min():.0%} of those that cover {shares.idxmin()}. "
+            "training_set=matched controls for that."
         )
