@@ -110,7 +110,7 @@ def test_known_dice_is_that_of_the_masks_unless_a_table_as_saved_knows_better(da
     masks, table = data.conditioned("none"), tmp_path / "known.csv"
     expected = [f1_score(masks[at].ravel(), masks[at + 1].ravel()) for at in range(0, 48, 2)]
     np.testing.assert_allclose(known_agreement(data, "dice"), expected)
-    table.write_text("Study;\n\nImage;Mean Dice\nIMG000.jpg;0,25\nimg001;50%\nimg002;NA\nelsewhere;1\n")
+    table.write_text("Study;\n\nImage;Mean Dice\nIMG000.jpg;0,25\nimg001;50%\nimg002;NA\nTotal;7\n")
     np.testing.assert_allclose(known_agreement(data, "dice", table), [0.25, 0.5, *expected[2:]])
 
 

@@ -72,14 +72,15 @@ def _read(path: Path, measure: Measure, dataset: Dataset) -> dict[str, float]:
     for line, row in table.rows.items():
         if (cell := row[scores[0]]).casefold() in _UNKNOWN:
             continue
+        if not (images := lookup.named(unescape_cell(row["image_id" if "image_id" in names else names[0]]))):
+            foreign += 1  # or a row of totals
+            continue
         value = pd.to_numeric(cell.removesuffix("%").replace(",", "."), errors="coerce")
         if not low <= (value := value / (100 if cell.endswith("%") else 1)) <= high:
             raise UserError(
                 f"{path}, line {line}: {scores[0]} is {cell!r}. Give a number from {low} to {high}."
             )
-        images = lookup.named(unescape_cell(row["image_id" if "image_id" in names else names[0]]))
-        foreign += not images
-        if images and found.setdefault(images[0].image_id, value) != value:
+        if found.setdefault(images[0].image_id, value) != value:
             raise UserError(
                 f"{path}, line {line}: a second value for {images[0].image_id}. Give each image one row, "
                 "with the mean over its pairs of masks."
