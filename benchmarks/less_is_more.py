@@ -10,11 +10,10 @@ from benchmarks.planted import write_changed_copy
 from benchmarks.probe import disputed_images
 from benchmarks.processes import timed_command
 
-DOSES = 0, 0.2, 0.4
-
 
 class Experiments:
-    def __init__(self, data: Path, work: Path, keys: list[str]) -> None:
+    def __init__(self, data: Path, work: Path, keys: list[str], doses: list[float]) -> None:
+        self.doses = doses
         self.data, self.work, self.keys = data.resolve(), work.resolve(), keys
         self.tested = f"+test_sets.isic={self.data / 'isic_test'}", "data.overlap=drop_from_training"
 
@@ -31,9 +30,12 @@ class Experiments:
 
     def dose(self) -> None:
         roots = [self.data / "isic_multi", self.data / "isic_single"]
-        for dose in DOSES:
+        for dose in self.doses:
             root = write_changed_copy(roots, self.work / "data" / f"spoilt_{dose}", spoilt=dose)
-            data, ranked = (f"data.root={root}", *self.tested), self.work / f"suspects_{dose}"
+            data, ranked = (
+                (f"data.root={root}", "data.lesion_color=white", *self.tested),
+                self.work / f"suspects_{dose}",
+            )
             ranking = [key for key in self.keys if not key.startswith("seed=")]
             timed_command(
                 "suspects", "suspects", *data, "recipe=probe", "folds=3", f"output_dir={ranked}", *ranking
@@ -47,6 +49,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, default=Path("outputs/bench_less_is_more"))
     parser.add_argument("--parts", nargs="+", choices=(parts := ("images", "masks", "dose")), default=parts)
+    parser.add_argument("--doses", nargs="+", type=float, default=[0, 0.2, 0.4])
     options, keys = parser.parse_known_args()
     for part in options.parts:
-        getattr(Experiments(options.data, options.work, keys), part)()
+        getattr(Experiments(options.data, options.work, keys, options.doses), part)()

@@ -1,6 +1,6 @@
 """Distances between the outlines of two masks."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -16,6 +16,10 @@ class SurfaceDistances(NamedTuple):
     hd95: float
     assd: float
 
+    @classmethod
+    def of(cls, distances: NDArray[np.float64]) -> Self:
+        return cls(float(np.percentile(distances, 95)), float(distances.mean()))
+
 
 def surface_distances(first: Mask, second: Mask) -> SurfaceDistances:
     """The 95th percentile and the mean, in pixels, of the distances between two outlines.
@@ -24,7 +28,7 @@ def surface_distances(first: Mask, second: Mask) -> SurfaceDistances:
     Two empty masks are at distance 0. One empty mask is at the frame's diagonal, which is further than
     any two outlines can be: predicting nothing never beats predicting something.
     """
-    return summarised(outline_distances(first, second))
+    return SurfaceDistances.of(outline_distances(first, second))
 
 
 def outline_distances(first: Mask, second: Mask) -> NDArray[np.float64]:
@@ -34,15 +38,6 @@ def outline_distances(first: Mask, second: Mask) -> NDArray[np.float64]:
     if not len(one) or not len(other):
         return np.array([np.hypot(*first.shape) if len(one) or len(other) else 0.0])
     return np.concatenate([_to_nearest(one, other, first.shape), _to_nearest(other, one, first.shape)])
-
-
-def summarised(distances: NDArray[np.float64]) -> SurfaceDistances:
-    return SurfaceDistances(float(np.percentile(distances, 95)), float(distances.mean()))
-
-
-def surface_dice(distances: NDArray[np.float64], tolerance: float) -> float:
-    """The share of both outlines that lies within `tolerance` pixels of the other."""
-    return float((distances <= tolerance).mean())
 
 
 def outline(mask: Mask) -> NDArray[np.intp]:

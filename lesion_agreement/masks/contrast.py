@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.masks.checks import Mask
+from lesion_agreement.masks.checks import Mask, as_mask
 
 SIDE = 128
 _RING = np.ones((25, 25), np.uint8)  # about a tenth of the side all round
@@ -19,7 +19,8 @@ def lesion_contrast(image: NDArray[np.uint8], masks: Sequence[Mask]) -> float:
     The RGB image and the masks may have any sizes. NaN where there is no lesion, or no skin.
     """
     shrunk = [
-        cv2.resize(mask.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA) for mask in masks
+        cv2.resize(as_mask(mask).astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        for mask in masks
     ]
     lesion = np.max(shrunk, axis=0) >= 0.5
     skin = (cv2.dilate(lesion.view(np.uint8), _RING) > 0) & ~lesion

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.masks.boundary import outline_distances, summarised, surface_dice
+from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
@@ -45,7 +45,7 @@ def count_test_set(
                 tp, fp, fn, tn = confusion_counts(predicted, truth)
                 shared, distances = float(probability[truth].sum()), outline_distances(predicted, truth)
                 soft = round(shared, 3), round(mass + tp + fn - shared, 3)
-                measured = *summarised(distances), surface_dice(distances, tolerance), *of_image
+                measured = *SurfaceDistances.of(distances), float((distances <= tolerance).mean()), *of_image
                 counted = tp, fp, fn, tn, *soft, *(round(value, 7) for value in measured)
                 counts.append((name, conditioning, *about, number, annotators[row], *counted))
         if len(own) > 1:

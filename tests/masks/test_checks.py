@@ -15,6 +15,7 @@ from tests.lesions import disk
 
 MASKS = [disk(30, 30, 15) & ~disk(30, 30, 4) | disk(5, 5, 3), disk(34, 30, 12), disk(22, 36, 18)]
 OTHER_ARGUMENTS = {"conditioning": "convex_hull", "height": 20, "width": 30}
+OTHER_ARGUMENTS["image"] = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
 FUNCTIONS = {
     name: function
     for module in pkgutil.iter_modules(masks.__path__, f"{masks.__name__}.")
@@ -24,6 +25,7 @@ FUNCTIONS = {
 for name in "jaccard", "dice", "recall", "as_masks":  # the first three take counts
     del FUNCTIONS[name]
 ON_SEVERAL = [name for name, f in FUNCTIONS.items() if {"masks", "second", "truth"} & set(f.__annotations__)]
+ON_SEVERAL.remove("lesion_contrast")  # which takes any sizes
 FORMS = {
     "0/255": lambda mask: mask * np.uint8(255),
     "0/1": lambda mask: mask.astype(np.uint8),

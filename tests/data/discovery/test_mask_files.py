@@ -50,7 +50,7 @@ def test_a_mask_finds_its_image_among_litter(tree, image, mask):
     )
     assert tree.rows() == [(image, mask)]
     table = tree.load()
-    assert tuple(table.columns) == (*COLUMNS, "links", "parts")
+    assert tuple(table.columns) == (*COLUMNS, "links", "parts", "metadata")
     assert table["image_id"][0] == image.rpartition("/")[2].rpartition(".")[0]
     assert table.loc[0, ["annotator", "split", "region", "root"]].tolist() == ["", "", "", str(tree.root)]
 
