@@ -83,6 +83,8 @@ MEASURED = {
     "surface_dice": Outcome("surface Dice"),
     "soft_dice": Outcome("soft Dice"),
     **_CALIBRATION,
+    "ged": Outcome("squared GED", "lower", is_share=False),
+    "matched_jaccard": Outcome("matched Jaccard"),
 }
 
 TASKS = {

@@ -10,14 +10,19 @@ from lesion_agreement.training.checkpoints import write_checkpoint
 class Darkness(torch.nn.Module):
     """Lesion is what is darker than `level`. `tilt` favours the top left, so that flips matter."""
 
-    def __init__(self, size=64, level=128, tilt=0.0):
+    def __init__(self, size=64, level=128, tilt=0.0, outlines=0):
         super().__init__()
+        self.n_outlines, self.styles = outlines, ["common"]
         self.description, self.level = {"size": size}, level
         ramp = torch.linspace(1, -1, size)
         self.register_buffer("bias", tilt * (ramp[:, None] + 2 * ramp))
 
     def forward(self, images):
         return (self.level - images.float().mean(-1)) / 20 + self.bias
+
+    def with_outlines(self, images):
+        """Each outline takes in lighter skin than the one before."""
+        return torch.stack([self(images) + number for number in (0, *range(self.n_outlines))], 1)
 
 
 def known_checkpoint(path, monkeypatch, **arguments):

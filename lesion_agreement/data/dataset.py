@@ -153,6 +153,7 @@ class Dataset:
             images=_with_first_mask(images),
             masks=masks.reset_index(drop=True),
             mask_cache=cache.take(masks.index.tolist()),
+            found=[*other.found, *self.found],
         )
 
     def _image_cache(self) -> ImageCache:

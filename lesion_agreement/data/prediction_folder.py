@@ -15,6 +15,7 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.outputs import Outputs
 
+OUTLINES = "outlines"
 _EXTRA = re.compile(r"[\\/](probabilities[\\/][^\\/]+_probability\.png|overlays[\\/][^\\/]+_overlay\.jpg)$")
 
 

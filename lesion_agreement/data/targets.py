@@ -48,9 +48,15 @@ class Targets:
         return [
             self.consensus[self.consensus_row[row]]
             if self.consensus is not None and self.n_masks[row] > 1
-            else self.masks[mask].view(np.uint8) * np.uint8(LESION)
+            else self.levels(mask)
             for row, mask in zip(rows, drawn, strict=True)
         ]
+
+    def masks_of(self, row: int) -> range:
+        return range(self.first_mask[row], self.first_mask[row] + self.n_masks[row])
+
+    def levels(self, mask: int) -> NDArray[np.uint8]:
+        return self.masks[mask].view(np.uint8) * np.uint8(LESION)
 
 
 def kappa_weights(kappas: NDArray[np.float64]) -> NDArray[np.float32]:

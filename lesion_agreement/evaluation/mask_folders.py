@@ -12,6 +12,7 @@ from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
 from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.evaluation.measurements import Measurer, problems_in
+from lesion_agreement.evaluation.outline_files import find_outlines
 from lesion_agreement.evaluation.prediction_names import find_predictions
 from lesion_agreement.evaluation.truth import SCORE_A_PART
 from lesion_agreement.scoring.settings import EvaluateSettings
@@ -25,12 +26,14 @@ def measure_folders(
     """A row per true mask and folder (`role`), the truth's skipped files, and what reads them all alike."""
     if not (truth["mask"] != "").any():
         raise UserError(f"None of the images to score has a mask: {some_of(truth['image'])}. Try split=.")
-    paths, unfound = {}, set()
+    paths, outlines, unfound = {}, {}, set()
     for role, folder in settings.folders().items():
         paths[role], problems = find_predictions(folder, truth[truth["mask"] != ""])
         unfound.update(problems)
+        if settings.task == "segmentation":
+            outlines[role] = find_outlines(folder, paths[role])
     truth = _without_predictions(truth, paths).assign(inverted=False)
-    measurer = Measurer(settings, paths)
+    measurer = Measurer(settings, paths, outlines)
     table = pd.DataFrame(measurer.measure(truth)).join(truth, on="position")
 
     skipped = sorted(problems_in(table, "bad_truth"))

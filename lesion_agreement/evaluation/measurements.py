@@ -31,6 +31,7 @@ from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import pair_counts
+from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import CONTRAST
 
@@ -47,6 +48,7 @@ class Drawing(NamedTuple):
 class Measurer:
     settings: EvaluateSettings
     paths: Mapping[str, Mapping[str, str]]  # by role (predictions or baseline), then by image id
+    outlines: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)  # likewise
     among_maps: frozenset[str] = frozenset()  # the roles whose folders hold probability maps
     inverted: Mapping[str, set[str]] = field(default_factory=dict)  # the predictions' paths, by role
 
@@ -64,17 +66,21 @@ class Measurer:
             return [record for records in results for record in records]
 
     def probability(self, row: Record, side: int) -> NDArray[np.float32]:
-        """The prediction for a measured row, on a square. A mask gives 0 and 1."""
+        """[1 + K, side, side]: the prediction for a measured row, and any outlines. A mask gives 0 and 1."""
         path, image = row["prediction"], _geometry(row["image"]) if row["image"] else self._truth(row)[2]
-        values = self._prediction(path, image, "predictions" in self.among_maps).probability(side)
-        return 1 - values if path in self.inverted["predictions"] else values
+        paths = path, *self.outlines.get("predictions", {}).get(row["image_id"], ())
+        maps = [
+            self._prediction(each, image, "predictions" in self.among_maps).probability(side)
+            for each in paths
+        ]
+        return 1 - np.stack(maps) if path in self.inverted["predictions"] else np.stack(maps)
 
     def drawing(self, rows: Sequence[Record], side: int) -> Drawing:
         """Of the measured rows of one image."""
         truths = [resize_mask(self._truth(row)[0], side, side) for row in rows]
         pixels = _pixels(rows[0]["image"], side)
         grey = np.full((side, side, 3), 64, np.uint8)
-        return Drawing(grey if pixels is None else pixels, truths, self.probability(rows[0], side) > 0.5)
+        return Drawing(grey if pixels is None else pixels, truths, self.probability(rows[0], side)[0] > 0.5)
 
     def _image(self, rows: Sequence[Record]) -> list[Record]:
         records = []
@@ -100,6 +106,9 @@ class Measurer:
                         record["bad_prediction"] = error.problem
                     else:
                         record |= self._compare(predictions[role], truth, role, path)
+        for role in predictions if self.settings.task == "segmentation" else ():
+            found = self._as_a_set(rows[0]["image_id"], role, predictions[role], annotated, image)
+            records = [record | found if record["role"] == role else record for record in records]
         if len(annotated) > 1 and "predictions" in predictions:
             measured = next(record for record in records if "prediction" in record)
             path = self.paths["predictions"][rows[0]["image_id"]]
@@ -134,11 +143,28 @@ class Measurer:
         return ~lesion if path in inverted else lesion
 
     def _pairs(self, annotated: list[tuple[str, Mask]], prediction: Prediction, path: str) -> list[tuple]:
-        """At the size of the smallest mask, which has no detail that the others lack."""
-        shape = min(mask.shape for _, mask in annotated)
-        masks = [resize_mask(mask, *shape) for _, mask in annotated]
-        lesion = self._lesion(prediction, "predictions", path, shape)
+        masks = _at_one_size(annotated)
+        lesion = self._lesion(prediction, "predictions", path, masks[0].shape)
         return pair_counts(masks, [name for name, _ in annotated], lesion)
+
+    def _as_a_set(
+        self,
+        image_id: str,
+        role: str,
+        prediction: Prediction,
+        annotated: list[tuple[str, Mask]],
+        image: Geometry,
+    ) -> Record:
+        """Outlines have the colours of the prediction beside them."""
+        masks, paths = _at_one_size(annotated), self.outlines.get(role, {}).get(image_id, ())
+        try:
+            outlines = [self._prediction(path, image, role in self.among_maps) for path in paths] or [
+                prediction
+            ]
+        except BadFile as error:
+            return {"bad_prediction": error.problem}
+        drawn = [self._lesion(each, role, self.paths[role][image_id], masks[0].shape) for each in outlines]
+        return outline_scores(drawn, masks)._asdict()
 
     def _compare(self, prediction: Prediction, truth: Mask, role: str, path: str) -> Record:
         lesion = self._lesion(prediction, role, path, truth.shape)
@@ -150,6 +176,12 @@ class Measurer:
             "form": prediction.form,
             "resized": prediction.values.shape != truth.shape,
         }
+
+
+def _at_one_size(annotated: list[tuple[str, Mask]]) -> list[Mask]:
+    """That of the smallest mask, which has no detail that the others lack."""
+    shape = min(mask.shape for _, mask in annotated)
+    return [resize_mask(mask, *shape) for _, mask in annotated]
 
 
 def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:

@@ -19,13 +19,15 @@ from lesion_agreement.masks.overlap import recall
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
 from lesion_agreement.scoring.intervals import Floats
+from lesion_agreement.scoring.outlines import OutlineScores
 from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, mean_size, subgroup_levels
 
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", "hd95", "assd")
 BEST = tuple(f"best_{name}" for name in METRICS)
-SCORES = [*METRICS, *BEST]
+OF_SETS = OutlineScores._fields
+SCORES = [*METRICS, *BEST, *OF_SETS]
 _WORST_SHOWN, _PICTURE_SIDE = 8, 320
 
 
@@ -61,6 +63,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         overall = ceiling.replace(np.nan, None).to_dict("records")[0]
         facts["predictions"]["ceiling"] = overall
         tables["ceiling"], remark = ceiling, _ceiling_remark(overall)
+    has_outlines = any(measurer.outlines.values())
     return Evaluation(
         rows,
         mean_scores,
@@ -70,7 +73,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,
-        unshown=BEST if images["n_masks"].max() == 1 else (),
+        unshown=(BEST if images["n_masks"].max() == 1 else ()) + (() if has_outlines else OF_SETS),
         tables=tables,
         remark=remark,
         worst=dict(zip(worst, drawings, strict=True)),
@@ -111,12 +114,16 @@ def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:
     images = masks.groupby("image_id")
     best = masks.loc[images["jaccard"].idxmax()].set_index("image_id")
     scores = images[list(METRICS)].mean().join(best[list(METRICS)].add_prefix("best_"))
-    return scores.assign(
-        n_masks=images.size(),
-        group=best["group"],
-        **how_read(best.assign(resized=images["resized"].any())),
-        best_mask=best["mask"],
-    ).reset_index()
+    return (
+        scores.join(best[list(OF_SETS)])
+        .assign(
+            n_masks=images.size(),
+            group=best["group"],
+            **how_read(best.assign(resized=images["resized"].any())),
+            best_mask=best["mask"],
+        )
+        .reset_index()
+    )
 
 
 def mean_scores(images: pd.DataFrame, weights: Floats) -> dict[str, Floats]:

@@ -43,7 +43,7 @@ class Predictor(ABC):
     task: ClassVar[str]
     keys: ClassVar[tuple[str, ...]]  # of `predict`: those that change a prediction
     further_keys: ClassVar[tuple[str, ...]] = ()
-    per_image: ClassVar[tuple[str, ...]] = ()  # the files that it may write, with {} for an image's id
+    per_image: tuple[str, ...] = ()  # the files that it may write, with {} for an image's id
     tables: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:

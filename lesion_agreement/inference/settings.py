@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lesion_agreement.data.settings import Names, Paths
 from lesion_agreement.errors import UserError
@@ -23,6 +24,9 @@ class PredictSettings(Settings):
     probabilities: bool = False
     overlays: bool = False
     measurements: bool = False
+    coverage: float | None = Field(None, gt=0, lt=1)
+    style: str | None = None
+    style_from: Paths = ()
     onnx: Path | None = None
     allow_import: Names = ()
     replicas: int | None = Field(None, ge=0)
@@ -30,6 +34,12 @@ class PredictSettings(Settings):
     min_superpixels: int | None = Field(None, ge=0)
     accelerator: Accelerator = "auto"
     cache_dir: Path | None = None
+
+    @model_validator(mode="after")
+    def _one_style(self) -> Self:
+        if self.style and self.style_from:
+            raise ValueError("style_from chooses the style. Give it or style, not both.")
+        return self
 
     def output_folder(self) -> Path:
         return self.output_dir or Path("outputs", "predictions", self.images[0].resolve().stem)

@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 _STAGING, _LOCK, _REPLACED = ".outputs.new", ".outputs.lock", ".replaced"
 _OUR_SUBFOLDER = re.compile(
-    r"figures|tables|consensus|images|masks|probabilities|overlays|examples|samples|runs|planned|IS(IC|BI)-?20.*"
+    r"figures|tables|consensus|images|masks|probabilities|overlays|outlines|inner|outer|examples|samples|runs"
+    r"|planned|IS(IC|BI)-?20.*"
 )
 
 

@@ -24,7 +24,7 @@ _SIDE_PER_LINE_PIXEL = 160
 
 
 def draw_outlines(
-    image: NDArray[np.uint8], masks: Sequence[Mask], colors: Sequence[Color]
+    image: NDArray[np.uint8], masks: Sequence[Mask], colors: Sequence[Color], thickness: int | None = None
 ) -> NDArray[np.uint8]:
     """A copy of a uint8 [H, W, 3] image with the rim of each mask, holes included, in its colour.
 
@@ -33,7 +33,7 @@ def draw_outlines(
     """
     drawn = np.array(image)
     height, width = drawn.shape[:2]
-    thickness = max(1, round(max(height, width) / _SIDE_PER_LINE_PIXEL))
+    thickness = thickness or max(1, round(max(height, width) / _SIDE_PER_LINE_PIXEL))
     disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * thickness + 1,) * 2)
     for index, mask in enumerate(masks):
         inside = (

@@ -21,14 +21,19 @@ FORMAT_VERSION = 3
 DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
 MAIN_LEVELS = ("model", "training_set", "conditioning")
 EQUAL_STEPS = "selection.equal_steps"  # a setting of the runs whose epochs it made longer
+STYLES_DIGEST = "model.styles.digest"  # of which mask has which style
 
 Level = str | bool | int | float
 Rank = Literal["best", "median", "worst"]
-Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances"]
+Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances", "calibration"]
 
 _TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group", "label")
 _ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22  # a checkpoint is a zip file, whose last record this begins
-_WAYS_OUT = {"split": "move the run out of the study to train anew", "metrics": "delete it"}
+_WAYS_OUT = {
+    "split": "move the run out of the study to train anew",
+    "metrics": "delete it",
+    "calibration": "repeat the train command with calibrate=true",
+}
 
 
 class TestSetRecord(BaseModel):

@@ -58,14 +58,20 @@ class RunPlan(Generic[S]):
             or not set(self.settings.scoring_conditionings()) <= set(scored.conditionings)
         ]
 
+    def lacks_calibration(self, record: RunRecord) -> bool:
+        if not self.settings.is_to_calibrate(record.status == "trained"):
+            return False
+        return len(self.folder.whole_rows("calibration")) != record.rows.get("calibration")
+
     def work_left(self) -> str | None:
         """A few words on what remains, or None for a finished run."""
         record = self.record()
         if record.status == "trained":
             if self.folder.best_is_cut_short():
                 return "best.ckpt is damaged"
-            unscored = self.unscored(record)
-            return f"to score on {', '.join(unscored)}" if unscored else None
+            if unscored := self.unscored(record):
+                return f"to score on {', '.join(unscored)}"
+            return "to calibrate" if self.lacks_calibration(record) else None
         work = "to resume" if self.folder.last_checkpoint.exists() else "to train"
         return f"{work}, failed before" if record.status == "failed" else work
 

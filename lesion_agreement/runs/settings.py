@@ -145,6 +145,10 @@ class RunSettings(Settings):
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
         return ("none",)
 
+    def is_to_calibrate(self, is_trained: bool) -> bool:
+        """Whether a run that lacks `calibration.csv` is to get it."""
+        return False
+
     def applied_optimizer(self) -> OptimizerSettings:
         """An encoder with random weights learns at the full rate."""
         return self.optimizer.model_copy(update={} if self.model.pretrained else {"encoder_lr_factor": None})

@@ -12,6 +12,7 @@ from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
+from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.soft import soft_scores
 from lesion_agreement.tasks import MEASURED
 
@@ -30,17 +31,20 @@ def count_test_set(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of `counts.csv` and `pairs.csv`, from each image's probabilities at `data.mask_size`.
 
-    The pairs are of the masks as drawn, whatever the conditionings: no annotator drew a convex hull.
+    They are [M, M], or [1 + K, M, M] with K outlines after the usual mask. The pairs are of the masks as
+    drawn, whatever the conditionings: no annotator drew a convex hull.
     """
     truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
     drawn, annotators = data.conditioned("none"), data.masks["annotator"].tolist()
     progress = tqdm(predictions, f"Scoring {name}", len(data.images), leave=False, unit="image", disable=None)
     counts, pairs, tolerance = [], [], max(1, _TOLERANCE * data.mask_size)
-    for image, own, probability in zip(data.images.itertuples(), data.mask_spans(), progress, strict=True):
+    for image, own, maps in zip(data.images.itertuples(), data.mask_spans(), progress, strict=True):
+        probability, *further = maps.reshape(-1, *maps.shape[-2:])
         predicted, mass, about = probability > 0.5, float(probability.sum()), (image.image_id, image.group)
+        outlines = [each > 0.5 for each in further] or [predicted]
         for conditioning, stored in truths.items():
             masks = [stored[row] for row in own]
-            of_image = soft_scores(probability, masks)
+            of_image = *soft_scores(probability, masks), *outline_scores(outlines, masks)
             for number, (row, truth) in enumerate(zip(own, masks, strict=True)):
                 tp, fp, fn, tn = confusion_counts(predicted, truth)
                 shared, distances = float(probability[truth].sum()), outline_distances(predicted, truth)

@@ -28,16 +28,16 @@ class _Level(nn.Module):
 
 
 class FusionNet(nn.Module):
-    """Images [B, 3, S, S] to logits [B, 1, S, S]. The widths double from `width` to 16 times it."""
+    """Images [B, 3, S, S] to logits [B, outputs, S, S]. The widths double from `width` to 16 times it."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, outputs: int = 1) -> None:
         super().__init__()
         widths = [width * 2**level for level in range(_LEVELS + 1)]
-        *down, bridge = (_Level(inputs, outputs) for inputs, outputs in pairwise([3, *widths]))
+        *down, bridge = (_Level(*ends) for ends in pairwise([3, *widths]))
         self.down, self.bridge = nn.ModuleList(down), bridge
         self.enlarge = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, stride=2) for w in widths[-2::-1])
         self.up = nn.ModuleList(_Level(w, w) for w in widths[-2::-1])
-        self.head = nn.Conv2d(width, 1, 1)
+        self.head = nn.Conv2d(width, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         skips = []

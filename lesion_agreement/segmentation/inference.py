@@ -1,7 +1,10 @@
 """Trained networks as one function from an image to its mask."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -13,16 +16,22 @@ from lesion_agreement.augmentation.views import FLIPS
 from lesion_agreement.data.pixels.orientation import Geometry
 from lesion_agreement.data.pixels.reading import Picture, read_image
 from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
+from lesion_agreement.data.splits.seen import Seen
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.masks.shape import longest_diameter
+from lesion_agreement.scoring.band import depth_map
 from lesion_agreement.segmentation import prediction_files as files
+from lesion_agreement.segmentation.calibration import calibrated_band
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
 
 __all__ = ["Ensemble", "LesionPredictor", "load_predictor"]
+
+log = logging.getLogger(__name__)
 
 Logits = NDArray[np.float32]
 
@@ -42,17 +51,21 @@ class Ensemble(nn.Module):
 
     def forward(self, images: Sequence[Tensor]) -> Tensor:
         """One image at each of `sizes`, uint8 [S, S, 3], to logits [S, S]."""
-        return mean_logits(self.votes(images))
+        return mean_logits(self.votes(images)[0])
 
-    def votes(self, images: Sequence[Tensor]) -> Tensor:
-        """Logits [V, S, S]: each member's, for each flip in turn."""
-        votes = []
+    def votes(self, images: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Logits [V, S, S]: each member's, for each flip in turn. And [K, S, S]: all members' outlines.
+
+        Outlines come in no order, so they cannot be averaged.
+        """
+        votes, outlines = [], []
         for member, size in zip(self.members, self.member_sizes, strict=True):
             image = images[self.sizes.index(size)][None]
             views = torch.cat([view.show(image) for view in self.flips])
-            logits = at_size(member(views), self.sizes[-1])
-            votes += [view.move(logits[at : at + 1])[0] for at, view in enumerate(self.flips)]
-        return torch.stack(votes)
+            logits = at_size(cast(Segmenter, member).with_outlines(views), self.sizes[-1])
+            votes += [view.move(logits[at : at + 1, 0])[0] for at, view in enumerate(self.flips)]
+            outlines.append(logits[0, 1:])
+        return torch.stack(votes), torch.cat(outlines)
 
 
 def mean_logits(votes: Tensor) -> Tensor:
@@ -75,14 +88,34 @@ class LesionPredictor(Predictor):
     """Gives a boolean mask [H, W], over a file's stored pixels whatever its EXIF orientation."""
 
     task = "segmentation"
-    keys = ("flips", "fill_holes", "largest_component")
-    further_keys = ("probabilities", "overlays", "measurements", "onnx", "allow_import")
-    per_image, tables = files.PER_IMAGE, files.TABLES
+    keys = ("flips", "fill_holes", "largest_component", "coverage", "style")
+    further_keys = ("probabilities", "overlays", "measurements", "style_from", "onnx", "allow_import")
+    tables = files.TABLES
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
         super().__init__(checkpoints, settings)
+        self._band = calibrated_band(checkpoints, settings) if settings.coverage else None
         members = [load_network(path, settings.allow_import) for path in checkpoints]
         self.ensemble = Ensemble(members, settings.flips).to(self.device).eval()
+        self.n_outlines, self._examples = sum(member.n_outlines for member in members), Seen()
+        self.per_image = files.per_image(self.n_outlines)
+        if settings.style or settings.style_from:
+            from lesion_agreement.segmentation.style_choice import choose_style  # it loads Lightning
+
+            style, self._examples = choose_style(members, settings)
+            self.settings = settings.model_copy(update={"style": style})
+            for member in members:
+                member.draw_in(style)
+        if styles := {member.style for member in members if len(member.styles) > 1}:
+            log.info("Style: %s.", some_of(sorted(styles)))
+
+    def seen(self) -> Seen:
+        return super().seen() | self._examples
+
+    def outputs(self, images: Mapping[str, str], folder: Path) -> Outputs:
+        """An earlier model may have drawn more outlines."""
+        outputs = super().outputs(images, folder)
+        return replace(outputs, names=[*files.earlier_outlines(folder, images), *outputs.names])
 
     def __call__(self, image: ImageOrPath) -> Mask:
         return self.mask(*self.logits(image))
@@ -91,18 +124,37 @@ class LesionPredictor(Predictor):
         """Each pixel's probability of being lesion, [H, W], before holes and components are tidied."""
         return probability_map(*self.logits(image))
 
+    def outlines(self, image: ImageOrPath) -> list[Mask]:
+        """Those of a network with `model.outlines`. Any other has none."""
+        _, outlines, picture = self.votes(image)
+        return [self.mask(logits, picture.geometry) for logits in outlines]
+
+    def band(self, image: ImageOrPath) -> tuple[Mask, Mask]:
+        """The inner and the outer mask, for the predictor's `coverage`."""
+        logits, geometry = self.logits(image)
+        return self._around(self.mask(logits, geometry), logits)
+
     def logits(self, image: ImageOrPath) -> tuple[Logits, Geometry]:
         """The ensemble's output [S, S], and the size and orientation of the image."""
-        votes, picture = self.votes(image)
+        votes, _, picture = self.votes(image)
         return mean_logits(votes).numpy(), picture.geometry
 
     @torch.inference_mode()
-    def votes(self, image: ImageOrPath) -> tuple[Tensor, Picture]:
-        """Logits [V, S, S] on the CPU, before members and flips are averaged."""
+    def votes(self, image: ImageOrPath) -> tuple[Tensor, Logits, Picture]:
+        """Logits [V, S, S] on the CPU, before members and flips are averaged, and the outlines'."""
         read = [read_image(image, size) for size in self.ensemble.sizes]
-        votes = self.ensemble.votes([torch.tensor(each.pixels, device=self.device) for each in read]).cpu()
-        self.finite(votes.numpy())
-        return votes, read[-1]
+        votes, outlines = self.ensemble.votes(
+            [torch.tensor(each.pixels, device=self.device) for each in read]
+        )
+        self.finite((votes := votes.cpu()).numpy())
+        return votes, self.finite(outlines.cpu().numpy()), read[-1]
+
+    def _around(self, mask: Mask, logits: Logits) -> tuple[Mask, Mask]:
+        if not self._band:
+            raise UserError("A band needs its coverage: load_predictor(RUN, coverage=0.9).")
+        depth = depth_map(at_size(torch.from_numpy(logits), self._band.side).numpy())
+        inner, outer = (_positive_part(depth + sign * self._band.margin, *mask.shape) for sign in (-1, 1))
+        return inner & mask, outer | mask
 
     def mask(self, logits: Logits, geometry: Geometry) -> Mask:
         """Upsample, cut at a probability of one half, and tidy."""
@@ -111,18 +163,20 @@ class LesionPredictor(Predictor):
         return largest_component(mask) if self.settings.largest_component else mask
 
     def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
-        def write(image_id: str) -> files.Lesion:
-            votes, (_, thumbnail, geometry) = self.votes(path := images[image_id])
+        def write(image_id: str) -> dict[str, object]:
+            votes, outlines, (_, thumbnail, geometry) = self.votes(path := images[image_id])
             hashes[path] = perceptual_hashes(thumbnail[None])
             logits = mean_logits(votes).numpy()
-            mask = self.mask(logits, geometry)
-            probability = probability_map(logits, geometry) if self.settings.probabilities else None
-            files.write_pictures(
-                folder, image_id, mask, geometry, probability, path if self.settings.overlays else None
+            drawn = files.Drawn(
+                mask := self.mask(logits, geometry),
+                [self.mask(each, geometry) for each in outlines],
+                self._around(mask, logits) if self._band else (),
+                probability_map(logits, geometry) if self.settings.probabilities else None,
             )
-            diameter = round(longest_diameter(mask), 2) if self.settings.measurements else None
+            files.write_pictures(folder, image_id, drawn, geometry, path if self.settings.overlays else None)
             doubted = round(doubt(votes), 5) if len(votes) > 1 else None
-            return files.Lesion(image_id, *geometry[:2], int(np.count_nonzero(mask)), diameter, doubted)
+            measured = files.measures(drawn, self.settings.measurements)
+            return {"image_id": image_id, **measured, "doubt": doubted}
 
         lesions, failures = for_each_image(write, images)
         has_doubt = self.ensemble.n_votes > 1

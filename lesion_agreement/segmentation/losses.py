@@ -1,17 +1,21 @@
 """Binary cross-entropy plus a soft Jaccard term."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from itertools import permutations
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.segmentation.settings import JaccardTerm, LossSettings
 
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
+_SPARE = float(
+    __import__("os").environ.get("SPARE", 0.1)
+)  # the weight of an outline that no annotator is left for; at 0 it might never learn
 
 
 def build_loss(settings: LossSettings) -> Callable[..., Tensor]:
@@ -55,6 +59,35 @@ def segmentation_loss(
     else:
         term = (weight * (1 - _ratio(intersection, union))).mean()
     return loss + jaccard_weight * term
+
+
+def matched(outlines: Tensor, masks: Tensor, n_masks: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
+    """Each image's outlines in the order that pairs them best with its masks, and the pairs' weights [B, K].
+
+    Both are [B, K, S, S]. The first `n_masks` masks are distinct, and repeats fill up the rest. Those count
+    little, or an image with one mask would teach all outlines to be alike. Where only a `share` of the
+    annotators see a lesion, their masks go to the first outlines, which are the last to be left empty.
+    """
+    count = outlines.shape[1]
+    places = torch.arange(count, device=outlines.device)
+    is_distinct = places < n_masks[:, None]
+    weights = torch.where(is_distinct, 1, _SPARE) * (n_masks[:, None] > 0)
+    logits, truths = outlines.detach().flatten(2), masks.flatten(2).mT
+    probabilities = logits.sigmoid()
+    intersection = probabilities @ truths  # like all that follow, [B, outline, mask]
+    union = probabilities.sum(2, keepdim=True) + truths.sum(1, keepdim=True) - intersection
+    entropy = (softplus(logits).sum(2, keepdim=True) - logits @ truths) / logits.shape[2]
+    is_left_empty = places >= torch.maximum(n_masks, share * count)[:, None]
+    costs = (entropy - _ratio(intersection, union)) * weights[:, None]
+    costs = costs.masked_fill(is_left_empty[..., None] & is_distinct[:, None], torch.inf)
+    orders = _orders(count).to(outlines.device)  # trying them all keeps the step on the device
+    best = orders[costs[:, orders, places].sum(2).argmin(1)]
+    return outlines.take_along_dim(best[..., None, None], 1), weights
+
+
+@cache
+def _orders(count: int) -> Tensor:
+    return torch.tensor(list(permutations(range(count))))
 
 
 def _ratio(intersection: Tensor, union: Tensor) -> Tensor:

@@ -3,44 +3,85 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lesion_agreement.data.targets import LESION
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
-from lesion_agreement.segmentation.losses import segmentation_loss
-from lesion_agreement.segmentation.networks import at_size
+from lesion_agreement.scoring.outlines import outline_scores
+from lesion_agreement.segmentation.heads import Heads
+from lesion_agreement.segmentation.losses import matched, segmentation_loss
+from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import Validation
 from lesion_agreement.training.module import ADAMW, Batch, TaskModule
 
+_PRESENCE_WEIGHT = 0.5
+
 
 class SegmentationModule(TaskModule):
-    """`network` is a `Segmenter`. `loss` takes logits and targets [B, 1, S, S], and any weights [B]."""
+    """`loss` takes logits and targets [B, 1, S, S], and any weights [B].
 
-    monitor = "val_jaccard"
+    Validation leaves the network drawing in the style that fits its masks best.
+    """
+
+    network: Segmenter
 
     def __init__(
         self,
-        network: nn.Module,
+        network: Segmenter,
         loss: Callable[..., Tensor] = segmentation_loss,
         optimizer: OptimizerSettings = ADAMW,
         validation: Validation = "closest",
     ) -> None:
         super().__init__(network, optimizer)
         self.loss, self.validation = loss, validation
+        self.monitor, self.mode = ("val_ged", "min") if network.n_outlines else ("val_jaccard", "max")
+        self._jaccards: list[Tensor] = []  # [B, style]
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits = self(batch["image"], batch.get("features")).float()[:, None]
-        targets = batch["mask"][:, None] / LESION
+        heads = self._heads(batch)
         with torch.autocast(self.device.type, enabled=False):
-            loss = self.loss(logits, targets, *([batch["weight"]] if "weight" in batch else []))
+            loss = self._mask_loss(heads, heads.masks[:, :1], batch["mask"][:, None], batch.get("weight"))
+            if "style" in batch:
+                own = heads.masks.take_along_dim(batch["style"][:, None, None, None], 1)
+                loss = loss + self._mask_loss(heads, own, batch["masks"][:, :1], batch.get("weight"))
+            if heads.presence is not None:
+                loss = loss + self._outline_loss(heads.outlines, heads.presence, batch)
         self.log_means(batch, train_loss=loss)
         return loss
 
+    def _mask_loss(self, heads: Heads, logits: Tensor, levels: Tensor, weights: Tensor | None) -> Tensor:
+        if heads.presence is not None:  # it alone learns from empty masks
+            weights = levels.flatten(1).any(1) * (1.0 if weights is None else weights)
+        return self.loss(logits, levels / LESION, *([] if weights is None else [weights]))
+
+    def _outline_loss(self, outlines: Tensor, presence: Tensor, batch: Batch) -> Tensor:
+        masks, share = batch["masks"] / LESION, batch["share"]
+        of_images = batch.get("weight", torch.ones_like(share))
+        outlines, weights = matched(outlines, masks, batch["n_masks"], share)
+        weights = (weights * of_images[:, None]).flatten()
+        loss = self.loss(outlines.flatten(0, 1)[:, None], masks.flatten(0, 1)[:, None], weights)
+        return loss + _PRESENCE_WEIGHT * binary_cross_entropy_with_logits(presence, share, of_images)
+
     def validation_step(self, batch: Batch) -> None:
-        logits = at_size(self(batch["image"], batch.get("features")), batch["masks"].shape[-1])
-        score = val_jaccard(logits > 0, batch, self.validation).mean()
+        styled, outlines = (
+            at_size(logits, batch["masks"].shape[-1]) for logits in self._heads(batch).drawn()
+        )
+        scores = [val_jaccard(logits > 0, batch, self.validation) for logits in styled.unbind(1)]
         # NaN logits would pass for an empty prediction.
-        self.log_means(batch, val_jaccard=torch.where(logits.isfinite().all(), score, torch.nan))
+        self._jaccards.append(torch.where(styled.isfinite().all(), torch.stack(scores, 1), torch.nan))
+        if outlines.shape[1]:
+            images = zip((outlines > 0).cpu(), batch["masks"].cpu(), batch["n_masks"].tolist(), strict=True)
+            geds = [outline_scores([*drawn.numpy()], [*masks[:n].numpy()]).ged for drawn, masks, n in images]
+            self.log_means(batch, val_ged=torch.tensor(geds).mean())
+
+    def on_validation_epoch_end(self) -> None:
+        (score, style), self._jaccards = torch.cat(self._jaccards).mean(0).max(0), []
+        self.network.draw_in(self.network.styles[style])
+        self.log("val_jaccard", score)
+
+    def _heads(self, batch: Batch) -> Heads:
+        return self.network(batch["image"], batch.get("features"), every_head=True)
 
 
 def val_jaccard(predictions: Tensor, batch: Batch, validation: Validation) -> Tensor:

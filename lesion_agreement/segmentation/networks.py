@@ -1,7 +1,7 @@
 """Segmentation networks that take uint8 images, built from a name or from a checkpoint."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,12 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from lesion_agreement.data.styles import COMMON
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, Part, build, refuse_unnamed, source_digest
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.segmentation.fusionnet import FusionNet
+from lesion_agreement.segmentation.heads import Heads, n_planes
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
@@ -23,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class Segmenter(encoders.ImageNetwork):
-    """uint8 images [B, S, S, 3] to logits [B, S, S]."""
+    """uint8 images [B, S, S, 3] to logits [B, S, S], in its `style`."""
 
     def __init__(
         self,
@@ -33,48 +35,77 @@ class Segmenter(encoders.ImageNetwork):
         width: int | None = None,
         pretrained: bool = False,
         own: Part | None = None,
+        outlines: int = 1,
+        styles: Sequence[str] = (),
+        style: str = COMMON,
     ) -> None:
         super().__init__()
         self.description = {"architecture": architecture, "encoder": encoder, "size": size, "width": width}
         self.description |= {"own": own} if own else {}
+        self.description |= {"outlines": outlines} if outlines > 1 else {}
+        self.description |= {"styles": list(styles), "style": style} if styles else {}
+        self.styles, self.n_outlines = [COMMON, *styles], outlines if outlines > 1 else 0
+        self.n_planes = planes = n_planes(len(self.styles), self.n_outlines)
         self.body: nn.Module
         statistics = None
         if architecture in HEADS:
-            self.probe = DenseProbe(architecture, str(encoder), size, pretrained, 1)
-        elif own or width:
-            self.body = build(own) if own else FusionNet(width or 0)
+            self.probe = DenseProbe(architecture, str(encoder), size, pretrained, planes)
+        elif own:
+            self.body = build(own | ({"n_outputs": planes} if planes > 1 else {}))
+        elif width:
+            self.body = FusionNet(width, planes)
         else:
             # A transformer is otherwise built for the size of its pretraining alone.
             fixed = getattr(timm.get_pretrained_cfg(str(encoder)), "fixed_input_size", False)
             options: dict[str, Any] = {"dynamic_img_size": True} if fixed and architecture == "dpt" else {}
             name = "deeplabv3plus" if architecture == "deeplab" else architecture
             # Any value but None downloads weights, False too.
-            body: Any = smp.create_model(name, f"tu-{encoder}", pretrained or None, **options)
+            body: Any = smp.create_model(name, f"tu-{encoder}", pretrained or None, classes=planes, **options)
             self.body, statistics = body, body.encoder.model.pretrained_cfg
         self.scale_inputs_for(statistics)
         if not own:
             self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
-        if self.is_probe:
-            return self.probe(images, features).squeeze(1)
+    @property
+    def style(self) -> str:
+        return self.description.get("style", COMMON)
+
+    def draw_in(self, style: str) -> None:
+        if "styles" in self.description:
+            self.description["style"] = style
+
+    def forward(self, images: Tensor, features: Tensor | None = None, every_head: bool = False) -> Any:
+        """With `every_head`, it gives `Heads`."""
+        planes = self.probe(images, features) if self.is_probe else self._of_body(images)
+        heads = Heads.of(planes, len(self.styles))
+        return heads if every_head else heads.drawn()[0][:, self.styles.index(self.style)]
+
+    def with_outlines(self, images: Tensor, features: Tensor | None = None) -> Tensor:
+        """[B, 1 + K, S, S]: the usual mask, and then any outlines."""
+        masks, outlines = self(images, features, every_head=True).drawn()
+        return torch.cat([masks[:, self.styles.index(self.style), None], outlines], 1)
+
+    def _of_body(self, images: Tensor) -> Tensor:
         planes = self.scaled(images)
         # A user's code may take views, which need the usual layout.
         logits = self.body(planes.contiguous() if "own" in self.description else planes)
-        if not isinstance(logits, Tensor) or logits.shape != (len(images), 1, *images.shape[1:3]):
+        if not isinstance(logits, Tensor) or logits.shape != (len(images), self.n_planes, *images.shape[1:3]):
             found = list(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
             raise UserError(
-                f"The network must give logits [B, 1, S, S] for images [B, 3, S, S], not {found}."
+                f"The network must give logits [B, {self.n_planes}, S, S] for images [B, 3, S, S], "
+                f"not {found}."
             )
-        return logits.squeeze(1)
+        return logits
 
 
-def build_network(model: ModelSettings, size: int) -> Segmenter:
+def build_network(model: ModelSettings, size: int, styles: Sequence[str] = ()) -> Segmenter:
     """A network to train. It never starts from random weights unless `model.pretrained` is false."""
     network = encoders.checked_network(
         model,
         size,
-        lambda pretrained: Segmenter(model.name, model.encoder, size, model.width, pretrained, model.own),
+        lambda pretrained: Segmenter(
+            model.name, model.encoder, size, model.width, pretrained, model.own, model.outlines, styles
+        ),
     )
     if model.input_scaling == "mean_only":
         network.std.fill_(255)
@@ -93,9 +124,11 @@ def load_network(checkpoint: Path, allow_import: Collection[str] = ()) -> Segmen
 
 
 def at_size(logits: Tensor, size: int) -> Tensor:
-    """Logits [B, S, S] as float32 [B, size, size]."""
+    """Logits [B, ..., S, S] as float32 [B, ..., size, size]."""
     logits = logits.float()
     if logits.shape[-1] == size:
         return logits
     shrinks = size < logits.shape[-1]
-    return nn.functional.interpolate(logits[:, None], (size, size), mode="bilinear", antialias=shrinks)[:, 0]
+    planes = logits.reshape(-1, 1, *logits.shape[-2:])
+    resized = nn.functional.interpolate(planes, (size, size), mode="bilinear", antialias=shrinks)
+    return resized.reshape(*logits.shape[:-2], size, size)

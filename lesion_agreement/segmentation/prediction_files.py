@@ -2,6 +2,8 @@
 
 import io
 import logging
+import re
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +15,13 @@ from PIL import Image
 
 from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
 from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.prediction_folder import png_bytes
+from lesion_agreement.data.prediction_folder import OUTLINES, png_bytes
 from lesion_agreement.errors import some_of
 from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.shape import longest_diameter
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
 
 log = logging.getLogger(__name__)
@@ -25,41 +29,65 @@ log = logging.getLogger(__name__)
 _MASK = "{}_segmentation.png"
 _PROBABILITY = "probabilities/{}_probability.png"
 _OVERLAY = "overlays/{}_overlay.jpg"
-_MEASUREMENTS, _DOUBT = "measurements.csv", "doubt.csv"
-PER_IMAGE, TABLES = (_MASK, _PROBABILITY, _OVERLAY), (_MEASUREMENTS, _DOUBT)
+_ENDS = "inner", "outer"
+_MEASUREMENTS, _DOUBT = TABLES = "measurements.csv", "doubt.csv"
+_COLUMNS = ["image_id", "width", "height", "area_px", "longest_diameter_px", "doubt"]
 _OVERLAY_SIDE = 768
+_BAND_COLOR, _BAND_OPACITY = (30, 60, 255), 0.3
 
 
-class Lesion(NamedTuple):
-    """What the tables say of one mask."""
+class Drawn(NamedTuple):
+    """All at the image's size."""
 
-    image_id: str
-    width: int
-    height: int
-    area_px: int
-    longest_diameter_px: float | None  # None unless the table was asked for
-    doubt: float | None  # None without votes to compare
+    mask: Mask
+    outlines: Sequence[Mask]
+    band: Sequence[Mask]  # inner and outer, or none
+    probability: NDArray | None
+
+
+def per_image(n_outlines: int) -> tuple[str, ...]:
+    return (
+        _MASK,
+        _PROBABILITY,
+        _OVERLAY,
+        *(f"{end}/{_MASK}" for end in _ENDS),
+        *map(_outline, range(n_outlines)),
+    )
+
+
+def earlier_outlines(folder: Path, image_ids: Container[str]) -> list[str]:
+    pattern = re.compile(rf"{OUTLINES}/(.+)_\d+\.png")
+    return [
+        name for name in read_ledger(folder) if (found := pattern.fullmatch(name)) and found[1] in image_ids
+    ]
 
 
 def write_pictures(
-    folder: Path,
-    image_id: str,
-    mask: Mask,
-    geometry: Geometry,
-    probability: NDArray | None,
-    overlay_on: str | None,
+    folder: Path, image_id: str, drawn: Drawn, geometry: Geometry, overlay_on: str | None
 ) -> None:
     if overlay_on:
-        write_bytes(folder / _OVERLAY.format(image_id), _overlay(overlay_on, mask, geometry))
-    if probability is not None:
-        levels = cv2.convertScaleAbs(probability, alpha=255)
+        write_bytes(folder / _OVERLAY.format(image_id), _overlay(overlay_on, drawn, geometry))
+    if drawn.probability is not None:
+        levels = cv2.convertScaleAbs(drawn.probability, alpha=255)
         write_bytes(folder / _PROBABILITY.format(image_id), png_bytes(levels, geometry.orientation))
-    levels = mask.view(np.uint8) * np.uint8(255)
-    write_bytes(folder / _MASK.format(image_id), png_bytes(levels, geometry.orientation))
+    masks = {_outline(number): mask for number, mask in enumerate(drawn.outlines)}
+    masks |= {f"{end}/{_MASK}": mask for end, mask in zip(_ENDS, drawn.band, strict=False)}
+    for name, mask in (masks | {_MASK: drawn.mask}).items():
+        levels = mask.view(np.uint8) * np.uint8(255)
+        write_bytes(folder / name.format(image_id), png_bytes(levels, geometry.orientation))
 
 
-def write_tables(folder: Path, lesions: list[Lesion], measurements: bool, has_doubt: bool) -> pd.DataFrame:
-    table = pd.DataFrame(lesions, columns=Lesion._fields)
+def measures(drawn: Drawn, diameters: bool) -> dict[str, float | None]:
+    """A row of `measurements.csv`. The band gives each measure a range."""
+    row: dict[str, float | None] = {"width": drawn.mask.shape[1], "height": drawn.mask.shape[0]}
+    for end, mask in zip(("", "_low", "_high"), (drawn.mask, *drawn.band), strict=False):
+        row[f"area_px{end}"] = int(np.count_nonzero(mask))
+        row[f"longest_diameter_px{end}"] = round(longest_diameter(mask), 2) if diameters else None
+    return row
+
+
+def write_tables(folder: Path, rows: list[dict], measurements: bool, has_doubt: bool) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=list(rows[0]) if rows else _COLUMNS)
     if measurements:
         write_csv(table.drop(columns="doubt"), folder / _MEASUREMENTS)
     if has_doubt:
@@ -68,16 +96,27 @@ def write_tables(folder: Path, lesions: list[Lesion], measurements: bool, has_do
         log.info("%s ranks the masks by how likely they are to be wrong.", _DOUBT)
     else:
         log.info("With flips=true or several checkpoints, %s ranks the masks for checking.", _DOUBT)
-    if empty := [lesion.image_id for lesion in lesions if not lesion.area_px]:
+    if empty := table["image_id"][table["area_px"] == 0].tolist():
         log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
     return table
 
 
-def _overlay(path: str, mask: Mask, geometry: Geometry) -> bytes:
-    """A JPEG of the outline on the image, as viewers show it."""
-    scale = _OVERLAY_SIDE / max(mask.shape)
+def _outline(number: int) -> str:
+    return f"{OUTLINES}/{{}}_{number}.png"
+
+
+def _overlay(path: str, drawn: Drawn, geometry: Geometry) -> bytes:
+    """A JPEG of the outline on the image as viewers show it, over any band and thinner plausible outlines."""
+    scale = _OVERLAY_SIDE / max(drawn.mask.shape)
     size = max(1, round(geometry.width * scale)), max(1, round(geometry.height * scale))
-    image = Image.fromarray(read_image(path, _OVERLAY_SIDE).pixels).resize(size)
-    drawn, file = draw_outlines(np.asarray(image), [mask], OUTLINE_COLORS), io.BytesIO()
-    Image.fromarray(to_displayed(drawn, geometry.orientation)).save(file, "JPEG", quality=88, subsampling=0)
+    image = np.asarray(Image.fromarray(read_image(path, _OVERLAY_SIDE).pixels).resize(size))
+    if drawn.band:
+        inner, outer = drawn.band
+        cover = cv2.resize((outer & ~inner).view(np.uint8) * np.uint8(255), size)[..., None] * (
+            _BAND_OPACITY / 255
+        )
+        image = np.rint(image + cover * (np.array(_BAND_COLOR) - image)).astype(np.uint8)
+    shown, file = draw_outlines(image, [drawn.mask], OUTLINE_COLORS), io.BytesIO()
+    shown = draw_outlines(shown, drawn.outlines, OUTLINE_COLORS[1:2], thickness=2)
+    Image.fromarray(to_displayed(shown, geometry.orientation)).save(file, "JPEG", quality=88, subsampling=0)
     return file.getvalue()

@@ -1,6 +1,7 @@
 """The keys of `train task=segmentation`. Imports no torch."""
 
 import re
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -12,10 +13,11 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.folds import assign_folds
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, TrainingSet, select
+from lesion_agreement.data.styles import mask_styles
 from lesion_agreement.data.targets import Target, Weighting
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.folder import EQUAL_STEPS, Level
+from lesion_agreement.runs.folder import EQUAL_STEPS, STYLES_DIGEST, Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
 from lesion_agreement.runs.probe_settings import HEADS, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
@@ -32,7 +34,8 @@ Validation = Literal["closest", "mean"]
 JaccardTerm = Literal["log_pooled", "per_image"]
 
 _ENCODER_STRIDE = 32
-_PLAIN = {"target": "random", "weighting": "none"}
+_PLAIN = {"target": "random", "weighting": "none", "model.outlines": 1}
+_MOST_STYLES = 32
 
 
 class SegmentationDataSettings(BatchDataSettings):
@@ -48,6 +51,8 @@ class ModelSettings(NetworkSettings):
     own: Part | None = None
     width: int | None = Field(None, ge=1, le=256)
     input_scaling: Literal["encoder", "mean_only"] = "encoder"
+    outlines: int = Field(1, ge=1, le=8)
+    styles: str = "none"
 
     @model_validator(mode="before")
     @classmethod
@@ -103,6 +108,7 @@ class TrainSettings(RunSettings):
     weighting: Weighting = "none"
     validation: Literal["auto", Validation] = "closest"
     folds: int | None = Field(None, ge=2, le=100)
+    calibrate: bool | None = None
     augmentation: Part | Augmentation
     loss: LossSettings
     test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
@@ -149,6 +155,10 @@ class TrainSettings(RunSettings):
             )
         if self.loss.own and self.weighting != "none":
             raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
+        if self.loss.own and self.model.outlines > 1:
+            raise ValueError(
+                "model.outlines needs the built-in loss, which weighs each pair that it matches."
+            )
         if self.training_set in BY_ESTIMATE and (self.selection.ids or self.selection.by != "kappa"):
             raise ValueError(
                 f"training_set={self.training_set} goes by kappa. Leave selection.ids and selection.by out."
@@ -182,20 +192,35 @@ class TrainSettings(RunSettings):
             levels[EQUAL_STEPS] = True
         if self.validation == "mean" or (self.validation == "auto" and _some_see_no_lesion(data)):
             levels["validation"] = "mean"
+        if self.model.styles != "none":
+            taught = data.pool.subset((selected & (data.images["split"] == "train")).to_numpy())
+            self._require_a_few_styles(mask_styles(taught, self.model.styles))
+            levels[STYLES_DIGEST] = key_of(mask_styles(data.pool, self.model.styles).tolist())[:8]
         return data.images.assign(selected=selected), levels
 
     def _require_several_masks(self, training: pd.DataFrame) -> None:
         """A level that changed nothing would pass in the analysis for one that was tried."""
         for key, plain in _PLAIN.items():
-            if getattr(self, key) != plain and training["kappa"].isna().all():
+            if (level := attrgetter(key)(self)) != plain and training["kappa"].isna().all():
                 raise UserError(
-                    f"{key}={getattr(self, key)} would change nothing: no training image has several masks. "
+                    f"{key}={level} would change nothing: no training image has several masks. "
                     f"Use {key}={plain}."
                 )
         if self.weighting == "kappa" and not (training["kappa"] > 0).any():
             raise UserError(
                 "weighting=kappa needs a training image with a kappa above 0. Use weighting=none."
             )
+
+    def _require_a_few_styles(self, styles: pd.Series) -> None:
+        if not 1 < styles.nunique() <= _MOST_STYLES:
+            raise UserError(
+                f"model.styles={self.model.styles} needs 2 to {_MOST_STYLES} styles among the training "
+                f"masks, and they have {styles.nunique()}: {some_of(styles.unique())}."
+            )
+
+    def is_to_calibrate(self, is_trained: bool) -> bool:
+        """The folds of `suspects` predict for no user."""
+        return not (is_trained or self.folds) if self.calibrate is None else self.calibrate
 
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
         return self.test_conditionings
@@ -205,7 +230,7 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def without_effect(self) -> set[str]:
-        keys = {*super().without_effect(), "test_conditionings", "selection", "validation"}
+        keys = {*super().without_effect(), "test_conditionings", "selection", "validation", "calibrate"}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}

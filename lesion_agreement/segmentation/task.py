@@ -1,9 +1,16 @@
 """Segmentation as a task of the shared run."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.cases import CaseGraph
+from lesion_agreement.data.splits.seen import seen_behind_masks
+from lesion_agreement.data.styles import COMMON, mask_styles, style_names
 from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.folder import EQUAL_STEPS
@@ -13,14 +20,20 @@ from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter, build_network, load_network
 from lesion_agreement.segmentation.settings import TrainSettings
-from lesion_agreement.segmentation.testing import score_test_set
+from lesion_agreement.segmentation.testing import calibration_table, score_test_set
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.task import Scored, Task
 
 
 class Segmentation(Task[TrainSettings]):
     def build_network(self) -> Segmenter:
-        return build_network(self.settings.model, self.settings.data.size)
+        return build_network(self.settings.model, self.settings.data.size, style_names(self._styles))
+
+    @cached_property
+    def _styles(self) -> pd.Series:
+        """Of the training masks."""
+        column = self.settings.model.styles
+        return pd.Series() if column == "none" else mask_styles(self.plan.part("train"), column)
 
     def try_parts(self) -> None:
         super().try_parts()
@@ -39,6 +52,8 @@ class Segmentation(Task[TrainSettings]):
         keys = self.settings.model_dump(include={"augmentation", "conditioning", "target", "weighting"})
         if EQUAL_STEPS in self.plan.new_record.settings:
             keys["epoch_images"] = self.plan.data.n_whole
+        keys["styles"] = self._styles.map([COMMON, *style_names(self._styles)].index).tolist()
+        keys["outlines"] = self.settings.model.outlines
         return SegmentationDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
@@ -49,8 +64,19 @@ class Segmentation(Task[TrainSettings]):
     def facts(self, module: SegmentationModule) -> dict[str, Any]:
         return {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}
 
+    def calibration(self, device: Device) -> pd.DataFrame:
+        """On all validation images, selected or not, whose case had no part in the weights."""
+        validation, training = self.plan.data.part("validation"), self.plan.part("train")
+        through_others = seen_behind_masks(training) | self.plan.data.inherited
+        cases, *learnt = CaseGraph([validation, training, through_others.images]).by_set()
+        unseen = ~np.isin(cases, np.concatenate(learnt))
+        return calibration_table(self._best(device), validation.subset(unseen), cases[unseen])
+
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
+        return score_test_set(self._best(device), name, data, conditionings, self.plan.folder)
+
+    def _best(self, device: Device) -> Segmenter:
         network = load_network(self.plan.folder.best_checkpoint, modules_of(self.settings.model.own))
-        return score_test_set(network.to(device.type), name, data, conditionings, self.plan.folder)
+        return network.to(device.type)

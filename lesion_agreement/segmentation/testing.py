@@ -1,4 +1,4 @@
-"""Score a network on a test set, and draw some of its predictions."""
+"""A trained network on cached images: its scores, some of its predictions, and its band's calibration."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,13 +7,16 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from torch import Tensor
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.runs.folder import Rank, RunFolder
+from lesion_agreement.scoring.band import depth_map, needed_margin
 from lesion_agreement.scoring.counting import count_test_set
+from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
 from lesion_agreement.segmentation.networks import Segmenter, at_size
@@ -27,11 +30,12 @@ _BATCH_SIZE = 8
 def score_test_set(
     network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning], folder: RunFolder
 ) -> Scored:
-    counts, pairs = count_test_set(
-        probabilities(network, data, range(len(data.images))), name, data, conditionings
-    )
-    means = image_scores(counts).groupby("test_conditioning", sort=False)["jaccard"].mean()
-    shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means.items())
+    maps = (planes.sigmoid().numpy() for planes in predicted_logits(network, data, range(len(data.images))))
+    counts, pairs = count_test_set(maps, name, data, conditionings)
+    means = image_scores(counts).groupby("test_conditioning", sort=False)[["jaccard", "ged"]].mean()
+    shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means["jaccard"].items())
+    shown += f"; squared GED {means['ged'].iloc[0]:.4f}" if network.n_outlines else ""
+    shown += f"; in the style {network.style}" if len(network.styles) > 1 else ""
     examples = save_examples(network, name, data, counts, folder)
     return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
 
@@ -57,10 +61,44 @@ def save_examples(
     return {rank: data.images["image_id"][row] for rank, row in rows.items()}
 
 
-@torch.inference_mode()
+def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]) -> pd.DataFrame:
+    """The margin that each mask needs, as it was drawn."""
+    masks, rows = data.conditioned("none"), []
+    logits = predicted_logits(network, data, range(len(data.images)))
+    numbers = pd.factorize(cases)[0]
+    for image_id, case, own, planes in zip(
+        data.images["image_id"], numbers, data.mask_spans(), logits, strict=True
+    ):
+        depth = depth_map(planes[0].numpy())
+        rows += [(image_id, case, number, needed_margin(depth, masks[row])) for number, row in enumerate(own)]
+    return pd.DataFrame(rows, columns=["image_id", "case", "mask", "margin"])
+
+
 def probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
+    """Of the usual mask."""
+    return (planes[0].sigmoid().numpy() for planes in predicted_logits(network, data, rows))
+
+
+def jaccard_by_style(network: Segmenter, data: Dataset) -> pd.DataFrame:
+    """A row per image and a column per style: the mean over the image's masks."""
+    masks, rows = data.conditioned("none"), []
+    styled = predicted_logits(network, data, range(len(data.images)), every_style=True)
+    for own, planes in zip(data.mask_spans(), styled, strict=True):
+        truths = [masks[row] for row in own]
+        rows.append([outline_scores([drawn], truths).matched_jaccard for drawn in (planes > 0).numpy()])
+    return pd.DataFrame(rows, columns=network.styles)
+
+
+@torch.inference_mode()
+def predicted_logits(
+    network: Segmenter, data: Dataset, rows: Sequence[int], every_style: bool = False
+) -> Iterator[Tensor]:
+    """Each image's mask and outlines [1 + K, M, M], or its mask in every style, on the CPU."""
     inputs = Features(network.probe.encoder, data) if network.is_probe else Images(data)
     for start in range(0, len(rows), _BATCH_SIZE):
-        batch = inputs.batch(rows[start : start + _BATCH_SIZE])
-        logits = network(*(values.to(network.mean.device) for values in batch.values()))
-        yield from at_size(logits, data.mask_size).sigmoid().cpu().numpy()
+        batch = [
+            values.to(network.mean.device)
+            for values in inputs.batch(rows[start : start + _BATCH_SIZE]).values()
+        ]
+        logits = network(*batch, every_head=True).drawn()[0] if every_style else network.with_outlines(*batch)
+        yield from at_size(logits, data.mask_size).cpu()

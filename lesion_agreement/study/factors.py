@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, EQUAL_STEPS, MAIN_LEVELS
+from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, EQUAL_STEPS, MAIN_LEVELS, STYLES_DIGEST
 
 ABSENT = ""  # the level of a setting that has no effect on a run
 FOLD = "fold"  # of a table made elsewhere
@@ -83,7 +83,7 @@ def find_factors(runs: pd.DataFrame) -> Factors:
             by = _fewest_that_fix(runs, names, key)
             merely_absent = runs.loc[runs[key] != ABSENT, key].nunique() == 1
             is_option = merely_absent and len(by) == 1 and key.startswith(_OPTIONS.get(by[0], f"{by[0]}."))
-            if not is_option and key != EQUAL_STEPS:
+            if not is_option and key not in (EQUAL_STEPS, STYLES_DIGEST):
                 aliases[key] = by
         else:
             if parent := next((name for name in names if _is_nested(runs, key, name)), None):

@@ -34,6 +34,8 @@ NONE = "none"
 UNRECORDED = {
     "target": "random",
     "weighting": NONE,
+    "model.outlines": "1",
+    "model.styles": NONE,
     "data.extra": NONE,
     "data.synthetic": NONE,
     "data.decisions": NONE,

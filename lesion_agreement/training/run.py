@@ -43,6 +43,7 @@ def complete_run(plan: RunPlan) -> RunRecord:
             if record.status != "trained":
                 _begin(plan, record, device)
                 record.best_epoch, record.val_score = _train(task, device)
+                _calibrate(task, record, device)
                 record.status = "trained"
                 record.rows["metrics"] = len(plan.folder.read_table("metrics"))
                 plan.folder.write_record(record)
@@ -99,14 +100,23 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
         )
 
 
+def _calibrate(task: Task, record: RunRecord, device: Device) -> None:
+    if task.plan.lacks_calibration(record):
+        task.plan.folder.write_table("calibration", table := task.calibration(device))
+        record.rows["calibration"] = len(table)
+        task.plan.folder.write_record(record)
+
+
 def _score(task: Task, record: RunRecord, device: Device) -> None:
     plan, folder = task.plan, task.plan.folder
     unscored = plan.unscored(record)
-    if folder.best_is_cut_short() or (unscored and not folder.best_checkpoint.exists()):
+    needs_weights = unscored or plan.lacks_calibration(record)
+    if folder.best_is_cut_short() or (needs_weights and not folder.best_checkpoint.exists()):
         raise UserError(
             f"{folder.best_checkpoint} is gone or damaged. "
             "Restore it, or move the run out of the study to train anew."
         )
+    _calibrate(task, record, device)
     for name in unscored:
         test = plan.data.test_sets[name]
         earlier = record.test_sets.get(name)

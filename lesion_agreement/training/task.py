@@ -92,6 +92,10 @@ class Task(ABC, Generic[S]):
         """Plain values for the checkpoint's description, beside the network's own."""
         return {}
 
+    def calibration(self, device: Device) -> pd.DataFrame:
+        """The rows of `calibration.csv` for `best.ckpt`, where the settings ask for them."""
+        raise NotImplementedError
+
     @abstractmethod
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

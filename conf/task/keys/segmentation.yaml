@@ -20,6 +20,7 @@ target: random # random (an annotator, drawn anew each time) | majority | soft |
 weighting: none # none | kappa
 validation: auto # closest | mean over the annotators | auto: mean where some see no lesion
 folds: null # the suspects command sets this
+calibrate: null # for predict's coverage; null: each new run; true: finished runs too
 
 # none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
 conditioning: none
@@ -29,5 +30,7 @@ outcome: jaccard # the score that analyze takes by default
 model:
   probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
   views: 2 # of each training image, whose features a probe keeps in the cache
+  outlines: 1 # K from 2 to 8: also draw K plausible outlines
+  styles: none # annotator | tool | skill | source | a column of the metadata: learn to draw in each one's style
   width: null # of fusionnet
   input_scaling: encoder # encoder | mean_only
