@@ -6,9 +6,12 @@ KEYS go to every training. Each part prints what `analyze` finds.
 import argparse
 from pathlib import Path
 
+from benchmarks.lidc import SMALL_NETWORK, central_crops
 from benchmarks.planted import write_changed_copy
 from benchmarks.probe import disputed_images
 from benchmarks.processes import timed_command
+
+_WHOLE_NETWORKS = ("recipe=demo", "trainer.steps_per_epoch=200", "seed=0,1,2", "calibrate=false")
 
 
 class Experiments:
@@ -28,7 +31,18 @@ class Experiments:
         root = f"data.root={self.data / 'isic_multi'}"
         self.run("masks", "experiment=disputed_masks", root, "trainer.steps_per_epoch=100")
 
-    def dose(self) -> None:
+    def nodules(self) -> None:
+        root = f"data.root={central_crops(self.data / 'lidc', self.work / 'data' / 'lidc')}"
+        self.run(
+            "nodules",
+            "experiment=disputed_masks",
+            root,
+            *SMALL_NETWORK,
+            "model.presence=true",
+            "cross_validation=2",
+        )
+
+    def dose(self, whole: bool = False) -> None:
         roots = [self.data / "isic_multi", self.data / "isic_single"]
         for dose in self.doses:
             root = write_changed_copy(roots, self.work / "data" / f"spoilt_{dose}", spoilt=dose)
@@ -42,13 +56,24 @@ class Experiments:
             )
             selection = f"selection.table={ranked}", "selection.allow_unreliable=true"
             self.run(f"dose_{dose}", "experiment=suspect_masks", *data, *selection)
+        if whole:
+            self.run("whole", "experiment=suspect_masks", *data, *selection, *_WHOLE_NETWORKS)
+
+    def whole(self) -> None:
+        """The last dose again, with networks that are trained whole."""
+        self.dose(whole=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, default=Path("outputs/bench_less_is_more"))
-    parser.add_argument("--parts", nargs="+", choices=(parts := ("images", "masks", "dose")), default=parts)
+    parser.add_argument(
+        "--parts",
+        nargs="+",
+        choices=(parts := ("images", "masks", "nodules", "dose", "whole")),
+        default=parts,
+    )
     parser.add_argument("--doses", nargs="+", type=float, default=[0, 0.2, 0.4])
     options, keys = parser.parse_known_args()
     for part in options.parts:

@@ -1,4 +1,4 @@
-"""A U-Net of 170,000 weights, for `+model._target_`."""
+"""A U-Net of 160,000 weights, for `+model._target_`."""
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +18,6 @@ class SmallUNet(nn.Module):
         self.down = nn.ModuleList(nn.Sequential(_layer(a, b, 2), _layer(b, b)) for a, b in steps)
         self.up = nn.ModuleList(_layer(b, a) for a, b in ((32, 64), (16, 32), (16, 16)))
         self.head = nn.Conv2d(16, n_outputs, 1)
-        if n_outputs == 1:
-            nn.init.constant_(self.head.bias, -4)  # the nodules' share of the pixels
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ hydra:
 
       Outcomes:
         segmentation  jaccard, best_jaccard, thresholded_jaccard, dice, soft_pooled_jaccard, surface_dice,
-                      soft_dice; hd95, assd, calibration_error, brier_score (lower is better)
+                      soft_dice, matched_jaccard; hd95, assd, calibration_error, brier_score, ged (lower is better)
         diagnosis     balanced_accuracy, accuracy, mean_auc; calibration_error, brier_score (lower is better)
         attributes    pooled_jaccard, pooled_dice
         synthesis     distance (lower is better)

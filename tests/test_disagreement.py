@@ -140,6 +140,19 @@ def test_the_validation_masks_choose_the_style_among_sources(home, tmp_path):
     assert network.styles == ["common", "tight", "wide"] and network.style == "wide"
 
 
+@pytest.mark.parametrize("head", ["model.presence=true", "model.outlines=2"])
+def test_a_network_learns_which_spots_the_annotators_call_a_lesion(home, tmp_path, head):
+    root = shutil.copytree(home / "data", tmp_path / "data", ignore=shutil.ignore_patterns("*.csv"))
+    for path in sorted(root.glob("inputs/*"))[::2]:  # bluish spots are none
+        Image.fromarray(np.asarray(Image.open(path)) // np.uint8([3, 2, 1])).save(path)
+        for mask in root.glob(f"targets/{path.stem}_*"):
+            Image.new("1", (64, 64)).save(mask)
+    given = f"data.root={root}", f"cache_dir={home / 'cache'}", f"output_dir={tmp_path / 'study'}"
+    counts = RunFolder(api.train(*TINY, *LEARNS, *given, head).runs["folder"][0]).read_table("counts")
+    assert (counts["tp"] + counts["fp"] > 0).equals(counts["tp"] + counts["fn"] > 0)
+    assert (counts["tp"] == 0).any() and counts["matched_jaccard"].mean() > 0.8
+
+
 def test_the_band_holds_the_calibration_masks_as_promised(run, home, predict):
     table = predict("coverage=0.8", f"images={home / 'data'}", "measurements=true", "overlays=true").table
     calibration, held = run.read_table("calibration"), []

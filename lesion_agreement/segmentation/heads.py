@@ -4,17 +4,14 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
-
-
-def n_planes(n_styles: int, n_outlines: int) -> int:
-    """One for the common style, one for what each other style adds, the outlines, and one for `presence`."""
-    return n_styles + (n_outlines + 1 if n_outlines else 0)
+from torch.nn.functional import pad
 
 
 class Heads(NamedTuple):
-    """Logits. With outlines, they say where a lesion lies if there is one, and `presence` whether there is.
+    """Logits. With `presence`, the others say where a lesion lies if there is one.
 
-    A loss on pixels alone cannot settle that: its outlines are empty for all images, or for none.
+    Where some annotators see no lesion, a loss on pixels alone gives masks that are nearly always empty, or
+    nearly never.
     """
 
     masks: Tensor  # [B, style, S, S]
@@ -22,14 +19,19 @@ class Heads(NamedTuple):
     presence: Tensor | None  # [B], of the share of annotators who see a lesion
 
     @classmethod
-    def of(cls, planes: Tensor, n_styles: int) -> Self:
-        masks, rest = planes.float().tensor_split([n_styles], 1)
+    def of(cls, planes: Tensor, n_styles: int, n_outlines: int, prior: float = 0) -> Self:
+        """The planes are the common style, what each other style adds, the outlines, and any presence.
+
+        With presence, the masks and outlines start from the logit `prior`.
+        """
+        masks, outlines, presence = planes.float().tensor_split([n_styles, n_styles + n_outlines], 1)
         if n_styles > 1:
             masks = torch.cat([masks[:, :1], masks[:, :1] + masks[:, 1:]], 1)
-        if not rest.shape[1]:
-            return cls(masks, rest, None)
-        outlines, lesion = rest[:, :-1], rest[:, :-1].detach().mean(1).sigmoid()
-        return cls(masks, outlines, (lesion * rest[:, -1]).sum((1, 2)) / (lesion.sum((1, 2)) + 1e-3))
+        if not presence.shape[1]:
+            return cls(masks, outlines, None)
+        masks, outlines = masks + prior, _smoothed(outlines) + prior if n_outlines else outlines
+        lesion = (outlines if n_outlines else masks).detach().mean(1).sigmoid()
+        return cls(masks, outlines, (lesion * presence[:, 0]).sum((1, 2)) / (lesion.sum((1, 2)) + 1e-3))
 
     def drawn(self) -> tuple[Tensor, Tensor]:
         """The masks, if most annotators see a lesion, and as many of the outlines as would see it."""
@@ -38,3 +40,12 @@ class Heads(NamedTuple):
         count, presence = self.outlines.shape[1], self.presence[:, None, None, None]
         shares = (torch.arange(count, device=presence.device)[:, None, None] + 0.5) / count
         return self.masks.minimum(presence), self.outlines.minimum(presence - (shares / (1 - shares)).log())
+
+
+def _smoothed(planes: Tensor) -> Tensor:
+    """A 3x3 binomial filter. Outlines otherwise show the checkerboard of a decoder's upsampling."""
+    planes = pad(planes, (1, 1, 1, 1), "replicate")
+    for _ in range(2):
+        planes = planes[..., 1:, :] + planes[..., :-1, :]
+        planes = planes[..., 1:] + planes[..., :-1]
+    return planes / 16

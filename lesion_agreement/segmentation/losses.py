@@ -13,9 +13,6 @@ from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.segmentation.settings import JaccardTerm, LossSettings
 
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
-_SPARE = float(
-    __import__("os").environ.get("SPARE", 0.1)
-)  # the weight of an outline that no annotator is left for; at 0 it might never learn
 
 
 def build_loss(settings: LossSettings) -> Callable[..., Tensor]:
@@ -64,14 +61,14 @@ def segmentation_loss(
 def matched(outlines: Tensor, masks: Tensor, n_masks: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
     """Each image's outlines in the order that pairs them best with its masks, and the pairs' weights [B, K].
 
-    Both are [B, K, S, S]. The first `n_masks` masks are distinct, and repeats fill up the rest. Those count
-    little, or an image with one mask would teach all outlines to be alike. Where only a `share` of the
-    annotators see a lesion, their masks go to the first outlines, which are the last to be left empty.
+    Both are [B, K, S, S]. The first `n_masks` masks are distinct. The repeats after them have no weight, or
+    an image with one mask would teach all outlines to be alike. Where only a `share` of the annotators
+    see a lesion, their masks go to the first outlines, which are the last to be left empty.
     """
     count = outlines.shape[1]
     places = torch.arange(count, device=outlines.device)
     is_distinct = places < n_masks[:, None]
-    weights = torch.where(is_distinct, 1, _SPARE) * (n_masks[:, None] > 0)
+    weights = is_distinct.float()
     logits, truths = outlines.detach().flatten(2), masks.flatten(2).mT
     probabilities = logits.sigmoid()
     intersection = probabilities @ truths  # like all that follow, [B, outline, mask]
@@ -83,6 +80,20 @@ def matched(outlines: Tensor, masks: Tensor, n_masks: Tensor, share: Tensor) -> 
     orders = _orders(count).to(outlines.device)  # trying them all keeps the step on the device
     best = orders[costs[:, orders, places].sum(2).argmin(1)]
     return outlines.take_along_dim(best[..., None, None], 1), weights
+
+
+def soft_ged(outlines: Tensor, masks: Tensor, weights: Tensor) -> Tensor:
+    """Each image's squared GED under a soft Jaccard, less the masks' own term, which is constant.
+
+    `weights` [B, K] is 1 for the masks that count. Even with one mask an image, the mean is least where the
+    outlines are spread as the annotators' are.
+    """
+    count = outlines.shape[1]
+    every = torch.cat([outlines.sigmoid(), masks], 1).flatten(2)
+    shared, own = every[:, :count] @ every.mT, every.square().sum(2)
+    distances = 1 - _ratio(shared, own[:, :count, None] + own[:, None] - shared)
+    among, across = distances.mean(1).split(count, 1)
+    return ((2 * across - among.mean(1, keepdim=True)) * weights).sum(1) / weights.sum(1).clamp(min=1)
 
 
 @cache

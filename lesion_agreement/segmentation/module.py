@@ -10,7 +10,7 @@ from lesion_agreement.data.targets import LESION
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.segmentation.heads import Heads
-from lesion_agreement.segmentation.losses import matched, segmentation_loss
+from lesion_agreement.segmentation.losses import matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import Validation
 from lesion_agreement.training.module import ADAMW, Batch, TaskModule
@@ -45,8 +45,12 @@ class SegmentationModule(TaskModule):
             if "style" in batch:
                 own = heads.masks.take_along_dim(batch["style"][:, None, None, None], 1)
                 loss = loss + self._mask_loss(heads, own, batch["masks"][:, :1], batch.get("weight"))
+            if heads.outlines.shape[1]:
+                loss = loss + self._outline_loss(heads.outlines, batch)
             if heads.presence is not None:
-                loss = loss + self._outline_loss(heads.outlines, heads.presence, batch)
+                share = batch["share"] if "share" in batch else batch["mask"].amax((1, 2)) / LESION
+                seen = binary_cross_entropy_with_logits(heads.presence, share, batch.get("weight"))
+                loss = loss + _PRESENCE_WEIGHT * seen
         self.log_means(batch, train_loss=loss)
         return loss
 
@@ -55,13 +59,13 @@ class SegmentationModule(TaskModule):
             weights = levels.flatten(1).any(1) * (1.0 if weights is None else weights)
         return self.loss(logits, levels / LESION, *([] if weights is None else [weights]))
 
-    def _outline_loss(self, outlines: Tensor, presence: Tensor, batch: Batch) -> Tensor:
-        masks, share = batch["masks"] / LESION, batch["share"]
-        of_images = batch.get("weight", torch.ones_like(share))
-        outlines, weights = matched(outlines, masks, batch["n_masks"], share)
-        weights = (weights * of_images[:, None]).flatten()
-        loss = self.loss(outlines.flatten(0, 1)[:, None], masks.flatten(0, 1)[:, None], weights)
-        return loss + _PRESENCE_WEIGHT * binary_cross_entropy_with_logits(presence, share, of_images)
+    def _outline_loss(self, outlines: Tensor, batch: Batch) -> Tensor:
+        """Matching alone leaves the outlines too alike, and teaches nothing to those that it passes over."""
+        masks, of_images = batch["masks"] / LESION, batch.get("weight", torch.ones_like(batch["share"]))
+        outlines, weights = matched(outlines, masks, batch["n_masks"], batch["share"])
+        pairs = (each.flatten(0, 1)[:, None] for each in (outlines, masks))
+        loss = self.loss(*pairs, (weights * of_images[:, None]).flatten())
+        return loss + (soft_ged(outlines, masks, weights) * of_images).mean()
 
     def validation_step(self, batch: Batch) -> None:
         styled, outlines = (

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, Part, build, refuse_unnamed, source_digest
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.segmentation.fusionnet import FusionNet
-from lesion_agreement.segmentation.heads import Heads, n_planes
+from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
@@ -38,14 +39,19 @@ class Segmenter(encoders.ImageNetwork):
         outlines: int = 1,
         styles: Sequence[str] = (),
         style: str = COMMON,
+        presence: bool = False,
+        prior: float = 0,
     ) -> None:
         super().__init__()
         self.description = {"architecture": architecture, "encoder": encoder, "size": size, "width": width}
         self.description |= {"own": own} if own else {}
         self.description |= {"outlines": outlines} if outlines > 1 else {}
         self.description |= {"styles": list(styles), "style": style} if styles else {}
+        self.description |= (
+            {"presence": True, "prior": prior} if (presence := presence or outlines > 1) else {}
+        )
         self.styles, self.n_outlines = [COMMON, *styles], outlines if outlines > 1 else 0
-        self.n_planes = planes = n_planes(len(self.styles), self.n_outlines)
+        self.n_planes = planes = len(self.styles) + self.n_outlines + presence
         self.body: nn.Module
         statistics = None
         if architecture in HEADS:
@@ -77,7 +83,7 @@ class Segmenter(encoders.ImageNetwork):
     def forward(self, images: Tensor, features: Tensor | None = None, every_head: bool = False) -> Any:
         """With `every_head`, it gives `Heads`."""
         planes = self.probe(images, features) if self.is_probe else self._of_body(images)
-        heads = Heads.of(planes, len(self.styles))
+        heads = Heads.of(planes, len(self.styles), self.n_outlines, self.description.get("prior", 0))
         return heads if every_head else heads.drawn()[0][:, self.styles.index(self.style)]
 
     def with_outlines(self, images: Tensor, features: Tensor | None = None) -> Tensor:
@@ -98,15 +104,11 @@ class Segmenter(encoders.ImageNetwork):
         return logits
 
 
-def build_network(model: ModelSettings, size: int, styles: Sequence[str] = ()) -> Segmenter:
+def build_network(model: ModelSettings, size: int, styles: Sequence[str] = (), prior: float = 0) -> Segmenter:
     """A network to train. It never starts from random weights unless `model.pretrained` is false."""
-    network = encoders.checked_network(
-        model,
-        size,
-        lambda pretrained: Segmenter(
-            model.name, model.encoder, size, model.width, pretrained, model.own, model.outlines, styles
-        ),
-    )
+    heads = model.model_dump(include={"own", "outlines", "presence"}) | {"styles": styles, "prior": prior}
+    make = partial(Segmenter, model.name, model.encoder, size, model.width, **heads)
+    network = encoders.checked_network(model, size, make)
     if model.input_scaling == "mean_only":
         network.std.fill_(255)
     return network

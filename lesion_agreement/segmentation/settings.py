@@ -53,6 +53,7 @@ class ModelSettings(NetworkSettings):
     input_scaling: Literal["encoder", "mean_only"] = "encoder"
     outlines: int = Field(1, ge=1, le=8)
     styles: str = "none"
+    presence: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -155,10 +156,8 @@ class TrainSettings(RunSettings):
             )
         if self.loss.own and self.weighting != "none":
             raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
-        if self.loss.own and self.model.outlines > 1:
-            raise ValueError(
-                "model.outlines needs the built-in loss, which weighs each pair that it matches."
-            )
+        if self.loss.own and (self.model.outlines > 1 or self.model.presence):
+            raise ValueError("A network with model.outlines or model.presence needs the built-in loss.")
         if self.training_set in BY_ESTIMATE and (self.selection.ids or self.selection.by != "kappa"):
             raise ValueError(
                 f"training_set={self.training_set} goes by kappa. Leave selection.ids and selection.by out."
@@ -233,6 +232,7 @@ class TrainSettings(RunSettings):
         keys = {*super().without_effect(), "test_conditionings", "selection", "validation", "calibrate"}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
+        keys |= {"model.presence"} if self.model.outlines > 1 else set()  # outlines always have it
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}
 
 

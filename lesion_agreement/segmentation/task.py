@@ -27,7 +27,9 @@ from lesion_agreement.training.task import Scored, Task
 
 class Segmentation(Task[TrainSettings]):
     def build_network(self) -> Segmenter:
-        return build_network(self.settings.model, self.settings.data.size, style_names(self._styles))
+        share = np.clip(self.plan.part("train").masks["area"].mean(), 1e-4, 0.5)
+        prior = round(float(np.log(share / (1 - share))), 2)  # small lesions otherwise take long to be found
+        return build_network(self.settings.model, self.settings.data.size, style_names(self._styles), prior)
 
     @cached_property
     def _styles(self) -> pd.Series:

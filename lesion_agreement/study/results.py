@@ -36,6 +36,7 @@ UNRECORDED = {
     "weighting": NONE,
     "model.outlines": "1",
     "model.styles": NONE,
+    "model.presence": "false",
     "data.extra": NONE,
     "data.synthetic": NONE,
     "data.decisions": NONE,

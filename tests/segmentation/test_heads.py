@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import label
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from lesion_agreement import api
 from lesion_agreement.segmentation.datamodule import TrainingBatches
 from lesion_agreement.segmentation.heads import Heads
-from lesion_agreement.segmentation.losses import matched, segmentation_loss
+from lesion_agreement.segmentation.losses import matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter
 from tests.lesions import disk
 
@@ -28,7 +30,7 @@ def test_the_matching_is_the_hungarian_methods_under_the_loss(seed):
 def test_a_lone_mask_goes_to_its_nearest_outline_unless_the_others_saw_nothing():
     logits, masks = (20 * MASKS - 10)[None], MASKS[[2, 2, 2, 2]][None]
     paired, weights = matched(logits, masks, torch.tensor([1]), torch.ones(1))
-    assert torch.equal(paired[0, 0], logits[0, 2]) and weights[0, 1:].max() < weights[0, 0] / 2
+    assert torch.equal(paired[0, 0], logits[0, 2]) and weights.tolist() == [[1, 0, 0, 0]]
     assert torch.equal(matched(logits, masks, torch.tensor([1]), torch.tensor([0.25]))[0][0, 0], logits[0, 0])
     assert not matched(logits, 0 * masks, torch.tensor([0]), torch.zeros(1))[1].any()
 
@@ -39,8 +41,10 @@ def test_a_lone_mask_goes_to_its_nearest_outline_unless_the_others_saw_nothing()
 def test_as_many_outlines_are_drawn_as_annotators_would_see_a_lesion(share, n_drawn):
     shapes = 20 * MASKS - 10
     planes = torch.cat([shapes[:1], shapes, torch.full((1, 64, 64), share).logit()])
-    masks, outlines = Heads.of(planes[None], 1).drawn()
-    assert torch.equal(outlines[0, :n_drawn] > 0, MASKS[:n_drawn] > 0) and (outlines[0, n_drawn:] < 0).all()
+    masks, outlines = Heads.of(planes[None], 1, 4).drawn()
+    assert ((outlines[0, :n_drawn] > 0) != MASKS[:n_drawn]).sum((1, 2)).le(8).all() and (
+        outlines[0, n_drawn:] < 0
+    ).all()
     assert (masks > 0).any() == (share > 0.5)
 
 
@@ -66,3 +70,17 @@ def test_an_images_masks_move_with_it_and_keep_their_styles(lesions, shared_cach
     assert torch.equal(torch.stack(repeats), torch.stack([first, second] * 2))
     assert torch.equal(batch["style"] == 2, first.sum((1, 2)) > second.sum((1, 2)))
     assert set(batch["style"].tolist()) == {1, 2} and batch["n_masks"].tolist() == [2] * 12
+
+
+def test_the_soft_ged_of_sharp_outlines_is_the_ged_less_the_masks_own_term():
+    masks = MASKS.roll(3, 2)
+    ours, theirs = MASKS.flatten(1).numpy() > 0, masks[:3].flatten(1).numpy() > 0
+    expected = 2 * cdist(ours, theirs, "jaccard").mean() - cdist(ours, ours, "jaccard").mean()
+    found = soft_ged((40 * MASKS - 20)[None], masks[None], torch.tensor([[1.0, 1, 1, 0]]))
+    assert found.item() == pytest.approx(expected, abs=0.003)
+
+
+def test_a_checkerboard_does_not_reach_the_outlines():
+    board = torch.tensor([[3.0, -3], [-3, 3]]).tile(32, 32)
+    outlines = Heads.of((4 * MASKS - 2 + board)[None], 1, 2).outlines
+    assert [label(each > 0)[1] for each in outlines[0]] == [1, 1]
