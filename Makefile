@@ -7,7 +7,7 @@ ARGS ?=
 BENCH_DATA ?= ../shared/data
 IMA ?= outputs/downloads/imapp
 
-.PHONY: install demo test test-slow lint test-launchers test-label-studio bench bench-gpu paper paper-ima
+.PHONY: install demo test test-slow lint test-launchers test-label-studio bench experiments bench-gpu paper paper-ima
 
 install: .venv/installed
 
@@ -87,6 +87,12 @@ bench: .venv/bench
 	$(BENCH).scale --probe
 	$(BENCH).loop --data "$(BENCH_DATA)"
 	$(BENCH).second_opinion --data "$(BENCH_DATA)"
+
+# The accuracy figures of docs/selection.md and docs/disagreement.md: about three hours of one core.
+experiments: .venv/bench
+	$(BENCH).less_is_more --data "$(BENCH_DATA)"
+	$(BENCH).outlines --data "$(BENCH_DATA)"
+	$(BENCH).styles --data "$(BENCH_DATA)"
 
 # Needs no data, weights or network.
 bench-gpu: install
