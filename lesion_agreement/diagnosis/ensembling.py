@@ -20,7 +20,8 @@ from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
-from lesion_agreement.scoring.diagnosis import balanced_accuracy
+from lesion_agreement.scoring.class_calibration import calibrated
+from lesion_agreement.scoring.diagnosis import balanced_accuracy, with_calibrated
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,13 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     checkpoints = [Path(os.path.relpath(run.best_checkpoint.resolve(), home)) for run in members]
     write_ensemble(folder, combiner, checkpoints, method=method, classes=classes, fitted_on=fitted_on)
     predictions = {name: _predictions(name, each, classes) for name, each in tested.items()}
+    calibrations = [run.calibration() for run in members]
+    for name, each in tested.items() if all(own is not None for own in calibrations) else ():
+        chosen = (
+            range(len(members)) if name == fitted_on else combiner.chosen
+        )  # which its images did not choose
+        probabilities = calibrated(each.answers.probabilities[:, chosen], [calibrations[at] for at in chosen])
+        predictions[name] = with_calibrated(predictions[name], probabilities)
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
     scores = _scores(tested, fitted_on)
     write_csv(scores, folder / "scores.csv")

@@ -1,4 +1,4 @@
-"""From image files to `predictions.csv`, in the form of the challenge's Task 3."""
+"""From image files to `predictions.csv`, in the form of the challenge's Task 3, and `probabilities.csv`."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -23,18 +23,25 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.scoring.class_calibration import calibrated
+from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
 from lesion_agreement.training.encoders import load_network
 
 log = logging.getLogger(__name__)
 
+_UNCALIBRATED = (
+    "Calibrated probabilities need each checkpoint in its run's folder, with calibration.csv. For a run that "
+    "lacks it, repeat the train command with calibrate=true."
+)
+
 
 class DiagnosisPredictor(Predictor):
-    """Gives each class's probability. The checkpoints are averaged, unless they are one `ensemble.json`."""
+    """Gives each class's decision score. Checkpoints are averaged, unless they are one `ensemble.json`."""
 
     task = "diagnosis"
     keys = ("replicas", "seed")
-    tables = ("predictions.csv",)
+    tables = ("probabilities.csv", "predictions.csv")
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
         super().__init__(checkpoints, settings)
@@ -44,26 +51,58 @@ class DiagnosisPredictor(Predictor):
         if checkpoints[0].name == ENSEMBLE_FILE:
             self.members, self.combiner = read_ensemble(checkpoints[0])
         self.classes = _shared_classes(self.members)
+        runs = (RunFolder(member.parent) for member in self.members)
+        found = (
+            run.calibration()
+            for run, own in zip(runs, self.members, strict=True)
+            if own == run.best_checkpoint
+        )
+        self.calibrations = [calibration for calibration in found if calibration is not None]
         # One at a time, since dozens of networks do not fit in memory.
         self._network = lru_cache(1)(lambda member: load_network(member, Classifier).to(self.device))
 
     def __call__(self, image: ImageOrPath) -> pd.Series:
-        table, failures = self._probabilities([image])
-        report_unreadable(failures, 1)
-        return table.iloc[0].rename("probability")
+        return pd.Series(self.combiner(self._of_one(image))[0], self.classes, name="probability")
+
+    def probabilities(self, image: ImageOrPath) -> pd.Series:
+        """Calibrated, at the training data's class shares."""
+        if len(self.calibrations) < len(self.members):
+            raise UserError(_UNCALIBRATED)
+        return pd.Series(
+            calibrated(self._of_one(image), self.calibrations)[0], self.classes, name="probability"
+        )
 
     def seen(self) -> Seen:
         return reduce(Seen.__or__, map(seen_by, self.members), _seen_by_combiner(self.checkpoints[0]))
 
     def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
-        table, failures = self._probabilities(list(images.values()))
-        table.insert(0, "image", pd.Series(list(images)), allow_duplicates=True)
-        if len(table):
-            write_csv(table, folder / self.tables[0])
-        log.info("Diagnoses are for research, not for diagnosing patients.")
-        return table, failures
+        scores, failures = self._scores(list(images.values()))
 
-    def _probabilities(self, images: Sequence[ImageOrPath]) -> Written:
+        def saved(values: Floats, name: str) -> pd.DataFrame:
+            table = pd.DataFrame(values, columns=self.classes).drop(index=list(failures))
+            table.insert(0, "image", pd.Series(list(images)), allow_duplicates=True)
+            if len(table):
+                write_csv(table, folder / name)
+            return table
+
+        if len(self.calibrations) == len(self.members):
+            saved(calibrated(scores, self.calibrations), self.tables[0])
+            log.info(
+                "%s has calibrated probabilities. %s has decision scores, which favour rare classes.",
+                *self.tables,
+            )
+        else:
+            log.info("There is no %s. %s", self.tables[0], _UNCALIBRATED)
+        log.info("Diagnoses are for research, not for diagnosing patients.")
+        return saved(self.combiner(scores), self.tables[1]), [failures[row] for row in sorted(failures)]
+
+    def _of_one(self, image: ImageOrPath) -> Floats:
+        scores, failures = self._scores([image])
+        report_unreadable(list(failures.values()), 1)
+        return scores
+
+    def _scores(self, images: Sequence[ImageOrPath]) -> tuple[Floats, dict[int, Problem]]:
+        """[image, member, class], and by row the images that could not be read."""
         failures: dict[int, Problem] = {}
 
         def read(size: int, row: int) -> Photograph | None:
@@ -79,8 +118,7 @@ class DiagnosisPredictor(Predictor):
             replicas = network.replicas if self.settings.replicas is None else self.settings.replicas
             reader = partial(read, source_size(network.views.size, network.is_probe))
             answers.append(average_replicas(network, reader, len(images), replicas, self.settings.seed))
-        table = pd.DataFrame(self.combiner(self.finite(np.stack(answers, axis=1))), columns=self.classes)
-        return table.drop(index=list(failures)), [failures[row] for row in sorted(failures)]
+        return self.finite(np.stack(answers, axis=1)), failures
 
 
 def _seen_by_combiner(path: Path) -> Seen:

@@ -65,6 +65,7 @@ class TrainSettings(RunSettings):
     loss: LossSettings = LossSettings()
     replicas: ReplicaSettings
     monitor: Monitor | None = None
+    calibrate: bool | None = None
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def prepare(self, held_out_from: Collection[str]) -> "PreparedData":

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
@@ -14,7 +15,8 @@ from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier, build_network
 from lesion_agreement.diagnosis.settings import TrainSettings
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.scoring.diagnosis import balanced_accuracy, from_table, scored_rows
+from lesion_agreement.scoring.class_calibration import fit_calibration
+from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.probes.features import Features
@@ -34,18 +36,27 @@ class Diagnosis(Task[TrainSettings]):
         choices = settings.applied_optimizer(), settings.loss.label_smoothing, settings.applied_monitor()
         return DiagnosisModule(self.network, datamodule.balancing, *choices)
 
+    def calibration(self, device: Device) -> pd.DataFrame:
+        """At the shares of the real training images. A class without any gets half an image's."""
+        network, (data, _) = self._best(device), self.calibration_images()
+        training, classes = self.plan.part("train"), pd.Index(network.classes)
+        is_real = training.images["path"].isin({row.image for row in training.found})
+        counts = training.images["label"][is_real].value_counts().reindex(classes, fill_value=0).clip(0.5)
+        shares = (counts / counts.sum()).to_numpy()
+        lean = network.favour.cpu().numpy() + (np.log(shares) if self.settings.balance == "none" else 0)
+        scores = np.empty((0, len(classes)))
+        if len(data.images):
+            scores = _scores(network, data, self.settings.replicas.holdout)
+        fitted = fit_calibration(classes.get_indexer(data.images["label"]), scores, shares, lean)
+        return pd.DataFrame({"label": classes, "n_images": len(scores)}).join(fitted)
+
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
-        network = load_network(self.plan.folder.best_checkpoint, Classifier).to(device.type)
-        photographs = LabelledPhotographs(data, network.classes)
-        replicas = (
-            self.settings.replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else self.settings.replicas.test
+        network, replicas = self._best(device), self.settings.replicas
+        probabilities = _scores(
+            network, data, replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else replicas.test
         )
-        if network.is_probe and not replicas:
-            probabilities = from_features(network, Features(network.probe.encoder, data))
-        else:
-            probabilities = average_replicas(network, photographs.__getitem__, len(photographs), replicas)
         table = data.images[["image_id", "group", "label"]].join(
             pd.DataFrame(probabilities, columns=[f"p_{each}" for each in network.classes])
         )
@@ -53,6 +64,9 @@ class Diagnosis(Task[TrainSettings]):
         table["group"] = self._groups(name)
         score = balanced_accuracy(*from_table(scored_rows(table))[:2])
         return Scored({"predictions": table}, f"balanced accuracy {score:.4f}")
+
+    def _best(self, device: Device) -> Classifier:
+        return load_network(self.plan.folder.best_checkpoint, Classifier).to(device.type)
 
     def _groups(self, name: str) -> list[str]:
         """Copies take the group, or else the id, of the first of them in any test set, the holdout first.
@@ -64,3 +78,10 @@ class Diagnosis(Task[TrainSettings]):
         cases = find_cases(list(tests.values()))
         names = images["group"].where(images["group"] != "", images["image_id"]).groupby(cases)
         return images["group"].where(names.transform("size") == 1, names.transform("first"))[name].tolist()
+
+
+def _scores(network: Classifier, data: Dataset, replicas: int) -> Floats:
+    if network.is_probe and not replicas:
+        return from_features(network, Features(network.probe.encoder, data))
+    photographs = LabelledPhotographs(data, network.classes)
+    return average_replicas(network, photographs.__getitem__, len(photographs), replicas)

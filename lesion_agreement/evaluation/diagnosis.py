@@ -33,14 +33,18 @@ def measure(settings: EvaluateSettings) -> Evaluation:
             )
         log.info("Not scored, as the challenge gives them no weight: %s", left_out)
 
-    tables = {
-        role: _probabilities(find_table(path), truth, known) for role, path in settings.folders().items()
-    }
+    paths = {role: find_table(path) for role, path in settings.folders().items()}
+    tables = {role: _probabilities(path, truth, known) for role, path in paths.items()}
     found = dict.fromkeys(name for table in tables.values() for name in table)
     classes = [name for name in dict.fromkeys([*known, *found]) if name in found]
     rows = {
         role: _rows(truth, table.reindex(columns=classes, fill_value=0.0)) for role, table in tables.items()
     }
+    for role, path in paths.items():
+        if path.name == "predictions.csv" and (beside := path.with_name("probabilities.csv")).is_file():
+            log.info("The calibration error and the Brier score are of %s.", beside)
+            calibrated = _probabilities(beside, truth, known).reindex(columns=classes, fill_value=0.0)
+            rows[role] = diagnosis.with_calibrated(rows[role], calibrated.to_numpy())
 
     facts: dict[str, dict] = {role: _facts(table, role) for role, table in rows.items()}
     facts["predictions"] |= {"classes": classes}

@@ -88,8 +88,8 @@ _NEVER_LISTED = (
     _Unlisted(
         *("train", "run.json", b"format_version"),
         "run.json config.yaml best.ckpt last.ckpt split.csv metrics.csv counts.csv pairs.csv predictions.csv "
-        "distances.csv samples.jpg samples/epoch-*.jpg examples/*-best.jpg examples/*-median.jpg "
-        "examples/*-worst.jpg tensorboard lightning_logs",
+        "distances.csv calibration.csv samples.jpg samples/epoch-*.jpg examples/*-best.jpg "
+        "examples/*-median.jpg examples/*-worst.jpg tensorboard lightning_logs",
     ),
     _Unlisted("train", "runs/*/run.json", b"format_version", "runs/*/run.json launcher_logs test_images.csv"),
     _Unlisted(

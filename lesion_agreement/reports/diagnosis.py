@@ -39,7 +39,7 @@ def diagnosis_section(
     scores = scores or estimates(diagnosis.table_scores, predictions, seed)
     counts = diagnosis.confusion_matrix(labels, probabilities)
     images = predictions.drop_duplicates("image_id")["label"].value_counts().reindex(classes, fill_value=0)
-    bins = diagnosis.calibration(labels, probabilities)
+    bins = diagnosis.calibration(labels, judged := diagnosis.calibrated_or_own(predictions))
 
     tables = {
         "scores": pd.DataFrame(
@@ -72,8 +72,9 @@ def diagnosis_section(
         rare=list(images.index[images.between(1, _FEW_IMAGES - 1)]),
         few=_FEW_IMAGES,
         confidence=np.nansum(bins.images * bins.confidence) / len(labels),
-        accuracy=scores["accuracy"],
-        rescaled=not np.allclose(probabilities.sum(axis=1), 1, atol=0.01),
+        accuracy=diagnosis.accuracy(labels, judged),
+        calibrated=not np.array_equal(judged, probabilities),
+        rescaled=not np.allclose(judged.sum(axis=1), 1, atol=0.01),
         resamples=RESAMPLES,
         synthetic=synthetic,
         tables={key: save_table(table, folder / "tables" / (prefix + key)) for key, table in tables.items()},

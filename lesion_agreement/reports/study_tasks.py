@@ -11,6 +11,7 @@ from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import embed_image
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.tasks import SEGMENTATION
 
 _MAX_CLASSIFIERS = 6  # each takes seconds, and three figures
@@ -51,7 +52,7 @@ def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
     for number, key in enumerate(tqdm(chosen, "Describing classifiers", delay=2, disable=None), 1):
         tests = groups.get_group(key)
         stored = (
-            (run.read_table("predictions"), row.stored_name)
+            (score_rows(run, results.task), row.stored_name)
             for row in tests.itertuples()
             for run in results.folders[row.run]
         )

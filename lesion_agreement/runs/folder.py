@@ -146,6 +146,10 @@ class RunFolder:
             raise UserError(f"{self.table_path(table)} is damaged or incomplete. Restore it, or {way_out}.")
         return rows
 
+    def calibration(self) -> pd.DataFrame | None:
+        record = self.read_record()
+        return self.read_table("calibration") if record and "calibration" in record.rows else None
+
     def whole_rows(self, table: Table) -> pd.DataFrame:
         """What is left of a table, with ids such as `007` and `NA` kept as text. A cut line is no row."""
         try:

@@ -146,8 +146,9 @@ class RunSettings(Settings):
         return ("none",)
 
     def is_to_calibrate(self, is_trained: bool) -> bool:
-        """Whether a run that lacks `calibration.csv` is to get it."""
-        return False
+        """Whether a run that lacks `calibration.csv` is to get it, for a task with the key `calibrate`."""
+        wanted = getattr(self, "calibrate", False)
+        return not is_trained if wanted is None else wanted
 
     def applied_optimizer(self) -> OptimizerSettings:
         """An encoder with random weights learns at the full rate."""
@@ -176,7 +177,7 @@ class RunSettings(Settings):
     def without_effect(self) -> set[str]:
         """Dotted keys, and whole groups, that stay out of the run's name."""
         keys = {"test_sets", "outcome", "experiment", "encoders", "logger", "output_dir", "cache_dir"}
-        keys |= {"dry_run", "jobs", "model.name", "data.num_workers"}
+        keys |= {"dry_run", "jobs", "calibrate", "model.name", "data.num_workers"}
         keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}
         keys |= {f"trainer.{key}" for key in _TRAINER_KEYS_WITHOUT_EFFECT}
         if not self.model.pretrained or self.model.is_probe:

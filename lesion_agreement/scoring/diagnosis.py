@@ -15,6 +15,7 @@ from lesion_agreement.scoring.intervals import Floats
 UNDECIDED = -1
 UNSCORED_IMAGE = "ISIC_0035068"  # the challenge asks for its row, and gives it no weight
 CALIBRATION_BINS = 10
+CALIBRATED = "calibrated_"  # begins the name of a class's column of calibrated probabilities
 
 
 class Calibration(NamedTuple):
@@ -35,6 +36,18 @@ def from_table(predictions: pd.DataFrame) -> tuple[NDArray[np.intp], Floats, tup
     return labels, predictions[columns].to_numpy(float), classes
 
 
+def calibrated_or_own(predictions: pd.DataFrame) -> Floats:
+    """What calibration is judged by: `calibrated_<class>` in the rows that have it, else `p_<class>`."""
+    _, own, classes = from_table(predictions)
+    calibrated = predictions.reindex(columns=[CALIBRATED + name for name in classes]).to_numpy(float)
+    return np.where(np.isnan(calibrated), own, calibrated)
+
+
+def with_calibrated(predictions: pd.DataFrame, probabilities: Floats) -> pd.DataFrame:
+    names = [CALIBRATED + name for name in from_table(predictions)[2]]
+    return predictions.assign(**dict(zip(names, probabilities.T, strict=True)))
+
+
 def scored_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Without the one image that the challenge does not score."""
     return table[table["image_id"] != UNSCORED_IMAGE]
@@ -43,7 +56,7 @@ def scored_rows(table: pd.DataFrame) -> pd.DataFrame:
 def table_scores(predictions: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
     """Every score of such a table by name, with `recall_<class>` and `auc_<class>`."""
     labels, probabilities, classes = from_table(predictions)
-    ranks = probabilities
+    ranks, calibrated = probabilities, calibrated_or_own(predictions)
     if "role" in predictions:  # two models' rows are mixed, and their probabilities may differ in scale
         ranks = pd.DataFrame(probabilities).groupby(predictions["role"].to_numpy()).rank().to_numpy()
     by_class = {"recall": recalls(labels, probabilities, weights), "auc": aucs(labels, ranks, weights)}
@@ -51,8 +64,8 @@ def table_scores(predictions: pd.DataFrame, weights: Floats) -> dict[str, Floats
         "balanced_accuracy": mean_over_classes(by_class["recall"]),
         "accuracy": accuracy(labels, probabilities, weights),
         "mean_auc": mean_over_classes(by_class["auc"]),
-        "calibration_error": calibration_error(labels, probabilities, weights),
-        "brier_score": brier_score(labels, probabilities, weights),
+        "calibration_error": calibration_error(labels, calibrated, weights),
+        "brier_score": brier_score(labels, calibrated, weights),
     } | {
         f"{score}_{name}": values[..., index]
         for score, values in by_class.items()

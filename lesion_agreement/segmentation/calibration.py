@@ -40,9 +40,8 @@ def calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> B
             f"coverage= needs the calibration that lies in the run's folder, and {checkpoints[0]} is not "
             "the best.ckpt of a run. Give the whole folder."
         )
-    if "calibration" not in record.rows:
+    if (table := run.calibration()) is None:
         raise UserError(f"{run.path} is not calibrated. Repeat its train command with calibrate=true.")
-    table = run.read_table("calibration")
     if (n_cases := table["case"].nunique()) < (needed := least_cases(settings.coverage)):
         lower = (
             f"Ask for coverage={np.floor(100 * n_cases / (n_cases + 1)) / 100} or less, or t"

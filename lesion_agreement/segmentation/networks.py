@@ -106,8 +106,10 @@ class Segmenter(encoders.ImageNetwork):
 
 def build_network(model: ModelSettings, size: int, styles: Sequence[str] = (), prior: float = 0) -> Segmenter:
     """A network to train. It never starts from random weights unless `model.pretrained` is false."""
-    heads = model.model_dump(include={"own", "outlines", "presence"}) | {"styles": styles, "prior": prior}
-    make = partial(Segmenter, model.name, model.encoder, size, model.width, **heads)
+    keys = model.model_dump(include={"own", "outlines", "presence"})
+    make = partial(
+        Segmenter, model.name, model.encoder, size, model.width, styles=styles, prior=prior, **keys
+    )
     network = encoders.checked_network(model, size, make)
     if model.input_scaling == "mean_only":
         network.std.fill_(255)

@@ -219,7 +219,7 @@ class TrainSettings(RunSettings):
 
     def is_to_calibrate(self, is_trained: bool) -> bool:
         """The folds of `suspects` predict for no user."""
-        return not (is_trained or self.folds) if self.calibrate is None else self.calibrate
+        return not self.folds and super().is_to_calibrate(is_trained)
 
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
         return self.test_conditionings
@@ -229,7 +229,7 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def without_effect(self) -> set[str]:
-        keys = {*super().without_effect(), "test_conditionings", "selection", "validation", "calibrate"}
+        keys = {*super().without_effect(), "test_conditionings", "selection", "validation"}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
         keys |= {"model.presence"} if self.model.outlines > 1 else set()  # outlines always have it

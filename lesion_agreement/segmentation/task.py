@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.splits.cases import CaseGraph
-from lesion_agreement.data.splits.seen import seen_behind_masks
 from lesion_agreement.data.styles import COMMON, mask_styles, style_names
 from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
@@ -67,12 +65,7 @@ class Segmentation(Task[TrainSettings]):
         return {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}
 
     def calibration(self, device: Device) -> pd.DataFrame:
-        """On all validation images, selected or not, whose case had no part in the weights."""
-        validation, training = self.plan.data.part("validation"), self.plan.part("train")
-        through_others = seen_behind_masks(training) | self.plan.data.inherited
-        cases, *learnt = CaseGraph([validation, training, through_others.images]).by_set()
-        unseen = ~np.isin(cases, np.concatenate(learnt))
-        return calibration_table(self._best(device), validation.subset(unseen), cases[unseen])
+        return calibration_table(self._best(device), *self.calibration_images())
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

@@ -9,7 +9,7 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.test_sets import OUT_OF_FOLD
 from lesion_agreement.errors import some_of
 from lesion_agreement.runs.folder import RunFolder, RunRecord, run_name
-from lesion_agreement.study.run_scores import Tests, TestScores
+from lesion_agreement.study.run_scores import Tests, TestScores, score_rows
 from lesion_agreement.tasks import TASKS
 
 EXPLANATION = (
@@ -61,7 +61,7 @@ def join_folds(
 
 def joined_scores(folds: Mapping[RunFolder, Tests], record: RunRecord, task: str, outcome: str) -> Tests:
     """From each fold's own scores, for the test sets of the `record` that `join_folds` gave."""
-    rows = pd.concat([folder.read_table(TASKS[task].score_table) for folder in folds])
+    rows = pd.concat([score_rows(folder, task) for folder in folds])
     rows = rows[rows["test_set"] == OUT_OF_FOLD].sort_values("image_id", kind="stable", ignore_index=True)
     pooled: Tests = TASKS[task].load("score_reader")(rows, outcome)
     return {

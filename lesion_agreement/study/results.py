@@ -131,6 +131,12 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
         tests |= {(run, *test): scores for run, each in by_run.items() for test, scores in each.items()}
         rows += [scores.summary | _described(test, name, record) for test, scores in by_run[name].items()]
     notes += [EXPLANATION] * (len(joined) < len(runs))
+    if task == "diagnosis" and len({"calibration" in record.rows for record in runs.values()}) > 1:
+        mixed = "Only some runs are calibrated, so their calibration errors and Brier scores do not compare."
+        mixed += " Repeat the others' train command with calibrate=true."
+        if outcome in ("calibration_error", "brier_score"):
+            raise UserError(mixed)
+        notes.append(mixed)
     levels = _levels(joined)
     table = pd.DataFrame(rows).join(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
     if table[outcome].isna().any():

@@ -15,6 +15,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.masks.overlap import dice, jaccard
 from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.scoring import attributes, diagnosis
+from lesion_agreement.scoring.class_calibration import calibrated
 from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
 from lesion_agreement.scoring.subgroups import mean_size
 from lesion_agreement.study.outcomes import BASELINES
@@ -37,6 +38,14 @@ class TestScores:
 Tests = dict[tuple[str, str], TestScores]  # by TEST_KEYS
 
 
+def score_rows(folder: RunFolder, task: str) -> pd.DataFrame:
+    """The run's table of scores. A classifier's gets its calibrated probabilities."""
+    rows = folder.read_table(TASKS[task].score_table)
+    if task != "diagnosis" or (calibration := folder.calibration()) is None:
+        return rows
+    return diagnosis.with_calibrated(rows, calibrated(diagnosis.from_table(rows)[1][:, None], [calibration]))
+
+
 def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -> Tests:
     """The tests in the record. The file may hold more after an interrupted scoring."""
     name, reader = TASKS[task].score_table, TASKS[task].load("score_reader")
@@ -44,9 +53,8 @@ def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -
         f"{name}.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
     )
     sizes = {(key, c): test.n_images for key, test in record.test_sets.items() for c in test.conditionings}
-    table = folder.read_table(name)
     try:
-        stored = reader(table, outcome)
+        stored = reader(score_rows(folder, task), outcome)
         if any(stored[test].n_stored != n_images for test, n_images in sizes.items()):
             raise damaged
     except (KeyError, TypeError, ValueError) as error:

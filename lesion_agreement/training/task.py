@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pytorch_lightning import Callback
 from torch import nn
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
@@ -91,6 +94,14 @@ class Task(ABC, Generic[S]):
     def facts(self, module: Any) -> dict[str, Any]:
         """Plain values for the checkpoint's description, beside the network's own."""
         return {}
+
+    def calibration_images(self) -> tuple[Dataset, NDArray[np.intp]]:
+        """All validation images, selected or not, whose case had no part in the weights; and their cases."""
+        validation, training = self.plan.data.part("validation"), self.plan.part("train")
+        through_others = seen_behind_masks(training) | self.plan.data.inherited
+        cases, *learnt = CaseGraph([validation, training, through_others.images]).by_set()
+        unseen = ~np.isin(cases, np.concatenate(learnt))
+        return validation.subset(unseen), cases[unseen]
 
     def calibration(self, device: Device) -> pd.DataFrame:
         """The rows of `calibration.csv` for `best.ckpt`, where the settings ask for them."""

@@ -1,0 +1,44 @@
+"""From a classifier's decision scores, which overstate rare classes on purpose, to probabilities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.scoring.intervals import Floats
+
+_LEAST = 1e-30  # keeps the logarithm of a score finite
+
+
+def fit_calibration(labels: NDArray[np.intp], scores: Floats, shares: Floats, lean: Floats) -> pd.DataFrame:
+    """Temperature scaling with an offset for each class, fitted to images that are weighted to `shares`.
+
+    `lean` [k] is what the logits hold beyond those for equally common classes. With few images, the fit stays
+    near the calibration that only takes that off, and adds the logarithm of the shares.
+    """
+    from scipy.optimize import minimize  # late: applying a calibration need not wait for it
+
+    evidence, counts = np.log(scores.clip(_LEAST)) - lean, np.bincount(labels, minlength=len(shares))
+    weights = (shares * len(labels) / counts.clip(1))[labels]
+
+    def offsets(changes: Floats) -> Floats:
+        return np.log(shares) + changes[1:]
+
+    def surprise(changes: Floats) -> float:
+        logs = _log_softmax(np.exp(changes[0]) * evidence + offsets(changes))
+        return changes @ changes / 2 - weights @ logs[np.arange(len(labels)), labels]
+
+    changes = minimize(surprise, np.zeros(1 + len(shares)), method="L-BFGS-B").x
+    scale = np.exp(changes[0])
+    return pd.DataFrame({"share": shares, "scale": scale, "offset": offsets(changes) - scale * lean})
+
+
+def calibrated(scores: Floats, calibrations: Sequence[pd.DataFrame]) -> Floats:
+    """The mean over members of their calibrated probabilities: [image, member, k] to [image, k]."""
+    scales, offsets = (np.array([each[name] for each in calibrations], float) for name in ("scale", "offset"))
+    return np.exp(_log_softmax(scales * np.log(scores.clip(_LEAST)) + offsets)).mean(axis=1)
+
+
+def _log_softmax(logits: Floats) -> Floats:
+    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
