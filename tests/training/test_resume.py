@@ -122,10 +122,10 @@ def scoring(monkeypatch):
     """Makes each epoch's validation score the given one."""
 
     def script(scores):
-        def validation_step(module, batch):
-            module.log("val_jaccard", scores[module.current_epoch], batch_size=1)
+        def log_score(module):
+            module.log("val_jaccard", scores[module.current_epoch])
 
-        monkeypatch.setattr(SegmentationModule, "validation_step", validation_step)
+        monkeypatch.setattr(SegmentationModule, "on_validation_epoch_end", log_score)
 
     return script
 
