@@ -10,6 +10,7 @@ from lesion_agreement import api
 from lesion_agreement.data.splits.selection import Selection, select
 from lesion_agreement.errors import UserError
 from lesion_agreement.scoring.segmentation import image_scores
+from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.lesions import write_lesions
 
 IDS = [f"img{index:03}" for index in range(24)]
@@ -126,3 +127,16 @@ def test_a_run_without_the_newer_outcomes_gets_them_from_its_checkpoint(train):
     expected = image_scores(counts).query("test_conditioning == 'none'")["hd95"].mean()
     assert api.analyze("study=study", "outcome=hd95").results["hd95"].iloc[0] == pytest.approx(expected)
     assert run.best_checkpoint.read_bytes() == weights
+
+
+def test_there_a_network_learns_whether_there_is_a_lesion_but_in_the_papers_recipes(train, lesions, tmp_path):
+    root = shutil.copytree(lesions, tmp_path / "blank")
+    Image.new("1", (64, 64)).save(root / "targets" / f"{IDS[0]}_segmentation_1.png")
+    [plain] = train("recipe=default")
+    runs = train(f"data.root={root}", "data.always_hold_out=true", "recipe=default,paper", "jobs=1")
+    found = {
+        (run == plain, run.read_record().settings["augmentation"]): "presence"
+        in read_checkpoint(run.best_checkpoint)["description"]["network"]
+        for run in runs
+    }
+    assert found == {(True, "standard"): False, (False, "standard"): True, (False, "paper"): False}

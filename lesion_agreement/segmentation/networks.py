@@ -104,12 +104,13 @@ class Segmenter(encoders.ImageNetwork):
         return logits
 
 
-def build_network(model: ModelSettings, size: int, styles: Sequence[str] = (), prior: float = 0) -> Segmenter:
-    """A network to train. It never starts from random weights unless `model.pretrained` is false."""
-    keys = model.model_dump(include={"own", "outlines", "presence"})
-    make = partial(
-        Segmenter, model.name, model.encoder, size, model.width, styles=styles, prior=prior, **keys
-    )
+def build_network(model: ModelSettings, size: int, **heads: Any) -> Segmenter:
+    """A network to train. It never starts from random weights unless `model.pretrained` is false.
+
+    `heads` are the arguments of `Segmenter` that rest on the data.
+    """
+    keys = {"own": model.own, "outlines": model.outlines, **heads}
+    make = partial(Segmenter, model.name, model.encoder, size, model.width, **keys)
     network = encoders.checked_network(model, size, make)
     if model.input_scaling == "mean_only":
         network.std.fill_(255)

@@ -33,6 +33,8 @@ Architecture = Literal[
 Validation = Literal["closest", "mean"]
 JaccardTerm = Literal["log_pooled", "per_image"]
 
+PRESENCE = "model.presence"
+
 _ENCODER_STRIDE = 32
 _PLAIN = {"target": "random", "weighting": "none", "model.outlines": 1}
 _MOST_STYLES = 32
@@ -53,7 +55,7 @@ class ModelSettings(NetworkSettings):
     input_scaling: Literal["encoder", "mean_only"] = "encoder"
     outlines: int = Field(1, ge=1, le=8)
     styles: str = "none"
-    presence: bool = False
+    presence: bool | Literal["auto"] = False
 
     @model_validator(mode="before")
     @classmethod
@@ -156,7 +158,7 @@ class TrainSettings(RunSettings):
             )
         if self.loss.own and self.weighting != "none":
             raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
-        if self.loss.own and (self.model.outlines > 1 or self.model.presence):
+        if self.loss.own and (self.model.outlines > 1 or self.model.presence is True):
             raise ValueError("A network with model.outlines or model.presence needs the built-in loss.")
         if self.training_set in BY_ESTIMATE and (self.selection.ids or self.selection.by != "kappa"):
             raise ValueError(
@@ -191,11 +193,18 @@ class TrainSettings(RunSettings):
             levels[EQUAL_STEPS] = True
         if self.validation == "mean" or (self.validation == "auto" and _some_see_no_lesion(data)):
             levels["validation"] = "mean"
+        if self.model.outlines == 1 and self._learns_presence(data):  # outlines always do
+            levels[PRESENCE] = True
         if self.model.styles != "none":
             taught = data.pool.subset((selected & (data.images["split"] == "train")).to_numpy())
             self._require_a_few_styles(mask_styles(taught, self.model.styles))
             levels[STYLES_DIGEST] = key_of(mask_styles(data.pool, self.model.styles).tolist())[:8]
         return data.images.assign(selected=selected), levels
+
+    def _learns_presence(self, data: PreparedData) -> bool:
+        if self.model.presence != "auto":
+            return self.model.presence
+        return not (self.model.own or self.loss.own) and _some_see_no_lesion(data)
 
     def _require_several_masks(self, training: pd.DataFrame) -> None:
         """A level that changed nothing would pass in the analysis for one that was tried."""
@@ -229,10 +238,9 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def without_effect(self) -> set[str]:
-        keys = {*super().without_effect(), "test_conditionings", "selection", "validation"}
+        keys = {*super().without_effect(), "test_conditionings", "selection", "validation", PRESENCE}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
-        keys |= {"model.presence"} if self.model.outlines > 1 else set()  # outlines always have it
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}
 
 

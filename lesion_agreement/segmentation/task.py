@@ -17,7 +17,7 @@ from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter, build_network, load_network
-from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.segmentation.settings import PRESENCE, TrainSettings
 from lesion_agreement.segmentation.testing import calibration_table, score_test_set
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.task import Scored, Task
@@ -27,7 +27,8 @@ class Segmentation(Task[TrainSettings]):
     def build_network(self) -> Segmenter:
         share = np.clip(self.plan.part("train").masks["area"].mean(), 1e-4, 0.5)
         prior = round(float(np.log(share / (1 - share))), 2)  # small lesions otherwise take long to be found
-        return build_network(self.settings.model, self.settings.data.size, style_names(self._styles), prior)
+        heads = {"styles": style_names(self._styles), "presence": PRESENCE in self.plan.new_record.settings}
+        return build_network(self.settings.model, self.settings.data.size, prior=prior, **heads)
 
     @cached_property
     def _styles(self) -> pd.Series:

@@ -2,6 +2,8 @@
 # Less is More, as its text describes it.
 augmentation: paper
 validation: closest
+model:
+  presence: false
 selection:
   equal_steps: false
 data:

@@ -2,6 +2,8 @@
 # RECOD Titans' Task 1. The paper names no batch size and no augmentation for it.
 augmentation: none
 validation: closest
+model:
+  presence: false
 selection:
   equal_steps: false
 data:

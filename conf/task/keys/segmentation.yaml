@@ -31,7 +31,7 @@ model:
   probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
   views: 2 # of each training image, whose features a probe keeps in the cache
   outlines: 1 # K from 2 to 8: also draw K plausible outlines
-  presence: false # also learn whether there is a lesion, where some annotators see none; outlines always do
+  presence: auto # also learn whether there is a lesion: true | false | auto: where some annotators see none
   styles: none # annotator | tool | skill | source | a column of the metadata: learn to draw in each one's style
   width: null # of fusionnet
   input_scaling: encoder # encoder | mean_only
