@@ -64,12 +64,13 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     write_ensemble(folder, combiner, checkpoints, method=method, classes=classes, fitted_on=fitted_on)
     predictions = {name: _predictions(name, each, classes) for name, each in tested.items()}
     calibrations = [run.calibration() for run in members]
-    for name, each in tested.items() if all(own is not None for own in calibrations) else ():
-        chosen = (
-            range(len(members)) if name == fitted_on else combiner.chosen
-        )  # which its images did not choose
-        probabilities = calibrated(each.answers.probabilities[:, chosen], [calibrations[at] for at in chosen])
-        predictions[name] = with_calibrated(predictions[name], probabilities)
+    if all(calibration is not None for calibration in calibrations):
+        for name, each in tested.items():
+            # The images of fit_on chose the members, so they are scored with all runs.
+            chosen = range(len(members)) if name == fitted_on else combiner.chosen
+            own = [calibrations[at] for at in chosen]
+            probabilities = calibrated(each.answers.probabilities[:, chosen], own)
+            predictions[name] = with_calibrated(predictions[name], probabilities)
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
     scores = _scores(tested, fitted_on)
     write_csv(scores, folder / "scores.csv")

@@ -21,7 +21,7 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, report_unreadable
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.spreadsheets import write_csv
-from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
+from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated
 from lesion_agreement.scoring.intervals import Floats
@@ -51,12 +51,7 @@ class DiagnosisPredictor(Predictor):
         if checkpoints[0].name == ENSEMBLE_FILE:
             self.members, self.combiner = read_ensemble(checkpoints[0])
         self.classes = _shared_classes(self.members)
-        runs = (RunFolder(member.parent) for member in self.members)
-        found = (
-            run.calibration()
-            for run, own in zip(runs, self.members, strict=True)
-            if own == run.best_checkpoint
-        )
+        found = (run.calibration() for run in map(run_of, self.members) if run)
         self.calibrations = [calibration for calibration in found if calibration is not None]
         # One at a time, since dozens of networks do not fit in memory.
         self._network = lru_cache(1)(lambda member: load_network(member, Classifier).to(self.device))

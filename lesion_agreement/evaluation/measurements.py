@@ -106,9 +106,10 @@ class Measurer:
                         record["bad_prediction"] = error.problem
                     else:
                         record |= self._compare(predictions[role], truth, role, path)
-        for role in predictions if self.settings.task == "segmentation" else ():
-            found = self._as_a_set(rows[0]["image_id"], role, predictions[role], annotated, image)
-            records = [record | found if record["role"] == role else record for record in records]
+        if self.settings.task == "segmentation":
+            for role, prediction in predictions.items():
+                found = self._as_a_set(rows[0]["image_id"], role, prediction, annotated, image)
+                records = [record | found if record["role"] == role else record for record in records]
         if len(annotated) > 1 and "predictions" in predictions:
             measured = next(record for record in records if "prediction" in record)
             path = self.paths["predictions"][rows[0]["image_id"]]

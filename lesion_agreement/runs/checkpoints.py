@@ -33,6 +33,12 @@ def one_checkpoint(path: Path) -> Path:
     return first
 
 
+def run_of(checkpoint: Path) -> RunFolder | None:
+    """The folder in which this file is `best.ckpt`, and so the one that a calibration there is for."""
+    run = RunFolder(checkpoint.parent)
+    return run if checkpoint == run.best_checkpoint else None
+
+
 def _checkpoints_in(path: Path) -> list[Path]:
     if not path.exists():
         raise UserError(f"checkpoint={path} does not exist. Give a best.ckpt, a run's folder or a study.")

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from lesion_agreement.errors import UserError
 from lesion_agreement.inference.settings import PredictSettings
-from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.runs.checkpoints import run_of
 from lesion_agreement.scoring.band import conformal_margin, least_cases
 
 log = logging.getLogger(__name__)
@@ -34,8 +32,7 @@ def calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> B
             f"Each run is calibrated alone, so coverage={settings.coverage} would not hold for the mean of "
             f"{len(checkpoints)}. Give one, such as checkpoint={checkpoints[0].parent}."
         )
-    run = RunFolder(checkpoints[0].parent)
-    if checkpoints[0] != run.best_checkpoint or not (record := run.read_record()):
+    if not (run := run_of(checkpoints[0])) or not (record := run.read_record()):
         raise UserError(
             f"coverage= needs the calibration that lies in the run's folder, and {checkpoints[0]} is not "
             "the best.ckpt of a run. Give the whole folder."
@@ -43,14 +40,11 @@ def calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> B
     if (table := run.calibration()) is None:
         raise UserError(f"{run.path} is not calibrated. Repeat its train command with calibrate=true.")
     if (n_cases := table["case"].nunique()) < (needed := least_cases(settings.coverage)):
-        lower = (
-            f"Ask for coverage={np.floor(100 * n_cases / (n_cases + 1)) / 100} or less, or t"
-            if n_cases
-            else "T"
-        )
+        most = 100 * n_cases // (n_cases + 1) / 100
+        way_out = f"Ask for coverage={most} or less, or train" if n_cases else "Train"
         raise UserError(
             f"coverage={settings.coverage} needs {needed} validation lesions or patients that the network, "
-            f"and any init, did not learn from. {run.path} has {n_cases}. {lower}rain with more of them."
+            f"and any init, did not learn from. {run.path} has {n_cases}. {way_out} with more of them."
         )
     log.info(
         "The band is calibrated on %d lesions or patients of %s. Its promise is for images like those.",
