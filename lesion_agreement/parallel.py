@@ -5,14 +5,14 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from tqdm import tqdm
+from lesion_agreement.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> Generator[Result]:
-    """Yield `work(item)` in order, with a progress bar, and never far ahead of the consumer."""
+    """Yield `work(item)` in order, showing progress, and never far ahead of the consumer."""
     if not items:
         return
     from joblib import cpu_count  # knows affinity and container quotas
@@ -22,7 +22,7 @@ def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item], title: s
     pending: deque[Future[Result]] = deque()
     try:
         submitted = 0
-        for _ in tqdm(range(len(items)), desc=title, delay=1):
+        for _ in Progress(range(len(items)), title):
             while submitted < len(items) and len(pending) < 8 * cores:
                 pending.append(pool.submit(work, items[submitted]))
                 submitted += 1

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig
-from tqdm import tqdm
 
 from lesion_agreement.cli.arguments import quoted
 from lesion_agreement.cli.image_facts import note_test_images
@@ -20,6 +19,7 @@ from lesion_agreement.cli.watch import wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings
@@ -50,7 +50,7 @@ def run_sweep(
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
     by_fold, all_settings = [], []
-    for overrides in tqdm(grid, "Reading settings", leave=False, delay=1, unit="job", disable=None):
+    for overrides in Progress(grid, "Reading settings"):
         given = run_settings(loader.load_sweep_config(config, list(overrides)))
         for settings in given.each_fold():
             by_fold.append(

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.diagnosis.combiners import Combiner
 from lesion_agreement.diagnosis.members import Answers
 from lesion_agreement.errors import UserError
+from lesion_agreement.progress import Progress
 from lesion_agreement.scoring.diagnosis import Floats
 from lesion_agreement.scoring.intervals import cases_of
 
@@ -42,7 +42,7 @@ def fit_and_test(
     fitting = answers[fit_on]
     folds = lesion_folds(fitting, seed)
     crossed = np.empty_like(fitting.probabilities[:, 0])
-    for fold in tqdm(range(FOLDS), desc="Cross-fitting", delay=1):
+    for fold in Progress(range(FOLDS), "Cross-fitting"):
         own = folds == fold
         crossed[own] = fit(fitting.probabilities[~own], fitting.labels[~own])(fitting.probabilities[own])
 

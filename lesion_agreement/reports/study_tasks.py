@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 from markupsafe import Markup
-from tqdm import tqdm
 
+from lesion_agreement.progress import Progress
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import embed_image
 from lesion_agreement.runs.folder import RunFolder
@@ -49,7 +49,7 @@ def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
     ranks = means.groupby("test_set").rank(method="first", ascending=results.measure.better == "lower")
     chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
     sections = {}
-    for number, key in enumerate(tqdm(chosen, "Describing classifiers", delay=2, disable=None), 1):
+    for number, key in enumerate(Progress(chosen, "Describing classifiers"), 1):
         tests = groups.get_group(key)
         stored = (
             (score_rows(run, results.task), row.stored_name)

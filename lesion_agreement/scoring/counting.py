@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import confusion_counts
+from lesion_agreement.progress import Progress
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.soft import soft_scores
@@ -36,7 +36,7 @@ def count_test_set(
     """
     truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
     drawn, annotators = data.conditioned("none"), data.masks["annotator"].tolist()
-    progress = tqdm(predictions, f"Scoring {name}", len(data.images), leave=False, unit="image", disable=None)
+    progress = Progress(predictions, f"Scoring {name}", len(data.images))
     counts, pairs, tolerance = [], [], max(1, _TOLERANCE * data.mask_size)
     for image, own, maps in zip(data.images.itertuples(), data.mask_spans(), progress, strict=True):
         probability, *further = maps.reshape(-1, *maps.shape[-2:])

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from tqdm import tqdm
+
+from lesion_agreement.progress import Progress
 
 RESAMPLES = 2000
 _CHUNK = 100  # resamples held in memory at once
@@ -121,4 +122,4 @@ def _cases(rows: pd.DataFrame) -> NDArray[np.intp]:
 
 
 def _chunks() -> Iterable[int]:
-    return tqdm(range(RESAMPLES // _CHUNK), "Resampling", leave=False, delay=1, disable=None)
+    return Progress(range(RESAMPLES // _CHUNK), "Resampling")

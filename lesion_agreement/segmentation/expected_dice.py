@@ -11,10 +11,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 from sklearn.utils import gen_batches
-from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.parts import shuffle_key
+from lesion_agreement.progress import Progress
 from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, evidence, evidence_terms
 from lesion_agreement.training.probes.features import Features
 
@@ -50,7 +50,7 @@ def describe(data: Dataset, features: Features) -> Descriptions:
     masks = data.conditioned("none")
     means = np.empty((2, len(ids), scorer.n_features_in_), np.float32)
     clarity, of_mask = np.empty((len(ids), 4)), np.full((len(ids), 5), np.nan)
-    for row in tqdm(range(len(ids)), "Describing", leave=False, unit="image", disable=None):
+    for row in Progress(range(len(ids)), "Describing"):
         tokens = _tokens(features, row)
         score = tokens @ scorer.coef_ + scorer.intercept_
         for side, share in enumerate((score, 1 - score)):

@@ -10,12 +10,12 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from scipy.stats import spearmanr
-from tqdm import tqdm
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.review.decisions import mask_digests
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.inference.loading import load_predictor
+from lesion_agreement.progress import Progress
 from lesion_agreement.runs.own_parts import modules_of
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, Evidence, estimate_kappas, evidence
@@ -114,8 +114,6 @@ def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDAr
         yield from probabilities(predictor.ensemble.members[0], data, range(len(data.images)))
         return
     pixels = data.pixels()
-    for row in tqdm(
-        range(len(pixels)), f"Judging fold {plan.settings.left_out_fold}", leave=False, disable=None
-    ):
+    for row in Progress(range(len(pixels)), f"Judging fold {plan.settings.left_out_fold}"):
         logits = predictor.ensemble([torch.tensor(pixels[row], device=predictor.device)])
         yield at_size(logits[None], data.mask_size)[0].sigmoid().cpu().numpy()

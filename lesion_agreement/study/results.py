@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import (
     MAIN_LEVELS,
     Level,
@@ -123,7 +123,7 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
         )
 
     rows, tests = [], dict[tuple[str, str, str], TestScores]()
-    for name, record in tqdm(joined.items(), "Reading runs", unit="run", delay=2, disable=None):
+    for name, record in Progress(joined.items(), "Reading runs"):
         own = {folder: read_scores(folder, runs[folder], task, outcome) for folder in folders[name]}
         by_run = {folder.name: scores for folder, scores in own.items()}
         if len(own) > 1:

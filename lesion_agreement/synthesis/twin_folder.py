@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 from PIL import Image
-from tqdm import tqdm
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes
@@ -23,6 +22,7 @@ from lesion_agreement.data.twins.training import SUFFIX
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs, own_entries
 from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.progress import Progress
 from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
@@ -74,7 +74,7 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
     )
     rows = manifest.to_dict("records")
     digests = []
-    for drawing in tqdm(draw(generator, canvases, range(len(rows))), "Drawing twins", len(rows), delay=1):
+    for drawing in Progress(draw(generator, canvases, range(len(rows))), "Drawing twins", len(rows)):
         row = rows[drawing.row]
         facts = {name: row[name] for name in ("source_id", "label", "group", "generator")}
         write_twin(folder / row["image"], drawing.synthetic, facts)

@@ -13,9 +13,10 @@ from typing import Any
 import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint, TQDMProgressBar
+from pytorch_lightning.callbacks import Checkpoint
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.training.checkpoints import write_checkpoint
 from lesion_agreement.training.steps import epoch_seed
@@ -117,13 +118,17 @@ class CompiledSteps(Callback):
         torch.compiler.set_stance("force_eager")
 
 
-class EpochBar(TQDMProgressBar):
-    """A bar for each epoch, which gives way to the log's line."""
+class EpochProgress(Callback):
+    """It gives way to the epoch's line of the log."""
 
-    def init_train_tqdm(self) -> Any:
-        bar = super().init_train_tqdm()
-        bar.leave = False
-        return bar
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.steps = Progress(None, f"Epoch {trainer.current_epoch + 1}", int(trainer.num_training_batches))
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.steps.update()
+
+    def on_train_epoch_end(self, *_: Any) -> None:
+        self.steps.close()
 
 
 def _figures(trainer: Trainer) -> dict[str, float]:

@@ -97,7 +97,7 @@ class Device:
         return cls(kind, precision, workers if num_workers is None else num_workers)
 
     def describe(self) -> str:
-        name = (
-            torch.cuda.get_device_name() if self.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
-        )
+        threads = torch.get_num_threads()
+        cpu = f"CPU, {threads} thread{'s' if threads > 1 else ''}"
+        name = torch.cuda.get_device_name() if self.type == "cuda" else cpu
         return f"{name}, {self.precision}"

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -67,11 +66,9 @@ def fit(
         "benchmark": device.type == "cuda" and not settings.flags.get("deterministic"),
         "num_sanity_val_steps": 0,
         "enable_model_summary": False,
-        "enable_progress_bar": has_bar or sys.stdout.isatty(),
+        "enable_progress_bar": has_bar,
     } | settings.flags
-    chain: list[Callback] = (
-        [ours.EpochBar(leave=True)] if flags["enable_progress_bar"] and not has_bar else []
-    )
+    chain: list[Callback] = [] if flags["enable_progress_bar"] else [ours.EpochProgress()]
     chain += [ours.EpochSeed(seed), ours.DivergenceCheck(), *callbacks]
     chain += [ours.BestWeights(folder.best_checkpoint, contents, score), ours.MetricsTable(folder)]
     stopper = None

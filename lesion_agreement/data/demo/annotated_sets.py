@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
-from tqdm import tqdm
 
 from lesion_agreement.data.demo.lesions import grow_lesion
 from lesion_agreement.data.demo.looks import DERMOSCOPE
@@ -14,6 +13,7 @@ from lesion_agreement.data.demo.photographs import photograph
 from lesion_agreement.data.demo.sets import jpeg, png
 from lesion_agreement.data.demo.structures import paint, place_attributes, superpixels
 from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.progress import Progress
 
 _LOOK = replace(DERMOSCOPE, radius=(58, 92), halo_share=0, hair_share=0.25, rim_share=0.15)
 _SECOND_IMAGE_EVERY = 5
@@ -38,9 +38,7 @@ class AnnotatedSet:
             np.repeat(list(self.lesions), list(self.lesions.values()))
         )
         manifest = [",".join(_COLUMNS)]
-        for index, label in enumerate(
-            tqdm(labels.tolist(), f"Generating {self.name}", leave=False, disable=None)
-        ):
+        for index, label in enumerate(Progress(labels.tolist(), f"Generating {self.name}")):
             views = 1 if index % _SECOND_IMAGE_EVERY else 2
             for files in self._views(np.random.default_rng([seed, index + 1]), label, views):
                 image_id = f"synthetic_{self.name}_{len(manifest) - 1:03d}"

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from zipfile import BadZipFile, ZipFile
 
-from tqdm import tqdm
-
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
+from lesion_agreement.progress import Progress
 
 
 def files_in(archive: Path) -> dict[str, Path]:
@@ -40,7 +39,7 @@ def unpack(archive: Path, files: Mapping[str, Path], folder: Path) -> None:
                 f"Unpacking {archive.name} needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB "
                 "free. Make room and run the same command again."
             )
-        for name, path in tqdm(missing.items(), desc=f"Unpacking {archive.name}", unit="file", delay=0.5):
+        for name, path in Progress(missing.items(), f"Unpacking {archive.name}"):
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as partial, zipped.open(name) as source, partial.open("wb") as target:
                 shutil.copyfileobj(source, target)

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import requests
 from requests.adapters import HTTPAdapter
-from tqdm import tqdm
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import MaxRetryError
 from urllib3.util import Retry
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.progress import Progress
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -71,7 +71,7 @@ class Client:
         partial = self._scratch / f"{path.name}.partial"
         validator = self._scratch / f"{path.name}.validator"
         for _ in range(2):  # once more from the start, in case it was the stored part that was bad
-            with tqdm(desc=path.name, unit="B", unit_scale=True, disable=quiet) as bar:
+            with Progress(None, path.name, unit="B", unit_scale=True, disable=quiet) as bar:
                 self._until_whole(
                     url,
                     lambda: self._append(url, partial, validator, bar, has_checksum=md5 is not None),
@@ -87,7 +87,7 @@ class Client:
             "source, or a proxy alters it; the `urls.*` keys can name another source."
         )
 
-    def _append(self, url: str, partial: Path, validator: Path, bar: tqdm, has_checksum: bool) -> None:
+    def _append(self, url: str, partial: Path, validator: Path, bar: Progress, has_checksum: bool) -> None:
         """Continue the partial file, or begin it again if the server's file may be another by now."""
         headers = {"Accept-Encoding": "identity"}  # ranges count the bytes as they are sent
         known_version = validator.read_text() if validator.exists() else ""

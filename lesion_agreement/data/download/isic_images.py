@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from PIL import Image
 from pydantic import AliasPath, BaseModel, Field, ValidationError
-from tqdm import tqdm
 
 from lesion_agreement.data.download.client import CONNECTIONS, Client, NotOffered
 from lesion_agreement.errors import UserError
+from lesion_agreement.progress import Progress
 
 _PAGE_SIZE = 100  # the API's largest
 
@@ -58,7 +58,7 @@ def fetch_images(
         except NotOffered as error:
             refused[image_id] = str(error)
 
-    bar = tqdm(desc="Images", total=len(paths), initial=len(paths) - len(wanted), unit="image")
+    bar = Progress(None, "Images", len(paths), initial=len(paths) - len(wanted))
     with bar, ThreadPoolExecutor(CONNECTIONS) as pool:
         for batch in _batches(client, api, collection, wanted, collection_size):
             for _ in pool.map(fetch, batch, batch.values()):

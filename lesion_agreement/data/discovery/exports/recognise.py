@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from tqdm import tqdm
-
 from lesion_agreement.data.discovery.exports.coco import is_coco, read_coco
 from lesion_agreement.data.discovery.exports.cvat import class_masks, read_cvat_masks, read_cvat_xml
 from lesion_agreement.data.discovery.exports.imagej import read_imagej
@@ -20,6 +18,7 @@ from lesion_agreement.data.discovery.exports.shapes import Drawing, cause_of
 from lesion_agreement.data.discovery.exports.yolo import read_yolo
 from lesion_agreement.data.discovery.listing import File, Listing
 from lesion_agreement.errors import UserError
+from lesion_agreement.progress import Progress
 
 EXPORT_EXTENSIONS = frozenset({"json", "xml", "roi", "zip"})
 _JSON_READERS = (is_coco, read_coco), (is_labelme, read_labelme), (is_label_studio, read_label_studio)
@@ -43,7 +42,7 @@ def find_drawings(listing: Listing) -> tuple[list[Drawing], list[File]]:
     pictures = [file for file in listing.pictures if file not in exported]
     index = ExportedPictures(pictures)
     drawings = read_yolo([file for file in listing.others if file.extension == "txt"], index)
-    for file in tqdm(files, desc="Reading exports", unit="file", delay=2, leave=False):
+    for file in Progress(files, "Reading exports"):
         try:
             drawings += _read(file, listing, index)
         except _DAMAGE as error:

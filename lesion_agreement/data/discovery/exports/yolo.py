@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from tqdm import tqdm
 
 from lesion_agreement.data.discovery.exports.renamed import ExportedPictures
 from lesion_agreement.data.discovery.exports.shapes import Drawing, Mark, Shape, mark
 from lesion_agreement.data.discovery.listing import File, path_parts
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import read_text
+from lesion_agreement.progress import Progress
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _SLACK = 0.01  # Ultralytics allows as much beyond the image
 def read_yolo(files: Sequence[File], pictures: ExportedPictures) -> list[Drawing]:
     """Of text files, those that lie in `labels/`, or among polygons and under an image's name."""
     texts = {}
-    for file in tqdm(files, desc="Reading label files", unit="file", delay=2, leave=False):
+    for file in Progress(files, "Reading label files"):
         if file.stem != "classes" and (_in_labels(file) or pictures.has(file.stem)):
             try:
                 texts[file] = Path(file.path).read_text("utf-8-sig", "replace")
