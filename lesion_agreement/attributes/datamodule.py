@@ -1,6 +1,7 @@
 """Training batches of whole images or of patches, and validation images one at a time."""
 
 import logging
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.utils.data import Dataset as TorchDataset
 from lesion_agreement.attributes.networks import patch_scene, pooled_scene
 from lesion_agreement.attributes.settings import Augmentation
 from lesion_agreement.attributes.tiles import TiledImage
-from lesion_agreement.augmentation.warps import turn_and_zoom
+from lesion_agreement.augmentation.warps import flip_and_turn, turn_and_zoom
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes, superpixel_maps, superpixel_tallies
 from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT
@@ -25,6 +26,13 @@ from lesion_agreement.training.steps import draw_batch, steps_per_pass
 log = logging.getLogger(__name__)
 
 _PAPER_STEPS = 750  # patches are drawn with replacement, so they have no natural epoch
+
+Augment = Callable[..., Sequence[NDArray]]  # from a generator, an image and its maps, to the moved ones
+_AUGMENTATIONS: dict[Augmentation, Augment] = {
+    "none": lambda _, *arrays: arrays,
+    "flips": flip_and_turn,
+    "standard": turn_and_zoom,
+}
 
 
 class AttributeDataModule(BatchDataModule):
@@ -46,7 +54,7 @@ class AttributeDataModule(BatchDataModule):
         features: FeatureSource | None = None,
     ) -> None:
         truth, self.truth = (Truth(part, superpixels, mask_orientation) for part in (training, validation))
-        self.learnable = truth.learnable()
+        self.learnable, self.rarity = truth.learnable(), truth.rarity()
         if not self.learnable.any():
             raise UserError(
                 f"No attribute mask of the {len(training.images)} training images covers half of a "
@@ -54,7 +62,7 @@ class AttributeDataModule(BatchDataModule):
             )
         if unseen := [name for name, seen in zip(ATTRIBUTES, self.learnable, strict=True) if not seen]:
             log.warning("  No training image shows %s, so these are never predicted.", ", ".join(unseen))
-        shared = truth, augmentation != "none", batch_size, seed
+        shared = truth, _AUGMENTATIONS[augmentation], batch_size, seed
         taught, checked = features.of_parts(training, validation) if features else (None, None)
         batches = PatchBatches(*shared, patch_size) if patch_size else ImageBatches(*shared, taught)
         steps = _PAPER_STEPS if patch_size else steps_per_pass(len(training.images), batch_size)
@@ -89,15 +97,22 @@ class Truth:
         """[5]: the attributes of which there is an example."""
         return np.any([self.classes(row)[:, :-1].any(axis=0) for row in range(len(self.known))], axis=0)
 
+    def rarity(self) -> NDArray[np.float64]:
+        """[5]: the commonest attribute's area over each one's, in the images where it is known."""
+        tallies = (self.tallies[row] for row in range(len(self.known)))
+        areas = np.sum([each["marked"].sum(axis=0) / each["area"].sum() for each in tallies], axis=0)
+        shares = areas / self.known.sum(axis=0).clip(1)
+        return shares.max() / np.where(shares, shares, shares.max() or 1)
+
 
 class ImageBatches(TorchDataset[Batch]):
     """`image` [B, S, S, 3], `superpixels` [B, S, S], `share` [B, superpixel, 5] and `known` [B, 5]."""
 
     def __init__(
-        self, truth: Truth, augments: bool, batch_size: int, seed: int, features: Features | None = None
+        self, truth: Truth, augment: Augment, batch_size: int, seed: int, features: Features | None = None
     ) -> None:
         self.truth, self.pixels, self.maps, self.features = truth, truth.data.pixels(), truth.maps(), features
-        self.augments, self.batch_size, self.seed = augments, batch_size, seed
+        self.augment, self.batch_size, self.seed = augment, batch_size, seed
 
     def __getitem__(self, step: int) -> Batch:
         rows, generator = draw_batch(self.seed, step, len(self.pixels), self.batch_size)
@@ -108,9 +123,7 @@ class ImageBatches(TorchDataset[Batch]):
             shrunk = list(map(self.features.shrunk_map, samples, maps))
             return batch | self.features.batch(samples) | _stacked(superpixels=shrunk)
         pairs = zip((self.pixels[row] for row in rows), maps, strict=True)
-        images, moved = zip(
-            *(turn_and_zoom(generator, *p) if self.augments else p for p in pairs), strict=True
-        )
+        images, moved = zip(*(self.augment(generator, *pair) for pair in pairs), strict=True)
         return batch | _stacked(image=images, superpixels=moved)
 
 
@@ -120,9 +133,9 @@ class PatchBatches(TorchDataset[Batch]):
     A superpixel with two attributes is an example of each. One with none may have any that is unknown.
     """
 
-    def __init__(self, truth: Truth, augments: bool, batch_size: int, seed: int, side: int) -> None:
+    def __init__(self, truth: Truth, augment: Augment, batch_size: int, seed: int, side: int) -> None:
         self.truth, self.images, self.side = truth, tiled_images(truth.data), side
-        self.augments, self.batch_size, self.seed = augments, batch_size, seed
+        self.augment, self.batch_size, self.seed = augment, batch_size, seed
         sizes = np.array([self.truth.classes(row).sum(axis=0) for row in range(len(self.images))])
         self.classes = np.flatnonzero(sizes.any(axis=0))
         self.chances = (sizes / sizes.sum(axis=0).clip(1)).T  # every superpixel of a class is as likely
@@ -136,7 +149,7 @@ class PatchBatches(TorchDataset[Batch]):
             number = generator.choice(np.flatnonzero(self.truth.classes(row)[:, label]))
             top, left = self.truth.tallies[row]["centre"][number]
             patch = self.images[row].patch(top, left, self.side)
-            patches.append(turn_and_zoom(generator, patch)[0] if self.augments else patch)
+            patches.append(self.augment(generator, patch)[0])
             if label == len(ATTRIBUTES):
                 allowed[at, :-1] = ~self.truth.known[row]
         return _stacked(image=patches, allowed=allowed)

@@ -1,4 +1,4 @@
-"""From probabilities to the superpixels of each mask, their pixel counts, and the final threshold."""
+"""From probabilities to the superpixels of each mask, their pixel counts, and the thresholds."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,8 @@ from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 Chosen = NDArray[np.bool_]  # [superpixel, attribute]
 
 _ABSENT = len(ATTRIBUTES)
+_LEAST_SHARE = 0.1  # of an attribute's true area is marked, or the pooled score would give up the rare ones
+_SURE = 1e-6
 
 
 def choose(members: Sequence[NDArray], min_superpixels: int = 0) -> Chosen:
@@ -33,6 +35,45 @@ def choose(members: Sequence[NDArray], min_superpixels: int = 0) -> Chosen:
     return chosen & (chosen.sum(axis=0) >= min_superpixels)
 
 
+def recentred(probabilities: NDArray, thresholds: Sequence[float] | None) -> NDArray:
+    """[superpixel, 5], with the odds scaled so that each attribute's threshold becomes one half."""
+    if thresholds is None:
+        return probabilities
+    own, cuts = probabilities[:, :_ABSENT].astype(float), np.array(thresholds)
+    return own * (1 - cuts) / (own * (1 - cuts) + (1 - own) * cuts)
+
+
+def best_thresholds(
+    probabilities: NDArray, tallies: NDArray[np.void], known: NDArray[np.bool_]
+) -> list[float]:
+    """Each attribute's, for the highest pooled Jaccard. One that no image shows gets one half.
+
+    `probabilities` and `tallies` are by image and superpixel, and `known` is [image, 5].
+    """
+    pixels = tallies["area"].sum(axis=1, keepdims=True)
+    thresholds, curves, true = [0.5] * _ABSENT, {}, 0.0
+    for attribute in range(_ABSENT):
+        counts = known[:, attribute, None] & (tallies["area"] > 0)
+        levels, level = np.unique(-probabilities[..., attribute][counts].astype(float), return_inverse=True)
+        # From the highest probability down: the area that is marked, and the part of it that is right.
+        marked, right = (
+            np.bincount(level, (area / pixels)[counts]).cumsum()
+            for area in (tallies["area"], tallies["marked"][..., attribute])
+        )
+        if right.any():
+            true, first = true + right[-1], marked.searchsorted(_LEAST_SHARE * right[-1])
+            between = -(levels + np.append(levels[1:], 0)) / 2
+            curves[attribute] = np.stack([between.clip(_SURE, 1 - _SURE), right, marked - right])[:, first:]
+    # Dinkelbach's method: the best ratio J = tp / (true + fp) also has the highest tp - J fp.
+    jaccard, earlier = 0.0, -1.0
+    while curves and jaccard > earlier:
+        best = np.array([curve[:, (curve[1] - jaccard * curve[2]).argmax()] for curve in curves.values()])
+        jaccard, earlier = best[:, 1].sum() / (true + best[:, 2].sum()), jaccard
+        for attribute, threshold in zip(curves, best[:, 0].tolist(), strict=True):
+            thresholds[attribute] = threshold
+    return thresholds
+
+
 def count_pixels(chosen: Chosen, tallies: NDArray[np.void], known: NDArray[np.bool_]) -> pd.DataFrame:
     """One image's attribute, n_superpixels and COUNTS at full size, a row for each known attribute."""
     areas, marked = tallies["area"].astype(np.int64), tallies["marked"].astype(np.int64)
@@ -49,7 +90,7 @@ def jaccard_at(counts: pd.DataFrame, min_superpixels: int) -> float:
     return float(pooled_jaccard(pd.DataFrame(erased.T, columns=COUNTS)))
 
 
-def best_threshold(counts: pd.DataFrame) -> int:
+def best_min_superpixels(counts: pd.DataFrame) -> int:
     """The lowest `min_superpixels` with the highest pooled Jaccard. It never erases every true find."""
     sizes = counts["n_superpixels"]
     erasable = sizes[(sizes > 0) & (sizes < sizes[counts["tp"] > 0].max())]

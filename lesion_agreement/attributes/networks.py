@@ -17,6 +17,7 @@ from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.inference.predictor import ImageOrPath
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.training.encoders import ImageNetwork
+from lesion_agreement.training.layers import with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
 
 Tensors = dict[str, Tensor]
@@ -43,7 +44,8 @@ class SuperpixelNetwork(ImageNetwork):
         self.description = {"kind": kind, "encoder": encoder, "size": size}
         self.register_buffer("learnt", torch.ones(len(ATTRIBUTES), dtype=torch.bool))
 
-    def loss(self, batch: Tensors) -> Tensor:
+    def loss(self, batch: Tensors, positives: Tensor, jaccard_weight: float) -> Tensor:
+        """`positives` [5] weighs each attribute's presence against its absence."""
         raise NotImplementedError
 
     def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
@@ -58,13 +60,22 @@ class SuperpixelNetwork(ImageNetwork):
 class PooledNetwork(SuperpixelNetwork):
     """Sees the image once, and averages five independent logits over each superpixel."""
 
-    def __init__(self, encoder: str, size: int, pretrained: bool = False, kind: str = "pooled") -> None:
+    def __init__(
+        self,
+        encoder: str,
+        size: int,
+        pretrained: bool = False,
+        kind: str = "pooled",
+        max_stride: int | None = None,
+    ) -> None:
         super().__init__(kind, encoder, size)
+        self.description |= {"max_stride": max_stride} if max_stride else {}
         if kind in HEADS:
             self.probe = DenseProbe(kind, encoder, size, pretrained, len(ATTRIBUTES))
             self.probe.coarse.bias = nn.Parameter(torch.full((len(ATTRIBUTES),), _RARE))
             return
-        self.encoder = timm.create_model(encoder, pretrained=pretrained, features_only=True)
+        options: dict[str, Any] = {"out_indices": _levels_up_to(encoder, max_stride)} if max_stride else {}
+        self.encoder = timm.create_model(encoder, pretrained=pretrained, features_only=True, **options)
         levels = self.encoder.feature_info
         self.first_level = sum(stride < _FINEST_STRIDE for stride in levels.reduction())
         self.laterals = nn.ModuleList(_layer(width, 1) for width in levels.channels()[self.first_level :])
@@ -83,9 +94,10 @@ class PooledNetwork(SuperpixelNetwork):
             merged = level + interpolate(merged, level.shape[2:], mode="bilinear")
         return interpolate(self.head(merged).float().contiguous(), images.shape[1:3], mode="bilinear")
 
-    def loss(self, batch: Tensors) -> Tensor:
+    def loss(self, batch: Tensors, positives: Tensor, jaccard_weight: float) -> Tensor:
         logits, areas = pool(self(batch["image"], batch.get("features")), batch["superpixels"])
-        return overlap_loss(logits, batch["share"], areas[..., None] * batch["known"][:, None])
+        weights = areas[..., None] * batch["known"][:, None]
+        return overlap_loss(logits, batch["share"], weights, positives, jaccard_weight)
 
     def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
         return pooled_scene(read_image(image, self.size).pixels, squash(superpixels, self.size, self.size))
@@ -114,8 +126,8 @@ class PatchNetwork(SuperpixelNetwork):
         possible = nn.functional.pad(self.learnt, (0, 1), value=True)
         return self.head(self.encoder(self.scaled(patches))).float().masked_fill(~possible, _NEVER)
 
-    def loss(self, batch: Tensors) -> Tensor:
-        """Cross-entropy. Where the truth allows several classes, their probabilities count together."""
+    def loss(self, batch: Tensors, *_: Any) -> Tensor:
+        """Cross-entropy, unweighted as the classes take turns. Several allowed classes count together."""
         chances = self(batch["image"]).log_softmax(1)
         return -chances.masked_fill(~batch["allowed"], _NEVER).logsumexp(1).mean()
 
@@ -134,11 +146,13 @@ class PatchNetwork(SuperpixelNetwork):
         return votes
 
 
-def make_network(kind: str, encoder: str, size: int, pretrained: bool = False) -> SuperpixelNetwork:
+def make_network(
+    kind: str, encoder: str, size: int, pretrained: bool = False, max_stride: int | None = None
+) -> SuperpixelNetwork:
     """`size` is the side of the squashed image, or of a patch."""
     parts = encoder, size, pretrained
-    network = PatchNetwork(*parts) if kind == "patches" else PooledNetwork(*parts, kind)
-    return network.to(memory_format=torch.channels_last)
+    network = PatchNetwork(*parts) if kind == "patches" else PooledNetwork(*parts, kind, max_stride)
+    return with_fast_layers(network)
 
 
 def pooled_scene(image: np.ndarray, superpixels: Superpixels) -> Tensors:
@@ -162,17 +176,29 @@ def pool(logits: Tensor, superpixels: Tensor) -> tuple[Tensor, Tensor]:
     return sums[..., :-1] / pixels.clamp(min=1)[..., None], pixels / values.shape[2]
 
 
-def overlap_loss(logits: Tensor, shares: Tensor, weights: Tensor) -> Tensor:
+def overlap_loss(
+    logits: Tensor,
+    shares: Tensor,
+    weights: Tensor,
+    positives: Tensor | None = None,
+    jaccard_weight: float = 1,
+) -> Tensor:
     """Cross-entropy, plus one minus the soft pooled Jaccard.
 
     All are [B, K, 5]: `shares` is the marked part of a superpixel, and `weights` its part of the image, or
     0 where the attribute is unknown.
     """
-    entropy = binary_cross_entropy_with_logits(logits, shares, weights, reduction="sum") / weights.sum()
+    entropy = binary_cross_entropy_with_logits(logits, shares, weights, reduction="sum", pos_weight=positives)
     predicted = logits.sigmoid() * weights
     both = (predicted * shares).sum()
     either = predicted.sum() + (shares * weights).sum() - both
-    return entropy + 1 - (both + _SMOOTHING) / (either + _SMOOTHING)
+    return entropy / weights.sum() + jaccard_weight * (1 - (both + _SMOOTHING) / (either + _SMOOTHING))
+
+
+def _levels_up_to(encoder: str, stride: int) -> list[int]:
+    with torch.device("meta"):
+        whole: Any = timm.create_model(encoder, features_only=True)
+    return [level for level, own in enumerate(whole.feature_info.reduction()) if own <= stride]
 
 
 def _layer(inputs: int, kernel: int) -> nn.Module:

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from lesion_agreement.attributes.decisions import Chosen, choose
+from lesion_agreement.attributes.decisions import Chosen, choose, recentred
 from lesion_agreement.attributes.networks import Tensors, make_network
 from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.data.attributes.files import ATTRIBUTES
@@ -40,7 +40,7 @@ _MAP = "{}_superpixels.png"
 class AttributePredictor(Predictor):
     """Gives the five masks, bool [H, W, 5], from the mean of the checkpoints' probabilities.
 
-    By default each member has the replicas of its training, and the threshold is the median of theirs.
+    By default each member has the replicas of its training, and `min_superpixels` is the median of theirs.
     """
 
     task = "attributes"
@@ -53,6 +53,7 @@ class AttributePredictor(Predictor):
         self.networks = [load_network(path, make_network).to(self.device) for path in checkpoints]
         counts = [each["replicas"] if settings.replicas is None else settings.replicas for each in stored]
         self.replicas = [draw_replicas(count, settings.seed) for count in counts]
+        self.thresholds = [each.get("thresholds") for each in stored]
         chosen = statistics.median_low(each["min_superpixels"] for each in stored)
         self.min_superpixels: int = chosen if settings.min_superpixels is None else settings.min_superpixels
         self.superpixels: int = max(each["superpixels"] for each in stored)
@@ -75,13 +76,14 @@ class AttributePredictor(Predictor):
             with self._turn:
                 scene = {name: values.to(self.device) for name, values in scene.items()}
                 members.append(self.finite(network.probabilities(scene, replicas).cpu().numpy()))
-        return choose(members, self.min_superpixels)
+        return choose(list(map(recentred, members, self.thresholds)), self.min_superpixels)
 
     def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
         learnt = torch.stack([network.learnt for network in self.networks]).any(0).tolist()
         if unseen := [name for name, seen in zip(ATTRIBUTES, learnt, strict=True) if not seen]:
             log.warning("No training image showed %s: these masks are empty.", ", ".join(unseen))
-        log.info("Predicting with min_superpixels=%d.", self.min_superpixels)
+        if self.min_superpixels:
+            log.info("Predicting with min_superpixels=%d.", self.min_superpixels)
         cache_dir = (self.settings.cache_dir or default_cache_dir()).expanduser()
         neighbours = _files_beside(images.values())
 

@@ -1,29 +1,41 @@
 """The keys of `train task=attributes`. Imports no torch."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from lesion_agreement.data.settings import GRID_SIDE
 from lesion_agreement.runs.probe_settings import Head, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.settings import Settings
 
-Augmentation = Literal["none", "standard"]
+Augmentation = Literal["none", "flips", "standard"]
+Thresholds = Literal["half", "validation"]
 
 
 class SuperpixelDataSettings(BatchDataSettings):
-    superpixels: int = Field(ge=4, le=1500)
+    superpixels: int = Field(ge=0, le=1500)
+
+    @model_validator(mode="after")
+    def _a_pixel_in_every_cell(self) -> Self:
+        if not self.superpixels and self.size < GRID_SIDE:
+            raise ValueError(f"data.superpixels=0 needs a data.size of {GRID_SIDE} or more.")
+        return self
 
 
 class ModelSettings(NetworkSettings):
     name: Literal["pooled", "patches", Head]
     encoder: str
     patch_size: int | None = Field(None, ge=16, le=1024)
+    max_stride: int | None = Field(None, ge=4)
 
     @model_validator(mode="before")
     @classmethod
     def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
         """One sweep can then hold both models."""
         given = with_probe(given, {"pooled": "probe_conv"})
+        if given.get("name") != "pooled":
+            given |= {"max_stride": None}
         if given.get("name") != "patches":
             return given | {"patch_size": None}
         if not given.get("patch_size"):
@@ -31,15 +43,23 @@ class ModelSettings(NetworkSettings):
         return given
 
 
+class LossSettings(Settings):
+    jaccard_weight: float = Field(1, ge=0)
+    rare_weight: float = Field(0, ge=0, le=1)
+
+
 class TrainSettings(RunSettings):
     task: Literal["attributes"]
     data: SuperpixelDataSettings
     model: ModelSettings
     augmentation: Augmentation
+    loss: LossSettings = LossSettings()
     replicas: int = Field(ge=0)
+    thresholds: Thresholds = "half"
     min_superpixels: int | None = Field(None, ge=0)
     batch_sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.batch_size
+    superpixel_counts: dict[str, int] = Field(default_factory=dict)  # and these through data.superpixels
 
     def without_effect(self) -> set[str]:
-        keys = super().without_effect() | {"batch_sizes", "data.mask_size"}
-        return keys | {"data.size"} if self.model.patch_size else keys
+        keys = super().without_effect() | {"batch_sizes", "superpixel_counts", "data.mask_size"}
+        return keys | {"data.size", "loss"} if self.model.patch_size else keys

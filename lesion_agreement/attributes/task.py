@@ -30,7 +30,9 @@ class AttributeDetection(Task[TrainSettings]):
         model = self.settings.model
         size = model.patch_size or self.settings.data.size
         return checked_network(
-            model, size, lambda pretrained: make_network(model.name, model.encoder, size, pretrained)
+            model,
+            size,
+            lambda pretrained: make_network(model.name, model.encoder, size, pretrained, model.max_stride),
         )
 
     def fill_cache(self) -> None:
@@ -46,12 +48,13 @@ class AttributeDetection(Task[TrainSettings]):
         return AttributeDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: AttributeDataModule) -> AttributeModule:
-        optimizer = self.settings.applied_optimizer()
-        return AttributeModule(self.network, datamodule, optimizer, self.settings.min_superpixels)
+        settings = self.settings
+        choices = settings.applied_optimizer(), settings.min_superpixels, settings.loss, settings.thresholds
+        return AttributeModule(self.network, datamodule, *choices)
 
     def facts(self, module: AttributeModule) -> dict[str, Any]:
         keys = {"superpixels": self.settings.data.superpixels, "replicas": self.settings.replicas}
-        return keys | {"min_superpixels": module.min_superpixels}
+        return keys | {"min_superpixels": module.min_superpixels, "thresholds": module.thresholds}
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

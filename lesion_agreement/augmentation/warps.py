@@ -65,6 +65,12 @@ def turn_and_zoom(generator: Generator, image: NDArray, *maps: NDArray) -> list[
     return [jittered, *(moved(each, cv2.INTER_NEAREST) for each in maps)]
 
 
+def flip_and_turn(generator: Generator, *arrays: NDArray) -> list[NDArray]:
+    """Mirror square arrays alike, and turn them by quarters. That blurs no fine texture."""
+    turns, step = generator.integers(4), generator.choice([-1, 1])
+    return [np.rot90(each[::step], turns) for each in arrays]
+
+
 def mild_colours(generator: Generator) -> NDArray:
     brightness, contrast, saturation = generator.uniform(1 - _JITTER, 1 + _JITTER, 3)
     return colour_matrix(brightness, contrast, saturation, _MID_GREY)

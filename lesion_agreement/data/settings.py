@@ -19,6 +19,8 @@ def default_cache_dir() -> Path:
 CacheDir = Annotated[Path, BeforeValidator(lambda value: value or default_cache_dir())]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
+GRID_SIDE = 64  # data.superpixels=0 asks for this many plain cells along each side
+
 # What a task reads beside the images: lesion masks, diagnoses, attribute masks, or (maps) all that there is.
 Need = Literal["masks", "labels", "attributes", "maps"]
 

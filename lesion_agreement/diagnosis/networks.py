@@ -7,10 +7,10 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from lesion_agreement.diagnosis.settings import Augmentation, ModelSettings, TrainSettings
+from lesion_agreement.diagnosis.settings import Augmentation, TrainSettings
 from lesion_agreement.diagnosis.views import Views
-from lesion_agreement.errors import UserError
 from lesion_agreement.training.encoders import ImageNetwork, checked_network
+from lesion_agreement.training.layers import with_fast_layers
 from lesion_agreement.training.probes.heads import PooledProbe
 
 
@@ -46,7 +46,7 @@ class Classifier(ImageNetwork):
             self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options)
             width = getattr(self.encoder, "head_hidden_size", self.encoder.num_features)
             statistics = self.encoder.pretrained_cfg
-        self.to(memory_format=torch.channels_last)
+        with_fast_layers(self)
         self.head = nn.Linear(width, len(classes))
         nn.init.normal_(self.head.weight, std=0.001)  # a loud random head would unsettle the encoder
         nn.init.zeros_(self.head.bias)
@@ -72,28 +72,4 @@ def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier
         replicas = settings.replicas.test
         return Classifier(model.encoder, size, classes, augmentation, replicas, pretrained, exact, probe)
 
-    network = checked_network(model, size, make)
-    if model.pretrained and not probe:
-        freeze(network.encoder, model)
-    return network
-
-
-def freeze(encoder: nn.Module, model: ModelSettings) -> None:
-    """Spare the backward pass its dearest parts: the first stages, and the depthwise kernels' gradients."""
-    if model.frozen_stages:
-        named = dict(encoder.named_modules())
-        names = [stage["module"] for stage in getattr(encoder, "feature_info", [])]
-        stages = [named[name] for name in names if name in named]
-        if len(stages) < model.frozen_stages:
-            raise UserError(
-                f"model.frozen_stages={model.frozen_stages}, but model.encoder={model.encoder} has "
-                f"{len(stages)} stages that can be frozen. Lower it."
-            )
-        layers, last = list(named.values()), stages[model.frozen_stages - 1]
-        for layer in [*layers[1 : layers.index(last)], *last.modules()]:
-            for weights in layer.parameters(recurse=False):
-                weights.requires_grad_(False)
-    if model.frozen_depthwise:
-        for layer in encoder.modules():
-            if isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1:
-                layer.requires_grad_(False)
+    return checked_network(model, size, make)

@@ -32,13 +32,12 @@ def source_size(size: int, is_probe: bool = False) -> int:
 class LabelledDataSettings(BatchDataSettings):
     synthetic: Paths = ()
     synthetic_ratio: float = Field(1, gt=0)
+    synthetic_classes: Literal["all", "rare"] = "all"
 
 
 class ModelSettings(NetworkSettings):
     name: Literal["timm", "inception_v4", "resnet152", "densenet161", Head]
     encoder: str
-    frozen_stages: int = Field(0, ge=0)
-    frozen_depthwise: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -75,11 +74,8 @@ class TrainSettings(RunSettings):
             return data
         from lesion_agreement.data.twins.training import add_twins
 
-        return data.changed(
-            lambda fold: add_twins(
-                fold, self.data.synthetic, cached, self.cache_dir, self.data.synthetic_ratio
-            )
-        )
+        choices = cached.synthetic_ratio, cached.synthetic_classes == "rare"
+        return data.changed(lambda fold: add_twins(fold, cached.synthetic, cached, self.cache_dir, *choices))
 
     def data_description(self, data: "PreparedData") -> dict[str, Level]:
         from lesion_agreement.data.dataset import data_name
@@ -95,7 +91,5 @@ class TrainSettings(RunSettings):
     def without_effect(self) -> set[str]:
         keys = super().without_effect() | {"sizes", "data.mask_size", "data.synthetic"}
         if not self.data.synthetic:
-            keys.add("data.synthetic_ratio")
-        if not self.model.pretrained or self.model.is_probe:
-            keys |= {"model.frozen_stages", "model.frozen_depthwise"}
+            keys |= {"data.synthetic_ratio", "data.synthetic_classes"}
         return keys

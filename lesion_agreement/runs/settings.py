@@ -55,10 +55,17 @@ class NetworkSettings(Settings):
     encoder: str | None = None
     pretrained: bool = True
     views: int = Field(2, ge=2, le=32)  # of each training image of a probe, with augmentation=standard
+    frozen_stages: int = Field(0, ge=0)
+    frozen_depthwise: bool = False
 
     @property
     def is_probe(self) -> bool:
         return self.name in HEADS
+
+    @property
+    def can_freeze(self) -> bool:
+        """Whether it trains a pretrained timm encoder."""
+        return bool(self.encoder) and self.pretrained and not self.is_probe
 
 
 class RunSettings(Settings):
@@ -182,6 +189,8 @@ class RunSettings(Settings):
         keys |= {f"trainer.{key}" for key in _TRAINER_KEYS_WITHOUT_EFFECT}
         if not self.model.pretrained or self.model.is_probe:
             keys.add("optimizer.encoder_lr_factor")
+        if not self.model.can_freeze:
+            keys |= {"model.frozen_stages", "model.frozen_depthwise"}
         if self.cached_views == 1:
             keys.add("model.views")
         return keys

@@ -20,6 +20,7 @@ from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.layers import with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ class Segmenter(encoders.ImageNetwork):
             self.body, statistics = body, body.encoder.model.pretrained_cfg
         self.scale_inputs_for(statistics)
         if not own:
-            self.to(memory_format=torch.channels_last)
+            with_fast_layers(self)
 
     @property
     def style(self) -> str:

@@ -39,6 +39,8 @@ UNRECORDED = {
     "model.presence": "false",
     "data.extra": NONE,
     "data.synthetic": NONE,
+    "data.synthetic_classes": "all",
+    "thresholds": "half",
     "data.decisions": NONE,
     "data.corrections": NONE,
     "cross_validation": NONE,

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.layers import freeze
 from lesion_agreement.training.pooling import SafePooling
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -66,6 +67,8 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
         ) from error
     if pooling.was_needed:
         pooling.guard(network)
+    if model.can_freeze:
+        freeze(next(part for part in network.modules() if hasattr(part, "pretrained_cfg")), model)
     return network.train()
 
 

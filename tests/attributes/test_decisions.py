@@ -1,8 +1,17 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from lesion_agreement.attributes.decisions import best_threshold, choose, jaccard_at
+from lesion_agreement.attributes.decisions import (
+    best_min_superpixels,
+    best_thresholds,
+    choose,
+    jaccard_at,
+    recentred,
+)
+from lesion_agreement.data.attributes.masks import TALLY
 
 
 def columns(chosen):
@@ -36,10 +45,35 @@ def table(*rows):
 
 def test_the_best_threshold_is_the_lowest_that_erases_what_harms():
     counts = table((2, 0, 4, 0), (3, 1, 5, 0), (9, 15, 3, 2), (40, 50, 0, 0), (0, 0, 0, 4))
-    assert best_threshold(counts) == 4
+    assert best_min_superpixels(counts) == 4
     assert jaccard_at(counts, 0) == pytest.approx(66 / 84)
     assert jaccard_at(counts, 4) == pytest.approx(65 / 75)
 
 
 def test_validation_images_without_attributes_do_not_erase_everything():
-    assert best_threshold(table((30, 0, 40, 0), (0, 0, 0, 0))) == 0
+    assert best_min_superpixels(table((30, 0, 40, 0), (0, 0, 0, 0))) == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_thresholds_are_the_best_of_all_that_mark_a_tenth_of_each_attribute(seed):
+    random = np.random.default_rng(seed)
+    tallies = np.zeros((3, 8), TALLY)
+    tallies["area"] = random.integers(1, 9, (3, 8))
+    truth = random.random((3, 8, 5)) < [0.5, 0.3, 0.2, 0, 0]
+    tallies["marked"] = truth * tallies["area"][..., None]
+    probabilities = (random.integers(1, 7, truth.shape) + 2 * truth) / 10  # with ties
+    known = np.ones((3, 5), bool)
+    known[0, 1] = False
+    weights = (tallies["area"] / tallies["area"].sum(1, keepdims=True))[..., None] * known[:, None]
+
+    def jaccard(chosen):
+        if ((weights * chosen).sum((0, 1)) < 0.1 * (weights * truth).sum((0, 1))).any():
+            return 0
+        return (weights * (chosen & truth))[..., :3].sum() / (weights * (chosen | truth))[..., :3].sum()
+
+    best = max(jaccard(probabilities > [*cuts, 1, 1]) for cuts in product(np.arange(0.05, 1, 0.1), repeat=3))
+    found = best_thresholds(probabilities, tallies, known)
+    assert jaccard(np.array([choose([recentred(each, found)]) for each in probabilities])) == pytest.approx(
+        best
+    )
+    assert found[3:] == [0.5, 0.5]

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image
 
 from lesion_agreement.attributes.datamodule import PatchBatches, Truth
 from lesion_agreement.attributes.settings import TrainSettings
+from lesion_agreement.augmentation.warps import turn_and_zoom
 from lesion_agreement.data.attributes import superpixels
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.errors import UserError
@@ -27,6 +28,7 @@ from tests.attributes.chequers import load, read, write_chequers
 TINY = (
     *("task=attributes", "model.encoder=test_resnet", "model.pretrained=false", "trainer.accelerator=cpu"),
     *("data.size=32", "model.patch_size=16", "trainer.precision=32-true"),
+    *("data.superpixels=1000", "thresholds=half", "loss.jaccard_weight=1", "loss.rare_weight=0"),
 )
 
 
@@ -81,6 +83,32 @@ def test_a_run_learns_and_scores_as_evaluate_and_the_official_scorer(runs, folde
         shutil.copy(file, tmp_path / "truth")
     official = task2.score(tmp_path / "truth", tmp_path / "masks")
     assert official["micro_average"]["jaccard"] == pytest.approx(pooled_jaccard(counts), abs=1e-9)
+
+
+def test_a_grid_with_chosen_thresholds_needs_no_superpixels_and_predicts_as_it_scored(
+    folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("skimage.segmentation.slic", None)
+    data = f"data.root={folder / 'data'}", f"+test_sets.unseen={folder / 'unseen'}"
+    short = "trainer.max_epochs=1", "trainer.steps_per_epoch=80", "optimizer.lr=0.01", "data.batch_size=4"
+    keys = (
+        "data.size=64",
+        "data.superpixels=0",
+        "thresholds=validation",
+        "loss.rare_weight=0.5",
+        "model.max_stride=16",
+    )
+    [run] = train(tmp_path, *data, *short, *keys, "augmentation=flips")
+    stored = read_checkpoint(run.best_checkpoint)["description"]
+    assert (stored["min_superpixels"], stored["thresholds"][3:]) == (0, [0.5, 0.5])
+    assert 0.5 not in stored["thresholds"][:3]
+    counts = run.read_table("counts")
+    assert pooled_jaccard(counts) > 0.6
+    masks = masks_of([run], folder / "unseen", tmp_path / "masks")
+    for row in counts.itertuples():
+        assert np.count_nonzero(masks[f"{row.image_id}_attribute_{row.attribute}.png"]) == row.tp + row.fp
+    with pytest.raises(SystemExit, match="of 64 or more"):
+        train(tmp_path, *data, "data.superpixels=0")
 
 
 def test_the_checkpoint_has_the_threshold_of_its_epoch(runs):
@@ -145,7 +173,7 @@ def test_missing_superpixels_are_computed_once_and_a_bad_image_spares_the_rest(
 def test_patch_batches_are_balanced_and_show_their_class(runs, folder, tmp_path):
     settings = TrainSettings(**OmegaConf.to_container(OmegaConf.load(runs["patches"].path / "config.yaml")))
     truth = Truth(load(folder / "data", tmp_path), settings.data.superpixels)
-    batches = PatchBatches(truth, settings.augmentation != "none", settings.data.batch_size, seed=0, side=16)
+    batches = PatchBatches(truth, turn_and_zoom, settings.data.batch_size, seed=0, side=16)
     batch = batches[3]
     assert batch["image"].equal(batches[3]["image"]) and not batch["image"].equal(batches[4]["image"])
     allowed = pd.Series([tuple(row.nonzero()[:, 0].tolist()) for row in batch["allowed"]])

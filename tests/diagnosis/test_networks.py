@@ -1,9 +1,10 @@
 import pytest
 import torch
 
-from lesion_agreement.diagnosis.networks import Classifier, freeze
+from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import ModelSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.training.layers import freeze
 
 
 def classifier(encoder, size=32):

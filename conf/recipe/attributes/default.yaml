@@ -5,10 +5,17 @@ encoders:
 batch_sizes:
   pooled: 8
   patches: 64
-augmentation: standard # none | standard
+superpixel_counts:
+  pooled: 0
+  probe_conv: 0
+augmentation: standard # none | flips | standard
+thresholds: validation
 replicas: 0 # test views with random flips and colours; 0: the image as it is
 data:
   size: 512
+loss:
+  jaccard_weight: 0.1
+  rare_weight: 0.5
 optimizer:
   name: adamw
   lr: 2.0e-3

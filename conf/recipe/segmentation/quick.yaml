@@ -1,11 +1,13 @@
 # @package _global_
-# 1,400 steps whatever the data's size: about 10 minutes on two cores.
+# 1,600 steps whatever the data's size.
 defaults:
   - default
   - _self_
 
 data:
   size: 128
+model:
+  frozen_depthwise: true
 trainer:
-  steps_per_epoch: 200
-  max_epochs: 7
+  steps_per_epoch: 400
+  max_epochs: 4

@@ -5,13 +5,22 @@ defaults:
 
 outcome: pooled_jaccard
 
-min_superpixels: null # a mask with fewer superpixels is erased; null: chosen on the validation images
+thresholds: half # of each attribute's probability: half | validation: chosen on the validation images
+min_superpixels: null # a mask with fewer is erased; null: 0 with chosen thresholds, else chosen itself
+
+loss: # of model=pooled
+  jaccard_weight: 1.0 # of 1 - soft pooled Jaccard, beside cross-entropy
+  rare_weight: 0.0 # 0 to 1: an attribute's presence counts as its rarity to this power
 
 data:
-  superpixels: 1000 # the archive's count, for which <id>_superpixels.png is read; any other is computed
+  # 0: a grid of 64x64 cells; 1000: the archive's, read from <id>_superpixels.png if it is there
+  superpixels: ${oc.select:superpixel_counts.${model.name},1000}
   batch_size: ${oc.select:batch_sizes.${model.name},8} # images or patches
 
 model:
   probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
   views: 2 # of each training image, whose features a probe keeps in the cache
+  frozen_stages: 0 # a pretrained encoder's first stages, which then do not learn
+  frozen_depthwise: false # nor do its depthwise kernels, whose gradients are slow on a CPU
+  max_stride: null # of model=pooled: the encoder's coarser stages are left off
   patch_size: 128 # of model=patches, in pixels of the full-size image

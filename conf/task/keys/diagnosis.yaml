@@ -11,6 +11,7 @@ calibrate: null # for probabilities.csv and the calibration figures; null: each 
 data:
   synthetic: null # what synthesize wrote: its images join the training part only
   synthetic_ratio: 1.0 # this many for each real image of a class
+  synthetic_classes: all # all | rare: only those with fewer images than the classes' mean
 
 model:
   probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe

@@ -15,6 +15,7 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.pixels.orientation import Geometry, must_turn
 from lesion_agreement.data.pixels.reading import opened, read_image
 from lesion_agreement.data.problems import BadFile
+from lesion_agreement.data.settings import GRID_SIDE
 
 Superpixels = NDArray[np.uint16]  # [H, W]: each pixel's superpixel, below MAX_SUPERPIXELS
 
@@ -49,6 +50,8 @@ class SuperpixelSource(NamedTuple):
         """The map at the image's size, over its stored pixels. Raises BadFile."""
         if self._is_given:
             return read_superpixels(self.file, self.width, self.height)
+        if not self.asked:
+            return grid(self.height, self.width)
         path = derived_file(cache_dir, "superpixels", f"{self.key}.png", self._as_png)
         return read_superpixels(path, self.width, self.height)
 
@@ -60,10 +63,16 @@ class SuperpixelSource(NamedTuple):
 
 def compute_superpixels(pixels: NDArray[np.uint8], count: int = ARCHIVE_COUNT) -> Superpixels:
     """SLIC as the ISIC Archive runs it. Its attribute masks are made of these, at full size only."""
+    if not count:
+        return grid(*pixels.shape[:2])
     from skimage.segmentation import slic
 
     settings = {"compactness": 0.01, "max_num_iter": 10, "sigma": 2, "min_size_factor": 0.5}
     return slic(pixels, count, slic_zero=True, start_label=0, **settings).astype(np.uint16)
+
+
+def grid(height: int, width: int) -> Superpixels:
+    return squash(np.arange(GRID_SIDE**2, dtype=np.uint16).reshape(GRID_SIDE, GRID_SIDE), height, width)
 
 
 def read_superpixels(path: str | Path, width: int, height: int) -> Superpixels:

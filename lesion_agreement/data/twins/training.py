@@ -51,11 +51,12 @@ def add_twins(
     settings: SplitDataSettings,
     cache_dir: Path,
     ratio: float = 1.0,
+    rare_only: bool = False,
 ) -> PreparedData:
     """Add `ratio` twins for each real training image of each class, from the first folder that fits.
 
     A twin takes the label and group that its source has in `data`. The pool gains the column `source_id`,
-    which is empty for real images.
+    which is empty for real images. A class is rare if it has fewer images than the classes' mean.
     """
     cache_dir = cache_dir.expanduser().absolute()
     offers = [_offer(manifest, data) for root in roots for manifest in _manifests(root.expanduser())]
@@ -63,7 +64,9 @@ def add_twins(
     if not clean:
         raise UserError(_leak_message(offers, data, settings))
     real = data.pool.images.loc[data.images["split"] == "train", "label"].value_counts()
-    wanted = np.ceil((real * ratio).round(6)).astype(int)
+    wanted = np.ceil((real * ratio).round(6)).astype(int).mask(rare_only & (real >= real.mean()), 0)
+    if not wanted.any():
+        raise UserError("data.synthetic_classes=rare would add nothing: all classes are equally common.")
     shortages = []
     for offer in clean:
         twins = _twins(offer, data, settings, cache_dir)

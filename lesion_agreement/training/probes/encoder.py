@@ -10,24 +10,13 @@ import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, interpolate, layer_norm
+from torch.nn.functional import interpolate, layer_norm
 
 from lesion_agreement.training.encoders import ImageNetwork
+from lesion_agreement.training.layers import with_fast_layers
 
 _LEVELS = 4
 _STRIDE = 16  # of the grid, or the nearest that the model has
-
-
-class Linear(nn.Linear):
-    """Up to twice as fast on AMD's CPUs, whose widest instructions oneDNN uses and MKL does not."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if not (inputs.is_cpu and torch.backends.mkldnn.is_available()):
-            return super().forward(inputs)
-        planes = inputs.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        # Dilation does nothing to a 1x1 kernel, but without it PyTorch hands one thread's work to MKL.
-        planes = conv2d(planes, self.weight[..., None, None], self.bias, dilation=2)
-        return planes.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], self.out_features)
 
 
 class FrozenEncoder(ImageNetwork):
@@ -51,10 +40,7 @@ class FrozenEncoder(ImageNetwork):
         self.model = deepcopy(_with_weights(name, self.side, pretrained, levels))
         self.channels: int = sum(self.model.feature_info.channels())
         self.scale_inputs_for(self.model.pretrained_cfg)
-        self.requires_grad_(False).eval()
-        for layer in self.modules():
-            if type(layer) is nn.Linear:
-                layer.__class__ = Linear
+        with_fast_layers(self).requires_grad_(False).eval()
         for weights in self.parameters():
             weights.copy_(_as_stored(weights))
         self.register_state_dict_post_hook(_halve)

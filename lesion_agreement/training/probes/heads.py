@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, interpolate, relu
 
-from lesion_agreement.training.probes.encoder import FrozenEncoder, Linear, resized
+from lesion_agreement.training.layers import Linear
+from lesion_agreement.training.probes.encoder import FrozenEncoder, resized
 
 SHRINK = 4  # the heads see the image, and draw, at this fraction of its side
 
