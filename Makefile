@@ -7,7 +7,7 @@ ARGS ?=
 BENCH_DATA ?= ../shared/data
 IMA ?= outputs/downloads/imapp
 
-.PHONY: install demo test test-slow lint test-launchers test-label-studio bench experiments bench-gpu paper paper-ima
+.PHONY: install demo test test-slow lint test-launchers test-label-studio docs bench bench-long experiments bench-gpu paper paper-ima
 
 install: .venv/installed
 
@@ -64,35 +64,40 @@ LABEL_STUDIO ?= .venv/label-studio/bin/label-studio
 test-label-studio: .venv/dev $(LABEL_STUDIO)
 	LABEL_STUDIO="$(abspath $(LABEL_STUDIO))" $(BIN)/python -m pytest -m label_studio tests/data/review
 
+# Writes the reference from the source, and the manual's site into site/. A broken link fails it.
+docs: .venv/dev
+	$(BIN)/python docs/generate_reference.py
+	$(BIN)/mkdocs build --strict --quiet
+
+# The tables of docs/speed.md: about a quarter of an hour on two idle cores.
 BENCH = $(BIN)/python -m benchmarks
 bench: .venv/bench
-	$(BENCH).commands --demos
-	$(BENCH).commands --sweep
 	$(BENCH).training --data "$(BENCH_DATA)"
-	$(BENCH).cache --data "$(BENCH_DATA)"
-	$(BENCH).duplicates --data "$(BENCH_DATA)"
+	$(BENCH).views
 	$(BENCH).audit --data "$(BENCH_DATA)" --count 16
 	$(BENCH).audit --data "$(BENCH_DATA)"
-	$(BENCH).review --data "$(BENCH_DATA)"
-	$(BENCH).analysis
-	$(RUN).train recipe=demo data.size=256 trainer.max_epochs=4 data.root="$(BENCH_DATA)/isic_multi" output_dir=outputs/bench
+	$(RUN).train recipe=demo data.size=256 trainer.max_epochs=2 data.root="$(BENCH_DATA)/isic_multi" output_dir=outputs/bench
 	for count in 16 160; do $(BENCH).prediction --checkpoint outputs/bench --count $$count \
 		--images "$(BENCH_DATA)/isic_fullsize/images" --truth "$(BENCH_DATA)/isic_fullsize/masks" || exit; done
 	$(BENCH).evaluation --data "$(BENCH_DATA)"
-	$(BENCH).diagnosis
 	$(BENCH).attributes --images "$(BENCH_DATA)/isic_fullsize"
-	$(BENCH).scale
-	rm -rf outputs/bench_probe outputs/bench_loop
-	$(BENCH).probe --data "$(BENCH_DATA)"
-	$(BENCH).scale --probe
-	$(BENCH).loop --data "$(BENCH_DATA)"
-	$(BENCH).second_opinion --data "$(BENCH_DATA)"
+	$(BENCH).analysis
+	$(BENCH).commands
 
-# The accuracy figures of docs/selection.md and docs/disagreement.md: about three hours of one core.
+# Growth and sweeps: about an hour.
+bench-long: .venv/bench
+	$(BENCH).commands --sweep
+	$(BENCH).cache --data "$(BENCH_DATA)"
+	$(BENCH).review --data "$(BENCH_DATA)"
+	$(BENCH).scale
+	$(BENCH).scale --probe
+
+# Most figures of docs/results.md: about ten hours of one core.
 experiments: .venv/bench
-	$(BENCH).less_is_more --data "$(BENCH_DATA)"
-	$(BENCH).outlines --data "$(BENCH_DATA)"
-	$(BENCH).styles --data "$(BENCH_DATA)"
+	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes
+	for name in recipes probe less_is_more outlines styles loop second_opinion duplicates; do \
+		$(BENCH).$$name --data "$(BENCH_DATA)" || exit; done
+	$(BENCH).twins --data "$(BENCH_DATA)" --attributes outputs/bench_recipes/attributes
 
 # Needs no data, weights or network.
 bench-gpu: install

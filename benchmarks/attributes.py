@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 from PIL import Image
 
 from lesion_agreement.attributes.networks import make_network
-from lesion_agreement.attributes.prediction import predict
+from lesion_agreement.attributes.prediction import AttributePredictor
 from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, SuperpixelSource
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.image_list import list_images
@@ -36,19 +36,23 @@ def report(title: str, count: int, work: Callable[[], object]) -> None:
     print(f"{title}: {wall:.2f} s an image ({cpu:.2f} s of CPU), over {count} images", flush=True)
 
 
-def time_network(kind: str, encoder: str, size: int, images: dict[str, str], cache_dir: Path) -> None:
+def time_network(
+    kind: str, encoder: str, size: int, superpixels: int, images: dict[str, str], cache_dir: Path
+) -> None:
     network = make_network(kind, encoder, size)
     if kind == "pooled":
         network.head[-1].bias.data.zero_()
-    description = {"network": network.description, "superpixels": ARCHIVE_COUNT}
+    description = {"network": network.description, "superpixels": superpixels}
     description |= {"replicas": 0, "min_superpixels": 0}
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "best.ckpt")
         write_checkpoint(file, {"description": description, "state_dict": network.state_dict()})
-        settings = PredictSettings(
-            checkpoint=file, output_dir=Path(scratch, "masks"), cache_dir=cache_dir, accelerator="cpu"
+        settings = PredictSettings(checkpoint=file, cache_dir=cache_dir, accelerator="cpu")
+        report(
+            f"{kind}, {encoder} at {size} px, data.superpixels={superpixels}",
+            len(images),
+            lambda: AttributePredictor([file], settings).predict(images, Path(scratch, "masks")),
         )
-        report(f"{kind}, {encoder} at {size} px", len(images), lambda: predict(settings, images, [file]))
 
 
 def benchmark(options: argparse.Namespace, cache_dir: Path) -> None:
@@ -60,13 +64,14 @@ def benchmark(options: argparse.Namespace, cache_dir: Path) -> None:
     report("Superpixels, once", len(images), lambda: list(computing))
 
     default, paper = (OmegaConf.load(RECIPES / f"{name}.yaml") for name in ("default", "paper"))
-    time_network("pooled", default.encoders.pooled, default.data.size, images, cache_dir)
+    for superpixels in (0, ARCHIVE_COUNT):
+        time_network("pooled", default.encoders.pooled, default.data.size, superpixels, images, cache_dir)
     print(
         f"Target: under {TARGET_SECONDS} s on 2 cores. The paper's {paper.replicas} replicas multiply these:"
     )
     few = dict(list(images.items())[: options.patch_images])
     for side in options.patch_sizes:
-        time_network("patches", paper.encoders.patches, side, few, cache_dir)
+        time_network("patches", paper.encoders.patches, side, ARCHIVE_COUNT, few, cache_dir)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time `audit` against a loop of Pillow, scikit-image and scikit-learn (targets: 4x cold, 10x cached).
+"""Time `audit` against a loop of Pillow, scikit-image and scikit-learn.
 
 The data are copies of full-size ISIC images. Each copy has other bytes and two simulated masks of its own,
 so the cache can share no work between copies. The loop reads no image and writes no report. It is timed on
@@ -72,12 +72,10 @@ def compare(images: list[Path], count: int, folder: Path) -> None:
     looping, kappas = json.loads(output)
     plain = wall + looping * (count / len(sample) - 1)
     print(f"    {plain:.0f} s when scaled to {count}")
-    keys = f"data.root={root}", f"cache_dir={folder / 'cache'}"
-    for state, target in ("cold", 4), ("cached", 10):
-        ours = timed_command(
-            f"audit with its report, {state}", "audit", *keys, f"output_dir={folder / state}"
-        ).wall
-        print(f"    {plain / ours:.1f}x (target {target}x)")
+    for state, cache, report in ("cold", 0, True), ("cached", 0, True), ("cold", 1, False):
+        keys = f"data.root={root}", f"cache_dir={folder / f'cache{cache}'}", f"output_dir={folder / state}"
+        ours = timed_command(f"audit, {state}, report={report}", "audit", *keys, f"report={report}").wall
+        print(f"    {plain / ours:.1f}x")
     found = pd.read_csv(folder / "cached" / "agreement.csv").query("image_id in @sample")["kappa"]
     print(f"  Kappas differ by at most {np.abs(found - kappas).max():.1g}; Pillow's resize is not exact")
 

@@ -1,77 +1,86 @@
-"""What the commands cost besides their work: `python -m benchmarks.commands`. With `--demos`, each demo too.
+"""Every command and `api` call on a small and a large data set: `python -m benchmarks.commands`.
 
-`--sweep` times only the demo's sweep, with its runs side by side and in turn.
-The commands that have a peer have benchmarks of their own.
+The networks are tiny and take a few steps, so that their arithmetic hides nothing. `--sweep` times the demo's
+sweep instead, with its runs side by side and in turn.
 """
 
 import argparse
+import logging
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from joblib import cpu_count
+from PIL import Image
 
-from benchmarks.processes import timed_command
+from benchmarks.processes import timed, timed_command
 from benchmarks.scale import write_lesions
+from lesion_agreement import api
+from lesion_agreement.__main__ import COMMANDS
 
-COMMANDS = (
-    "audit",
-    "train",
-    "analyze",
-    "predict",
-    "evaluate",
-    "download",
-    "suspects",
-    "ensemble",
-    "synthesize",
-)
-FEW_JOBS, MANY_JOBS = 1, 9
+COUNTS = 50, 1000
+NETWORK = "model.encoder=test_resnet", "model.pretrained=false", "data.size=64"
+STEPS = *NETWORK, "recipe=demo", "trainer.max_epochs=1", "trainer.steps_per_epoch=5", "jobs=1"
 
 
-def time_messages() -> None:
-    print("Help and mistakes (target: no import of torch, which the tests check)")
-    for name in COMMANDS:
-        timed_command(f"{name} --help", name, "--help")
-    timed_command("train with a mistyped key", "train", "sed=1", fails=True)
+def calls(root: Path, work: Path) -> dict[str, tuple[str, ...]]:
+    """By title, which begins with the command. Each may use what the earlier ones wrote."""
+    data, images = (f"data.root={root}", f"cache_dir={work / 'cache'}"), f"images={root / 'inputs'}"
+    study, masks = f"study={work / 'study'}", work / "masks"
+    training = *data, *STEPS, "seed=0,1"
+
+    def into(name: str) -> str:
+        return f"output_dir={work / name}"
+
+    return {
+        "audit, cold": (*data, into("audit")),
+        "load_dataset, cached": data,
+        "review": (*data, into("review")),
+        "second_opinion": (data[1], f"data.root=[{root},{root.parent / 'new'}]", *NETWORK, into("second")),
+        "train, two runs": (*training, into("study")),
+        "train, nothing left": (*training, into("study")),
+        "analyze": (study,),
+        "predict": (f"checkpoint={work / 'study'}", images, into("masks")),
+        "evaluate": (f"predictions={masks}", *data, "overlap=keep", into("scores")),
+        "import_runs": (study, "method=other", f"predictions={masks}", *data, "overlap=keep"),
+        "suspects, two folds": (*data, *STEPS, "folds=2", into("suspects")),
+        "train, two classifiers": ("task=diagnosis", *training, into("classes")),
+        "ensemble": (f"study={work / 'classes'}",),
+        "train, a generator": ("task=synthesis", *data, *STEPS, into("generator")),
+        "synthesize": (f"checkpoint={work / 'generator'}", *data, into("twins")),
+        "cache": data[1:],
+    }
+
+
+def time_calls(count: int, scratch: Path) -> None:
+    root = write_lesions(count, scratch / "data")
+    labels = (f"{path.stem},class_{number % 3}" for number, path in enumerate((root / "inputs").iterdir()))
+    (root / "labels.csv").write_text("\n".join(["image,label", *labels]))
+    (scratch / "new").mkdir()
+    Image.effect_noise((256, 192), 50).convert("RGB").save(scratch / "new" / "unmasked.jpg")
+    print(f"{count:,} synthetic images with two masks each, whole processes")
+    for title, keys in calls(root, scratch / "commands").items():
+        if (name := title.partition(",")[0]) in COMMANDS:
+            timed_command(title, name, *keys)
+    print("The same through api, in one process. A library's first use includes its import")
+    for title, keys in calls(root, scratch / "api").items():
+        if (name := title.partition(",")[0]) in api.__all__ and "task=" not in keys[0]:
+            started = time.perf_counter()
+            getattr(api, name)(*keys)
+            print(f"  {title}: {time.perf_counter() - started:.1f} s", flush=True)
+
+
+def time_starts() -> None:
+    print("What no command can spare, and its help")
+    timed("importing Hydra, pydantic and pandas", "-c", "import hydra, pydantic, pandas")
+    timed("those and matplotlib", "-c", "import hydra, pydantic, pandas, matplotlib.figure")
+    timed("importing torch, timm and smp", "-c", "import segmentation_models_pytorch")
+    timed_command("train --help", "train", "--help")
     timed_command("train with a mistyped folder", "train", "data.root=no/such/folder", fails=True)
-
-
-def time_jobs(scratch: Path) -> None:
-    print("A sweep of LinkNet-ResNet-18 runs of one step at 64 pixels")
-    keys = f"data.root={write_lesions(20, scratch / 'lesions')}", f"cache_dir={scratch}", "recipe=paper"
-    keys += "data.size=64", "trainer.max_epochs=1", "trainer.steps_per_epoch=1", "jobs=1"
-    timed_command("dry run", "train", *keys, "dry_run=true", f"output_dir={scratch / 'dry'}")
-    few, many = (
-        timed_command(
-            f"{jobs} jobs", "train", *keys, f"seed=range({jobs})", f"output_dir={scratch}/{jobs}"
-        ).wall
-        for jobs in (FEW_JOBS, MANY_JOBS)
-    )
-    print(
-        f"  {(many - few) / (MANY_JOBS - FEW_JOBS):.2f} s a job, its step and scoring included (target: 2 s)"
-    )
-
-
-def time_demos(scratch: Path) -> None:
-    print("Each task's demo, from an empty cache")
-    cache = f"cache_dir={scratch / 'demo'}"
-    for task in ("segmentation", "diagnosis", "attributes", "synthesis"):
-        seeds = "seed=0,1" if task == "diagnosis" else "seed=0"
-        timed_command(
-            f"train task={task} {seeds}",
-            "train",
-            f"task={task}",
-            seeds,
-            cache,
-            f"output_dir={scratch / task}",
-        )
-    timed_command("ensemble", "ensemble", f"study={scratch / 'diagnosis'}")
-    generator = f"checkpoint={scratch / 'synthesis'}"
-    timed_command("synthesize", "synthesize", generator, cache, f"output_dir={scratch / 'twins'}")
-    timed_command("suspects", "suspects", cache, f"output_dir={scratch / 'suspects'}")
 
 
 @contextmanager
@@ -111,16 +120,16 @@ def time_sweep(scratch: Path, keys: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--demos", action="store_true", help="takes about five minutes")
     parser.add_argument(
         "--sweep", nargs="*", metavar="KEY=VALUE", help="takes about twelve minutes; seed=0 five"
     )
+    parser.add_argument("--counts", type=int, nargs="+", default=COUNTS, help="of images")
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
         if options.sweep is not None:
             time_sweep(Path(folder), options.sweep)
         else:
-            time_messages()
-            time_jobs(Path(folder))
-        if options.demos:
-            time_demos(Path(folder))
+            logging.getLogger("lesion_agreement").setLevel(logging.ERROR)
+            time_starts()
+            for count in options.counts:
+                time_calls(count, Path(folder, str(count)))

@@ -89,10 +89,13 @@ def compare_commands(task: str, folder: Path, title: str) -> None:
     print(f"{task}, {title}, whole processes")
     theirs = timed("isic-challenge-scoring", "-c", f"{PRELUDE}print({call})", truth, predictions)
     keys = f"task={task}", f"predictions={predictions}", f"data.root={truth}", f"output_dir={folder / 'out'}"
-    extras = {"segmentation": " and distances", "diagnosis": " and a report"}.get(task, "")
-    ours = timed_command(f"evaluate, with intervals{extras}", "evaluate", *keys)
-    error = abs(json.loads((folder / "out" / "summary.json").read_text())[score] - float(theirs[2]))
-    print(f"  {theirs[0] / ours[0]:.1f}x ({theirs[1] / ours[1]:.1f}x by CPU); {score} differs by {error:.1g}")
+    for report in ("true",) if task == "attributes" else ("true", "false"):
+        ours = timed_command(
+            f"evaluate, with intervals, report={report}", "evaluate", *keys, f"report={report}"
+        )
+        error = abs(json.loads((folder / "out" / "summary.json").read_text())[score] - float(theirs.output))
+        ratios = f"{theirs.wall / ours.wall:.1f}x ({theirs.cpu / ours.cpu:.1f}x by CPU)"
+        print(f"    {ratios}; {score} differs by {error:.1g}")
 
 
 def compare_distances(folder: Path, count: int) -> None:
@@ -115,7 +118,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--data", type=Path, default=Path("../shared/data"), help="holds isic_fullsize, tables"
     )
-    parser.add_argument("--copies", type=int, nargs="+", default=[1, 4, 16], help="of each lesion mask")
+    parser.add_argument("--copies", type=int, nargs="+", default=[1, 16], help="of each lesion mask")
     parser.add_argument("--rows", type=int, nargs="*", default=[1512, 10015], help="of the diagnosis tables")
     parser.add_argument("--distances", type=int, default=16, help="how many masks MedPy gets")
     options = parser.parse_args()

@@ -4,17 +4,21 @@ import argparse
 import copy
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import cosine_similarity
 from torch.nn.utils import parameters_to_vector
 
 from benchmarks import loops
-from benchmarks.loops import Epoch, now, our_batches, our_epoch, our_loader, plain_batches, plain_step
+from benchmarks.loops import now, our_batches, our_epoch, our_loader, plain_batches, plain_step
+from benchmarks.processes import timed_command
+from benchmarks.scale import write_lesions
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
@@ -26,9 +30,11 @@ from lesion_agreement.training.device import Device
 
 PARTS = ("precision", "tasks", "epoch", "study")
 FULL_SIZE = (3008, 2256)  # 6.8 megapixels
-# Less is More's training and validation images, for `all` and for `best`.
-STUDY_PARTS = ((1786, 447), (1449, 359))
-RUNS_OF_A_CELL, EPOCHS, VIEWS = 15, 100, 4
+FIRST_LOSS_SCALE = 2.0**16  # as Lightning's
+# Less is More: its images with several masks, the share of them that `best` keeps, and its test images.
+STUDY_IMAGES, BEST_SHARE, TEST_IMAGES = 2233, 1808 / 2233, 3500
+STUDY_RUNS, STUDY_EPOCHS = 60, 100
+TIMED_RUNS = 4  # of both models: as many as jobs=auto puts on a card
 
 
 def full_size_lesions(scratch: Path) -> Dataset:
@@ -46,55 +52,61 @@ def full_size_lesions(scratch: Path) -> Dataset:
     return load_dataset(DataSettings(root=(scratch / "large",)), scratch)
 
 
-def check_precision(data: Dataset, device: Device) -> bool:
+def check_precision(data: Dataset, device: str, dtype: torch.dtype, steps: int = 30) -> bool:
     """Loss, mask and gradient of a briefly trained LinkNet, against float32 without TF32."""
-    batches, dtype = our_batches(data), torch.float16 if device.precision == "16-mixed" else torch.bfloat16
+    batches = our_batches(data)
     torch.manual_seed(0)
-    trained = Segmenter("linknet", "resnet18", loops.SIZE).to(device.type)
+    trained = Segmenter("linknet", "resnet18", data.size).to(device)
     optimizer = torch.optim.Adam(trained.parameters())
 
-    def outcome(network: Segmenter, step: int, mixed: bool) -> tuple[float, torch.Tensor, torch.Tensor]:
-        batch = {name: values.to(device.type) for name, values in batches[step].items()}
-        with torch.autocast(device.type, dtype, enabled=mixed):
+    def outcome(network: Segmenter, step: int, mixed: bool, scale: float = 1) -> tuple[float, Tensor, Tensor]:
+        batch = {name: values.to(device) for name, values in batches[step].items()}
+        with torch.autocast(device, dtype, enabled=mixed):
             logits = network(batch["image"])
             loss = loops.LOSS(logits[:, None], batch["mask"][:, None] / LESION)
         network.zero_grad()
-        loss.backward()
-        gradients = [weights.grad.contiguous() for weights in network.parameters()]
-        return loss.item(), logits > 0, parameters_to_vector(gradients)
+        (scale * loss).backward()
+        gradient = parameters_to_vector([weights.grad.contiguous() for weights in network.parameters()])
+        if scale > 1 and not gradient.isfinite().all():  # a loss scaler backs off in this way
+            return outcome(network, step, mixed, scale / 2)
+        return loss.item(), logits > 0, gradient / scale
 
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        for step in range(30):
+        for step in range(steps):
             outcome(trained, step, mixed=False)
             optimizer.step()
-        exact, mixed = (outcome(copy.deepcopy(trained), 30, mixed) for mixed in (False, True))
+        exact = outcome(copy.deepcopy(trained), steps, mixed=False)
+        # Unscaled, the small gradients would vanish in float16.
+        mixed = outcome(trained, steps, True, FIRST_LOSS_SCALE if dtype == torch.float16 else 1)
     error, same = abs(mixed[0] / exact[0] - 1), (mixed[1] == exact[1]).float().mean().item()
     cosine = cosine_similarity(mixed[2], exact[2], dim=0).item()
-    print(f"Mixed precision against float32: loss {error:.2%} off, {same:.2%} of pixels equal, ", end="")
+    print(f"{dtype} against float32: loss {error:.2%} off, {same:.2%} of pixels equal, ", end="")
     print(f"gradients at a cosine of {cosine:.4f}")
     return error < 0.01 and same > 0.99 and cosine > 0.95
 
 
 def check_tasks(scratch: Path) -> bool:
-    """Every task through the real command, with and without CUDA graphs, side by side."""
+    """Through the real command: every task with and without CUDA graphs, the probes, and two jobs."""
     small = ["model.pretrained=false", "trainer.max_epochs=2", "trainer.steps_per_epoch=8"]
     command = [sys.executable, "-m", "lesion_agreement.train", *small, "data.num_workers=2"]
     command.append(f"cache_dir={scratch}")
     cases = [f"task={task} trainer.cuda_graphs={on}" for task in TASKS for on in ("false", "true")]
+    cases += [f"task={task} recipe=probe" for task in TASKS if task != "synthesis"]
+    cases += ["model.outlines=3 trainer.precision=16-mixed", "seed=0,1 jobs=2"]
     running = {
-        keys: subprocess.Popen(
-            [*command, *keys.split(), f"output_dir={scratch}/study{number}"],
+        case: subprocess.Popen(
+            [*command, *case.split(), f"output_dir={scratch}/study{number}"],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        for number, keys in enumerate(cases)
+        for number, case in enumerate(cases)
     }
     passed = True
-    for keys, process in running.items():
+    for case, process in running.items():
         output = process.communicate()[0]
         works = process.returncode == 0 and "skipping cudagraphs" not in output
-        print(f"{keys}: {'trains and scores' if works else output}")
+        print(f"{case}: {'trains and scores' if works else output}")
         passed &= works
     return passed
 
@@ -114,26 +126,44 @@ def time_epochs(data: Dataset, device: Device, variants: list[dict[str, bool]], 
     print(f"  float32 loop, batches in memory {1000 * eager:7.2f} ms")
     print(f"  our loader alone, {device.num_workers} workers     {1000 * loading:7.2f} ms")
     for variant in variants:
-        ours = our_epoch(data, "linknet", steps, **variant)
+        ours = our_epoch(data, steps, **variant)
         ratios = f"{plain / ours.step:.1f}x and {eager / ours.step:.2f}x"
         print(f"  ours, {_named(variant)}: {1000 * ours.step:.2f} ms, {ratios}; start {ours.warm_up:.0f} s")
 
 
-def estimate_study(data: Dataset, variants: list[dict[str, bool]], steps: int) -> None:
-    print("The 60 trainings of Less is More (goal: under 10 hours):")
-    validated = STUDY_PARTS[0][1]
-    for variant in variants:
-        epochs = {model: our_epoch(data, model, steps, 2, validated, **variant) for model in loops.ENCODERS}
-        details = "; ".join(
-            f"{model} {1000 * epoch.step:.1f} ms a step and {epoch.rest:.1f} s after an epoch"
-            for model, epoch in epochs.items()
-        )
-        print(f"  {_named(variant)}: {sum(map(_hours, epochs.values())):.1f} hours ({details})")
+def estimate_study(
+    scratch: Path, keys: Sequence[str] = (), images: int = STUDY_IMAGES, test_images: int = TEST_IMAGES
+) -> float:
+    """Hours, from whole commands at the default settings: one epoch, three epochs, and the scoring."""
+    whole = write_lesions(images + test_images, scratch / "lesions")
+    for part, numbers in {"pool": range(images), "test": range(images, images + test_images)}.items():
+        rows = [
+            f"inputs/synthetic{number:06}.jpg,targets/synthetic{number:06}_segmentation_{mask}.png"
+            for number in numbers
+            for mask in range(2 if part == "pool" else 1)
+        ]
+        (whole / f"{part}.csv").write_text("\n".join(["image,mask", *rows]))
+    design = "experiment=less_is_more", "training_set=all", "conditioning=none", "model.pretrained=false"
+    data = f"data.root={whole / 'pool.csv'}", f"cache_dir={scratch}", "data.overlap=keep"
+    # A test set of one image keeps the pool from being held out.
+    (whole / "one.csv").write_text("\n".join(["image,mask", rows[0]]))
+    shared = *design, *data, f"+test_sets.one={whole / 'one.csv'}", f"seed=range({TIMED_RUNS // 2})", *keys
+    tested = f"+test_sets.test={whole / 'test.csv'}"
 
+    def a_run(title: str, epochs: int, *more: str) -> float:
+        own = f"trainer.max_epochs={epochs}", f"output_dir={scratch / f'epochs{epochs}'}"
+        return timed_command(title, "train", *shared, *own, *more).wall / TIMED_RUNS
 
-def _hours(epoch: Epoch) -> float:
-    seconds = sum(images * VIEWS / loops.BATCH_SIZE * epoch.step + epoch.rest for images, _ in STUDY_PARTS)
-    return RUNS_OF_A_CELL * EPOCHS * seconds / 3600
+    print(f"The {STUDY_RUNS} trainings of Less is More, from {TIMED_RUNS} on generated images:")
+    a_run("the cache", 1, tested, "dry_run=true")
+    short, long = a_run("one epoch", 1), a_run("three epochs", 3)
+    scoring = a_run(f"scoring {test_images} images in float32", 3, tested)
+    epoch = max(0, long - short) / 2 * (1 + BEST_SHARE) / 2
+    hours = STUDY_RUNS * (short + (STUDY_EPOCHS - 1) * epoch + scoring) / 3600
+    print(
+        f"  A run's share: {epoch:.1f} s an epoch, {scoring:.0f} s of scoring. {hours:.1f} hours (goal: 10)"
+    )
+    return hours
 
 
 def _named(variant: dict[str, bool]) -> str:
@@ -145,6 +175,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--no-compile", action="store_true", help="leave out the rows that take minutes")
     parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("keys", nargs="*", help="of the study, such as trainer.cuda_graphs=true")
     arguments = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("PyTorch sees no CUDA GPU here.")
@@ -158,13 +189,17 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         data = full_size_lesions(Path(scratch))
         if "precision" in arguments.parts:
-            passed &= check_precision(data, device)
+            for dtype in {
+                torch.float16,
+                torch.bfloat16 if device.precision == "bf16-mixed" else torch.float16,
+            }:
+                passed &= check_precision(data, device.type, dtype)
         if "tasks" in arguments.parts:
             passed &= check_tasks(Path(scratch))
         if "epoch" in arguments.parts:
             time_epochs(data, device, variants, arguments.steps)
         if "study" in arguments.parts:
-            estimate_study(data, variants, arguments.steps)
+            estimate_study(Path(scratch), arguments.keys)
     if not passed:
         sys.exit("A check failed.")
 

@@ -26,7 +26,6 @@ from lesion_agreement.training.fit import fit
 from lesion_agreement.training.module import Batch
 
 BATCH_SIZE, SIZE = 8, 256
-ENCODERS = {"linknet": "resnet18", "deeplab": "resnet101"}
 LOSS = partial(segmentation_loss, jaccard_weight=8, jaccard="log_pooled")
 ADAM = OptimizerSettings(name="adam", lr=0.003, weight_decay=0, schedule="constant")
 
@@ -35,7 +34,6 @@ class Epoch(NamedTuple):
     """Seconds."""
 
     step: float
-    rest: float  # validation and checkpoints
     warm_up: float  # what the first epoch takes more
 
 
@@ -62,8 +60,8 @@ def plain_batches(data: Dataset, steps: int, workers: int) -> DataLoader:
 
 
 class _Stopwatch(SegmentationModule):
-    def __init__(self, model: str) -> None:
-        super().__init__(Segmenter(model, ENCODERS[model], SIZE), LOSS, ADAM)
+    def __init__(self) -> None:
+        super().__init__(Segmenter("linknet", "resnet18", SIZE), LOSS, ADAM)
         self.starts: list[float] = []
         self.ends: list[float] = []
 
@@ -74,26 +72,23 @@ class _Stopwatch(SegmentationModule):
         self.ends.append(now())
 
 
-def our_epoch(
-    data: Dataset, model: str, steps: int, epochs: int = 3, validation_images: int = 8, **trainer: object
-) -> Epoch:
+def our_epoch(data: Dataset, steps: int, epochs: int = 3, **trainer: object) -> Epoch:
     """Medians over `epochs`, after one that warms up."""
     settings = TrainerSettings.model_validate({"max_epochs": epochs + 1, **trainer})
-    device, module = Device.choose(settings), _Stopwatch(model)
+    device, module = Device.choose(settings), _Stopwatch()
     validation = ValidationBatches(data, "convex_hull", BATCH_SIZE)
-    validation.batches = validation.batches[:1] * -(-validation_images // BATCH_SIZE)
+    validation.batches = validation.batches[:1]
     batches = BatchDataModule(our_batches(data), validation, steps, device.num_workers)
     with TemporaryDirectory() as scratch:
         fit(module, batches, RunFolder(Path(scratch)), settings, device, seed=0)
     first, *later = (end - start for start, end in zip(module.starts, module.ends, strict=True))
-    rests = [start - end for end, start in zip(module.ends, module.starts[1:], strict=False)]
-    return Epoch(median(later) / steps, median(rests[1:] or rests), first - median(later))
+    return Epoch(median(later) / steps, first - median(later))
 
 
 def plain_step(batches: Iterable[Batch], device: str) -> float:
     """Seconds a step of LinkNet in an ordinary float32 loop, after three that warm up."""
     torch.backends.cudnn.benchmark = True
-    network = Segmenter("linknet", ENCODERS["linknet"], SIZE).to(device)
+    network = Segmenter("linknet", "resnet18", SIZE).to(device)
     optimizer = torch.optim.Adam(network.parameters(), ADAM.lr)
 
     def step(batch: Batch) -> None:

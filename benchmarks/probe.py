@@ -5,9 +5,6 @@ Each is timed as a whole command. Quick's three trainings take half an hour of a
 """
 
 import argparse
-import contextlib
-import shutil
-import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -15,10 +12,10 @@ import pandas as pd
 from benchmarks.ham_parts import write_ham_part
 from benchmarks.planted import write_changed_copy
 from benchmarks.processes import Timed, timed, timed_command
+from benchmarks.release import in_release
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.segmentation import image_scores
 
-RELEASE = "b579102"  # 0.2.0
 SEEDS = "seed=0,1,2,3,4"
 CHANGES = {"shifted": {"spoilt": 0.2}, "quarter": {"kept": 0.25}}
 PARTS = "quick", "runs", "design", "suspects", "quick_effects", "effects"
@@ -36,11 +33,7 @@ class Bench:
         return timed_command(title, "train", *self.shared, *tests, f"output_dir={self.work / study}", *keys)
 
     def train_quick(self, study: str, *keys: str) -> Timed:
-        (release := self.work / "release").mkdir(parents=True, exist_ok=True)
-        archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=True).stdout
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
-        shutil.copytree(release / "conf", release / "lesion_agreement" / "conf", dirs_exist_ok=True)
-        with contextlib.chdir(release):  # python -m looks here first
+        with in_release(self.work):
             return self.train(f"0.2.0, recipe=quick, {study}", f"quick_{study}", "recipe=quick", *keys)
 
     def ratio(self, title: str, seconds: float, quick_runs: int = 1) -> None:

@@ -17,10 +17,10 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from benchmarks.processes import timed_command
 from lesion_agreement.data.cache.contents import entries, in_units
+from lesion_agreement.progress import Progress
 
 HEIGHT, WIDTH = 192, 256
 TRAINING = (
@@ -56,7 +56,7 @@ def write_lesions(count: int, root: Path) -> Path:
         (root / name).mkdir(parents=True)
     with ProcessPoolExecutor() as pool:
         written = pool.map(write_lesion, range(count), repeat(root), chunksize=100)
-        list(tqdm(written, "Generating", count, delay=1))
+        list(Progress(written, "Generating", count))
     return root
 
 

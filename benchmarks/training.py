@@ -101,7 +101,7 @@ def compare_epochs(data: Dataset, steps: int) -> None:
     shown = ", ".join(f"{seconds:.2f} s with {workers} workers" for workers, seconds in plain.items())
     print(f"A LinkNet step on the CPU (target: 1.6x). Plain baseline: {shown}")
     for precision in ("auto", "32-true"):
-        ours = our_epoch(data, "linknet", steps, epochs=1, accelerator="cpu", precision=precision)
+        ours = our_epoch(data, steps, epochs=1, accelerator="cpu", precision=precision)
         print(f"  trainer.precision={precision}: {ours.step:.2f} s, {min(plain.values()) / ours.step:.1f}x")
 
 

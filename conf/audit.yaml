@@ -7,6 +7,7 @@ output_dir: null # null: outputs/<the data's name>/audit
 # Also: closing, hull_only, closing_convex_hull, bounding_box
 conditionings: [none, opening, convex_hull]
 consensus: null # majority, soft or staple: also write consensus/<id>_segmentation.png
+report: true # false: only the main CSV files, which is faster for a small data set
 gallery: 12 # how many of the worst disagreements are shown
 
 # As in train, so that the report counts the training sets that train would use.

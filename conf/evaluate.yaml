@@ -32,6 +32,7 @@ split: null # train | validation | test | all; null: the data's test split, else
 ids: null # a file that lists the images to score
 overlap: stop # stop | drop | keep, for images whose lesion or patient the model was trained or validated on
 by: [] # subgroups beside lesion size: contrast, or columns of the truth's metadata
+report: true # false: no report.html, figures or LaTeX tables
 
 squashed: false # true: predictions of another shape show the whole image, stretched
 predictions_color: null # white | black: the lesion's colour, where the folder looks inverted

@@ -31,6 +31,7 @@ class AuditSettings(Settings):
     selection: Selection = Selection()
     test_sets: dict[str, Paths] = Field(default_factory=dict)
     gallery: int = Field(12, ge=0, le=1000)
+    report: bool = True
 
 
 def audit(settings: AuditSettings) -> Path:
@@ -49,6 +50,7 @@ def audit(settings: AuditSettings) -> Path:
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
     inputs = [*paths_in(settings), *dataset.images["path"], *reviewed.before.masks["path"]]
     names = [*(consensus_names(dataset) if settings.consensus else ()), "manifest.csv", *FILES]
+    names += ["report.html"] if settings.report else []
     with Outputs(folder, "audit", names, inputs, restated=["manifest.csv"]).writing() as staging:
         reviewed.before.write_manifest(staging / "manifest.csv", folder)
         if settings.consensus:
@@ -64,12 +66,13 @@ def audit(settings: AuditSettings) -> Path:
             changed_keys=_changed_keys(settings.data),
             consensus=settings.consensus,
             reviewed=reviewed if settings.data.is_reviewed else None,
+            report=settings.report,
         )
     if dataset.synthetic:
         log.info("These findings cover synthetic lesions with simulated annotators.")
     for finding in findings:
         log.info("%s", finding)
-    log.info("The report is %s, with agreement.csv and worklist.csv beside it.", folder / "report.html")
+    log.info("%sagreement.csv and worklist.csv are in %s.", "report.html, " * settings.report, folder)
     return folder
 
 

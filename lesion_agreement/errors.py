@@ -12,3 +12,7 @@ def some_of(items: Iterable[object], limit: int = 5, separator: str = ", ") -> s
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return separator.join(names[:limit]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -31,7 +31,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     summary = evaluation.summary(settings)
     log.info("%s", evaluation.for_terminal(summary))
     with outputs.writing() as staging:
-        written = _write(evaluation, summary, staging)
+        written = _write(evaluation, summary, staging, settings.report)
     log.info("%s and summary.json are in %s.", ", ".join(written), folder)
     return summary
 
@@ -63,7 +63,7 @@ def output_folder(settings: EvaluateSettings) -> Path:
     )
 
 
-def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> list[str]:
+def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path, report: bool) -> list[str]:
     from lesion_agreement.io.spreadsheets import write_csv
 
     tables = {"scores": evaluation.scores_table()} | {
@@ -72,11 +72,11 @@ def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path) -> l
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
     written = [f"{name}.csv" for name in tables]
-    if summary["task"] == "diagnosis":
+    if report and summary["task"] == "diagnosis":
         from lesion_agreement.reports import diagnosis
 
         written.append(diagnosis.write_evaluation(evaluation.rows, summary, folder).name)
-    elif summary["task"] == "segmentation":
+    elif report and summary["task"] == "segmentation":
         from lesion_agreement.reports.evaluation import write_evaluation
 
         written.append(write_evaluation(evaluation, summary, folder).name)

@@ -30,7 +30,8 @@ def in_turn(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outco
     outcomes: dict[Job, Outcome] = {}
     launcher, started = make_launcher(), time.monotonic()
     for done, job in enumerate(jobs):
-        log.info("Job %d of %d%s", done + 1, len(jobs), time_left(started, done, len(jobs)))
+        if len(jobs) > 1:
+            log.info("Job %d of %d%s", done + 1, len(jobs), time_left(started, done, len(jobs)))
         outcomes |= _launch(launcher, [job], done)
     return outcomes
 

@@ -17,7 +17,7 @@ from lesion_agreement.cli.job import Job, forget_prepared_data, prepared_once, r
 from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
 from lesion_agreement.cli.watch import wait_until_idle
 from lesion_agreement.data.dataset import data_name
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, counted
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
@@ -62,7 +62,9 @@ def run_sweep(
     _collected.get([]).extend(job.plan for job in jobs)
     work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
     left = [job for job in jobs if work[job.plan.folder.name]]
-    log.info("Study %s: %d runs, %d done, %d left.", study, len(jobs), len(jobs) - len(left), len(left))
+    log.info(
+        "Study %s: %s, %d done, %d left.", study, counted(len(jobs), "run"), len(jobs) - len(left), len(left)
+    )
 
     titles = {job.plan.folder.name: titled(job.label, job.plan.folder.name) for job in jobs}
     dry_run = any(settings.dry_run for settings in all_settings)

@@ -57,7 +57,7 @@ class DiagnosisPredictor(Predictor):
         self._network = lru_cache(1)(lambda member: load_network(member, Classifier).to(self.device))
 
     def __call__(self, image: ImageOrPath) -> pd.Series:
-        return pd.Series(self.combiner(self._of_one(image))[0], self.classes, name="probability")
+        return pd.Series(self.combiner(self._of_one(image))[0], self.classes, name="score")
 
     def probabilities(self, image: ImageOrPath) -> pd.Series:
         """Calibrated, at the training data's class shares."""

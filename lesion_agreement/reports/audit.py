@@ -24,14 +24,7 @@ from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit_annotators import (
     habit_findings,
     habit_overview,
-    plot_habits,
     staple_overview,
-)
-from lesion_agreement.reports.audit_figures import (
-    plot_areas,
-    plot_conditionings,
-    plot_kappas,
-    plot_thresholds,
 )
 from lesion_agreement.reports.audit_findings import (
     consensus_finding,
@@ -42,13 +35,12 @@ from lesion_agreement.reports.audit_findings import (
 )
 from lesion_agreement.reports.audit_gallery import gallery_cards
 from lesion_agreement.reports.audit_review import before_and_after, change_table, review_findings
-from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.reliability import reliability_table
 
 FORMAT_VERSION = 1
-FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv", "report.html")
+FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv")
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
 _PAIRINGS_SHOWN = 40
@@ -66,6 +58,7 @@ def write_audit(
     changed_keys: Sequence[str] = (),
     consensus: Consensus | None = None,
     reviewed: Reviewed | None = None,
+    report: bool = True,
 ) -> list[str]:
     """Write the audit into the empty `folder`, and return its findings. `conditionings` begins with `none`.
 
@@ -98,6 +91,10 @@ def write_audit(
         write_csv(changes.assign(**stamp), folder / "changes.csv")
         summaries["review"] = before_and_after(reviewed.before, dataset, changes, selection)
         sentences = [*review_findings(reviewed, dataset, changes), *sentences]
+    if not report:
+        return sentences
+    from lesion_agreement.reports.audit_figures import save_figures  # matplotlib is slow to load
+
     tables = {
         name: save_table(table, folder / "tables" / name, _FORMATS) for name, table in summaries.items()
     }
@@ -122,7 +119,7 @@ def write_audit(
         further_habits=[each for each in habit_findings(habits) if each not in sentences],
         fewest_lesions=FEWEST_LESIONS,
         pairings_shown=_PAIRINGS_SHOWN,
-        figures=_save_figures(dataset, agreement, habits, selection, folder / "figures"),
+        figures=save_figures(dataset, agreement, habits, selection, folder / "figures"),
         cards=gallery_cards(dataset, gallery),
         problems=[
             (kind, len(rows), html_table(rows.drop(columns="kind").head(_ROWS_SHOWN)))
@@ -173,24 +170,3 @@ def _worklist_head(to_redo: pd.DataFrame) -> Markup:
     if (odd != "").any():
         shown = shown.assign(**{"odd mask": odd, "kappa without it": head["kappa_without_odd"]})
     return html_table(shown.rename(columns={"image_id": "image", "n_masks": "masks"}), _FORMATS)
-
-
-def _save_figures(
-    dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame, selection: Selection, folder: Path
-) -> dict[str, Markup]:
-    figures = {}
-    conditionings = list(agreement["conditioning"].unique())
-    if len(conditionings) > 1:
-        figures["conditionings"] = plot_conditionings(dataset, conditionings), "Masks under each conditioning"
-    if agreement["kappa"].notna().any():
-        is_cut = selection.by == "kappa" and not (selection.ids or selection.keep_fraction)
-        threshold = selection.threshold if is_cut else None
-        figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
-        figures["thresholds"] = plot_thresholds(agreement, threshold), "Images kept by each threshold"
-        figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
-    if len(habits):
-        figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
-    return {
-        name: save_figure(figure, folder / name, alt, dataset.synthetic)
-        for name, (figure, alt) in figures.items()
-    }

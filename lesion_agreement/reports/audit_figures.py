@@ -1,19 +1,24 @@
-"""The audit's figures: the paper's Figures 1 and 3, and what each threshold keeps."""
+"""The audit's figures: the paper's Figures 1 and 3, what each threshold keeps, and the annotators' habits."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 from PIL.ImageColor import getrgb
 
+from lesion_agreement.data.agreement.annotators import HABITS
 from lesion_agreement.data.agreement.mask_measures import pair_measures
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.masks.conditioning import Conditioning, condition
-from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style
+from lesion_agreement.reports.audit_annotators import HABIT_TITLES, MOST_LEVELS, habit_sign
+from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style, save_figure
 
 _RED = "#C62828"
 _KAPPA = "Mean pairwise kappa"
@@ -21,6 +26,7 @@ _THRESHOLD_LINE: dict[str, Any] = {"color": _RED, "linestyle": ":", "linewidth":
 # Indexed by 2 * (in the original mask) + (in the conditioned one): skin, added, removed, kept.
 _CHANGE_COLORS = np.array([getrgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")], np.uint8)
 _CANDIDATES = 300
+_AXES = {"size": "smaller | larger", "detail": "smoother | more detailed", "distance": "closer | further"}
 
 
 @house_style()
@@ -135,3 +141,49 @@ def _detailed_masks(dataset: Dataset, count: int) -> list[int]:
     detail = [np.count_nonzero(masks[row] != condition(masks[row], "opening")) for row in sample.index]
     ranked = sample.assign(detail=detail).sort_values("detail", ascending=False, kind="stable")
     return list(ranked.drop_duplicates("image_id").index[:count])
+
+
+@house_style()
+def plot_habits(habits: pd.DataFrame) -> Figure:
+    """From `habit_table`: a panel per habit, a line per level. Intervals that exclude zero are coloured."""
+    levels = habits.groupby(["trait", "level"], sort=False)["lesions"].max()
+    levels = levels[levels.groupby("trait").rank(method="first", ascending=False) <= MOST_LEVELS]
+    traits = levels.index.get_level_values("trait")
+    places = pd.Series(np.arange(len(levels)) + 0.7 * traits.factorize()[0], levels.index, name="place")
+    shown = habits.join(places, on=["trait", "level"], how="inner")
+    shown = shown.assign(color=np.where(habit_sign(shown) != 0, PALETTE[0], "#8a939c"))
+    present = [habit for habit in HABITS if habit in set(shown["habit"])]
+    figure = Figure(figsize=(WIDTH, 1.1 + 0.24 * (places.max() + 1)))
+    panels = figure.subplots(1, len(present), squeeze=False)[0]
+    for axes, habit in zip(panels, present, strict=True):
+        rows = shown[shown["habit"] == habit]
+        axes.axvline(0, color="0.2", linewidth=0.8)
+        axes.hlines(rows["place"], rows["low"], rows["high"], colors=rows["color"].tolist())
+        axes.scatter(rows["effect"], rows["place"], s=18, c=rows["color"].tolist(), zorder=3)
+        axes.set(title=HABIT_TITLES[habit], xlabel=_AXES[habit], ylim=(places.max() + 0.7, -0.7), yticks=[])
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        if habit != "distance":
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].set_yticks(places, [f"{trait} {level[:24]}" for trait, level in places.index])
+    return figure
+
+
+def save_figures(
+    dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame, selection: Selection, folder: Path
+) -> dict[str, Markup]:
+    figures = {}
+    conditionings = list(agreement["conditioning"].unique())
+    if len(conditionings) > 1:
+        figures["conditionings"] = plot_conditionings(dataset, conditionings), "Masks under each conditioning"
+    if agreement["kappa"].notna().any():
+        is_cut = selection.by == "kappa" and not (selection.ids or selection.keep_fraction)
+        threshold = selection.threshold if is_cut else None
+        figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
+        figures["thresholds"] = plot_thresholds(agreement, threshold), "Images kept by each threshold"
+        figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
+    if len(habits):
+        figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
+    return {
+        name: save_figure(figure, folder / name, alt, dataset.synthetic)
+        for name, (figure, alt) in figures.items()
+    }

@@ -7,6 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from lesion_agreement.errors import counted
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.reports import study_figures, study_tables, study_tasks
@@ -17,7 +18,6 @@ from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, details, findings, seed_treatment
-from lesion_agreement.study.results import counted
 from lesion_agreement.study.verdicts import covered
 from lesion_agreement.tasks import SEGMENTATION
 

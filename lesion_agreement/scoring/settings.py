@@ -32,6 +32,7 @@ class EvaluateSettings(Settings):
     baseline_color: Literal["white", "black"] | None = None
     prediction_orientation: Literal["stored", "displayed"] | None = None
     by: Names = ()
+    report: bool = True
     seed: int = Field(0, ge=0)
     output_dir: Path | None = None
     cache_dir: Path | None = None

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import scipy  # it loads optimize when that is used, which spares predict a quarter of a second
 from numpy.typing import NDArray
-from scipy.optimize import nnls
 
 from lesion_agreement.masks.agreement import cohens_kappa
 from lesion_agreement.masks.conditioning import Mask, condition
@@ -45,7 +45,7 @@ def estimate_kappas(known: Values, kappas: Values, weights: Values, wanted: Valu
     terms, outcome = evidence_terms(known), np.log(1 - kappas + _FLOOR)
     centre, middle = np.average(terms, 0, weights), np.average(outcome, 0, weights)
     root = np.sqrt(weights)
-    slopes, _ = nnls((terms - centre) * root[:, None], (outcome - middle) * root)
+    slopes, _ = scipy.optimize.nnls((terms - centre) * root[:, None], (outcome - middle) * root)
     fitted = 1 + _FLOOR - np.exp(middle + (evidence_terms(wanted) - centre) @ slopes)
     return fitted.clip(-1, wanted[:, 0])
 

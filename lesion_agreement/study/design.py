@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import (
     ABSENT,
@@ -22,7 +22,7 @@ from lesion_agreement.study.factors import (
     fixes,
     ordered,
 )
-from lesion_agreement.study.results import NONE, Results, counted
+from lesion_agreement.study.results import NONE, Results
 from lesion_agreement.study.statistics.run_model import RunModel
 from lesion_agreement.tasks import SEGMENTATION, TASKS
 

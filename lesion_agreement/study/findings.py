@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.errors import some_of
+from lesion_agreement.errors import counted, some_of
 from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study import limits
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
-from lesion_agreement.study.results import counted
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.statistics.residuals import sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA

@@ -4,13 +4,12 @@ from math import prod
 
 import numpy as np
 
-from lesion_agreement.errors import some_of
+from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
-from lesion_agreement.study.results import counted
 from lesion_agreement.study.statistics.residuals import MIN_DF, sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.wording import p_equals

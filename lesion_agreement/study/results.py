@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import (
     MAIN_LEVELS,
@@ -168,10 +168,6 @@ def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
 def level_text(level: Level) -> str:
     """A setting's value as it is typed on the command line."""
     return level if isinstance(level, str) else json.dumps(level)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _task_of(record: RunRecord) -> str:

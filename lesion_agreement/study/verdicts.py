@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.errors import some_of
+from lesion_agreement.errors import counted, some_of
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.results import counted
 from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.wording import p_equals
 

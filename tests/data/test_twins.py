@@ -221,3 +221,10 @@ def test_the_mark_outlasts_a_conversion_that_keeps_exif(tmp_path, suffix):
     Image.new("RGB", (8, 8)).save(tmp_path / f"real{suffix}")
     assert is_marked(tmp_path / f"kept{suffix}")
     assert not is_marked(tmp_path / f"real{suffix}")
+
+
+def test_the_rare_classes_alone_can_get_twins(data, twins, settings, shared_cache):
+    real = part(data, "train").images["label"].value_counts()
+    added = twins_in(add_twins(data, [twins], settings, shared_cache, rare_only=True))["label"].value_counts()
+    assert 0 < len(added) < len(real)
+    assert added.to_dict() == real[real < real.mean()].to_dict()
