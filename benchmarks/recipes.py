@@ -31,12 +31,18 @@ STEPS = {
     "attributes": {"0.2.0": (1000, 40), "now": (900, 30)},
     "diagnosis": {"0.2.0": (1350, 10), "now": (1700, 20)},
 }
-DEFAULT_STEPS = {
-    "segmentation": 50,
-    "attributes": 20,
-    "diagnosis": 25,
-    "synthesis": 8,
-}  # in each of three epochs
+# Three short epochs, and little to score.
+DEFAULT_KEYS = {
+    "segmentation": ("trainer.steps_per_epoch=30", "calibrate=false"),
+    "attributes": ("trainer.steps_per_epoch=14",),
+    "diagnosis": (
+        "trainer.steps_per_epoch=20",
+        "data.val_fraction=0.04",
+        "calibrate=false",
+        "replicas.holdout=1",
+    ),
+    "synthesis": ("trainer.steps_per_epoch=6",),
+}
 
 
 class Bench:
@@ -128,9 +134,9 @@ class Bench:
                 print(f"{task}, {version}: {(long - short) / timed * steps:.0f} s for {steps} steps")
 
     def defaults(self) -> None:
-        for task, steps in DEFAULT_STEPS.items():
-            length = f"trainer.steps_per_epoch={steps}", "trainer.max_epochs=3"
-            self.train(task, f"default_{task}", "recipe=default", *length)
+        for task, keys in DEFAULT_KEYS.items():
+            shared = "recipe=default", "trainer.max_epochs=3", "data.test_fraction=0.03"
+            self.train(task, f"default_{task}", *shared, *keys)
 
 
 @torch.inference_mode()

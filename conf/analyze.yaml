@@ -7,7 +7,7 @@ results: null     # instead of a study: a CSV table with a row per run, test set
 task: null        # which runs to take from a folder that holds several tasks
 outcome: null     # the score to analyse; by default the one that the runs record, else the task's first
 better: null      # with results: higher or lower, for an outcome whose name does not tell
-replicates: null  # seeds, or splits for data.fold and data.split_seed; see docs/statistics.md
+replicates: null  # seeds, or splits for data.fold and data.split_seed; see docs/methods.md
 factors: []       # with results: further columns that describe a training
 by: []            # subgroups beside lesion size: contrast, or columns of the test sets' metadata
 output_dir: null  # by default the study's folder, or outputs/analysis/<name of the table>

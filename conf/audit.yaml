@@ -4,8 +4,7 @@ defaults:
   - _self_
 
 output_dir: null # null: outputs/<the data's name>/audit
-# Also: closing, hull_only, closing_convex_hull, bounding_box
-conditionings: [none, opening, convex_hull]
+conditionings: [none, opening, convex_hull] # the agreement is measured under each; none is always included
 consensus: null # majority, soft or staple: also write consensus/<id>_segmentation.png
 report: true # false: only the main CSV files, which is faster for a small data set
 gallery: 12 # how many of the worst disagreements are shown
@@ -18,7 +17,7 @@ selection:
   ids: null
   among: null
   agreement: null
-test_sets: {}
+test_sets: {} # those of your study, so that the report counts the training sets as train would
 
 hydra:
   help:

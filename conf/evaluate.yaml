@@ -36,7 +36,7 @@ report: true # false: no report.html, figures or LaTeX tables
 
 squashed: false # true: predictions of another shape show the whole image, stretched
 predictions_color: null # white | black: the lesion's colour, where the folder looks inverted
-baseline_color: null
+baseline_color: null # the same for the baseline
 prediction_orientation: null # stored | displayed, where an EXIF tag leaves it open
 seed: 0 # of the intervals and p-values
 

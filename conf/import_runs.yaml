@@ -9,8 +9,8 @@ seed: 0 # of the first folder
 test_set: null # which of the study's; null: its only one
 cache_dir: null # null: the user's cache folder
 
-data: # the truth of that test set, as train was given it
-  root: ???
+data:
+  root: ??? # the truth of that test set, as train was given it
   images: null
   masks: null
   columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null}
@@ -20,7 +20,7 @@ data: # the truth of that test set, as train was given it
   mask_orientation: null
   lesion_color: null
 
-overlap: stop # these four as in evaluate
+overlap: stop
 squashed: false
 predictions_color: null
 prediction_orientation: null

@@ -6,14 +6,14 @@ defaults:
 output_dir: null # null: outputs/<the data's name>/review
 queue: null # a table with image_id, worst first, or its folder; null: the audit's worklist, then the rest
 skip: 0 # leave out this many from the top of the queue
-limit: null # and take at most this many
+limit: null # take at most this many
 blind: false # leave names, scores and metadata out of the file
 reviewer: null # the name that the page suggests
 metadata: null # the columns to filter by; null: those with a few values that repeat
 picture_size: 1024 # the longest side; larger images are reduced
 
 predictions: null # a folder of a network's masks; null: the queue's folder, if predict wrote it
-squashed: false # these two as in evaluate
+squashed: false
 prediction_orientation: null
 
 redraw: null # label_studio | cvat | png: in place of the page, export what data.decisions marks redo

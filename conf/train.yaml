@@ -11,17 +11,17 @@ defaults:
   - launcher: null
 
 output_dir: null # the study folder; null: outputs/<experiment, else the data's name>
-dry_run: false
-jobs: auto # runs at once on this machine
-seed: 0
+dry_run: false # check the data, fill the cache, fetch the weights, list the work left and write manifest.csv
+jobs: auto # runs at once on this machine; auto: one for each core, or up to four for each GPU, as memory allows
+seed: 0 # the replicate; it never changes the split
 cross_validation: null # K: K runs that test each image once, as the test set out_of_fold
 left_out_fold: null # train only this one of them, counted from 0
 init: null # a run or its best.ckpt, whose weights this run starts from
-test_sets: {}
+test_sets: {} # added as +test_sets.NAME=DIR; of data with an official split, the test part is used
 callbacks: {} # Lightning's, as +callbacks.NAME._target_=CLASS
 
 model:
-  pretrained: true
+  pretrained: true # false: start from random weights
 
 data:
   num_workers: null # null: none on a CPU, up to 8 beside a GPU
@@ -32,9 +32,9 @@ optimizer:
 
 trainer: # +trainer.FLAG adds any other flag of Lightning's Trainer
   accelerator: auto # auto | cpu | gpu
-  devices: 1
-  precision: auto # auto | 32-true | bf16-mixed | 16-mixed
-  compile: false
+  devices: 1 # one training uses one device
+  precision: auto # auto | 32-true | bf16-mixed | 16-mixed; one that you name is part of the run's name
+  compile: false # turn torch.compile on
   cuda_graphs: false # on a GPU, compile with mode=reduce-overhead
   steps_per_epoch: null # null: one pass over the images
   patience: null # stop after this many epochs without a better validation score

@@ -1,6 +1,11 @@
-"""The commands as functions, and the functions on masks. Each loads what it needs when it is first used.
+"""`lesion_agreement.api` has the commands as functions, and the functions on masks.
 
-The commands' keys are given as on the command line: `train("data.root=my_data", "seed=0,1,2")`.
+Keys are given as on the command line: `train("data.root=my_data", "seed=0,1,2")`. A call writes the same
+files as its command, returns the main tables, and raises `UserError` where the command would print an error.
+It changes `sys.argv` and Hydra's state while it runs, so make one call at a time. Progress goes to the logger
+"lesion_agreement". Each function loads what it needs when it is first used.
+
+A mask is an array [H, W] of booleans, of 0 and 1, or of 0 and 255. Anything else raises `ValueError`.
 """
 
 from __future__ import annotations
@@ -46,12 +51,16 @@ _DEFINED_IN = {
 
 @dataclass(frozen=True)
 class Study:
+    """`runs` has a row for each run of the call: its `folder`, `val_score`, settings and `work_left`."""
+
     folder: Path
     runs: pd.DataFrame = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The tables are `agreement.csv` and `worklist.csv`."""
+
     folder: Path
     agreement: pd.DataFrame = field(repr=False)
     worklist: pd.DataFrame = field(repr=False)
@@ -59,11 +68,15 @@ class Audit:
 
 @dataclass(frozen=True)
 class Review:
+    """`review.html` is in the folder."""
+
     folder: Path
 
 
 @dataclass(frozen=True)
 class Report:
+    """The findings and their limits are sentences, and the tables those of the CSV files."""
+
     folder: Path
     findings: list[str]
     limits: list[str]
@@ -75,12 +88,16 @@ class Report:
 
 @dataclass(frozen=True)
 class Predictions:
+    """`table` has a row for each image: its mask's area and doubt, its classes' scores, or its attributes."""
+
     folder: Path
     table: pd.DataFrame = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Scores:
+    """These are `summary.json` and `scores.csv`."""
+
     folder: Path
     summary: dict[str, Any] = field(repr=False)
     table: pd.DataFrame = field(repr=False)

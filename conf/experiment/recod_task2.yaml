@@ -1,5 +1,5 @@
 # @package _global_
-# RECOD Titans' four networks: two patch sizes on two splits. docs/attributes.md makes the submissions.
+# RECOD Titans' four networks: two patch sizes on two splits. docs/recod.md makes the submissions.
 defaults:
   - override /task: attributes
   - override /model: patches

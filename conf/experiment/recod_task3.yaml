@@ -1,5 +1,5 @@
 # @package _global_
-# RECOD Titans' three networks on their five splits. docs/diagnosis.md turns them into the three submissions.
+# RECOD Titans' three networks on their five splits. docs/recod.md turns them into the three submissions.
 defaults:
   - override /data: recod
   - override /task: diagnosis

@@ -1,5 +1,5 @@
 # @package _global_
-# What the probes of all tasks share, so that they share their features too. See docs/probes.md.
+# What the probes of all tasks share, so that they share their features too. See docs/training.md.
 model:
   probe: true
   encoder: vit_small_patch14_reg4_dinov2.lvd142m

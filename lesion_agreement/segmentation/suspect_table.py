@@ -15,7 +15,7 @@ from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1
 
-# Below these, a ranking missed many planted faults: docs/suspects.md has the measurement.
+# Below these, a ranking missed many planted faults: docs/results.md has the measurement.
 LEAST_MODEL_KAPPA = 0.8
 LEAST_CORRELATION = 0.4
 BETTER_NETWORKS = "Run suspects with better networks: more epochs, a larger recipe or more images."

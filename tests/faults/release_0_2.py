@@ -23,7 +23,7 @@ _SPLIT = "data.split_seed=10"  # has each class in each part; since 0.3.0 other 
 _KEYS = {
     "segmentation": ("model=deeplab", "test_conditionings=[none]"),
     "diagnosis": ("optimizer.name=sgd", "optimizer.schedule=plateau", "trainer.patience=5"),
-    "attributes": ("data.superpixels=1000",),
+    "attributes": ("data.superpixels=1000", "thresholds=half", "loss.jaccard_weight=1", "loss.rare_weight=0"),
     "synthesis": ("loss.vgg_weight=0", "optimizer.lr=1e-3"),
 }
 

@@ -75,9 +75,6 @@ def _bound(word):
     word = word.replace("outputs/NAME", "outputs/DIR")
     if word.endswith("/runs/RUN"):
         return f"checkpoint={run_folders(Path('outputs/DIR'))[0].path}"
-    if word == "checkpoint=BEST":
-        best = max(run_folders(Path("outputs/recod_task2")), key=lambda run: run.read_record().val_score)
-        return f"checkpoint={best.path}"
     return word
 
 

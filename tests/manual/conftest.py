@@ -6,19 +6,16 @@ from dataclasses import replace
 
 import pytest
 
-from lesion_agreement import api
 from lesion_agreement.data.demo import folders
 from tests.annotated_lesions import write_annotated
-from tests.budgets import tiny_budget
 
 # The manual's placeholders, as folders of generated lesions. Those of one line hold the same lesions.
 SETS = (
-    ({"count": 40}, ("DIR", "DIR_OR_MANIFEST", "MULTI", "SIX", "my_data", "ham10000")),
-    ({"count": 60, "n_masks": 1}, ("ISIC2018", "outputs/downloads/isic2018_task3")),
-    ({"count": 10, "n_masks": 1}, ("TEST_TRUTH", "TRUTH", "truth", "ISIC")),
-    ({"count": 10, "n_masks": 1}, ("EXTRA", "MORE", "isic_archive")),
+    ({"count": 40}, ("DIR", "MULTI", "ham10000")),
+    ({"count": 60, "n_masks": 1}, ("ISIC2018",)),
+    ({"count": 10, "n_masks": 1}, ("TEST_TRUTH", "TRUTH", "ISIC")),
+    ({"count": 10, "n_masks": 1}, ("EXTRA", "MORE")),
     ({"count": 6, "n_masks": 1}, ("PH2",)),
-    ({"count": 6, "n_masks": 1}, ("HAM",)),
 )
 
 
@@ -29,9 +26,8 @@ def generated(tmp_path_factory):
         write_annotated(folder / first, seed=seed, prefix=f"set{seed}_", **options)
         for name in others:
             shutil.copytree(folder / first, folder / name)
-    for name, source in {"TEST": "TRUTH", "PHOTOS": "TRUTH", "photos": "TRUTH", "LABELLED": "DIR"}.items():
-        shutil.copytree(folder / source / "inputs", folder / name)
-    shutil.copy(folder / "DIR" / "labels.csv", folder / "LABELLED")
+    for name in ("TEST", "PHOTOS", "photos"):
+        shutil.copytree(folder / "TRUTH" / "inputs", folder / name)
     return folder
 
 
@@ -49,8 +45,6 @@ def readers_folder(generated, tmp_path, shared_cache, monkeypatch):
         for each, lesions in zip(folders.ANNOTATED_SETS, (3, 1), strict=True)
     ]
     monkeypatch.setattr(folders, "ANNOTATED_SETS", annotated)
-    train = api.train
-    monkeypatch.setattr(api, "train", lambda *keys: train(*keys, *tiny_budget("segmentation"), "jobs=1"))
 
     import lesion_agreement.segmentation.task  # noqa: F401
 

@@ -1,8 +1,10 @@
 """Every `sh` and `python` block of the manual runs, page by page and in order, on generated data."""
 
 import re
+import runpy
 
 import pytest
+from markdown.extensions.toc import slugify
 
 from tests.manual.commands import run_or_check
 from tests.manual.pages import FENCE, PAGES, ROOT, blocks_of
@@ -13,17 +15,29 @@ NOT_RUN = {
     "README.md#lesion_agreement": "make installs packages",
     "clusters.md#slurm": "needs pip and Slurm; see make test-launchers",
     "clusters.md#ray": "needs pip and Ray; see make test-launchers",
-    "download.md#downloading-public-data": "needs the network",
-    "download.md#challenges": "needs the network",
-    "paper.md#less-is-more": "make installs packages, and paper-ima needs the network",
-    "prediction.md#onnx": "pip needs the network",
-    "statistics.md#contrasts": "1,000 simulated studies; tests/study/test_uncertainty.py runs them",
-    "statistics.md#seeds": "3,000 simulated studies; tests/study/test_anova.py runs fewer",
+    "data.md#public-data": "needs the network",
+    "index.md#installing": "pip needs the network",
+    "less_is_more.md#reproduce-less-is-more": "make installs packages, and paper-ima needs the network",
 }
 
 # What a section takes the reader to have already.
 GIVEN = {
-    "decisions.md#decisions-and-corrections": """
+    "analysis.md#analyse-a-study": """
+        $M.train data.root=DIR +test_sets.truth=TRUTH seed=0,1 output_dir=outputs/mine
+    """,
+    "analysis.md#add-another-method": """
+        cp -r TRUTH/targets SEED0
+        cp -r TRUTH/targets SEED1
+        masks=(SEED1/*)
+        cp --remove-destination "${masks[0]}" "${masks[1]}"
+    """,
+    "analysis.md#analyse-a-table-made-elsewhere": "cp outputs/mine/results.csv scores.csv",
+    "extending.md#bring-your-own-model": f"cp {ROOT / 'examples/own_method/my_method.py'} .",
+    "prediction.md#predict-and-score": """
+        $M.train data.root=DIR output_dir=outputs/mine
+        cp PH2/inputs/*000.jpg photos/arm.jpg
+    """,
+    "review.md#apply-the-decisions": """
         masks=(DIR/targets/*)
         mkdir REDRAWN
         echo image_id,mask,decision > decisions.csv
@@ -32,61 +46,6 @@ GIVEN = {
             echo "${name%_segmentation*},$name,redo" >> decisions.csv
             if ((at < 6)); then cp "${masks[at + 1]}" "REDRAWN/$name"; fi
         done
-    """,
-    "diagnosis.md#diagnosis": "cp TRUTH/labels.csv .",
-    "diagnosis.md#ensembles": """
-        $M.train task=diagnosis data.root=DIR model=resnet152,densenet161 seed=0,1 output_dir=outputs/mine
-    """,
-    "diagnosis.md#recod-titans-task-3": """
-        $M.train experiment=recod_synthesis data.root=ISIC2018 data.extra=EXTRA data.fold=0,1,2
-        $M.synthesize checkpoint=outputs/recod_synthesis data.root=ISIC2018 data.extra=EXTRA output_dir=TWINS
-    """,
-    "download.md#ima": """
-        manifest() {
-            echo image,mask
-            for mask in "$PWD/$1"/targets/*; do
-                name=${mask##*/}; echo "$PWD/$1/inputs/${name%_segmentation*}.jpg,$mask"
-            done
-        }
-        mkdir outputs/downloads/imapp
-        manifest MULTI > outputs/downloads/imapp/multi.csv
-        manifest ISIC > outputs/downloads/imapp/test.csv
-    """,
-    "evaluation.md#scoring-predictions": """
-        $M.train data.root=MULTI output_dir=lesions
-        $M.train data.root=MULTI output_dir=attributes task=attributes
-        $M.train data.root=MULTI output_dir=classes task=diagnosis
-        rm -r DIR
-        for folder in DIR NEW masks; do $M.predict checkpoint=lesions images=TEST output_dir=$folder; done
-        $M.predict checkpoint=lesions images=TEST output_dir=OLD flips=true
-        $M.predict checkpoint=attributes images=TEST output_dir=DIR
-        $M.predict checkpoint=classes images=TEST output_dir=classified
-        cp classified/predictions.csv .
-        cp TRUTH/labels.csv LABELS.csv
-    """,
-    "extending.md#your-own-parts": f"cp {ROOT / 'examples/own_method/my_method.py'} .",
-    "labels.md#labels-and-classes": "rm -r photos; cp -r DIR/inputs photos; cp DIR/labels.csv .",
-    "prediction.md#prediction": """
-        $M.train data.root=DIR output_dir=outputs/mine
-        cp PH2/inputs/*000.jpg photos/arm.jpg
-    """,
-    "review.md#queues": "$M.train data.root=DIR output_dir=outputs/mine",
-    "statistics.md#statistics": """
-        $M.train experiment=demo
-        $M.analyze output_dir=elsewhere
-        cp elsewhere/results.csv scores.csv
-    """,
-    "statistics.md#another-method": """
-        $M.train data.root=DIR +test_sets.truth=TRUTH seed=0,1 output_dir=outputs/mine
-        cp -r TRUTH/targets SEED0
-        cp -r TRUTH/targets SEED1
-        masks=(SEED1/*)
-        cp --remove-destination "${masks[0]}" "${masks[1]}"
-    """,
-    "statistics.md#folds-and-splits": "$M.train experiment=recod_task1 data.root=ISIC2018 data.fold=0,1",
-    "synthesis.md#what-the-generator-sees": """
-        $M.train data.root=DIR output_dir=outputs/segmenter
-        $M.train data.root=DIR output_dir=outputs/attributes task=attributes
     """,
 }
 
@@ -139,3 +98,20 @@ def test_no_command_stands_outside_the_blocks_that_run(page):
     text = PAGES[page].read_text(encoding="utf-8")
     rest = FENCE.sub(lambda block: "" if block["language"] in ("sh", "python") else block[0], text)
     assert not re.findall(r"^ *python -[mc] .*", rest, re.MULTILINE)
+
+
+def test_the_reference_is_that_of_the_source():
+    for name, page in runpy.run_path(ROOT / "docs/generate_reference.py")["PAGES"].items():
+        assert PAGES[name].read_text(encoding="utf-8") == page(), "Run make docs."
+
+
+@pytest.mark.parametrize("name", ["README.md", "CHANGELOG.md", "examples/own_method/README.md"])
+def test_the_links_from_outside_the_manual_lead_somewhere(name):
+    """MkDocs checks those within it."""
+    text = (ROOT / name).read_text(encoding="utf-8")
+    for path, anchor in re.findall(r"]\((?!http)([^)#]+)#?([^)]*)\)", text):
+        target = (ROOT / name).parent / path
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [slugify(heading, "-") for heading in headings], anchor

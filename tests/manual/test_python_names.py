@@ -52,7 +52,3 @@ def shown_names():
 @pytest.mark.parametrize("name", shown_names())
 def test_the_name_can_be_imported(name):
     assert resolve_name(name) is not None
-
-
-def test_the_page_of_the_api_shows_all_its_names():
-    assert set(api.__all__) <= set(re.findall(r"\w+", PAGES["api.md"].read_text(encoding="utf-8")))

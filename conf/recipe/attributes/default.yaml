@@ -8,7 +8,7 @@ batch_sizes:
 superpixel_counts:
   pooled: 0
   probe_conv: 0
-augmentation: standard # none | flips | standard
+augmentation: standard # none | flips: mirrors and quarter turns | standard: any turn, a zoom and other colours
 thresholds: validation
 replicas: 0 # test views with random flips and colours; 0: the image as it is
 data:

@@ -13,8 +13,7 @@ loss: # of model=pooled
   rare_weight: 0.0 # 0 to 1: an attribute's presence counts as its rarity to this power
 
 data:
-  # 0: a grid of 64x64 cells; 1000: the archive's, read from <id>_superpixels.png if it is there
-  superpixels: ${oc.select:superpixel_counts.${model.name},1000}
+  superpixels: ${oc.select:superpixel_counts.${model.name},1000} # how many; 0: a grid of 64x64 cells; 1000 reads <id>_superpixels.png
   batch_size: ${oc.select:batch_sizes.${model.name},8} # images or patches
 
 model:

@@ -5,10 +5,10 @@ defaults:
 
 training_set: all # all | best | random | matched | predicted | random_as_predicted
 selection:
-  by: kappa # kappa | dice | hd95 | assd
-  threshold: 0.5 # best keeps the images whose mean agreement is above this (a distance: below),
-  keep_fraction: null # or this share of them,
-  ids: null # or those that this file (or list of files) names
+  by: kappa # kappa | dice | hd95 | assd: the mean over an image's pairs of unconditioned masks
+  threshold: 0.5 # best keeps the images whose agreement is above this; of a distance, below it
+  keep_fraction: null # best keeps this share of the images of known agreement instead
+  ids: null # best keeps those that this file, or list of files, names instead
   among: null # the list that ids chooses from, also among images with one mask; the others stay
   agreement: null # a table with image_id and the column that by names, for images whose other masks you lack
   equal_steps: true # a smaller training set gets the steps of the whole
@@ -17,14 +17,13 @@ selection:
 paper_lists: null # the folder of Less is More's lists, which then give the split and the ids of best
 
 target: random # random (an annotator, drawn anew each time) | majority | soft | staple
-weighting: none # none | kappa
-validation: auto # closest | mean over the annotators | auto: mean where some see no lesion
+weighting: none # none | kappa: an image's loss counts by its kappa over the training images' mean
+validation: auto # choose the epoch by the closest annotator, or by the mean | auto: mean where some see no lesion
 folds: null # the suspects command sets this
 calibrate: null # for predict's coverage; null: each new run; true: finished runs too
 
-# none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
-conditioning: none
-test_conditionings: [none, opening, convex_hull]
+conditioning: none # none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
+test_conditionings: [none, opening, convex_hull] # each test set is scored under each of these
 outcome: jaccard # the score that analyze takes by default
 
 model:
@@ -35,5 +34,5 @@ model:
   outlines: 1 # K from 2 to 8: also draw K plausible outlines
   presence: auto # also learn whether there is a lesion: true | false | auto: where some annotators see none
   styles: none # annotator | tool | skill | source | a column of the metadata: learn to draw in each one's style
-  width: null # of fusionnet
-  input_scaling: encoder # encoder | mean_only
+  width: null # the first level's channels, of fusionnet
+  input_scaling: encoder # encoder: its own mean and deviation | mean_only, as the code of Less is More

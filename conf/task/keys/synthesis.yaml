@@ -10,6 +10,6 @@ data:
   superpixels: 1000 # an image; at 1000, an <id>_superpixels.png is used where there is one
 
 loss:
-  matching_weight: 10.0 # of the discriminators' features
-  vgg_weight: 10.0 # of VGG-16's
+  matching_weight: 10.0 # of the difference in the discriminators' features
+  vgg_weight: 10.0 # of the difference in VGG-16's features
   pixel_weight: 0.0 # of the pixels' own difference, which teaches colours early
