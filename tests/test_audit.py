@@ -251,3 +251,11 @@ def test_real_kappas_equal_the_reference(shared_data, tmp_path):
     np.testing.assert_allclose(ours.loc[reference.index], reference[ours.columns], rtol=0, atol=1e-9)
     assert list(kappa_percentiles(agreement)["50%"].round(3)) == [0.820, 0.817, 0.845]
     assert list(threshold_counts(dataset, [0.5, 0.7])["dropped"]) == [4, 29]
+
+
+def test_without_a_report_the_tables_are_the_same_and_an_earlier_report_goes(tmp_path):
+    keys = {"data": {"root": write_data(tmp_path / "data", WIDTHS), "mask_size": SIDE}}
+    keys |= {"cache_dir": tmp_path / "cache", "output_dir": tmp_path / "audit"}
+    tables = {file.name: file.read_bytes() for file in audit(AuditSettings(**keys)).glob("*.csv")}
+    folder = audit(AuditSettings(**keys, report=False))
+    assert {file.name: file.read_bytes() for file in folder.rglob("[!.]*") if file.is_file()} == tables

@@ -29,15 +29,15 @@ def challenge(tmp_path):
 
 
 @pytest.fixture
-def score(tmp_path, monkeypatch):
+def score(tmp_path):
     """Without the report, whose figures would take most of the time."""
-    monkeypatch.setattr("lesion_agreement.reports.diagnosis.write_evaluation", lambda *_: tmp_path)
 
     def run(predictions=PREDICTIONS, labels=LABELS, **keys):
         for name, text in ("predictions.csv", predictions), ("truth.csv", labels):
             if text:
                 (tmp_path / name).write_text(text)
         given = {
+            "report": False,
             "task": "diagnosis",
             "predictions": tmp_path / "predictions.csv",
             "data": {"root": tmp_path / "truth.csv"},

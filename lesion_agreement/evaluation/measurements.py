@@ -106,17 +106,19 @@ class Measurer:
                         record["bad_prediction"] = error.problem
                     else:
                         record |= self._compare(predictions[role], truth, role, path)
+        names, masks = [name for name, _ in annotated], _at_one_size([mask for _, mask in annotated])
         if self.settings.task == "segmentation":
             for role, prediction in predictions.items():
-                found = self._as_a_set(rows[0]["image_id"], role, prediction, annotated, image)
+                found = self._as_a_set(rows[0]["image_id"], role, prediction, masks, image)
                 records = [record | found if record["role"] == role else record for record in records]
         if len(annotated) > 1 and "predictions" in predictions:
             measured = next(record for record in records if "prediction" in record)
             path = self.paths["predictions"][rows[0]["image_id"]]
-            measured["pairs"] = self._pairs(annotated, predictions["predictions"], path)
+            lesion = self._lesion(predictions["predictions"], "predictions", path, masks[0].shape)
+            measured["pairs"] = pair_counts(masks, names, lesion)
         if annotated and CONTRAST in map(bare_name, self.settings.by):
-            pixels, masks = _pixels(rows[0]["image"], contrast.SIDE), [mask for _, mask in annotated]
-            value = nan if pixels is None else contrast.lesion_contrast(pixels, masks)
+            pixels, drawn = _pixels(rows[0]["image"], contrast.SIDE), [mask for _, mask in annotated]
+            value = nan if pixels is None else contrast.lesion_contrast(pixels, drawn)
             records = [record | {CONTRAST: value} for record in records]
         return records
 
@@ -143,21 +145,11 @@ class Measurer:
             return ~lesion if getattr(self.settings, f"{role}_color") == "black" else lesion
         return ~lesion if path in inverted else lesion
 
-    def _pairs(self, annotated: list[tuple[str, Mask]], prediction: Prediction, path: str) -> list[tuple]:
-        masks = _at_one_size(annotated)
-        lesion = self._lesion(prediction, "predictions", path, masks[0].shape)
-        return pair_counts(masks, [name for name, _ in annotated], lesion)
-
     def _as_a_set(
-        self,
-        image_id: str,
-        role: str,
-        prediction: Prediction,
-        annotated: list[tuple[str, Mask]],
-        image: Geometry,
+        self, image_id: str, role: str, prediction: Prediction, masks: list[Mask], image: Geometry
     ) -> Record:
         """Outlines have the colours of the prediction beside them."""
-        masks, paths = _at_one_size(annotated), self.outlines.get(role, {}).get(image_id, ())
+        paths = self.outlines.get(role, {}).get(image_id, ())
         try:
             outlines = [self._prediction(path, image, role in self.among_maps) for path in paths] or [
                 prediction
@@ -179,10 +171,9 @@ class Measurer:
         }
 
 
-def _at_one_size(annotated: list[tuple[str, Mask]]) -> list[Mask]:
+def _at_one_size(masks: list[Mask]) -> list[Mask]:
     """That of the smallest mask, which has no detail that the others lack."""
-    shape = min(mask.shape for _, mask in annotated)
-    return [resize_mask(mask, *shape) for _, mask in annotated]
+    return [resize_mask(mask, *min(each.shape for each in masks)) for mask in masks]
 
 
 def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:

@@ -17,7 +17,7 @@ _SHARED = (
 _OWN = {
     "segmentation": ("data.mask_size=32",),
     "diagnosis": ("recipe=demo", "replicas.holdout=1", "replicas.test=1"),
-    "attributes": ("model.patch_size=16", "replicas=1"),
+    "attributes": ("model.patch_size=16", "replicas=1", "data.superpixels=1000"),
     "synthesis": (
         "recipe=demo",
         "model.width=4",
