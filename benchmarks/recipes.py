@@ -73,7 +73,7 @@ class Bench:
         print(jaccard_by_attribute(run.read_table("counts")))
 
     def patches(self) -> None:
-        """A patch of 32 pixels is an eighth of these reduced images. About the CPU time of pooled."""
+        """A patch of 32 pixels is an eighth of these reduced images."""
         self.train("attributes", "patches", "model=patches", "model.patch_size=32", "trainer.max_epochs=1")
 
     def regions(self) -> None:

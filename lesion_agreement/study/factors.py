@@ -27,9 +27,9 @@ _OPTIONS = {
 DATA_KEYS = (
     *SPLIT_KEYS,
     "cross_validation",
-    *("data.root", "data.extra", "data.synthetic", "data.synthetic_ratio", "data.min_masks"),
+    *("data.root", "data.extra", "data.synthetic", "data.synthetic_ratio", "data.synthetic_classes"),
     *("data.annotator", "data.tool", "data.skill", "data.label", "data.val_fraction", "data.test_fraction"),
-    *("data.decisions", "data.corrections"),
+    *("data.min_masks", "data.decisions", "data.corrections"),
 )
 # Changes that are part of what a level means, and so need no remark.
 _IMPLIED = {
