@@ -69,7 +69,7 @@ docs: .venv/dev
 	$(BIN)/python docs/generate_reference.py
 	$(BIN)/mkdocs build --strict --quiet
 
-# The tables of docs/speed.md: about a quarter of an hour on two idle cores.
+# The tables of docs/speed.md: about ten minutes on two idle cores.
 BENCH = $(BIN)/python -m benchmarks
 bench: .venv/bench
 	$(BENCH).training --data "$(BENCH_DATA)"

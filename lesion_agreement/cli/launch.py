@@ -14,7 +14,7 @@ from hydra.plugins.launcher import Launcher
 from lesion_agreement.cli.job import KILLED, Job, Outcome
 from lesion_agreement.cli.watch import reporting_progress, time_left, wait_until_idle
 from lesion_agreement.cli.worker import start_worker
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, counted
 
 if TYPE_CHECKING:
     from lesion_agreement.training.placement import Placement
@@ -54,7 +54,11 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
             return _launch(launcher, batch)
 
     at_once = min(place.workers, len(jobs))
-    where = f"over {len(place.cards)} GPU(s)" if place.cards else f"on {place.threads} thread(s) each"
+    where = (
+        f"over {counted(len(place.cards), 'GPU')}"
+        if place.cards
+        else f"on {counted(place.threads, 'thread')} each"
+    )
     log.info("Training %d at once, %s. jobs=1 trains one after another.", at_once, where)
     outcomes: dict[Job, Outcome] = {}
     with reporting_progress(jobs, at_once):

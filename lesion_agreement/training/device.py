@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from joblib import cpu_count
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, counted
 from lesion_agreement.runs.trainer_settings import Accelerator, Precision, TrainerSettings
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,6 @@ class Device:
         return cls(kind, precision, workers if num_workers is None else num_workers)
 
     def describe(self) -> str:
-        threads = torch.get_num_threads()
-        cpu = f"CPU, {threads} thread{'s' if threads > 1 else ''}"
+        cpu = f"CPU, {counted(torch.get_num_threads(), 'thread')}"
         name = torch.cuda.get_device_name() if self.type == "cuda" else cpu
         return f"{name}, {self.precision}"
