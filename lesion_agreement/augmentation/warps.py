@@ -67,7 +67,7 @@ def turn_and_zoom(generator: Generator, image: NDArray, *maps: NDArray) -> list[
 
 def flip_and_turn(generator: Generator, *arrays: NDArray) -> list[NDArray]:
     """Mirror square arrays alike, and turn them by quarters. That blurs no fine texture."""
-    turns, step = generator.integers(4), generator.choice([-1, 1])
+    turns, step = int(generator.integers(4)), generator.choice([-1, 1])
     return [np.rot90(each[::step], turns) for each in arrays]
 
 

@@ -66,7 +66,7 @@ def write_data(task, root="d", numbers=range(10)):
 
 def train_and_predict(command, task="segmentation"):
     write_data(task)
-    command("train", f"task={task}", "data.root=d", "output_dir=study")
+    command("train", f"task={task}", "data.root=d", "data.size=64", "output_dir=study")
     command("predict", "checkpoint=study", "images=d", "output_dir=p")
     return set(parts().index[parts() == "holdout"])
 

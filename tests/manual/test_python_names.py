@@ -34,7 +34,7 @@ OF_RELEASE_0_2 = {
 
 def names_in(text):
     yield from re.findall(r"\blesion_agreement(?:\.\w+)+", text)
-    yield from (f"lesion_agreement.{name}" for name in re.findall(r"(?<![\w./])api\.(?!md)\w+", text))
+    yield from (f"lesion_agreement.{name}" for name in re.findall(r"(?<![\w./])api\.(?!py\b)\w+", text))
     for module, names in re.findall(r"from (lesion_agreement[\w.]*) import (\([^)]*\)|.*)", text):
         yield from (f"{module}.{name}" for name in re.findall(r"(\w+)(?: as \w+)?", names))
 
