@@ -3,6 +3,7 @@ use_directory_urls: false # so that site/ opens from disk
 theme:
   name: readthedocs
   highlightjs: false # it would be fetched from another site
+extra_css: [site.css]
 exclude_docs: |
   *.py
   __pycache__/

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from lesion_agreement.data.settings import Paths
 from lesion_agreement.runs.folder import Level
 from lesion_agreement.runs.probe_settings import Head, with_probe
-from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.runs.settings import FREEZING, BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.settings import Settings
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class ReplicaSettings(Settings):
 
 
 class TrainSettings(RunSettings):
+    always_named = RunSettings.always_named | FREEZING
+
     task: Literal["diagnosis"] = "diagnosis"
     data: LabelledDataSettings
     model: ModelSettings

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -30,8 +30,9 @@ _SIZES = {"size", "mask_size"}
 _ALWAYS_NAMED = {
     *("task", "seed", "training_set", "conditioning", "rare_boost", "loss.label_smoothing"),
     *("data.size", "data.mask_size", "data.synthetic_ratio"),
-    *("model.pretrained", "model.input_scaling", "model.frozen_stages", "model.frozen_depthwise"),
+    *("model.pretrained", "model.input_scaling"),
 }
+FREEZING = {"model.frozen_stages", "model.frozen_depthwise"}
 _TRAINER_KEYS_WITHOUT_EFFECT = (
     *("accelerator", "devices", "compile", "cuda_graphs", "benchmark", "deterministic", "detect_anomaly"),
     *("profiler", "log_every_n_steps", "enable_progress_bar", "enable_model_summary", "num_sanity_val_steps"),
@@ -70,6 +71,8 @@ class NetworkSettings(Settings):
 
 class RunSettings(Settings):
     """`<task>/settings.py` extends this as `TrainSettings`."""
+
+    always_named: ClassVar[set[str]] = _ALWAYS_NAMED
 
     task: TaskName
     data: BatchDataSettings
@@ -166,7 +169,7 @@ class RunSettings(Settings):
 
         A key at its class's default is left out, so a new key renames no stored run.
         """
-        named = _ALWAYS_NAMED | dict(_flatten(self.model_dump(mode="json", exclude_defaults=True))).keys()
+        named = self.always_named | dict(_flatten(self.model_dump(mode="json", exclude_defaults=True))).keys()
         levels = {key: level for key, level in _flatten(self.model_dump(mode="json")) if key in named}
         levels |= _flatten({"trainer": self.trainer.flags})
         prefixes = tuple(f"{group}." for group in (*self.without_effect(), "trainer.flags", "callbacks"))
@@ -190,7 +193,7 @@ class RunSettings(Settings):
         if not self.model.pretrained or self.model.is_probe:
             keys.add("optimizer.encoder_lr_factor")
         if not self.model.can_freeze:
-            keys |= {"model.frozen_stages", "model.frozen_depthwise"}
+            keys |= FREEZING
         if self.cached_views == 1:
             keys.add("model.views")
         return keys

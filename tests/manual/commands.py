@@ -83,6 +83,8 @@ def _run(command, words):
         words = [*words, *_budget(words)]
     elif command == "second_opinion":
         words = [*words, "model.encoder=test_resnet", "model.pretrained=false", "data.size=32"]
+    elif command == "evaluate":  # the budget's networks may draw what looks like an inverted mask
+        words = [*words, "predictions_color=white", "baseline_color=white"]
     with patch.object(sys, "argv", [command, *words]):
         try:
             runpy.run_path(str(ROOT / "lesion_agreement" / f"{command}.py"), run_name="__main__")
