@@ -12,13 +12,17 @@ from lesion_agreement.settings import Settings
 Augmentation = Literal["none", "flips", "standard"]
 Thresholds = Literal["half", "validation"]
 
+_FEWEST_SUPERPIXELS = 4
+
 
 class SuperpixelDataSettings(BatchDataSettings):
     superpixels: int = Field(ge=0, le=1500)
 
     @model_validator(mode="after")
-    def _a_pixel_in_every_cell(self) -> Self:
-        if not self.superpixels and self.size < GRID_SIDE:
+    def _superpixels_or_a_grid(self) -> Self:
+        if 0 < self.superpixels < _FEWEST_SUPERPIXELS:
+            raise ValueError(f"data.superpixels must be {_FEWEST_SUPERPIXELS} or more, or 0 for a grid.")
+        if not self.superpixels and self.size < GRID_SIDE:  # a cell would have no pixel
             raise ValueError(f"data.superpixels=0 needs a data.size of {GRID_SIDE} or more.")
         return self
 

@@ -68,7 +68,8 @@ def fit(
         "enable_model_summary": False,
         "enable_progress_bar": has_bar,
     } | settings.flags
-    chain: list[Callback] = [] if flags["enable_progress_bar"] else [ours.EpochProgress()]
+    user_decides = has_bar or "enable_progress_bar" in settings.flags
+    chain: list[Callback] = [] if user_decides else [ours.EpochProgress()]
     chain += [ours.EpochSeed(seed), ours.DivergenceCheck(), *callbacks]
     chain += [ours.BestWeights(folder.best_checkpoint, contents, score), ours.MetricsTable(folder)]
     stopper = None

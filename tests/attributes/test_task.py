@@ -109,6 +109,8 @@ def test_a_grid_with_chosen_thresholds_needs_no_superpixels_and_predicts_as_it_s
         assert np.count_nonzero(masks[f"{row.image_id}_attribute_{row.attribute}.png"]) == row.tp + row.fp
     with pytest.raises(SystemExit, match="of 64 or more"):
         train(tmp_path, *data, "data.superpixels=0")
+    with pytest.raises(SystemExit, match="4 or more, or 0 for a grid"):
+        train(tmp_path, *data, "data.superpixels=3")
 
 
 def test_the_checkpoint_has_the_threshold_of_its_epoch(runs):
