@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 
 from benchmarks.ham_parts import write_ham_part
-from benchmarks.processes import Timed, timed_command
+from benchmarks.processes import timed_command
 from benchmarks.release import in_release
 from lesion_agreement import api
 from lesion_agreement.attributes.datamodule import Truth
@@ -52,13 +52,12 @@ class Bench:
         self.roots = {"segmentation": isic, "attributes": self.data / "isic2018"}
         self.roots |= {"diagnosis": self.data / "ham10000", "synthesis": isic}
 
-    def train(self, task: str, study: str, *keys: str) -> Timed:
+    def train(self, task: str, study: str, *keys: str) -> None:
         data = f"data.root={self.roots[task]}", "data.overlap=drop_from_training"
         shared = f"task={task}", "recipe=quick", *data, f"output_dir={self.work / study}"
         ran = timed_command(study, "train", *shared, *keys, *self.keys)
         shown = ("  epoch", "Jaccard", "balanced accuracy", "untrained")
         print(*(line for line in ran.output.splitlines() if any(each in line for each in shown)), sep="\n")
-        return ran
 
     def segmentation(self) -> None:
         """HAM10000 is scored afterwards, so that the time compares with benchmarks.probe's of 0.2.0."""

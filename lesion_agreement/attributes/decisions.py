@@ -53,11 +53,11 @@ def best_thresholds(
     pixels = tallies["area"].sum(axis=1, keepdims=True)
     thresholds, curves, true = [0.5] * _ABSENT, {}, 0.0
     for attribute in range(_ABSENT):
-        counts = known[:, attribute, None] & (tallies["area"] > 0)
-        levels, level = np.unique(-probabilities[..., attribute][counts].astype(float), return_inverse=True)
+        scored = known[:, attribute, None] & (tallies["area"] > 0)
+        levels, level = np.unique(-probabilities[..., attribute][scored].astype(float), return_inverse=True)
         # From the highest probability down: the area that is marked, and the part of it that is right.
         marked, right = (
-            np.bincount(level, (area / pixels)[counts]).cumsum()
+            np.bincount(level, (area / pixels)[scored]).cumsum()
             for area in (tallies["area"], tallies["marked"][..., attribute])
         )
         if right.any():

@@ -173,7 +173,8 @@ class Measurer:
 
 def _at_one_size(masks: list[Mask]) -> list[Mask]:
     """That of the smallest mask, which has no detail that the others lack."""
-    return [resize_mask(mask, *min(each.shape for each in masks)) for mask in masks]
+    shape = min((mask.shape for mask in masks), default=())
+    return [resize_mask(mask, *shape) for mask in masks]
 
 
 def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:

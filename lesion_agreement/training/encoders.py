@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import timm
 import torch
@@ -13,10 +13,8 @@ from torch import Tensor, nn
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.layers import freeze
+from lesion_agreement.training.layers import Network, freeze
 from lesion_agreement.training.pooling import SafePooling
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class ImageNetwork(nn.Module):
