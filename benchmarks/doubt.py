@@ -13,9 +13,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.predict import predict

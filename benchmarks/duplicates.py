@@ -18,8 +18,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from PIL.Image import Resampling, Transpose
 from tqdm import tqdm
 
-from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
+from lesion_agreement.pixels.reading import read_image
 
 REDUCED_SETS = ("isic_multi", "isic_single", "isic_test")
 Change = Callable[[Image.Image], Image.Image]

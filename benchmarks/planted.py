@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import binary_fill_holes, shift
 
-from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 def synthesize(settings: SynthesizeSettings) -> list[Path]:
     """Returns the folders of twins, one for each generator."""
-    from lesion_agreement.data.discovery.pipeline import existing_roots  # late: pandas would slow --help
+    from lesion_agreement.ingest.pipeline import existing_roots  # late: pandas would slow --help
     from lesion_agreement.runs.checkpoints import find_checkpoints
 
     existing_roots((*settings.data.root, *settings.data.extra))

@@ -13,8 +13,8 @@ from lesion_agreement.attributes.tiles import lines_around
 from lesion_agreement.augmentation.views import Replica
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
-from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.inference.predictor import ImageOrPath
+from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.training.encoders import ImageNetwork
 from lesion_agreement.training.layers import with_fast_layers

@@ -19,15 +19,15 @@ from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import Superpixels, SuperpixelSource, compute_superpixels
 from lesion_agreement.data.cache.digests import file_digest
-from lesion_agreement.data.discovery.listing import match_key
-from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.reading import opened, orientation_of, read_image
 from lesion_agreement.data.prediction_folder import png_bytes
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.pixels.orientation import Geometry
+from lesion_agreement.pixels.reading import opened, orientation_of, read_image
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
 

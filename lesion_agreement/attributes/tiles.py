@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.derived_files import derived_file
-from lesion_agreement.data.pixels.reading import read_image
+from lesion_agreement.pixels.reading import read_image
 
 _TILE = 128
 _JPEG = (

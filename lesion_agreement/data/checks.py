@@ -11,11 +11,11 @@ import pandas as pd
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache
 from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.store import key_of
-from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.polarity import Appearance, masks_to_invert
-from lesion_agreement.data.pixels.reading import MaskSource
-from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.io.problems import Problem, report_problems
+from lesion_agreement.pixels.orientation import Geometry
+from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
+from lesion_agreement.pixels.reading import MaskSource
 
 
 class Checked(NamedTuple):

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan_data
-from lesion_agreement.data.discovery.namesakes import are_copies
-from lesion_agreement.data.discovery.pictures.attribute_files import set_aside
-from lesion_agreement.data.discovery.pictures.pairing import read_pictures
-from lesion_agreement.data.discovery.search import Search
-from lesion_agreement.data.discovery.tables.columns import KNOWN_COLUMNS, Columns
-from lesion_agreement.data.discovery.tables.manifests import read_manifest
 from lesion_agreement.data.prediction_folder import is_extra
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, id_of, match_key, scan_data
+from lesion_agreement.ingest.namesakes import are_copies
+from lesion_agreement.ingest.pictures.attribute_files import set_aside
+from lesion_agreement.ingest.pictures.pairing import read_pictures
+from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.tables.columns import KNOWN_COLUMNS, Columns
+from lesion_agreement.ingest.tables.manifests import read_manifest
 from lesion_agreement.io.tables import read_rows
 
 # Photographs in these formats are tried, so that each is reported and none is passed over in silence.

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from lesion_agreement.data.diagnoses import (
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.diagnoses import (
     CHALLENGE_CLASSES,
     challenge_class,
     means_whole_class,
     name_key,
     read_label_map,
 )
-from lesion_agreement.data.discovery.pipeline import discover
-from lesion_agreement.data.discovery.rows import Diagnosis, Row
-from lesion_agreement.data.manifest import as_table, refuse_twins
-from lesion_agreement.data.problems import Problem, left_out_note, report_problems
-from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.manifest import as_table, refuse_twins
+from lesion_agreement.ingest.pipeline import discover
+from lesion_agreement.ingest.rows import Diagnosis, Row
+from lesion_agreement.io.problems import Problem, left_out_note, report_problems
 
 MAX_CLASSES = 500
 _CODES = {name_key(code) for code in CHALLENGE_CLASSES}

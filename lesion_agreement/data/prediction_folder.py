@@ -10,8 +10,8 @@ import cv2
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from lesion_agreement.data.discovery.listing import match_key
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.outputs import Outputs
 

@@ -9,8 +9,6 @@ from pydantic import BeforeValidator, Field
 
 from lesion_agreement.settings import Settings, as_list
 
-MAX_PIXELS = 150_000_000  # of an image or a mask
-
 
 def default_cache_dir() -> Path:
     return user_cache_path("lesion_agreement")

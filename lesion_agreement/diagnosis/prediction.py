@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.pixels.reading import read_image
-from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
@@ -20,7 +18,9 @@ from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, report_unreadable
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.discovery.listing import TABLE_EXTENSIONS, id_of, match_key, scan
-from lesion_agreement.data.discovery.tables.columns import NAME_COLUMNS
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, id_of, match_key, scan
+from lesion_agreement.ingest.tables.columns import NAME_COLUMNS
 from lesion_agreement.io.spreadsheets import escape_cell, unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows
 

@@ -11,18 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lesion_agreement.data.checks import about_mask
-from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.polarity import Appearance
-from lesion_agreement.data.pixels.reading import (
-    MaskSource,
-    load_stored,
-    opened,
-    orientation_of,
-    read_image,
-    read_mask,
-)
-from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.evaluation.prediction_files import Prediction, read_aligned
+from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.io.tables import bare_name
 from lesion_agreement.masks import contrast
 from lesion_agreement.masks.boundary import surface_distances
@@ -30,6 +20,16 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.orientation import Geometry
+from lesion_agreement.pixels.polarity import Appearance
+from lesion_agreement.pixels.reading import (
+    MaskSource,
+    load_stored,
+    opened,
+    orientation_of,
+    read_image,
+    read_mask,
+)
 from lesion_agreement.scoring.ceiling import pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.settings import EvaluateSettings

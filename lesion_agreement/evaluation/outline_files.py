@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from lesion_agreement.data.discovery.listing import match_key, scan
 from lesion_agreement.data.prediction_folder import OUTLINES
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.listing import match_key, scan
 
 log = logging.getLogger(__name__)
 

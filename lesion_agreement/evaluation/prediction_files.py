@@ -6,21 +6,21 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.data.discovery.listing import file_name
-from lesion_agreement.data.discovery.names import frame_of
-from lesion_agreement.data.pixels.mask_forms import appearance
-from lesion_agreement.data.pixels.orientation import Geometry, must_turn, turn
-from lesion_agreement.data.pixels.polarity import Appearance, look
-from lesion_agreement.data.pixels.reading import (
+from lesion_agreement.ingest.listing import file_name
+from lesion_agreement.ingest.names import frame_of
+from lesion_agreement.io.problems import BadFile
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.mask_forms import appearance
+from lesion_agreement.pixels.orientation import Geometry, must_turn, turn
+from lesion_agreement.pixels.polarity import Appearance, look
+from lesion_agreement.pixels.reading import (
     MAX_PIXELS,
     decode_with_opencv,
     load_stored,
     opened,
     read_mask_file,
 )
-from lesion_agreement.data.problems import BadFile
-from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.masks.resize import resize_mask
 
 # "faint" has its levels on one side of the cut, like a mask of 0 and 1, but also a map that found nothing.
 Form = Literal["mask", "map", "faint"]

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.discovery.layouts import OTHER_PICTURES
-from lesion_agreement.data.discovery.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
-from lesion_agreement.data.discovery.names import ARCHIVE_ID, ATTRIBUTES, words
-from lesion_agreement.data.discovery.namesakes import are_copies
-from lesion_agreement.data.problems import Problem
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.layouts import OTHER_PICTURES
+from lesion_agreement.ingest.listing import JPEG_EXTENSIONS, File, id_of, match_key, scan
+from lesion_agreement.ingest.names import ARCHIVE_ID, ATTRIBUTES, words
+from lesion_agreement.ingest.namesakes import are_copies
+from lesion_agreement.io.problems import Problem
 
 log = logging.getLogger(__name__)
 

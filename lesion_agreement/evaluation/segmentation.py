@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import filtered, with_enough_masks
-from lesion_agreement.data.manifest import as_table, load_manifest
 from lesion_agreement.data.review.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
@@ -15,6 +14,7 @@ from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, 
 from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
 from lesion_agreement.evaluation.summary import Evaluation
 from lesion_agreement.evaluation.truth import after_review, rows_to_score, without_seen
+from lesion_agreement.ingest.manifest import as_table, load_manifest
 from lesion_agreement.masks.overlap import recall
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores

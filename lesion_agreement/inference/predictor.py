@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.prediction_folder import prediction_outputs
-from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, read_seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.device import choose_device

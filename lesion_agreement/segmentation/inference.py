@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from lesion_agreement.augmentation.views import FLIPS
-from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.reading import Picture, read_image
 from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
@@ -24,6 +22,8 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.pixels.orientation import Geometry
+from lesion_agreement.pixels.reading import Picture, read_image
 from lesion_agreement.scoring.band import depth_map
 from lesion_agreement.segmentation import prediction_files as files
 from lesion_agreement.segmentation.calibration import calibrated_band

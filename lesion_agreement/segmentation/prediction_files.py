@@ -13,8 +13,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
-from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.prediction_folder import OUTLINES, png_bytes
 from lesion_agreement.errors import some_of
 from lesion_agreement.io.atomic import write_bytes
@@ -22,6 +20,8 @@ from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
+from lesion_agreement.pixels.orientation import Geometry, to_displayed
+from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.rows import grouped
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.runs.settings import RunSettings

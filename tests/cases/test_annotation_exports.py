@@ -11,9 +11,9 @@ from matplotlib.path import Path as Curve
 from PIL import Image
 
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.pixels import read_mask
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.pixels import read_mask
 from tests.cases.files import SIZE, outline, photograph, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")

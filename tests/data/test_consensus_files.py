@@ -4,8 +4,8 @@ from PIL import ExifTags, Image
 
 from lesion_agreement.data.agreement.consensus_files import export_consensus
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.pixels.reading import read_mask
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.pixels.reading import read_mask
 from tests.masks.test_consensus import itk_staple
 
 

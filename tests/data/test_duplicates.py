@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from lesion_agreement.data.demo.lesions import grow_lesion
 from lesion_agreement.data.demo.looks import DERMOSCOPE
 from lesion_agreement.data.demo.photographs import photograph
-from lesion_agreement.data.pixels.reading import read_image
 from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
+from lesion_agreement.pixels.reading import read_image
 
 
 def near_duplicates(pictures):

@@ -4,8 +4,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageFilter
 
-from lesion_agreement.data.pixels.reading import MaskSource, read_mask
-from lesion_agreement.data.problems import BadFile
+from lesion_agreement.io.problems import BadFile
+from lesion_agreement.pixels.reading import MaskSource, read_mask
 
 ROWS, COLUMNS = np.mgrid[:120, :160]
 

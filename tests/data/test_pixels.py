@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
-from lesion_agreement.data.pixels.reading import MaskSource, read_image, read_mask
-from lesion_agreement.data.problems import BadFile
+from lesion_agreement.io.problems import BadFile
+from lesion_agreement.pixels.orientation import Geometry, to_displayed
+from lesion_agreement.pixels.reading import MaskSource, read_image, read_mask
 
 COLORS = Image.fromarray(np.random.default_rng(0).integers(60, 200, (3, 4, 3), np.uint8)).resize((80, 60))
 GREY = np.asarray(COLORS.convert("L"))

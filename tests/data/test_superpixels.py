@@ -6,8 +6,8 @@ from skimage.measure import regionprops
 from lesion_agreement.data.attributes import superpixels
 from lesion_agreement.data.attributes.masks import superpixel_maps
 from lesion_agreement.data.attributes.superpixels import read_superpixels, squash, survey
-from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.problems import BadFile
 from tests.attributes.chequers import grid, load, save_map, write_chequers
 
 

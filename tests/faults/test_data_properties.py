@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 from lesion_agreement.data.labels import read_labels
-from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.manifest import load_manifest
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

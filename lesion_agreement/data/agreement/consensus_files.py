@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.pixels.reading import read_mask
 from lesion_agreement.data.prediction_folder import file_names, png_bytes
-from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.reading import read_mask
 
 _NAME = "consensus/{}_segmentation.png"
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.agreement.mask_measures import pair_measures
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.discovery.tables.columns import NAME_COLUMNS
 from lesion_agreement.data.review.lookup import Lookup
 from lesion_agreement.data.splits.selection import Measure, Selection, listed_in
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.tables.columns import NAME_COLUMNS
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.problems import Problem
+from lesion_agreement.io.problems import Problem
 
 _FULL_FRAME = 0.99
 

@@ -11,10 +11,10 @@ from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Store, key_of
 from lesion_agreement.data.checks import check_images
-from lesion_agreement.data.pixels.polarity import APPEARANCE_FACTS, Appearance, masks_to_invert
-from lesion_agreement.data.pixels.reading import MaskSource, read_mask
-from lesion_agreement.data.problems import Problem, report_problems
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.io.problems import Problem, report_problems
+from lesion_agreement.pixels.polarity import APPEARANCE_FACTS, Appearance, masks_to_invert
+from lesion_agreement.pixels.reading import MaskSource, read_mask
 
 
 def check_attribute_files(

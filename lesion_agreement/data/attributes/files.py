@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
-from lesion_agreement.data.discovery.namesakes import are_copies
-from lesion_agreement.data.discovery.pipeline import discover
-from lesion_agreement.data.discovery.rows import Row
-from lesion_agreement.data.manifest import refuse_twins
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.manifest import refuse_twins
+from lesion_agreement.ingest.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.ingest.namesakes import are_copies
+from lesion_agreement.ingest.pipeline import discover
+from lesion_agreement.ingest.rows import Row
 from lesion_agreement.io.ledger import predictions_in
 
 __all__ = ["ATTRIBUTES", "FILE_COLUMNS", "SUPERPIXELS", "attribute_table", "find_attribute_files"]

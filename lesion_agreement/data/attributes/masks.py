@@ -20,11 +20,11 @@ from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Found, Store, key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.pixels.orientation import Geometry
-from lesion_agreement.data.pixels.reading import MaskSource, opened, orientation_of, read_mask
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.orientation import Geometry
+from lesion_agreement.pixels.reading import MaskSource, opened, orientation_of, read_mask
 
 # Of one superpixel, in pixels of the full-size image. `marked` is its part in each attribute's mask.
 TALLY = np.dtype([("area", "<i4"), ("centre", "<i4", 2), ("marked", "<i4", len(ATTRIBUTES))])

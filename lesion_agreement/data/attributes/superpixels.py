@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.derived_files import derived_file
 from lesion_agreement.data.cache.store import key_of
-from lesion_agreement.data.pixels.orientation import Geometry, must_turn
-from lesion_agreement.data.pixels.reading import opened, read_image
-from lesion_agreement.data.problems import BadFile
 from lesion_agreement.data.settings import GRID_SIDE
+from lesion_agreement.io.problems import BadFile
+from lesion_agreement.pixels.orientation import Geometry, must_turn
+from lesion_agreement.pixels.reading import opened, read_image
 
 Superpixels = NDArray[np.uint16]  # [H, W]: each pixel's superpixel, below MAX_SUPERPIXELS
 

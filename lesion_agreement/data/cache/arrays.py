@@ -14,13 +14,13 @@ from numpy.typing import DTypeLike, NDArray
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import KEY, Found, Store, key_of
-from lesion_agreement.data.pixels.polarity import APPEARANCE_FACTS
-from lesion_agreement.data.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_image, read_mask
-from lesion_agreement.data.problems import BadFile
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.agreement import mean_pairwise_kappa
 from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.polarity import APPEARANCE_FACTS
+from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_image, read_mask
 
 _THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
 _IMAGE_FACTS = (("width", "<i4"), ("height", "<i4"), ("orientation", "i1"))

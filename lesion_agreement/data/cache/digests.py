@@ -9,7 +9,7 @@ from stat import S_ISREG
 
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import KEY, Store, key_of
-from lesion_agreement.data.problems import BadFile, Problem, cannot_open
+from lesion_agreement.io.problems import BadFile, Problem, cannot_open
 from lesion_agreement.parallel import on_all_cores
 
 # Some file systems count time in steps of two seconds, within which a second write leaves no trace.

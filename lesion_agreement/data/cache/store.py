@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.shards import Record, Shard, counted, read_shards, write_shard
-from lesion_agreement.data.problems import BadFile, Problem
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import leftovers, sole_writer
+from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.parallel import on_all_cores
 
 logger = logging.getLogger(__name__)

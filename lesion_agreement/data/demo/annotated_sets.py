@@ -12,7 +12,7 @@ from lesion_agreement.data.demo.looks import DERMOSCOPE
 from lesion_agreement.data.demo.photographs import photograph
 from lesion_agreement.data.demo.sets import jpeg, png
 from lesion_agreement.data.demo.structures import paint, place_attributes, superpixels
-from lesion_agreement.data.discovery.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.ingest.names import ATTRIBUTES, SUPERPIXELS
 from lesion_agreement.progress import Progress
 
 _LOOK = replace(DERMOSCOPE, radius=(58, 92), halo_share=0, hair_share=0.25, rim_share=0.15)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.demo.lesions import Lesion
 from lesion_agreement.data.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp
-from lesion_agreement.data.discovery.names import ATTRIBUTES
+from lesion_agreement.ingest.names import ATTRIBUTES
 from lesion_agreement.masks.conditioning import Mask
 
 Superpixels = NDArray[np.int32]

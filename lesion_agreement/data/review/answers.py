@@ -10,12 +10,12 @@ import numpy as np
 
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Store, key_of
-from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.review.corrections import Correction
 from lesion_agreement.data.review.lookup import KnownMask, masks_named
 from lesion_agreement.data.review.requests import masks_code, outline_of, requests_among
 from lesion_agreement.data.review.verdicts import Verdicts, stop_for
 from lesion_agreement.errors import some_of
+from lesion_agreement.ingest.rows import grouped
 from lesion_agreement.masks.conditioning import Mask
 
 _MOST_TO_COMBINE = 12

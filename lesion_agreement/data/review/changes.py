@@ -12,7 +12,6 @@ import pandas as pd
 
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.review.answers import Answers, find_answers
 from lesion_agreement.data.review.corrections import read_corrections
 from lesion_agreement.data.review.decisions import FILE_NAME, Decision, read_decisions, short_path, table_path
@@ -21,6 +20,7 @@ from lesion_agreement.data.review.requests import Request, requests_among
 from lesion_agreement.data.review.verdicts import Verdicts, find_verdicts
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.rows import grouped
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.data.checks import check_files
-from lesion_agreement.data.discovery.exports.drawings import rows_of
-from lesion_agreement.data.discovery.exports.recognise import find_drawings
-from lesion_agreement.data.discovery.listing import (
+from lesion_agreement.data.review.decisions import short_digests, short_path
+from lesion_agreement.data.review.lookup import KnownImage, KnownMask, Lookup
+from lesion_agreement.data.review.requests import CODES, image_code, masks_code
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.exports.drawings import rows_of
+from lesion_agreement.ingest.exports.recognise import find_drawings
+from lesion_agreement.ingest.listing import (
     File,
     Listing,
     id_of,
@@ -19,15 +24,10 @@ from lesion_agreement.data.discovery.listing import (
     scan_data,
     split_extension,
 )
-from lesion_agreement.data.discovery.names import frame_of, own_name, role_of
-from lesion_agreement.data.discovery.rows import Row, grouped
-from lesion_agreement.data.discovery.search import Search
-from lesion_agreement.data.manifest import as_table
-from lesion_agreement.data.review.decisions import short_digests, short_path
-from lesion_agreement.data.review.lookup import KnownImage, KnownMask, Lookup
-from lesion_agreement.data.review.requests import CODES, image_code, masks_code
-from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.manifest import as_table
+from lesion_agreement.ingest.names import frame_of, own_name, role_of
+from lesion_agreement.ingest.rows import Row, grouped
+from lesion_agreement.ingest.search import Search
 
 log = logging.getLogger(__name__)
 

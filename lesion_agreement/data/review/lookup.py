@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.discovery.listing import id_of, match_key, path_parts
-from lesion_agreement.data.discovery.rows import Row, grouped
-from lesion_agreement.data.pixels.reading import MaskSource
 from lesion_agreement.data.review.decisions import blind_names, mask_digests, mask_names
+from lesion_agreement.ingest.listing import id_of, match_key, path_parts
+from lesion_agreement.ingest.rows import Row, grouped
 from lesion_agreement.io.tables import plain
+from lesion_agreement.pixels.reading import MaskSource
 
 MaskKey = tuple[str, str, str, str]
 

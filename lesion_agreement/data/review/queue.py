@@ -8,10 +8,10 @@ from pathlib import Path
 
 from lesion_agreement.data.agreement.worklist import worklist
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.review.decisions import mask_digests, mask_names
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.rows import grouped
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import plain, read_rows

@@ -15,17 +15,17 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lesion_agreement.data.discovery.rows import grouped
-from lesion_agreement.data.pixels.orientation import Geometry, to_displayed
-from lesion_agreement.data.pixels.reading import opened, read_image
 from lesion_agreement.data.review.loading import Reviewed
 from lesion_agreement.data.review.requests import Request, outline_of
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.rows import grouped
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.orientation import Geometry, to_displayed
+from lesion_agreement.pixels.reading import opened, read_image
 from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)

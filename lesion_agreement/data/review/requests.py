@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lesion_agreement.data.cache.store import key_of
-from lesion_agreement.data.discovery.rows import grouped
-from lesion_agreement.data.pixels.reading import read_mask
 from lesion_agreement.data.review.decisions import Decision
 from lesion_agreement.data.review.lookup import KnownImage, KnownMask
 from lesion_agreement.data.review.verdicts import Verdicts
+from lesion_agreement.ingest.rows import grouped
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import majority
 from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.reading import read_mask
 
 # In the name, because every tool and every form of export keeps that.
 CODES = re.compile(r"_redo_(?P<image>[0-9a-f]{10})(?P<masks>[0-9a-f]{6})")

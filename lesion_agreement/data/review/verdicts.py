@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lesion_agreement.data.discovery.rows import grouped
 from lesion_agreement.data.review.decisions import Decision
 from lesion_agreement.data.review.lookup import KnownImage, KnownMask, Lookup, masks_named
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.rows import grouped
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.problems import left_out_note
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.problems import left_out_note
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.discovery.rows import Link
 from lesion_agreement.data.splits.duplicates import (
     HASH_BYTES,
     Hashes,
@@ -20,6 +19,7 @@ from lesion_agreement.data.splits.duplicates import (
     perceptual_hashes,
     similar_pairs,
 )
+from lesion_agreement.ingest.rows import Link
 from lesion_agreement.io.tables import plain
 from lesion_agreement.process import collecting_rarely
 

@@ -16,15 +16,15 @@ import pandas as pd
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.pixels.reading import THUMBNAIL_SIZE, read_image
-from lesion_agreement.data.problems import BadFile
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.duplicates import HASH_BYTES, Hashes, perceptual_hashes
 from lesion_agreement.data.splits.fingerprints import NAME, ORIGINAL, Fingerprints
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.ledger import predictions_in
+from lesion_agreement.io.problems import BadFile
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, read_image
 
 FORMAT_VERSION = 1
 SEEN_FILE = ".seen-{}.npz"  # by task, as one folder may hold the predictions of all three

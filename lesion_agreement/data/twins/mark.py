@@ -10,9 +10,9 @@ from PIL.PngImagePlugin import PngInfo
 
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Store
-from lesion_agreement.data.pixels.reading import opened
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.atomic import replacing
+from lesion_agreement.pixels.reading import opened
 
 MARK = "Synthetic lesion, drawn by a generator of lesion_agreement. Not a photograph."
 

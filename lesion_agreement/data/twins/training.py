@@ -12,8 +12,6 @@ import pandas as pd
 
 from lesion_agreement.data.cache.arrays import ImageCache
 from lesion_agreement.data.cache.digests import file_digests
-from lesion_agreement.data.discovery.search import as_typed
-from lesion_agreement.data.problems import report_problems
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.fingerprints import FILE, NAME, Fingerprints
@@ -23,6 +21,8 @@ from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD, OWN_TEST_SPLIT
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.search import as_typed
+from lesion_agreement.io.problems import report_problems
 from lesion_agreement.io.tables import read_table
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.manifest import has_few_values
 from lesion_agreement.data.review import decisions
 from lesion_agreement.data.review.queue import Entry
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.manifest import has_few_values
 from lesion_agreement.io.tables import bare_name
 
 log = logging.getLogger(__name__)

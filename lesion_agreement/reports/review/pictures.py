@@ -15,17 +15,17 @@ from PIL import Image
 from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.manifest import as_table
-from lesion_agreement.data.pixels.orientation import to_displayed
-from lesion_agreement.data.pixels.reading import read_displayed, read_mask
 from lesion_agreement.data.review.decisions import blind_names
 from lesion_agreement.data.review.queue import Entry
 from lesion_agreement.errors import some_of
 from lesion_agreement.evaluation.prediction_files import read_aligned
 from lesion_agreement.evaluation.prediction_names import find_predictions
+from lesion_agreement.ingest.manifest import as_table
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.orientation import to_displayed
+from lesion_agreement.pixels.reading import read_displayed, read_mask
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from filelock import FileLock
 from lesion_agreement.data.attributes.files import find_attribute_files
 from lesion_agreement.data.download.sources import download
 from lesion_agreement.data.labels import read_labels
-from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.manifest import load_manifest
 
 PUBLISHED = {
     2016: {

@@ -6,9 +6,9 @@ import pytest
 
 from lesion_agreement.data.download import imapp
 from lesion_agreement.data.download.sources import download
-from lesion_agreement.data.manifest import load_manifest
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.manifest import load_manifest
 
 IDS = [f"ISIC_{number:07}" for number in range(12)]
 SEVERAL, RELATED, UNRELATED = IDS[:3], IDS[3:6], IDS[6:]

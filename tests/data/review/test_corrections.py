@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from lesion_agreement.data.pixels.reading import read_mask
 from lesion_agreement.errors import UserError
+from lesion_agreement.pixels.reading import read_mask
 from tests.data.review.panel import AS_FOUND, SIDE, bar, photograph, save
 
 REDO = ("007", 2, "redo"), ("a", None, "redo"), ("a_1", 0, "redo")

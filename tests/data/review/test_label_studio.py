@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from lesion_agreement import api
-from lesion_agreement.data.pixels.reading import read_mask
+from lesion_agreement.pixels.reading import read_mask
 from tests.data.review.panel import photograph, save
 
 pytestmark = pytest.mark.label_studio

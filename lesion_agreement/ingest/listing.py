@@ -1,0 +1,161 @@
+"""The files under a folder. Paths are strings here: a Path for each of 100,000 files costs seconds."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.rows import grouped
+from lesion_agreement.io.outputs import own_entries
+
+JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
+PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
+TABLE_EXTENSIONS = frozenset({"csv", "tsv", "xlsx"})
+_LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
+_OURS = "what this tool wrote"
+
+Folders = tuple[str, ...]
+
+
+class File(NamedTuple):
+    path: str
+    root: str
+    folders: Folders  # from the root down
+    stem: str
+    extension: str  # lower case, without the dot
+    is_joined: bool = False  # then `folders` starts with the root's name
+
+    @property
+    def own_folders(self) -> Folders:
+        return self.folders[1:] if self.is_joined else self.folders
+
+    @property
+    def is_jpeg(self) -> bool:
+        return self.extension in JPEG_EXTENSIONS
+
+
+@dataclass
+class Listing:
+    pictures: list[File] = field(default_factory=list)
+    others: list[File] = field(default_factory=list)
+    predicted: list[File] = field(default_factory=list)  # ours, at the top, beside the user's pictures
+    passed_over: Counter[str] = field(default_factory=Counter)  # files and folders, by the reason
+
+    def add(self, file: File) -> None:
+        (self.pictures if file.extension in PICTURE_EXTENSIONS else self.others).append(file)
+
+    def wrappers(self) -> int:
+        """How many folders hold everything. They are the data set's, even one called melanoma_prediction."""
+        return shared_depth(file.folders for file in self.pictures)
+
+    def describe(self) -> str:
+        """What is there, a line per folder, for a message."""
+        by_folder = grouped(self.pictures + self.others, lambda file: file.path.rpartition(os.sep)[0])
+        lines = []
+        for folder, files in sorted(by_folder.items(), key=lambda item: -len(item[1]))[:8]:
+            kinds = Counter(file.extension for file in files).most_common(4)
+            counts = ", ".join(f"{count} .{extension}" for extension, count in kinds)
+            lines.append(f"  {folder}: {counts} ({some_of((file_name(file.path) for file in files), 2)})")
+        if len(by_folder) > len(lines):
+            lines.append(f"  and {len(by_folder) - len(lines)} more folders")
+        return "\n".join(lines) or "  no files"
+
+
+def scan(root: Path, deep: bool = True) -> Listing:
+    """Every file under `root`, in name order, without hidden files, litter, and our results in subfolders."""
+    listing, ours = _walk(root, deep, None)
+    return Listing(sorted(listing.pictures + ours.pictures), sorted(listing.others + ours.others))
+
+
+def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] | None = None) -> Listing:
+    """As `scan`, but what this tool wrote is data only in a root that has no other pictures."""
+    listing, ours = _walk(root, deep, ignores)
+    at_the_top = [file for file in ours.pictures if not file.folders]
+    if listing.pictures or not deep:
+        listing.predicted = at_the_top
+        listing.passed_over[_OURS] += len(ours.pictures) + len(ours.others)
+    else:
+        listing.pictures = at_the_top or ours.pictures
+        listing.others += ours.others
+    return listing
+
+
+def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tuple[Listing, Listing]:
+    """The user's files, and those that we wrote into the root itself."""
+    listing, ours, top = Listing(), Listing(), str(root)
+    # A stack, because folders may lie deeper than Python recurses.
+    stack: list[tuple[str, Folders, tuple[object, ...], Listing]] = [(top, (), (), listing)]
+    while stack:
+        folder, folders, above, target = stack.pop()
+        try:
+            stat = os.stat(folder)  # noqa: PTH116
+            if (identity := (stat.st_dev, stat.st_ino)) in above:  # a link back up
+                continue
+            with os.scandir(folder) as entries:
+                found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
+        except OSError as error:
+            raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
+        own = own_entries(folder, {name for name, _, _ in found})
+        below = []
+        if not folders:
+            is_download = "download" in own.values()
+        for name, path, is_folder in found:
+            if name.startswith((".", "~$")) or name in _LITTER:
+                continue
+            is_ours = name in own and not (is_download and own[name] == "download")
+            if (ignores and ignores(path)) or (is_ours and folders and target is listing):
+                listing.passed_over[_OURS if is_ours else "data.ignore"] += 1
+            elif not is_folder:
+                (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
+            elif deep:
+                below.append((path, (*folders, name), (*above, identity), ours if is_ours else target))
+        stack += reversed(below)
+    return listing, ours
+
+
+def joined(listings: Sequence[Listing]) -> Listing:
+    """Several roots as if they were the folders of one."""
+    if len(listings) == 1:
+        return listings[0]
+    whole = Listing()
+    for listing in listings:
+        for target, files in (whole.pictures, listing.pictures), (whole.others, listing.others):
+            target += [
+                file._replace(folders=(file_name(file.root), *file.folders), is_joined=True) for file in files
+            ]
+    return whole
+
+
+def shared_depth(places: Iterable[Folders]) -> int:
+    """How many folders all start with."""
+    return len(os.path.commonprefix(list(set(places))))  # noqa: RUF071
+
+
+def path_parts(written: str) -> list[str]:
+    """Of a path from any system."""
+    return written.replace("\\", "/").split("/")
+
+
+def file_name(written: str) -> str:
+    return written.rpartition("/")[2].rpartition("\\")[2]
+
+
+def split_extension(name: str) -> tuple[str, str]:
+    stem, dot, extension = name.rpartition(".")
+    return (stem, extension.lower()) if dot else (name, "")
+
+
+def id_of(written: str) -> str:
+    """The id in an image's path or file name. An id that has no extension keeps its dots."""
+    name = unicodedata.normalize("NFC", file_name(written))
+    stem, extension = split_extension(name)
+    return stem if extension in PICTURE_EXTENSIONS else name
+
+
+def match_key(name: str) -> str:
+    """Names match across letter case, and across the two ways in which systems store accents."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()

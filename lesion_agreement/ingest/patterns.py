@@ -1,0 +1,124 @@
+"""Name patterns, such as `masks/{annotator}/{id}.png`, for the user's keys and the built-in layouts alike."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Container, Iterator, Mapping, Sequence
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.listing import (
+    PICTURE_EXTENSIONS,
+    File,
+    file_name,
+    match_key,
+    split_extension,
+)
+
+FIELDS = ("id", "annotator", "tool", "skill", "group", "split", "label", "part", "attribute")
+Fields = dict[str, str]
+
+_TOKEN = re.compile(r"\{(?P<field>\w*)(?::(?P<form>(?:[^{}]|\{\d+\})*))?\}|\*\*/|.", re.S)
+_WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "\\": "/"}
+_ANY_FOLDER = "**/"
+
+
+class Pattern:
+    """`{field}` and `*` match within a name, `{field:REGEX}` is narrower, and `**/` is any folders.
+
+    `key` names a user's pattern in messages.
+    """
+
+    def __init__(self, text: str, key: str = "") -> None:
+        self.text = text
+        path = unicodedata.normalize("NFC", text).removeprefix("./")
+        stem, extension = split_extension(path)
+        self._extension = extension if extension in PICTURE_EXTENSIONS else ""
+        path = stem if self._extension or extension == "*" else path
+        self._name_only = path.startswith(_ANY_FOLDER) and path.count("/") == 1
+        self._path = path.removeprefix(_ANY_FOLDER) if self._name_only else path
+        try:
+            self.regex, self._around_id = self._compile(), self._compile("\0")
+        except re.error as error:
+            raise UserError(f"{key}={text} holds a broken regular expression: {error}.") from error
+        self.fields = set(self.regex.groupindex)
+        if key and ("id" not in self.fields or self.fields - {*FIELDS}):
+            raise UserError(
+                f"{key}={text} needs the field {{id}}, as in masks/{{annotator}}/{{id}}.png. "
+                f"The other fields are {', '.join(FIELDS[1:])}."
+            )
+
+    def _compile(self, id_form: str = "") -> re.Pattern[str]:
+        parts, seen = [], set()
+        for token in _TOKEN.finditer(self._path):
+            field, form = token["field"], token["form"]
+            if field is None:
+                parts.append(_WILDCARDS.get(token[0]) or re.escape(token[0]))
+            elif field in seen:
+                parts.append(f"(?P={field})")
+            elif field:
+                if field == "id":
+                    form = id_form or ("[^/]+" if form is None else form)
+                parts.append(f"(?P<{field}>{'[^/]+?' if form is None else form})")
+                seen.add(field)
+            else:
+                parts.append(f"(?:{form})")
+        return re.compile("".join(parts), re.I)
+
+    def match(self, file: File, ids: Container[str] = ()) -> Fields | None:
+        """Where the id could end at several places, the longest among `ids` is taken."""
+        if self._extension and file.extension != self._extension:
+            return None
+        if self._name_only:
+            return self._fields(file.stem, ids)
+        path, root = "/".join((*file.own_folders, file.stem)), f"{file_name(file.root)}/"
+        return self._fields(path, ids) or (
+            self._fields(root + path, ids) if self._path.startswith(root) else None
+        )
+
+    def _fields(self, path: str, ids: Container[str]) -> Fields | None:
+        path = path if path.isascii() else unicodedata.normalize("NFC", path)
+        if not (match := self.regex.fullmatch(path)):
+            return None
+        if ids and match_key(match["id"]) not in ids:
+            start, longest = match.span("id")
+            for end in range(longest - 1, start, -1):
+                if match_key(path[start:end]) in ids and (
+                    shorter := self._around_id.fullmatch(f"{path[:start]}\0{path[end:]}")
+                ):
+                    return shorter.groupdict() | {"id": path[start:end]}
+        return match.groupdict()
+
+
+class Layouts:
+    """Patterns for a file's name in any folder, by the layout's name."""
+
+    def __init__(self, patterns: Mapping[str, str]) -> None:
+        self._patterns = [(name, Pattern(_ANY_FOLDER + text)) for name, text in patterns.items()]
+        # One expression finds the first that fits, several times as fast as trying each.
+        forms = (re.sub(r"\(\?P<\w+>", "(?:", pattern.regex.pattern) for _, pattern in self._patterns)
+        self._first = re.compile("|".join(f"({form})" for form in forms), re.I).fullmatch
+
+    def first(self, file: File, ids: Container[str] = ()) -> tuple[str, Fields] | None:
+        return next(self.readings(file, ids), None) if self._first(file.stem) else None
+
+    def readings(self, file: File, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
+        """The layouts that a file's name fits, each with the fields that it gives."""
+        found = self._first(file.stem)
+        if not found or not found.lastindex:
+            return
+        for name, pattern in self._patterns[found.lastindex - 1 :]:
+            if (fields := pattern.match(file, ids)) is not None:
+                yield name, fields
+
+    def fields_in(self, stem: str) -> Fields | None:
+        found = self.first(File("", "", (), stem, ""))
+        return found[1] if found else None
+
+
+def pattern_of(files: Sequence[File]) -> str:
+    """A pattern for one folder's files, whose `{id}` lacks the words that end all their names."""
+    stems = [file.stem for file in files]
+    suffix = os.path.commonprefix([stem[::-1] for stem in stems])[::-1] if len(files) > 1 else ""  # noqa: RUF071
+    name = "{id}" + re.sub(r"^[^-_. ]*", "", suffix)
+    extensions = {file.extension for file in files}
+    return "/".join((*files[0].folders, name + (f".{extensions.pop()}" if len(extensions) == 1 else "")))

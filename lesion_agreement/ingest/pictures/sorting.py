@@ -1,0 +1,169 @@
+"""Tells a folder's images from its masks: by the user's patterns, else by the layouts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from lesion_agreement.ingest import layouts, names
+from lesion_agreement.ingest.listing import File, Folders, file_name, id_of, match_key
+from lesion_agreement.ingest.namesakes import are_copies, by_id
+from lesion_agreement.ingest.patterns import Fields, Pattern
+from lesion_agreement.ingest.pictures.contents import is_photograph
+from lesion_agreement.ingest.search import Search
+
+BY_PATTERN = "data.masks"  # as a layout's name
+_SURE_WITHOUT_IMAGE = re.compile(r"mask|segmentation|^ISIC_\d{7}_|^IMD\d+_", re.I)
+
+
+class Mask(NamedTuple):
+    file: File
+    layout: str
+    fields: Fields
+
+
+class Sorted(NamedTuple):
+    images: list[File]  # with their ids as stems
+    masks: list[Mask]
+    fields: dict[str, Fields]  # of the images that data.images names, by path
+    unsure: set[File]  # masks only because they are named after an image
+
+
+def sort_pictures(pictures: Sequence[File], search: Search, are_masks: bool) -> Sorted:
+    """Patterns that fit nothing here are for another root. With `are_masks`, no other picture is an image."""
+    stated_images, stated_masks = _stated(pictures, search)
+    rest = [file for file in pictures if file not in stated_masks and file not in stated_images]
+    images, masks, unsure = ([], rest, []) if are_masks else _tell_apart(rest, list(stated_images))
+    masks += unsure
+    if not search.needs_masks:  # `arm_2.png` beside `arm.jpg` may be a second photograph
+        mistaken = {
+            each for each in masks if not names.ARCHIVE_ID.match(each.stem) and is_photograph(each.path)
+        }
+        images, masks = images + sorted(mistaken), [file for file in masks if file not in mistaken]
+    elif images and not (masks or stated_masks) and names.role_of((file_name(images[0].root),)) == "mask":
+        images, masks = [], images
+    if stated_images:
+        search.passed_over["pictures that data.images does not name"] += len(images)
+        images = [file._replace(stem=own["id"]) for file, own in stated_images.items()]
+
+    ids = by_id(images).keys()
+    if stated_masks:
+        search.passed_over["masks that data.masks does not name"] += len(masks)
+        found = [
+            Mask(each, BY_PATTERN, _match(search.masks, each, ids))
+            for each in pictures
+            if each in stated_masks
+        ]
+    else:
+        id_by_stem = {match_key(file.stem): own["id"] for file, own in stated_images.items()}
+        found = list(_read_names(masks, ids | id_by_stem.keys()))
+        for mask in found:
+            mask.fields["id"] = id_by_stem.get(match_key(mask.fields["id"]), mask.fields["id"])
+    return Sorted(images, found, {file.path: own for file, own in stated_images.items()}, set(unsure))
+
+
+def _stated(pictures: Sequence[File], search: Search) -> tuple[dict[File, Fields], set[File]]:
+    """What `data.images` and `data.masks` name. `{id}.png` fits `a_mask.png` too, and a root `masks`."""
+    if not search.images and not search.masks:
+        return {}, set()
+    roles = {file: names.role_of(file.folders[:1]) for file in pictures if file.is_joined}
+    masks = {file for file in pictures if roles.get(file) != "image" and _match(search.masks, file)}
+    images = {
+        file: own for file in pictures if roles.get(file) != "mask" and (own := _match(search.images, file))
+    }
+    stems = {match_key(file.stem) for file in pictures}
+    rest = {file: own for file, own in images.items() if file not in masks and _owner(file) not in stems}
+    return (rest, masks) if rest else (images, masks - images.keys())
+
+
+def _match(patterns: Sequence[Pattern], file: File, ids: Container[str] = ()) -> Fields:
+    found = [fields for pattern in patterns if (fields := pattern.match(file, ids))]
+    return next((fields for fields in found if match_key(fields["id"]) in ids), found[0] if found else {})
+
+
+def _tell_apart(
+    pictures: Sequence[File], stated: Sequence[File]
+) -> tuple[list[File], list[File], list[File]]:
+    """Images, masks and unsure masks. A file's name decides; failing that, its folder's; then its format."""
+    named = _named_as_masks(pictures, stated)
+    beside_masks = {(file.folders, owner) for file, owner in named.items()}
+    batches: dict[tuple[Folders, bool], list[File]] = defaultdict(list)
+    for file in pictures:
+        if file not in named:
+            batches[file.folders, file.is_jpeg].append(file)
+
+    images: list[File] = []
+    masks, undecided = list(named), []
+    for (folders, _), files in batches.items():
+        role = names.role_of(folders)
+        if role == "image" or any((folders, match_key(file.stem)) in beside_masks for file in files):
+            images += files
+        elif role == "mask":
+            masks += files
+        else:
+            undecided.append(files)
+    if not undecided:
+        return images, masks, []
+
+    by_format = not images and not stated
+    in_jpeg = (file for files in undecided for file in files if file.is_jpeg)
+    photographs = {match_key(file.stem): file for file in stated or images or in_jpeg}
+    unsure: list[File] = []
+    for files in undecided:
+        if (by_format and files[0].is_jpeg) or not _are_named_after(files, photographs):
+            images += files
+        else:
+            unsure += files
+    return images, masks, unsure
+
+
+def _named_as_masks(pictures: Sequence[File], stated: Sequence[File]) -> dict[File, str]:
+    """With their images' ids. `left_lesion.jpg` is a fine name for an image, unless there is a `left.jpg`."""
+    stems = {match_key(file.stem) for file in (*pictures, *stated)}
+    named = {file: owner for file in pictures if (owner := _owner(file))}
+    owners = set(named.values())
+
+    def is_sure(file: File) -> bool:
+        return bool(_SURE_WITHOUT_IMAGE.search(file.stem)) and names.role_of(file.folders) != "image"
+
+    return {
+        file: owner
+        for file, owner in named.items()
+        if match_key(file.stem) not in owners and (owner in stems or is_sure(file))
+    }
+
+
+def _owner(file: File) -> str:
+    """The image whose mask this is, if its name is a mask's."""
+    found = layouts.MASK_NAMES.first(file)
+    return match_key(id_of(found[1]["id"] or "image")) if found else ""
+
+
+def _are_named_after(files: Sequence[File], images: dict[str, File]) -> bool:
+    """Whether most names start with an image's, up to a separator, though the files are not its copies."""
+    pairs = []
+    for file in files:
+        key = match_key(file.stem)
+        shorter = (match_key(own["id"]) for _, own in layouts.ANNOTATORS_IN_NAMES.readings(file, images))
+        if image := images.get(key) or next(filter(None, map(images.get, shorter)), None):
+            pairs.append((file.path, image.path))
+    return 2 * len(pairs) >= len(files) and not are_copies(*pairs[0])
+
+
+def _read_names(masks: Sequence[File], ids: Container[str]) -> Iterator[Mask]:
+    def fits(fields: Fields) -> bool:
+        return match_key(id_of(fields["id"])) in ids
+
+    by_folder: dict[Folders, list[Mask]] = defaultdict(list)
+    for file in masks:
+        named = None if match_key(file.stem) in ids else layouts.MASK_NAMES.first(file, ids)
+        by_folder[file.folders].append(Mask(file, *named or ("equal names", {"id": file.stem})))
+    for found in by_folder.values():
+        if any(fits(mask.fields) for mask in found):
+            yield from found
+            continue
+        for mask in found:
+            others = [*layouts.ANNOTATORS_IN_NAMES.readings(mask.file, ids)]
+            if own := layouts.FOLDER_PER_IMAGE.match(mask.file):
+                others.append(("a folder per image", own | {"annotator": names.own_name(own["annotator"])}))
+            yield next((Mask(mask.file, *other) for other in others if fits(other[1])), mask)

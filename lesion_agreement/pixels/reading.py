@@ -1,0 +1,216 @@
+"""The one reader of images and the one reader of masks, for training, prediction and scoring."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from lesion_agreement.errors import UserError
+from lesion_agreement.io.problems import BadFile, cannot_open
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.mask_forms import find_lesion
+from lesion_agreement.pixels.orientation import (
+    MAX_PIXELS,
+    ORIENTATIONS,
+    STRETCHED,
+    Geometry,
+    must_turn,
+    to_displayed,
+    to_stored,
+    turn,
+)
+from lesion_agreement.pixels.polarity import Appearance, look
+
+THUMBNAIL_SIZE = 32
+
+LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
+_OVER_THE_CAP = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+
+# Pillow warns from 89 megapixels, below our own cap.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class Picture(NamedTuple):
+    pixels: NDArray[np.uint8]  # RGB, as stored: [size, size, 3], or [height, width, 3]
+    thumbnail: NDArray[np.uint8]  # [32, 32, 3]
+    geometry: Geometry
+
+
+class MaskSource(NamedTuple):
+    """A mask, and all that decides how it is read."""
+
+    path: str | Path
+    image: Geometry | None = None  # None: nothing to line up with
+    region: str = ""  # as in the manifest
+    frame: str = ""  # as in the manifest
+    stated_frame: str | None = None  # data.mask_orientation, which overrules `frame`
+    inverted: bool = False  # as `polarity.masks_to_invert` says
+    parts: tuple[str, ...] = ()  # further files of the same mask
+
+
+class LinedUpMask(NamedTuple):
+    lesion: Mask  # at the mask's own resolution, over the image's stored pixels
+    turned: bool
+    appearance: Appearance  # before any inversion
+
+
+def read_image(path: str | PathLike[str] | NDArray[np.uint8], size: int | None = None) -> Picture:
+    """Read an image of any form, or take its pixels, squashed to `size` if that is given. Raises BadFile."""
+    if not isinstance(path, str | PathLike):
+        pixels = np.asarray(path)
+        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+            raise UserError(
+                f"An image is a path or uint8 RGB [H, W, 3], not {pixels.dtype} {list(pixels.shape)}."
+            )
+        return _squashed(Image.fromarray(pixels), Geometry(*pixels.shape[1::-1]), size)
+    with opened(Path(path)) as file:
+        if size and file.format in ("JPEG", "MPO"):
+            geometry = Geometry(*file.size, orientation_of(file))
+            draft = file.draft("RGB", (max(size, LEAST_DRAFT),) * 2)
+            return _squashed(_as_rgb(file), geometry, size, draft[1] if draft else None)
+        stored, geometry = load_stored(file)
+        return _squashed(_as_rgb(stored), geometry, size)
+
+
+def read_displayed(path: str | Path, longest_side: int) -> tuple[NDArray[np.uint8], Geometry]:
+    """An image as a viewer shows it, in its own shape, and reduced if it is larger. Raises BadFile."""
+    with opened(path) as file:
+        scale = min(1, longest_side / max(file.size))
+        geometry, box = Geometry(*file.size, orientation_of(file)), None
+        stored: Image.Image = file
+        if file.format not in ("JPEG", "MPO"):
+            stored, geometry = load_stored(file)
+        size = max(1, round(geometry.width * scale)), max(1, round(geometry.height * scale))
+        if draft := stored.draft("RGB", size):
+            box = draft[1]
+        reduced = _as_rgb(stored).resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return to_displayed(np.asarray(reduced), geometry.orientation), geometry
+
+
+def _squashed(
+    image: Image.Image, geometry: Geometry, size: int | None, box: tuple[int, int, float, float] | None = None
+) -> Picture:
+    thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
+    if size:
+        image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return Picture(np.asarray(image), np.asarray(thumbnail), geometry)
+
+
+def read_mask(source: MaskSource) -> LinedUpMask:
+    """Read a mask of any form, and line it up with its image. Raises BadFile."""
+    frame = "" if source.stated_frame else source.frame
+    try:
+        if source.region and source.image:
+            lesion, frame = _draw(source, source.image)
+            own, appearance = Geometry(lesion.shape[1], lesion.shape[0]), Appearance(look(lesion))
+        else:
+            lesion, own, appearance = read_mask_file(source.path)
+        turned = source.image is not None and must_turn(own, source.image, frame, source.stated_frame)
+    except ValueError as error:
+        raise BadFile(source.path, str(error)) from error
+    if source.image and turned:
+        lesion = turn(lesion, own.orientation, source.image.orientation)
+    lesion = ~lesion if source.inverted else lesion
+    for part in source.parts:
+        lesion = lesion | resize_mask(read_mask(source._replace(path=part, parts=())).lesion, *lesion.shape)
+    return LinedUpMask(lesion, turned, appearance)
+
+
+def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
+    with opened(path) as file:
+        if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
+            raise BadFile(path, "has several pages; save each mask as a file of its own")
+        stored: Image.Image
+        pixels: NDArray | None
+        if file.format == "PNG" and file.mode == "L" and not file.info:
+            # The usual mask, without tags. OpenCV saves the two copies that Pillow makes for an array.
+            file.verify()
+            stored, geometry, pixels = file, Geometry(*file.size), decode_with_opencv(path)
+        else:
+            # Pillow keeps only the high byte of 16-bit colours, so a 0/1 mask would be empty.
+            deep = file.format == "PNG" and file.mode.startswith("RGB") and ";16" in str(file.tile)
+            stored, geometry = load_stored(file)
+            pixels = decode_with_opencv(path) if deep else None
+    lesion, appearance = find_lesion(stored, file, pixels)
+    return lesion, geometry, appearance
+
+
+def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
+    """An export's region, and its frame unless the shapes or the user are to decide."""
+    from lesion_agreement.pixels.regions import rasterize  # only exports need pycocotools
+
+    own = "displayed" if source.frame == STRETCHED else source.frame
+    frame = source.stated_frame or own
+    try:
+        stretched = source.frame == STRETCHED and frame == "displayed"
+        lesion = rasterize(source.region, image.size_in(frame or "stored"), stretched)
+        if frame or image.size_in("stored") == image.size_in("displayed"):
+            return lesion, "" if source.stated_frame else own
+        if rasterize(source.region, image.size_in("displayed")).shape == lesion.shape:
+            return lesion, ""  # the export states its size, so the shape can decide
+    except UserError as error:
+        raise BadFile(source.path, str(error)) from error
+    raise ValueError(
+        f"states no size, and its image has EXIF orientation {image.orientation}; "
+        "set data.mask_orientation=displayed or =stored"
+    )
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
+    """Open a file whose header is within the cap. Whatever goes wrong in decoding it becomes a BadFile."""
+    try:
+        with Path(path).open("rb") as stream, Image.open(stream) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise BadFile(path, f"is {file.width}x{file.height}, {_OVER_THE_CAP}")
+            yield file
+    except Image.DecompressionBombError as error:
+        raise BadFile(path, f"is {_OVER_THE_CAP}") from error
+    except UnidentifiedImageError as error:
+        raise BadFile(path, "is unreadable: it is not an image, or its header is damaged") from error
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise cannot_open(path, error) from error
+        raise BadFile(path, f"is truncated or damaged ({error})") from error
+
+
+def orientation_of(file: Image.Image) -> int:
+    tag = file.getexif().get(ExifTags.Base.Orientation)
+    return int(tag) if tag is not None and tag in ORIENTATIONS else 1
+
+
+def load_stored(file: Image.Image) -> tuple[Image.Image, Geometry]:
+    """The stored pixels. Pillow applies the tag to a TIFF, and to nothing else."""
+    orientation = orientation_of(file)
+    file.load()
+    if file.format == "TIFF" and orientation != 1:
+        stored = file.resize(Geometry(*file.size, orientation).size_in("displayed"), Image.Resampling.NEAREST)
+        pixels = to_stored(np.asarray(file), orientation)
+        stored.frombytes((np.packbits(pixels, axis=1) if file.mode == "1" else pixels).tobytes())
+        file = stored
+    return file, Geometry(*file.size, orientation)
+
+
+def decode_with_opencv(path: str | Path) -> NDArray:
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("its pixels cannot be decoded")
+    return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):  # `convert` would clip these
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        white = next((top for top in (1, 255, 65535) if values.max() <= top), values.max())
+        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    elif image.mode == "P":
+        image = image.convert("RGBA")
+    return image if image.mode == "RGB" else image.convert("RGB")

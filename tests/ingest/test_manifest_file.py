@@ -1,0 +1,92 @@
+import pytest
+
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.manifest import load_manifest
+
+
+def test_every_column(tree):
+    text = (
+        "ID;Image;Mask;Annotator;Tool;Skill;Group;Split;Synthetic;Notes\r\n"
+        "007;..\\fotos\\a.jpg;m\\a.png;NA;T1;S2;p1;Val;TRUE;x\r\n"
+        ";..\\fotos\\a.jpg;m\\a2.png;;;;;;;\r\n"
+        ";b.jpg;;;;;;;false;\r\n"
+    )
+    columns = ["image_id", "image", "mask", "annotator", "tool", "skill", "group", "split", "synthetic"]
+    assert tree.add("in/m.csv", content=text).rows("in/m.csv", columns=columns) == [
+        ("007", "fotos/a.jpg", "in/m/a.png", "NA", "T1", "S2", "p1", "validation", "true"),
+        ("007", "fotos/a.jpg", "in/m/a2.png", "", "", "", "p1", "validation", "true"),
+        ("b", "in/b.jpg", "", "", "", "", "", "", ""),
+    ]
+
+
+def test_a_folder_is_read_by_its_own_manifest(tree):
+    tree.add("images/a.jpg", "masks/a.png")
+    tree.add("manifest.csv", "part.csv", content="image,mask,synthetic\nimages/a.jpg,masks/a.png,true")
+    assert tree.rows(columns=["synthetic", "root"]) == [("true", str(tree.root))]
+
+
+def test_a_manifest_for_each_split(tree):
+    for name in "train", "val":
+        tree.add(f"{name}.csv", content=f"image,mask\n{name}.jpg,{name}.png")
+    assert tree.rows("train.csv", "val.csv", columns=["split"]) == [("train",), ("validation",)]
+    assert tree.rows("val.csv", columns=["split"]) == [("",)]
+    assert tree.rows(columns=["split"]) == [("train",), ("validation",)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,outline\na.jpg,a.png", "(?s)No lesion masks.*has the columns image, outline"),
+        ("photo,outline\na.jpg,a.png", "has the columns photo, outline"),
+        ("image,mask,mask2\na.jpg,a.png,b.png", "further masks in the column mask2"),
+        ("image,mask\n", "No lesion masks"),
+        ("image,mask,split\na.jpg,a.png,fold1", "line 2: split is 'fold1'"),
+        ("image,mask\na.jpg,a.png\n\nTotal,1", "line 4: 'Total' is not the path of a picture"),
+        ("id,image,mask\n1,a.jpg,a.png\n2,a.jpg,b.png", "line 3: .* has the ids '1' and '2'"),
+        ("id,image,mask\n1,a.jpg,a.png\n1,b.jpg,b.png", "line 3: the id '1' is given to"),
+        ("id,image,mask\n../x,a.jpg,a.png", "holds a slash"),
+    ],
+)
+def test_bad_manifests(tree, text, message):
+    with pytest.raises(UserError, match=message):
+        tree.add("m.csv", content=text).load("m.csv")
+
+
+def test_images_that_share_a_lesion_or_a_patient_are_one_group(tree):
+    tree.add(*(f"{folder}/{id}.png" for id in "abcdefg" for folder in ("images", "masks")))
+    text = "isic_id,lesion_id,patient_id\na,L1,\nb,L1,P1\nc,L2,P1\nd,L2,\ne,P1,\nf,,NA\ng,,NA\nabsent,L9,P9\n"
+    tree.add("metadata.csv", content=text).add("notes.csv", content="caf\xe9;1".encode("cp1252"))
+    for roots in [], ["images", "masks"]:
+        assert tree.load(*roots)["group"].tolist() == ["P1", "P1", "P1", "P1", "lesion P1", "", ""]
+
+
+def test_metadata_in_a_wrong_encoding_is_not_passed_over(tree):
+    tree.add("a.jpg", "a_mask.png").add("metadata.csv", content="image_id,lesion_id\na,1".encode("utf-16"))
+    with pytest.raises(UserError, match="not UTF-8"):
+        tree.load()
+
+
+def test_spellings_of_one_annotator_or_patient(tree):
+    cells = ["bob,012", "BOB,12.0", "bob,1.2E+01", "Bob,P1", "al,p1", "al,120"]
+    text = "".join(f"{number}.jpg,{number}.png,{pair}\n" for number, pair in enumerate(cells))
+    table = tree.add("m.csv", content=f"image,mask,annotator,group\n{text}").load("m.csv")
+    assert table["annotator"].tolist() == ["bob"] * 4 + ["al"] * 2
+    assert table["group"].tolist() == ["012", "012", "012", "P1", "P1", "120"]
+
+
+@pytest.mark.parametrize("header", ["filename,PatientID", "Image-ID,patient-id"])
+def test_other_spellings_of_a_header(tree, header):
+    tree.add("a.jpg", "a_mask.png").add("patients.csv", content=f"{header}\na.jpg,P1")
+    assert tree.load()["group"].tolist() == ["P1"]
+
+
+@pytest.mark.parametrize(
+    "text", ["mask,rater,patient_id\na_mask.png,al,1", "id,mask,rater,patient\na,1.png,al,1"]
+)
+def test_a_manifest_of_masks_alone_serves_scoring(tree, text):
+    tree.add("m.csv", content=text)
+    table = load_manifest(DataSettings(root=tree.root / "m.csv"), need_images=False)
+    assert table[["image_id", "image", "annotator", "group"]].to_numpy().tolist() == [["a", "", "al", "1"]]
+    with pytest.raises(UserError, match="No images were"):
+        tree.load("m.csv")
