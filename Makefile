@@ -62,7 +62,7 @@ LABEL_STUDIO ?= .venv/label-studio/bin/label-studio
 
 # Needs Chromium. The server listens on loopback, with its analytics, version check and error reports off.
 test-label-studio: .venv/dev $(LABEL_STUDIO)
-	LABEL_STUDIO="$(abspath $(LABEL_STUDIO))" $(BIN)/python -m pytest -m label_studio tests/data/review
+	LABEL_STUDIO="$(abspath $(LABEL_STUDIO))" $(BIN)/python -m pytest -m label_studio tests/review
 
 # Writes the reference from the source, and the manual's site into site/. A broken link fails it.
 docs: .venv/dev

@@ -135,8 +135,8 @@ def audit(*keys: str) -> Audit:
 
 def review(*keys: str) -> Review:
     """Write the page on which a reviewer decides about the masks."""
-    from lesion_agreement import review as command
     from lesion_agreement.cli.call import settings_of_call
+    from lesion_agreement.review import command
 
     with settings_of_call("review", command.ReviewSettings, keys) as settings:
         return Review(command.review(settings).absolute())
@@ -202,7 +202,7 @@ def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
     """Find, check and cache what `task` reads. The keys are `data.*` and `cache_dir`."""
     from lesion_agreement.audit import AuditSettings
     from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.data.review.loading import load_reviewed
+    from lesion_agreement.data.decisions.loading import load_reviewed
     from lesion_agreement.tasks import described
 
     with settings_of_call("audit", AuditSettings, keys) as settings:

@@ -16,7 +16,7 @@ from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.settings import Settings, as_list, paths_in
 
 if TYPE_CHECKING:
-    from lesion_agreement.data.review.loading import Reviewed
+    from lesion_agreement.data.decisions.loading import Reviewed
     from lesion_agreement.data.splits.preparation import PreparedData
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ class AuditSettings(Settings):
 def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
     # Late: these would slow --help.
-    from lesion_agreement.data.agreement.consensus_files import consensus_names, export_consensus
-    from lesion_agreement.data.review.loading import load_reviewed
+    from lesion_agreement.agreement.consensus_files import consensus_names, export_consensus
+    from lesion_agreement.data.decisions.loading import load_reviewed
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.reports.audit import FILES, write_audit
 

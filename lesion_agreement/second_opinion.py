@@ -34,8 +34,8 @@ class SecondOpinionSettings(Settings):
 def second_opinion(settings: SecondOpinionSettings) -> Path:
     """Write second_opinion.csv, and return its path."""
     # Late: these would slow --help, and the message for a mistyped folder.
-    from lesion_agreement.data.agreement.known import known_agreement
-    from lesion_agreement.data.review.loading import load_reviewed
+    from lesion_agreement.agreement.known import known_agreement
+    from lesion_agreement.data.decisions.loading import load_reviewed
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.io.spreadsheets import write_csv
 

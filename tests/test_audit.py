@@ -15,7 +15,7 @@ from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
 from lesion_agreement.audit import AuditSettings, audit
-from lesion_agreement.data.agreement.tables import agreement_table, kappa_percentiles, threshold_counts
+from lesion_agreement.data.agreement import agreement_table, kappa_percentiles, threshold_counts
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.preparation import prepare_data

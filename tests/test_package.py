@@ -83,7 +83,9 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
 
 def test_every_command_is_listed():
     modules = (ROOT / "lesion_agreement").glob("[!_]*.py")
-    assert {path.stem for path in modules if '__name__ == "__main__"' in path.read_text()} == set(COMMANDS)
+    found = {path.stem for path in modules if '__name__ == "__main__"' in path.read_text()}
+    found |= {path.parent.name for path in ROOT.glob("lesion_agreement/*/__main__.py")}
+    assert found == set(COMMANDS)
     listed = [
         line.split()[0] for line in python("-m", "lesion_agreement").stdout.splitlines() if line[:2] == "  "
     ]

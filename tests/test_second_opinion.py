@@ -8,12 +8,12 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.svm import SVR
 
 from lesion_agreement import api
-from lesion_agreement.data.agreement.known import known_agreement
+from lesion_agreement.agreement.known import known_agreement
 from lesion_agreement.errors import UserError
 from lesion_agreement.segmentation.expected_dice import Descriptions, expected_dice
 from tests.budgets import composed
 from tests.lesions import SIDE, disk
-from tests.review_page.pages import held_by
+from tests.review.pages import held_by
 
 SMALL = "model.encoder=test_vit", "model.pretrained=false", "data.size=96", "data.mask_size=64"
 KNOWN, SINGLE, BARE = range(40), range(40, 52), range(52, 64)

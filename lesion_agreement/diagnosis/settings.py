@@ -74,7 +74,7 @@ class TrainSettings(RunSettings):
         data = RunSettings.prepare(self.model_copy(update={"data": cached}), held_out_from)
         if not self.data.synthetic:
             return data
-        from lesion_agreement.data.twins.training import add_twins
+        from lesion_agreement.diagnosis.twins import add_twins
 
         choices = cached.synthetic_ratio, cached.synthetic_classes == "rare"
         return data.changed(lambda fold: add_twins(fold, cached.synthetic, cached, self.cache_dir, *choices))

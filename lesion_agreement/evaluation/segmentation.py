@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import filtered, with_enough_masks
-from lesion_agreement.data.review.loading import Reviewed, load_reviewed
+from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.decisions.changes import Review
 from lesion_agreement.data.id_lists import read_ids
-from lesion_agreement.data.review.changes import Review
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import PAIRS_SHOWN, CaseGraph
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, fingerprints_of_files, read_seen

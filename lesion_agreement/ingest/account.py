@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lesion_agreement.errors import some_of
-from lesion_agreement.ingest.rows import Row, by_root, grouped
+from lesion_agreement.grouping import grouped
+from lesion_agreement.ingest.rows import Row, by_root
 from lesion_agreement.ingest.search import Search
 from lesion_agreement.ingest.tables.sources import Place, Source
 

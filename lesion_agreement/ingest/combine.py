@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import path_parts, split_extension
 from lesion_agreement.ingest.names import ARCHIVE_ID, own_name
 from lesion_agreement.ingest.namesakes import are_copies, contents_keys
 from lesion_agreement.ingest.pictures.annotators import name_by_root
-from lesion_agreement.ingest.rows import Row, grouped
+from lesion_agreement.ingest.rows import Row
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.rows import grouped
+from lesion_agreement.grouping import grouped
 from lesion_agreement.io.outputs import own_entries
 
 JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.layouts import IMAGE_NAMES
 from lesion_agreement.ingest.listing import (
     File,
@@ -20,7 +21,7 @@ from lesion_agreement.ingest.listing import (
     split_extension,
 )
 from lesion_agreement.ingest.names import challenge_of, own_name, split_of
-from lesion_agreement.ingest.rows import Row, grouped
+from lesion_agreement.ingest.rows import Row
 from lesion_agreement.ingest.search import HOW_TO_WRITE
 
 

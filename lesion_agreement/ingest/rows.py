@@ -1,11 +1,11 @@
 """A row of the manifest: an image and one of its masks."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-Key = TypeVar("Key")
-Item = TypeVar("Item")
+from lesion_agreement.grouping import grouped
+
 Link = tuple[str, str]  # such as ("lesion", "HAM_01"); images that share one are one case
 
 
@@ -44,13 +44,6 @@ class Row:
     def key(self) -> str:
         """Equal for the rows of one image, also before ids are made unique."""
         return self.image or self.image_id
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def by_image(rows: Iterable[Row]) -> dict[str, list[Row]]:

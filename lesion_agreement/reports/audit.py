@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from lesion_agreement.data.agreement import tables as measures
-from lesion_agreement.data.agreement.annotators import habit_table, pairing_table
-from lesion_agreement.data.agreement.known import kept_by
-from lesion_agreement.data.agreement.reliability import by_size, staple_table
-from lesion_agreement.data.agreement.within_images import FEWEST_LESIONS
-from lesion_agreement.data.agreement.worklist import worklist
+from lesion_agreement.agreement.annotators import habit_table, pairing_table
+from lesion_agreement.agreement.known import kept_by
+from lesion_agreement.agreement.reliability import by_size, staple_table
+from lesion_agreement.agreement.within_images import FEWEST_LESIONS
+from lesion_agreement.agreement.worklist import worklist
+from lesion_agreement.data import agreement as measures
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.review.loading import Reviewed
+from lesion_agreement.data.decisions.loading import Reviewed
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import Selection

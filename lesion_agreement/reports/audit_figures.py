@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 from PIL.ImageColor import getrgb
 
-from lesion_agreement.data.agreement.annotators import HABITS
-from lesion_agreement.data.agreement.mask_measures import pair_measures
+from lesion_agreement.agreement.annotators import HABITS
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.reports.audit_annotators import HABIT_TITLES, MOST_LEVELS, habit_sign

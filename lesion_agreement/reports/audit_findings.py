@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.agreement.known import kept_by, rated_images
-from lesion_agreement.data.agreement.oddities import oddities
+from lesion_agreement.agreement.known import kept_by, rated_images
+from lesion_agreement.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.review.decisions import top_folder
+from lesion_agreement.data.decisions.table import top_folder
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import DISTANCES, Selection, select

@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from lesion_agreement.data.agreement.tables import MASK_TRAITS
+from lesion_agreement.data.agreement import MASK_TRAITS
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
 from lesion_agreement.reports.page import embed_picture

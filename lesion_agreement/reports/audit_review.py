@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.agreement.known import kept_by
+from lesion_agreement.agreement.known import kept_by
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.review.loading import Reviewed
+from lesion_agreement.data.decisions.loading import Reviewed
 from lesion_agreement.data.splits.selection import Selection
 
 _COLUMNS = ["image_id", "mask", "annotator", "outcome", "correction", "decision", "reviewer", "note"]

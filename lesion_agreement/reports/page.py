@@ -6,31 +6,31 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image
 
 from lesion_agreement.io.atomic import replacing
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("lesion_agreement.reports"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["thousands"] = "{:,}".format
+TEMPLATES.filters["thousands"] = "{:,}".format
 
 
 def render(template: str, /, **values: object) -> Markup:
     """A page, or a part of one. Every value but a `Markup` is escaped."""
-    return Markup(_TEMPLATES.get_template(template).render(**values))
+    return Markup(TEMPLATES.get_template(template).render(**values))
 
 
-def write_page(path: Path, template: str, /, **values: object) -> Path:
+def write_page(path: Path, template: str | Template, /, **values: object) -> Path:
     """Render a whole page, piece by piece: a value may be a generator of more than memory holds."""
-    pieces = _TEMPLATES.get_template(template).generate(package_version=version("lesion_agreement"), **values)
+    pieces = TEMPLATES.get_template(template).generate(package_version=version("lesion_agreement"), **values)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial, partial.open("wb") as file:
         file.writelines(piece.encode(errors="replace") for piece in pieces)

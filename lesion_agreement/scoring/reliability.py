@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.agreement.known import known_agreement
-from lesion_agreement.data.agreement.mask_measures import fleiss_kappas
-from lesion_agreement.data.agreement.within_images import FEWEST_LESIONS
+from lesion_agreement.agreement.known import known_agreement
+from lesion_agreement.agreement.within_images import FEWEST_LESIONS
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.mask_measures import fleiss_kappas
 from lesion_agreement.scoring.intervals import Floats, estimates
 
 MEDIAN_KAPPA = "median kappa"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.stats import spearmanr
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.review.decisions import mask_digests
+from lesion_agreement.data.decisions.table import mask_digests
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.progress import Progress

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lesion_agreement.data.agreement.known import rated_images
+from lesion_agreement.agreement.known import rated_images
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.folds import assign_folds
 from lesion_agreement.data.splits.preparation import PreparedData

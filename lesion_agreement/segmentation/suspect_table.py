@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.review.decisions import mask_digests
+from lesion_agreement.data.decisions.table import mask_digests
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell

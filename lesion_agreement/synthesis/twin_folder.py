@@ -10,15 +10,14 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.data.demo import demo_data
-from lesion_agreement.data.review.loading import load_reviewed
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.data.splits.seen import seen_behind_masks
 from lesion_agreement.data.twins.mark import write_twin
-from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, Provenance
-from lesion_agreement.data.twins.training import SUFFIX
+from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, SUFFIX, Provenance
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs, own_entries
 from lesion_agreement.io.spreadsheets import write_csv

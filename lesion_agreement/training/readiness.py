@@ -10,7 +10,7 @@ import numpy as np
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.rows import grouped
+from lesion_agreement.grouping import grouped
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.runs.settings import RunSettings

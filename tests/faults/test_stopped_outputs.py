@@ -11,7 +11,7 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
-from lesion_agreement.data.twins.training import add_twins
+from lesion_agreement.diagnosis.twins import add_twins
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import leftovers
 from tests.faults.commands import command, slow, visible_files

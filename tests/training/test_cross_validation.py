@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from tests.data.test_twins import write_folder
 
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.errors import UserError
@@ -16,7 +17,6 @@ from lesion_agreement.study.run_scores import from_means
 from lesion_agreement.training.readiness import prepare
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
-from tests.data.test_twins import write_folder
 from tests.diagnosed_lesions import write_diagnosed
 
 

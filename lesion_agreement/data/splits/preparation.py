@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset, load_dataset
+from lesion_agreement.data.decisions.changes import Review, read_review
+from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
 from lesion_agreement.data.demo import demo_data
-from lesion_agreement.data.review.changes import Review, read_review
-from lesion_agreement.data.review.corrections import refuse_inside_the_data
 from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.extra import usable_extra

@@ -12,6 +12,7 @@ from lesion_agreement.io.format_versions import refuse_newer
 
 FORMAT_VERSION = 2
 MANIFEST, PROVENANCE = "manifest.csv", "provenance.npz"
+SUFFIX = "_synthetic"  # a twin's id is its source's with this
 
 
 @dataclass(frozen=True)

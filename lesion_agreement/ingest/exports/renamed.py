@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import File, file_name, id_of, match_key
 from lesion_agreement.ingest.names import split_of
 from lesion_agreement.ingest.namesakes import PictureIndex, contents_keys
-from lesion_agreement.ingest.rows import grouped
 
 # Label Studio puts the first before an upload's name, and the second before a file that it exports.
 _PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)(?=.)")

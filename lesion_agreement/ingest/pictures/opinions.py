@@ -7,13 +7,14 @@ from itertools import combinations, islice
 from pathlib import Path
 
 from lesion_agreement.errors import some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import File, split_extension
 from lesion_agreement.ingest.names import is_no_person, role_of
 from lesion_agreement.ingest.namesakes import are_copies
 from lesion_agreement.ingest.patterns import pattern_of
 from lesion_agreement.ingest.pictures.contents import small_mask
 from lesion_agreement.ingest.pictures.sorting import Mask
-from lesion_agreement.ingest.rows import Row, by_image, grouped
+from lesion_agreement.ingest.rows import Row, by_image
 from lesion_agreement.ingest.search import HOW_TO_WRITE, Search, Unexplained
 
 logger = logging.getLogger(__name__)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest import names
 from lesion_agreement.ingest.account import log_table
 from lesion_agreement.ingest.groups import KnownGroups
 from lesion_agreement.ingest.listing import id_of, match_key
-from lesion_agreement.ingest.rows import Row, grouped
+from lesion_agreement.ingest.rows import Row
 from lesion_agreement.ingest.search import Search, Unexplained
 from lesion_agreement.ingest.tables.diagnoses import labels_in
 from lesion_agreement.ingest.tables.facts import add_facts, refuse_unexplained_columns, set_split

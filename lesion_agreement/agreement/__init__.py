@@ -1,0 +1,1 @@
+"""How far annotators agree, and which masks and images deserve a second look."""

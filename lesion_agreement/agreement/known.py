@@ -1,0 +1,94 @@
+"""How well an image's annotators agree: from its masks, or from a table where we lack them."""
+
+import logging
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.lookup import Lookup
+from lesion_agreement.data.mask_measures import pair_measures
+from lesion_agreement.data.splits.selection import Measure, Selection, listed_in
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.tables.columns import NAME_COLUMNS
+from lesion_agreement.io.spreadsheets import unescape_cell
+from lesion_agreement.io.tables import read_rows
+
+log = logging.getLogger(__name__)
+
+_UNKNOWN = ("", "na", "n/a", "nan", "#n/a", "-")
+_RANGES = {"kappa": (-1, 1), "dice": (0, 1)}
+
+
+@lru_cache(maxsize=8)  # every job of a sweep asks, for each fold
+def rated_images(dataset: Dataset, selection: Selection) -> pd.DataFrame:
+    """A row per image with what `selection` goes by: `image_id`, the column `selection.by`, and `size`."""
+    values = known_agreement(dataset, selection.by, selection.agreement)
+    if selection.among:  # the lists decide, and need no value
+        values = values.fillna(0).where(values.index.isin(listed_in(selection.among)))
+    return dataset.images[["image_id"]].assign(
+        **{selection.by: values.to_numpy()}, size=lesion_sizes(dataset)
+    )
+
+
+def kept_by(dataset: Dataset, selection: Selection) -> NDArray[np.bool_]:
+    return selection.best(rated_images(dataset, selection))
+
+
+def lesion_sizes(dataset: Dataset) -> NDArray[np.float64]:
+    """Each lesion's share of its frame, by the annotators who saw one."""
+    areas = dataset.masks["area"].where(dataset.masks["area"] > 0).astype(float)
+    return (
+        areas.groupby(dataset.masks["image_id"]).mean().reindex(dataset.images["image_id"]).fillna(0).values
+    )
+
+
+def known_agreement(dataset: Dataset, measure: Measure, table: Path | None = None) -> pd.Series:
+    """Each image's mean over its pairs of masks by id, or NaN. The table goes first: it may rest on more."""
+    known = pd.Series(np.nan, dataset.images["image_id"])
+    if measure == "kappa":
+        known[:] = dataset.kappas("none")
+    elif (dataset.images["n_masks"] > 1).any():
+        pairs = pair_measures(dataset)
+        known.update(pairs[measure].groupby(dataset.masks["image_id"].to_numpy()[pairs["a"]]).mean())
+    if table:
+        known.update(_read(table.expanduser(), measure, dataset))
+    return known
+
+
+def _read(path: Path, measure: Measure, dataset: Dataset) -> dict[str, float]:
+    spellings, (low, high) = (measure, f"mean_{measure}"), _RANGES.get(measure, (0, np.inf))
+    table = read_rows(path, (*NAME_COLUMNS, *spellings))
+    names, scores = ([name for name in each if name in table.columns] for each in (NAME_COLUMNS, spellings))
+    if not names or len(scores) != 1:
+        raise UserError(
+            f"{path} needs the column image_id, and one of {' and '.join(spellings)}: the mean over the "
+            f"image's pairs of masks. It has {some_of(table.columns, 12)}."
+        )
+    lookup, found, foreign = Lookup([dataset]), dict[str, float](), 0
+    for line, row in table.rows.items():
+        if (cell := row[scores[0]]).casefold() in _UNKNOWN:
+            continue
+        if not (images := lookup.named(unescape_cell(row["image_id" if "image_id" in names else names[0]]))):
+            foreign += 1  # or a row of totals
+            continue
+        value = pd.to_numeric(cell.removesuffix("%").replace(",", "."), errors="coerce")
+        if not low <= (value := value / (100 if cell.endswith("%") else 1)) <= high:
+            raise UserError(
+                f"{path}, line {line}: {scores[0]} is {cell!r}. Give a number from {low} to {high}."
+            )
+        if found.setdefault(images[0].image_id, value) != value:
+            raise UserError(
+                f"{path}, line {line}: a second value for {images[0].image_id}. Give each image one row, "
+                "with the mean over its pairs of masks."
+            )
+    if not found:
+        raise UserError(
+            f"{path} gives a {measure} for no image of {dataset.name}, whose ids are such as "
+            f"{dataset.images['image_id'].iloc[0]}."
+        )
+    log.info("%s rates %d images in use, and %d others.", path.name, len(found), foreign)
+    return found

@@ -1,0 +1,49 @@
+"""The images to annotate again, worst first."""
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.agreement.known import kept_by
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.table import mask_names
+from lesion_agreement.data.mask_measures import pair_measures, sum_over_partners
+from lesion_agreement.data.splits.selection import Selection
+
+_TIE = 1e-9
+
+
+def worklist(dataset: Dataset, selection: Selection) -> pd.DataFrame:
+    """A row per image with several masks, the worst by `selection.by` first.
+
+    `kept` says whether `selection` keeps it. Of three or more masks, the odd one is that whose removal
+    leaves the highest kappa, unless two tie.
+    """
+    pairs = pair_measures(dataset)
+    pairs["image_id"] = dataset.masks["image_id"].to_numpy()[pairs["a"]]
+    means = pairs.groupby("image_id")[["dice", "hd95", "assd"]].mean()
+    images = dataset.images.assign(kappa=dataset.kappas("none"), kept=kept_by(dataset, selection))
+    images = images.dropna(subset="kappa")
+    table = (
+        images[["image_id", "n_masks", "kappa"]]
+        .join(means, on="image_id")
+        .assign(kept=images["kept"])
+        .join(_odd_masks(dataset, pairs), on="image_id")
+        .assign(image=images["path"])
+        .fillna({"odd_mask": "", "odd_annotator": ""})
+        .pipe(selection.worst_first)
+        .reset_index(drop=True)
+    )
+    table.insert(0, "rank", table.index + 1)
+    return table
+
+
+def _odd_masks(dataset: Dataset, pairs: pd.DataFrame) -> pd.DataFrame:
+    masks = dataset.masks.assign(name=mask_names(dataset))
+    masks["own"] = sum_over_partners(pairs, pairs["kappa"], len(masks))
+    own = masks.groupby("image_id")["own"]
+    others = own.transform("size") - 1
+    masks["without"] = (own.transform("sum") / 2 - masks["own"]) / (others * (others - 1) / 2)
+    lowest = masks[(others > 1) & np.less(masks["own"], own.transform("min") + _TIE)]
+    odd = lowest.drop_duplicates("image_id", keep=False).set_index("image_id")
+    names = {"name": "odd_mask", "annotator": "odd_annotator", "without": "kappa_without_odd"}
+    return odd[list(names)].rename(columns=names)

@@ -1,0 +1,162 @@
+"""What `data.decisions` and `data.corrections` make of each mask, and a data set with those changes."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.answers import Answers, find_answers
+from lesion_agreement.data.decisions.corrections import read_corrections
+from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, MaskKey, mask_keys
+from lesion_agreement.data.decisions.requests import Request, requests_among
+from lesion_agreement.data.decisions.table import FILE_NAME, Decision, read_decisions, short_path, table_path
+from lesion_agreement.data.decisions.verdicts import Verdicts, find_verdicts
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
+
+log = logging.getLogger(__name__)
+
+Outcome = Literal["kept", "corrected", "dropped", "waiting"]
+_USUAL_NAMES = (FILE_NAME, "annotations.xml", "result.json", "masks")
+
+
+class Change(NamedTuple):
+    image: KnownImage
+    original: KnownMask
+    latest: KnownMask  # the original, or the last of the corrections that followed it
+    outcome: Outcome
+    decision: Decision | None  # the last that was made on any of them
+    annotator: str = ""  # of a correction. Who drew it is unknown, so it counts towards nobody's habits.
+
+
+@dataclass(frozen=True)
+class Review:
+    changes: dict[MaskKey, Change] = field(default_factory=dict)  # of the masks that anything speaks of
+    requests: Sequence[Request] = ()  # that have no answer yet
+    levels: dict[str, str] = field(default_factory=dict)  # the keys' values, as a study names them
+
+    def changes_in(self, dataset: Dataset) -> list[Change]:
+        return (
+            [self.changes[key] for key in mask_keys(dataset) if key in self.changes] if self.changes else []
+        )
+
+    def apply(self, dataset: Dataset) -> Dataset:
+        """Without what is dropped or waits to be redrawn. An image goes with its last mask."""
+        if all(change.outcome == "kept" for change in self.changes_in(dataset)):
+            return dataset
+        masks, cache = dataset.masks.to_dict("records"), dataset.mask_cache
+        sources, contents = list(cache.sources), list(cache.digests)
+        keep, taken = np.ones(len(masks), bool), set[KnownMask]()
+        for row, key in enumerate(mask_keys(dataset)):
+            if (change := self.changes.get(key)) is None or change.outcome == "kept":
+                continue
+            new = change.latest
+            keep[row] = change.outcome == "corrected" and new not in taken
+            taken.add(new)
+            masks[row] |= {
+                "path": str(new.source.path),
+                "annotator": change.annotator,
+                "tool": "",
+                "skill": "",
+            }
+            masks[row] |= {"digest": new.reading, "area": new.area}
+            sources[row], contents[row] = new.source, new.content
+        table = pd.DataFrame(masks)
+        changed = replace(dataset, masks=table, mask_cache=replace(cache, sources=sources, digests=contents))
+        return changed.with_masks(keep)
+
+    def summary(self, *datasets: Dataset) -> str:
+        """Such as `3 corrected, 2 dropped`. Empty if nothing changes."""
+        counts = Counter(change.outcome for dataset in datasets for change in self.changes_in(dataset))
+        words: dict[Outcome, str] = {
+            "corrected": "corrected",
+            "dropped": "dropped",
+            "waiting": "left out until redrawn",
+        }
+        return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
+
+
+def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: Path) -> Review:
+    """`datasets` are all of the command's, without the filters on masks, and the main one first."""
+    if not settings.is_reviewed:
+        return Review()
+    if datasets[0].need not in ("masks", "maps"):
+        raise UserError(
+            "data.decisions and data.corrections are about lesion masks, which this task does not read. "
+            "Leave them out."
+        )
+    cache_dir, last_settles = cache_dir.expanduser().absolute(), settings.conflicts == "last"
+    decisions, lookup = read_decisions(settings.decisions), Lookup(datasets)
+    corrections = read_corrections(settings, lookup, cache_dir)
+    last = table_path(settings.decisions[-1]) if last_settles and settings.decisions else None
+    verdicts = find_verdicts(decisions, lookup, last)
+    answers = find_answers(corrections, verdicts, last_settles, cache_dir)
+    changes = [
+        change
+        for image in lookup.images
+        for mask in image.masks
+        if (change := _follow(image, mask, verdicts, answers)).decision or change.latest is not mask
+    ]
+    _warn_of_unused(changes, answers)
+    waiting = grouped((change for change in changes if change.outcome == "waiting"), lambda each: each.image)
+    requests = [
+        request
+        for image, own in waiting.items()
+        for request in requests_among(image, dict.fromkeys(change.latest for change in own), verdicts)
+    ]
+    wanted = {
+        images[0]: Request(images[0], (), row)
+        for row in decisions
+        if row.decision == "redo" and (images := lookup.named(row.image_id))
+    }
+    requests += [request for image, request in wanted.items() if not any(row.mask for row in image.rows)]
+    levels = _level("decisions", settings.decisions, (each[:3] for each in decisions))
+    levels |= _level("corrections", settings.corrections, (each.mask.digest for each in corrections))
+    return Review({change.original.key: change for change in changes}, requests, levels)
+
+
+def _follow(image: KnownImage, original: KnownMask, verdicts: Verdicts, answers: Answers) -> Change:
+    mask, decision, is_shared = original, None, False
+    while True:
+        decision = verdicts.get(mask, decision)
+        choice = verdicts[mask].decision if mask in verdicts else ""
+        if choice in ("keep", "drop") or mask not in answers.redrawn:
+            break
+        mask = answers.redrawn[mask]
+        is_shared |= sum(answers.redrawn.get(each) is mask for each in (*image.masks, *image.corrections)) > 1
+    gone: dict[str, Outcome] = {"drop": "dropped", "redo": "waiting"}
+    outcome = gone.get(choice, "kept" if mask is original else "corrected")
+    annotator = original.annotator and ("corrected" if is_shared else f"{original.annotator} corrected")
+    return Change(image, original, mask, outcome, decision, annotator)
+
+
+def _warn_of_unused(changes: Sequence[Change], answers: Answers) -> None:
+    same = [each for each in changes if each.outcome == "waiting" and each.latest in answers.untouched]
+    used = {each.latest for each in changes}
+    overruled = [
+        each
+        for each in changes
+        if each.latest in answers.redrawn and answers.redrawn[each.latest] not in used
+    ]
+    for found, message in (
+        (same, "came back unchanged, and still wait to be redrawn: %s. If they are right, decide keep."),
+        (overruled, "have a correction that is not used, as the decision is keep or drop, not redo: %s."),
+    ):
+        if ids := list(dict.fromkeys(each.image.image_id for each in found)):
+            log.warning(f"Masks of %d images {message}", len(ids), some_of(ids))
+
+
+def _level(key: str, paths: Sequence[Path], contents: Iterable[object]) -> dict[str, str]:
+    """The digest tells two versions of one file apart."""
+    whole = [path.expanduser().resolve() for path in paths]
+    names = " + ".join(short_path(str(path)) if path.name in _USUAL_NAMES else path.name for path in whole)
+    digest = key_of(sorted(map(str, contents)))[:8]
+    return {f"data.{key}": names, f"data.{key}.source_digest": digest} if paths else {}

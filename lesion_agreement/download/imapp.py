@@ -1,0 +1,117 @@
+"""IMA++: its masks, the images that a study needs, and the study's manifests."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from lesion_agreement.data.splits.parts import shuffle_key
+from lesion_agreement.download.archives import files_in, unpack
+from lesion_agreement.download.client import Client
+from lesion_agreement.download.isic_images import fetch_images
+from lesion_agreement.download.settings import DownloadSettings
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.outputs import Outputs
+
+log = logging.getLogger(__name__)
+
+TERMS = """\
+The IMA++ masks are by Abhishek, Kawahara and Hamarneh (arXiv:2512.21472). They are reported to be under
+CC BY-NC-ND (give credit, no commercial use, share no altered copies); the Zenodo record
+doi:10.5281/zenodo.14201693 has the last word. Each image of the ISIC Archive has its own licence and
+credit, which img_metadata.csv lists."""
+
+MD5 = {
+    "seg_metadata.csv": "aae21dec31b48e45786da70c4609e45f",
+    "img_metadata.csv": "c27fdbcaab1e2cae48d6ad7edd3d64c4",
+    "segs.zip": "c5143aed98283ab57de2c86ce50973c8",
+}
+_COLLECTION = 482
+_CONSENSUS = ("ST", "MV")
+
+
+def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
+    """Write images/, masks/ and, once they are complete, the manifests. Returns how to use them."""
+    folder = settings.folder
+    # The last is the one that `data.root` reads when it is given the folder.
+    outputs = Outputs(folder, "download", ["multi.csv", "test.csv", "manifest.csv"])
+    outputs.check()
+    for name, md5 in MD5.items():
+        place = settings.scratch if name.endswith(".zip") else folder
+        client.fetch(f"{settings.urls.imapp}/{name}?download=1", place / name, md5=md5)
+    masks, images = (
+        pd.read_csv(folder / name, dtype=str, keep_default_na=False)
+        for name in ("seg_metadata.csv", "img_metadata.csv")
+    )
+    multi, test = study_manifests(masks, images, settings.test_images, settings.test_seed)
+    needed = pd.concat([multi, test])
+
+    paths = {image_id: folder / path for image_id, path in zip(needed["id"], needed["image"], strict=True)}
+    refused = fetch_images(client, settings.urls.isic_api, _COLLECTION, paths, len(images))
+    if refused:
+        summary = f"The archive does not offer {len(refused):,} of {len(paths):,} images: {some_of(refused)}."
+        if not settings.skip_missing_images or len(refused) == len(paths):
+            raise UserError(
+                f"{summary}\n{next(iter(refused.values()))}\n"
+                "Run the same command again, or add skip_missing_images=true to leave them out."
+            )
+        log.warning("%s They are left out.", summary)
+
+    names = {path.removeprefix("masks/") for path in needed["mask"][~needed["id"].isin(refused)]}
+    _unpack_masks(settings, names)
+    with outputs.writing() as staging:
+        for name, manifest in zip(outputs.names, (multi, test, needed), strict=True):
+            manifest = manifest[~manifest["id"].isin(refused)]
+            write_bytes(staging / name, manifest.to_csv(index=False).encode())
+            log.info("%s: %d images, %d masks", name, manifest["id"].nunique(), len(manifest))
+    tests = f" +test_sets.isic={folder / 'test.csv'}" if len(test) else ""
+    return f"Train with data.root={folder / 'multi.csv'}{tests}"
+
+
+def study_manifests(
+    masks: pd.DataFrame, images: pd.DataFrame, test_images: int, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """From IMA++'s two tables: the images with several masks, and a test set of unrelated images with one."""
+    masks = masks[~masks["annotator"].isin(_CONSENSUS)].sort_values("seg_filename")
+    manifest = pd.DataFrame(
+        {
+            "id": masks["ISIC_id"],
+            "image": "images/" + masks["ISIC_id"] + ".jpg",
+            "mask": "masks/" + masks["seg_filename"],
+            "annotator": masks["annotator"],
+            "tool": masks["tool"],
+            "skill": masks["skill_level"],
+            "group": masks["ISIC_id"].map(_groups(images)).fillna(""),
+        }
+    )
+    has_several = manifest["id"].duplicated(keep=False)
+    multi = manifest[has_several]
+    unrelated = manifest[~has_several & ~manifest["group"].isin(set(multi["group"]) - {""})]
+    if test_images > len(unrelated):
+        raise UserError(
+            f"test_images={test_images}, but only {len(unrelated):,} images have one mask and share no "
+            "lesion or patient with those that have several. Ask for fewer."
+        )
+    drawn = sorted(unrelated["id"], key=lambda image_id: shuffle_key(f"imapp/{seed}", image_id))
+    return multi, unrelated[unrelated["id"].isin(drawn[:test_images])]
+
+
+def _groups(images: pd.DataFrame) -> pd.Series:
+    """Per image id, one name for all images that a lesion or a patient ties together, however indirectly."""
+    known = images.set_index("isic_id")[["lesion_id", "patient_id"]]
+    tied = DisjointSet([*known["lesion_id"], *known["patient_id"]])
+    for lesion, patient in known.itertuples(index=False):
+        if lesion and patient:
+            tied.merge(lesion, patient)
+    names = {member: max(subset) for subset in tied.subsets() for member in subset}  # IP_ sorts after IL_
+    return known.max(axis="columns").map(names)
+
+
+def _unpack_masks(settings: DownloadSettings, names: set[str]) -> None:
+    archive = settings.scratch / "segs.zip"
+    files = {member: Path(path.name) for member, path in files_in(archive).items() if path.name in names}
+    if absent := names - {path.name for path in files.values()}:
+        raise UserError(f"{archive} lacks masks that seg_metadata.csv lists: {some_of(sorted(absent))}.")
+    unpack(archive, files, settings.folder / "masks")

@@ -1,1 +1,0 @@
-"""The page on which masks are reviewed. Its HTML, CSS and JavaScript are in `templates/review/`."""

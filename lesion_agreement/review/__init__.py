@@ -1,0 +1,1 @@
+"""The page on which masks are reviewed, and the export for redrawing them. `data.decisions` applies both."""

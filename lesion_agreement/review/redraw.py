@@ -1,0 +1,221 @@
+"""The export for redrawing: each image upright, with its present outline in the form that a tool imports."""
+
+import json
+import logging
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent, tostring
+
+import cv2
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from lesion_agreement.data.decisions.loading import Reviewed
+from lesion_agreement.data.decisions.requests import Request, outline_of
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.errors import UserError
+from lesion_agreement.grouping import grouped
+from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.orientation import Geometry, to_displayed
+from lesion_agreement.pixels.reading import opened, read_image
+from lesion_agreement.settings import paths_in
+
+log = logging.getLogger(__name__)
+
+Tool = Literal["label_studio", "cvat", "png"]
+LIST_NAME = "redo.csv"
+FORMAT_VERSION = 1
+
+_STEPS: dict[Tool, str] = {
+    "label_studio": """\
+  LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={folder} label-studio
+Create a project with config.xml as its labelling set-up, and import tasks.json. Under Settings, Cloud
+Storage, add the local files {folder}/images, and do not sync them.
+When the outlines are submitted, export them as JSON.""",
+    "cvat": """\
+Create a task of the files in images/, with labels.json pasted under Labels, Raw. Upload annotations.xml as
+CVAT 1.1. When the outlines are done, export them as CVAT for images 1.1, and unpack the archive.""",
+    "png": "Copy masks/, and paint over the copies: white is lesion. Keep their names.",
+}
+_COLOR = "#00e5ff"  # which no skin has
+_LENGTH_BITS = (3, 4, 8, 16)  # of Label Studio's runs
+
+
+class _Exported(NamedTuple):
+    request: Request
+    file_name: str
+    width: int
+    height: int
+    box: list[int]  # of the outline: left, top, width, height
+    runs: list[int]  # row by row, starting with skin; of the box for CVAT, else of the whole image
+
+
+def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, parent: Path) -> Path:
+    """Export what waits to be redrawn into a folder under `parent`, and return that."""
+    if not settings.decisions:
+        raise UserError(f"redraw={tool} exports what is marked redo. Give the table as data.decisions=FILE.")
+    shown = {change.latest for change in reviewed.review.changes_in(reviewed.before)}
+    filtered_out = {change.latest for change in reviewed.review.changes.values()} - shown
+    # A filter on the annotator sends each person their own.
+    requests = [
+        each
+        for each in reviewed.review.requests
+        if not (settings != settings.unfiltered() and filtered_out.issuperset(each.masks))
+    ]
+    if not requests:
+        raise UserError(
+            "Nothing waits to be redrawn: no decision is redo, or data.corrections answers them all."
+        )
+    folders = []
+    for replaces, own in sorted(grouped(requests, lambda each: bool(each.masks)).items()):
+        folders.append(folder := parent / (tool if replaces else f"{tool}_new"))
+        # Label Studio goes on serving the images of an earlier round.
+        outputs = Outputs(
+            folder, "review", [LIST_NAME], paths_in(settings), only_names=tool == "label_studio"
+        )
+        with outputs.writing() as staging:
+            _write(own, tool, settings.label[0] if settings.label else "lesion", staging)
+        steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
+        back = (
+            "as data.corrections=PATH" if replaces else "in data.root or data.extra, as they are first masks"
+        )
+        log.info("%d outlines to draw are in %s.\n%s\nGive them back %s.", len(own), folder, steps, back)
+    return folders[-1]
+
+
+def _write(requests: Sequence[Request], tool: Tool, label: str, folder: Path) -> None:
+    """Write `images/`, the tool's files and the list into the empty `folder`."""
+    (folder / "images").mkdir()
+    if tool == "png":
+        (folder / "masks").mkdir()
+    exported = list(on_all_cores(lambda each: _export(each, tool, folder), requests, "Exporting"))
+    writers: dict[Tool, Callable[[Sequence[_Exported], str, Path], None]] = {
+        "label_studio": _write_label_studio,
+        "cvat": _write_cvat,
+    }
+    if tool in writers:
+        writers[tool](exported, label, folder)
+    rows = [
+        {
+            "file": each.file_name,
+            "of_image": each.request.image.image_id,
+            "replaces": " ".join(mask.name for mask in each.request.masks),
+            "note": each.request.decision.note,
+            "reviewer": each.request.decision.reviewer,
+            "format_version": FORMAT_VERSION,
+        }
+        for each in exported
+    ]
+    write_csv(pd.DataFrame(rows), folder / LIST_NAME)
+
+
+def _export(request: Request, tool: Tool, folder: Path) -> _Exported:
+    file_name, geometry = _save_upright(request.image.path, folder / "images" / request.stem)
+    stored = outline_of(request.masks) if request.masks else np.zeros((geometry.height, geometry.width), bool)
+    outline = np.ascontiguousarray(to_displayed(stored, geometry.orientation))
+    if tool == "png":
+        Image.fromarray(outline.astype(np.uint8) * 255).save(folder / "masks" / f"{request.stem}.png")
+    left, top, columns, rows = box = cv2.boundingRect(outline.astype(np.uint8))
+    encoded = outline[top : top + rows, left : left + columns] if tool == "cvat" else outline
+    height, width = outline.shape
+    return _Exported(request, file_name, width, height, list(box), _runs(encoded) if rows else [])
+
+
+def _save_upright(path: str, target: Path) -> tuple[str, Geometry]:
+    """Tools differ on EXIF tags, and browsers show no TIFF. Returns the name of the file."""
+    picture = read_image(path)
+    with opened(path) as file:
+        is_jpeg = file.format in ("JPEG", "MPO")
+        as_it_is = file.format == "JPEG" and file.mode in ("RGB", "L") and not file.getexif()
+        profile = file.info.get("icc_profile") if file.mode == "RGB" else None
+    target = target.with_name(target.name + (".jpg" if is_jpeg else ".png"))
+    if as_it_is:
+        shutil.copyfile(path, target)
+    else:
+        upright = Image.fromarray(to_displayed(picture.pixels, picture.geometry.orientation))
+        upright.save(target, quality=95, subsampling=0, icc_profile=profile)
+    return target.name, picture.geometry
+
+
+def _runs(mask: Mask) -> list[int]:
+    starts = np.flatnonzero(np.diff(mask.ravel(), prepend=False))
+    return np.diff([0, *starts, mask.size]).tolist()
+
+
+def _write_label_studio(exported: Sequence[_Exported], label: str, folder: Path) -> None:
+    """The outline is a prediction, which counts only once somebody submits it."""
+    view = Element("View")
+    SubElement(view, "Text", name="note", value="$note")
+    tools = SubElement(view, "View", style="display: flex; align-items: center; gap: 1em")
+    for tag, name in (("BrushLabels", "brush"), ("PolygonLabels", "polygon")):
+        SubElement(tools, "Header", value=name.capitalize(), size="5", style="margin: 0")
+        SubElement(SubElement(tools, tag, name=name, toName="image"), "Label", value=label, background=_COLOR)
+    SubElement(view, "Image", name="image", value="$image", zoom="true", zoomControl="true")
+    indent(view)
+    (folder / "config.xml").write_text(tostring(view, "unicode") + "\n", encoding="utf-8")
+
+    def task(each: _Exported) -> dict[str, object]:
+        region = {
+            "id": "outline",
+            "type": "brushlabels",
+            "from_name": "brush",
+            "to_name": "image",
+            "original_width": each.width,
+            "original_height": each.height,
+            "image_rotation": 0,
+            "value": {"format": "rle", "rle": _brush(each.runs), "brushlabels": [label]},
+        }
+        address, note = f"/data/local-files/?d=images/{quote(each.file_name)}", each.request.decision.note
+        return {
+            "data": {"image": address, "note": note or "Outline the lesion."},
+            "predictions": [{"model_version": "present outline", "result": [region]}] if each.runs else [],
+        }
+
+    (folder / "tasks.json").write_text(json.dumps([task(each) for each in exported]), encoding="utf-8")
+
+
+def _brush(runs: Sequence[int]) -> list[int]:
+    """The RGBA bytes of a canvas in the format `rle-pack`, which `regions` reads."""
+    longest = 1 << _LENGTH_BITS[-1]
+    bits = [f"{4 * sum(runs):032b}{8 - 1:05b}", *(f"{size - 1:04b}" for size in _LENGTH_BITS)]
+    for number, run in enumerate(runs):
+        for start in range(0, 4 * run, longest):
+            length = min(longest, 4 * run - start)
+            bits.append(f"1{len(_LENGTH_BITS) - 1:02b}{length - 1:016b}{255 * (number % 2):08b}")
+    return np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) == ord("1")).tolist()
+
+
+def _write_cvat(exported: Sequence[_Exported], label: str, folder: Path) -> None:
+    """In the format "CVAT for images 1.1". `labels.json` is for the task's raw label editor."""
+    note = {"name": "note", "mutable": False, "input_type": "text", "default_value": "", "values": [""]}
+    labels = [{"name": label, "color": _COLOR, "type": "any", "attributes": [note]}]
+    (folder / "labels.json").write_text(json.dumps(labels, indent=2) + "\n", encoding="utf-8")
+    root = Element("annotations")
+    SubElement(root, "version").text = "1.1"
+    declared = root
+    for tag in ("meta", "task", "labels", "label"):
+        declared = SubElement(declared, tag)
+    SubElement(declared, "name").text = label
+    attribute = SubElement(SubElement(declared, "attributes"), "attribute")
+    for key in ("name", "input_type"):
+        SubElement(attribute, key).text = str(note[key])
+    # CVAT sorts a task's files by name.
+    for number, each in enumerate(sorted(exported, key=lambda each: each.file_name)):
+        size = {"width": str(each.width), "height": str(each.height)}
+        image = SubElement(root, "image", size, id=str(number), name=each.file_name)
+        if each.runs:
+            box = dict(zip(("left", "top", "width", "height"), map(str, each.box), strict=True))
+            shape = {"label": label, "source": "file", "occluded": "0", "z_order": "0"}
+            mask = SubElement(image, "mask", shape | box, rle=", ".join(map(str, each.runs)))
+            printable = (sign if sign.isprintable() else " " for sign in each.request.decision.note)
+            SubElement(mask, "attribute", name="note").text = "".join(printable)
+    indent(root)
+    ElementTree(root).write(folder / "annotations.xml", encoding="utf-8", xml_declaration=True)

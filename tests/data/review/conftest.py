@@ -1,8 +1,0 @@
-import pytest
-
-from tests.data.review.panel import Panel
-
-
-@pytest.fixture
-def panel(tmp_path, shared_cache):
-    return Panel(tmp_path, shared_cache)

@@ -1,0 +1,398 @@
+"""The page in Chromium, opened from disk, and used through its keys and buttons."""
+
+import base64
+import csv
+import io
+import json
+import os
+import shutil
+import signal
+from contextlib import suppress
+
+import pytest
+from PIL import Image
+from playwright.sync_api import Error, expect, sync_playwright
+
+from benchmarks.browser import CHROMIUM, LAUNCH
+from lesion_agreement import api
+from lesion_agreement.data.decisions.table import image_digests, mask_digests, mask_names, read_decisions
+from tests.review.pages import (
+    ANNOTATORS,
+    HEIGHT,
+    MARKUP,
+    WIDTH,
+    held_by,
+    rectangle,
+    write_data,
+    write_page,
+)
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    return chromium.launch(**LAUNCH)
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return write_data(tmp_path_factory.mktemp("review") / "lesions")
+
+
+@pytest.fixture(scope="module")
+def file(root):
+    masks = root.parent / "predicted"
+    masks.mkdir()
+    Image.fromarray(rectangle(110)).save(masks / "c.png")
+    return write_page(root, root.parent / "page", f"predictions={masks}")
+
+
+class Tab:
+    def __init__(self, context, file, faults):
+        self.page, self.dialogs = context.new_page(), []
+        self.page.on("pageerror", lambda error: faults.append(error))
+        self.page.on("console", lambda message: faults.append(message.text))
+        self.page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+        self.page.on("dialog", lambda dialog: (self.dialogs.append(dialog.type), dialog.accept()))
+        self.page.on("filechooser", lambda _: None)  # or a key could come before Playwright listens
+        self.page.goto(file.as_uri())
+        self.shows()
+
+    def __getitem__(self, selector):
+        return self.page.locator(selector)
+
+    def shows(self, image_id=None):
+        if image_id:
+            expect(self["#stage"]).to_have_attribute("data-image", image_id)
+        expect(self["#stage[data-image]:not([data-image=''])"]).to_be_visible()
+
+    def press(self, keys, shows=None):
+        for key in keys.split():
+            self.page.keyboard.press(key)
+        if shows:
+            self.shows(shows)
+
+    def note(self, text):
+        self.press("n")
+        self.page.keyboard.insert_text(text[:1])
+        self.page.keyboard.insert_text(text[1:])
+        self.press("Enter")
+
+    def reload(self, shows):
+        self.page.reload()
+        self.shows(shows)
+
+    def save(self):
+        with self.page.expect_download() as download:
+            self.press("s")
+        assert download.value.suggested_filename == "decisions.csv"
+        return download.value.path()
+
+    def decided(self):
+        return [row[:3] for row in read_decisions([self.save()])]
+
+    def load(self, content, says):
+        buffer = content if isinstance(content, bytes) else content.encode()
+        with self.page.expect_file_chooser() as chooser:
+            self.press("l")
+        chooser.value.set_files({"name": "theirs.csv", "mimeType": "text/csv", "buffer": buffer})
+        expect(self["#notice"]).to_contain_text(says)
+
+    def listed(self):
+        return self[".row .cut"].all_text_contents()
+
+    def drawn(self, canvas="outlines"):
+        """The canvas, cut to where the unzoomed image must lie and brought to four times its size."""
+        size, pixels = self[f"#{canvas}"].evaluate("c => [[c.width, c.height], c.toDataURL()]")
+        spare = (size[1] - size[0] * HEIGHT / WIDTH) / 2
+        box = 0, spare, size[0], size[1] - spare
+        return Image.open(io.BytesIO(base64.b64decode(pixels.partition(",")[2]))).resize(
+            (4 * WIDTH, 4 * HEIGHT), Image.Resampling.BOX, box
+        )
+
+    def outline_at(self, x):
+        """The colour that crosses this column halfway down, roughly; None for none."""
+        drawn = self.drawn()
+        found = [drawn.getpixel((4 * x + beside, y)) for beside in (-1, 0) for y in range(110, 130)]
+        *color, alpha = max(found, key=lambda pixel: pixel[3])
+        return tuple(round(value / max(color)) for value in color) if alpha else None
+
+
+@pytest.fixture
+def open_tab(browser, file):
+    context, faults = browser.new_context(viewport={"width": 1100, "height": 600}), []
+    yield lambda file=file, context=context: Tab(context, file, faults)
+    context.close()
+    assert not faults
+
+
+def test_decisions_by_keyboard_reach_the_packages_reader(open_tab, root):
+    tab = open_tab()
+    tab["#reviewer"].fill("Dr Ödön")
+    tab.press("Enter 3")
+    tab.note("too wide")
+    tab.press("d 0 k", shows="-2+3")
+    tab.press("r 1 k k", shows="d")  # the last open mask leads on
+    tab.press("ArrowRight ArrowRight", shows="bare")
+    tab[".whole"].get_by_role("button", name="Drop").dblclick()  # counts once
+    expect(tab["#reviewed"]).to_have_text("4 of 6 images reviewed")
+    expect(tab["#unsaved"]).to_have_text("6 unsaved changes")
+    tab.press("j", shows="d")
+    saved = tab.save()
+    rows = read_decisions([saved])
+    assert [row[:5] for row in rows] == [
+        (*row, "Dr Ödön")
+        for row in [
+            ("007", "", "keep", ""),
+            ("007", "bob/2.png", "drop", "too wide"),
+            ("-2+3", "", "redo", ""),
+            ("c", "alice/0.png", "keep", ""),
+            ("c", "bob/0.png", "keep", ""),
+            ("bare", "", "drop", ""),
+        ]
+    ]
+    data = api.load_dataset(f"data.root={root}", f"cache_dir={root.parent / 'cache'}", "data.min_masks=2")
+    digests = dict(zip(mask_names(data), mask_digests(data), strict=True))
+    digests |= dict(zip(data.images["image_id"], image_digests(data), strict=True))
+    assert [row.mask_digest for row in rows] == [digests.get(row.mask or row.image_id, "") for row in rows]
+
+    tab.reload("d")
+    assert tab.dialogs == [], "saved work needs no warning"
+    tab.press("?")
+    tab["#clear"].click()
+    expect(tab["#reviewed"]).to_contain_text("0 of 6")
+    tab.load(saved.read_bytes(), "Loaded 6 rows")
+    expect(tab["#unsaved"]).to_have_text("All saved")
+    assert tab.save().read_bytes() == saved.read_bytes()
+
+
+def test_a_reload_warns_and_loses_neither_work_nor_undo(open_tab):
+    tab = open_tab()
+    tab.press("k d a")
+    tab.note("first")
+    tab.press("r")
+    tab.reload("d")
+    assert tab.dialogs == ["beforeunload"]
+    expect(tab["#unsaved"]).to_have_text("3 unsaved changes")
+    expect(tab["#toggle-disputed"]).to_have_attribute("aria-pressed", "true")
+    tab.press("u", shows="c")
+    expect(tab["#note"]).to_have_value("first")
+    tab.press("Control+z")
+    expect(tab["#note"]).to_have_value("")
+    tab.press("u u u", shows="007")
+    expect(tab["#undo"]).to_be_disabled()
+    tab.press("Shift+U Shift+U x u", shows="-2+3")
+    tab.reload("-2+3")
+    assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
+
+
+def test_a_note_does_not_linger_while_the_next_image_loads(open_tab):
+    tab = open_tab()
+    tab.note("first")
+    pressed = "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'k', bubbles: true}))"
+    assert tab["#note"].evaluate(f"note => ({pressed}, note.value)") == ""
+
+
+def test_a_killed_browser_loses_nothing(chromium, open_tab, tmp_path):
+    context = chromium.launch_persistent_context(tmp_path, **LAUNCH)
+    processes = context.browser.new_browser_cdp_session()
+    tab = open_tab(context=context)
+    tab.press("k d")
+    tab.note("half a thought")
+    tab.page.evaluate("review.storage.read()")  # comes after the writes, some milliseconds after the key
+    for process in processes.send("SystemInfo.getProcessInfo")["processInfo"]:
+        with suppress(ProcessLookupError):
+            os.kill(process["id"], signal.SIGKILL)
+    with suppress(Error):
+        context.close()
+
+    with chromium.launch_persistent_context(tmp_path, **LAUNCH) as context:
+        tab = open_tab(context=context)
+        tab.shows("c")
+        expect(tab["#note"]).to_have_value("half a thought")
+        assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
+
+
+def test_only_the_same_page_shares_stored_work(open_tab, root, file, tmp_path):
+    first = open_tab()
+    first.press("d", shows="-2+3")
+    moved = open_tab(shutil.copy(file, tmp_path / "moved.html"))
+    moved.press("k", shows="c")
+    first.page.evaluate("dispatchEvent(new Event('focus'))")  # a browser without a window sends none
+    expect(first["#reviewed"]).to_contain_text("2 of 6")
+
+    changed = shutil.copytree(root, tmp_path / root.name)
+    Image.fromarray(rectangle(70)).save(changed / "bob" / "0.png")
+    network = f"predictions={root.parent / 'predicted'}"
+    expect(open_tab(write_page(root, tmp_path / "page", network))["#reviewed"]).to_contain_text("2 of 6")
+    for data, *keys in [changed, network], [root, network, "reviewer=Ann"], [root]:
+        other = open_tab(write_page(data, tmp_path / "page", *keys))
+        expect(other["#reviewed"]).to_contain_text("0 of 6")
+        other.press("r")
+    first.reload("c")
+    assert first.decided() == [("007", "", "drop"), ("-2+3", "", "keep")]
+
+
+@pytest.mark.parametrize("state", ["full", "forbidden"])
+def test_without_storage_the_page_warns_and_still_saves(state, chromium, open_tab, tmp_path):
+    if state == "forbidden":
+        (tmp_path / "Default").mkdir()
+        no_site_data = {"profile": {"default_content_setting_values": {"cookies": 2}}}
+        (tmp_path / "Default" / "Preferences").write_text(json.dumps(no_site_data))
+    with chromium.launch_persistent_context(tmp_path, **LAUNCH) as context:
+        if state == "full":
+            quota = {"origin": "file:///", "quotaSize": 1}
+            context.new_cdp_session(context.pages[0]).send("Storage.overrideQuotaForOrigin", quota)
+        tab = open_tab(context=context)
+        tab.press("k d r u", shows="c")
+        expect(tab["#not-stored"]).to_be_visible()
+        tab.page.evaluate("review.catchUp()")
+        assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
+
+
+def test_users_text_stays_text(open_tab):
+    notes = [f'=SUM(A1);"a",\n{MARKUP} ü🙂', "'+1", "@x\t|", "'quoted'"]
+    tab = open_tab()
+    tab["#reviewer"].fill("-me")
+    tab.press("Enter")
+    expect(tab[".mask b"]).to_have_text(sorted(ANNOTATORS))
+    for note in notes:
+        tab.note(note)
+        tab.press("k")
+    tab[".row"].nth(1).click()
+    expect(tab["#metadata dd"]).to_have_text(MARKUP)
+    saved = tab.save()
+    assert [(row.note, row.reviewer) for row in read_decisions([saved])] == [(note, "-me") for note in notes]
+    with saved.open(encoding="utf-8-sig", newline="") as text:
+        assert not [cell for row in csv.reader(text) for cell in row if cell.startswith(tuple("=+-@"))]
+    tab.load(f"image_id,mask,decision\nc,,{MARKUP}", MARKUP)
+    tab.press("u " * 8)
+    tab.load(saved.read_bytes(), "Loaded 4 rows")
+    expect(tab[".whole"]).to_contain_text(notes[0])
+    assert tab.save().read_bytes() == saved.read_bytes()
+    assert (tab["img"].count(), tab.dialogs) == (0, [])
+
+
+def test_loading_merges_and_names_what_it_cannot_take(open_tab):
+    tab, header = open_tab(), "image_id,mask,decision,mask_digest,format_version\n"
+    tab.press("k k")
+    for content, says in [
+        ("rank,image_id\n1,c\n", "no CSV file with the columns image_id, mask, decision"),
+        (f"{header}c,,drop\nd,,maybe\n", 'line 3 has the decision "maybe"'),
+        (f"{header}c,,drop\n\nc,,keep\n", "lines 2 and 4 disagree about c"),
+        (f'{header}c,"open,drop\n', "line 2 has a broken quote"),
+        (f"{header}c,,drop,,1,more\n", "6 cells under 5 columns"),
+        (f"{header}c,,drop,,2\n", "a later release"),
+        (f"{header}é,,drop\n".encode("cp1252"), "UTF-8"),
+    ]:
+        tab.load(content, says)
+    typed = (
+        'Second round\r\nDecision;"Image ID";Mask;mask_digest\r\n;;;\r\nDROP;007;;\r\n'
+        "redo; c ;bob\\0.png;\r\nkeep;elsewhere;;\r\ndrop;d;;m000000000000\r\ndrop;c;0.png;\r\n"
+    )
+    tab.load(typed, "Left out 2 rows whose mask has changed or cannot be told here: d, c.")
+    expect(tab["#notice"]).to_contain_text("1 of them replaced")
+    ours = [("007", "", "keep"), ("-2+3", "", "keep")]
+    assert tab.decided() == [
+        ("007", "", "drop"),
+        ours[1],
+        ("c", "bob/0.png", "redo"),
+        ("elsewhere", "", "keep"),
+    ]
+    tab.press("u")
+    assert tab.decided() == ours
+
+
+def test_filters_choose_the_images_to_step_through(open_tab):
+    tab = open_tab()
+    tab.page.get_by_label("Decision").select_option("Decision: undecided")
+    tab.page.get_by_label("Annotator").select_option("Annotator: alice")
+    tab["summary"].click()
+    tab.page.get_by_label("site").select_option("site: arm")
+    assert tab.listed() == ["007", "c", "single"]
+    tab.press("d", shows="c")
+    tab.press("ArrowLeft", shows="007")
+    tab.reload("c")
+    assert tab.listed() == ["c", "single"]
+    tab["#search"].fill("nothing")
+    tab.press("Enter k 1 n")
+    expect(tab["#no-picture"]).to_have_text("No image passes the filters.")
+    tab["#search"].fill("")
+    tab.page.get_by_label("Decision").select_option("Decision: drop")
+    assert tab.listed() == ["007"]
+
+
+def test_outlines_lie_on_the_image_in_its_shape_and_keep_their_colours(open_tab):
+    tab = open_tab()
+    assert tab.drawn("photo").getchannel("A").crop((0, 1, 480, 239)).getextrema() == (255, 255)
+    assert tab["#photo"].evaluate("c => c.getContext('2d').getImageData(200, 20, 1, 1).data[3]") == 0
+    carol, alice, bob = colors = [tab.outline_at(x) for x in (44, 40, 100)]
+    assert len({*colors, None}) == 4
+    tab.press("ArrowRight ArrowRight", shows="c")
+    assert [tab.outline_at(x) for x in (40, 60, 70, 80, 110)] == [None, alice, None, bob, (1, 1, 1)]
+    tab.press("a")
+    assert [bool(tab.outline_at(x)) for x in (10, 40, 70, 95, 115)] == [False, False, True, True, False]
+    tab.press("m")
+    assert [bool(tab.outline_at(x)) for x in (40, 70, 95, 110)] == [False, True, False, False]
+    tab.press("Shift+Digit1")
+    assert [tab.outline_at(x) for x in (60, 70, 80)] == [None, None, bob]
+    tab.press("ArrowRight a", shows="d")
+    assert [tab.outline_at(x) for x in (60, 64)] == [bob, carol]
+    tab.press("+")  # by 1.4, about x=60
+    assert [bool(tab.outline_at(x)) for x in (4, 20)] == [True, False]
+    tab.page.mouse.move(500, 300)
+    tab.page.mouse.down()
+    tab.page.mouse.move(900, 300)  # as far as the image's edge
+    assert [bool(tab.outline_at(x)) for x in (4, 28)] == [False, True]
+    tab.press("f")
+    assert tab.outline_at(20)
+    tab.press("o")
+    assert tab.drawn().getbbox() is None
+
+
+def test_blind_decisions_find_their_masks(open_tab, root, tmp_path):
+    named, blind = open_tab(), open_tab(write_page(root, tmp_path, "blind=true"))
+    named.press("b")
+    blind.press("b")
+    for tab in named, blind:
+        shown = tab.page.evaluate(
+            "document.body.innerText + [...document.querySelectorAll('[title]')].map(e => e.title)"
+        )
+        assert not [word for word in ("alice", "bob", "carol", "kappa", "odd", "arm") if word in shown]
+    assert named.drawn() == blind.drawn()
+    blind[".mask"].filter(has_text="33%").get_by_role("button", name="Drop").click()
+    named.load(blind.save().read_bytes(), "Loaded 1 row")
+    assert named.decided() == [("007", "bob/2.png", "drop")]
+    blind.load(named.save().read_bytes(), "Loaded 1 row")
+
+    blind.press("ArrowRight", shows="-2+3")
+    blind[".mask"].filter(has_text="the same as").get_by_role("button", name="Drop").click()
+    saved = blind.save()
+    named.load(saved.read_bytes(), "Loaded 2 rows")
+    dropped = {mask for _, mask, _ in named.decided()}
+    assert dropped - {"bob/2.png"} in ({"alice/3.png"}, {"bob/3.png"})
+    before, after = (
+        {
+            mask["name"]
+            for image in held_by(write_page(root, tmp_path, *keys))[0]["images"]
+            for mask in image["masks"]
+        }
+        for keys in ([], [f"data.decisions={saved}"])
+    )
+    assert before - after == dropped
+
+
+def test_a_file_that_was_cut_short_says_so(open_tab, file, tmp_path):
+    text = file.read_text("utf-8")
+    (tmp_path / "cut.html").write_text(text[: text.index('id="picture-1"') + 100], "utf-8")
+    tab = open_tab(tmp_path / "cut.html")
+    tab.press("k")
+    expect(tab["#no-picture"]).to_contain_text("cut short")
