@@ -13,7 +13,7 @@ from lesion_agreement.settings import paths_in
 from lesion_agreement.tasks import TASKS
 
 if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
-    from lesion_agreement.evaluation.summary import Evaluation
+    from lesion_agreement.scoring.evaluators.summary import Evaluation
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,8 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
 
 
 def _measure(settings: EvaluateSettings) -> "Evaluation":
-    from lesion_agreement.evaluation.other_task import refuse_other_task
-    from lesion_agreement.evaluation.truth import without_predictions_in
+    from lesion_agreement.scoring.evaluators.truth import without_predictions_in
+    from lesion_agreement.scoring.predictions.other_task import refuse_other_task
 
     data = without_predictions_in(settings.data, settings.folders().values())
     try:

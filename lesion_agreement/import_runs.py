@@ -35,9 +35,9 @@ def import_runs(settings: ImportSettings) -> Path:
     """Each folder of predictions becomes the run of one seed. Returns the study."""
     # Late: these would slow --help.
     from lesion_agreement.data.dataset import load_dataset
-    from lesion_agreement.evaluation.mask_folders import measure_folders
-    from lesion_agreement.evaluation.truth import without_predictions_in, without_seen
     from lesion_agreement.ingest.manifest import as_table
+    from lesion_agreement.scoring.evaluators.mask_folders import measure_folders
+    from lesion_agreement.scoring.evaluators.truth import without_predictions_in, without_seen
     from lesion_agreement.study.other_methods import add_run, find_test
     from lesion_agreement.study.results import only_study
 

@@ -103,7 +103,7 @@ TASKS = {
         training="segmentation.task:Segmentation",
         score_reader="study.run_scores:segmentation_scores",
         predictor="segmentation.inference:LesionPredictor",
-        evaluator="evaluation.segmentation:measure",
+        evaluator="scoring.evaluators.segmentation:measure",
     ),
     "diagnosis": TaskDescription(
         need="labels",
@@ -118,7 +118,7 @@ TASKS = {
         training="diagnosis.task:Diagnosis",
         score_reader="study.run_scores:diagnosis_scores",
         predictor="diagnosis.prediction:DiagnosisPredictor",
-        evaluator="evaluation.diagnosis:measure",
+        evaluator="scoring.evaluators.diagnosis:measure",
     ),
     "attributes": TaskDescription(
         need="attributes",
@@ -128,7 +128,7 @@ TASKS = {
         training="attributes.task:AttributeDetection",
         score_reader="study.run_scores:attribute_scores",
         predictor="attributes.prediction:AttributePredictor",
-        evaluator="evaluation.attributes:measure",
+        evaluator="scoring.evaluators.attributes:measure",
     ),
     "synthesis": TaskDescription(
         need="maps",

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from lesion_agreement.evaluation.summary import comparison_verdict
 from lesion_agreement.reports.diagnosis_figures import plot_calibration, plot_classes, plot_confusion
 from lesion_agreement.reports.figures import save_figure
 from lesion_agreement.reports.page import render, write_page
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring import diagnosis
+from lesion_agreement.scoring.evaluators.summary import comparison_verdict
 from lesion_agreement.scoring.intervals import RESAMPLES, count_cases, estimates, with_interval
 from lesion_agreement.tasks import TASKS
 

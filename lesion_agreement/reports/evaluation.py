@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from lesion_agreement.evaluation.summary import Evaluation, comparison_verdict
 from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.reports.page import embed_picture, write_page
 from lesion_agreement.reports.tables import save_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation, comparison_verdict
 from lesion_agreement.scoring.intervals import with_interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.scoring.subgroups import range_text

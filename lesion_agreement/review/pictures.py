@@ -17,8 +17,6 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import blind_names
 from lesion_agreement.errors import some_of
-from lesion_agreement.evaluation.prediction_files import read_aligned
-from lesion_agreement.evaluation.prediction_names import find_predictions
 from lesion_agreement.ingest.manifest import as_table
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
@@ -26,6 +24,8 @@ from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.orientation import to_displayed
 from lesion_agreement.pixels.reading import read_displayed, read_mask
 from lesion_agreement.review.queue import Entry
+from lesion_agreement.scoring.predictions.masks import read_aligned
+from lesion_agreement.scoring.predictions.names import find_predictions
 
 log = logging.getLogger(__name__)
 

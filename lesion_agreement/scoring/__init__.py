@@ -1,1 +1,1 @@
-"""Scores derived from stored counts. Imports no torch."""
+"""The scores of every task, for `train`, `evaluate` and `import_runs` alike. Imports no torch."""

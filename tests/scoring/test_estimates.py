@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from lesion_agreement.evaluation.segmentation import SCORES, mean_scores
+from lesion_agreement.scoring.evaluators.segmentation import SCORES, mean_scores
 from lesion_agreement.scoring.intervals import cases_of, estimates, paired_difference
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from lesion_agreement.evaluation.measurements import Drawing
 from lesion_agreement.io.problems import Problem
+from lesion_agreement.scoring.evaluators.measurements import Drawing
 from lesion_agreement.scoring.intervals import (
     Statistic,
     count_cases,

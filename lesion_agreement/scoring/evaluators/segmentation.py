@@ -10,14 +10,14 @@ from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError
-from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
-from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
-from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.ingest.manifest import as_table, load_manifest
 from lesion_agreement.masks.overlap import recall
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
+from lesion_agreement.scoring.evaluators.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation
+from lesion_agreement.scoring.evaluators.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.outlines import OutlineScores
 from lesion_agreement.scoring.segmentation import with_overlap_scores

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES, find_attribute_files
-from lesion_agreement.evaluation.mask_folders import how_read, measure_folders, reading_counts
-from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
-from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import rows_to_score, without_seen
 from lesion_agreement.ingest.listing import file_name
 from lesion_agreement.ingest.names import frame_of
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
+from lesion_agreement.scoring.evaluators.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation
+from lesion_agreement.scoring.evaluators.truth import rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.settings import EvaluateSettings
 

@@ -7,14 +7,24 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
+from lesion_agreement import api
 from lesion_agreement.errors import UserError
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.findings import cautions, findings
 from lesion_agreement.study.imported import load_table
-from tests.cases.files import write
 
 OLD, NEW = np.array([0.71, 0.745, 0.72, 0.735]), np.array([0.76, 0.74, 0.755, 0.75])
 PAIRED_P = ttest_rel(NEW, OLD).pvalue
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, lines):
+    Path(name).write_text("\n".join(lines), encoding="utf-8")
+    return Path(name)
 
 
 def rows(scale=1, end=""):
@@ -73,9 +83,9 @@ def test_what_could_be_either_is_a_stop(lines, message):
         analysed(*lines, outcome="hd95")
 
 
-def test_a_distance_keeps_its_unit_and_direction_in_every_output(command):
+def test_a_distance_keeps_its_unit_and_direction_in_every_output():
     write("r.csv", ["model,seed,hd95", *rows(40)])
-    command("analyze", "results=r.csv", "outcome=hd95", "output_dir=out")
+    api.analyze("results=r.csv", "outcome=hd95", "output_dir=out")
     assert pd.read_csv("out/results.csv")["hd95"].tolist() == pytest.approx([*40 * OLD, *40 * NEW])
     assert pd.read_csv("out/contrasts.csv")["difference"].item() == pytest.approx(0.95)
     page = Path("out/report.html").read_text(encoding="utf-8")

@@ -8,12 +8,12 @@ import pandas as pd
 
 from lesion_agreement.data.labels import read_labels
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.evaluation.diagnosis_table import find_table, read_probabilities, unweighted_images
-from lesion_agreement.evaluation.subgroups import known_of, subgroup_table
-from lesion_agreement.evaluation.summary import Evaluation
-from lesion_agreement.evaluation.truth import SCORE_A_PART, rows_to_score, without_seen
 from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.scoring import diagnosis
+from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation
+from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART, rows_to_score, without_seen
+from lesion_agreement.scoring.predictions.tables import find_table, read_probabilities, unweighted_images
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.evaluation.measurements import Measurer, problems_in
-from lesion_agreement.evaluation.outline_files import find_outlines
-from lesion_agreement.evaluation.prediction_names import find_predictions
-from lesion_agreement.evaluation.truth import SCORE_A_PART
 from lesion_agreement.io.problems import Problem, report_problems
 from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
+from lesion_agreement.scoring.evaluators.measurements import Measurer, problems_in
+from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART
+from lesion_agreement.scoring.predictions.names import find_predictions
+from lesion_agreement.scoring.predictions.outline_files import find_outlines
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)

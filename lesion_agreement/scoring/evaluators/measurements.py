@@ -11,7 +11,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lesion_agreement.data.checks import about_mask
-from lesion_agreement.evaluation.prediction_files import Prediction, read_aligned
 from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.io.tables import bare_name
 from lesion_agreement.masks import contrast
@@ -32,6 +31,7 @@ from lesion_agreement.pixels.reading import (
 )
 from lesion_agreement.scoring.ceiling import pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
+from lesion_agreement.scoring.predictions.masks import Prediction, read_aligned
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import CONTRAST
 

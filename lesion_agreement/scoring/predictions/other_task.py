@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.evaluation.prediction_names import ATTRIBUTE_NAME
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, scan, split_extension
+from lesion_agreement.scoring.predictions.names import ATTRIBUTE_NAME
 
 _CONTENTS = {"segmentation": "lesion masks", "attributes": "attribute masks", "diagnosis": "a table"}
 

@@ -1,1 +1,0 @@
-"""Reading anyone's predictions, and scoring them against the truth. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Finding and reading the predictions that any tool wrote."""
