@@ -57,6 +57,11 @@ class Dataset:
     found: Sequence[Row] = field(default=(), repr=False)  # all under the roots, before any filter
 
     @cached_property
+    def manifest(self) -> pd.DataFrame:
+        """All that lies under the roots, before any filter, as `load_manifest` describes it."""
+        return as_table(self.found)
+
+    @cached_property
     def digest(self) -> str:
         """Of ids, groups, splits, contents and how they were read; not of paths, order or working sizes."""
         return self._digest_of(["group", "split"], self.masks["digest"].tolist())

@@ -16,7 +16,7 @@ _OF_MASKS = ("annotator", "tool", "skill")
 def mask_styles(data: Dataset, column: str) -> pd.Series:
     """A name for each row of `data.masks`, from a column of the masks or of the images' metadata."""
     paths = data.images["path"].repeat(data.images["n_masks"]).tolist()
-    rows = {row.image: row for row in data.found}
+    rows = {row.image: row for row in data.manifest.itertuples()}
     sources = {root: data_name((Path(root),)) for root in {row.root for row in rows.values()}}
     known = pd.DataFrame([rows[path].metadata or {} for path in paths], range(len(paths)), dtype=str)
     known = known.fillna("").assign(**data.masks[list(_OF_MASKS)]).rename(columns=bare_name)

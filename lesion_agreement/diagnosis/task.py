@@ -40,7 +40,7 @@ class Diagnosis(Task[TrainSettings]):
         """At the shares of the real training images. A class without any gets half an image's."""
         network, (data, _) = self._best(device), self.calibration_images()
         training, classes = self.plan.part("train"), pd.Index(network.classes)
-        is_real = training.images["path"].isin({row.image for row in training.found})
+        is_real = training.images["path"].isin(training.manifest["image"])
         counts = training.images["label"][is_real].value_counts().reindex(classes, fill_value=0).clip(0.5)
         shares = (counts / counts.sum()).to_numpy()
         lean = network.favour.cpu().numpy() + (np.log(shares) if self.settings.balance == "none" else 0)

@@ -17,7 +17,6 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import blind_names
 from lesion_agreement.errors import some_of
-from lesion_agreement.ingest.manifest import as_table
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
@@ -44,7 +43,7 @@ class Predictions(NamedTuple):
     def find(
         cls, folder: Path, dataset: Dataset, queue: Sequence[Entry], orientation: str | None, squashed: bool
     ) -> "Predictions":
-        paths, problems = find_predictions(folder, as_table(dataset.found))
+        paths, problems = find_predictions(folder, dataset.manifest)
         queued = set(dataset.images["image_id"].iloc[[entry.image for entry in queue]])
         if lacking := [problem for problem in problems if problem.path in queued]:
             log.warning("%d images get no network's outline: %s", len(lacking), some_of(lacking, 3))

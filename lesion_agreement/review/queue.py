@@ -68,7 +68,7 @@ def read_queue(path: Path, dataset: Dataset) -> list[Entry]:
     rows = [{name: unescape_cell(cell) for name, cell in row.items()} for row in table.rows.values()]
     for version in {row.get("format_version") for row in rows}:
         refuse_newer(path, int(_number(version) or 0), FORMAT_VERSION)
-    known = {row.image_id for row in dataset.found}
+    known = set(dataset.manifest["image_id"])
     alike = grouped(known, plain)  # a spreadsheet makes 7 of 007
     for row in rows:
         if row["image_id"] not in known and len(meant := alike.get(plain(row["image_id"]), [])) == 1:

@@ -58,7 +58,7 @@ def mask_names(dataset: Dataset) -> pd.Series:
 
 def top_folder(dataset: Dataset) -> str:
     """What the paths of all its files start with, whatever the filters leave."""
-    files = {path for row in dataset.found for path in (row.image, row.mask) if path}
+    files = {*dataset.manifest["image"], *dataset.manifest["mask"]} - {""}
     try:
         return os.path.commonpath(files).rstrip(os.sep) + os.sep
     except ValueError:  # on different drives
