@@ -5,11 +5,13 @@ import copy
 import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
@@ -23,18 +25,24 @@ from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.device import Device
 
-PARTS = ("precision", "tasks", "epoch", "study")
+PARTS = ("precision", "tasks", "epoch", "recipes", "study")
 FULL_SIZE = (3008, 2256)  # 6.8 megapixels
 FIRST_LOSS_SCALE = 2.0**16  # as Lightning's
 # Less is More: its images with several masks, the share of them that `best` keeps, and its test images.
 STUDY_IMAGES, BEST_SHARE, TEST_IMAGES = 2233, 1808 / 2233, 3500
-STUDY_RUNS, STUDY_EPOCHS = 60, 100
-TIMED_RUNS = 4  # of both models: as many as jobs=auto puts on a card
+STUDY_MODELS, RUNS_OF_A_MODEL, STUDY_EPOCHS = ("linknet", "deeplab"), 30, 100
+AT_ONCE = 4  # processes on the card, as with jobs=auto
+TIMED_EPOCHS = 4
+TIMED = (
+    *("model.pretrained=false", f"trainer.max_epochs={TIMED_EPOCHS}"),
+    "+callbacks.clock._target_=benchmarks.loops.Clock",
+)
 
 
 def full_size_lesions(scratch: Path) -> Dataset:
@@ -86,29 +94,28 @@ def check_precision(data: Dataset, device: str, dtype: torch.dtype, steps: int =
 
 
 def check_tasks(scratch: Path) -> bool:
-    """Through the real command: every task with and without CUDA graphs, the probes, and two jobs."""
-    small = ["model.pretrained=false", "trainer.max_epochs=2", "trainer.steps_per_epoch=8"]
-    command = [sys.executable, "-m", "lesion_agreement.train", *small, "data.num_workers=2"]
-    command.append(f"cache_dir={scratch}")
-    cases = [f"task={task} trainer.cuda_graphs={on}" for task in TASKS for on in ("false", "true")]
-    cases += [f"task={task} recipe=probe" for task in TASKS if task != "synthesis"]
-    cases += ["model.outlines=3 trainer.precision=16-mixed", "seed=0,1 jobs=2"]
-    running = {
-        case: subprocess.Popen(
-            [*command, *case.split(), f"output_dir={scratch}/study{number}"],
+    """Through the real commands: every task with and without CUDA graphs, the probes, and two jobs."""
+    small = "model.pretrained=false trainer.max_epochs=2 trainer.steps_per_epoch=8"
+    cases = [f"train task={task} trainer.cuda_graphs={on}" for on in ("true", "false") for task in TASKS]
+    cases += [f"train task={task} recipe=probe" for task in TASKS if task != "synthesis"]
+    cases += ["train model.outlines=3 trainer.precision=16-mixed", "suspects folds=2"]
+
+    def works(case: str) -> bool:
+        study = scratch / case.replace(" ", "_").replace("=", "-").replace(",", "-")
+        command, *keys = [*case.split(), *small.split(), f"cache_dir={scratch}", f"output_dir={study}"]
+        ran = subprocess.run(
+            [sys.executable, "-m", f"lesion_agreement.{command}", *keys],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        for number, case in enumerate(cases)
-    }
-    passed = True
-    for case, process in running.items():
-        output = process.communicate()[0]
-        works = process.returncode == 0 and "skipping cudagraphs" not in output
-        print(f"{case}: {'trains and scores' if works else output}")
-        passed &= works
-    return passed
+        passed = ran.returncode == 0 and "skipping cudagraphs" not in ran.stdout
+        print(f"{case}: {'works' if passed else ran.stdout}", flush=True)
+        return passed
+
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        passed = list(pool.map(works, cases))
+    return works("train seed=0,1 jobs=2") and all(passed)
 
 
 def time_epochs(data: Dataset, device: Device, variants: list[dict[str, bool]], steps: int) -> None:
@@ -131,10 +138,33 @@ def time_epochs(data: Dataset, device: Device, variants: list[dict[str, bool]], 
         print(f"  ours, {_named(variant)}: {1000 * ours.step:.2f} ms, {ratios}; start {ours.warm_up:.0f} s")
 
 
+def epoch_seconds(study: Path) -> float:
+    """The median time from one epoch's start to the next one's, without the first epoch, which warms up."""
+    starts = [run.read_table("metrics")["began"] for run in run_folders(study)]
+    return pd.concat([began[1:].diff() for began in starts]).median()
+
+
+def time_recipes(scratch: Path, steps: int, keys: Sequence[str] = ()) -> None:
+    """Time each task's `recipe=default` on the demo lesions, one run at a time."""
+    print(f"recipe=default, in epochs of {steps} steps with their validation and checkpoints:")
+    for task in TASKS:
+        study = scratch / f"default_{task}"
+        own = f"task={task}", "recipe=default", f"trainer.steps_per_epoch={steps}"
+        timed_command(task, "train", *own, *TIMED, f"cache_dir={scratch}", f"output_dir={study}", *keys)
+        print(f"    {1000 * epoch_seconds(study) / steps:.1f} ms a step")
+
+
 def estimate_study(
-    scratch: Path, keys: Sequence[str] = (), images: int = STUDY_IMAGES, test_images: int = TEST_IMAGES
+    scratch: Path,
+    keys: Sequence[str] = (),
+    jobs: int = AT_ONCE,
+    images: int = STUDY_IMAGES,
+    test_images: int = TEST_IMAGES,
 ) -> float:
-    """Hours, from whole commands at the default settings: one epoch, three epochs, and the scoring."""
+    """Estimate the study's hours from a short command for each model, with `jobs` runs side by side.
+
+    The command's wall time, which has its start and its scoring, is extended by the missing epochs.
+    """
     whole = write_lesions(images + test_images, scratch / "lesions")
     for part, numbers in {"pool": range(images), "test": range(images, images + test_images)}.items():
         rows = [
@@ -143,27 +173,23 @@ def estimate_study(
             for mask in range(2 if part == "pool" else 1)
         ]
         (whole / f"{part}.csv").write_text("\n".join(["image,mask", *rows]))
-    design = "experiment=less_is_more", "training_set=all", "conditioning=none", "model.pretrained=false"
-    data = f"data.root={whole / 'pool.csv'}", f"cache_dir={scratch}", "data.overlap=keep"
-    # A test set of one image keeps the pool from being held out.
-    (whole / "one.csv").write_text("\n".join(["image,mask", rows[0]]))
-    shared = *design, *data, f"+test_sets.one={whole / 'one.csv'}", f"seed=range({TIMED_RUNS // 2})", *keys
-    tested = f"+test_sets.test={whole / 'test.csv'}"
+    design = "experiment=less_is_more", "training_set=all", "conditioning=none", f"seed=range({jobs})"
+    data = f"data.root={whole / 'pool.csv'}", f"+test_sets.test={whole / 'test.csv'}", "data.overlap=keep"
+    shared = *design, *data, *TIMED, f"cache_dir={scratch}", f"jobs={jobs}", *keys
 
-    def a_run(title: str, epochs: int, *more: str) -> float:
-        own = f"trainer.max_epochs={epochs}", f"output_dir={scratch / f'epochs{epochs}'}"
-        return timed_command(title, "train", *shared, *own, *more).wall / TIMED_RUNS
-
-    print(f"The {STUDY_RUNS} trainings of Less is More, from {TIMED_RUNS} on generated images:")
-    a_run("the cache", 1, tested, "dry_run=true")
-    short, long = a_run("one epoch", 1), a_run("three epochs", 3)
-    scoring = a_run(f"scoring {test_images} images in float32", 3, tested)
-    epoch = max(0, long - short) / 2 * (1 + BEST_SHARE) / 2
-    hours = STUDY_RUNS * (short + (STUDY_EPOCHS - 1) * epoch + scoring) / 3600
-    print(
-        f"  A run's share: {epoch:.1f} s an epoch, {scoring:.0f} s of scoring. {hours:.1f} hours (goal: 10)"
-    )
-    return hours
+    print(f"Less is More, from {jobs} runs at once of {TIMED_EPOCHS} epochs on generated images:")
+    seconds = timed_command(
+        "the cache", "train", *shared, f"output_dir={scratch / 'dry'}", "dry_run=true"
+    ).wall
+    missing_epochs = STUDY_EPOCHS * (1 + BEST_SHARE) / 2 - TIMED_EPOCHS  # half of the runs train on `best`
+    for model in STUDY_MODELS:
+        wall = timed_command(model, "train", *shared, f"model={model}", f"output_dir={scratch / model}").wall
+        epoch = epoch_seconds(scratch / model)
+        own = RUNS_OF_A_MODEL / jobs * (wall + missing_epochs * epoch)
+        print(f"    {epoch:.1f} s an epoch, and {own / 3600:.2f} hours for {RUNS_OF_A_MODEL} runs")
+        seconds += own
+    print(f"  {seconds / 3600:.1f} hours in all (goal: 10)")
+    return seconds / 3600
 
 
 def _named(variant: dict[str, bool]) -> str:
@@ -175,7 +201,10 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--no-compile", action="store_true", help="leave out the rows that take minutes")
     parser.add_argument("--steps", type=int, default=200)
-    parser.add_argument("keys", nargs="*", help="of the study, such as trainer.cuda_graphs=true")
+    parser.add_argument("--jobs", type=int, default=AT_ONCE, help="of the study; a small card holds fewer")
+    parser.add_argument(
+        "keys", nargs="*", help="of the recipes and the study, such as trainer.cuda_graphs=true"
+    )
     arguments = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("PyTorch sees no CUDA GPU here.")
@@ -198,8 +227,10 @@ def main() -> None:
             passed &= check_tasks(Path(scratch))
         if "epoch" in arguments.parts:
             time_epochs(data, device, variants, arguments.steps)
+        if "recipes" in arguments.parts:
+            time_recipes(Path(scratch), arguments.steps, arguments.keys)
         if "study" in arguments.parts:
-            estimate_study(Path(scratch), arguments.keys)
+            estimate_study(Path(scratch), arguments.keys, arguments.jobs)
     if not passed:
         sys.exit("A check failed.")
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
 from torch.utils.data import DataLoader, RandomSampler
 
 from benchmarks.plain import PlainSamples
@@ -41,6 +42,16 @@ def now() -> float:
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
     return time.perf_counter()
+
+
+class Clock(Callback):
+    """Adds to `metrics.csv` when each epoch began. The column `seconds` leaves out writing `last.ckpt`."""
+
+    def __init__(self) -> None:
+        self.made = time.perf_counter()
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        pl_module.log("began", time.perf_counter() - self.made)
 
 
 def our_batches(data: Dataset, augmentation: Augmentation = "paper") -> TrainingBatches:

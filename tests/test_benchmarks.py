@@ -27,4 +27,4 @@ def test_the_gpus_checks_run_on_a_cpu(tmp_path):
     )
     assert gpu.check_precision(data, "cpu", torch.float16, steps=10)
     keys = [key for key in tiny_budget("segmentation") if "max_epochs" not in key]
-    assert 0 < gpu.estimate_study(tmp_path, [*keys, "jobs=1"], images=12, test_images=4) < 10
+    assert 0 < gpu.estimate_study(tmp_path, keys, jobs=1, images=12, test_images=4) < 10

@@ -114,8 +114,11 @@ class CompiledSteps(Callback):
         torch.compiler.set_stance("default")
         torch.compiler.cudagraph_mark_step_begin()
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         torch.compiler.set_stance("force_eager")
+        if trainer.accumulate_grad_batches > 1:  # a CUDA graph's next replay overwrites its gradients
+            for weights in pl_module.parameters():
+                weights.grad = None if weights.grad is None else weights.grad.clone()
 
 
 class EpochProgress(Callback):

@@ -24,7 +24,8 @@ def make_optimizer(network: nn.Module, settings: OptimizerSettings, fused: bool 
     for name, parameter in network.named_parameters():
         groups["encoder" in name.split(".")]["params"].append(parameter)
     momentum = 0.9 if settings.momentum is None else settings.momentum
-    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": fused}
+    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
+    shared["fused"] = fused or None  # False would also turn off the next fastest kind, `foreach`
     if settings.name == "sgd":
         optimizer = torch.optim.SGD(groups, momentum=momentum, **shared)
         # Where float16's loss scaler skips the first step, fused SGD would keep uninitialised memory.

@@ -20,7 +20,14 @@ def losses(train, folder, *overrides):
     return run.read_table("metrics")["train_loss"].tolist()
 
 
-@pytest.mark.parametrize("optimizer", [["optimizer.name=adamw"], ["optimizer.name=sgd", "optimizer.lr=0.05"]])
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        ["optimizer.name=adamw"],
+        ["optimizer.name=sgd", "optimizer.lr=0.05"],
+        ["+trainer.accumulate_grad_batches=2", "+trainer.gradient_clip_val=1", "trainer.steps_per_epoch=12"],
+    ],
+)
 def test_a_replayed_step_learns_as_an_ordinary_one(train, tmp_path, optimizer):
     ordinary = losses(train, tmp_path / "ordinary", *optimizer, "trainer.cuda_graphs=false")
     assert losses(train, tmp_path / "graph", *optimizer) == pytest.approx(ordinary, rel=0.01)
