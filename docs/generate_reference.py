@@ -14,7 +14,7 @@ from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
 
 from lesion_agreement import api
-from lesion_agreement.__main__ import COMMANDS
+from lesion_agreement.commands import COMMANDS
 from lesion_agreement.tasks import TASKS
 
 DOCS = Path(__file__).parent
@@ -104,7 +104,7 @@ def keys_page() -> str:
             if key not in data or (key == "data.root" and row != data[key])
         }
         meanings |= {"model.encoder": "any timm model that gives feature maps"}
-        parts += [f"## {name}", f"{COMMANDS[name].capitalize()}.", key_table(own, meanings)]
+        parts += [f"## {name}", f"{COMMANDS[name].purpose.capitalize()}.", key_table(own, meanings)]
     return "\n\n".join([NOTICE, *parts]) + "\n"
 
 

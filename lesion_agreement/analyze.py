@@ -76,4 +76,4 @@ def _print_section(title: str, sentences: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    run_command("analyze", AnalyzeSettings, main)
+    run_command("analyze", main)

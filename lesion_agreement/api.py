@@ -3,32 +3,35 @@
 Keys are given as on the command line: `train("data.root=my_data", "seed=0,1,2")`. A call writes the same
 files as its command, returns the main tables, and raises `UserError` where the command would print an error.
 It changes `sys.argv` and Hydra's state while it runs, so make one call at a time. Progress goes to the logger
-"lesion_agreement". Each function loads what it needs when it is first used.
+"lesion_agreement". Only a function that needs torch loads it.
 
 A mask is an array [H, W] of booleans, of 0 and 1, or of 0 and 255. Anything else raises `ValueError`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
+
+from lesion_agreement import train as train_command
+from lesion_agreement.audit import AuditSettings
+from lesion_agreement.cli.call import as_call, call
+from lesion_agreement.cli.sweep import collecting_plans
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.errors import UserError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from lesion_agreement.data.dataset import Dataset
-    from lesion_agreement.inference.loading import load_predictor
-    from lesion_agreement.masks.agreement import cohens_kappa, mean_pairwise_kappa
-    from lesion_agreement.masks.boundary import surface_distances
-    from lesion_agreement.masks.cleanup import fill_holes, largest_component
-    from lesion_agreement.masks.conditioning import condition
-    from lesion_agreement.masks.consensus import majority, soft_mean, staple
-    from lesion_agreement.masks.overlap import confusion_counts
-    from lesion_agreement.masks.shape import longest_diameter, tortuosity
+from lesion_agreement.evaluate import output_folder
+from lesion_agreement.inference.loading import load_predictor
+from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.masks.agreement import cohens_kappa, mean_pairwise_kappa
+from lesion_agreement.masks.boundary import surface_distances
+from lesion_agreement.masks.cleanup import fill_holes, largest_component
+from lesion_agreement.masks.conditioning import condition
+from lesion_agreement.masks.consensus import majority, soft_mean, staple
+from lesion_agreement.masks.overlap import confusion_counts
+from lesion_agreement.masks.shape import longest_diameter, tortuosity
+from lesion_agreement.tasks import described
 
 __all__ = [
     "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze", "audit",
@@ -37,16 +40,6 @@ __all__ = [
     "mean_pairwise_kappa", "predict", "review", "second_opinion", "soft_mean", "staple", "surface_distances",
     "tortuosity", "train",
 ]  # fmt: skip
-_DEFINED_IN = {
-    "masks.agreement": ("cohens_kappa", "mean_pairwise_kappa"),
-    "masks.boundary": ("surface_distances",),
-    "masks.cleanup": ("fill_holes", "largest_component"),
-    "masks.conditioning": ("condition",),
-    "masks.consensus": ("majority", "soft_mean", "staple"),
-    "masks.overlap": ("confusion_counts",),
-    "masks.shape": ("longest_diameter", "tortuosity"),
-    "inference.loading": ("load_predictor",),
-}
 
 
 @dataclass(frozen=True)
@@ -105,14 +98,8 @@ class Scores:
 
 def train(*keys: str) -> Study:
     """Train and score what is left of a run or a sweep."""
-    import pandas as pd
-
-    from lesion_agreement import train as command
-    from lesion_agreement.cli.call import as_call
-    from lesion_agreement.cli.sweep import collecting_plans
-
-    with as_call(keys, command.settings_types) as arguments, collecting_plans() as plans:
-        command.train(arguments)
+    with as_call("train", keys) as arguments, collecting_plans() as plans:
+        train_command.train(arguments)
     runs = [
         {"run": plan.folder.name, "folder": plan.folder.path, "work_left": plan.work_left()}
         | plan.record().model_dump(include={"n_train", "n_validation", "best_epoch", "val_score"})
@@ -125,41 +112,27 @@ def train(*keys: str) -> Study:
 
 def audit(*keys: str) -> Audit:
     """Measure the annotators' agreement, and write the report."""
-    from lesion_agreement import audit as command
-    from lesion_agreement.cli.call import settings_of_call
-
-    with settings_of_call("audit", command.AuditSettings, keys) as settings:
-        folder = command.audit(settings).absolute()
-    return Audit(folder, _table(folder / "agreement.csv"), _table(folder / "worklist.csv"))
+    _, folder = call("audit", keys)
+    return Audit(folder.absolute(), _table(folder / "agreement.csv"), _table(folder / "worklist.csv"))
 
 
 def review(*keys: str) -> Review:
     """Write the page on which a reviewer decides about the masks."""
-    from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.review import command
-
-    with settings_of_call("review", command.ReviewSettings, keys) as settings:
-        return Review(command.review(settings).absolute())
+    _, folder = call("review", keys)
+    return Review(folder.absolute())
 
 
 def second_opinion(*keys: str) -> Predictions:
     """Rank the images with one mask, or none, by the Dice that annotators would reach on them."""
-    from lesion_agreement import second_opinion as command
-    from lesion_agreement.cli.call import settings_of_call
-
-    with settings_of_call("second_opinion", command.SecondOpinionSettings, keys) as settings:
-        path = command.second_opinion(settings).absolute()
-    return Predictions(path.parent, _table(path))
+    _, path = call("second_opinion", keys)
+    return Predictions(path.parent.absolute(), _table(path))
 
 
 def analyze(*keys: str) -> Report:
     """Work out the statistics of a study or a table, and write the report."""
-    from lesion_agreement import analyze as command
-    from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.study.findings import cautions, details, findings
+    from lesion_agreement.study.findings import cautions, details, findings  # takes seconds
 
-    with settings_of_call("analyze", command.AnalyzeSettings, keys) as settings:
-        analysis, page = command.analyze(settings)
+    _, (analysis, page) = call("analyze", keys)
     tables = analysis.results.table, analysis.anova, analysis.contrasts, analysis.subgroups
     return Report(
         page.parent.absolute(), [*findings(analysis), *details(analysis)], cautions(analysis), *tables
@@ -168,59 +141,32 @@ def analyze(*keys: str) -> Report:
 
 def import_runs(*keys: str) -> Path:
     """Add another method's predicted masks to a study, and return its folder."""
-    from lesion_agreement import import_runs as command
-    from lesion_agreement.cli.call import settings_of_call
-
-    with settings_of_call("import_runs", command.ImportSettings, keys) as settings:
-        return command.import_runs(settings).absolute()
+    _, study = call("import_runs", keys)
+    return study.absolute()
 
 
 def predict(*keys: str) -> Predictions:
     """Write the masks, attributes or diagnoses of some images."""
-    from lesion_agreement import predict as command
-    from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.inference.settings import PredictSettings
-
-    with settings_of_call("predict", PredictSettings, keys) as settings:
-        table = command.predict(settings)
+    settings, table = call("predict", keys)
     folder = settings.onnx.parent if settings.onnx and not settings.images else settings.output_folder()
     return Predictions(folder.absolute(), table)
 
 
 def evaluate(*keys: str) -> Scores:
     """Score predictions against the truth."""
-    from lesion_agreement import evaluate as command
-    from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.scoring.settings import EvaluateSettings
-
-    with settings_of_call("evaluate", EvaluateSettings, keys) as settings:
-        summary, folder = command.evaluate(settings), command.output_folder(settings).absolute()
+    settings, summary = call("evaluate", keys)
+    folder = output_folder(settings).absolute()
     return Scores(folder, summary, _table(folder / "scores.csv"))
 
 
 def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
     """Find, check and cache what `task` reads. The keys are `data.*` and `cache_dir`."""
-    from lesion_agreement.audit import AuditSettings
-    from lesion_agreement.cli.call import settings_of_call
-    from lesion_agreement.data.decisions.loading import load_reviewed
-    from lesion_agreement.tasks import described
 
-    with settings_of_call("audit", AuditSettings, keys) as settings:
+    def load(settings: AuditSettings) -> Dataset:
         return load_reviewed(settings.data, settings.cache_dir, described(task).need).after()
+
+    return call("audit", keys, load)[1]
 
 
 def _table(path: Path) -> pd.DataFrame:
-    from lesion_agreement.io.spreadsheets import read_csv
-
     return read_csv(path, text_columns=["image_id", "group", "label", "annotator"])
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _DEFINED_IN.items():
-        if name in names:
-            return resolve_name(f"lesion_agreement.{module}:{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__

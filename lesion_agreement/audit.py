@@ -101,4 +101,4 @@ def _split_of_train(settings: AuditSettings, reviewed: "Reviewed") -> "PreparedD
 
 
 if __name__ == "__main__":
-    run_command("audit", AuditSettings, audit)
+    run_command("audit")

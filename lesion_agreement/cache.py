@@ -30,4 +30,4 @@ def main(settings: CacheSettings) -> None:
 
 
 if __name__ == "__main__":
-    run_command("cache", CacheSettings, main)
+    run_command("cache")

@@ -14,4 +14,4 @@ def main(settings: EnsembleSettings) -> None:
 
 
 if __name__ == "__main__":
-    run_command("ensemble", EnsembleSettings, main)
+    run_command("ensemble")

@@ -85,7 +85,7 @@ def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path, repo
 
 
 def main() -> None:
-    run_command("evaluate", EvaluateSettings, evaluate)
+    run_command("evaluate")
 
 
 if __name__ == "__main__":

@@ -62,4 +62,4 @@ def import_runs(settings: ImportSettings) -> Path:
 
 
 if __name__ == "__main__":
-    run_command("import_runs", ImportSettings, import_runs)
+    run_command("import_runs")

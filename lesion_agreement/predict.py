@@ -43,4 +43,4 @@ def predict(settings: PredictSettings) -> "pd.DataFrame":
 
 
 if __name__ == "__main__":
-    run_command("predict", PredictSettings, predict)
+    run_command("predict")

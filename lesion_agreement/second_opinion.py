@@ -67,4 +67,4 @@ def second_opinion(settings: SecondOpinionSettings) -> Path:
 
 
 if __name__ == "__main__":
-    run_command("second_opinion", SecondOpinionSettings, second_opinion)
+    run_command("second_opinion")

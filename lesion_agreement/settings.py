@@ -1,7 +1,8 @@
 """The base of every group of typed settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,6 +11,17 @@ class Settings(BaseModel):
     """Checked when built, immutable afterwards, and strict about unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def key_types(cls) -> Iterator[tuple[str, Any]]:
+        """Yield each dotted key with its type. `test_sets.*` stands for the keys that a user adds there."""
+        for name, field in cls.model_fields.items():
+            kind = field.annotation
+            yield name, kind
+            if get_origin(kind) is dict:
+                yield f"{name}.*", get_args(kind)[1]
+            elif isinstance(kind, type) and issubclass(kind, Settings):
+                yield from ((f"{name}.{key}", inner) for key, inner in kind.key_types())
 
 
 def as_list(value: object) -> Sequence[object]:

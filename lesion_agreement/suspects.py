@@ -33,7 +33,7 @@ _FIXED = {
 
 def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings]"]]:
     """Train what is left of the folds for this command line. Returns their study, and no plans if dry."""
-    arguments, settings = _compose(Arguments.parse(words))
+    arguments, settings = _compose(Arguments.parse(words, "suspects"))
     from lesion_agreement.cli.sweep import collecting_plans, study_folder
 
     assert settings.folds
@@ -94,14 +94,8 @@ def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> No
     )
 
 
-def _settings_types() -> list[type["TrainSettings"]]:
-    from lesion_agreement.segmentation.settings import TrainSettings
-
-    return [TrainSettings]
-
-
 def main() -> None:
-    with short_errors(_settings_types):
+    with short_errors("suspects"):
         study, plans = train_folds(sys.argv[1:])
         if plans:
             write_suspects(study, plans)

@@ -35,4 +35,4 @@ def synthesize(settings: SynthesizeSettings) -> list[Path]:
 
 
 if __name__ == "__main__":
-    run_command("synthesize", SynthesizeSettings, synthesize)
+    run_command("synthesize")

@@ -10,8 +10,6 @@ from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.command import run_hydra, short_errors
 from lesion_agreement.errors import UserError
-from lesion_agreement.settings import Settings
-from lesion_agreement.tasks import TASKS
 
 
 def with_recipe(arguments: Arguments) -> Arguments:
@@ -43,17 +41,13 @@ def _run_job(config: DictConfig) -> object:
     return run_job(config)
 
 
-def settings_types() -> list[type[Settings]]:
-    return [task.load("settings") for task in TASKS.values()]
-
-
 def train(arguments: Arguments) -> None:
     Plugins.instance().register(StudySweeper)  # Hydra's own search misses an editable install
     run_hydra("train", with_recipe(arguments), _run_job)
 
 
 def main() -> None:
-    with short_errors(settings_types):
+    with short_errors("train"):
         train(Arguments.parse(sys.argv[1:]))
 
 

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from os.path import exists, expanduser
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
 
 _OVERRIDE = re.compile(r"~.+|[^-=][^=]*=.*", re.DOTALL)
-_OUTPUT_PATH = re.compile(r"onnx|output_dir|cache_dir")
-_INPUT_PATH = re.compile(
-    r"checkpoint|init|images|data\.(root|extra|synthetic|label_map|images|masks|ignore|columns\.\w+)|"
-    r"test_sets\.[^.]+|selection\.(ids|table)|"
-    r"paper_lists|study|results|predictions|baseline|ids"
-)
+_SWEEP_FUNCTION = re.compile(r"(choice|range|glob|sort|shuffle)\(.*\)")
+_LIST_ITEM = re.compile(r"[^,\[\]\s]([^,\[\]]*[^,\[\]\s])?")
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,14 @@ class Arguments:
     overrides: tuple[str, ...]
 
     @classmethod
-    def parse(cls, words: Sequence[str]) -> "Arguments":
-        """Take flags and overrides in any order, and paths as the shell gave them."""
+    def parse(cls, words: Sequence[str], command: str = "train") -> "Arguments":
+        """Take a command's flags and overrides in any order, and paths and names as the shell gave them."""
+        overrides = [word for word in words if _OVERRIDE.fullmatch(word)]
+        settings_types = COMMANDS[command].settings_types() if overrides else []  # --help need not load them
+        key_types = [pair for settings_type in settings_types for pair in settings_type.key_types()]
         return cls(
-            flags=tuple(word for word in words if not _OVERRIDE.fullmatch(word)),
-            overrides=tuple(_checked(_quote_path(word)) for word in words if _OVERRIDE.fullmatch(word)),
+            flags=tuple(word for word in words if word not in overrides),
+            overrides=tuple(_checked(_with_quotes(override, key_types)) for override in overrides),
         )
 
     def as_list(self) -> list[str]:
@@ -68,24 +72,45 @@ def _locates_config(flag: str) -> bool:
     return flag.startswith(("--config-", "-cd", "-cn", "-cp"))
 
 
-def _quote_path(override: str) -> str:
+def _with_quotes(override: str, key_types: Sequence[tuple[str, Any]]) -> str:
+    """Quote the value of a key that takes a path, or a list of paths or names."""
     key, _, value = override.partition("=")
-    name = key.lstrip("+")
-    is_input = _INPUT_PATH.fullmatch(name)
-    if not (is_input or _OUTPUT_PATH.fullmatch(name)) or value == "null" or value.startswith(tuple("'\"$")):
+    forms = [form for name, kind in key_types if fnmatchcase(key.lstrip("+"), name) for form in _forms(kind)]
+    takes_list = tuple[Path, ...] in forms or tuple[str, ...] in forms
+    if not (takes_list or Path in forms):
         return override
-    if not value:  # an unset shell variable, which would mean the current folder
-        raise UserError(f"{override} is empty. Give a path.")
-
-    def one(path: str) -> str:
-        return path if path[:1] in "'\"" or path == "null" else quoted(expanduser(path))  # noqa: PTH111
-
-    if not is_input or exists(value):  # noqa: PTH110
-        return f"{key}={one(value)}"
+    if not value.strip("'\""):  # an unset shell variable, which would mean the current folder
+        raise UserError(f"{override} is empty. Give a value, or leave the key out.")
+    if value.startswith("$") or _SWEEP_FUNCTION.fullmatch(value):
+        return override
+    # Several values of a single path are a sweep. A new output folder may have a comma in its name.
+    is_sweep = all(_is_for_hydra(item) or _exists(item) for item in value.split(","))
+    if _is_for_hydra(value) or _exists(value) or not (takes_list or is_sweep):
+        return f"{key}={_quoted_item(value)}"
     if "'" in value.replace("[", ",").partition(",")[2] or '"' in value:
-        return override  # the user has quoted the parts
-    # What is no path as a whole is a sweep or a list of paths.
-    return f"{key}=" + re.sub(r"[^,\[\]\s]([^,\[\]]*[^,\[\]\s])?", lambda part: one(part[0]), value)
+        return override  # the user has quoted the items
+    return f"{key}={_LIST_ITEM.sub(lambda item: _quoted_item(item[0]), value)}"
+
+
+def _forms(kind: Any) -> list[Any]:
+    """Return the plain types that an annotation allows, without its unions and validators."""
+    if get_origin(kind) is Annotated:
+        return _forms(get_args(kind)[0])
+    if get_origin(kind) in (Union, UnionType):
+        return [form for each in get_args(kind) for form in _forms(each)]
+    return [kind]
+
+
+def _is_for_hydra(item: str) -> bool:
+    return item == "null" or item.startswith(("'", '"'))
+
+
+def _exists(path: str) -> bool:
+    return exists(expanduser(path))  # noqa: PTH110, PTH111 (Path raises on an overlong name or an unknown user)
+
+
+def _quoted_item(item: str) -> str:
+    return item if _is_for_hydra(item) else quoted(expanduser(item))  # noqa: PTH111
 
 
 def _checked(override: str) -> str:

@@ -1,7 +1,7 @@
 """A command called from Python: it raises where it would exit, and leaves the process as it was."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -12,18 +12,20 @@ from hydra.version import VersionBase
 from omegaconf import DictConfig
 
 from lesion_agreement.cli.arguments import Arguments
-from lesion_agreement.cli.command import LOGGERS, S, SettingsTypes, checked, run_hydra, user_errors
+from lesion_agreement.cli.command import LOGGERS, checked, run_hydra, user_errors
+from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
 
 _HYDRA_STATE: tuple[Any, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
 
 
 @contextmanager
-def as_call(keys: Sequence[str], settings_types: SettingsTypes) -> Iterator[Arguments]:
-    arguments = Arguments.parse([str(key) for key in keys])
+def as_call(name: str, keys: Sequence[str]) -> Iterator[Arguments]:
+    """Yield a command's arguments, and restore Hydra's state and the loggers afterwards."""
+    arguments = Arguments.parse([str(key) for key in keys], name)
     if others := [flag for flag in arguments.flags if flag not in ("-m", "--multirun")]:
         raise UserError(f'{others[0]} is not a key. Give each as a string of its own: "key=value".')
-    with ExitStack() as undo, user_errors(settings_types):
+    with ExitStack() as undo, user_errors(name):
         for kind in _HYDRA_STATE:  # the caller may use Hydra too
             state = kind.instance()
             undo.callback(vars(state).update, dict(vars(state)))
@@ -37,9 +39,11 @@ def as_call(keys: Sequence[str], settings_types: SettingsTypes) -> Iterator[Argu
             raise (stop.__context__ if isinstance(stop.__context__, KeyboardInterrupt) else stop) from None
 
 
-@contextmanager
-def settings_of_call(name: str, settings_type: type[S], keys: Sequence[str]) -> Iterator[S]:
-    with as_call(keys, lambda: [settings_type]) as arguments:
+def call(name: str, keys: Sequence[str], work: Callable[[Any], Any] | None = None) -> tuple[Any, Any]:
+    """Do a command's work, or this other `work`. Returns the settings and the result."""
+    command = COMMANDS[name]
+    with as_call(name, keys) as arguments:
         composed: list[DictConfig] = []
         run_hydra(name, arguments, composed.append)
-        yield checked(settings_type, composed[0])
+        settings = checked(command.settings_types()[0], composed[0])
+        return settings, (work or command.run)(settings)

@@ -7,7 +7,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -18,25 +18,26 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from lesion_agreement.cli.arguments import Arguments
+from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import collecting_rarely, environment
 from lesion_agreement.settings import Settings
 
 S = TypeVar("S", bound=Settings)
-SettingsTypes = Callable[[], Iterable[type[Settings]]]  # called only to suggest a key
 
 LOGGERS = ("lesion_agreement", "__main__")
 
 
-def run_command(name: str, settings_type: type[S], work: Callable[[S], object]) -> None:
-    """Compose `conf/<name>.yaml` with the command line, and hand it to `work` as checked settings."""
+def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:
+    """Compose `conf/<name>.yaml` with the command line, and do the command's work, or this other `work`."""
+    command = COMMANDS[name]
 
     def task(config: DictConfig) -> None:
-        with short_errors(lambda: [settings_type]):  # before Hydra adds its own heading
-            work(checked(settings_type, config))
+        with short_errors(name):  # before Hydra adds its own heading
+            (work or command.run)(checked(command.settings_types()[0], config))
 
-    with short_errors(lambda: [settings_type]):
-        run_hydra(name, Arguments.parse(sys.argv[1:]), task)
+    with short_errors(name):
+        run_hydra(name, Arguments.parse(sys.argv[1:], name), task)
 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
@@ -59,7 +60,7 @@ def log_to_console(line: str = "%(asctime)s %(message)s") -> None:
 
 
 def checked(settings_type: type[S], config: DictConfig) -> S:
-    """The config as typed settings, or an error that names each wrong key and its value."""
+    """Return the config as typed settings, or raise an error that names each wrong key and its value."""
     if missing := OmegaConf.missing_keys(config):
         raise UserError(f"Give a value for {', '.join(sorted(missing))}.")
     try:
@@ -69,23 +70,23 @@ def checked(settings_type: type[S], config: DictConfig) -> S:
 
 
 @contextmanager
-def user_errors(settings_types: SettingsTypes) -> Iterator[None]:
+def user_errors(command: str) -> Iterator[None]:
     """Raise whatever the user can fix as a `UserError`."""
     try:
         with environment(HYDRA_FULL_ERROR="1"):  # Hydra then raises, where it would print and exit
             yield
     except (HydraException, OmegaConfBaseException) as error:  # first: a missing config is an OSError too
-        raise UserError(_hydra_message(error, settings_types())) from None
+        raise UserError(_hydra_message(error, command)) from None
     except OSError as error:
         raise UserError(str(error)) from error
 
 
 @contextmanager
-def short_errors(settings_types: SettingsTypes) -> Iterator[None]:
+def short_errors(command: str) -> Iterator[None]:
     """Turn what the user can fix into a message and a non-zero exit."""
     atexit.register(gc.freeze)  # searching the libraries' objects for garbage would slow the exit
     try:
-        with user_errors(settings_types):
+        with user_errors(command):
             yield
     except UserError as error:
         sys.exit(f"Error: {error}")
@@ -102,7 +103,7 @@ def _describe(problem: Any) -> str:
     return cause if isinstance(problem["input"], dict) else f"{key}={problem['input']}: {cause}."
 
 
-def _hydra_message(error: Exception, settings_types: Iterable[type[Settings]]) -> str:
+def _hydra_message(error: Exception, command: str) -> str:
     message = str(error).partition("Config search path:")[0].strip()
     if message.startswith("Could not override '") and "To append to your config" in message:
         key = message.split("'")[1]
@@ -111,7 +112,7 @@ def _hydra_message(error: Exception, settings_types: Iterable[type[Settings]]) -
             or "_target_" in key
         ):
             return f"{key} is added with a plus sign: +{key}=..."
-        keys = [known for settings_type in settings_types for known in _keys(settings_type)]
+        keys = [known for each in COMMANDS[command].settings_types() for known, _ in each.key_types()]
         if key in keys:
             return f"{key} is a key of another task or model. task=NAME --help lists a task's keys."
         similar = difflib.get_close_matches(key, keys, n=1)
@@ -124,10 +125,3 @@ def _hydra_message(error: Exception, settings_types: Iterable[type[Settings]]) -
         if f"Could not find '{plugin}" in message:
             return f'launcher={extra} needs an extra. In the project\'s folder: pip install ".[{extra}]"'
     return message
-
-
-def _keys(settings_type: type[Settings], prefix: str = "") -> Iterator[str]:
-    for name, field in settings_type.model_fields.items():
-        yield prefix + name
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-            yield from _keys(field.annotation, f"{prefix}{name}.")

@@ -8,26 +8,23 @@ import signal
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_original_cwd
 from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.command import LOGGERS, checked, log_to_console
-from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.cli.shared_data import prepared_once
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import log_level
 from lesion_agreement.runs.locks import RunBusyError
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings, settings_of
-from lesion_agreement.training.readiness import prepare
 
 log = logging.getLogger(__name__)
 
 KILLED = "Its process was killed, by a user or for lack of memory."
 _LONGEST_GRACE_SECONDS = 600
-_prepared: dict[str, PreparedData] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +47,13 @@ def titled(label: str, folder_name: str) -> str:
     return label if label == folder_name else f"{label} ({folder_name})"
 
 
+def job_keys(config: DictConfig) -> DictConfig:
+    """Return a job's config without Hydra's own keys."""
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+
+
 def run_settings(config: DictConfig) -> RunSettings:
-    own_keys = [str(key) for key in config if key != "hydra"]
-    return checked(settings_of(config.task), OmegaConf.masked_copy(config, own_keys))
-
-
-def prepared_once(settings: RunSettings, study: Path) -> PreparedData:
-    """The jobs of one command share their data, so that it is checked and logged once."""
-    key = settings.model_dump_json(
-        include={"task", "data", "cross_validation", "test_sets", "init", "cache_dir"}
-    ) + str(study)
-    if key not in _prepared:
-        _prepared[key] = prepare(settings, study)
-    return _prepared[key]
-
-
-def forget_prepared_data() -> None:
-    _prepared.clear()
+    return checked(settings_of(config.task), job_keys(config))
 
 
 def run_job(config: DictConfig) -> Outcome:

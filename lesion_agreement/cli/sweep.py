@@ -9,18 +9,21 @@ from functools import partial
 from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.arguments import quoted
 from lesion_agreement.cli.image_facts import note_test_images
-from lesion_agreement.cli.job import Job, forget_prepared_data, prepared_once, run_settings, titled
+from lesion_agreement.cli.job import Job, job_keys, run_settings, titled
 from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
+from lesion_agreement.cli.shared_data import forget_prepared_data, prepared_once
 from lesion_agreement.cli.watch import wait_until_idle
 from lesion_agreement.data.dataset import data_name
-from lesion_agreement.errors import UserError, counted
+from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
+from lesion_agreement.runs.own_code import in_notebook, reload_edited
+from lesion_agreement.runs.own_parts import located, targets_in
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.settings import paths_in
@@ -49,9 +52,13 @@ def run_sweep(
     make_launcher: MakeLauncher,
 ) -> None:
     """Every job's settings, data and selection are checked before the first one trains."""
+    configs = [
+        job_keys(loader.load_sweep_config(config, list(overrides)))
+        for overrides in Progress(grid, "Reading settings")
+    ]
+    reload_edited(set(targets_in([OmegaConf.to_container(each) for each in configs])))
     by_fold, all_settings = [], []
-    for overrides in Progress(grid, "Reading settings"):
-        given = run_settings(loader.load_sweep_config(config, list(overrides)))
+    for overrides, given in zip(grid, map(run_settings, configs), strict=True):
         for settings in given.each_fold():
             by_fold.append(
                 overrides if settings is given else [*overrides, f"left_out_fold={settings.left_out_fold}"]
@@ -178,7 +185,13 @@ def _launch(
     left: Sequence[Job], jobs: Sequence[Job], config: DictConfig, make_launcher: MakeLauncher, study: Path
 ) -> dict[str, str]:
     """Run what is left, and return the errors by run name. A run that another process has is waited for."""
-    if _is_local(config):
+    parts = [job.plan.settings.own_parts() for job in left]
+    if in_cells := sorted({target for target in targets_in(parts) if in_notebook(located(target))}):
+        if not _is_local(config):
+            raise UserError(f"No other machine can import {in_cells[0]}. Move it to a .py file.")
+        log.info("The runs train one after another, since only this process has %s.", some_of(in_cells))
+        launch = partial(in_turn, make_launcher)
+    elif _is_local(config):
         from lesion_agreement.training.placement import place  # loads torch
 
         placement = place([job.plan for job in jobs])

@@ -1,18 +1,18 @@
 """The keys of `train task=diagnosis`. Imports no torch."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from lesion_agreement.data.dataset import data_name
 from lesion_agreement.data.settings import Paths
+from lesion_agreement.data.splits.preparation import PreparedData
+from lesion_agreement.diagnosis.twins import add_twins
 from lesion_agreement.runs.folder import Level
 from lesion_agreement.runs.probe_settings import Head, with_probe
 from lesion_agreement.runs.settings import FREEZING, BatchDataSettings, NetworkSettings, RunSettings
 from lesion_agreement.settings import Settings
-
-if TYPE_CHECKING:
-    from lesion_agreement.data.splits.preparation import PreparedData
 
 Augmentation = Literal["none", "standard", "scenario_j"]
 Balance = Literal["none", "weights", "sampling", "logits", "mixed"]
@@ -33,6 +33,12 @@ class LabelledDataSettings(BatchDataSettings):
     synthetic: Paths = ()
     synthetic_ratio: float = Field(1, gt=0)
     synthetic_classes: Literal["all", "rare"] = "all"
+
+    def with_additions(self, data: PreparedData, cache_dir: Path) -> PreparedData:
+        if not self.synthetic:
+            return data
+        choices = self.synthetic_ratio, self.synthetic_classes == "rare"
+        return data.changed(lambda fold: add_twins(fold, self.synthetic, self, cache_dir, *choices))
 
 
 class ModelSettings(NetworkSettings):
@@ -69,19 +75,10 @@ class TrainSettings(RunSettings):
     calibrate: bool | None = None
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
-    def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
-        cached = self.data.model_copy(update={"size": source_size(self.data.size, self.model.is_probe)})
-        data = RunSettings.prepare(self.model_copy(update={"data": cached}), held_out_from)
-        if not self.data.synthetic:
-            return data
-        from lesion_agreement.diagnosis.twins import add_twins
+    def data_to_prepare(self) -> LabelledDataSettings:
+        return self.data.model_copy(update={"size": source_size(self.data.size, self.model.is_probe)})
 
-        choices = cached.synthetic_ratio, cached.synthetic_classes == "rare"
-        return data.changed(lambda fold: add_twins(fold, cached.synthetic, cached, self.cache_dir, *choices))
-
-    def data_description(self, data: "PreparedData") -> dict[str, Level]:
-        from lesion_agreement.data.dataset import data_name
-
+    def data_description(self, data: PreparedData) -> dict[str, Level]:
         twins = {"data.synthetic": data_name(self.data.synthetic)} if self.data.synthetic else {}
         return super().data_description(data) | twins
 

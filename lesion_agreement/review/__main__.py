@@ -1,7 +1,6 @@
 """`python -m lesion_agreement.review`: a page on which masks are kept, dropped or sent back."""
 
 from lesion_agreement.cli.command import run_command
-from lesion_agreement.review.command import ReviewSettings, review
 
 if __name__ == "__main__":
-    run_command("review", ReviewSettings, review)
+    run_command("review")

@@ -1,14 +1,16 @@
 """The keys of `train` that all tasks have, and which of them make one run differ from another. No torch."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
+import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.checkpoints import one_checkpoint
 from lesion_agreement.runs.folder import Level
@@ -17,11 +19,6 @@ from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
 from lesion_agreement.settings import Settings
 from lesion_agreement.tasks import TASKS, TaskName, described
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from lesion_agreement.data.splits.preparation import PreparedData
 
 TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 
@@ -47,6 +44,10 @@ def _without_nulls(parts: dict[str, Any]) -> dict[str, Any]:
 class BatchDataSettings(SplitDataSettings):
     batch_size: int = Field(ge=2)  # batch normalisation needs two
     num_workers: int | None = Field(None, ge=0)
+
+    def with_additions(self, data: PreparedData, cache_dir: Path) -> PreparedData:
+        """Add to the split data whatever else a task trains on."""
+        return data
 
 
 class NetworkSettings(Settings):
@@ -135,20 +136,11 @@ class RunSettings(Settings):
         folds = range(self.n_folds if self.left_out_fold is None else 0)
         return [self.model_copy(update={"left_out_fold": fold}) for fold in folds] or [self]
 
-    def prepare(self, held_out_from: Collection[str]) -> "PreparedData":
-        """Jobs share the result if they agree in the keys that `cli.job.prepared_once` lists."""
-        from lesion_agreement.data.splits.preparation import prepare_data
+    def data_to_prepare(self) -> BatchDataSettings:
+        """Return the `data.*` keys with the size at which the pixels are cached."""
+        return self.data
 
-        return prepare_data(
-            self.data,
-            self.test_sets,
-            self.cache_dir,
-            held_out_from,
-            TASKS[self.task].need,
-            folds=self.cross_validation,
-        )
-
-    def select(self, data: "PreparedData") -> tuple["pd.DataFrame", dict[str, Level]]:
+    def select(self, data: PreparedData) -> tuple[pd.DataFrame, dict[str, Level]]:
         """`data.images` with the column `selected`, and the settings that the choice adds to the run's."""
         return data.images.assign(selected=True), {}
 
@@ -198,7 +190,7 @@ class RunSettings(Settings):
             keys.add("model.views")
         return keys
 
-    def data_description(self, data: "PreparedData") -> dict[str, Level]:
+    def data_description(self, data: PreparedData) -> dict[str, Level]:
         """The keys that chose and split the data. They act only through its digest, which they explain."""
         keys = (
             SplitDataSettings.model_fields.keys()

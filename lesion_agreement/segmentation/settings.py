@@ -106,6 +106,7 @@ class TrainSettings(RunSettings):
     model: ModelSettings
     training_set: TrainingSet = "all"
     selection: Selection = Selection()
+    paper_lists: Path | None = Field(None, exclude=True)  # `_expand_paper_lists` turns it into other keys
     conditioning: Conditioning = "none"
     target: Target = "random"
     weighting: Weighting = "none"

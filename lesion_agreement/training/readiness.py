@@ -8,32 +8,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
 from lesion_agreement.grouping import grouped
-from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.plan import RunPlan
-from lesion_agreement.runs.settings import RunSettings
 
 log = logging.getLogger(__name__)
-
-
-def prepare(settings: RunSettings, study: Path) -> PreparedData:
-    held_out: dict[str, list[bool]] = {}
-    for folder in run_folders(study):
-        record = folder.read_record()
-        if not record or "cross_validation" in record.settings:
-            continue
-        if record.source_digest and not record.data_settings["data.always_hold_out"]:
-            held_out.setdefault(record.source_digest, []).append(record.held_out)
-    held_out_from = {digest for digest, runs in held_out.items() if all(runs)}
-    data = settings.prepare(held_out_from)
-    if not settings.init:
-        return data
-    from lesion_agreement.training.fine_tuning import with_first_model  # loads torch
-
-    keys = settings.init, settings.data.overlap, settings.n_folds > 0 and not settings.cross_validation
-    return data.changed(lambda fold: with_first_model(fold, *keys))
 
 
 def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from lesion_agreement.cli.arguments import Arguments
+from lesion_agreement.commands import COMMANDS
+from lesion_agreement.errors import UserError
 
 
 @pytest.mark.parametrize(
@@ -14,7 +16,7 @@ from lesion_agreement.cli.arguments import Arguments
         ("+test_sets.ph2=nowhere", r"test_sets.ph2.*nowhere"),
         ("test_sets.ph2=.", r"\+test_sets.ph2="),
         ("conditioning=none,openning", "conditioning=openning.*'opening'"),
-        ("data.root=", "data.root= is empty"),
+        ("data.corrections=", "data.corrections= is empty"),
         ("+logger._target_=no.Logger", "Cannot import _target_=no.Logger"),
         ("model=linknt", r"(?s)model/linknt.*linknet"),
         ("trainer.max_epoch=3", "Did you mean trainer.max_epochs"),
@@ -64,7 +66,25 @@ def test_an_unreadable_file_exits_without_a_traceback_or_torch(tiny, lesions, tm
         ("output_dir=lr=1,2", "output_dir='lr=1,2'"),
         ("+test_sets.x=Anna's", r"+test_sets.x='Anna\'s'"),
         ("seed=0,1", "seed=0,1"),
+        ("data.decisions=révision/d (1).csv", "data.decisions='révision/d (1).csv'"),
+        ("data.annotator=José,007", "data.annotator='José','007'"),
+        ("data.annotator=range(1,4)", "data.annotator=range(1,4)"),
+        ("data.masks={id}.png", "data.masks='{id}.png'"),
+        ("init=null,.", "init=null,'.'"),
+        ("paper_lists=2020", "paper_lists='2020'"),
     ],
 )
 def test_paths_need_no_quoting(typed, passed):
     assert Arguments.parse(["-m", typed]).overrides == (passed,)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_key_that_holds_a_path_takes_any_text_but_none(command):
+    kinds = [pair for each in COMMANDS[command].settings_types() for pair in each.key_types()]
+    keys = {key.replace("*", "a") for key, kind in kinds if "Path" in str(kind) and "dict[" not in str(kind)}
+    assert keys
+    for key in keys:
+        assert Arguments.parse([f"{key}=é (1)"], command).overrides == (f"{key}='é (1)'",)
+        for empty in "", "''":
+            with pytest.raises(UserError, match="is empty"):
+                Arguments.parse([f"{key}={empty}"], command)

@@ -61,7 +61,7 @@ def _check_target(arguments):
 
 def _check_keys(command, words):
     Plugins.instance().register(StudySweeper)
-    overrides = Arguments.parse(words).first_job().overrides
+    overrides = Arguments.parse(words, command).first_job().overrides
     if not any(word.startswith("launcher=") for word in overrides) or _has_launchers():
         composed(command, overrides)
 

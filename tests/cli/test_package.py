@@ -13,7 +13,7 @@ import pytest
 from lesion_agreement.tasks import TASKS
 from tests.annotated_lesions import write_annotated
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ("lesion_agreement", "conf", "hydra_plugins")
 
 # Each command, with keys that name a folder that does not exist. `best.ckpt` is an empty file.

@@ -1,7 +1,6 @@
 import logging
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -124,7 +123,7 @@ assert list(study.runs["work_left"].isna()) == [True, True]
     start = f"""
 import sys
 from pathlib import Path
-sys.path.append({str(Path(__file__).parents[1])!r})
+sys.path.append({str(Path(__file__).parents[2])!r})
 from lesion_agreement import api
 from tests.lesions import write_lesions
 seeds = iter(range(2))
@@ -132,8 +131,3 @@ seeds = iter(range(2))
     notebook = new_notebook(cells=[new_code_cell(code) for code in (start, cell, cell)])
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     assert len(list(tmp_path.glob("study/runs/*/counts.csv"))) == 4
-
-
-def test_importing_it_loads_nothing_slow():
-    code = "import sys, lesion_agreement.api; assert not {'torch', 'pandas', 'numpy'} & sys.modules.keys()"
-    subprocess.run([sys.executable, "-c", code], check=True)

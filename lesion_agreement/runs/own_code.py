@@ -1,0 +1,129 @@
+"""The code behind a user's own part, as text that changes whenever the code does."""
+
+import ast
+import dis
+import importlib
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.util import cache_from_source, resolve_name
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import psutil
+
+# As for the built-in parts, an upgrade of these makes no new run.
+_LIBRARIES = {
+    *("lesion_agreement", "torch", "torchvision", "timm", "segmentation_models_pytorch", "albumentations"),
+    *("pytorch_lightning", *sys.stdlib_module_names),
+}
+_NOT_BEHAVIOUR = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+
+
+@cache  # so that an edit during a sweep does not rename its later runs
+def code_of(thing: Any) -> list[str]:
+    """Return the code that a class or function rests on. Comments and layout do not count."""
+    if in_notebook(thing):
+        return [repr(_described(thing, []))]
+    return _sources(thing.__module__)
+
+
+def in_notebook(thing: object) -> bool:
+    """Whether a notebook's cell or the prompt has defined this, so that no file holds its code."""
+    return getattr(thing, "__module__", None) == "__main__" and not _file_of("__main__")
+
+
+def reload_edited(targets: Iterable[str]) -> None:
+    """Import the modules behind these dotted names again, if one was edited while this process lived."""
+    code_of.cache_clear()
+    for target in targets:
+        name = target.rpartition(".")[0]
+        if name == "__main__" or _is_installed(name):
+            continue
+        files = dict(_own_modules(name, name.partition(".")[0], set()))
+        if any(file.stat().st_mtime > psutil.Process().create_time() for file in files.values()):
+            for module, file in files.items():
+                # Python takes compiled code for current if the size and the whole second are the same.
+                Path(cache_from_source(str(file))).unlink(missing_ok=True)
+                importlib.reload(sys.modules[module])
+
+
+def _sources(name: str) -> list[str]:
+    modules = _own_modules(name, name.partition(".")[0], set())
+    return [ast.unparse(ast.parse(file.read_bytes())) for _, file in modules]
+
+
+def _own_modules(name: str, package: str, seen: set[str]) -> Iterator[tuple[str, Path]]:
+    """Yield what a module imports from `package` or from outside the installed packages, then the module."""
+    top, file = name.partition(".")[0], _file_of(name)
+    if not file or name in seen or top in _LIBRARIES or (top != package and _is_installed(name)):
+        return
+    seen.add(name)
+    for imported in _imports(sys.modules[name], file):
+        yield from _own_modules(imported, package, seen)
+    yield name, file
+
+
+def _imports(module: ModuleType, file: Path) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (module.__package__ or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+def _file_of(module: str) -> Path | None:
+    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    return file if file.suffix == ".py" else None
+
+
+def _is_installed(module: str) -> bool:
+    file = _file_of(module)
+    return bool(file and {"site-packages", "dist-packages"} & set(file.parts))
+
+
+def _described(value: Any, within: list[int]) -> object:
+    """Describe a value of a notebook in plain terms, with every other value that its code names."""
+    if id(value) in within:  # it refers to itself
+        return within.index(id(value))
+    parts: Iterable[object]
+    match value:
+        case ModuleType():
+            return value.__name__, _sources(value.__name__)
+        case type() | FunctionType() if not in_notebook(value):
+            return value.__module__, value.__qualname__, _sources(value.__module__)
+        case type():
+            parts = value.__bases__, {key: v for key, v in vars(value).items() if key not in _NOT_BEHAVIOUR}
+        case FunctionType():
+            named = {name: value.__globals__.get(name) for name in _global_names(value.__code__)}
+            parts = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, named
+        case CodeType():
+            parts = value.co_code, value.co_consts, value.co_names, value.co_varnames
+        case CellType():
+            parts = [value.cell_contents]
+        case staticmethod() | classmethod():
+            parts = [value.__func__]
+        case property():
+            parts = [value.fget]
+        case dict():
+            parts = value.items()
+        case list() | tuple():
+            parts = value
+        case set() | frozenset():
+            parts = sorted(value, key=repr)
+        case _ if hasattr(value, "tolist"):  # an array or a tensor, whose repr leaves values out
+            return value.tolist()
+        case _ if getattr(value, "__dict__", None):
+            parts = type(value), vars(value)
+        case _:
+            return repr(value)
+    return [_described(part, [*within, id(value)]) for part in parts]
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _global_names(inner)
