@@ -17,7 +17,7 @@ from sklearn.metrics import jaccard_score
 from lesion_agreement import conf
 from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.cli.job import run_settings
-from lesion_agreement.runs.folder import run_folders, run_name
+from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.settings import settings_of
 from lesion_agreement.scoring.segmentation import image_scores
@@ -233,11 +233,6 @@ def test_no_shipped_config_is_left_untrained():
     # test_launchers.py has the launchers. MLflow is no dependency.
     assert files - tried == {"launcher/ray", "launcher/slurm", "logger/mlflow"}
     assert {path.name for path in CONF.glob("recipe/*/")} == set(TASKS)
-
-
-def test_names_of_stored_runs_never_change(train):
-    settings = train("recipe=paper")[0].read_record().settings | {"data.digest": "0"}
-    assert run_name(settings) == "linknet-all-none-seed0-7d6f218e"
 
 
 @pytest.mark.realdata

@@ -1,22 +1,20 @@
-"""`version1/` is what the first release wrote for the synthetic `tests.lesions`, less the weights."""
+"""`released/0.1.0` is what the first release wrote for the synthetic `tests.lesions`, less the weights."""
 
-import hashlib
 import json
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from lesion_agreement.runs.folder import run_folders
 from tests.faults.commands import command, visible_files
+from tests.runs.releases import RELEASED
 
-STORED = Path(__file__).parent / "version1"
+STORED = RELEASED / "0.1.0"
 SWEEP = (
     *("model=unet", "trainer.max_epochs=4", "optimizer.lr=0.02"),
     *("training_set=all,best", "seed=0,1", "test_conditionings=[none,opening]"),
 )
-LESIONS_SHA256 = "3179b3ac4b7a181d54e88151da7f2ea49a0cb355e9d31d6ba47453352b042840"
 
 
 @pytest.fixture
@@ -65,11 +63,8 @@ def test_its_results_table_gives_the_same_anova(tmp_path):
     assert_holds_the_stored_table(tmp_path, "anova.csv")
 
 
-def test_its_runs_are_not_trained_or_scored_again(study, train, lesions, caplog):
-    files = b"".join(path.read_bytes() for path in sorted(lesions.glob("*/*")))
-    if hashlib.sha256(files).hexdigest() != LESIONS_SHA256:
-        pytest.skip("this Pillow encodes the lesions otherwise, which makes them other data")
+def test_its_runs_are_not_trained_or_scored_again(study, train, released_data, caplog):
     before = visible_files(study / "runs")
-    train(*SWEEP, "selection.equal_steps=false")  # the changelog's step
+    train(*SWEEP, f"data.root={released_data / 'first/lesions'}", "selection.equal_steps=false")
     assert "4 runs, 4 done, 0 left" in caplog.text
     assert visible_files(study / "runs") == before
