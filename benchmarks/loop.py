@@ -34,7 +34,7 @@ def decide(masks: pd.DataFrame, suspects: pd.DataFrame) -> pd.DataFrame:
 def redraw(export: Path, masks: pd.DataFrame, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     true_files = masks.set_index("mask")["true_mask"]
-    for row in pd.read_csv(export / "redo.csv").itertuples():
+    for row in pd.read_csv(export.with_name("png_codes_do_not_send.csv")).itertuples():
         shutil.copyfile(true_files[row.replaces.split()[0]], folder / Path(row.file).with_suffix(".png"))
 
 

@@ -7,9 +7,10 @@ output_dir: null # null: outputs/<the data's name>/review
 queue: null # a table with image_id, worst first, or its folder; null: the audit's worklist, then the rest
 skip: 0 # leave out this many from the top of the queue
 limit: null # take at most this many
-blind: false # leave names, scores and metadata out of the file
+names: false # true: the page or export has the real names. Otherwise all but ISIC ids are codes
+blind: false # leave out the scores and who drew each mask
 reviewer: null # the name that the page suggests
-metadata: null # the columns to filter by; null: those with a few values that repeat
+metadata: null # the columns to filter by; null: none, or with names=true those with a few values that repeat
 picture_size: 1024 # the longest side; larger images are reduced
 
 predictions: null # a folder of a network's masks; null: the queue's folder, if predict wrote it

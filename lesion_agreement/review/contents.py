@@ -8,90 +8,107 @@ import pandas as pd
 
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions import table as decisions
+from lesion_agreement.data.decisions import table
+from lesion_agreement.data.decisions.codes import image_codes, mask_codes
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.manifest import has_few_values
 from lesion_agreement.io.tables import bare_name
+from lesion_agreement.review.naming import annotator_codes, shown_id
 from lesion_agreement.review.queue import Entry
+from lesion_agreement.review.settings import ReviewSettings
 
 log = logging.getLogger(__name__)
 
 
-def filter_columns(dataset: Dataset, asked: Sequence[str] | None) -> pd.DataFrame:
-    """The metadata for the page, a row per image.
-
-    Unasked, only columns with a few values that repeat: names, dates and free text must not be sent along.
-    """
-    table = dataset.metadata().reset_index(drop=True).assign(split=dataset.images["split"])
-    if asked is None:
-        groups = dataset.images["group"]
-        cases = groups.where(groups != "", dataset.images["image_id"])
-        chosen = [name for name in table if has_few_values(table[name], cases)]
-    else:
-        by_name = {bare_name(name): name for name in table}
-        if absent := [name for name in asked if bare_name(name) not in by_name]:
-            raise UserError(f"metadata={absent[0]} is no column of the data. It has {some_of(table, 30)}.")
-        chosen = list(dict.fromkeys(by_name[bare_name(name)] for name in asked))
-    if chosen:
-        log.info("The page holds the metadata %s. 'metadata=[...]' chooses others.", ", ".join(chosen))
-    return table[chosen]
-
-
 def contents(
-    dataset: Dataset, queue: Sequence[Entry], metadata: pd.DataFrame, blind: bool, reviewer: str, network: str
+    dataset: Dataset, queue: Sequence[Entry], settings: ReviewSettings, predictions_digest: str
 ) -> dict[str, Any]:
-    """`network` is the digest of the predictions, if any are shown."""
-    masks = dataset.masks.assign(
-        name=decisions.mask_names(dataset),
-        blindName=decisions.blind_names(dataset),
-        digest=decisions.mask_digests(dataset),
-    ).to_dict("records")
-    image_ids, digests = dataset.images["image_id"].tolist(), decisions.image_digests(dataset).tolist()
-    spans, cells = dataset.mask_spans(), metadata.to_numpy().tolist()
+    """What the page's scripts read as `page`."""
+    blind, reviewer = settings.blind, settings.reviewer or ""
+    masks, metadata = _masks(dataset, settings.names), _metadata(dataset, settings)
+    records, cells, spans = masks.to_dict("records"), metadata.to_numpy().tolist(), dataset.mask_spans()
+    image_ids, codes = dataset.images["image_id"].tolist(), image_codes(dataset)
+    digests = table.image_digests(dataset).tolist()
 
     def masks_of(entry: Entry) -> list[dict[str, Any]]:
-        rows = spans[entry.image]
+        own = {row: records[row] for row in spans[entry.image]}
         if blind:
-            nameless = sorted((masks[row]["blindName"], masks[row]["digest"]) for row in rows)
-            return [{"name": name, "blindName": name, "digest": digest} for name, digest in nameless]
+            return [
+                {"name": mask["code"]} | {key: mask[key] for key in ("code", "digest", "telling")}
+                for mask in sorted(own.values(), key=lambda mask: mask["code"])
+            ]
         return [
-            {key: masks[row][key] for key in ("name", "blindName", "digest", "annotator", "tool", "skill")}
-            | {"scores": list(entry.mask_scores.get(row, {}).items()), "odd": row == entry.odd_mask}
-            for row in rows
+            {**mask, "scores": list(entry.mask_scores.get(row, {}).items()), "odd": row == entry.odd_mask}
+            for row, mask in own.items()
         ]
 
-    images: list[dict[str, Any]] = [
-        {
-            "id": image_ids[entry.image],
+    def image_of(entry: Entry) -> dict[str, Any]:
+        image_id = image_ids[entry.image]
+        return {
+            "id": shown_id(image_id, codes[image_id], settings.names),
+            "code": codes[image_id],
             "rank": entry.rank,
             "digest": digests[entry.image],
             "scores": [] if blind else list(entry.scores.items()),
             "metadata": cells[entry.image],
             "masks": masks_of(entry),
         }
-        for entry in queue
-    ]
-    # The busiest annotators get the clearest colours, and keep them in every part of the queue.
-    counts = dataset.masks["annotator"].value_counts().drop("", errors="ignore").sort_index()
+
+    images = list(map(image_of, queue))
+    title = dataset.name if settings.names else "lesion masks"
     photographs = dataset.images["digest"].iloc[[entry.image for entry in queue]]
     shown = [
         (image["id"], photograph, [(mask["name"], mask["digest"]) for mask in image["masks"]])
         for image, photograph in zip(images, photographs, strict=True)
     ]
+    # The busiest annotators get the clearest colours, and keep them in every part of the queue.
+    counts = masks["annotator"].value_counts().drop("", errors="ignore").sort_index()
     return {
-        "id": key_of(dataset.name, reviewer, network, sorted(shown)),  # under which a browser keeps the work
-        "title": dataset.name,
+        "id": key_of(title, reviewer, predictions_digest, sorted(shown)),  # a browser keeps the work under it
+        "title": title,
         "blind": blind,
         "synthetic": dataset.synthetic,
         "reviewer": reviewer,
         "annotators": [] if blind else list(counts.sort_values(ascending=False, kind="stable").index),
         "metadata": list(metadata.columns),
         "table": {
-            "name": decisions.FILE_NAME,
-            "version": decisions.FORMAT_VERSION,
-            "columns": decisions.COLUMNS,
-            "required": decisions.REQUIRED_COLUMNS,
-            "choices": decisions.CHOICES,
+            "name": table.FILE_NAME,
+            "version": table.FORMAT_VERSION,
+            "columns": table.COLUMNS,
+            "required": table.REQUIRED_COLUMNS,
+            "choices": table.CHOICES,
         },
         "images": images,
     }
+
+
+def _masks(dataset: Dataset, names: bool) -> pd.DataFrame:
+    """A row for each mask. A `telling` one is not empty and only its image has it, so it tells the image."""
+    masks = dataset.masks
+    owners = masks.groupby("digest")["image_id"].transform("nunique")
+    shown = masks[["annotator", "tool", "skill"]].assign(
+        code=mask_codes(dataset),
+        digest=table.mask_digests(dataset),
+        telling=(owners == 1) & (masks["area"] > 0),
+    )
+    if names:
+        return shown.assign(name=table.mask_names(dataset))
+    annotators = masks["annotator"].map(annotator_codes(dataset)).fillna("")
+    return shown.assign(name=shown["code"], annotator=annotators, tool="", skill="")
+
+
+def _metadata(dataset: Dataset, settings: ReviewSettings) -> pd.DataFrame:
+    """The columns that were asked for. With `names=true`, the default is those with a few repeated values."""
+    columns = dataset.metadata().reset_index(drop=True).assign(split=dataset.images["split"])
+    if settings.metadata is None and settings.names and not settings.blind:
+        groups = dataset.images["group"]
+        cases = groups.where(groups != "", dataset.images["image_id"])
+        chosen = [name for name in columns if has_few_values(columns[name], cases)]
+    else:
+        asked, by_name = settings.metadata or (), {bare_name(name): name for name in columns}
+        if absent := [name for name in asked if bare_name(name) not in by_name]:
+            raise UserError(f"metadata={absent[0]} is no column of the data. It has {some_of(columns, 30)}.")
+        chosen = list(dict.fromkeys(by_name[bare_name(name)] for name in asked))
+    if chosen:
+        log.info("The page holds the metadata %s. 'metadata=[...]' chooses others.", ", ".join(chosen))
+    return columns[chosen]

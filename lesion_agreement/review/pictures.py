@@ -15,7 +15,7 @@ from PIL import Image
 from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.table import blind_names
+from lesion_agreement.data.decisions.codes import mask_codes
 from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
@@ -55,11 +55,7 @@ def pictures(
     dataset: Dataset, queue: Sequence[Entry], predictions: Predictions | None, longest_side: int
 ) -> Iterator[dict[str, Any]]:
     """In the queue's order. The JPEG is made anew, so it has none of the file's tags."""
-    images, spans, names = (
-        dataset.images.to_dict("records"),
-        dataset.mask_spans(),
-        blind_names(dataset).tolist(),
-    )
+    images, spans, codes = dataset.images.to_dict("records"), dataset.mask_spans(), mask_codes(dataset)
 
     def picture(entry: Entry) -> dict[str, Any]:
         image = images[entry.image]
@@ -78,7 +74,7 @@ def pictures(
         sources = dataset.mask_cache.sources
         return {
             "jpeg": b64encode(jpeg.getvalue()).decode(),
-            "masks": {names[row]: traced(read_mask(sources[row]).lesion) for row in spans[entry.image]},
+            "masks": {codes[row]: traced(read_mask(sources[row]).lesion) for row in spans[entry.image]},
             "network": network,
         }
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.lookup import Lookup
+from lesion_agreement.data.decisions.table import FORMAT_VERSION as DECISIONS_VERSION
 from lesion_agreement.data.decisions.table import mask_digests, mask_names
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.grouping import grouped
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
-from lesion_agreement.io.tables import plain, read_rows
+from lesion_agreement.io.tables import read_rows
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ FORMAT_VERSION = 1
 _OUR_TABLES = ("worklist.csv", "suspects.csv", "doubt.csv", "second_opinion.csv")
 _OF_IMAGES = ("kappa", "dice", "doubt", "expected_dice")
 _OF_MASKS = ("predicted_kappa", "model_kappa", "score")  # the image's, in a row that names no mask
-_COLUMNS = ("image_id", "mask", "mask_digest", "odd_mask", "format_version", *_OF_IMAGES, *_OF_MASKS)
+_COLUMNS = ("image_id", "mask", "mask_digest", "odd_mask", "decision", "format_version")
 
 Scores = dict[str, float]
 
@@ -62,17 +63,18 @@ def worklist_queue(dataset: Dataset) -> list[Entry]:
 
 def read_queue(path: Path, dataset: Dataset) -> list[Entry]:
     """The table's images, in the order of their first rows."""
-    table = read_rows(path, _COLUMNS)
+    table = read_rows(path, (*_COLUMNS, *_OF_IMAGES, *_OF_MASKS))
     if "image_id" not in table.columns:
         raise UserError(f"queue={path} has no column image_id; it has {some_of(table.columns, 12)}.")
     rows = [{name: unescape_cell(cell) for name, cell in row.items()} for row in table.rows.values()]
+    newest = DECISIONS_VERSION if "decision" in table.columns else FORMAT_VERSION
     for version in {row.get("format_version") for row in rows}:
-        refuse_newer(path, int(_number(version) or 0), FORMAT_VERSION)
-    known = set(dataset.manifest["image_id"])
-    alike = grouped(known, plain)  # a spreadsheet makes 7 of 007
+        refuse_newer(path, int(_number(version) or 0), newest)
+    lookup = Lookup([dataset])
+    known = {image.image_id for image in lookup.images}
     for row in rows:
-        if row["image_id"] not in known and len(meant := alike.get(plain(row["image_id"]), [])) == 1:
-            row["image_id"] = meant[0]
+        if images := lookup.named(row["image_id"]):
+            row["image_id"] = images[0].image_id
     named, used = {row["image_id"] for row in rows}, set(dataset.images["image_id"])
     if unknown := sorted(image_id or "an empty cell" for image_id in named - known):
         raise UserError(

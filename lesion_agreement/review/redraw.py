@@ -4,9 +4,9 @@ import json
 import logging
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent, tostring
 
@@ -26,13 +26,14 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.orientation import Geometry, to_displayed
 from lesion_agreement.pixels.reading import opened, read_image
+from lesion_agreement.review.naming import CODE_TABLE, shown_id
+from lesion_agreement.review.settings import Tool
 from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
 
-Tool = Literal["label_studio", "cvat", "png"]
 LIST_NAME = "redo.csv"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # since 2, the list has `of_image` and `replaces` only with `names=true`
 
 _STEPS: dict[Tool, str] = {
     "label_studio": """\
@@ -58,7 +59,7 @@ class _Exported(NamedTuple):
     runs: list[int]  # row by row, starting with skin; of the box for CVAT, else of the whole image
 
 
-def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, parent: Path) -> Path:
+def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, parent: Path, names: bool) -> Path:
     """Export what waits to be redrawn into a folder under `parent`, and return that."""
     if not settings.decisions:
         raise UserError(f"redraw={tool} exports what is marked redo. Give the table as data.decisions=FILE.")
@@ -77,52 +78,63 @@ def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, paren
     folders = []
     for replaces, own in sorted(grouped(requests, lambda each: bool(each.masks)).items()):
         folders.append(folder := parent / (tool if replaces else f"{tool}_new"))
-        # Label Studio goes on serving the images of an earlier round.
-        outputs = Outputs(
-            folder, "review", [LIST_NAME], paths_in(settings), only_names=tool == "label_studio"
-        )
-        with outputs.writing() as staging:
-            _write(own, tool, settings.label[0] if settings.label else "lesion", staging)
+        _send(own, tool, settings, folder, names)
         steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
-        back = (
-            "as data.corrections=PATH" if replaces else "in data.root or data.extra, as they are first masks"
-        )
+        if replaces:
+            back = "as data.corrections=PATH"
+        elif names:
+            back = "in data.root or data.extra, as they are first masks"
+        else:
+            back = "to review as data.corrections=PATH, which files these first masks for data.root"
         log.info("%d outlines to draw are in %s.\n%s\nGive them back %s.", len(own), folder, steps, back)
     return folders[-1]
 
 
-def _write(requests: Sequence[Request], tool: Tool, label: str, folder: Path) -> None:
-    """Write `images/`, the tool's files and the list into the empty `folder`."""
-    (folder / "images").mkdir()
-    if tool == "png":
-        (folder / "masks").mkdir()
-    exported = list(on_all_cores(lambda each: _export(each, tool, folder), requests, "Exporting"))
-    writers: dict[Tool, Callable[[Sequence[_Exported], str, Path], None]] = {
-        "label_studio": _write_label_studio,
-        "cvat": _write_cvat,
+def _send(requests: Sequence[Request], tool: Tool, settings: DataSettings, folder: Path, names: bool) -> None:
+    """Write `images/`, the tool's files and the list into `folder`, and the real names beside it."""
+    label, inputs = settings.label[0] if settings.label else "lesion", paths_in(settings)
+    key_name = f"{folder.name}_{CODE_TABLE}"
+    beside = Outputs(folder.parent, "review", [key_name], inputs, only_names=True)
+    beside.check()
+    # Label Studio goes on serving the images of an earlier round.
+    outputs = Outputs(folder, "review", [LIST_NAME], inputs, only_names=tool == "label_studio")
+    with outputs.writing() as staging:
+        (staging / "images").mkdir()
+        exported = list(on_all_cores(lambda each: _export(each, tool, staging, names), requests, "Exporting"))
+        if tool == "label_studio":
+            _write_label_studio(exported, label, staging)
+        if tool == "cvat":
+            _write_cvat(exported, label, staging)
+        table = pd.DataFrame(map(_listed, exported))
+        write_csv(table if names else table.drop(columns=["of_image", "replaces"]), staging / LIST_NAME)
+    with beside.writing() as staging:
+        write_csv(table, staging / key_name)
+
+
+def _listed(each: _Exported) -> dict[str, object]:
+    return {
+        "file": each.file_name,
+        "of_image": each.request.image.image_id,
+        "replaces": " ".join(mask.name for mask in each.request.masks),
+        "note": each.request.decision.note,
+        "reviewer": each.request.decision.reviewer,
+        "format_version": FORMAT_VERSION,
     }
-    if tool in writers:
-        writers[tool](exported, label, folder)
-    rows = [
-        {
-            "file": each.file_name,
-            "of_image": each.request.image.image_id,
-            "replaces": " ".join(mask.name for mask in each.request.masks),
-            "note": each.request.decision.note,
-            "reviewer": each.request.decision.reviewer,
-            "format_version": FORMAT_VERSION,
-        }
-        for each in exported
-    ]
-    write_csv(pd.DataFrame(rows), folder / LIST_NAME)
 
 
-def _export(request: Request, tool: Tool, folder: Path) -> _Exported:
-    file_name, geometry = _save_upright(request.image.path, folder / "images" / request.stem)
+def _export(request: Request, tool: Tool, folder: Path, names: bool) -> _Exported:
+    """Write the image, and for a paint program its outline."""
+    image = request.image
+    if names and not request.masks:  # under its image's own name, a first mask is ordinary data
+        stem = image.image_id.replace("/", "_")
+    else:
+        stem = request.tagged(shown_id(image.image_id, image.code, names))
+    file_name, geometry = _save_upright(image.path, folder / "images" / stem)
     stored = outline_of(request.masks) if request.masks else np.zeros((geometry.height, geometry.width), bool)
     outline = np.ascontiguousarray(to_displayed(stored, geometry.orientation))
     if tool == "png":
-        Image.fromarray(outline.astype(np.uint8) * 255).save(folder / "masks" / f"{request.stem}.png")
+        (folder / "masks").mkdir(exist_ok=True)
+        Image.fromarray(outline.astype(np.uint8) * 255).save(folder / "masks" / f"{stem}.png")
     left, top, columns, rows = box = cv2.boundingRect(outline.astype(np.uint8))
     encoded = outline[top : top + rows, left : left + columns] if tool == "cvat" else outline
     height, width = outline.shape
@@ -130,11 +142,13 @@ def _export(request: Request, tool: Tool, folder: Path) -> _Exported:
 
 
 def _save_upright(path: str, target: Path) -> tuple[str, Geometry]:
-    """Tools differ on EXIF tags, and browsers show no TIFF. Returns the name of the file."""
+    """Save the image as a JPEG or PNG, upright and without its metadata. Returns the file's name."""
     picture = read_image(path)
     with opened(path) as file:
         is_jpeg = file.format in ("JPEG", "MPO")
-        as_it_is = file.format == "JPEG" and file.mode in ("RGB", "L") and not file.getexif()
+        # EXIF, XMP, IPTC and comments, any of which may name the patient, have markers of their own.
+        is_bare = all(marker == "APP0" for marker, _ in getattr(file, "applist", ()))
+        as_it_is = file.format == "JPEG" and file.mode in ("RGB", "L") and is_bare
         profile = file.info.get("icc_profile") if file.mode == "RGB" else None
     target = target.with_name(target.name + (".jpg" if is_jpeg else ".png"))
     if as_it_is:

@@ -49,7 +49,8 @@ def write_data(root):
 
 def write_page(root, folder, *keys):
     places = f"data.root={root}", f"cache_dir={root.parent / 'cache'}", f"output_dir={folder}"
-    return api.review(*places, "data.size=32", "data.mask_size=60", *keys).folder / "review.html"
+    usual = "data.size=32", "data.mask_size=60", "names=true"
+    return api.review(*places, *usual, *keys).folder / "review.html"
 
 
 def held_by(page):

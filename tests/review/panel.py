@@ -77,5 +77,5 @@ class Panel:
     def after(self, decisions=None, corrections=None, **keys):
         return widths(self.load(decisions=decisions, corrections=corrections, **keys).after())
 
-    def export(self, tool, into="review", **keys):
-        return send_to_redraw(self.load(**keys), tool, self.settings(**keys), self.folder / into)
+    def export(self, tool, into="review", names=True, **keys):
+        return send_to_redraw(self.load(**keys), tool, self.settings(**keys), self.folder / into, names)

@@ -290,7 +290,7 @@ def test_loading_merges_and_names_what_it_cannot_take(open_tab):
         (f"{header}c,,drop\n\nc,,keep\n", "lines 2 and 4 disagree about c"),
         (f'{header}c,"open,drop\n', "line 2 has a broken quote"),
         (f"{header}c,,drop,,1,more\n", "6 cells under 5 columns"),
-        (f"{header}c,,drop,,2\n", "a later release"),
+        (f"{header}c,,drop,,3\n", "a later release"),
         (f"{header}é,,drop\n".encode("cp1252"), "UTF-8"),
     ]:
         tab.load(content, says)
@@ -388,6 +388,21 @@ def test_blind_decisions_find_their_masks(open_tab, root, tmp_path):
         for keys in ([], [f"data.decisions={saved}"])
     )
     assert before - after == dropped
+
+
+def test_a_page_with_codes_and_one_with_names_read_each_others_decisions(open_tab, root, tmp_path):
+    named, coded = open_tab(), open_tab(write_page(root, tmp_path, "names=false"))
+    coded.press("3 d 0 k ArrowRight ArrowRight ArrowRight ArrowRight r")
+    saved = coded.save()
+    assert not [name for name in ("007,", "bare", "bob", ".png") if name in saved.read_text("utf-8")]
+    named.load(saved.read_bytes(), "Loaded 3 rows")
+    assert named.decided() == [("007", "", "keep"), ("007", "bob/2.png", "drop"), ("bare", "", "redo")]
+    keys = f"data.root={root}", f"cache_dir={root.parent / 'cache'}", "data.min_masks=2"
+    assert "bob/2.png" not in set(mask_names(api.load_dataset(*keys, f"data.decisions={saved}")))
+
+    named.press("ArrowRight ArrowRight d", shows="d")
+    coded.load(named.save().read_bytes(), "Loaded 4 rows")
+    assert (held_by(tmp_path / "review.html")[0]["images"][2]["id"], "", "drop") in coded.decided()
 
 
 def test_a_file_that_was_cut_short_says_so(open_tab, file, tmp_path):

@@ -42,7 +42,7 @@ def test_the_default_queue_is_the_worklist_and_then_the_rest(root, tmp_path):
     kappa = api.cohens_kappa(rectangle(60), rectangle(80))
     assert dict(pair["scores"]) == pytest.approx({"kappa": kappa, "dice": 0.8}, abs=1e-4)
     for mask, end in zip(worst["masks"], (44, 40, 100), strict=True):
-        assert np.array_equal(filled(pictures[0]["masks"][mask["blindName"]]), rectangle(end))
+        assert np.array_equal(filled(pictures[0]["masks"][mask["code"]]), rectangle(end))
     assert bare["masks"] == []
     assert len(pictures) == 6
 
@@ -143,7 +143,7 @@ def test_a_blind_page_holds_no_names_or_scores(root, tmp_path):
 
     def names(*keys):
         images = held_by(write_page(root, tmp_path, *keys))[0]["images"]
-        return {mask["blindName"]: mask["name"] for image in images for mask in image["masks"]}
+        return {mask["code"]: mask["name"] for image in images for mask in image["masks"]}
 
     real = names()
     first = {real[image["masks"][0]["name"]].split("/")[0] for image in contents["images"][:4]}

@@ -1,10 +1,13 @@
 import json
 import shutil
+from hashlib import sha256
 
 import numpy as np
 import pytest
 
-from lesion_agreement.data.decisions.table import blind_names, mask_digests, mask_names
+from lesion_agreement.data.cache.digests import file_digest
+from lesion_agreement.data.decisions.codes import mask_codes
+from lesion_agreement.data.decisions.table import mask_digests, mask_names
 from lesion_agreement.errors import UserError
 from tests.review.panel import AS_FOUND, SIDE
 
@@ -40,7 +43,7 @@ def test_rows_that_name_nothing_stop_together(panel):
         ("image_id,mask,decision\na,,delete", "line 2: decision is 'delete'"),
         ("image_id,mask,decision\n,bob,drop", "image_id is empty"),
         ("image_id,mask,decision,mask_digest\na,,drop,12", "mask_digest is '12'"),
-        ("image_id,mask,decision,format_version\na,,drop,2", "format version 2"),
+        ("image_id,mask,decision,format_version\na,,drop,3", "format version 3"),
         ("image_id,mask,decision\n007,,drop\na,,redo\na_1,,drop", "leaves no image"),
     ],
 )
@@ -118,12 +121,20 @@ def test_a_kept_mask_may_change(panel, caplog):
 def test_a_blind_row_finds_one_of_two_equal_masks_and_notices_a_change(panel):
     panel.draw("data/masks/bob/a.png", 12)
     data = panel.load().before
-    table = panel.table(("a", blind_names(data)[4], "drop", mask_digests(data)[4]))
+    table = panel.table(("a", mask_codes(data)[4], "drop", mask_digests(data)[4]))
     assert list(panel.load(decisions=table).after().masks.query("image_id == 'a'")["annotator"]) == ["ann"]
     for annotator in ("ann", "bob"):
         panel.draw(f"data/masks/{annotator}/a.png", 9)
     with pytest.raises(UserError, match="changed or gone"):
         panel.after(table)
+
+
+def test_a_blind_row_of_version_1_finds_one_of_two_equal_masks(panel):
+    panel.draw("data/masks/bob/a.png", 12)
+    image, mask = (file_digest(panel.root / name) for name in ("images/a.png", "masks/bob/a.png"))
+    code = sha256(repr(("a", "bob", mask, "a.png", image, 0)).encode()).hexdigest()[:8]
+    table = panel.table(("a", f"blind-{code}", "drop", f"m{mask[:12]}"))
+    assert list(panel.load(decisions=table).after().masks.query("image_id == 'a'")["annotator"]) == ["ann"]
 
 
 def test_a_decision_follows_its_mask_to_another_place_and_size(panel):

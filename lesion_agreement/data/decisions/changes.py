@@ -13,7 +13,7 @@ import pandas as pd
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.answers import Answers, find_answers
-from lesion_agreement.data.decisions.corrections import read_corrections
+from lesion_agreement.data.decisions.corrections import Correction, read_corrections
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, MaskKey, mask_keys
 from lesion_agreement.data.decisions.requests import Request, requests_among
 from lesion_agreement.data.decisions.table import FILE_NAME, Decision, read_decisions, short_path, table_path
@@ -25,10 +25,13 @@ from lesion_agreement.grouping import grouped
 log = logging.getLogger(__name__)
 
 Outcome = Literal["kept", "corrected", "dropped", "waiting"]
+CORRECTED = "corrected"  # follows the annotator of a mask that was replaced
 _USUAL_NAMES = (FILE_NAME, "annotations.xml", "result.json", "masks")
 
 
 class Change(NamedTuple):
+    """What became of one mask of the data."""
+
     image: KnownImage
     original: KnownMask
     latest: KnownMask  # the original, or the last of the corrections that followed it
@@ -39,17 +42,19 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Review:
+    """All that `data.decisions` and `data.corrections` say, ready to apply to any part of the data."""
+
     changes: dict[MaskKey, Change] = field(default_factory=dict)  # of the masks that anything speaks of
     requests: Sequence[Request] = ()  # that have no answer yet
     levels: dict[str, str] = field(default_factory=dict)  # the keys' values, as a study names them
+    first_masks: Sequence[Correction] = ()  # of images that had none; they change nothing until they are data
 
     def changes_in(self, dataset: Dataset) -> list[Change]:
-        return (
-            [self.changes[key] for key in mask_keys(dataset) if key in self.changes] if self.changes else []
-        )
+        keys = mask_keys(dataset) if self.changes else []
+        return [self.changes[key] for key in keys if key in self.changes]
 
     def apply(self, dataset: Dataset) -> Dataset:
-        """Without what is dropped or waits to be redrawn. An image goes with its last mask."""
+        """The data set with its corrections, and without the masks that are dropped or wait for one."""
         if all(change.outcome == "kept" for change in self.changes_in(dataset)):
             return dataset
         masks, cache = dataset.masks.to_dict("records"), dataset.mask_cache
@@ -61,14 +66,9 @@ class Review:
             new = change.latest
             keep[row] = change.outcome == "corrected" and new not in taken
             taken.add(new)
-            masks[row] |= {
-                "path": str(new.source.path),
-                "annotator": change.annotator,
-                "tool": "",
-                "skill": "",
-            }
-            masks[row] |= {"digest": new.reading, "area": new.area}
-            sources[row], contents[row] = new.source, new.content
+            masks[row] |= {"path": str(new.source.path), "digest": new.full_digest, "area": new.area}
+            masks[row] |= {"annotator": change.annotator, "tool": "", "skill": ""}
+            sources[row], contents[row] = new.source, new.key[-1]
         table = pd.DataFrame(masks)
         changed = replace(dataset, masks=table, mask_cache=replace(cache, sources=sources, digests=contents))
         return changed.with_masks(keep)
@@ -85,7 +85,7 @@ class Review:
 
 
 def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: Path) -> Review:
-    """`datasets` are all of the command's, without the filters on masks, and the main one first."""
+    """Read both keys for all of a command's data sets, which come unfiltered and the main one first."""
     if not settings.is_reviewed:
         return Review()
     if datasets[0].need not in ("masks", "maps"):
@@ -95,7 +95,16 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
         )
     cache_dir, last_settles = cache_dir.expanduser().absolute(), settings.conflicts == "last"
     decisions, lookup = read_decisions(settings.decisions), Lookup(datasets)
-    corrections = read_corrections(settings, lookup, cache_dir)
+    returned = read_corrections(settings, lookup, cache_dir)
+    corrections = [each for each in returned if not each.is_first_mask]
+    first_masks = [each for each in returned if not each.image.listed and each.mask.area]
+    if first_masks:
+        log.warning(
+            "%d corrections are the first masks of their images, and count only once they are in data.root: "
+            "%s. The command review writes them into a folder to add there.",
+            len(first_masks),
+            some_of(each.image.image_id for each in first_masks),
+        )
     last = table_path(settings.decisions[-1]) if last_settles and settings.decisions else None
     verdicts = find_verdicts(decisions, lookup, last)
     answers = find_answers(corrections, verdicts, last_settles, cache_dir)
@@ -117,13 +126,14 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
         for row in decisions
         if row.decision == "redo" and (images := lookup.named(row.image_id))
     }
-    requests += [request for image, request in wanted.items() if not any(row.mask for row in image.rows)]
+    requests += [request for image, request in wanted.items() if not image.listed]
     levels = _level("decisions", settings.decisions, (each[:3] for each in decisions))
     levels |= _level("corrections", settings.corrections, (each.mask.digest for each in corrections))
-    return Review({change.original.key: change for change in changes}, requests, levels)
+    return Review({change.original.key: change for change in changes}, requests, levels, first_masks)
 
 
 def _follow(image: KnownImage, original: KnownMask, verdicts: Verdicts, answers: Answers) -> Change:
+    """Follow a mask from correction to correction, until one is kept, dropped or has no further one."""
     mask, decision, is_shared = original, None, False
     while True:
         decision = verdicts.get(mask, decision)
@@ -134,7 +144,7 @@ def _follow(image: KnownImage, original: KnownMask, verdicts: Verdicts, answers:
         is_shared |= sum(answers.redrawn.get(each) is mask for each in (*image.masks, *image.corrections)) > 1
     gone: dict[str, Outcome] = {"drop": "dropped", "redo": "waiting"}
     outcome = gone.get(choice, "kept" if mask is original else "corrected")
-    annotator = original.annotator and ("corrected" if is_shared else f"{original.annotator} corrected")
+    annotator = original.annotator and (CORRECTED if is_shared else f"{original.annotator} {CORRECTED}")
     return Change(image, original, mask, outcome, decision, annotator)
 
 
@@ -155,7 +165,7 @@ def _warn_of_unused(changes: Sequence[Change], answers: Answers) -> None:
 
 
 def _level(key: str, paths: Sequence[Path], contents: Iterable[object]) -> dict[str, str]:
-    """The digest tells two versions of one file apart."""
+    """What a study calls the value of `data.<key>`, with a digest that tells a file's versions apart."""
     whole = [path.expanduser().resolve() for path in paths]
     names = " + ".join(short_path(str(path)) if path.name in _USUAL_NAMES else path.name for path in whole)
     digest = key_of(sorted(map(str, contents)))[:8]

@@ -1,34 +1,25 @@
-"""Reads `data.corrections`: annotation tools' exports and folders of masks, and the image of each drawing."""
+"""Reads `data.corrections`, which are tools' exports or folders of masks, and finds each mask's image."""
 
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePath
 from typing import NamedTuple
+
+import pandas as pd
 
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup
-from lesion_agreement.data.decisions.requests import CODES, image_code, masks_code
+from lesion_agreement.data.decisions.requests import TAG, image_tag, masks_tag
 from lesion_agreement.data.decisions.table import short_digests, short_path
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.exports.drawings import rows_of
 from lesion_agreement.ingest.exports.recognise import find_drawings
-from lesion_agreement.ingest.listing import (
-    File,
-    Listing,
-    id_of,
-    match_key,
-    scan_data,
-    split_extension,
-)
-from lesion_agreement.ingest.manifest import as_table
-from lesion_agreement.ingest.names import frame_of, own_name, role_of
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.listing import File, Listing, id_of, match_key, scan_data, split_extension
+from lesion_agreement.ingest.manifest import COLUMNS, as_table
+from lesion_agreement.ingest.names import ARCHIVE_ID
 
 log = logging.getLogger(__name__)
 
@@ -36,30 +27,42 @@ _WHAT_IS_READ = (
     "Give Label Studio's JSON (not JSON-MIN), CVAT's export once it is unpacked, or a folder of masks that "
     "are named after their images."
 )
+_MASK_WORD = re.compile(r"(?<![^-_ ])(mask|seg|segmentation|label|annotation|gt)s?(?![^-_ ])", re.I)
+_IMAGE_FOLDER = re.compile(r"(image|img|input|photo|picture|original)s?(?![a-z])", re.I)
+
+
+class Returned(NamedTuple):
+    """A mask as it came back, before it is read. The fields from `root` on are a manifest's."""
+
+    name: str  # of its file, or of its image in an export
+    round: int  # the place of its root in data.corrections
+    folders: tuple[str, ...]  # of a file, from its root down
+    root: str
+    mask: str
+    frame: str
+    region: str = ""
+    annotator: str = ""
 
 
 class Correction(NamedTuple):
     image: KnownImage
     mask: KnownMask
-    round: int  # the place of its root in data.corrections
-    code: str  # of the masks that it answers, if it came from an export for redrawing
-    paths: tuple[str, ...]  # else the ends of its path, the longest first, which may be that mask's too
-    words: tuple[str, ...]  # and what may be that mask's annotator
+    returned: Returned
 
-
-class _Drawn(NamedTuple):
-    row: Row  # whose image_id is only the name that it goes by
-    round: int
-    folders: tuple[str, ...] = ()
+    @property
+    def is_first_mask(self) -> bool:
+        """Whether it replaces nothing, because its image has no mask or had none when it was exported."""
+        tag = TAG.search(self.returned.name)
+        return not self.image.listed or bool(tag and tag["masks"] == masks_tag(()))
 
 
 def refuse_inside_the_data(settings: DataSettings) -> None:
-    search = Search(settings, "masks")
+    """Stop if corrections lie within `data.root`, and `data.ignore` does not hide them."""
     for given in settings.corrections:
         path = given.expanduser().resolve()
         for root in (root.expanduser().resolve() for root in settings.root):
-            inside = [each for each in (path, *path.parents) if each.is_relative_to(root)]
-            if inside and not any(search.ignores(str(each)) for each in inside):
+            inside = [PurePath(str(at).lower()) for at in (path, *path.parents) if at.is_relative_to(root)]
+            if inside and not any(at.match(name.lower()) for at in inside for name in settings.ignore):
                 raise UserError(
                     f"data.corrections={given} lies within data.root, where it would count as one more "
                     f"annotator. Move it out, or add data.ignore={path.name} to every command."
@@ -67,117 +70,104 @@ def refuse_inside_the_data(settings: DataSettings) -> None:
 
 
 def read_corrections(settings: DataSettings, lookup: Lookup, cache_dir: Path) -> list[Correction]:
-    """Each is also added to its image's `corrections`."""
-    drawn = [each for at, root in enumerate(settings.corrections) for each in _drawn(root, at, settings)]
-    placed = _placed(drawn, lookup)
-    corrections = []
-    # An exported image is upright, whatever the original's tag and data.mask_orientation say.
-    for is_coded, group in grouped(placed, lambda pair: bool(CODES.search(pair[0].row.image_id))).items():
-        keys = settings.model_copy(update={"mask_orientation": None} if is_coded else {})
-        rows = [
-            replace(each.row, image=image.path, frame="displayed" if is_coded else each.row.frame)
-            for each, image in group
-        ]
-        checked = check_files(as_table(rows).assign(number=range(len(rows))), keys, cache_dir)
+    """The corrections of all rounds, in order. Each is also added to its image's `corrections`."""
+    returned = [each for at, root in enumerate(settings.corrections) for each in _list(root, at, settings)]
+    if not (images := returned and _images_of(returned, lookup)):
+        return []
+    blank = dict.fromkeys(COLUMNS, "") | {"parts": ()}
+    table = pd.DataFrame(
+        blank | returned[at]._asdict() | {"image_id": image.image_id, "image": image.path, "number": at}
+        for at, image in images.items()
+    )
+    corrections = {}
+    for is_tagged, rows in table.groupby(table["name"].map(TAG.search).notna()):
+        keys = settings
+        if is_tagged:  # an exported image is upright, whatever its original's EXIF and the settings say
+            rows, keys = rows.assign(frame="displayed"), keys.model_copy(update={"mask_orientation": None})
+        checked = check_files(rows, keys, cache_dir)
         for row in checked.rows.assign(short=short_digests(checked.rows["digest"])).itertuples():
-            each, image = group[row.number]
             if row.region and not row.area:  # CVAT's mask export has a blank for an image without a shape
                 continue
-            key = image.path, row.mask, row.annotator, checked.masks.digests[row.position]
-            source = checked.masks.sources[row.position]
-            mask = KnownMask(
-                short_path(row.mask), row.short, row.annotator, source, key, row.digest, row.area
-            )
-            codes = CODES.search(each.row.image_id)
-            image.corrections.append(mask)
-            code = codes["masks"] if codes else ""
-            corrections.append(Correction(image, mask, each.round, code, *_hints(each, image)))
-    return sorted(corrections, key=lambda each: each.round)
+            key = row.image, row.mask, row.annotator, checked.masks.digests[row.position]
+            name, source = short_path(row.mask), checked.masks.sources[row.position]
+            mask = KnownMask(name, row.short, row.annotator, source, key, row.digest, row.area)
+            images[row.number].corrections.append(mask)
+            corrections[row.number] = Correction(images[row.number], mask, returned[row.number])
+    return [corrections[number] for number in sorted(corrections)]
 
 
-def _drawn(given: Path, round: int, settings: DataSettings) -> Iterator[_Drawn]:
+def without_mask_words(name: str) -> str:
+    """`masks_alice` gives `alice`."""
+    return _MASK_WORD.sub("", name).strip("-_ ")
+
+
+def _list(given: Path, round: int, settings: DataSettings) -> list[Returned]:
     root = given.expanduser().resolve()
     if not root.exists():
         raise UserError(f"data.corrections={given} does not exist. {_WHAT_IS_READ}")
-    if root.is_dir():
-        listing = scan_data(root)
-    else:
-        listing = Listing()
+    listing = scan_data(root) if root.is_dir() else Listing()
+    if root.is_file():
         listing.add(File(str(root), str(root), (), *split_extension(root.name)))
-    drawings, pictures = find_drawings(listing)
-    # A picture that an export names, and the JPEG beside a mask, is a copy of the image.
-    named = {id_of(name) for drawing in drawings for name in drawing.image_names}
+    outlines, pictures = _read_exports(listing, settings.label)
+    columns = outlines[["image_id", "mask", "frame", "region", "annotator"]].to_numpy().tolist()
+    returned = [Returned(name, round, (), str(root), *rest) for name, *rest in columns]
     lossless = {file.stem for file in pictures if not file.is_jpeg}
-    masks = [
-        file
-        for file in pictures
-        if role_of(file.folders) in (("mask",) if drawings else ("mask", ""))
-        and file.stem not in named
-        and not (file.is_jpeg and file.stem in lossless)
-    ]
-    if not drawings and not masks:
+    for file in pictures:
+        # The innermost folder that says what it holds decides. Beside an export, only such masks count.
+        telling = [name for name in file.folders if _MASK_WORD.search(name) or _IMAGE_FOLDER.search(name)]
+        is_mask = bool(_MASK_WORD.search(telling[-1])) if telling else not columns
+        if is_mask and not (file.is_jpeg and file.stem in lossless):  # the JPEG beside a mask is its image
+            frame = "stored" if ARCHIVE_ID.match(file.stem) else ""
+            folders = root.name, *file.folders
+            returned.append(Returned(file.stem, round, folders, str(root), file.path, frame))
+    if not returned:
         raise UserError(f"data.corrections={given} holds no mask and no submitted outline. {_WHAT_IS_READ}")
-    yield from (_Drawn(row, round) for row in rows_of(drawings, [], settings.label))
-    for file in masks:
-        row = Row(file.stem, mask=file.path, frame=frame_of(file.stem), root=str(root))
-        yield _Drawn(row, round, (root.name, *file.folders))
+    return returned
 
 
-def _placed(drawn: Sequence[_Drawn], lookup: Lookup) -> list[tuple[_Drawn, KnownImage]]:
-    """With their images, but for those of images that are not in use."""
-    if not drawn:
-        return []
-    by_code, by_mask = grouped(lookup.images, image_code), defaultdict(list)
+def _read_exports(listing: Listing, label: Sequence[str]) -> tuple[pd.DataFrame, list[File]]:
+    """The outlines in tools' exports as a manifest, and the pictures that no export holds or names."""
+    drawings, pictures = find_drawings(listing)
+    named = {id_of(name) for drawing in drawings for name in drawing.image_names}
+    return as_table(rows_of(drawings, [], label)), [file for file in pictures if file.stem not in named]
+
+
+def _images_of(returned: Sequence[Returned], lookup: Lookup) -> dict[int, KnownImage]:
+    """The image of each, by its position. Those of images that are not in use are left out."""
+    by_tag, by_mask_name = defaultdict(list), defaultdict(list)
     for image in lookup.images:
-        for stem in {match_key(Path(row.mask).stem) for row in image.rows if not row.region}:
-            by_mask[stem].append(image)
-    placed, unknown, absent, unmasked = [], list[str](), list[str](), []
-    for each in drawn:
-        name = each.row.image_id
-        if codes := CODES.search(name):
-            images = by_code.get(codes["image"], [])
-            images = [image for image in images if _has_code(image, codes["masks"])] or images
-        else:
-            images = by_mask.get(match_key(name), [])
-            if len({image.image_id for image in images}) != 1:
-                images = next(filter(None, map(lookup.named, _possible_ids(each))), [])
-        if not images:
-            (absent if codes else unknown).append(name if each.row.region else each.row.mask)
-        elif images[0].masks:
-            placed.append((each, images[0]))
-        elif not any(row.mask for row in images[0].rows):
-            unmasked.append(images[0].image_id)
-    if unknown or len(absent) == len(drawn):
+        for name in image.image_id, image.code:
+            by_tag[image_tag(name)].append(image)
+        for stem in {match_key(PurePath(path).stem) for path, _ in image.listed}:
+            by_mask_name[stem].append(image)
+
+    def candidates(each: Returned) -> list[KnownImage]:
+        if tag := TAG.search(each.name):
+            images = by_tag[tag["image"]]  # of several data sets, the one that has the masks goes first
+            return sorted(images, key=lambda image: tag["masks"] not in _plain_tags(image))
+        images = by_mask_name[match_key(each.name)]
+        if len({image.image_id for image in images}) == 1:
+            return images
+        return next(filter(None, map(lookup.named, _possible_ids(each))), [])
+
+    found = {at: images[0] for at, each in enumerate(returned) if (images := candidates(each))}
+    lost = [each.name if each.region else each.mask for at, each in enumerate(returned) if at not in found]
+    unknown = [name for name in lost if not TAG.search(name)]
+    if unknown or not found:
         raise UserError(
-            f"These corrections are named after no image of the data: {some_of(unknown or absent)}. "
+            f"These corrections are named after no image of the data: {some_of(unknown or lost)}. "
             f"Its images have ids such as {lookup.images[0].image_id}. {_WHAT_IS_READ}"
         )
-    if absent:
-        log.warning("Passing over %d corrections of images that are not in the data.", len(absent))
-    if unmasked:
-        log.warning(
-            "%d corrections replace nothing, as their images have no mask: %s. Add new masks to data.root "
-            "or data.extra.",
-            len(unmasked),
-            some_of(unmasked),
-        )
-    return placed
+    if lost:
+        log.warning("Passing over %d corrections of images that are not in the data.", len(lost))
+    return {at: image for at, image in found.items() if image.masks or not image.listed}
 
 
-def _has_code(image: KnownImage, code: str) -> bool:
-    return code in {masks_code(group) for group in (image.masks, *([mask] for mask in image.masks))}
+def _plain_tags(image: KnownImage) -> set[str]:
+    return {masks_tag(image.masks), *(masks_tag([mask]) for mask in image.masks)}
 
 
-def _possible_ids(each: _Drawn) -> list[str]:
-    """For `a_1_mask`: itself, `a_1` and `a`; then its folder, as in `a/mask.png`."""
-    name = each.row.image_id
-    starts = [name[: gap.start()] for gap in re.finditer(r"[-_ .]+", name)][::-1]
-    return [name, own_name(name), *starts, *each.folders[-1:]]
-
-
-def _hints(each: _Drawn, image: KnownImage) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    name, folders = each.row.image_id, each.folders
-    paths = [] if each.row.region else ["/".join((*folders[at:], name)) for at in range(len(folders) + 1)]
-    words = each.row.annotator, *map(own_name, (name.removeprefix(image.image_id), *folders[::-1]))
-    # The image's bare id says nothing, though one of its masks may have no other name.
-    return tuple(path for path in paths if path != image.image_id), tuple(filter(None, words))
+def _possible_ids(each: Returned) -> list[str]:
+    """For `a_1_mask`: itself, `a_1` and `a`. Then its folder, as in `a/mask.png`."""
+    starts = [each.name[: gap.start()] for gap in re.finditer(r"[-_ .]+", each.name)]
+    return [each.name, without_mask_words(each.name), *reversed(starts), *each.folders[-1:]]

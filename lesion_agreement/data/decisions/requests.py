@@ -1,4 +1,4 @@
-"""What is sent to be drawn again: its file's name, which says what an answer replaces, and its outline."""
+"""What is sent to be drawn again, and the tag in its file's name that says what an answer replaces."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,42 +14,41 @@ from lesion_agreement.masks.consensus import majority
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.pixels.reading import read_mask
 
-# In the name, because every tool and every form of export keeps that.
-CODES = re.compile(r"_redo_(?P<image>[0-9a-f]{10})(?P<masks>[0-9a-f]{6})")
-_LONGEST_ID = 48  # Label Studio cuts an upload's path at 100 characters
+# The tag is in the name, because every tool and every form of export keeps that.
+TAG = re.compile(r"_redo_(?P<image>[0-9a-f]{10})(?P<masks>[0-9a-f]{6})")
+_LONGEST_NAME = 48  # Label Studio cuts an upload's path at 100 characters
 
 
 class Request(NamedTuple):
-    """One new outline, for one mask or for those of a whole image."""
+    """One new outline, which replaces these masks. Without masks, it is the image's first."""
 
     image: KnownImage
     masks: Sequence[KnownMask]
     decision: Decision
 
-    @property
-    def stem(self) -> str:
-        if not self.masks:  # its first mask replaces nothing, and comes back as ordinary data
-            return self.image.image_id.replace("/", "_")
-        readable = re.sub(r"[^\w-]+", "_", self.image.image_id, flags=re.A)[:_LONGEST_ID]
-        return f"{readable}_redo_{image_code(self.image)}{masks_code(self.masks)}"
+    def tagged(self, name: str) -> str:
+        """The stem of the exported file, if the image is sent under `name`: its id or its code."""
+        readable = re.sub(r"[^\w-]+", "_", name, flags=re.A)[:_LONGEST_NAME]
+        return f"{readable}_redo_{image_tag(name)}{masks_tag(self.masks)}"
 
 
 def requests_among(image: KnownImage, masks: Iterable[KnownMask], verdicts: Verdicts) -> list[Request]:
+    """A request for each mask that is marked redo. Those marked through their image share one."""
     redone = [mask for mask in masks if mask in verdicts and verdicts[mask].decision == "redo"]
     groups = grouped(redone, lambda mask: mask.digest if verdicts[mask].mask else "")
     return [Request(image, group, verdicts[group[0]]) for group in groups.values()]
 
 
-def image_code(image: KnownImage) -> str:
-    return key_of(image.image_id)[:10]
+def image_tag(name: str) -> str:
+    return key_of(name)[:10]
 
 
-def masks_code(masks: Iterable[KnownMask]) -> str:
+def masks_tag(masks: Iterable[KnownMask]) -> str:
     return key_of(sorted({mask.digest for mask in masks}))[:6]
 
 
 def outline_of(masks: Sequence[KnownMask]) -> Mask:
-    """Their majority, over the image's stored pixels."""
+    """The majority of an image's masks, over its stored pixels."""
     geometry = masks[0].source.image
     assert geometry, "a data set's masks are lined up with their images"
     lesions = (read_mask(mask.source).lesion for mask in masks)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.format_versions import refuse_newer
@@ -16,7 +15,7 @@ from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 
 FILE_NAME = "decisions.csv"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # since 2, `image_id` may be a code
 REQUIRED_COLUMNS = ("image_id", "mask", "decision")
 COLUMNS = (*REQUIRED_COLUMNS, "note", "reviewer", "mask_digest", "format_version")
 CHOICES = ("keep", "drop", "redo")
@@ -24,6 +23,8 @@ DIGEST = re.compile(r"m[0-9a-f]{12}")
 
 
 class Decision(NamedTuple):
+    """A row of the table."""
+
     image_id: str
     mask: str  # "": the whole image
     decision: str  # one of CHOICES
@@ -32,6 +33,15 @@ class Decision(NamedTuple):
     mask_digest: str  # "": whatever the content is
     path: Path
     line: int
+
+    @property
+    def digests(self) -> set[str]:
+        """Of the masks that the reviewer saw. Empty in a typed row."""
+        return set(self.mask_digest.split())
+
+    @property
+    def drops_the_image(self) -> bool:
+        return not self.mask and self.decision == "drop"
 
     @property
     def place(self) -> str:
@@ -66,6 +76,7 @@ def top_folder(dataset: Dataset) -> str:
 
 
 def short_path(path: str) -> str:
+    """The file's name with its folder's."""
     return "/".join(PurePath(path).parts[-2:])
 
 
@@ -75,21 +86,8 @@ def mask_digests(dataset: Dataset) -> pd.Series:
 
 
 def short_digests(digests: pd.Series) -> pd.Series:
-    """The letter keeps a spreadsheet from taking them for numbers."""
+    """Twelve digits after a letter, which keeps a spreadsheet from taking them for a number."""
     return "m" + digests.astype(str).str[:12]
-
-
-def blind_names(dataset: Dataset) -> pd.Series:
-    """For each row of `masks`, what a blind page writes as `mask`, the same under every filter.
-
-    The image file's digest, which no page holds, keeps a reviewer from trying the annotators' names.
-    """
-    masks = dataset.masks[["image_id", "annotator", "digest"]].assign(
-        file=[PurePath(path).name for path in dataset.masks["path"]],
-        image=dataset.images["digest"].repeat(dataset.images["n_masks"]).to_numpy(),
-    )
-    keys = masks.assign(repeat=masks.groupby(list(masks)).cumcount()).to_numpy().tolist()
-    return pd.Series([f"blind-{key_of(*key)[:8]}" for key in keys], masks.index, dtype=str)
 
 
 def image_digests(dataset: Dataset) -> pd.Series:

@@ -1,158 +1,123 @@
-"""From the rows of all reviewers to one decision for each mask."""
+"""Turns the rows of all reviewers into one decision for each mask."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, masks_named
+from lesion_agreement.data.decisions.codes import IMAGE_CODE
+from lesion_agreement.data.decisions.faults import Fault, Faults, report
+from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, is_name_of, masks_named
 from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 
-log = logging.getLogger(__name__)
-
 Verdicts = dict[KnownMask, Decision]
-_SHOWN = 20
-_STOPS = {
-    "unknown": (
-        "These decisions name nothing in the data",
-        "Correct or delete these rows. A mask goes by its file's name or path, or by its annotator.",
-    ),
-    "changed": (
-        "These masks have changed or gone since they were decided on",
-        "Review them again and add that file, or delete these rows if the masks are mended. To apply a row "
-        "anyway, empty its mask_digest. A review of corrected masks needs their data.corrections.",
-    ),
-    "conflict": (
-        "These decisions conflict",
-        "Make the rows agree. Or settle them in one file, give it last, and set data.conflicts=last.",
-    ),
-}
-_WARNINGS = {
-    "absent": "Passing over the decisions on images that are not in the data",
-    "kept": "These masks have changed since they were kept, and stay",
-}
 
-
-@dataclass
-class _Findings:
-    """What is wrong, by a key of `_STOPS` or `_WARNINGS`, so that one message names it all."""
-
-    lines: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-
-    def add(self, kind: str, decision: Decision, detail: str = "") -> None:
-        subject = " ".join(filter(None, (decision.image_id, decision.mask)))
-        self.lines[kind].append(f"{decision.place}: {decision.decision} {subject}{detail}")
-
-    def report(self) -> None:
-        stop_for((what, self.lines[kind], way_out) for kind, (what, way_out) in _STOPS.items())
-        for kind, what in _WARNINGS.items():
-            if lines := self.lines[kind]:
-                log.warning("%s (%d): %s.", what, len(lines), some_of(lines, 3, "; "))
-
-
-def stop_for(faults: Iterable[tuple[str, Sequence[str], str]]) -> None:
-    """Each is what is wrong, a line for each case, and the way out."""
-    messages = [
-        "\n  ".join([f"{what} ({len(lines)}):", some_of(lines, _SHOWN, "\n  ")]) + f"\n{way_out}"
-        for what, lines, way_out in faults
-        if lines
-    ]
-    if messages:
-        raise UserError("\n".join(messages))
+_UNKNOWN = Fault(
+    "These decisions name nothing in the data",
+    "Correct or delete these rows. A mask goes by its file's name or path, or by its annotator.",
+)
+_CHANGED = Fault(
+    "These masks have changed or gone since they were decided on",
+    "Review them again and add that file, or delete these rows if the masks are mended. To apply a row "
+    "anyway, empty its mask_digest. A review of corrected masks needs their data.corrections.",
+)
+_CONFLICT = Fault(
+    "These decisions conflict",
+    "Make the rows agree. Or settle them in one file, give it last, and set data.conflicts=last.",
+)
+_ABSENT = Fault("Passing over the decisions on images that are not in the data")
+_KEPT = Fault("These masks have changed since they were kept, and stay")
 
 
 def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last: Path | None) -> Verdicts:
-    """The file `last` decides those conflicts on which it has a row."""
-    findings, by_image = _Findings(), defaultdict(list)
+    """The row that decides on each mask. The file `last` settles the conflicts on which it has a row."""
+    faults: Faults = defaultdict(list)
+    by_image = defaultdict(list)
     present = {mask.digest for image in lookup.images for mask in image.masks if mask.area}
-    for decision in decisions:
-        digests = set(decision.mask_digest.split())
-        if images := lookup.named(decision.image_id):
-            own = (image for image in images if digests & {mask.digest for mask in image.masks})
-            by_image[next(own, images[0])].append(decision)
-        elif digests and not digests & present:  # the page makes no typing errors, so the data is a subset
-            findings.add("absent", decision)
+    for row in decisions:
+        is_from_a_page = row.digests or IMAGE_CODE.fullmatch(row.image_id)  # and so has no typing error
+        if images := lookup.named(row.image_id):
+            fitting = (image for image in images if any(mask.digest in row.digests for mask in image.masks))
+            by_image[next(fitting, images[0])].append(row)
+        elif is_from_a_page and not row.digests & present:
+            faults[_ABSENT].append(_line(row))
         else:
-            findings.add("unknown", decision, " (no such image)")
-    if decisions and not by_image and not findings.lines["unknown"]:
+            faults[_UNKNOWN].append(f"{_line(row)} (no such image)")
+    if decisions and not by_image and not faults[_UNKNOWN]:
         raise UserError(
             f"{decisions[0].path} is about other data: none of its images, such as {decisions[0].image_id}, "
             "is here. Give the data.root that was reviewed."
         )
     verdicts: Verdicts = {}
     for image, rows in by_image.items():
-        if image.masks:  # else a filter left it out
-            verdicts |= _of_image(image, rows, last, findings)
-    findings.report()
+        if image.masks:
+            verdicts |= _verdicts_on(image, rows, last, faults)
+    report(faults)
     return verdicts
 
 
-def _of_image(
-    image: KnownImage, rows: Sequence[Decision], last: Path | None, findings: _Findings
-) -> Verdicts:
-    found = {row: _subjects(row, image, findings) for row in rows}
-    reviewed = {mask for row, (masks, _) in found.items() if row.mask_digest for mask in masks}
+def _verdicts_on(image: KnownImage, rows: Sequence[Decision], last: Path | None, faults: Faults) -> Verdicts:
+    subjects = {row: _subjects(row, image, faults) for row in rows}
+    seen_as_now = {mask for row, (masks, _) in subjects.items() if row.digests for mask in masks}
     votes = defaultdict(list)
-    for row, (masks, changed) in found.items():
-        if not reviewed.issuperset(changed):
-            findings.add("kept" if row.decision == "keep" else "changed", row)
+    for row, (masks, changed) in subjects.items():
+        if not seen_as_now.issuperset(changed):
+            faults[_KEPT if row.decision == "keep" else _CHANGED].append(_line(row, image))
         for mask in masks:
             votes[mask].append(row)
 
-    verdicts, conflicts = {}, {}
-    for mask, own in votes.items():
-        standing = list(_standing(own))
-        standing = [row for row in standing if row.path == last] or standing
-        if len({row.decision for row in standing}) > 1:
-            conflicts[tuple(standing)] = mask.name if any(row.mask for row in standing) else "as a whole"
-        verdicts[mask] = min(standing, key=lambda row: bool(row.mask))
-    for standing_rows, name in conflicts.items():
-        sides = "; ".join(f"{row.decision} in {row.place}" for row in standing_rows)
-        findings.lines["conflict"].append(f"{image.image_id} {name}: {sides}")
+    verdicts = {}
+    for mask, cast in votes.items():
+        counting = list(_counting(cast))
+        counting = [row for row in counting if row.path == last] or counting
+        verdicts[mask] = min(counting, key=lambda row: bool(row.mask))
+        if len({row.decision for row in counting}) > 1:
+            subject = mask.name if any(row.mask for row in counting) else "as a whole"
+            sides = "; ".join(f"{row.decision} in {row.place}" for row in counting)
+            if (line := f"{image.image_id} {subject}: {sides}") not in faults[_CONFLICT]:
+                faults[_CONFLICT].append(line)
 
     for row in verdicts.values():
-        shown, changed = found[row]
-        if _drops_the_image(row) and not changed:  # also the masks that the reviewer was not shown
+        shown, changed = subjects[row]
+        if row.drops_the_image and not changed:  # that includes the masks that a filter hid from the reviewer
             return verdicts | {mask: row for mask in (*image.masks, *image.corrections) if mask not in shown}
     return verdicts
 
 
-def _subjects(
-    row: Decision, image: KnownImage, findings: _Findings
-) -> tuple[list[KnownMask], list[KnownMask]]:
+def _subjects(row: Decision, image: KnownImage, faults: Faults) -> tuple[list[KnownMask], list[KnownMask]]:
     """The masks that a row decides on, and those that it may have meant before they changed."""
-    digests = set(row.mask_digest.split())
-    same = [mask for mask in image.masks if mask.digest in digests]
-    digests -= {mask.digest for mask in same}
-    same += [mask for mask in image.corrections if mask.digest in digests]
-    is_missing = bool(digests - {mask.digest for mask in same})
+    unchanged = [mask for mask in image.masks if mask.digest in row.digests]
+    lacking = row.digests - {mask.digest for mask in unchanged}
+    unchanged += [mask for mask in image.corrections if mask.digest in lacking]
+    lacking -= {mask.digest for mask in unchanged}
     if not row.mask:
-        unseen = [mask for mask in image.masks if mask not in same]
-        return (same, unseen if is_missing else []) if row.mask_digest else (image.masks, [])
-    if same:  # content goes first: files may have been renamed
-        return masks_named(row.mask, same) or same, []
+        changed = [mask for mask in image.masks if mask not in unchanged] if lacking else []
+        return unchanged if row.digests else image.masks, changed
+    if unchanged:  # the content counts before the name, as files may have been renamed
+        return masks_named(row.mask, unchanged) or unchanged, []
 
     named = masks_named(row.mask, image.masks) or masks_named(row.mask, image.corrections)
-    if not named and image.has_row(row.mask):  # its file is bad, and was skipped
+    if not named and any(is_name_of(row.mask, *each) for each in image.listed):  # a bad file that was skipped
         return [], []
-    if row.mask_digest:  # a blind page's name, or that of a new export, leads to no mask
+    if row.digests:  # a mask's code changes with its content, and then names no mask
         return [], named or image.masks
     if len(named) == 1:
         return named, []
     names = some_of((mask.name for mask in named or image.masks), 8)
-    findings.add("unknown", row, f" ({'it could be any of' if named else 'its masks are'} {names})")
+    hint = f"it could be any of {names}" if named else f"its masks are {names}"
+    faults[_UNKNOWN].append(f"{_line(row, image)} ({hint})")
     return [], []
 
 
-def _standing(rows: Sequence[Decision]) -> Iterator[Decision]:
-    """For one reviewer, dropping an image goes before a mask's own row, and that before the image's."""
+def _counting(rows: Sequence[Decision]) -> Iterator[Decision]:
+    """Of each reviewer's rows on a mask: a drop of its image, else the mask's own row, else the image's."""
     for own in grouped(rows, lambda row: (row.path, row.reviewer)).values():
         on_image, on_mask = [row for row in own if not row.mask], [row for row in own if row.mask]
-        yield from on_image if any(map(_drops_the_image, on_image)) else on_mask or on_image
+        yield from on_image if any(row.drops_the_image for row in own) else on_mask or on_image
 
 
-def _drops_the_image(row: Decision) -> bool:
-    return not row.mask and row.decision == "drop"
+def _line(row: Decision, image: KnownImage | None = None) -> str:
+    """The row for a message, with the real name of an image that it calls otherwise."""
+    real_name = f"({image.image_id})" if image and image.image_id != row.image_id else ""
+    return " ".join(filter(None, (f"{row.place}:", row.decision, row.image_id, real_name, row.mask)))

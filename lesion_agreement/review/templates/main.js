@@ -151,7 +151,7 @@ class Review {
   }
 
   toggleMask(index) {
-    const name = this.masks[index]?.blindName;
+    const name = this.masks[index]?.code;
     if (name && !this.hidden.delete(name)) this.hidden.add(name);
     this.draw();
   }
@@ -221,12 +221,12 @@ class Review {
     drawPanel(this);
     const outlines = this.masks.map((mask, at) => {
       const bold = this.selected === at + 1;
-      return { ...mask, ...picture?.masks.get(mask.blindName), bold, faint: this.selected > 0 && !bold };
+      return { ...mask, ...picture?.masks.get(mask.code), bold, faint: this.selected > 0 && !bold };
     });
     if (picture?.network && view.network) outlines.push({ ...picture.network, ...NETWORK, bold: false });
     this.viewer.show(
       picture,
-      picture && view.outlines ? outlines.filter((each) => !this.hidden.has(each.blindName)) : [],
+      picture && view.outlines ? outlines.filter((each) => !this.hidden.has(each.code)) : [],
       view,
     );
     byId("stage").dataset.image = picture ? image.id : "";

@@ -29,7 +29,7 @@ const SCORE_NAMES = {
 
 /** An image's masks as they are shown. Blind, neither order nor colour tells who drew them. */
 function shownMasks(page, image, blind) {
-  const masks = blind ? [...image.masks].sort((a, b) => (a.blindName < b.blindName ? -1 : 1)) : image.masks;
+  const masks = blind ? [...image.masks].sort((a, b) => (a.code < b.code ? -1 : 1)) : image.masks;
   const own = masks.map((mask) => (blind ? -1 : page.annotators.indexOf(mask.annotator)));
   let spare = blind ? 0 : page.annotators.length;
   const colors = own.map((at) => COLORS[(at < 0 ? spare++ : at) % COLORS.length]);
@@ -96,7 +96,7 @@ function drawPanel(review) {
     );
   };
   const title = (...children) => element("div", { className: "title" }, ...children);
-  const outlineOf = (mask) => picture?.masks.get(mask.blindName);
+  const outlineOf = (mask) => picture?.masks.get(mask.code);
   const repeated = (index) => {
     const own = outlineOf(masks[index]);
     const first =
@@ -107,7 +107,7 @@ function drawPanel(review) {
     card(
       index + 1,
       title(
-        swatch(mask, String(index + 1), "this outline", !review.hidden.has(mask.blindName), () =>
+        swatch(mask, String(index + 1), "this outline", !review.hidden.has(mask.code), () =>
           review.toggleMask(index),
         ),
         element(

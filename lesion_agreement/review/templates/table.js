@@ -13,7 +13,13 @@ function decisionsCsv(page, rows) {
 /** A file's rows by key, and the images whose rows fit no mask as it is here. Throws BadTable. */
 function readDecisions(page, text) {
   const { columns, required, choices, version } = page.table;
-  const images = new Map(page.images.map((image) => [image.id, image]));
+  // A row from a page with names, or with codes, finds its image in the other kind of page too.
+  const namesOf = (image) => [
+    image.id,
+    image.code,
+    ...image.masks.filter((mask) => mask.telling).map((mask) => mask.digest),
+  ];
+  const images = new Map(page.images.flatMap((image) => namesOf(image).map((name) => [name, image])));
   const [rows, lines, unfitting] = [new Map(), new Map(), []];
   let foreign = 0;
   for (const { line, format_version, ...row } of readCsv(text, columns, required)) {
@@ -24,7 +30,7 @@ function readDecisions(page, text) {
     }
     if (!row.decision && !row.note) continue;
     if (!row.image_id) throw new BadTable(`line ${line} names no image.`);
-    const image = images.get(row.image_id);
+    const image = [row.image_id, ...row.mask_digest.split(" ")].map((name) => images.get(name)).find(Boolean);
     const target = image ? targetOf(row, image) : makeTarget(row.image_id, row.mask, row.mask_digest);
     if (!target) {
       unfitting.push(row.image_id);
@@ -49,8 +55,8 @@ function targetOf(row, image) {
   const unchanged = (target) => !digest || target.mask_digest === digest;
   if (!row.mask) return unchanged(image.targets[0]) ? image.targets[0] : null;
   const name = `/${row.mask.replaceAll("\\", "/")}`;
-  const named = image.masks.filter((mask) => mask.blindName === row.mask || `/${mask.name}`.endsWith(name));
-  // A blind page knows no names, and a file may have been renamed.
+  const named = image.masks.filter((mask) => mask.code === row.mask || `/${mask.name}`.endsWith(name));
+  // A page with codes knows no names, and a file may have been renamed.
   const meant = named.length || !digest ? named : image.masks;
   const fitting = meant.map((mask) => mask.target).filter(unchanged);
   return fitting.length === 1 ? fitting[0] : null;
