@@ -74,7 +74,7 @@ def test_the_faint_lesions_come_first_with_a_mask_or_without_and_make_a_queue(ra
     assert table["expected_dice"][:12].mean() < 0.6 < 0.8 < table["expected_dice"][12:].mean()
     assert "Cross-validated on 40 images" in caplog.text and "chance" not in caplog.text
     keys = f"data.root={root}", f"queue={tmp_path / 'out'}", f"cache_dir={tmp_path}", f"output_dir={tmp_path}"
-    shown = held_by(api.review(*keys).folder / "review.html")[0]["images"]
+    shown = held_by(api.review(*keys, "names=true").folder / "review.html")[0]["images"]
     assert [image["id"] for image in shown] == table["image_id"].tolist()
 
 
