@@ -14,10 +14,11 @@ from scipy.stats import spearmanr
 
 from benchmarks.doubt import auc_with_interval
 from benchmarks.planted import FAULTS, plant
+from lesion_agreement.agreement.suspect_ranking import rank_masks
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.scoring.intervals import RESAMPLES, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
-from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
+from lesion_agreement.segmentation.out_of_fold import out_of_fold
 from lesion_agreement.suspects import train_folds
 
 

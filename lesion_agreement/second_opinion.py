@@ -6,9 +6,14 @@ from pathlib import Path
 
 from pydantic import Field
 
+from lesion_agreement.agreement.known import known_agreement
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.data.settings import CacheDir, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.runs.trainer_settings import Accelerator
 from lesion_agreement.settings import Settings, paths_in
 
@@ -33,20 +38,14 @@ class SecondOpinionSettings(Settings):
 
 def second_opinion(settings: SecondOpinionSettings) -> Path:
     """Write second_opinion.csv, and return its path."""
-    # Late: these would slow --help, and the message for a mistyped folder.
-    from lesion_agreement.agreement.known import known_agreement
-    from lesion_agreement.data.decisions.loading import load_reviewed
-    from lesion_agreement.io.outputs import Outputs
-    from lesion_agreement.io.spreadsheets import write_csv
-
     reviewed = load_reviewed(settings.data, settings.cache_dir, masks_optional=True)
     data = reviewed.after()
     dice = known_agreement(data, "dice", settings.agreement)
     folder = (settings.output_dir or Path("outputs", reviewed.before.name, "second_opinion")).expanduser()
     (outputs := Outputs(folder, "second_opinion", [FILE_NAME], paths_in(settings))).check()
 
-    from lesion_agreement.runs.settings import NetworkSettings
-    from lesion_agreement.segmentation.second_opinions import rank_images, refuse_unrankable
+    # Late, so that a mistyped folder does not wait for torch and scikit-learn.
+    from lesion_agreement.agreement.second_opinions import rank_images, refuse_unrankable
     from lesion_agreement.training.device import choose_device
     from lesion_agreement.training.encoders import checked_network
     from lesion_agreement.training.probes.encoder import FrozenEncoder
@@ -56,7 +55,8 @@ def second_opinion(settings: SecondOpinionSettings) -> Path:
     name, model = settings.model.encoder, NetworkSettings(name="probe", **settings.model.model_dump())
     encoder = checked_network(model, data.size, lambda pretrained: FrozenEncoder(name, data.size, pretrained))
     announce(encoder.to(choose_device(settings.accelerator)), [(data, 1)])
-    table = rank_images(data, dice, Features(encoder, data))
+    features = Features(encoder, data)
+    table = rank_images(data, dice, lambda row: features.batch([row])["features"][0].float().numpy())
     with outputs.writing() as staging:
         write_csv(table, staging / FILE_NAME)
     path, kind = folder / FILE_NAME, "synthetic images" if data.synthetic else "images"

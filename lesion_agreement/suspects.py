@@ -47,8 +47,8 @@ def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings
 
 
 def _outputs(study: Path, settings: "TrainSettings") -> "Outputs":
+    from lesion_agreement.agreement.suspect_table import FILE_NAME
     from lesion_agreement.io.outputs import Outputs
-    from lesion_agreement.segmentation.suspect_table import FILE_NAME
 
     return Outputs(study, "suspects", [FILE_NAME], paths_in(settings))
 
@@ -75,9 +75,10 @@ def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
 
 
 def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> None:
+    from lesion_agreement.agreement.suspect_ranking import rank_masks
+    from lesion_agreement.agreement.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
     from lesion_agreement.io.spreadsheets import write_csv
-    from lesion_agreement.segmentation.out_of_fold import out_of_fold, rank_masks
-    from lesion_agreement.segmentation.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
+    from lesion_agreement.segmentation.out_of_fold import out_of_fold
 
     table, path = rank_masks(out_of_fold(plans)), study / FILE_NAME
     with _outputs(study, plans[0].settings).writing() as staging:

@@ -4,7 +4,7 @@ import shutil
 
 from lesion_agreement.download.archives import files_in, unpack
 from lesion_agreement.download.client import Client
-from lesion_agreement.download.settings import DownloadSettings, Part
+from lesion_agreement.download.settings import DownloadSettings, Split
 from lesion_agreement.errors import UserError
 
 TERMS = """\
@@ -25,7 +25,7 @@ _ARCHIVES = {
 }
 _REVISED = {"ISIC2018_Task2_Training_GroundTruth": "ISIC2018_Task2_Training_GroundTruth_v3"}
 _LESION_GROUPS = "ISIC2018_Task3_Training_LesionGroupings.csv"
-_SPLITS: dict[str, dict[Part, str]] = {
+_SPLITS: dict[str, dict[Split, str]] = {
     "isic2016": {"train": "Training", "test": "Test"},
     "isic2017": {"train": "Training", "validation": "Validation", "test": "Test_v2"},
     "isic2018": {"train": "Training", "validation": "Validation", "test": "Test"},

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from lesion_agreement.settings import Settings, as_list
 
-Part = Literal["train", "validation", "test"]
+Split = Literal["train", "validation", "test"]
 BaseUrl = Annotated[str, Field(pattern="^https?://"), AfterValidator(lambda url: url.rstrip("/"))]
-Parts = Annotated[tuple[Part, ...], BeforeValidator(as_list)]
+Splits = Annotated[tuple[Split, ...], BeforeValidator(as_list)]
 
 
 class Urls(Settings):
@@ -27,7 +27,7 @@ class DownloadSettings(Settings):
     ]
     urls: Urls
     output_dir: Path | None = None
-    splits: Parts = ()  # of a challenge; none: all
+    splits: Splits = ()  # of a challenge; none: all
     test_images: int = Field(2000, ge=0)
     test_seed: int = 0
     skip_missing_images: bool = False

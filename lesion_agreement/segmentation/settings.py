@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lesion_agreement.agreement.known import rated_images
+from lesion_agreement.agreement.suspect_table import predicted_kappas
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.folds import assign_folds
 from lesion_agreement.data.splits.preparation import PreparedData
@@ -21,7 +22,6 @@ from lesion_agreement.runs.folder import EQUAL_STEPS, STYLES_DIGEST, Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
 from lesion_agreement.runs.probe_settings import HEADS, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
-from lesion_agreement.segmentation.suspect_table import predicted_kappas
 from lesion_agreement.settings import Settings, as_list
 
 Augmentation = Literal["none", "paper", "standard"]

@@ -1,6 +1,6 @@
 """The Dice that annotators would reach on an image, learnt from a frozen encoder's features."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import cv2
@@ -12,14 +12,14 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 from sklearn.utils import gen_batches
 
+from lesion_agreement.agreement.evidence import LEAST_IMAGES, evidence, evidence_terms
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.parts import shuffle_key
 from lesion_agreement.progress import Progress
-from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES, evidence, evidence_terms
-from lesion_agreement.training.probes.features import Features
 
 Floats = NDArray[np.floating]
 Rows = NDArray[np.intp]
+Tokens = Callable[[int], NDArray[np.float32]]  # the features [grid, grid, channels] of the image in a row
 
 _TOKENS, _RIDGE = 32_768, 0.1  # that the lesion's score is fitted to, and the penalty for each
 _MOST_KNOWN = 5000  # the kernel grows with the square
@@ -35,7 +35,7 @@ class Descriptions(NamedTuple):
     has_mask: NDArray[np.bool_]
 
 
-def describe(data: Dataset, features: Features) -> Descriptions:
+def describe(data: Dataset, tokens_of: Tokens) -> Descriptions:
     """The features' means over the lesion and over the skin, how clear the two are, and a mask's evidence.
 
     Of several masks one is drawn, so that these images look like those that are to be ranked.
@@ -46,12 +46,12 @@ def describe(data: Dataset, features: Features) -> Descriptions:
         for row, span in enumerate(spans)
         if span
     }
-    scorer, pixels = _lesion_scorer(data, features, drawn), data.pixels()
+    scorer, pixels = _lesion_scorer(data, tokens_of, drawn), data.pixels()
     masks = data.conditioned("none")
     means = np.empty((2, len(ids), scorer.n_features_in_), np.float32)
     clarity, of_mask = np.empty((len(ids), 4)), np.full((len(ids), 5), np.nan)
     for row in Progress(range(len(ids)), "Describing"):
-        tokens = _tokens(features, row)
+        tokens = tokens_of(row)
         score = tokens @ scorer.coef_ + scorer.intercept_
         for side, share in enumerate((score, 1 - score)):
             means[side, row] = np.tensordot(weights := share.clip(0, 1) ** 2 + 1e-4, tokens) / weights.sum()
@@ -90,22 +90,18 @@ def _regress(known: Floats, dice: Floats, wanted: Floats) -> Iterator[Floats]:
         yield model.predict(rbf_kernel(wanted[batch], known, gamma=1))
 
 
-def _lesion_scorer(data: Dataset, features: Features, drawn: dict[int, int]) -> Ridge:
+def _lesion_scorer(data: Dataset, tokens_of: Tokens, drawn: dict[int, int]) -> Ridge:
     """From a token to the lesion's share of it. Without any mask, a disk in the middle stands for them."""
-    generator, grid = np.random.default_rng(0), len(_tokens(features, 0))
+    generator, grid = np.random.default_rng(0), len(tokens_of(0))
     rows = generator.permutation(list(drawn) or len(data.images))[: _TOKENS // 32]
     masks, disk = data.conditioned("none"), np.hypot(*np.mgrid[-1:1:64j, -1:1:64j]) < 0.6
     tokens, shares = [], []
     for row in rows:
         mask = masks[drawn[row]] if drawn else disk
         places = np.divmod(generator.permutation(grid**2)[: _TOKENS // len(rows)], grid)
-        tokens.append(_tokens(features, row)[places])
+        tokens.append(tokens_of(row)[places])
         shares.append(cv2.resize(mask.astype(np.float32), (grid, grid), interpolation=cv2.INTER_AREA)[places])
     return Ridge(_RIDGE * sum(map(len, shares))).fit(np.concatenate(tokens), np.concatenate(shares))
-
-
-def _tokens(features: Features, row: int) -> NDArray[np.float32]:
-    return features.batch([row])["features"][0].float().numpy()
 
 
 def _joined(groups: list[Floats]) -> Floats:

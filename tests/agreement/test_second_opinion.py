@@ -8,9 +8,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.svm import SVR
 
 from lesion_agreement import api
+from lesion_agreement.agreement.expected_dice import Descriptions, expected_dice
 from lesion_agreement.agreement.known import known_agreement
 from lesion_agreement.errors import UserError
-from lesion_agreement.segmentation.expected_dice import Descriptions, expected_dice
 from tests.budgets import composed
 from tests.lesions import SIDE, disk
 from tests.review.pages import held_by

@@ -6,11 +6,11 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from lesion_agreement.agreement.evidence import estimate_kappas, evidence
+from lesion_agreement.agreement.suspect_ranking import Judged, rank_masks
+from lesion_agreement.agreement.suspect_table import why_unreliable
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.segmentation.agreement_estimate import estimate_kappas, evidence
-from lesion_agreement.segmentation.out_of_fold import Judged, rank_masks
-from lesion_agreement.segmentation.suspect_table import why_unreliable
 from tests.lesions import disk, write_lesions
 
 

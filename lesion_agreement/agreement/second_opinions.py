@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
+from lesion_agreement.agreement.evidence import LEAST_IMAGES
+from lesion_agreement.agreement.expected_dice import Tokens, describe, expected_dice
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.folds import deal
 from lesion_agreement.errors import UserError
-from lesion_agreement.segmentation.agreement_estimate import LEAST_IMAGES
-from lesion_agreement.segmentation.expected_dice import describe, expected_dice
-from lesion_agreement.training.probes.features import Features
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +20,9 @@ _FOLDS = 5
 _LEAST_CORRELATION = 0.3
 
 
-def rank_images(data: Dataset, dice: pd.Series, features: Features) -> pd.DataFrame:
+def rank_images(data: Dataset, dice: pd.Series, tokens_of: Tokens) -> pd.DataFrame:
     """`dice` is from `known_agreement`. An image whose Dice is known is estimated without its case's."""
-    values, described = dice.to_numpy(), describe(data, features)
+    values, described = dice.to_numpy(), describe(data, tokens_of)
     known, unknown = np.flatnonzero(dice.notna()), np.flatnonzero(dice.isna())
     cases = data.images.assign(case=find_cases([data]), turn=0, label="").iloc[known]
     if cases["case"].nunique() < _FOLDS:
