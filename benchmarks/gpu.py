@@ -29,6 +29,7 @@ from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.tasks import TASKS
+from lesion_agreement.training.batches import on_device
 from lesion_agreement.training.device import Device
 
 PARTS = ("precision", "tasks", "epoch", "recipes", "study")
@@ -68,7 +69,7 @@ def check_precision(data: Dataset, device: str, dtype: torch.dtype, steps: int =
     optimizer = torch.optim.Adam(trained.parameters())
 
     def outcome(network: Segmenter, step: int, mixed: bool, scale: float = 1) -> tuple[float, Tensor, Tensor]:
-        batch = {name: values.to(device) for name, values in batches[step].items()}
+        batch = on_device(batches.batch_at(step), device)
         with torch.autocast(device, dtype, enabled=mixed):
             logits = network(batch["image"])
             loss = loops.LOSS(logits[:, None], batch["mask"][:, None] / LESION)
@@ -121,7 +122,7 @@ def check_tasks(scratch: Path) -> bool:
 def time_epochs(data: Dataset, device: Device, variants: list[dict[str, bool]], steps: int) -> None:
     plain = plain_step(plain_batches(data, steps // 4, workers=8), device.type)
     batches = our_batches(data)
-    held = [{name: values.to(device.type) for name, values in batches[at].items()} for at in range(steps)]
+    held = [on_device(batches.batch_at(step), device.type) for step in range(steps)]
     eager = plain_step(held, device.type)
     loader = our_loader(data, 4 * steps, device.num_workers)
     list(zip(range(steps), loader, strict=False))  # starts the workers

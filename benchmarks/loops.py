@@ -16,15 +16,14 @@ from benchmarks.plain import PlainSamples
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.runs.trainer_settings import OptimizerSettings, TrainerSettings
-from lesion_agreement.segmentation.datamodule import TrainingBatches, ValidationBatches
+from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.losses import segmentation_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.segmentation.settings import Augmentation
-from lesion_agreement.training.datamodule import BatchDataModule
+from lesion_agreement.training.batches import Batch
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
-from lesion_agreement.training.module import Batch
 
 BATCH_SIZE, SIZE = 8, 256
 LOSS = partial(segmentation_loss, jaccard_weight=8, jaccard="log_pooled")
@@ -54,14 +53,19 @@ class Clock(Callback):
         pl_module.log("began", time.perf_counter() - self.made)
 
 
-def our_batches(data: Dataset, augmentation: Augmentation = "paper") -> TrainingBatches:
-    return TrainingBatches(data, "convex_hull", augmentation, BATCH_SIZE, 0)
+def our_batches(
+    data: Dataset, augmentation: Augmentation = "paper", **batching: int
+) -> SegmentationDataModule:
+    """One batch of the same images validates."""
+    few = data.subset(data.images.index < BATCH_SIZE)
+    keys = {"augmentation": augmentation, "conditioning": "convex_hull", "batch_size": BATCH_SIZE}
+    return SegmentationDataModule(data, few, **keys, **batching)
 
 
 def our_loader(
     data: Dataset, steps: int, workers: int = 0, augmentation: Augmentation = "paper"
 ) -> DataLoader:
-    return BatchDataModule(our_batches(data, augmentation), None, steps, workers).train_dataloader()
+    return our_batches(data, augmentation, steps_per_epoch=steps, num_workers=workers).train_dataloader()
 
 
 def plain_batches(data: Dataset, steps: int, workers: int) -> DataLoader:
@@ -87,9 +91,7 @@ def our_epoch(data: Dataset, steps: int, epochs: int = 3, **trainer: object) -> 
     """Medians over `epochs`, after one that warms up."""
     settings = TrainerSettings.model_validate({"max_epochs": epochs + 1, **trainer})
     device, module = Device.choose(settings), _Stopwatch()
-    validation = ValidationBatches(data, "convex_hull", BATCH_SIZE)
-    validation.batches = validation.batches[:1]
-    batches = BatchDataModule(our_batches(data), validation, steps, device.num_workers)
+    batches = our_batches(data, steps_per_epoch=steps, num_workers=device.num_workers)
     with TemporaryDirectory() as scratch:
         fit(module, batches, RunFolder(Path(scratch)), settings, device, seed=0)
     first, *later = (end - start for start, end in zip(module.starts, module.ends, strict=True))

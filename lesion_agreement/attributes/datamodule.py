@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.attributes.networks import patch_scene, pooled_scene
 from lesion_agreement.attributes.settings import Augmentation
@@ -18,10 +17,9 @@ from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
+from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.datamodule import BatchDataModule
-from lesion_agreement.training.module import Batch
-from lesion_agreement.training.probes.features import Features, FeatureSource
-from lesion_agreement.training.steps import draw_batch, steps_per_pass
+from lesion_agreement.training.probes.features import Features
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +34,7 @@ _AUGMENTATIONS: dict[Augmentation, Augment] = {
 
 
 class AttributeDataModule(BatchDataModule):
-    """Of whole images, or of patches with the side `patch_size`."""
+    """It gives whole images, or patches with the side `patch_size`. `truth` is the validation images'."""
 
     def __init__(
         self,
@@ -47,12 +45,9 @@ class AttributeDataModule(BatchDataModule):
         mask_orientation: str | None = None,
         patch_size: int | None = None,
         augmentation: Augmentation = "standard",
-        batch_size: int = 8,
-        seed: int = 0,
-        steps_per_epoch: int | None = None,
-        num_workers: int = 0,
-        features: FeatureSource | None = None,
+        **batching: Any,
     ) -> None:
+        super().__init__(training, validation, **batching)
         truth, self.truth = (Truth(part, superpixels, mask_orientation) for part in (training, validation))
         self.learnable, self.rarity = truth.learnable(), truth.rarity()
         if not self.learnable.any():
@@ -62,13 +57,34 @@ class AttributeDataModule(BatchDataModule):
             )
         if unseen := [name for name, seen in zip(ATTRIBUTES, self.learnable, strict=True) if not seen]:
             log.warning("  No training image shows %s, so these are never predicted.", ", ".join(unseen))
-        shared = truth, _AUGMENTATIONS[augmentation], batch_size, seed
-        taught, checked = features.of_parts(training, validation) if features else (None, None)
-        batches = PatchBatches(*shared, patch_size) if patch_size else ImageBatches(*shared, taught)
-        steps = _PAPER_STEPS if patch_size else steps_per_pass(len(training.images), batch_size)
-        super().__init__(
-            batches, Scenes(self.truth, patch_size, checked), steps_per_epoch or steps, num_workers
+        self.training_truth, self.augment = truth, _AUGMENTATIONS[augmentation]
+        self.scenes = Scenes(self.truth, patch_size, self.validation_features)
+        self.validation_rows = list(np.arange(len(validation.images))[:, None])
+        self.patches = Patches(truth, self.augment, patch_size) if patch_size else None
+        if self.patches:
+            self.epoch_samples = _PAPER_STEPS * self.batch_size
+        else:
+            self.pixels, self.maps = training.pixels(), truth.maps()
+
+    def batch_at(self, step: int) -> Batch:
+        return (
+            self.patches.batch(self.seed, step, self.batch_size) if self.patches else super().batch_at(step)
         )
+
+    def training_batch(self, rows: NDArray[np.int64], generator: np.random.Generator) -> Batch:
+        """Give `image` [B, S, S, 3], `superpixels` [B, S, S], `share` [B, superpixel, 5], `known` [B, 5]."""
+        truth, maps = self.training_truth, [self.maps[row].view(np.int16) for row in rows]
+        batch = stacked(share=[truth.shares(row) for row in rows], known=truth.known[rows])
+        if features := self.training_features:
+            samples = features.draw(rows, generator)
+            shrunk = list(map(features.shrunk_map, samples, maps))
+            return batch | features.batch(samples) | stacked(superpixels=shrunk)
+        pairs = zip((self.pixels[row] for row in rows), maps, strict=True)
+        images, moved = zip(*(self.augment(generator, *pair) for pair in pairs), strict=True)
+        return batch | stacked(image=images, superpixels=moved)
+
+    def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
+        return self.scenes[rows.item()]
 
 
 class Truth:
@@ -105,44 +121,21 @@ class Truth:
         return shares.max() / np.where(shares, shares, shares.max() or 1)
 
 
-class ImageBatches(TorchDataset[Batch]):
-    """`image` [B, S, S, 3], `superpixels` [B, S, S], `share` [B, superpixel, 5] and `known` [B, 5]."""
-
-    def __init__(
-        self, truth: Truth, augment: Augment, batch_size: int, seed: int, features: Features | None = None
-    ) -> None:
-        self.truth, self.pixels, self.maps, self.features = truth, truth.data.pixels(), truth.maps(), features
-        self.augment, self.batch_size, self.seed = augment, batch_size, seed
-
-    def __getitem__(self, step: int) -> Batch:
-        rows, generator = draw_batch(self.seed, step, len(self.pixels), self.batch_size)
-        batch = _stacked(share=[self.truth.shares(row) for row in rows], known=self.truth.known[rows])
-        maps = [self.maps[row].view(np.int16) for row in rows]
-        if self.features:
-            samples = self.features.draw(rows, generator)
-            shrunk = list(map(self.features.shrunk_map, samples, maps))
-            return batch | self.features.batch(samples) | _stacked(superpixels=shrunk)
-        pairs = zip((self.pixels[row] for row in rows), maps, strict=True)
-        images, moved = zip(*(self.augment(generator, *pair) for pair in pairs), strict=True)
-        return batch | _stacked(image=images, superpixels=moved)
-
-
-class PatchBatches(TorchDataset[Batch]):
-    """`image` [B, P, P, 3] and `allowed` [B, 6]. The classes that have examples take turns.
+class Patches:
+    """Batches of `image` [B, P, P, 3] and `allowed` [B, 6]. The classes that have examples take turns.
 
     A superpixel with two attributes is an example of each. One with none may have any that is unknown.
     """
 
-    def __init__(self, truth: Truth, augment: Augment, batch_size: int, seed: int, side: int) -> None:
-        self.truth, self.images, self.side = truth, tiled_images(truth.data), side
-        self.augment, self.batch_size, self.seed = augment, batch_size, seed
+    def __init__(self, truth: Truth, augment: Augment, side: int) -> None:
+        self.truth, self.images, self.augment, self.side = truth, tiled_images(truth.data), augment, side
         sizes = np.array([self.truth.classes(row).sum(axis=0) for row in range(len(self.images))])
         self.classes = np.flatnonzero(sizes.any(axis=0))
         self.chances = (sizes / sizes.sum(axis=0).clip(1)).T  # every superpixel of a class is as likely
 
-    def __getitem__(self, step: int) -> Batch:
-        generator = np.random.default_rng([self.seed, step])
-        labels = self.classes[(step * self.batch_size + np.arange(self.batch_size)) % len(self.classes)]
+    def batch(self, seed: int, step: int, batch_size: int) -> Batch:
+        generator = np.random.default_rng([seed, step])
+        labels = self.classes[(step * batch_size + np.arange(batch_size)) % len(self.classes)]
         patches, allowed = [], np.eye(len(ATTRIBUTES) + 1, dtype=bool)[labels]
         for at, label in enumerate(labels):
             row = generator.choice(len(self.images), p=self.chances[label])
@@ -152,10 +145,10 @@ class PatchBatches(TorchDataset[Batch]):
             patches.append(self.augment(generator, patch)[0])
             if label == len(ATTRIBUTES):
                 allowed[at, :-1] = ~self.truth.known[row]
-        return _stacked(image=patches, allowed=allowed)
+        return stacked(image=patches, allowed=allowed)
 
 
-class Scenes(TorchDataset[Batch]):
+class Scenes:
     """Item i is all that a network needs of validation image i."""
 
     def __init__(self, truth: Truth, patch_size: int | None, features: Features | None = None) -> None:
@@ -163,9 +156,6 @@ class Scenes(TorchDataset[Batch]):
         self.truth, self.paths, self.patch_size = truth, truth.data.images["path"].tolist(), patch_size
         if not patch_size:
             self.pixels, self.maps = truth.data.pixels(), truth.maps()
-
-    def __len__(self) -> int:
-        return len(self.paths)
 
     def __getitem__(self, row: int) -> Batch:
         if not self.patch_size:
@@ -178,7 +168,3 @@ class Scenes(TorchDataset[Batch]):
 def tiled_images(data: Dataset) -> list[TiledImage]:
     rows = data.images[["path", "digest", "width", "height"]].to_numpy().tolist()
     return [TiledImage._make([*row, data.cache_dir]) for row in rows]
-
-
-def _stacked(**arrays: object) -> Batch:
-    return {name: torch.from_numpy(np.array(values)) for name, values in arrays.items()}

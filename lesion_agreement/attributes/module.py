@@ -21,7 +21,8 @@ from lesion_agreement.attributes.networks import SuperpixelNetwork
 from lesion_agreement.attributes.settings import LossSettings, Thresholds
 from lesion_agreement.augmentation.views import Replica
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
-from lesion_agreement.training.module import ADAMW, Batch, TaskModule
+from lesion_agreement.training.batches import Batch
+from lesion_agreement.training.module import ADAMW, TaskModule
 
 _PLAIN_LOSS = LossSettings()
 

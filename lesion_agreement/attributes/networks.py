@@ -16,11 +16,10 @@ from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superp
 from lesion_agreement.inference.predictor import ImageOrPath
 from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.probe_settings import HEADS
+from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.encoders import ImageNetwork
 from lesion_agreement.training.layers import with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
-
-Tensors = dict[str, Tensor]
 
 _NEVER = -1e4  # a logit that half precision can hold
 _WIDTH = 64
@@ -44,15 +43,15 @@ class SuperpixelNetwork(ImageNetwork):
         self.description = {"kind": kind, "encoder": encoder, "size": size}
         self.register_buffer("learnt", torch.ones(len(ATTRIBUTES), dtype=torch.bool))
 
-    def loss(self, batch: Tensors, positives: Tensor, jaccard_weight: float) -> Tensor:
+    def loss(self, batch: Batch, positives: Tensor, jaccard_weight: float) -> Tensor:
         """`positives` [5] weighs each attribute's presence against its absence."""
         raise NotImplementedError
 
-    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
+    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Batch:
         """What `probabilities` needs of an image file and its full-size map."""
         raise NotImplementedError
 
-    def probabilities(self, scene: Tensors, replicas: Sequence[Replica]) -> Tensor:
+    def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
         """float32 [MAX_SUPERPIXELS, classes], the mean over the replicas. Unused numbers have 0."""
         raise NotImplementedError
 
@@ -94,15 +93,15 @@ class PooledNetwork(SuperpixelNetwork):
             merged = level + interpolate(merged, level.shape[2:], mode="bilinear")
         return interpolate(self.head(merged).float().contiguous(), images.shape[1:3], mode="bilinear")
 
-    def loss(self, batch: Tensors, positives: Tensor, jaccard_weight: float) -> Tensor:
+    def loss(self, batch: Batch, positives: Tensor, jaccard_weight: float) -> Tensor:
         logits, areas = pool(self(batch["image"], batch.get("features")), batch["superpixels"])
         weights = areas[..., None] * batch["known"][:, None]
         return overlap_loss(logits, batch["share"], weights, positives, jaccard_weight)
 
-    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
+    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Batch:
         return pooled_scene(read_image(image, self.size).pixels, squash(superpixels, self.size, self.size))
 
-    def probabilities(self, scene: Tensors, replicas: Sequence[Replica]) -> Tensor:
+    def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
         """A scene with a probe's `features` is for the plain replica alone."""
         votes = []
         for replica in replicas:
@@ -126,15 +125,15 @@ class PatchNetwork(SuperpixelNetwork):
         possible = nn.functional.pad(self.learnt, (0, 1), value=True)
         return self.head(self.encoder(self.scaled(patches))).float().masked_fill(~possible, _NEVER)
 
-    def loss(self, batch: Tensors, *_: Any) -> Tensor:
+    def loss(self, batch: Batch, *_: Any) -> Tensor:
         """Cross-entropy, unweighted as the classes take turns. Several allowed classes count together."""
         chances = self(batch["image"]).log_softmax(1)
         return -chances.masked_fill(~batch["allowed"], _NEVER).logsumexp(1).mean()
 
-    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Tensors:
+    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Batch:
         return patch_scene(image, *survey(superpixels), self.size)
 
-    def probabilities(self, scene: Tensors, replicas: Sequence[Replica]) -> Tensor:
+    def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
         image, count = scene["image"], len(scene["numbers"])
         at_once = _PATCHES_AT_ONCE[image.device.type]
         votes = torch.zeros(MAX_SUPERPIXELS, len(ATTRIBUTES) + 1, device=image.device)
@@ -155,16 +154,15 @@ def make_network(
     return with_fast_layers(network)
 
 
-def pooled_scene(image: np.ndarray, superpixels: Superpixels) -> Tensors:
-    return {"image": torch.tensor(image), "superpixels": torch.tensor(superpixels.view(np.int16))}
+def pooled_scene(image: np.ndarray, superpixels: Superpixels) -> Batch:
+    return stacked(image=image, superpixels=superpixels.view(np.int16))
 
 
-def patch_scene(source: ImageOrPath, areas: np.ndarray, centres: np.ndarray, side: int) -> Tensors:
+def patch_scene(source: ImageOrPath, areas: np.ndarray, centres: np.ndarray, side: int) -> Batch:
     """The full-size image, and where each superpixel's patch lies. They are cut on the network's device."""
     image, numbers = read_image(source).pixels, np.flatnonzero(areas)
     rows, columns = (lines_around(centres[numbers, axis], side, image.shape[axis]) for axis in (0, 1))
-    arrays = {"image": image, "numbers": numbers, "rows": rows, "columns": columns}
-    return {name: torch.tensor(values) for name, values in arrays.items()}
+    return stacked(image=image, numbers=numbers, rows=rows, columns=columns)
 
 
 def pool(logits: Tensor, superpixels: Tensor) -> tuple[Tensor, Tensor]:

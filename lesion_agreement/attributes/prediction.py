@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from lesion_agreement.attributes.decisions import Chosen, choose, recentred
-from lesion_agreement.attributes.networks import Tensors, make_network
+from lesion_agreement.attributes.networks import make_network
 from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import Superpixels, SuperpixelSource, compute_superpixels
@@ -28,6 +28,7 @@ from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.reading import opened, orientation_of, read_image
+from lesion_agreement.training.batches import Batch, on_device
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
 
@@ -69,13 +70,13 @@ class AttributePredictor(Predictor):
         return self.decide(network.read(image, superpixels) for network in self.networks)
 
     @torch.inference_mode()
-    def decide(self, scenes: Iterable[Tensors]) -> Chosen:
+    def decide(self, scenes: Iterable[Batch]) -> Chosen:
         """From what each network has read of one image."""
         members = []
         for network, replicas, scene in zip(self.networks, self.replicas, scenes, strict=True):
             with self._turn:
-                scene = {name: values.to(self.device) for name, values in scene.items()}
-                members.append(self.finite(network.probabilities(scene, replicas).cpu().numpy()))
+                probabilities = network.probabilities(on_device(scene, self.device), replicas)
+                members.append(self.finite(probabilities.cpu().numpy()))
         return choose(list(map(recentred, members, self.thresholds)), self.min_superpixels)
 
     def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.diagnosis.settings import Balance
-from lesion_agreement.training.steps import rows_of_a_pass
+from lesion_agreement.training.steps import class_rarity, rows_of_a_pass
 
 _SAMPLING_POWER = {"sampling": 1.0, "mixed": 0.5}
 
@@ -17,12 +17,6 @@ class Balancing(NamedTuple):
     offsets: NDArray[np.float64]  # [k], added to the logits in training only
     validation_weights: NDArray[np.float64]  # [k]
     favour: NDArray[np.float64]  # [k], added to the logits outside training
-
-
-def class_rarity(labels: NDArray[np.intp], n_classes: int) -> NDArray[np.float64]:
-    """The commonest class's count over each class's. One without images gets 1, and so no help."""
-    counts = np.bincount(labels, minlength=n_classes)
-    return counts.max() / np.where(counts, counts, counts.max())
 
 
 def balance_classes(labels: NDArray[np.intp], n_classes: int, balance: Balance, boost: float) -> Balancing:

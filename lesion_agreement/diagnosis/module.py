@@ -10,7 +10,8 @@ from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import Monitor
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.scoring.diagnosis import aucs, balanced_accuracy, mean_over_classes
-from lesion_agreement.training.module import ADAMW, Batch, TaskModule
+from lesion_agreement.training.batches import Batch
+from lesion_agreement.training.module import ADAMW, TaskModule
 
 
 class DiagnosisModule(TaskModule):

@@ -9,11 +9,12 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
-from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule, LabelledPhotographs
+from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule
 from lesion_agreement.diagnosis.inference import average_replicas, from_features
 from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier, build_network
 from lesion_agreement.diagnosis.settings import TrainSettings
+from lesion_agreement.diagnosis.views import Photographs
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.scoring.class_calibration import fit_calibration
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
@@ -83,5 +84,4 @@ class Diagnosis(Task[TrainSettings]):
 def _scores(network: Classifier, data: Dataset, replicas: int) -> Floats:
     if network.is_probe and not replicas:
         return from_features(network, Features(network.probe.encoder, data))
-    photographs = LabelledPhotographs(data, network.classes)
-    return average_replicas(network, photographs.__getitem__, len(photographs), replicas)
+    return average_replicas(network, Photographs(data).__getitem__, len(data.images), replicas)

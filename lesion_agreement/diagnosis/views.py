@@ -10,6 +10,7 @@ from numpy.random import Generator
 from lesion_agreement.augmentation.scenario_j import scenario_j
 from lesion_agreement.augmentation.views import SYMMETRIES
 from lesion_agreement.augmentation.warps import Pixels, random_window, window
+from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.diagnosis.settings import Augmentation
 
 _TEST_SIDE = 0.9  # shows lesions at about the size that they had in training
@@ -18,6 +19,16 @@ _TEST_SIDE = 0.9  # shows lesions at about the size that they had in training
 class Photograph(NamedTuple):
     pixels: Pixels  # [S, S, 3], squashed
     aspect: float  # width over height, before that
+
+
+class Photographs:
+    """A data set's cached images, by row."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.pixels, self.aspects = data.pixels(), (data.images["width"] / data.images["height"]).tolist()
+
+    def __getitem__(self, row: int) -> Photograph:
+        return Photograph(self.pixels[row], self.aspects[row])
 
 
 class Views(NamedTuple):

@@ -1,11 +1,10 @@
 """Batches of cached images and conditioned masks. Nothing is decoded or conditioned inside an epoch."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch.utils.data import Dataset as TorchDataset
 
 from lesion_agreement.augmentation.pipelines import Augmenter
 from lesion_agreement.data.dataset import Dataset
@@ -13,13 +12,13 @@ from lesion_agreement.data.targets import Target, Targets, Weighting, kappa_weig
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.own_parts import Part
 from lesion_agreement.segmentation.settings import Augmentation
+from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.datamodule import BatchDataModule
-from lesion_agreement.training.module import Batch
-from lesion_agreement.training.probes.features import Features, FeatureSource
-from lesion_agreement.training.steps import draw_batch, steps_per_pass
 
 
 class SegmentationDataModule(BatchDataModule):
+    """A sample is one view of an image. `batching` has the arguments of `BatchDataModule`."""
+
     def __init__(
         self,
         training: Dataset,
@@ -29,64 +28,31 @@ class SegmentationDataModule(BatchDataModule):
         conditioning: Conditioning = "none",
         target: Target = "random",
         weighting: Weighting = "none",
-        batch_size: int = 8,
-        seed: int = 0,
-        steps_per_epoch: int | None = None,
-        num_workers: int = 0,
-        features: FeatureSource | None = None,
         epoch_images: int | None = None,  # an epoch is as long as a pass over this many
         outlines: int = 1,
         styles: Sequence[int] = (),  # for each training mask, its place among the network's styles
+        **batching: Any,
     ) -> None:
-        taught, checked = features.of_parts(training, validation) if features else (None, None)
-        batches = TrainingBatches(
-            training,
-            conditioning,
-            taught or augmentation,
-            batch_size,
-            seed,
-            target,
-            weighting,
-            outlines,
-            styles,
-        )
-        n_samples = epoch_images * batches.augment.n_views if epoch_images else batches.n_samples
-        steps = steps_per_epoch or steps_per_pass(n_samples, batch_size)
-        super().__init__(
-            batches, ValidationBatches(validation, conditioning, batch_size, checked), steps, num_workers
-        )
-
-
-class TrainingBatches(TorchDataset[Batch]):
-    """Item `step`: `image` uint8 [B, S, S, 3], `mask` uint8 [B, S, S] from `Targets`, any `weight` [B].
-
-    Outlines and styles add `masks` uint8 [B, K, S, S] of annotators in random order, the first one's `style`,
-    and for outlines the `n_masks` and `share` that show a lesion. A probe's `Features` take the
-    augmentation's place. They add `features`, and shrink all pictures.
-    """
-
-    def __init__(
-        self,
-        data: Dataset,
-        conditioning: Conditioning,
-        augmentation: Augmentation | Part | Features,
-        batch_size: int,
-        seed: int,
-        target: Target = "random",
-        weighting: Weighting = "none",
-        outlines: int = 1,
-        styles: Sequence[int] = (),
-    ) -> None:
+        super().__init__(training, validation, **batching)
         self.outlines, self.styles = outlines, np.array(styles)
-        self.pixels, self.targets = data.pixels(), Targets(data, target, conditioning)
-        self.weights = kappa_weights(data.kappas("none")) if weighting == "kappa" else None
-        self.augment = augmentation if isinstance(augmentation, Features) else Augmenter(augmentation)
-        self.batch_size, self.seed = batch_size, seed
-        self.n_samples = len(data.images) * self.augment.n_views
+        self.pixels, self.targets = training.pixels(), Targets(training, target, conditioning)
+        self.weights = kappa_weights(training.kappas("none")) if weighting == "kappa" else None
+        self.augment = Augmenter(augmentation)
+        self.n_views = (self.training_features or self.augment).n_views
+        self.pass_samples = np.arange(len(training.images) * self.n_views)
+        self.epoch_samples = (epoch_images or len(training.images)) * self.n_views
+        self.validation_inputs = self.validation_features or Images(validation)
+        self.validation_masks = validation.conditioned(conditioning)
+        self.validation_spans = validation.images[["first_mask", "n_masks"]].to_numpy()
 
-    def __getitem__(self, step: int) -> Batch:
-        samples, generator = draw_batch(self.seed, step, self.n_samples, self.batch_size)
-        rows, views = np.divmod(samples, self.augment.n_views)
+    def training_batch(self, samples: NDArray[np.int64], generator: np.random.Generator) -> Batch:
+        """Give `image` uint8 [B, S, S, 3], `mask` uint8 [B, S, S] from `Targets`, and any `weight` [B].
+
+        Outlines and styles add `masks` uint8 [B, K, S, S] of annotators in random order, the first one's
+        `style`, and for outlines the `n_masks` and `share` that show a lesion. A probe's cached views take
+        the augmentation's place. They add `features`, and shrink all pictures.
+        """
+        rows, views = np.divmod(samples, self.n_views)
         drawn = self.targets.draw(rows, generator)
         if has_heads := self.outlines > 1 or len(self.styles):  # as further channels, which move alike
             chosen, facts = self._draw_for_heads(rows, generator)
@@ -94,22 +60,27 @@ class TrainingBatches(TorchDataset[Batch]):
                 np.dstack([one, *map(self.targets.levels, more)])
                 for one, more in zip(drawn, chosen, strict=True)
             ]
-        if isinstance(self.augment, Features):
-            batch, masks = self.augment.batch(samples), tuple(map(self.augment.shrunk_mask, samples, drawn))
+        if features := self.training_features:
+            batch = features.batch(samples) | stacked(mask=list(map(features.shrunk_mask, samples, drawn)))
         else:
             self.augment.draw_from(generator)
-            images, masks = zip(
-                *map(self.augment, (self.pixels[row] for row in rows), drawn, views), strict=True
-            )
-            batch = {"image": torch.from_numpy(np.stack(images))}
-        batch["mask"] = torch.from_numpy(np.stack(masks))
+            augmented = map(self.augment, (self.pixels[row] for row in rows), drawn, views)
+            images, masks = zip(*augmented, strict=True)
+            batch = stacked(image=images, mask=masks)
         if has_heads:
             planes = batch["mask"].permute(0, 3, 1, 2).contiguous()
             batch |= facts | {"mask": planes[:, 0], "masks": planes[:, 1:]}
-        return batch if self.weights is None else batch | {"weight": torch.from_numpy(self.weights[rows])}
+        return batch if self.weights is None else batch | stacked(weight=self.weights[rows])
+
+    def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
+        """Give `image`, `masks` bool [B, K, M, M] and `n_masks` [B]. An image's last mask fills up K."""
+        first, n_masks = self.validation_spans[rows].T
+        places = first[:, None] + np.minimum(np.arange(n_masks.max()), n_masks[:, None] - 1)
+        masks = [[self.validation_masks[place] for place in own] for own in places]
+        return self.validation_inputs.batch(rows) | stacked(masks=masks, n_masks=n_masks)
 
     def _draw_for_heads(self, rows: NDArray, generator: np.random.Generator) -> tuple[NDArray, Batch]:
-        """[image, K] rows of masks, which repeat where an image has too few. Outlines take no empty ones."""
+        """Draw [image, K] rows of masks, repeated where there are too few. Outlines take no empty ones."""
         masks = [generator.permutation(self.targets.masks_of(row)) for row in rows]
         facts: dict[str, NDArray] = {}
         if self.outlines > 1:
@@ -120,7 +91,7 @@ class TrainingBatches(TorchDataset[Batch]):
         chosen = np.array([np.resize(own, self.outlines) for own in masks])
         if len(self.styles):
             facts["style"] = self.styles[chosen[:, 0]]
-        return chosen, {name: torch.from_numpy(values) for name, values in facts.items()}
+        return chosen, stacked(**facts)
 
 
 class Images:
@@ -130,27 +101,4 @@ class Images:
         self.pixels = data.pixels()
 
     def batch(self, rows: Iterable[int]) -> Batch:
-        return {"image": torch.from_numpy(np.stack([self.pixels[row] for row in rows]))}
-
-
-class ValidationBatches(TorchDataset[Batch]):
-    """`image` uint8 [B, S, S, 3], `masks` bool [B, K, M, M] and `n_masks` [B]. The last mask fills up K."""
-
-    def __init__(
-        self, data: Dataset, conditioning: Conditioning, batch_size: int, features: Features | None = None
-    ) -> None:
-        self.inputs, self.masks = features or Images(data), data.conditioned(conditioning)
-        self.first_mask, self.n_masks = data.images[["first_mask", "n_masks"]].to_numpy().T
-        self.batches = np.split(np.arange(len(data.images)), range(batch_size, len(data.images), batch_size))
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __getitem__(self, index: int) -> Batch:
-        rows = self.batches[index]
-        counts = self.n_masks[rows, None]
-        masks = self.first_mask[rows, None] + np.minimum(np.arange(counts.max()), counts - 1)
-        return self.inputs.batch(rows) | {
-            "masks": torch.from_numpy(np.array([[self.masks[mask] for mask in own] for own in masks])),
-            "n_masks": torch.from_numpy(self.n_masks[rows]),
-        }
+        return stacked(image=[self.pixels[row] for row in rows])

@@ -13,7 +13,8 @@ from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.losses import matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import Validation
-from lesion_agreement.training.module import ADAMW, Batch, TaskModule
+from lesion_agreement.training.batches import Batch
+from lesion_agreement.training.module import ADAMW, TaskModule
 
 _PRESENCE_WEIGHT = 0.5
 

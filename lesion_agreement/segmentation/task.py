@@ -41,7 +41,7 @@ class Segmentation(Task[TrainSettings]):
         build_loss(self.settings.loss)
         if not self.settings.model.is_probe:  # the augmentation may be the user's
             training = self.plan.part("train")
-            self.datamodule(training, training, batch_size=16).training[0]
+            self.datamodule(training, training, batch_size=16).batch_at(0)
 
     def fill_cache(self) -> None:
         Targets(self.plan.data.pool, self.settings.target, self.settings.conditioning)

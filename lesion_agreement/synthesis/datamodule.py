@@ -1,35 +1,23 @@
 """Batches of images with their maps."""
 
-import numpy as np
-from torch.utils.data import Dataset as TorchDataset
+from typing import Any
 
-from lesion_agreement.synthesis.maps import Batch, Canvases
+import numpy as np
+from numpy.typing import NDArray
+
+from lesion_agreement.synthesis.maps import Canvases
+from lesion_agreement.training.batches import Batch
 from lesion_agreement.training.datamodule import BatchDataModule
-from lesion_agreement.training.steps import draw_batch, rows_of_a_pass, steps_per_pass
+from lesion_agreement.training.steps import class_rarity, rows_of_a_pass
 
 
 class SynthesisDataModule(BatchDataModule):
-    def __init__(
-        self,
-        training: Canvases,
-        *,
-        batch_size: int = 8,
-        seed: int = 0,
-        steps_per_epoch: int | None = None,
-        num_workers: int = 0,
-    ) -> None:
-        steps = steps_per_epoch or steps_per_pass(len(training), batch_size)
-        super().__init__(TrainingBatches(training, batch_size, seed), None, steps, num_workers)
-
-
-class TrainingBatches(TorchDataset[Batch]):
     """Every class is drawn equally often, or a rare one's twins would look like the commonest's."""
 
-    def __init__(self, canvases: Canvases, batch_size: int, seed: int) -> None:
-        self.canvases, self.batch_size, self.seed = canvases, batch_size, seed
-        _, classes, counts = np.unique(canvases.classes, return_inverse=True, return_counts=True)
-        self.rows = rows_of_a_pass((counts.max() / counts)[classes])
+    def __init__(self, training: Canvases, **batching: Any) -> None:
+        super().__init__(training.dataset, None, **batching)
+        names, labels = np.unique(training.classes, return_inverse=True)
+        self.canvases, self.pass_samples = training, rows_of_a_pass(class_rarity(labels, len(names))[labels])
 
-    def __getitem__(self, step: int) -> Batch:
-        samples, generator = draw_batch(self.seed, step, len(self.rows), self.batch_size)
-        return self.canvases.batch(self.rows[samples], generator)
+    def training_batch(self, rows: NDArray[np.int64], generator: np.random.Generator) -> Batch:
+        return self.canvases.batch(rows, generator)

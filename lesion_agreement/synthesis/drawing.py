@@ -14,6 +14,7 @@ from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.synthesis.maps import Canvases
 from lesion_agreement.synthesis.networks import Generator, input_planes, to_bytes
+from lesion_agreement.training.batches import on_device
 
 _PIXELS_AT_ONCE = 2**19
 _COLUMNS, _TILE_WIDTH, _CAPTION = 8, 256, 16
@@ -43,8 +44,7 @@ def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Itera
         some = rows[start : start + batch_size]
         batch = canvases.batch(some)
         with torch.no_grad():
-            maps = {name: values.to(device) for name, values in batch.items() if name != "image"}
-            drawn = to_bytes(generator(input_planes(maps, generator.n_classes))).cpu()
+            drawn = to_bytes(generator(input_planes(on_device(batch, device), generator.n_classes))).cpu()
         arrays = [values.numpy() for values in (drawn, batch["image"], batch["labels"], batch["edges"])]
         for at, row in enumerate(some):
             yield Drawing(row, *(values[at][canvases.boxes[row]] for values in arrays))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
@@ -15,6 +14,7 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import majority
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.settings import Settings
+from lesion_agreement.training.batches import Batch, stacked
 
 # Where labels overlap, the later one wins: small structures stay visible on large ones.
 LABELS = (
@@ -25,7 +25,6 @@ PADDING, SKIN, LESION = range(3)
 N_LABELS = len(LABELS)
 
 Box = tuple[slice, slice]
-Batch = dict[str, torch.Tensor]
 
 
 class MapFormat(Settings):
@@ -65,7 +64,7 @@ class Canvases:
     """A data set as a generator sees it. The cache's squashed squares get their shape back here."""
 
     def __init__(self, dataset: Dataset, form: MapFormat, mask_orientation: str | None = None) -> None:
-        self.form = form
+        self.dataset, self.form = dataset, form
         self.pixels, self.masks = dataset.pixels(), dataset.conditioned("none")
         self.superpixels = superpixel_maps(dataset, form.height, form.width, form.superpixels)
         self.bits = (
@@ -101,11 +100,8 @@ class Canvases:
         """
         rows = list(rows)
         shape = len(rows), self.form.height, self.form.width
-        images, labels, edges = (
-            np.zeros((*shape, 3), np.uint8),
-            np.zeros(shape, np.uint8),
-            np.zeros(shape, bool),
-        )
+        images = np.zeros((*shape, 3), np.uint8)
+        labels, edges = np.zeros(shape, np.uint8), np.zeros(shape, bool)
         for at, row in enumerate(rows):
             box, lesion = self.boxes[row], self.lesion(row)
             axes = tuple(np.flatnonzero(rng.random(2) < 0.5).tolist()) if rng else ()
@@ -117,5 +113,4 @@ class Canvases:
             images[at][box] = np.flip(self.picture(row), axes)
             labels[at][box] = np.flip(semantic_map(lesion, bits, self.form.attributes), axes)
             edges[at][box] = edges_of(np.flip(squash(self.superpixels[row], *lesion.shape), axes))
-        arrays = {"image": images, "labels": labels, "edges": edges, "class": self.classes[rows]}
-        return {name: torch.from_numpy(values) for name, values in arrays.items()}
+        return stacked(image=images, labels=labels, edges=edges, **{"class": self.classes[rows]})

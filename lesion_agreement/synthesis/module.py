@@ -10,7 +10,8 @@ from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.synthesis.losses import VggLoss, feature_matching, least_squares
 from lesion_agreement.synthesis.networks import Discriminators, Generator, input_planes, to_signed
 from lesion_agreement.synthesis.settings import LossSettings
-from lesion_agreement.training.module import Batch, TaskModule
+from lesion_agreement.training.batches import Batch
+from lesion_agreement.training.module import TaskModule
 
 _LOSS = LossSettings(matching_weight=10, vgg_weight=10, pixel_weight=10)
 _ADAM = OptimizerSettings(name="adam", lr=2e-4, momentum=0.5, weight_decay=0, schedule="linear")

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lesion_agreement.synthesis.maps import LESION, N_LABELS, PADDING, Batch
+from lesion_agreement.synthesis.maps import LESION, N_LABELS, PADDING
 from lesion_agreement.synthesis.settings import Upsampling
+from lesion_agreement.training.batches import Batch
 
 
 def input_planes(batch: Batch, n_classes: int) -> Tensor:

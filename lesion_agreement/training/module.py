@@ -6,9 +6,8 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
+from lesion_agreement.training.batches import Batch
 from lesion_agreement.training.optimizers import make_optimizer, make_scheduler
-
-Batch = dict[str, Tensor]
 
 ADAMW = OptimizerSettings(name="adamw", lr=1e-3, weight_decay=0.01, schedule="cosine")
 

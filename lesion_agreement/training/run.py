@@ -84,8 +84,7 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
     shared: dict[str, Any] = {"features": task.feature_source(device)} if settings.model.is_probe else {}
     shared |= {"batch_size": settings.data.batch_size, "steps_per_epoch": settings.trainer.steps_per_epoch}
     parts = plan.part("train"), plan.part("validation")
-    workers = 0 if settings.model.is_probe else device.num_workers
-    datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=workers)
+    datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=device.num_workers)
     module, seen = task.module(datamodule), as_tensor(task.seen())
 
     def contents() -> dict[str, Any]:

@@ -10,6 +10,12 @@ def steps_per_pass(n_samples: int, batch_size: int) -> int:
     return -(-n_samples // batch_size)
 
 
+def class_rarity(labels: NDArray[np.intp], n_classes: int) -> NDArray[np.float64]:
+    """Divide the commonest class's count by each class's. One without images gets 1, and so no help."""
+    counts = np.bincount(labels, minlength=n_classes)
+    return counts.max() / np.where(counts, counts, counts.max())
+
+
 def rows_of_a_pass(repeats: NDArray[np.float64]) -> NDArray[np.intp]:
     """Row numbers, each as often as `repeats` says. Fractions are carried over to the next row."""
     ends = np.cumsum(repeats)

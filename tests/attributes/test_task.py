@@ -8,9 +8,8 @@ from isic_challenge_scoring import task2
 from omegaconf import OmegaConf
 from PIL import ExifTags, Image
 
-from lesion_agreement.attributes.datamodule import PatchBatches, Truth
+from lesion_agreement.attributes.datamodule import AttributeDataModule
 from lesion_agreement.attributes.settings import TrainSettings
-from lesion_agreement.augmentation.warps import turn_and_zoom
 from lesion_agreement.data.attributes import superpixels
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.errors import UserError
@@ -174,10 +173,12 @@ def test_missing_superpixels_are_computed_once_and_a_bad_image_spares_the_rest(
 
 def test_patch_batches_are_balanced_and_show_their_class(runs, folder, tmp_path):
     settings = TrainSettings(**OmegaConf.to_container(OmegaConf.load(runs["patches"].path / "config.yaml")))
-    truth = Truth(load(folder / "data", tmp_path), settings.data.superpixels)
-    batches = PatchBatches(truth, turn_and_zoom, settings.data.batch_size, seed=0, side=16)
-    batch = batches[3]
-    assert batch["image"].equal(batches[3]["image"]) and not batch["image"].equal(batches[4]["image"])
+    data, keys = (
+        load(folder / "data", tmp_path),
+        settings.data.model_dump(include={"superpixels", "batch_size"}),
+    )
+    batch, again, later = map(AttributeDataModule(data, data, patch_size=16, **keys).batch_at, [3, 3, 4])
+    assert batch["image"].equal(again["image"]) and not batch["image"].equal(later["image"])
     allowed = pd.Series([tuple(row.nonzero()[:, 0].tolist()) for row in batch["allowed"]])
     assert allowed.value_counts().to_dict() == {(0,): 4, (1,): 4, (2,): 4, (4, 5): 4}  # 4 is unknown
     for bright, classes in zip(batch["image"][:, 8, 8] > 128, allowed, strict=True):

@@ -1,3 +1,4 @@
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -10,11 +11,7 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION
 from lesion_agreement.masks.conditioning import condition
-from lesion_agreement.segmentation.datamodule import (
-    SegmentationDataModule,
-    TrainingBatches,
-    ValidationBatches,
-)
+from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.module import val_jaccard
 from lesion_agreement.training.steps import draw_batch
 from tests.lesions import write_lesions
@@ -30,7 +27,7 @@ def data(tmp_path_factory):
 
 
 def test_all_annotators_are_drawn_evenly_and_with_their_own_image(data):
-    batches = TrainingBatches(data, "none", "none", batch_size=9, seed=0)
+    batches = SegmentationDataModule(data, data, augmentation="none", batch_size=9)
     owners = np.repeat(data.images.index, data.images["n_masks"])
     rows = {
         (batches.pixels[owner].tobytes(), (batches.targets.masks[row] * np.uint8(LESION)).tobytes()): row
@@ -39,7 +36,7 @@ def test_all_annotators_are_drawn_evenly_and_with_their_own_image(data):
     drawn = Counter(
         rows[image.numpy().tobytes(), mask.numpy().tobytes()]
         for step in range(600)
-        for image, mask in zip(*batches[step].values(), strict=True)
+        for image, mask in zip(*batches.batch_at(step).values(), strict=True)
     )
     expected = 600 / data.images["n_masks"][owners]
     assert chisquare([drawn[row] for row in range(len(owners))], expected, ddof=8).pvalue > 0.01
@@ -62,6 +59,12 @@ def test_augmentations_differ_between_workers_and_epochs(data, augmentation):
     assert with_workers == two_epochs(0)
 
 
+def test_a_spawned_worker_gets_the_data_without_the_trainer(data):
+    batches = SegmentationDataModule(data, data)
+    batches.trainer = lambda: "what cannot be pickled"
+    torch.testing.assert_close(pickle.loads(pickle.dumps(batches.batch_at))(3), batches.batch_at(3))
+
+
 def test_an_epoch_shows_every_sample_in_full_batches():
     epochs = [
         np.concatenate([draw_batch(0, step, 17, 8)[0] for step in steps]) for steps in ([0, 1, 2], [3, 4, 5])
@@ -71,7 +74,7 @@ def test_an_epoch_shows_every_sample_in_full_batches():
 
 
 def test_validation_takes_the_best_annotator_of_each_image(data):
-    batches = ValidationBatches(data, "opening", batch_size=4)
+    batches = list(SegmentationDataModule(data, data, conditioning="opening", batch_size=4).val_dataloader())
     masks = torch.cat(
         [torch.nn.functional.pad(b["masks"], (0, 0, 0, 0, 0, 3 - b["masks"].shape[1])) for b in batches]
     )
@@ -87,12 +90,12 @@ def test_validation_takes_the_best_annotator_of_each_image(data):
 
 
 def test_padding_gives_an_empty_prediction_no_credit(data):
-    batch = ValidationBatches(data, "none", batch_size=9)[0]
+    batch = SegmentationDataModule(data, data).validation_batch(np.arange(9))
     assert val_jaccard(torch.zeros(9, 64, 64, dtype=torch.bool), batch, "closest").tolist() == [0] * 9
 
 
 def test_the_mean_over_annotators_counts_each_mask_once(data):
-    batch, masks = ValidationBatches(data, "none", batch_size=9)[0], data.conditioned("none")
+    batch, masks = SegmentationDataModule(data, data).validation_batch(np.arange(9)), data.conditioned("none")
     expected = [
         np.mean([jaccard_score(masks[row].ravel(), masks[own[0]].ravel()) for row in own])
         for own in data.mask_spans()
@@ -101,7 +104,8 @@ def test_the_mean_over_annotators_counts_each_mask_once(data):
 
 
 def test_training_masks_are_conditioned_at_the_mask_size(data):
-    batch = TrainingBatches(data.subset(np.arange(9) == 0), "bounding_box", "none", 2, seed=0)[0]
+    first = data.subset(np.arange(9) == 0)
+    batch = SegmentationDataModule(first, first, augmentation="none", conditioning="bounding_box").batch_at(0)
     np.testing.assert_array_equal(
         batch["mask"][0] / LESION, condition(data.conditioned("none")[0], "bounding_box")
     )

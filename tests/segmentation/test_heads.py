@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from lesion_agreement import api
-from lesion_agreement.segmentation.datamodule import TrainingBatches
+from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.losses import matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter
@@ -64,7 +64,8 @@ def test_every_kind_of_network_takes_both_heads(architecture, encoder, width):
 def test_an_images_masks_move_with_it_and_keep_their_styles(lesions, shared_cache):
     data = api.load_dataset(f"data.root={lesions}", f"cache_dir={shared_cache}", "data.size=64")
     data = data.subset(np.arange(24) % 4 > 0)  # where the second mask is the wider
-    batch = TrainingBatches(data, "none", "standard", 12, 0, "soft", outlines=6, styles=[1, 2] * 18)[0]
+    heads = {"outlines": 6, "styles": [1, 2] * 18}
+    batch = SegmentationDataModule(data, data, batch_size=12, target="soft", **heads).batch_at(0)
     first, second, *repeats = batch["masks"].int().unbind(1)
     assert torch.equal((first + second) // 2, batch["mask"].int())
     assert torch.equal(torch.stack(repeats), torch.stack([first, second] * 2))

@@ -7,7 +7,7 @@ from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.targets import LESION, Targets, kappa_weights
 from lesion_agreement.masks.conditioning import condition
-from lesion_agreement.segmentation.datamodule import TrainingBatches
+from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from tests.lesions import write_lesions
 
 
@@ -45,8 +45,8 @@ def test_a_target_is_the_consensus_of_the_conditioned_masks(data, target, condit
 
 
 def test_soft_targets_keep_their_levels_through_augmentation(data):
-    batches = TrainingBatches(data, "none", "standard", 6, seed=0, target="soft")
-    levels = np.unique([batches[step]["mask"] for step in range(4)]) / LESION
+    batches = SegmentationDataModule(data, data, batch_size=6, target="soft")
+    levels = np.unique([batches.batch_at(step)["mask"] for step in range(4)]) / LESION
     np.testing.assert_allclose(levels, [0, 1 / 3, 1 / 2, 2 / 3, 1])
 
 
@@ -55,7 +55,9 @@ def test_weights_follow_kappa_and_keep_the_size_of_the_loss():
 
 
 def test_each_image_of_a_batch_has_its_own_weight(data):
-    batch = TrainingBatches(data, "none", "none", 6, seed=0, weighting="kappa")[0]
+    batch = SegmentationDataModule(data, data, augmentation="none", batch_size=6, weighting="kappa").batch_at(
+        0
+    )
     by_image = {data.pixels()[row].tobytes(): w for row, w in enumerate(kappa_weights(data.kappas("none")))}
     assert batch["weight"].tolist() == [by_image[image.numpy().tobytes()] for image in batch["image"]]
     assert len(set(batch["weight"].tolist())) > 2

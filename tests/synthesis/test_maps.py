@@ -5,7 +5,7 @@ from PIL import Image
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.synthesis.datamodule import TrainingBatches
+from lesion_agreement.synthesis.datamodule import SynthesisDataModule
 from lesion_agreement.synthesis.maps import (
     LABELS,
     Canvases,
@@ -63,5 +63,5 @@ def test_image_and_maps_line_up_also_when_mirrored(tmp_path):
 def test_training_draws_every_class_equally_often(tmp_path):
     manifest = write_diagnosed(tmp_path / "data", 6)
     dataset = load_dataset(DataSettings(root=manifest.parent, size=64), tmp_path / "cache", "maps")
-    batch = TrainingBatches(Canvases(dataset, form(64, 24)), batch_size=8, seed=0)[0]
+    batch = SynthesisDataModule(Canvases(dataset, form(64, 24))).batch_at(0)
     assert sorted(batch["class"].tolist()) == [0] * 4 + [1] * 4

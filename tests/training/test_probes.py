@@ -116,15 +116,16 @@ def test_masks_and_maps_lie_over_the_lesion_in_every_view(lesions, shared_cache)
     data = api.load_dataset(f"data.root={lesions}", f"cache_dir={shared_cache}", "data.size=128")
     data = data.subset(np.arange(24) % 4 == 1)
     source = FeatureSource(FrozenEncoder("test_vit", 128), n_views=4)
-    batches = SegmentationDataModule(data, data, features=source, batch_size=24).training
-    batch = batches[0]
+    batches = SegmentationDataModule(data, data, features=source, batch_size=24, num_workers=2)
+    assert batches.train_dataloader().num_workers == 0
+    batch = batches.batch_at(0)
     dark, lesion = batch["image"].float().mean(3) < 110, batch["mask"] > 120
     assert ((dark & lesion).sum((1, 2)) / (dark | lesion).sum((1, 2))).min() > 0.75
     assert len({image.numpy().tobytes() for image in batch["image"]}) == 24
     mask = data.conditioned("none", 128)[0].astype(np.uint8) * 255
     for sample in range(4):
-        numbers = batches.augment.shrunk_map(sample, mask.astype(np.int16))
-        assert ((numbers > 0) == (batches.augment.shrunk_mask(sample, mask) > 127)).mean() > 0.98
+        numbers = batches.training_features.shrunk_map(sample, mask.astype(np.int16))
+        assert ((numbers > 0) == (batches.training_features.shrunk_mask(sample, mask) > 127)).mean() > 0.98
 
 
 def test_a_checkpoint_alone_predicts_what_its_run_scored_and_exports(probe, annotated, tmp_path):

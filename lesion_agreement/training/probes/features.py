@@ -21,6 +21,7 @@ from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Found, Store, key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
+from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.probes.encoder import FrozenEncoder
 from lesion_agreement.training.probes.heads import SHRINK
 
@@ -60,12 +61,10 @@ class Features:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def batch(self, samples: Iterable[int]) -> dict[str, torch.Tensor]:
+    def batch(self, samples: Iterable[int]) -> Batch:
         """A probe's arguments: `image` uint8 [B, side, side, 3], and `features` float16 [B, G, G, C]."""
         rows = [self._rows[sample] for sample in samples]
-        return {
-            name: torch.from_numpy(np.stack([row[name] for row in rows])) for name in ("image", "features")
-        }
+        return stacked(image=[row["image"] for row in rows], features=[row["features"] for row in rows])
 
     def draw(self, rows: NDArray[np.integer], generator: np.random.Generator) -> NDArray[np.int64]:
         """A random sample of each of these images."""
@@ -89,9 +88,6 @@ class FeatureSource(NamedTuple):
 
     encoder: FrozenEncoder
     n_views: int = 1  # of a training image
-
-    def of_parts(self, training: Dataset, validation: Dataset) -> tuple[Features, Features]:
-        return Features(self.encoder, training, self.n_views), Features(self.encoder, validation)
 
 
 def announce(encoder: FrozenEncoder, wanted: Sequence[tuple[Dataset, int]]) -> None:
