@@ -14,6 +14,7 @@ data:
   masks: null # such as masks/{annotator}/{id}.png; further fields: split, label, part
   columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null}
   ignore: null # files, folders and columns to pass over
+  unrelated: null # roots whose patients and lesions are others than those of equal name that a model saw
   min_masks: 1
   skip_bad_files: false # of the truth; a bad prediction is always an error
   label: null

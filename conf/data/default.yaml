@@ -5,8 +5,9 @@ data:
   root: null # a folder, a manifest, a list of files, an export, or several of these; null: synthetic demo lesions
   images: null # a pattern from the root, such as {group}/{id}.jpg; null: the built-in layouts
   masks: null # such as masks/{annotator}/{id}.png; further fields: tool, skill, split, label, part, attribute
-  columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null} # the column of each role; null: by its name
+  columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null} # the column of each role; null: by its name; group=none: nothing names a patient
   ignore: null # files, folders and columns to pass over: a name or a path's end, with * for any text
+  unrelated: null # roots, named as for ignore, whose patients and lesions are others than those of equal name elsewhere
   extra: null # further roots, for training only
   size: 256 # the side at which the network sees an image, from 32 to 4096
   mask_size: 256 # the side at which masks are compared, conditioned and scored, from 16 to 4096

@@ -12,9 +12,10 @@ from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_images
 from lesion_agreement.data.labels import assign_labels
-from lesion_agreement.data.settings import DataSettings, Need
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.ingest.manifest import as_table
 from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem, left_out_note
 
 CONTENT_COLUMNS = ("label", *(f"{name}_digest" for name in FILE_COLUMNS))

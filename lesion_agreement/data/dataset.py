@@ -16,12 +16,13 @@ from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.demo import demo_data
-from lesion_agreement.data.settings import DataSettings, Need
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.twins.mark import refuse_marked
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.manifest import as_table, metadata_table, refuse_twins, write_manifest
 from lesion_agreement.ingest.pipeline import discover
 from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem, report_problems
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.pixels.reading import LEAST_DRAFT, THUMBNAIL_SIZE

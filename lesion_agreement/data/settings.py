@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field
 
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.ingest.settings import IngestSettings, Names, Need, Paths  # noqa: F401
+from lesion_agreement.settings import as_list
 
 
 def default_cache_dir() -> Path:
@@ -15,44 +16,20 @@ def default_cache_dir() -> Path:
 
 
 CacheDir = Annotated[Path, BeforeValidator(lambda value: value or default_cache_dir())]
-Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
-Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
 GRID_SIDE = 64  # data.superpixels=0 asks for this many plain cells along each side
 
-# What a task reads beside the images: lesion masks, diagnoses, attribute masks, or (maps) all that there is.
-Need = Literal["masks", "labels", "attributes", "maps"]
 
-
-class ColumnNames(Settings):
-    """`data.columns`: a table's own names for the columns of these roles."""
-
-    id: Names = ()
-    image: Names = ()
-    mask: Names = ()
-    label: Names = ()
-    group: Names = ()
-    split: Names = ()
-    annotator: Names = ()
-
-
-class DataSettings(Settings):
-    root: Paths = ()  # none: the generated demo lesions
-    images: Names = ()  # patterns; none: the built-in layouts
-    masks: Names = ()
-    columns: ColumnNames = ColumnNames()
-    ignore: Names = ()
+class DataSettings(IngestSettings):
     size: int = Field(256, ge=32, le=4096)
     mask_size: int = Field(256, ge=16, le=4096)
     min_masks: int = Field(1, ge=1)
     skip_bad_files: bool = False
-    label: Names = ()
     annotator: Names = ()
     tool: Names = ()
     skill: Names = ()
     mask_orientation: Literal["stored", "displayed"] | None = None
     lesion_color: Literal["white", "black"] | None = None
     label_map: Path | None = None
-    classes: Names = ()  # none: the challenge's seven, or those that the labels name
     decisions: Paths = ()
     corrections: Paths = ()
     conflicts: Literal["stop", "last"] = "stop"

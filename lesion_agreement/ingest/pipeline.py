@@ -6,7 +6,7 @@ from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
-from lesion_agreement.data.settings import DataSettings, Need
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest import account, levels
 from lesion_agreement.ingest.combine import combine
@@ -24,6 +24,7 @@ from lesion_agreement.ingest.pictures.attribute_files import (
 from lesion_agreement.ingest.roots import Roots
 from lesion_agreement.ingest.rows import Row
 from lesion_agreement.ingest.search import HOW_TO_WRITE, Search
+from lesion_agreement.ingest.settings import Need
 from lesion_agreement.ingest.tables.joining import (
     join_tables,
     refuse_unexplained_tables,

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from lesion_agreement.data.settings import DataSettings, Need
+from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import File
 from lesion_agreement.ingest.patterns import Pattern
+from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.tables import bare_name
 
 logger = logging.getLogger(__name__)

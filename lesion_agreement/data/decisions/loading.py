@@ -8,10 +8,10 @@ from typing import NamedTuple
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.decisions.changes import Review, read_review
 from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
-from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import all_roots, load_others
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.settings import Need
 
 log = logging.getLogger(__name__)
 

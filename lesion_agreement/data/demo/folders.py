@@ -12,8 +12,8 @@ from filelock import FileLock
 
 from lesion_agreement.data.demo.annotated_sets import ANNOTATED_SETS, AnnotatedSet
 from lesion_agreement.data.demo.sets import TEST_SETS, TRAINING_SET, DemoSet
-from lesion_agreement.data.settings import Need
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.settings import Need
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,6 @@ from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.decisions.changes import Review, read_review
 from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
 from lesion_agreement.data.demo import demo_data
-from lesion_agreement.data.settings import Need
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.extra import usable_extra
 from lesion_agreement.data.splits.folds import cross_validation_parts
@@ -32,6 +31,7 @@ from lesion_agreement.data.splits.test_sets import (
     own_test_split,
 )
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.settings import Need
 from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
