@@ -18,7 +18,7 @@ from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.encoders import ImageNetwork
-from lesion_agreement.training.layers import with_fast_layers
+from lesion_agreement.training.layers import convolution, with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
 
 _NEVER = -1e4  # a logit that half precision can hold
@@ -34,7 +34,6 @@ class SuperpixelNetwork(ImageNetwork):
 
     learnt: Tensor
     encoder: Any  # of timm
-
     probe: DenseProbe
 
     def __init__(self, kind: str, encoder: str, size: int) -> None:
@@ -59,14 +58,7 @@ class SuperpixelNetwork(ImageNetwork):
 class PooledNetwork(SuperpixelNetwork):
     """Sees the image once, and averages five independent logits over each superpixel."""
 
-    def __init__(
-        self,
-        encoder: str,
-        size: int,
-        pretrained: bool = False,
-        kind: str = "pooled",
-        max_stride: int | None = None,
-    ) -> None:
+    def __init__(self, kind: str, encoder: str, size: int, pretrained: bool, max_stride: int | None) -> None:
         super().__init__(kind, encoder, size)
         self.description |= {"max_stride": max_stride} if max_stride else {}
         if kind in HEADS:
@@ -77,10 +69,12 @@ class PooledNetwork(SuperpixelNetwork):
         self.encoder = timm.create_model(encoder, pretrained=pretrained, features_only=True, **options)
         levels = self.encoder.feature_info
         self.first_level = sum(stride < _FINEST_STRIDE for stride in levels.reduction())
-        self.laterals = nn.ModuleList(_layer(width, 1) for width in levels.channels()[self.first_level :])
+        self.laterals = nn.ModuleList(
+            convolution(width, _WIDTH, 1) for width in levels.channels()[self.first_level :]
+        )
         output = nn.Conv2d(_WIDTH, len(ATTRIBUTES), 1)
         output.bias = nn.Parameter(torch.full((len(ATTRIBUTES),), _RARE))
-        self.head = nn.Sequential(_layer(_WIDTH, 3), output)
+        self.head = nn.Sequential(convolution(_WIDTH, _WIDTH), output)
         self.scale_inputs_for(self.encoder.pretrained_cfg)
 
     def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
@@ -150,7 +144,7 @@ def make_network(
 ) -> SuperpixelNetwork:
     """`size` is the side of the squashed image, or of a patch."""
     parts = encoder, size, pretrained
-    network = PatchNetwork(*parts) if kind == "patches" else PooledNetwork(*parts, kind, max_stride)
+    network = PatchNetwork(*parts) if kind == "patches" else PooledNetwork(kind, *parts, max_stride)
     return with_fast_layers(network)
 
 
@@ -197,8 +191,3 @@ def _levels_up_to(encoder: str, stride: int) -> list[int]:
     with torch.device("meta"):
         whole: Any = timm.create_model(encoder, features_only=True)
     return [level for level, own in enumerate(whole.feature_info.reduction()) if own <= stride]
-
-
-def _layer(inputs: int, kernel: int) -> nn.Module:
-    convolution = nn.Conv2d(inputs, _WIDTH, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(_WIDTH), nn.ReLU())

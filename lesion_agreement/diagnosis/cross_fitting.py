@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.fingerprints import Fingerprints
+from lesion_agreement.data.splits.folds import deal
 from lesion_agreement.diagnosis.combiners import Combiner
 from lesion_agreement.diagnosis.members import Answers
 from lesion_agreement.errors import UserError
@@ -61,15 +62,14 @@ def fit_and_test(
 
 
 def lesion_folds(answers: Answers, seed: int) -> NDArray[np.intp]:
-    """Each image's fold. The lesions of a class are dealt out in turn, so that it reaches all folds."""
-    _, firsts, cases = np.unique(cases_of(answers.images), return_index=True, return_inverse=True)
-    if len(firsts) < FOLDS:
+    """Give each image's fold. A lesion stays together, and each class reaches as many folds as it can."""
+    images = answers.images.assign(case=cases_of(answers.images), turn=0)
+    if (n_cases := images["case"].nunique()) < FOLDS:
         raise UserError(
-            f"Only {len(firsts)} lesions are left to fit the ensemble, and its {FOLDS} folds each need one. "
+            f"Only {n_cases} lesions are left to fit the ensemble, and its {FOLDS} folds each need one. "
             "Use method=mean, or hold more out with data.test_fraction."
         )
-    order = np.lexsort([np.random.default_rng(seed).random(len(firsts)), answers.labels[firsts]])
-    return np.argsort(order)[cases] % FOLDS
+    return deal(images, FOLDS, f"ensemble/{seed}")
 
 
 def _shares_a_lesion(images: pd.DataFrame, fitting: pd.DataFrame) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pandas as pd
 from lesion_agreement.diagnosis.combiners import Combiner, fit_combiner, write_ensemble
 from lesion_agreement.diagnosis.cross_fitting import FOLDS, Tested, fit_and_test
 from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
-from lesion_agreement.diagnosis.members import Members, find_members, read_answers
+from lesion_agreement.diagnosis.members import Members, find_members, predictions_table, read_answers
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
@@ -62,7 +62,10 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     home = settings.output_folder().resolve()
     checkpoints = [Path(os.path.relpath(run.best_checkpoint.resolve(), home)) for run in members]
     write_ensemble(folder, combiner, checkpoints, method=method, classes=classes, fitted_on=fitted_on)
-    predictions = {name: _predictions(name, each, classes) for name, each in tested.items()}
+    predictions = {
+        name: predictions_table(name, each.answers.images, each.probabilities, classes)
+        for name, each in tested.items()
+    }
     calibrations = [run.calibration() for run in members]
     if all(calibration is not None for calibration in calibrations):
         for name, each in tested.items():
@@ -96,13 +99,6 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
         },
     )
     return scores
-
-
-def _predictions(name: str, tested: Tested, classes: Sequence[str]) -> pd.DataFrame:
-    probabilities = pd.DataFrame(tested.probabilities, columns=[f"p_{each}" for each in classes])
-    table = tested.answers.images.join(probabilities)
-    table.insert(0, "test_set", name)
-    return table
 
 
 def _member_scores(tested: Tested) -> list[float]:

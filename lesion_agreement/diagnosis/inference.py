@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.training.batches import on_device
 from lesion_agreement.training.device import cpu_has_bfloat16
 from lesion_agreement.training.memory import reusing_freed_memory
 from lesion_agreement.training.probes.features import Features
@@ -53,5 +54,5 @@ def average_replicas(
 def from_features(network: Classifier, features: Features) -> NDArray[np.float64]:
     """[n, k]: a probe's softmax for the plain view of each image."""
     batches = (features.batch(rows.tolist()) for rows in torch.arange(len(features)).split(_VIEWS_PER_BATCH))
-    logits = [network(*(values.to(network.mean.device) for values in batch.values())) for batch in batches]
+    logits = [network(*on_device(batch, network.mean.device).values()) for batch in batches]
     return torch.cat(logits).cpu().double().softmax(1).numpy()

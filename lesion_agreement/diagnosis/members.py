@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,14 @@ class Answers:
 
     def subset(self, keep: NDArray[np.bool_]) -> "Answers":
         return Answers(self.images[keep].reset_index(drop=True), self.labels[keep], self.probabilities[keep])
+
+
+def predictions_table(
+    test_set: str, images: pd.DataFrame, probabilities: Floats, classes: Sequence[str]
+) -> pd.DataFrame:
+    """Make the rows of `predictions.csv`, for a run or an ensemble."""
+    table = images.assign(test_set=test_set)[["test_set", "image_id", "group", "label"]]
+    return table.join(pd.DataFrame(probabilities, columns=[f"p_{name}" for name in classes]))
 
 
 def find_members(study: Path, wanted: Wanted) -> Members:

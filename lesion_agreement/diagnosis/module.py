@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from lesion_agreement.diagnosis.balance import Balancing
+from lesion_agreement.diagnosis.datamodule import Balancing
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import Monitor
 from lesion_agreement.runs.trainer_settings import OptimizerSettings

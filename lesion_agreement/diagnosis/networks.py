@@ -1,6 +1,6 @@
 """Classifiers that take uint8 images, built from a timm name or from a checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import timm
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from lesion_agreement.diagnosis.settings import Augmentation, TrainSettings
 from lesion_agreement.diagnosis.views import Views
-from lesion_agreement.training.encoders import ImageNetwork, checked_network
+from lesion_agreement.training.encoders import ImageNetwork, Weights, checked_network, has_fixed_size
 from lesion_agreement.training.layers import with_fast_layers
 from lesion_agreement.training.probes.heads import PooledProbe
 
@@ -41,8 +41,7 @@ class Classifier(ImageNetwork):
             self.probe = PooledProbe(probe, encoder, size, pretrained)
             width, statistics = self.probe.num_features, None
         else:
-            built_for_one_size = getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False)
-            options: dict[str, Any] = {"img_size": size} if built_for_one_size else {}
+            options: dict[str, Any] = {"img_size": size} if has_fixed_size(encoder) else {}
             self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options)
             width = getattr(self.encoder, "head_hidden_size", self.encoder.num_features)
             statistics = self.encoder.pretrained_cfg
@@ -58,6 +57,11 @@ class Classifier(ImageNetwork):
         with torch.autocast(images.device.type, enabled=False):  # 16-bit logits would often tie
             logits = self.head(pooled.float())
         return logits if self.training else logits + self.favour
+
+    def adapted(self, weights: Weights, first: Mapping[str, Any]) -> Weights:
+        """Other classes need a new last layer."""
+        new = () if tuple(first["classes"]) == self.classes else ("head.weight", "head.bias", "favour")
+        return weights | {name: self.state_dict()[name] for name in new}
 
 
 def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier:

@@ -11,6 +11,7 @@ from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule
 from lesion_agreement.diagnosis.inference import average_replicas, from_features
+from lesion_agreement.diagnosis.members import predictions_table
 from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier, build_network
 from lesion_agreement.diagnosis.settings import TrainSettings
@@ -58,11 +59,8 @@ class Diagnosis(Task[TrainSettings]):
         probabilities = _scores(
             network, data, replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else replicas.test
         )
-        table = data.images[["image_id", "group", "label"]].join(
-            pd.DataFrame(probabilities, columns=[f"p_{each}" for each in network.classes])
-        )
-        table.insert(0, "test_set", name)
-        table["group"] = self._groups(name)
+        images = data.images.assign(group=self._groups(name))
+        table = predictions_table(name, images, probabilities, network.classes)
         score = balanced_accuracy(*from_table(scored_rows(table))[:2])
         return Scored({"predictions": table}, f"balanced accuracy {score:.4f}")
 

@@ -4,13 +4,9 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from lesion_agreement.training.layers import convolution
+
 _LEVELS = 4
-
-
-def _convolution(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
-    )
 
 
 class _Level(nn.Module):
@@ -18,9 +14,9 @@ class _Level(nn.Module):
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.first = _convolution(inputs, width)
-        self.residual = nn.Sequential(*(_convolution(width, width) for _ in range(3)))
-        self.last = _convolution(width, width)
+        self.first = convolution(inputs, width)
+        self.residual = nn.Sequential(*(convolution(width, width) for _ in range(3)))
+        self.last = convolution(width, width)
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.first(features)

@@ -1,13 +1,12 @@
 """Segmentation networks that take uint8 images, built from a name or from a checkpoint."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import segmentation_models_pytorch as smp
-import timm
 import torch
 from torch import Tensor, nn
 
@@ -20,7 +19,7 @@ from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.layers import with_fast_layers
+from lesion_agreement.training.layers import seeded, with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
 
 log = logging.getLogger(__name__)
@@ -62,9 +61,8 @@ class Segmenter(encoders.ImageNetwork):
         elif width:
             self.body = FusionNet(width, planes)
         else:
-            # A transformer is otherwise built for the size of its pretraining alone.
-            fixed = getattr(timm.get_pretrained_cfg(str(encoder)), "fixed_input_size", False)
-            options: dict[str, Any] = {"dynamic_img_size": True} if fixed and architecture == "dpt" else {}
+            needs_resizing = architecture == "dpt" and encoders.has_fixed_size(str(encoder))
+            options: dict[str, Any] = {"dynamic_img_size": True} if needs_resizing else {}
             name = "deeplabv3plus" if architecture == "deeplab" else architecture
             # Any value but None downloads weights, False too.
             body: Any = smp.create_model(name, f"tu-{encoder}", pretrained or None, classes=planes, **options)
@@ -92,6 +90,26 @@ class Segmenter(encoders.ImageNetwork):
         masks, outlines = self(images, features, every_head=True).drawn()
         return torch.cat([masks[:, self.styles.index(self.style), None], outlines], 1)
 
+    def adapted(self, weights: encoders.Weights, first: Mapping[str, Any]) -> encoders.Weights:
+        """Hand on each output plane by its name, since the data decides the styles and the presence.
+
+        A new plane starts at zero, so a new annotator's style starts as the common one.
+        """
+        theirs, ours = _plane_names(first), _plane_names(self.description)
+        if theirs == ours or first.get("outlines") != self.description.get("outlines"):
+            return weights
+        # The weights that have a row for each plane are those that grow with one style more.
+        with seeded(0):
+            wider = Segmenter(**self.description | {"styles": self.styles}).state_dict()
+        sources = torch.tensor([theirs.index(name) if name in theirs else len(theirs) for name in ours])
+        adapted = dict(weights)
+        for name, values in self.state_dict().items():
+            grown = [axis for axis, size in enumerate(values.shape) if wider[name].shape[axis] != size]
+            if grown and name in weights:
+                with_zeros = torch.cat([weights[name], torch.zeros_like(weights[name])], grown[0])
+                adapted[name] = with_zeros.index_select(grown[0], sources)
+        return adapted
+
     def _of_body(self, images: Tensor) -> Tensor:
         planes = self.scaled(images)
         # A user's code may take views, which need the usual layout.
@@ -103,6 +121,13 @@ class Segmenter(encoders.ImageNetwork):
                 f"not {found}."
             )
         return logits
+
+
+def _plane_names(description: Mapping[str, Any]) -> list[tuple[str, object]]:
+    """Name the planes of the network's last layer, in the order of `Heads.of`."""
+    styles = [("style", style.casefold()) for style in (COMMON, *description.get("styles", ()))]
+    outlines = [("outline", number) for number in range(description.get("outlines", 0))]
+    return [*styles, *outlines, *([("presence", 0)] if description.get("presence") else [])]
 
 
 def build_network(model: ModelSettings, size: int, **heads: Any) -> Segmenter:

@@ -9,6 +9,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.synthesis.maps import MapFormat
 from lesion_agreement.synthesis.networks import Generator
 from lesion_agreement.training.checkpoints import as_tensor, read_checkpoint
+from lesion_agreement.training.encoders import network_of
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ def load_generator(checkpoint: Path) -> tuple[Generator, Training]:
     if (task := facts.get("task")) != "synthesis":
         found = f"a network of task={task}" if task else "no finished network"
         raise UserError(f"{checkpoint} holds {found}. Give the best.ckpt of a run with task=synthesis.")
-    generator = Generator(**facts["network"])
-    generator.load_state_dict(contents["state_dict"])
     stored = facts.get("mask_models")  # version 1 has none
     models = Seen(complete=False) if stored is None else Seen.from_bytes(stored.numpy(), checkpoint)
-    return generator.eval(), Training(MapFormat(**facts["form"]), facts["data"], facts["held_out"], models)
+    training = Training(MapFormat(**facts["form"]), facts["data"], facts["held_out"], models)
+    return network_of(contents, Generator), training

@@ -11,6 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from lesion_agreement.training.encoders import ImageNetwork
+from lesion_agreement.training.layers import seeded
 
 Features = NDArray[np.float64]
 
@@ -23,8 +24,7 @@ class FeatureNetwork(ImageNetwork):
 
     def __init__(self, encoder: str, pretrained: bool) -> None:
         super().__init__()
-        with torch.random.fork_rng([]):  # random weights must be the same for all runs
-            torch.default_generator.manual_seed(0)
+        with seeded(0):  # random weights must be the same for all runs
             self.body = timm.create_model(encoder, pretrained=pretrained, num_classes=0)
         self.scale_inputs_for(self.body.pretrained_cfg)  # type: ignore[arg-type]
 

@@ -5,8 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss
 
-from lesion_agreement.errors import UserError
-from lesion_agreement.training.encoders import ImageNetwork
+from lesion_agreement.training.encoders import ImageNetwork, missing_weights
 
 Outputs = list[list[Tensor]]  # of the discriminators: by scale, then by layer
 
@@ -61,8 +60,5 @@ class VggLoss(ImageNetwork):
                 self, source, filter_fn=lambda weights, _: {name: weights[name] for name in self.state_dict()}
             )
         except Exception as error:  # the hub and timm share no narrower type
-            raise UserError(
-                f"The pretrained weights of {VGG} cannot be had ({type(error).__name__}). Fetch them with "
-                "dry_run=true on a machine that reaches huggingface.co and shares HF_HOME with this one, or "
-                "train without them: loss.vgg_weight=0."
-            ) from error
+            otherwise = "or train without them: loss.vgg_weight=0"
+            raise missing_weights(VGG, type(error).__name__, otherwise) from error

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 
@@ -26,6 +25,7 @@ from lesion_agreement.synthesis.networks import Generator
 from lesion_agreement.synthesis.settings import TrainSettings
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network
+from lesion_agreement.training.layers import seeded
 from lesion_agreement.training.task import Scored, Task
 
 _INHERITED_KEYS = {"size", "mask_size", "split_seed", "fold", "val_fraction", "test_fraction", "overlap"}
@@ -46,11 +46,19 @@ class Synthesis(Task[TrainSettings]):
         )
 
     def build_network(self) -> Generator:
-        """Also fetches the weights of the two networks that judge it."""
+        """Give the same weights at every call."""
+        model = self.settings.model
+        with seeded(self.plan.stream_seed() + 1):  # apart from the discriminators'
+            return Generator(
+                model.width, model.downsamplings, model.blocks, model.upsampling, len(self.form.classes)
+            )
+
+    def try_parts(self) -> None:
+        """Also fetch the weights of the two networks that judge the generator."""
         if self.settings.loss.vgg_weight:
             VggLoss(self.settings.model.pretrained)
         self._feature_network()
-        return self._untrained()
+        super().try_parts()
 
     def fill_cache(self) -> None:
         for dataset in (self.plan.data.pool, *(test.dataset for test in self.plan.data.test_sets.values())):
@@ -65,8 +73,7 @@ class Synthesis(Task[TrainSettings]):
 
     def module(self, datamodule: SynthesisDataModule) -> SynthesisModule:
         settings = self.settings
-        self.start_from_init(generator := self._untrained())
-        return SynthesisModule(generator, settings.loss, settings.optimizer, settings.model.pretrained)
+        return SynthesisModule(self.network, settings.loss, settings.optimizer, settings.model.pretrained)
 
     def callbacks(self) -> list[Callback]:
         samples, run = self._canvases(self.plan.part("validation")), self.plan.folder.path
@@ -101,7 +108,7 @@ class Synthesis(Task[TrainSettings]):
         others = np.random.default_rng(0).permutation(len(training))[:count].tolist()
         compared = {
             "distance": drawn_by(load_generator(self.plan.folder.best_checkpoint)[0]),
-            "untrained_distance": drawn_by(self._untrained()),
+            "untrained_distance": drawn_by(self.build_network()),
             "real_distance": network.features(map(training.picture, others), size),
         }
         distances = {column: kernel_distance(features, real) for column, features in compared.items()}
@@ -112,15 +119,6 @@ class Synthesis(Task[TrainSettings]):
 
     def _canvases(self, dataset: Dataset) -> Canvases:
         return Canvases(dataset, self.form, self.settings.data.mask_orientation)
-
-    def _untrained(self) -> Generator:
-        """The same weights at every call."""
-        model = self.settings.model
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(self.plan.stream_seed() + 1)  # apart from the discriminators'
-            return Generator(
-                model.width, model.downsamplings, model.blocks, model.upsampling, len(self.form.classes)
-            )
 
     def _feature_network(self) -> FeatureNetwork:
         model, size = self.settings.model, min(_FEATURE_SIZE, self.settings.data.size)

@@ -22,14 +22,13 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs, own_entries
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
-from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.synthesis.checkpoint import Training, load_generator
 from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.twin_settings import SynthesizeSettings
 from lesion_agreement.training.checkpoints import seen_by
-from lesion_agreement.training.device import Device
+from lesion_agreement.training.device import choose_device
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ def twin_outputs(folder: Path, settings: SynthesizeSettings) -> Outputs:
 
 def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) -> int:
     """Fill the empty `folder`, and return the number of twins."""
-    device = Device.choose(TrainerSettings(max_epochs=1, accelerator=settings.accelerator))
+    device = choose_device(settings.accelerator)
     generator, training = load_generator(checkpoint)
     sources = _sources(settings, training)
     _check_fit(sources, training.form)
@@ -56,7 +55,7 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
     for name in ("images", "masks"):
         (folder / name).mkdir()
     canvases = Canvases(sources, training.form, settings.data.mask_orientation)
-    write_sheet(generator.to(device.type), canvases, folder / "sheet.jpg")
+    write_sheet(generator.to(device), canvases, folder / "sheet.jpg")
 
     ids = sources.images["image_id"] + SUFFIX
     manifest = pd.DataFrame(

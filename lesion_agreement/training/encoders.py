@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.layers import Network, freeze
-from lesion_agreement.training.pooling import SafePooling
+from lesion_agreement.training.layers import Network, SafePooling, freeze
+
+Weights = dict[str, Tensor]
 
 
 class ImageNetwork(nn.Module):
@@ -35,12 +36,16 @@ class ImageNetwork(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(statistics["std"]))
 
     def scaled(self, images: Tensor) -> Tensor:
-        """float32 [B, 3, H, W]."""
+        """Normalise the images as float32 [B, 3, H, W]."""
         return ((images - self.mean) / self.std).permute(0, 3, 1, 2)
+
+    def adapted(self, weights: Weights, first: Mapping[str, Any]) -> Weights:
+        """Fit the weights of the network that `first` describes to this one's outputs, for `init`."""
+        return weights
 
 
 def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Network]) -> Network:
-    """`make(pretrained)`, tried on one image. It never falls back on random weights."""
+    """Call `make(pretrained)`, and try the network on one image. It never falls back on random weights."""
     if model.encoder:
         check_timm_name(model.encoder)
     try:
@@ -53,12 +58,10 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
             raise UserError(f"model={model.name} fails at data.size={size}: {cause}") from error
         if model.pretrained:  # this raises if the weights are not the cause
             checked_network(model.model_copy(update={"pretrained": False}), size, make)
-            raise UserError(
-                f"The pretrained weights of model.encoder={model.encoder} cannot be had ({cause}). Fetch "
-                "them with dry_run=true on a machine that reaches huggingface.co and shares HF_HOME with "
-                "this one, choose another model.encoder, or start from random weights with "
-                "model.pretrained=false."
-            ) from error
+            otherwise = (
+                "choose another model.encoder, or start from random weights with model.pretrained=false"
+            )
+            raise missing_weights(f"model.encoder={model.encoder}", cause, otherwise) from error
         raise UserError(
             f"model={model.name} cannot use model.encoder={model.encoder} at data.size={size} ({cause}). "
             "ResNets and EfficientNets suit most models, and some models need larger images."
@@ -68,6 +71,18 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
     if model.can_freeze:
         freeze(next(part for part in network.modules() if hasattr(part, "pretrained_cfg")), model)
     return network.train()
+
+
+def missing_weights(name: str, cause: str, otherwise: str) -> UserError:
+    return UserError(
+        f"The pretrained weights of {name} cannot be had ({cause}). Fetch them with dry_run=true on a "
+        f"machine that reaches huggingface.co and shares HF_HOME with this one, {otherwise}."
+    )
+
+
+def has_fixed_size(name: str) -> bool:
+    """Whether timm builds this model, such as a transformer, for one size of image."""
+    return getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False)
 
 
 def check_timm_name(name: str, key: str = "model.encoder") -> None:

@@ -13,8 +13,7 @@ from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import apart_from_model
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
-
-_OF_THE_DATA = {"favour", "learnt"}  # buffers that describe the training data
+from lesion_agreement.training.encoders import ImageNetwork
 
 
 def with_first_model(
@@ -38,19 +37,27 @@ def with_first_model(
 
 
 def load_first_weights(network: nn.Module, checkpoint: Path, task: str) -> None:
-    """All the weights, but for a classifier's last layer where the classes differ."""
-    contents, ours = read_checkpoint(checkpoint), network.state_dict()
-    first = contents.get("description", {})
+    """Load the checkpoint's weights. The network's `adapted` fits them to what the new data changes."""
+    contents = read_checkpoint(checkpoint)
+    first, weights = contents.get("description", {}), contents["state_dict"]
     if first.get("task") != task:
         raise UserError(
             f"init={checkpoint} holds no network of task={task}. Give the best.ckpt of such a run."
         )
-    same_classes = tuple(first["network"].get("classes", ())) == getattr(network, "classes", ())
-    kept = _OF_THE_DATA | (set() if same_classes else {"head.weight", "head.bias"})
+    scaling = {
+        name: values.clone() for name, values in network.state_dict().items() if name in ("mean", "std")
+    }
     try:
-        network.load_state_dict(contents["state_dict"] | {name: ours[name] for name in kept & ours.keys()})
+        if isinstance(network, ImageNetwork):
+            weights = network.adapted(weights, first["network"])
+        network.load_state_dict(weights)
     except RuntimeError as error:
         described = ", ".join(f"{key} {value}" for key, value in first["network"].items() if value)
         raise UserError(
             f"init={checkpoint} holds another network ({described}). Give the model's keys as for that run."
         ) from error
+    if not all(values.allclose(weights[name]) for name, values in scaling.items()):
+        raise UserError(
+            f"init={checkpoint} scales its images differently. Give model.encoder and model.input_scaling as "
+            "for that run."
+        )

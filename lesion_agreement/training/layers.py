@@ -1,15 +1,32 @@
-"""What makes a training step cheaper on a CPU: a faster linear layer, and weights that do not learn."""
+"""Layers that the tasks' networks share, and what makes them faster, safe on a GPU, or frozen."""
 
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d
+from torch.nn.functional import avg_pool2d, conv2d
+from torch.overrides import TorchFunctionMode
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.settings import NetworkSettings
 
 Network = TypeVar("Network", bound=nn.Module)
+
+
+def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
+    """Make a padded convolution with its batch normalisation and ReLU."""
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * dilation, dilation, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Give the layers made within it the same random weights every time, and disturb no other draw."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 class Linear(nn.Linear):
@@ -26,11 +43,36 @@ class Linear(nn.Linear):
 
 
 def with_fast_layers(network: Network) -> Network:
-    """The same function and weights, channels-last and with our `Linear`."""
+    """Make the network channels-last and give it our `Linear`. Its function and weights stay the same."""
     for layer in network.modules():
         if type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
             layer.__class__ = Linear
     return network.to(memory_format=torch.channels_last)
+
+
+class SafePooling(TorchFunctionMode):
+    """Hands padded average pooling its input channels-first, from a layer or a function alike.
+
+    On CUDA, its gradients are wrong in channels-last (pytorch/pytorch#188344).
+    """
+
+    was_needed = False
+
+    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is avg_pool2d and (args[3] if len(args) > 3 else kwargs.get("padding", 0)) not in (0, (0, 0)):
+            self.was_needed = True
+            args = args[0].contiguous(), *args[1:]
+        return func(*args, **kwargs)
+
+    def guard(self, network: nn.Module) -> None:
+        """Apply to each of the network's forward passes."""
+
+        def enter(*_: Any) -> None:
+            self.__enter__()
+
+        network.register_forward_pre_hook(enter)
+        network.register_forward_hook(lambda *_: self.__exit__(None, None, None), always_call=True)
 
 
 def freeze(encoder: nn.Module, model: NetworkSettings) -> None:

@@ -22,7 +22,7 @@ def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:
     # These load torch, which a finished sweep need not wait for.
     import torch
 
-    from lesion_agreement.training.loggers import logging_to
+    from lesion_agreement.training.run import logging_to
     from lesion_agreement.training.task import task_of
 
     with TemporaryDirectory() as scratch, logging_to(plans[0].settings.logger, Path(scratch)):

@@ -1,25 +1,30 @@
 """Carry out what is left of one run: train it, then score it."""
 
+import inspect
 import logging
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 from omegaconf import OmegaConf
+from pytorch_lightning.loggers import Logger
 
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
+from lesion_agreement.process import environment
 from lesion_agreement.runs.folder import RunRecord, TestSetRecord
 from lesion_agreement.runs.locks import owning
+from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
-from lesion_agreement.training.loggers import logging_to
 from lesion_agreement.training.task import Task, task_of
 
 log = logging.getLogger(__name__)
@@ -98,6 +103,23 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
         return fit(
             module, datamodule, plan.folder, settings.trainer, device, seed, contents, callbacks, loggers
         )
+
+
+@contextmanager
+def logging_to(config: dict[str, Any] | None, run: Path) -> Iterator[list[Logger]]:
+    """Make the logger that `config` describes. By default it writes in the run's folder, under its name."""
+    if not config:
+        yield []
+        return
+    # MLflow otherwise reports on its use to its makers, and refuses a plain folder.
+    with environment(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_ALLOW_FILE_STORE="true"):
+        takes = inspect.signature(located(config.get(TARGET))).parameters
+        ours = {key: value for key, value in (("save_dir", str(run)), ("run_name", run.name)) if key in takes}
+        try:
+            logger = build(ours | config)
+        except UserError as error:
+            raise UserError(f"Cannot make the logger, whose package may be missing. {error}") from error
+        yield [logger]
 
 
 def _calibrate(task: Task, record: RunRecord, device: Device) -> None:

@@ -38,33 +38,31 @@ class Scored:
 
 
 class Task(ABC, Generic[S]):
-    """One for each run. `tasks.py` names each task's subclass."""
+    """Each run has one. `tasks.py` names each task's subclass."""
 
     def __init__(self, plan: RunPlan[S]) -> None:
         self.plan, self.settings = plan, plan.settings
 
     @abstractmethod
     def build_network(self) -> nn.Module:
-        """A network to train, or a `UserError`."""
+        """Build a network to train, or raise `UserError`."""
 
     @cached_property
     def network(self) -> Any:
         """The network that this run trains, with the weights of any `init`."""
-        self.start_from_init(network := self.build_network())
+        network = self.build_network()
+        if self.settings.init:
+            load_first_weights(network, self.settings.init, self.settings.task)
         return network
 
     def feature_source(self, device: Device) -> FeatureSource:
-        """Of a probe."""
+        """Give a probe's frozen encoder on the device, with the count of views to cache."""
         return FeatureSource(self.network.probe.encoder.to(device.type), self.settings.cached_views)
 
     def try_parts(self) -> None:
         """Before a sweep: fetch the weights, and raise `UserError` for a part that cannot be built."""
         _ = self.network
         self.own_callbacks()
-
-    def start_from_init(self, network: nn.Module) -> None:
-        if self.settings.init:
-            load_first_weights(network, self.settings.init, self.settings.task)
 
     def own_callbacks(self) -> list[Callback]:
         built = {name: build(part) for name, part in self.settings.callbacks.items()}
@@ -76,17 +74,17 @@ class Task(ABC, Generic[S]):
         """Derive what the jobs would otherwise each derive."""
 
     def seen(self) -> Seen:
-        """All that has a say in the checkpoint, also through other models."""
+        """List the images that have a say in the checkpoint, also through other models."""
         used = self.plan.data.pool.subset(self.plan.images["selected"].to_numpy())
         return Seen.of(used) | seen_behind_masks(used) | self.plan.data.inherited
 
     @abstractmethod
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> BatchDataModule:
-        """`shared` has `batch_size`, `seed`, `steps_per_epoch`, `num_workers`, and a probe's `features`."""
+        """Make the task's DataModule. `shared` has the keyword arguments of `BatchDataModule`."""
 
     @abstractmethod
     def module(self, datamodule: Any) -> TaskModule:
-        """Called with torch's generator seeded."""
+        """Make the module that trains `network`. torch's generator is seeded by then."""
 
     def callbacks(self) -> list[Callback]:
         return []

@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.utils.class_weight import compute_class_weight
 
-from lesion_agreement.diagnosis.balance import balance_classes
+from lesion_agreement.diagnosis.datamodule import balance_classes
 from lesion_agreement.diagnosis.networks import Classifier
 
 LABELS = np.random.default_rng(0).permutation(np.repeat([0, 1, 3], [900, 100, 36]))  # class 2 has no image

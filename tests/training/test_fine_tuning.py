@@ -4,7 +4,9 @@ import pytest
 import torch
 
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.segmentation.networks import Segmenter
+from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
+from lesion_agreement.training.fine_tuning import load_first_weights
 from tests.annotated_lesions import write_annotated
 from tests.budgets import tiny_budget
 from tests.faults.commands import TASKS, command
@@ -46,6 +48,24 @@ def test_a_classifier_of_other_classes_gets_a_new_last_layer(train_task):
     torch.testing.assert_close(after, before)
 
 
+@pytest.mark.parametrize("model", ["linknet", "probe_conv"])
+def test_each_annotator_keeps_their_style_when_others_join_or_leave(model, tmp_path):
+    def network(*styles, **keys):
+        return Segmenter(model, "test_resnet", 32, styles=styles, **keys).eval()
+
+    first, images = network("ann", "cy"), torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+    description = {"task": "segmentation", "network": first.description}
+    write_checkpoint(tmp_path / "first", {"description": description, "state_dict": first.state_dict()})
+    common, ann, cy = first(images, every_head=True).masks.unbind(1)
+    for second, expected in [
+        (network("ann", "bob", "cy"), [common, ann, common, cy]),
+        (network("cy", "dee"), [common, cy, common]),
+        (network(presence=True), [common]),
+    ]:
+        load_first_weights(second, tmp_path / "first", "segmentation")
+        torch.testing.assert_close(second(images, every_head=True).masks, torch.stack(expected, 1))
+
+
 def test_init_is_a_factor_that_its_path_does_not_name(train, first, tmp_path):
     moved = shutil.copy(first.best_checkpoint, tmp_path / "my weights.ckpt")
     assert len(train(f"init=null,{first.path}", "seed=0,1")) == len(train(f"init={moved}")) == 4
@@ -79,6 +99,8 @@ def test_folds_cannot_judge_what_the_first_model_saw(first, tiny):
 def test_another_network_or_an_unknown_past_is_refused(train, first, tmp_path):
     with pytest.raises(SystemExit, match=r"holds another network \(architecture linknet"):
         train(f"init={first.path}", "model=unet")
+    with pytest.raises(SystemExit, match="scales its images differently"):
+        train(f"init={first.path}", "model.input_scaling=mean_only")
     contents = read_checkpoint(first.best_checkpoint)
     del contents["seen"]  # as in 0.2.0
     torch.save(contents, tmp_path / "old.ckpt")

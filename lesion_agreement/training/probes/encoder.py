@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, layer_norm
 
-from lesion_agreement.training.encoders import ImageNetwork
-from lesion_agreement.training.layers import with_fast_layers
+from lesion_agreement.training.encoders import ImageNetwork, has_fixed_size
+from lesion_agreement.training.layers import seeded, with_fast_layers
 
 _LEVELS = 4
 _STRIDE = 16  # of the grid, or the nearest that the model has
@@ -71,13 +71,12 @@ def resized(planes: Tensor, side: int) -> Tensor:
 
 @lru_cache(maxsize=2)  # a sweep builds it several times for each run, and a copy is ten times as fast
 def _with_weights(name: str, side: int, pretrained: bool, levels: tuple[int, ...]) -> Any:
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)  # random weights, too, are the same in every run
+    with seeded(0):
         return _create(name, side, pretrained=pretrained, out_indices=levels)
 
 
 def _create(name: str, side: int | None, **options: Any) -> Any:
-    if side and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+    if side and has_fixed_size(name):
         options["img_size"] = side
     return timm.create_model(name, features_only=True, **options)
 

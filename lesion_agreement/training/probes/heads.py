@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, interpolate, relu
 
-from lesion_agreement.training.layers import Linear
+from lesion_agreement.training.layers import Linear, convolution
 from lesion_agreement.training.probes.encoder import FrozenEncoder, resized
 
 SHRINK = 4  # the heads see the image, and draw, at this fraction of its side
@@ -29,7 +29,8 @@ class Probe(nn.Module):
         self.norm = nn.BatchNorm2d(_WIDTH)
         self.contexts = nn.ModuleList(nn.Linear(_WIDTH, _WIDTH) for _ in _DILATIONS)
         self.blocks = nn.ModuleList(
-            _layer(_WIDTH, _WIDTH, dilation=dilation if self.side_by_side else 1) for dilation in _DILATIONS
+            convolution(_WIDTH, _WIDTH, dilation=dilation if self.side_by_side else 1)
+            for dilation in _DILATIONS
         )
 
     def features(self, images: Tensor, known: Tensor | None) -> Tensor:
@@ -62,8 +63,8 @@ class DenseProbe(Probe):
         super().__init__(head, encoder, size, pretrained)
         self.side = size // SHRINK
         self.coarse, self.to_middle = nn.Conv2d(_WIDTH, outputs, 1), nn.Conv2d(_WIDTH, _MIDDLE, 1)
-        self.colours, self.down = _layer(3, _FINE), _layer(_FINE, _MIDDLE, stride=2)
-        self.middle = nn.Sequential(_layer(_MIDDLE, _MIDDLE), nn.Conv2d(_MIDDLE, _FINE, 1))
+        self.colours, self.down = convolution(3, _FINE), convolution(_FINE, _MIDDLE, stride=2)
+        self.middle = nn.Sequential(convolution(_MIDDLE, _MIDDLE), nn.Conv2d(_MIDDLE, _FINE, 1))
         self.fine = nn.Conv2d(_FINE, outputs, 3, padding=1)
 
     def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
@@ -91,8 +92,3 @@ class PooledProbe(Probe):
         grid = self.grid(features := self.features(images, features))
         attended = (grid.flatten(2) * self.attention(grid).flatten(2).softmax(2)).sum(2)
         return self.output(torch.cat([features.mean((1, 2), dtype=torch.float32), attended], 1))
-
-
-def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
