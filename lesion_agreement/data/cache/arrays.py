@@ -19,8 +19,9 @@ from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.agreement import mean_pairwise_kappa
 from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.landmarks import LANDMARKS, SIDE, landmarks_of
 from lesion_agreement.pixels.polarity import APPEARANCE_FACTS
-from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_image, read_mask
+from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_displayed, read_image, read_mask
 
 _THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
 _IMAGE_FACTS = (("width", "<i4"), ("height", "<i4"), ("orientation", "i1"))
@@ -150,6 +151,19 @@ class MaskCache:
         row = np.packbits(small).tobytes()
         area = np.count_nonzero(small) / small.size
         return Record((sha256(row).hexdigest()[:32], area, turned, *appearance), row)
+
+
+def landmark_rows(cache_dir: Path, paths: Sequence[str], digests: Sequence[str]) -> list[np.void]:
+    """The LANDMARKS of each image, memory-mapped. They do not depend on any working size."""
+
+    def describe(position: int) -> Record:
+        pixels, _ = read_displayed(paths[position], SIDE)
+        _require_unchanged(paths[position], digests[position])
+        return Record((), landmarks_of(pixels).tobytes())
+
+    store = Store(cache_dir, "landmarks", row_bytes=LANDMARKS.itemsize)
+    found = _whole(store.fetch(digests, describe, "Finding landmarks"))
+    return [found.row(position).view(LANDMARKS)[0] for position in range(len(paths))]
 
 
 def _require_unchanged(path: str, digest: str) -> None:

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.fingerprints import FILE, ISIC_ID, NAME, ORIGINAL, Fingerprints
 from lesion_agreement.data.splits.parts import Overlap
+from lesion_agreement.data.splits.same_lesion import same_lesion_pairs
 from lesion_agreement.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -20,20 +21,22 @@ log = logging.getLogger(__name__)
 Rows = NDArray[np.intp]
 
 PAIRS_SHOWN = 20
-_PICTURE, _GROUP = -1, -2  # why an edge exists, where no column of the keys says so
+_PICTURE, _GROUP, _SKIN = -1, -2, -3  # why an edge exists, where no column of the keys says so
 _REASONS = {"name": "the name {}", "file": "the same picture", "id": "the id {}", "source": "copies of {}"}
 
 
 class CaseGraph:
     """The images of several data sets, numbered in turn, and all that joins two of them into one case.
 
-    With `copies_only`, other photographs of a lesion or patient stay apart.
+    With `copies_only`, other photographs of a lesion or patient stay apart. Crops and second photographs
+    are recognised only between `Dataset`s, since `Fingerprints` hold no pixels.
     """
 
     def __init__(self, sets: Sequence[Dataset | Fingerprints], copies_only: bool = False) -> None:
         self._sets = [each if isinstance(each, Fingerprints) else Fingerprints.of(each) for each in sets]
         self._set_of = np.repeat(range(len(sets)), [len(each) for each in self._sets])
         self._starts = np.searchsorted(self._set_of, range(len(sets)))
+        self._datasets = {at: each for at, each in enumerate(sets) if isinstance(each, Dataset)}
         edges = [np.broadcast_arrays(*each) for each in self._find_edges(copies_only)]
         self._edges = first, second, _ = np.hstack(edges)
         size = max(len(self._set_of), second.max(initial=0) + 1)
@@ -69,6 +72,9 @@ class CaseGraph:
         yield rows, n_nodes + nodes, FILE + columns
         if copies_only:
             return
+        with_pixels = np.flatnonzero(np.isin(self._set_of, list(self._datasets)))
+        first, second = with_pixels[same_lesion_pairs(list(self._datasets.values()))].T
+        yield first, second, _SKIN
         n_nodes += len(distinct)
         for start, each in zip(self._starts, self._sets, strict=True):
             groups = np.array(each.groups, object)
@@ -90,6 +96,8 @@ class CaseGraph:
         own, row = self._sets[self._set_of[image]], image - self._starts[self._set_of[image]]
         if column == _PICTURE:
             return _REASONS["file"]
+        if column == _SKIN:
+            return "the same skin in both pictures"
         if column == _GROUP:
             return f"group {own.groups[row]}"
         if not own.links:

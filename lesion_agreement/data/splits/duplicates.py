@@ -22,7 +22,7 @@ _TABLES = 256
 _MAX_LOW_DISTANCE = 14  # a quick first test, on those 64
 _NEIGHBORS = 32  # compared within a bucket, so that a crowd of copies takes linear time
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads the chosen bits over the high ones
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads the chosen bits over the high ones
 _CHUNK = 256
 
 
@@ -70,9 +70,9 @@ def similar_pairs(hashes: Hashes) -> Pairs:
     found: set[int] = set()  # first * n + second
     for mask in _table_masks():
         # The least of the eight orientations' keys is the same for a turned copy.
-        keys = np.sort(reduce(np.minimum, ((bits & mask) * _MIXER & ~place_bits | at for bits, at in forms)))
+        keys = np.sort(reduce(np.minimum, ((bits & mask) * MIXER & ~place_bits | at for bits, at in forms)))
         order = (keys & place_bits).astype(np.intp)
-        first, second = order[_bucket_mates(keys & ~place_bits, low[order])]
+        first, second = order[bucket_mates(keys & ~place_bits, low[order], _MAX_LOW_DISTANCE)]
         close = np.bitwise_count(words[first] ^ words[second]).sum(axis=1) <= _MAX_DISTANCE
         found.update((first[close] // 8 * len(rows) + second[close] // 8).tolist())
     pairs = rows[np.column_stack(np.divmod(np.fromiter(found, np.intp), len(rows)))]
@@ -105,14 +105,18 @@ def _table_masks() -> NDArray[np.uint64]:
     return _blocks(masks)[:, 0]
 
 
-def _bucket_mates(buckets: NDArray[np.uint64], low: NDArray[np.uint64]) -> Pairs:
-    """[2, k]: each position of a sorted array with those of the next few in its bucket that are close."""
+def bucket_mates(buckets: NDArray, words: NDArray[np.uint64] | None = None, most_bits: int = 0) -> Pairs:
+    """[2, k]: each position of a sorted array with the next few that have the same value.
+
+    With `words`, only those whose words differ in at most `most_bits`.
+    """
     mates = []
     starts = np.flatnonzero(buckets[:-1] == buckets[1:])
     for gap in range(1, _NEIGHBORS + 1):
         starts = starts[starts + gap < len(buckets)]
-        starts = starts[buckets[starts] == buckets[starts + gap]]
-        close = starts[np.bitwise_count(low[starts] ^ low[starts + gap]) <= _MAX_LOW_DISTANCE]
+        close = starts = starts[buckets[starts] == buckets[starts + gap]]
+        if words is not None:
+            close = starts[np.bitwise_count(words[starts] ^ words[starts + gap]) <= most_bits]
         mates.append(np.stack([close, close + gap]))
         if not len(starts):
             break

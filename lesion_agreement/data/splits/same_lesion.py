@@ -1,0 +1,126 @@
+"""Pictures of the same skin: crops, padded, turned and mirrored copies, and second photographs.
+
+An index of all images' points proposes pairs, and each is then compared in full. Nothing is fitted to the
+data, so a verdict depends on its two images alone. `benchmarks/duplicates.py` measures both errors.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import starmap
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesion_agreement.data.cache.arrays import landmark_rows
+from lesion_agreement.data.cache.derived_files import derived_folder, write_derived
+from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.duplicates import MIXER, Pairs, bucket_mates
+from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.landmarks import code_distances, show_same_skin, stand_still
+from lesion_agreement.progress import Progress
+
+_SEARCHES = "same-lesion"
+_ROUNDS, _TABLES_A_ROUND = 16, 16
+_KEY_BITS = 13  # a table sorts the points by this many bits of each half of their codes
+_LEAST_STEP = 6  # pixels between two matches; nearer ones are one feature, such as a letter on a ruler
+_MAX_DISTANCE = 56  # of 256 bits
+_MAX_WORD_DISTANCE = 16  # a quick first test, on 64 of them
+
+
+def same_lesion_pairs(datasets: Sequence[Dataset]) -> Pairs:
+    """[k, 2]: the images that show the same skin, numbered through the data sets in turn.
+
+    Equal files are not paired with each other, and only the first of them with other images.
+    """
+    if sum(len(dataset.images) for dataset in datasets) < 2:
+        return np.zeros((0, 2), np.intp)
+    images = pd.concat([dataset.images[["digest", "path"]] for dataset in datasets], ignore_index=True)
+    # An order by content makes the search the same for any names and order of the files.
+    images = images.drop_duplicates("digest").sort_values("digest")
+    digests, cache_dir = images["digest"].tolist(), datasets[0].cache_dir
+    pairs = _earlier_pairs(digests, cache_dir)
+    if pairs is None:
+        found = matching_pairs(landmark_rows(cache_dir, images["path"].tolist(), digests))
+        pairs = [[digests[first], digests[second]] for first, second in found]
+        record = json.dumps({"images": digests, "pairs": pairs}).encode()
+        write_derived(derived_folder(cache_dir, _SEARCHES) / f"{key_of(digests)}.json", record)
+    rows = dict(zip(digests, images.index.tolist(), strict=True))
+    among_these = [sorted(rows[digest] for digest in pair) for pair in pairs if rows.keys() >= set(pair)]
+    return np.array(sorted(among_these), np.intp).reshape(-1, 2)
+
+
+def _earlier_pairs(digests: list[str], cache_dir: Path) -> list[list[str]] | None:
+    """The pairs of digests from a cached search that took in all of these images, and perhaps others."""
+    for path in sorted(derived_folder(cache_dir, _SEARCHES).glob("*.json")):
+        with suppress(OSError, ValueError):  # deleted meanwhile, another user's, or damaged
+            search = json.loads(path.read_bytes())
+            if set(search["images"]).issuperset(digests):
+                return search["pairs"]
+    return None
+
+
+def matching_pairs(pictures: Sequence[np.void]) -> Pairs:
+    """[k, 2]: the positions of the LANDMARKS that show the same skin."""
+    proposed = _proposals(pictures).tolist()
+
+    def verdict(proposal: list[int]) -> bool:
+        first, second, mirrored = proposal
+        return show_same_skin(pictures[first], pictures[second], bool(mirrored))
+
+    verdicts = np.fromiter(on_all_cores(verdict, proposed, "Comparing pictures"), bool)
+    return np.unique(np.array(proposed, np.intp).reshape(-1, 3)[verdicts, :2], axis=0)
+
+
+def _proposals(pictures: Sequence[np.void]) -> NDArray[np.intp]:
+    """[k, 3]: two pictures in which two matches move alike, and whether one picture is mirrored."""
+    points = np.stack([each["points"] for each in pictures])
+    n_pictures, n_points = points.shape
+    shape = n_pictures, n_pictures, 2, n_points, n_points
+    matches = _matches(points, shape)
+
+    def motion(numbers: NDArray[np.intp]) -> tuple[NDArray[np.complex64], ...]:
+        """Where each match starts and ends, and its turn and zoom."""
+        first, second, mirrored, ours, theirs = np.unravel_index(numbers, shape)
+        start, frame = points["place"][first, ours], points["frame"][first, ours]
+        start, frame = np.where(mirrored, np.conj([start, frame]), [start, frame])
+        return start, points["place"][second, theirs], points["frame"][second, theirs] / frame
+
+    ones, others = matches[bucket_mates(matches // n_points**2)]
+    (start, end, turn), (other_start, other_end, other_turn) = motion(ones), motion(others)
+    step, expected_step = other_end - end, (other_start - start) * (turn + other_turn) / 2
+    alike = (np.abs(other_turn / turn - 1) < 0.4) & (np.abs(step - expected_step) < 0.3 * np.abs(step))
+    alike &= np.abs(step) > _LEAST_STEP
+    return np.column_stack(np.unravel_index(np.unique(ones[alike] // n_points**2), shape[:3]))
+
+
+def _matches(points: NDArray[np.void], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """Points of two pictures whose codes are close, by locality-sensitive hashing.
+
+    A match is a flat index into `shape`: the two pictures, whether it is mirrored, and their two points.
+    """
+    flat = points.ravel()
+    used = np.flatnonzero(flat["frame"]).astype(np.uint64)
+    even, odd = flat["code"][used, 0], flat["code"][used, 2]
+    number_bits = np.uint64(2 ** len(flat).bit_length() - 1)
+
+    def in_table(even_mask: np.uint64, odd_mask: np.uint64) -> NDArray[np.intp]:
+        # Mirroring inverts the odd half, so the lesser of its two forms is the same for both.
+        keys = ((even & even_mask) * MIXER + np.minimum(odd & odd_mask, ~odd & odd_mask)) * MIXER
+        keys = np.sort(keys & ~number_bits | used)
+        order = (keys & number_bits).astype(np.intp)
+        mates = order[bucket_mates(keys & ~number_bits, flat["code"][order, 0], _MAX_WORD_DISTANCE)]
+        (first, second), (ours, theirs) = np.divmod(mates, shape[-1])
+        one, other = flat.take(mates)
+        distances = code_distances(one["code"], other["code"])
+        close = (distances.min(axis=0) <= _MAX_DISTANCE) & (first != second) & ~stand_still(one, other)
+        return np.ravel_multi_index((first, second, distances.argmin(axis=0), ours, theirs), shape)[close]
+
+    chosen = np.random.RandomState(0).random_sample((_ROUNDS, _TABLES_A_ROUND, 2, 64)).argsort() < _KEY_BITS
+    found = np.zeros(0, np.intp)
+    for masks in Progress(np.packbits(chosen, axis=-1).view("<u8")[..., 0], "Searching for the same lesion"):
+        found = np.unique(np.concatenate([found, *starmap(in_table, masks)]))
+    return found
