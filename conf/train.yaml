@@ -20,8 +20,12 @@ init: null # a run or its best.ckpt, whose weights this run starts from
 test_sets: {} # added as +test_sets.NAME=DIR; of data with an official split, the test part is used
 callbacks: {} # Lightning's, as +callbacks.NAME._target_=CLASS
 
-model:
+model: # synthesis takes only the first of these
   pretrained: true # false: start from random weights
+  probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
+  views: 2 # of each training image, whose features a probe keeps in the cache
+  frozen_stages: 0 # a pretrained encoder's first stages, which then do not learn
+  frozen_depthwise: false # nor do its depthwise kernels, whose gradients are slow on a CPU
 
 data:
   num_workers: null # null: none on a CPU, up to 8 beside a GPU

@@ -1,16 +1,24 @@
-"""The base of every group of typed settings."""
+"""The base of every group of typed settings. A class checks its keys, and `conf/` has their defaults."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, reduce
+from importlib.resources import files
+from operator import getitem
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict
+import yaml
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+FROM_CONF: Any = object()  # the default of a field, until `defaults_from` puts that of `conf/` in its place
 
 
 class Settings(BaseModel):
     """Checked when built, immutable afterwards, and strict about unknown keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )
 
     @classmethod
     def key_types(cls) -> Iterator[tuple[str, Any]]:
@@ -24,13 +32,37 @@ class Settings(BaseModel):
                 yield from ((f"{name}.{key}", inner) for key, inner in kind.key_types())
 
 
+S = TypeVar("S", bound=Settings)
+
+
+def defaults_from(file: str, *group: str) -> Callable[[type[S]], type[S]]:
+    """Give a class's `FROM_CONF` fields their values in `conf/<file>.yaml`, under the keys `group`.
+
+    Hydra passes every key, so these defaults serve settings that Python builds.
+    """
+
+    def decorate(settings_type: type[S]) -> type[S]:
+        values = reduce(getitem, group, _conf_file(file))
+        for name, field in settings_type.model_fields.items():
+            if field.default is FROM_CONF:  # the class is built at its first use, and so takes this in
+                field.default = TypeAdapter(field.rebuild_annotation()).validate_python(values[name])
+        return settings_type
+
+    return decorate
+
+
+@cache
+def _conf_file(name: str) -> dict[str, Any]:
+    return yaml.safe_load(files("lesion_agreement.conf").joinpath(f"{name}.yaml").read_bytes())
+
+
 def as_list(value: object) -> Sequence[object]:
-    """For keys that take nothing, one value or a list."""
+    """Read a key that takes nothing, one value or a list."""
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def paths_in(value: object) -> list[Path]:
-    """Every path in some settings, however deep."""
+    """List every path in some settings, however deep."""
     if isinstance(value, BaseModel | dict):
         value = list(dict(value).values())
     if isinstance(value, list | tuple):

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from lesion_agreement.data.settings import GRID_SIDE
 from lesion_agreement.runs.probe_settings import Head, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Augmentation = Literal["none", "flips", "standard"]
 Thresholds = Literal["half", "validation"]
@@ -27,11 +27,12 @@ class SuperpixelDataSettings(BatchDataSettings):
         return self
 
 
+@defaults_from("task/keys/attributes", "model")
 class ModelSettings(NetworkSettings):
     name: Literal["pooled", "patches", Head]
     encoder: str
-    patch_size: int | None = Field(None, ge=16, le=1024)
-    max_stride: int | None = Field(None, ge=4)
+    patch_size: int | None = Field(FROM_CONF, ge=16, le=1024)
+    max_stride: int | None = Field(FROM_CONF, ge=4)
 
     @model_validator(mode="before")
     @classmethod
@@ -47,11 +48,13 @@ class ModelSettings(NetworkSettings):
         return given
 
 
+@defaults_from("task/keys/attributes", "loss")
 class LossSettings(Settings):
-    jaccard_weight: float = Field(1, ge=0)
-    rare_weight: float = Field(0, ge=0, le=1)
+    jaccard_weight: float = Field(FROM_CONF, ge=0)
+    rare_weight: float = Field(FROM_CONF, ge=0, le=1)
 
 
+@defaults_from("task/keys/attributes")
 class TrainSettings(RunSettings):
     task: Literal["attributes"]
     data: SuperpixelDataSettings
@@ -59,8 +62,8 @@ class TrainSettings(RunSettings):
     augmentation: Augmentation
     loss: LossSettings = LossSettings()
     replicas: int = Field(ge=0)
-    thresholds: Thresholds = "half"
-    min_superpixels: int | None = Field(None, ge=0)
+    thresholds: Thresholds = FROM_CONF
+    min_superpixels: int | None = Field(FROM_CONF, ge=0)
     batch_sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.batch_size
     superpixel_counts: dict[str, int] = Field(default_factory=dict)  # and these through data.superpixels
 

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
 from hydra.errors import HydraException
@@ -21,9 +21,7 @@ from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import collecting_rarely, environment
-from lesion_agreement.settings import Settings
-
-S = TypeVar("S", bound=Settings)
+from lesion_agreement.settings import S
 
 LOGGERS = ("lesion_agreement", "__main__")
 

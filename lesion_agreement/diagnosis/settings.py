@@ -9,10 +9,10 @@ from lesion_agreement.data.dataset import data_name
 from lesion_agreement.data.settings import Paths
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.diagnosis.twins import add_twins
-from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.naming import Level
 from lesion_agreement.runs.probe_settings import Head, with_probe
-from lesion_agreement.runs.settings import FREEZING, BatchDataSettings, NetworkSettings, RunSettings
-from lesion_agreement.settings import Settings
+from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Augmentation = Literal["none", "standard", "scenario_j"]
 Balance = Literal["none", "weights", "sampling", "logits", "mixed"]
@@ -29,10 +29,11 @@ def source_size(size: int, is_probe: bool = False) -> int:
     return size if is_probe else size * 5 // 4
 
 
+@defaults_from("task/keys/diagnosis", "data")
 class LabelledDataSettings(BatchDataSettings):
-    synthetic: Paths = ()
-    synthetic_ratio: float = Field(1, gt=0)
-    synthetic_classes: Literal["all", "rare"] = "all"
+    synthetic: Paths = FROM_CONF
+    synthetic_ratio: float = Field(FROM_CONF, gt=0)
+    synthetic_classes: Literal["all", "rare"] = FROM_CONF
 
     def with_additions(self, data: PreparedData, cache_dir: Path) -> PreparedData:
         if not self.synthetic:
@@ -51,8 +52,9 @@ class ModelSettings(NetworkSettings):
         return with_probe(given, {"timm": "probe_conv"})
 
 
+@defaults_from("task/keys/diagnosis", "loss")
 class LossSettings(Settings):
-    label_smoothing: float = Field(0, ge=0, lt=1)
+    label_smoothing: float = Field(FROM_CONF, ge=0, lt=1)
 
 
 class ReplicaSettings(Settings):
@@ -60,19 +62,18 @@ class ReplicaSettings(Settings):
     test: int = Field(ge=0, le=MAX_REPLICAS)
 
 
+@defaults_from("task/keys/diagnosis")
 class TrainSettings(RunSettings):
-    always_named = RunSettings.always_named | FREEZING
-
     task: Literal["diagnosis"] = "diagnosis"
     data: LabelledDataSettings
     model: ModelSettings
     augmentation: Augmentation
-    rare_boost: float = Field(0, ge=0, le=1)
+    rare_boost: float = Field(FROM_CONF, ge=0, le=1)
     balance: Balance
     loss: LossSettings = LossSettings()
     replicas: ReplicaSettings
-    monitor: Monitor | None = None
-    calibrate: bool | None = None
+    monitor: Monitor | None = FROM_CONF
+    calibrate: bool | None = FROM_CONF
     sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.size
 
     def data_to_prepare(self) -> LabelledDataSettings:

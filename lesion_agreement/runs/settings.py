@@ -1,8 +1,8 @@
-"""The keys of `train` that all tasks have, and which of them make one run differ from another. No torch."""
+"""The keys of `train` that all tasks have, and which of them affect a run. Imports no torch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -13,23 +13,21 @@ from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.checkpoints import one_checkpoint
-from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.naming import FREEZING, Level, dotted, levels_among
 from lesion_agreement.runs.own_parts import TARGET, Part, levels_of
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 from lesion_agreement.tasks import TASKS, TaskName, described
 
 TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 
 _SIZES = {"size", "mask_size"}
-# The first releases named runs by these even at their defaults. Add no key.
-_ALWAYS_NAMED = {
-    *("task", "seed", "training_set", "conditioning", "rare_boost", "loss.label_smoothing"),
-    *("data.size", "data.mask_size", "data.synthetic_ratio"),
-    *("model.pretrained", "model.input_scaling"),
+# These say where and how a command works and what it scores. They are no settings of the run itself.
+_OF_THE_COMMAND = {
+    *("test_sets", "outcome", "experiment", "encoders", "logger"),
+    *("output_dir", "cache_dir", "dry_run", "jobs"),
 }
-FREEZING = {"model.frozen_stages", "model.frozen_depthwise"}
 _TRAINER_KEYS_WITHOUT_EFFECT = (
     *("accelerator", "devices", "compile", "cuda_graphs", "benchmark", "deterministic", "detect_anomaly"),
     *("profiler", "log_every_n_steps", "enable_progress_bar", "enable_model_summary", "num_sanity_val_steps"),
@@ -41,24 +39,28 @@ def _without_nulls(parts: dict[str, Any]) -> dict[str, Any]:
     return {name: p for name, p in parts.items() if p and (not isinstance(p, dict) or p.get(TARGET, True))}
 
 
+@defaults_from("train", "data")
 class BatchDataSettings(SplitDataSettings):
     batch_size: int = Field(ge=2)  # batch normalisation needs two
-    num_workers: int | None = Field(None, ge=0)
+    num_workers: int | None = Field(FROM_CONF, ge=0)
 
     def with_additions(self, data: PreparedData, cache_dir: Path) -> PreparedData:
         """Add to the split data whatever else a task trains on."""
         return data
 
 
+@defaults_from("train", "model")
 class NetworkSettings(Settings):
     """A task narrows `name` to its own models."""
 
     name: str
     encoder: str | None = None
-    pretrained: bool = True
-    views: int = Field(2, ge=2, le=32)  # of each training image of a probe, with augmentation=standard
-    frozen_stages: int = Field(0, ge=0)
-    frozen_depthwise: bool = False
+    pretrained: bool = FROM_CONF
+    views: int = Field(
+        FROM_CONF, ge=2, le=32
+    )  # of each training image of a probe, with augmentation=standard
+    frozen_stages: int = Field(FROM_CONF, ge=0)
+    frozen_depthwise: bool = FROM_CONF
 
     @property
     def is_probe(self) -> bool:
@@ -70,31 +72,30 @@ class NetworkSettings(Settings):
         return bool(self.encoder) and self.pretrained and not self.is_probe
 
 
+@defaults_from("train")
 class RunSettings(Settings):
     """`<task>/settings.py` extends this as `TrainSettings`."""
-
-    always_named: ClassVar[set[str]] = _ALWAYS_NAMED
 
     task: TaskName
     data: BatchDataSettings
     model: NetworkSettings
     optimizer: OptimizerSettings
     trainer: TrainerSettings
-    seed: int = Field(0, ge=0, lt=2**32)
-    cross_validation: int | None = Field(None, ge=2, le=100)
-    left_out_fold: int | None = Field(None, ge=0)  # null: a run for each fold
-    init: Annotated[Path, AfterValidator(one_checkpoint)] | None = None
-    callbacks: Annotated[dict[str, Part], BeforeValidator(_without_nulls)] = Field(default_factory=dict)
+    seed: int = Field(FROM_CONF, ge=0, lt=2**32)
+    cross_validation: int | None = Field(FROM_CONF, ge=2, le=100)
+    left_out_fold: int | None = Field(FROM_CONF, ge=0)  # null: a run for each fold
+    init: Annotated[Path, AfterValidator(one_checkpoint)] | None = FROM_CONF
+    callbacks: Annotated[dict[str, Part], BeforeValidator(_without_nulls)] = FROM_CONF
 
-    test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = Field(default_factory=dict)
+    test_sets: dict[TestSetName, Annotated[Paths, Field(min_length=1)]] = FROM_CONF
     outcome: str | None = None
     experiment: str | None = None
     encoders: dict[str, str] = Field(default_factory=dict)  # read only through model.encoder
     logger: dict[str, Any] | None = None
-    output_dir: Path | None = None
+    output_dir: Path | None = FROM_CONF
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    dry_run: bool = False
-    jobs: Jobs = "auto"
+    dry_run: bool = FROM_CONF
+    jobs: Jobs = FROM_CONF
 
     @model_validator(mode="after")
     def _outcome_of_the_task(self) -> Self:
@@ -123,7 +124,7 @@ class RunSettings(Settings):
 
     @property
     def cached_views(self) -> int:
-        """Of each training image of a probe."""
+        """How many views of each training image a probe learns from."""
         augments = self.model.is_probe and getattr(self, "augmentation", None) == "standard"
         return self.model.views if augments else 1
 
@@ -132,7 +133,7 @@ class RunSettings(Settings):
         return self.cross_validation or 0
 
     def each_fold(self) -> list[Self]:
-        """These settings, once for each fold that they leave open."""
+        """Return these settings once for each fold that they leave open."""
         folds = range(self.n_folds if self.left_out_fold is None else 0)
         return [self.model_copy(update={"left_out_fold": fold}) for fold in folds] or [self]
 
@@ -141,8 +142,12 @@ class RunSettings(Settings):
         return self.data
 
     def select(self, data: PreparedData) -> tuple[pd.DataFrame, dict[str, Level]]:
-        """`data.images` with the column `selected`, and the settings that the choice adds to the run's."""
+        """Return `data.images` with the column `selected`, and the levels that describe this choice."""
         return data.images.assign(selected=True), {}
+
+    def settled(self, folds: Sequence[PreparedData], selected: Sequence[pd.DataFrame]) -> Self:
+        """Decide the keys that are left to the data, alike for all the folds of a cross-validation."""
+        return self
 
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
         return ("none",)
@@ -157,57 +162,54 @@ class RunSettings(Settings):
         return self.optimizer.model_copy(update={} if self.model.pretrained else {"encoder_lr_factor": None})
 
     def effective(self) -> dict[str, Level]:
-        """The settings that affect the trained network, but for the data and the selection from it.
-
-        A key at its class's default is left out, so a new key renames no stored run.
-        """
-        named = self.always_named | dict(_flatten(self.model_dump(mode="json", exclude_defaults=True))).keys()
-        levels = {key: level for key, level in _flatten(self.model_dump(mode="json")) if key in named}
-        levels |= _flatten({"trainer": self.trainer.flags})
-        prefixes = tuple(f"{group}." for group in (*self.without_effect(), "trainer.flags", "callbacks"))
-        levels = {key: level for key, level in levels.items() if not f"{key}.".startswith(prefixes)}
+        """Return the levels of `runs.naming`, but for those of the data and of the selection from it."""
+        levels = levels_among(self._as_typed(), self.task, self.without_effect())
         for key, part in self.own_parts().items():
             levels |= levels_of(key, part)
         if self.init:
             levels["init"] = file_digest(str(self.init))[:8]
         return levels | {"model": self.model.name}
 
+    def resolved(self) -> dict[str, Any]:
+        """Return every setting of the run by dotted key, whether it has an effect or not."""
+        return dict(dotted({key: v for key, v in self._as_typed().items() if key not in _OF_THE_COMMAND}))
+
+    def _as_typed(self) -> dict[str, Any]:
+        """Return the settings as plain values, with Lightning's flags where the command line has them."""
+        values = self.model_dump(mode="json")
+        values["trainer"] |= values["trainer"].pop("flags")
+        return values
+
     def own_parts(self) -> dict[str, Part]:
-        """The user's own classes, by the factor that they are a level of."""
+        """Return the user's own classes, by the factor that they are a level of."""
         return {f"callbacks.{name}": part for name, part in self.callbacks.items()}
 
     def without_effect(self) -> set[str]:
-        """Dotted keys, and whole groups, that stay out of the run's name."""
-        keys = {"test_sets", "outcome", "experiment", "encoders", "logger", "output_dir", "cache_dir"}
-        keys |= {"dry_run", "jobs", "calibrate", "model.name", "data.num_workers"}
+        """Return the dotted keys, and whole groups, that stay out of the run's name."""
+        keys = _OF_THE_COMMAND | {"calibrate", "model.name", "data.num_workers"}
+        keys.add("callbacks")  # `own_parts` has them
+        # The keys that choose and split the data act through its digest.
         keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}
         keys |= {f"trainer.{key}" for key in _TRAINER_KEYS_WITHOUT_EFFECT}
         if not self.model.pretrained or self.model.is_probe:
             keys.add("optimizer.encoder_lr_factor")
         if not self.model.can_freeze:
-            keys |= FREEZING
+            keys |= FREEZING.keys()
         if self.cached_views == 1:
             keys.add("model.views")
         return keys
 
     def data_description(self, data: PreparedData) -> dict[str, Level]:
-        """The keys that chose and split the data. They act only through its digest, which they explain."""
+        """Return the keys that chose and split the data. They act only through its digest, which they explain."""
         keys = (
             SplitDataSettings.model_fields.keys()
             - _SIZES
             - {"label_map", "decisions", "corrections", "conflicts"}
         )
         names = {"root": data.pool.name, "extra": data.extra_name or None}
-        return dict(_flatten({"data": self.data.model_dump(include=keys) | names})) | data.review.levels
+        values = dotted({"data": self.data.model_dump(include=keys) | names})
+        return {key: value for key, value in values if value is not None} | data.review.levels
 
 
 def settings_of(task: object) -> type[RunSettings]:
     return described(task).load("settings")
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Level]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        elif value not in (None, (), []):
-            yield prefix + key, ", ".join(map(str, value)) if isinstance(value, tuple | list) else value

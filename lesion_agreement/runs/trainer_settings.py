@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Accelerator = Literal["auto", "cpu", "gpu"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
@@ -32,15 +32,16 @@ def _runs_at_once(jobs: object) -> object:
 Jobs = Annotated[int | Literal["auto"], BeforeValidator(_runs_at_once)]
 
 
+@defaults_from("train", "trainer")
 class TrainerSettings(Settings):
     max_epochs: int = Field(ge=1)
-    steps_per_epoch: int | None = Field(None, ge=1)
-    patience: int | None = Field(None, ge=1)
-    accelerator: Accelerator = "auto"
-    devices: int = 1
-    precision: Literal["auto", Precision] = "auto"
-    compile: bool = False
-    cuda_graphs: bool = False
+    steps_per_epoch: int | None = Field(FROM_CONF, ge=1)
+    patience: int | None = Field(FROM_CONF, ge=1)
+    accelerator: Accelerator = FROM_CONF
+    devices: int = FROM_CONF
+    precision: Literal["auto", Precision] = FROM_CONF
+    compile: bool = FROM_CONF
+    cuda_graphs: bool = FROM_CONF
     flags: dict[str, Any] = Field(default_factory=dict)  # the user's further arguments of Lightning's Trainer
 
     @model_validator(mode="before")
@@ -67,10 +68,11 @@ class TrainerSettings(Settings):
         return 1
 
 
+@defaults_from("train", "optimizer")
 class OptimizerSettings(Settings):
     name: Literal["adam", "adamw", "sgd"]
     lr: float = Field(gt=0)
-    encoder_lr_factor: float | None = Field(None, ge=0)  # pretrained weights want smaller steps
+    encoder_lr_factor: float | None = Field(FROM_CONF, ge=0)  # pretrained weights want smaller steps
     weight_decay: float = Field(ge=0)
-    momentum: float | None = Field(None, ge=0, lt=1)  # or Adam's first beta; null is 0.9
+    momentum: float | None = Field(FROM_CONF, ge=0, lt=1)  # or Adam's first beta; null is 0.9
     schedule: Schedule

@@ -1,6 +1,7 @@
 """The keys of `train task=segmentation`. Imports no torch."""
 
 import re
+from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -18,11 +19,12 @@ from lesion_agreement.data.styles import mask_styles
 from lesion_agreement.data.targets import Target, Weighting
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.folder import EQUAL_STEPS, STYLES_DIGEST, Level
+from lesion_agreement.runs.folder import STYLES_DIGEST
+from lesion_agreement.runs.naming import Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
 from lesion_agreement.runs.probe_settings import HEADS, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 Augmentation = Literal["none", "paper", "standard"]
 # But for fusionnet, segmentation-models-pytorch's. deeplab is its DeepLabV3+.
@@ -32,8 +34,6 @@ Architecture = Literal[
 ]  # fmt: skip
 Validation = Literal["closest", "mean"]
 JaccardTerm = Literal["log_pooled", "per_image"]
-
-PRESENCE = "model.presence"
 
 _ENCODER_STRIDE = 32
 _PLAIN = {"target": "random", "weighting": "none", "model.outlines": 1}
@@ -49,13 +49,14 @@ class SegmentationDataSettings(BatchDataSettings):
         return size
 
 
+@defaults_from("task/keys/segmentation", "model")
 class ModelSettings(NetworkSettings):
     own: Part | None = None
-    width: int | None = Field(None, ge=1, le=256)
-    input_scaling: Literal["encoder", "mean_only"] = "encoder"
-    outlines: int = Field(1, ge=1, le=8)
-    styles: str = "none"
-    presence: bool | Literal["auto"] = False
+    width: int | None = Field(FROM_CONF, ge=1, le=256)
+    input_scaling: Literal["encoder", "mean_only"] = FROM_CONF
+    outlines: int = Field(FROM_CONF, ge=1, le=8)
+    styles: str = FROM_CONF
+    presence: bool | Literal["auto"] = FROM_CONF
 
     @model_validator(mode="before")
     @classmethod
@@ -100,19 +101,22 @@ class LossSettings(Settings):
         return with_own_part(given, cls.model_fields.keys())
 
 
+@defaults_from("task/keys/segmentation")
 class TrainSettings(RunSettings):
     task: Literal["segmentation"] = "segmentation"
     data: SegmentationDataSettings
     model: ModelSettings
-    training_set: TrainingSet = "all"
+    training_set: TrainingSet = FROM_CONF
     selection: Selection = Selection()
-    paper_lists: Path | None = Field(None, exclude=True)  # `_expand_paper_lists` turns it into other keys
-    conditioning: Conditioning = "none"
-    target: Target = "random"
-    weighting: Weighting = "none"
-    validation: Literal["auto", Validation] = "closest"
-    folds: int | None = Field(None, ge=2, le=100)
-    calibrate: bool | None = None
+    paper_lists: Path | None = Field(
+        FROM_CONF, exclude=True
+    )  # `_expand_paper_lists` turns it into other keys
+    conditioning: Conditioning = FROM_CONF
+    target: Target = FROM_CONF
+    weighting: Weighting = FROM_CONF
+    validation: Literal["auto", Validation] = FROM_CONF
+    folds: int | None = Field(FROM_CONF, ge=2, le=100)
+    calibrate: bool | None = FROM_CONF
     augmentation: Part | Augmentation
     loss: LossSettings
     test_conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list), Field(min_length=1)]
@@ -188,24 +192,35 @@ class TrainSettings(RunSettings):
             selected = selected & (
                 assign_folds(data.pool, data.images["split"], self.folds) != self.left_out_fold
             )
-        self._require_several_masks(training := data.images[selected].query("split == 'train'"))
-        by_passes = self.selection.equal_steps and not (self.trainer.steps_per_epoch or self.folds)
-        if by_passes and (self.training_set != "all" or len(training) < data.n_whole):
-            levels[EQUAL_STEPS] = True
-        if self.validation == "mean" or (self.validation == "auto" and _some_see_no_lesion(data)):
-            levels["validation"] = "mean"
-        if self.model.outlines == 1 and self._learns_presence(data):  # outlines always do
-            levels[PRESENCE] = True
+        self._require_several_masks(data.images[selected].query("split == 'train'"))
         if self.model.styles != "none":
             taught = data.pool.subset((selected & (data.images["split"] == "train")).to_numpy())
             self._require_a_few_styles(mask_styles(taught, self.model.styles))
             levels[STYLES_DIGEST] = key_of(mask_styles(data.pool, self.model.styles).tolist())[:8]
         return data.images.assign(selected=selected), levels
 
-    def _learns_presence(self, data: PreparedData) -> bool:
-        if self.model.presence != "auto":
-            return self.model.presence
-        return not (self.model.own or self.loss.own) and _some_see_no_lesion(data)
+    def settled(self, folds: Sequence[PreparedData], selected: Sequence[pd.DataFrame]) -> Self:
+        """Decide `validation=auto` and `model.presence=auto`, and whether `selection.equal_steps` applies."""
+        is_disputed = any(map(_some_see_no_lesion, folds))
+        validation, presence = self.validation, self.model.presence
+        if validation == "auto":
+            validation = "mean" if is_disputed else "closest"
+        if presence == "auto":
+            presence = is_disputed and not (self.model.own or self.loss.own)
+        needs_head = presence and self.model.outlines == 1  # several outlines learn it by being empty
+
+        has_fewer_images = self.training_set != "all" or any(
+            (images["selected"] & (images["split"] == "train")).sum() < fold.n_whole
+            for fold, images in zip(folds, selected, strict=True)
+        )
+        epoch_is_a_pass = not (self.trainer.steps_per_epoch or self.folds)
+        equal_steps = self.selection.equal_steps and epoch_is_a_pass and has_fewer_images
+        decided = {
+            "validation": validation,
+            "model": self.model.model_copy(update={"presence": needs_head}),
+            "selection": self.selection.model_copy(update={"equal_steps": equal_steps}),
+        }
+        return self.model_copy(update=decided)
 
     def _require_several_masks(self, training: pd.DataFrame) -> None:
         """A level that changed nothing would pass in the analysis for one that was tried."""
@@ -239,7 +254,9 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def without_effect(self) -> set[str]:
-        keys = {*super().without_effect(), "test_conditionings", "selection", "validation", PRESENCE}
+        keys = super().without_effect() | {"test_conditionings"}
+        # `select` describes the selection by what it keeps.
+        keys |= {f"selection.{key}" for key in Selection.model_fields if key != "equal_steps"}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}

@@ -1,21 +1,22 @@
 """The keys of `train task=synthesis`. Imports no torch."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Upsampling = Literal["transposed", "resize"]
 
 _LEAST_SIDE = 16  # VGG halves its input four times
 
 
+@defaults_from("task/keys/synthesis", "data")
 class CanvasDataSettings(BatchDataSettings):
     """`size` is the canvas's width."""
 
-    height: int | None = Field(None, ge=_LEAST_SIDE)
+    height: int | None = Field(FROM_CONF, ge=_LEAST_SIDE)
     superpixels: int = Field(ge=4, le=2000)
     batch_size: int = Field(ge=1)  # no batch normalisation here
 
@@ -30,6 +31,13 @@ class ModelSettings(NetworkSettings):
     blocks: int = Field(ge=0, le=32)
     upsampling: Upsampling
     use_class: bool
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trained_whole(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if keys := [key for key in ("probe", "frozen_stages", "frozen_depthwise") if given.get(key)]:
+            raise ValueError(f"A generator has no pretrained encoder to freeze. Leave model.{keys[0]} out.")
+        return {key: value for key, value in given.items() if key != "probe"}
 
 
 class LossSettings(Settings):

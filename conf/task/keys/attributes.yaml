@@ -17,9 +17,5 @@ data:
   batch_size: ${oc.select:batch_sizes.${model.name},8} # images or patches
 
 model:
-  probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
-  views: 2 # of each training image, whose features a probe keeps in the cache
-  frozen_stages: 0 # a pretrained encoder's first stages, which then do not learn
-  frozen_depthwise: false # nor do its depthwise kernels, whose gradients are slow on a CPU
   max_stride: null # of model=pooled: the encoder's coarser stages are left off
   patch_size: 128 # of model=patches, in pixels of the full-size image

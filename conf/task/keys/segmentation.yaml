@@ -27,10 +27,6 @@ test_conditionings: [none, opening, convex_hull] # each test set is scored under
 outcome: jaccard # the score that analyze takes by default
 
 model:
-  probe: false # a small head on the frozen encoder stands in for the model, as in recipe=probe
-  views: 2 # of each training image, whose features a probe keeps in the cache
-  frozen_stages: 0 # a pretrained encoder's first stages, which then do not learn
-  frozen_depthwise: false # nor do its depthwise kernels, whose gradients are slow on a CPU
   outlines: 1 # K from 2 to 8: also draw K plausible outlines
   presence: auto # also learn whether there is a lesion: true | false | auto: where some annotators see none
   styles: none # annotator | tool | skill | source | a column of the metadata: learn to draw in each one's style

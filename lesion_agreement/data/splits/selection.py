@@ -14,7 +14,7 @@ from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.settings import Paths
 from lesion_agreement.data.splits.parts import shuffle_key
 from lesion_agreement.errors import UserError
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 TrainingSet = Literal["all", "best", "random", "matched", "predicted", "random_as_predicted"]
 BY_ESTIMATE: tuple[TrainingSet, ...] = ("predicted", "random_as_predicted")
@@ -22,21 +22,22 @@ Measure = Literal["kappa", "dice", "hd95", "assd"]
 DISTANCES: tuple[Measure, ...] = ("hd95", "assd")
 
 
+@defaults_from("task/keys/segmentation", "selection")
 class Selection(Settings):
     """What `best` keeps. `keep_fraction` or `ids`, where given, takes the threshold's place.
 
     The tables that it takes have `image_id`, and the column `by`, which is NaN for an image that stays.
     """
 
-    by: Measure = "kappa"
-    threshold: float = Field(0.5, ge=-1)
-    keep_fraction: float | None = Field(None, gt=0, le=1)
-    ids: Paths = ()
-    among: Paths = ()  # the images that `ids` chooses from, however many masks they have
-    agreement: Path | None = None  # known values of `by`
-    equal_steps: bool = False
-    table: Path | None = None  # estimated kappas of the images with one mask, for `predicted`
-    allow_unreliable: bool = False  # take that table even if its networks were poor
+    by: Measure = FROM_CONF
+    threshold: float = Field(FROM_CONF, ge=-1)
+    keep_fraction: float | None = Field(FROM_CONF, gt=0, le=1)
+    ids: Paths = FROM_CONF
+    among: Paths = FROM_CONF  # the images that `ids` chooses from, however many masks they have
+    agreement: Path | None = FROM_CONF  # known values of `by`
+    equal_steps: bool = FROM_CONF
+    table: Path | None = FROM_CONF  # estimated kappas of the images with one mask, for `predicted`
+    allow_unreliable: bool = FROM_CONF  # take that table even if its networks were poor
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
