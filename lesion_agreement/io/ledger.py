@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import yaml
+
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.format_versions import refuse_newer
@@ -21,100 +23,34 @@ class Entry(NamedTuple):
 
 
 class _Unlisted(NamedTuple):
-    """Files that no ledger lists. They are known by a `marker` beside them, with `text` near its start."""
+    """A row of `unlisted.yaml`."""
 
     command: str
     marker: str
-    text: bytes
-    patterns: str
+    text: str = ""
+    files: str = ""
+    figures: str = ""
+    tables: str = ""
+
+    def patterns(self) -> list[str]:
+        report = [f"figures/{name}.{kind}" for name in self.figures.split() for kind in ("png", "pdf")]
+        report += [f"tables/{name}.{kind}" for name in self.tables.split() for kind in ("csv", "tex")]
+        return [*self.files.split(), *report, *(["report.html"] if report else [])]
 
 
-def _report(figures: str, tables: str) -> str:
-    paths = [f"figures/{name}.{kind}" for name in figures.split() for kind in ("png", "pdf")]
-    paths += [f"tables/{name}.{kind}" for name in tables.split() for kind in ("csv", "tex")]
-    return " ".join([" report.html", *paths])
-
-
-def _classifier(*prefixes: str) -> str:
-    names = " ".join(
-        f"{p}{name}" for p in prefixes for name in ("scores", "classes", "confusion", "calibration")
-    )
-    return _report(names, names)
-
-
-# What releases up to 0.2.0 wrote. The list is closed: new files are entered in the ledger.
-_OF_EARLIER_RELEASES = (
-    _Unlisted(
-        *("audit", "agreement.csv", b"mask_size"),
-        "agreement.csv pairs.csv worklist.csv problems.csv"
-        + _report(
-            "conditionings kappas thresholds habits",
-            "mask_counts training_sets percentiles thresholds pair_percentiles habits "
-            "annotator tool skill annotator_pairs tool_pairs skill_pairs",
-        ),
-    ),
-    _Unlisted(
-        *("analyze", "anova_flat.csv", b"eta_squared"),
-        "results.csv anova.csv anova_flat.csv contrasts.csv ceiling.csv"
-        + _classifier("classifier[0-9]_")
-        + _report(
-            "contrasts interaction selection conditioning learning_curves residuals ceiling",
-            "contrasts contrasts_by_test means shares anova anova_flat published checks runs settings "
-            "ceiling ceiling_by_annotator parts",
-        ),
-    ),
-    _Unlisted("evaluate", "summary.json", b"format_version", "summary.json scores.csv ceiling.csv"),
-    _Unlisted(
-        *("evaluate", "summary.json", b'"task": "diagnosis"'),
-        _classifier("", "baseline_") + _report("", "comparison"),
-    ),
-    _Unlisted(
-        *("ensemble", "ensemble.json", b"format_version"),
-        "ensemble.json stacker.json predictions.csv scores.csv"
-        + _classifier("test_*_")
-        + _report("", "members"),
-    ),
-    _Unlisted("suspects", "suspects.csv", b"mask_digest", "suspects.csv"),
-    _Unlisted(
-        *("synthesize", _TWINS_MARKER, b""),
-        "manifest.csv provenance.npz sheet.jpg images/*_synthetic.png masks/*_synthetic_segmentation.png",
-    ),
-    _Unlisted(
-        "download", "multi.csv", b"id,image,mask,annotator,tool,skill", "multi.csv test.csv manifest.csv"
-    ),
-)
-# Files that need no ledger: a run is named by its settings, and a download only adds what is missing.
-_NEVER_LISTED = (
-    _Unlisted(
-        *("train", "run.json", b"format_version"),
-        "run.json config.yaml best.ckpt last.ckpt split.csv metrics.csv counts.csv pairs.csv predictions.csv "
-        "distances.csv calibration.csv samples.jpg samples/epoch-*.jpg examples/*-best.jpg "
-        "examples/*-median.jpg examples/*-worst.jpg tensorboard lightning_logs",
-    ),
-    _Unlisted("train", "runs/*/run.json", b"format_version", "runs/*/run.json launcher_logs test_images.csv"),
-    _Unlisted(
-        "train", "planned/*-seed*-????????", b"", "planned/*-seed*-???????? launcher_logs test_images.csv"
-    ),
-    _Unlisted(
-        *("download", ".download", b""),
-        "TERMS_*.md seg_metadata.csv img_metadata.csv images/ISIC_*.jpg masks/ISIC_*.png "
-        "*_isic_titans_*.txt test_dermofit.txt test_ph2.txt "
-        "ISIC2018_Task3_Training_LesionGroupings.csv IS[IB][CI]*/IS[IB][CI]* "
-        "IS[IB][CI]*/LICENSE.txt IS[IB][CI]*/ATTRIBUTION.txt",
-    ),
-)
+_ROWS = yaml.safe_load(Path(__file__).with_name("unlisted.yaml").read_bytes())
+_OF_EARLIER_RELEASES = [_Unlisted(**row) for row in _ROWS["earlier_releases"]]
+_NEVER_LISTED = [_Unlisted(**row) for row in _ROWS["never_listed"]]
 # A folder that has none of these names holds nothing of ours, unless it is a subfolder of one that has.
-MARKERS = frozenset(
-    [
-        LEDGER,
-        _PREDICTION_LEDGER,
-        *(each.marker.partition("/")[0] for each in _OF_EARLIER_RELEASES + _NEVER_LISTED),
-    ]
-)
+MARKERS = {row.marker.partition("/")[0] for row in _OF_EARLIER_RELEASES + _NEVER_LISTED}
+MARKERS |= {LEDGER, _PREDICTION_LEDGER}
 
 
 def read_ledger(folder: Path, command: str = "") -> dict[str, Entry]:
-    """By path from `folder`, with what earlier releases wrote. What two commands wrote is `command`'s."""
+    """Return a folder's results by their paths from it, also those of the releases that kept no ledger.
+
+    An unlisted file that either of two commands could have written counts as `command`'s.
+    """
     listed = _read(folder / LEDGER)
     commands = {entry.command for entry in listed.values()}
     for prefix, writer in _earlier_ledgers(folder).items():
@@ -132,19 +68,19 @@ def write_ledger(folder: Path, entries: Mapping[str, Entry]) -> None:
 
 
 def _earlier_ledgers(folder: Path) -> dict[str, str]:
-    """The subfolders in which one may lie, each with its command."""
+    """Return the subfolders in which 0.2.0 may have listed masks, each with the command that wrote them."""
     return {"": "predict"} | ({"consensus/": "audit"} if (folder / "agreement.csv").is_file() else {})
 
 
 def writers(folder: Path) -> dict[str, str]:
-    """The command behind each of our files, listed or not, by its path from `folder`."""
+    """Return the command behind each of our files, listed or not, by its path from `folder`."""
     return {
         name: entry.command for name, entry in (_find(folder, _NEVER_LISTED) | read_ledger(folder)).items()
     }
 
 
 def predictions_in(folder: Path) -> set[str]:
-    """The files that `predict` wrote. Unlike `writers`, this lists no folder."""
+    """Return the files that `predict` wrote. Unlike `writers`, this lists no folder."""
     entries = _read(folder / _PREDICTION_LEDGER) | _read(folder / LEDGER)
     return {name for name, entry in entries.items() if entry.command == "predict"}
 
@@ -153,8 +89,8 @@ def _find(folder: Path, kinds: Iterable[_Unlisted]) -> dict[str, Entry]:
     return {
         path.relative_to(folder).as_posix(): Entry(kind.command)
         for kind in kinds
-        if any(kind.text in _beginning(marker) for marker in folder.glob(kind.marker))
-        for pattern in kind.patterns.split()
+        if any(kind.text.encode() in _beginning(marker) for marker in folder.glob(kind.marker))
+        for pattern in kind.patterns()
         for path in folder.glob(pattern)
     }
 

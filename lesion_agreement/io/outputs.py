@@ -37,14 +37,14 @@ class Outputs:
 
     folder: Path
     command: str
-    # Those that are known beforehand, so that a stop comes early. The last is there only if all files are.
+    # The files that are known beforehand, so that a stop comes early. The last one is put in place last.
     names: Sequence[str] = ()
     inputs: Collection[str | Path] = ()
     restated: Collection[str] = ()  # files that repeat an input, and are not written over that input
     only_names: bool = False  # the command's other files stay
-    source: str = ""
+    source: str = ""  # as in the ledger's `Entry`
     unrecorded: Collection[str] = ()  # files that the caller knows as an earlier release's
-    key: str = "output_dir"
+    key: str = "output_dir"  # the key by which the user chooses another place
 
     def check(self) -> None:
         """Stop if anything is in the way. `writing` does it too: this is for before long work."""
@@ -65,7 +65,7 @@ class Outputs:
                 shutil.rmtree(staging, ignore_errors=True)
 
     def _plan(self, names: Sequence[str]) -> tuple[dict[str, Entry], list[str], set[str]]:
-        """The ledger, the earlier files that are to go, and the inputs among the files concerned."""
+        """Return the ledger, the earlier files that are to go, and the inputs that are to stay, or stop."""
         entries = dict.fromkeys(self.unrecorded, Entry(self.command)) | read_ledger(self.folder, self.command)
         entries = {name: entry for name, entry in entries.items() if (self.folder / name).is_file()}
         coming = set(names)
@@ -74,7 +74,8 @@ class Outputs:
         present = {name for name in concerned if os.path.lexists(self.folder / name)}
         inputs = self._inputs_among(present)
         obstacles = defaultdict(list)
-        for name in sorted(present - (inputs - coming) - (inputs & {*self.restated})):
+        spared = (inputs - coming) | (inputs & {*self.restated})
+        for name in sorted(present - spared):
             if name in inputs:
                 obstacles["read by this command"].append(name)
             elif name not in entries:
@@ -102,7 +103,7 @@ class Outputs:
         return sorted(names, key=lambda name: (name in self.names[-1:], name))
 
     def _put_in_place(self, staging: Path) -> None:
-        """The old files go before the new ones come, and only once all that needs room is written."""
+        """Remove the old files and then move the new ones in, once all that needs room has been written."""
         new = {
             path.relative_to(staging).as_posix(): Entry(self.command, _digest(path), self.source)
             for path in staging.rglob("*")
@@ -131,8 +132,10 @@ class Outputs:
 
 
 def own_entries(folder: str, names: Collection[str]) -> dict[str, str]:
-    """Which of a folder's `names` we wrote, each with its command: files, edited or not, and subfolders that
-    hold nothing else."""
+    """Return those of a folder's `names` that we wrote, each with its command.
+
+    They are our files, edited or not, and the subfolders that hold nothing else.
+    """
     parent, name = os.path.split(os.path.abspath(folder))  # noqa: PTH100
     above = writers(Path(parent)) if _OUR_SUBFOLDER.fullmatch(name) and _has_marker(parent) else {}
     return _own(folder, names, _by_subfolder(above).get(name, {}))
@@ -166,7 +169,7 @@ def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """One writer at a time. No trace stays, nor the folder itself if it is new and gets nothing."""
+    """Admit one writer at a time. Afterwards the lock is removed, and so is a new folder that stayed empty."""
     new = [path for path in (folder, *folder.parents) if not path.exists()]
     with sole_writer(folder / _LOCK):
         try:
@@ -186,7 +189,7 @@ def _move(path: Path, target: Path) -> None:
 
 
 def _identity(path: str | Path) -> tuple[int, int] | None:
-    """The same for every path and link that leads to one file."""
+    """Return what is the same for every path and link that leads to one file."""
     try:
         status = os.stat(os.path.expanduser(path))  # noqa: PTH111, PTH116
     except OSError:

@@ -78,9 +78,11 @@ def levels_among(settings: Mapping[str, Any], task: str, without_effect: Collect
 
 def implied_levels() -> dict[str, Level]:
     """Return the level at which an analysis shows the runs that lack a key which other runs have."""
-    implied = {key: value for of_task in IMPLIED.values() for key, value in of_task.items()}
     return {
-        key: "none" if value is None else value for key, value in implied.items() if key not in _CONDITIONAL
+        key: "none" if value is None else value
+        for of_task in IMPLIED.values()
+        for key, value in of_task.items()
+        if key not in _CONDITIONAL
     }
 
 

@@ -56,9 +56,7 @@ class NetworkSettings(Settings):
     name: str
     encoder: str | None = None
     pretrained: bool = FROM_CONF
-    views: int = Field(
-        FROM_CONF, ge=2, le=32
-    )  # of each training image of a probe, with augmentation=standard
+    views: int = Field(FROM_CONF, ge=2, le=32)
     frozen_stages: int = Field(FROM_CONF, ge=0)
     frozen_depthwise: bool = FROM_CONF
 
@@ -200,7 +198,7 @@ class RunSettings(Settings):
         return keys
 
     def data_description(self, data: PreparedData) -> dict[str, Level]:
-        """Return the keys that chose and split the data. They act only through its digest, which they explain."""
+        """Return the keys that chose and split the data, and so explain its digest."""
         keys = (
             SplitDataSettings.model_fields.keys()
             - _SIZES

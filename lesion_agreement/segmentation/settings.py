@@ -108,9 +108,7 @@ class TrainSettings(RunSettings):
     model: ModelSettings
     training_set: TrainingSet = FROM_CONF
     selection: Selection = Selection()
-    paper_lists: Path | None = Field(
-        FROM_CONF, exclude=True
-    )  # `_expand_paper_lists` turns it into other keys
+    paper_lists: Path | None = Field(FROM_CONF, exclude=True)  # see `_expand_paper_lists`
     conditioning: Conditioning = FROM_CONF
     target: Target = FROM_CONF
     weighting: Weighting = FROM_CONF
