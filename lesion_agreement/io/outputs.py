@@ -169,7 +169,7 @@ def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Admit one writer at a time. Afterwards the lock is removed, and so is a new folder that stayed empty."""
+    """Admit one writer at a time. Then remove the lock, and a new folder that has stayed empty."""
     new = [path for path in (folder, *folder.parents) if not path.exists()]
     with sole_writer(folder / _LOCK):
         try:

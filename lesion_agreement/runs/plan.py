@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,15 +13,21 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.test_sets import HOLDOUT
-from lesion_agreement.runs.folder import RunFolder, RunRecord, run_name
+from lesion_agreement.runs.folder import RunFolder, RunRecord
+from lesion_agreement.runs.naming import Level, run_name
 from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.tasks import MEASURED, SEGMENTATION, TASKS
 
 S = TypeVar("S", bound=RunSettings)
 
+# Runs that differ only in these share their random draws. Stored runs resume alike only with this set.
+_SAME_DRAWS = {"validation", "model.presence", "selection.equal_steps"}
+
 
 @dataclass(frozen=True)
 class RunPlan(Generic[S]):
+    """What a training follows. In `settings`, the keys that are left to the data have been decided."""
+
     settings: S
     data: PreparedData
     images: pd.DataFrame  # data.images, with the column `selected`
@@ -28,23 +35,24 @@ class RunPlan(Generic[S]):
     new_record: RunRecord
 
     def record(self) -> RunRecord:
-        """The stored record, else that of a run about to begin."""
+        """Return the stored record, else that of a run about to begin."""
         record = self.folder.read_record() or self.new_record.model_copy(deep=True)
         is_scored = self.folder.table_path(TASKS[self.settings.task].score_table).exists()
         record.test_sets = self.folder.whole_test_sets(record) if is_scored else {}
         return record
 
     def part(self, name: str) -> Dataset:
-        """The selected images of `train` or `validation`."""
+        """Return the selected images of `train` or `validation`."""
         return self.data.pool.subset((self.images["selected"] & (self.images["split"] == name)).to_numpy())
 
     def stream_seed(self) -> int:
-        """The seed of all that is random in the training. The form in which files are saved leaves it alone.
+        """Return the seed of all that is random in the training. It ignores how the files are encoded.
 
         Runs that shared their draws would not be the independent replicates that the ANOVA assumes.
         """
         used = self.images.loc[self.images["selected"], ["image_id", "split", "n_masks"]].to_numpy().tolist()
-        return zlib.crc32(json.dumps([self.settings.effective(), used], sort_keys=True).encode())
+        levels = {key: level for key, level in self.settings.effective().items() if key not in _SAME_DRAWS}
+        return zlib.crc32(json.dumps([levels, used], sort_keys=True).encode())
 
     def unscored(self, record: RunRecord) -> list[str]:
         """The test sets that are new or changed, or lack one of the test conditionings or the outcome."""
@@ -64,7 +72,7 @@ class RunPlan(Generic[S]):
         return len(self.folder.whole_rows("calibration")) != record.rows.get("calibration")
 
     def work_left(self) -> str | None:
-        """A few words on what remains, or None for a finished run."""
+        """Say in a few words what remains, or return None for a finished run."""
         record = self.record()
         if record.status == "trained":
             if self.folder.best_is_cut_short():
@@ -77,18 +85,18 @@ class RunPlan(Generic[S]):
 
 
 def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
+    """Select a run's images, decide the keys that are left to the data, and name the run."""
     folds, own = (data.folds, settings.left_out_fold or 0) if data.folds else ([data], 0)
-    selections = [settings.select(fold) for fold in folds]
-    images, selection = selections[own]
-    for key in {key for _, each in selections for key in each}:
-        # A level that rests on the images must not set a cross-validation's runs apart.
-        found = {str(each[key]): each[key] for _, each in selections if key in each}
-        selection[key] = key_of(sorted(found))[:8] if len(found) > 1 else found.popitem()[1]
-    levels, data = settings.effective() | {"data.digest": data.digest} | selection, folds[own]
+    selected, selections = zip(*map(settings.select, folds), strict=True)
+    settings = settings.settled(folds, selected)
+    levels = settings.effective() | {"data.digest": data.digest} | _of_all_folds(selections)
+    data, images = folds[own], selected[own]
+    data_settings = settings.data_description(data)
     parts = images["split"][images["selected"]].value_counts()
     record = RunRecord(
         settings=dict(sorted(levels.items())),
-        data_settings=settings.data_description(data),
+        data_settings=data_settings,
+        resolved=dict(sorted((settings.resolved() | data_settings | levels).items())),
         source_digest=data.source_digest,
         held_out=HOLDOUT in data.test_sets,
         experiment=settings.experiment,
@@ -101,3 +109,12 @@ def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
     )
     folder = RunFolder(study / "runs" / run_name(levels))
     return RunPlan(settings, data, images, folder, record)
+
+
+def _of_all_folds(selections: Sequence[dict[str, Level]]) -> dict[str, Level]:
+    """Merge the levels that rest on each fold's images, so that the folds stay one configuration."""
+    merged = {}
+    for key in selections[0]:
+        found = {str(levels[key]) for levels in selections}
+        merged[key] = key_of(sorted(found))[:8] if len(found) > 1 else selections[0][key]
+    return merged

@@ -11,13 +11,12 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.styles import COMMON, mask_styles, style_names
 from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.own_parts import modules_of, source_digest
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter, build_network, load_network
-from lesion_agreement.segmentation.settings import PRESENCE, TrainSettings
+from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.testing import calibration_table, score_test_set
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.task import Scored, Task
@@ -27,7 +26,7 @@ class Segmentation(Task[TrainSettings]):
     def build_network(self) -> Segmenter:
         share = np.clip(self.plan.part("train").masks["area"].mean(), 1e-4, 0.5)
         prior = round(float(np.log(share / (1 - share))), 2)  # small lesions otherwise take long to be found
-        heads = {"styles": style_names(self._styles), "presence": PRESENCE in self.plan.new_record.settings}
+        heads = {"styles": style_names(self._styles), "presence": self.settings.model.presence}
         return build_network(self.settings.model, self.settings.data.size, prior=prior, **heads)
 
     @cached_property
@@ -51,7 +50,7 @@ class Segmentation(Task[TrainSettings]):
 
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> SegmentationDataModule:
         keys = self.settings.model_dump(include={"augmentation", "conditioning", "target", "weighting"})
-        if EQUAL_STEPS in self.plan.new_record.settings:
+        if self.settings.selection.equal_steps:
             keys["epoch_images"] = self.plan.data.n_whole
         keys["styles"] = self._styles.map([COMMON, *style_names(self._styles)].index).tolist()
         keys["outlines"] = self.settings.model.outlines
@@ -59,8 +58,8 @@ class Segmentation(Task[TrainSettings]):
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
         loss, optimizer = build_loss(self.settings.loss), self.settings.applied_optimizer()
-        by_mean = self.plan.new_record.settings.get("validation") == "mean"
-        return SegmentationModule(self.network, loss, optimizer, "mean" if by_mean else "closest")
+        assert self.settings.validation != "auto", "the plan has decided it"
+        return SegmentationModule(self.network, loss, optimizer, self.settings.validation)
 
     def facts(self, module: SegmentationModule) -> dict[str, Any]:
         return {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}

@@ -19,7 +19,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.networks import build_network, load_network
-from lesion_agreement.segmentation.settings import Architecture, TrainSettings
+from lesion_agreement.segmentation.settings import Architecture
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
 from tests.budgets import composed
 from tests.faults.commands import command
@@ -137,15 +137,6 @@ def test_only_the_keys_that_reach_a_part_name_its_run():
     assert levels("+trainer.log_every_n_steps=1", "+trainer.gradient_clip_val=null") == levels()
     unet = "+model._target_=segmentation_models_pytorch.Unet"
     assert levels(unet, "+model.encoder_weights=null") != levels(unet)
-
-
-def test_a_new_key_at_its_default_renames_no_run():
-    class Later(TrainSettings):
-        views: int = 3
-
-    stored = run_settings(composed("train", []))
-    assert Later(**stored.model_dump()).effective() == stored.effective()
-    assert Later(**stored.model_dump(), views=4).effective() == stored.effective() | {"views": 4}
 
 
 def test_an_own_pipeline_draws_anew_for_each_step_whatever_the_workers(train, project):

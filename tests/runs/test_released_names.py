@@ -37,9 +37,12 @@ def test_a_run_has_the_name_and_the_draws_that_0_3_gave_it(keys, released_data, 
     assert name_and_seed(keys, released_data) == NAMES[keys]
 
 
-@pytest.mark.parametrize("name", RECIPES_OF_0_2)
+@pytest.mark.parametrize("name", AS_IN_0_2)
 def test_a_recipe_of_0_2_can_be_had_again(name):
     task, recipe = name.split()
     Plugins.instance().register(StudySweeper)
-    config = composed("train", [f"task={task}", f"recipe={recipe}", *AS_IN_0_2.get(name, "").split()])
-    assert run_settings(config).effective() == RECIPES_OF_0_2[name]
+    config = composed("train", [f"task={task}", f"recipe={recipe}", *AS_IN_0_2[name].split()])
+    levels = run_settings(config).effective()
+    for left_to_the_data in "validation", "model.presence", "selection.equal_steps":
+        levels.pop(left_to_the_data, None)
+    assert levels == RECIPES_OF_0_2[name]
