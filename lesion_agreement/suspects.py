@@ -5,20 +5,22 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from omegaconf import DictConfig
 
+from lesion_agreement.agreement.suspect_ranking import rank_masks
+from lesion_agreement.agreement.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
 from lesion_agreement.cli.arguments import Arguments, quoted
 from lesion_agreement.cli.command import checked, run_hydra, short_errors
+from lesion_agreement.cli.sweep import collecting_plans, study_folder
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.runs.plan import RunPlan
+from lesion_agreement.segmentation.out_of_fold import out_of_fold
+from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.train import train, with_recipe
-
-if TYPE_CHECKING:
-    from lesion_agreement.io.outputs import Outputs
-    from lesion_agreement.runs.plan import RunPlan
-    from lesion_agreement.segmentation.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +33,9 @@ _FIXED = {
 }
 
 
-def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings]"]]:
+def train_folds(words: Sequence[str]) -> tuple[Path, list[RunPlan[TrainSettings]]]:
     """Train what is left of the folds for this command line. Returns their study, and no plans if dry."""
     arguments, settings = _compose(Arguments.parse(words, "suspects"))
-    from lesion_agreement.cli.sweep import collecting_plans, study_folder
-
     assert settings.folds
     study = (settings.output_dir or study_folder([settings]) / "suspects").absolute()
     if not settings.dry_run:
@@ -46,15 +46,12 @@ def train_folds(words: Sequence[str]) -> tuple[Path, list["RunPlan[TrainSettings
     return study, [] if settings.dry_run else plans
 
 
-def _outputs(study: Path, settings: "TrainSettings") -> "Outputs":
-    from lesion_agreement.agreement.suspect_table import FILE_NAME
-    from lesion_agreement.io.outputs import Outputs
-
+def _outputs(study: Path, settings: TrainSettings) -> Outputs:
     return Outputs(study, "suspects", [FILE_NAME], paths_in(settings))
 
 
-def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
-    """The command line with its recipe, and its settings."""
+def _compose(given: Arguments) -> tuple[Arguments, TrainSettings]:
+    """Return the command line with its recipe, and its settings."""
     if swept := [word for word in given.overrides if word not in given.first_job().overrides]:
         raise UserError(f"suspects trains one network a fold, so it cannot sweep {swept[0]}. Give one value.")
     arguments = with_recipe(given)
@@ -63,8 +60,6 @@ def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
     run_hydra("suspects", Arguments(flags, arguments.overrides), seen.append)
     if not seen:  # Hydra only printed, as for --cfg
         sys.exit()
-    from lesion_agreement.segmentation.settings import TrainSettings
-
     [config] = seen
     for key, value in _FIXED.items():
         if config.get(key) != value:
@@ -74,12 +69,7 @@ def _compose(given: Arguments) -> tuple[Arguments, "TrainSettings"]:
     return arguments, checked(TrainSettings, config)
 
 
-def write_suspects(study: Path, plans: Sequence["RunPlan[TrainSettings]"]) -> None:
-    from lesion_agreement.agreement.suspect_ranking import rank_masks
-    from lesion_agreement.agreement.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
-    from lesion_agreement.io.spreadsheets import write_csv
-    from lesion_agreement.segmentation.out_of_fold import out_of_fold
-
+def write_suspects(study: Path, plans: Sequence[RunPlan[TrainSettings]]) -> None:
     table, path = rank_masks(out_of_fold(plans)), study / FILE_NAME
     with _outputs(study, plans[0].settings).writing() as staging:
         write_csv(table, staging / FILE_NAME)

@@ -16,8 +16,9 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.runs.naming import IMPLIED
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
 MAIN_LEVELS = ("model", "training_set", "conditioning")
 EQUAL_STEPS = "selection.equal_steps"  # a setting of the runs whose epochs it made longer
@@ -52,12 +53,13 @@ class TestSetRecord(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """`run.json`. `settings` has all that affects the result, by dotted key, and nothing else."""
+    """`run.json`. `settings` has the levels that name the run, as `runs.naming` explains them."""
 
     format_version: int = FORMAT_VERSION
     status: Literal["unfinished", "failed", "trained"] = "unfinished"
     settings: dict[str, Level]
     data_settings: dict[str, Level] = {}  # what led to settings["data.digest"]; not part of the run's name
+    resolved: dict[str, Level | None] = {}  # those two, and every other setting that is known
     source_digest: str | None = None  # of the images that were split
     held_out: bool = False  # whether a part of them was held out
     imported: bool = False  # another method's predictions, with no training or checkpoint
@@ -196,6 +198,9 @@ def _cut_test_sets(record: RunRecord, table: Table, rows: pd.DataFrame) -> list[
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["format_version"] < 4 and not stored.get("imported"):
+        levels = stored["settings"]
+        stored["resolved"] = IMPLIED[levels["task"]] | stored.get("data_settings", {}) | levels
     if stored["format_version"] == 1:
         stored["val_score"] = stored.pop("val_jaccard", None)
         for test in stored["test_sets"].values():  # at least: an image has a row for each of its masks
