@@ -1,6 +1,7 @@
 defaults:
   - command
   - data: default
+  - /keys/selection
   - _self_
 
 output_dir: null # null: outputs/<the data's name>/audit
@@ -9,14 +10,6 @@ consensus: null # majority, soft or staple: also write consensus/<id>_segmentati
 report: true # false: only the main CSV files, which is faster for a small data set
 gallery: 12 # how many of the worst disagreements are shown
 
-# As in train, so that the report counts the training sets that train would use.
-selection:
-  by: kappa # kappa | dice | hd95 | assd; it also orders the worklist
-  threshold: 0.5
-  keep_fraction: null
-  ids: null
-  among: null
-  agreement: null
 test_sets: {} # those of your study, so that the report counts the training sets as train would
 
 hydra:

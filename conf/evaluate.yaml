@@ -1,33 +1,16 @@
 defaults:
   - command
   - task: segmentation
+  - /keys/files
+  - /keys/filters
   - _self_
 
 predictions: ??? # a folder of masks or probability maps, named after their images; for diagnosis, a table
 baseline: null # a second one, for a paired comparison
 output_dir: null # null: outputs/<the data's name>/evaluation/<the predictions' name>
-cache_dir: null # for data.decisions and data.corrections; null: the user's cache folder
 
 data:
   root: ??? # the truth: a folder, a manifest or a list of them; images are optional
-  images: null # a pattern from the root, such as {group}/{id}.jpg; null: the built-in layouts
-  masks: null # such as masks/{annotator}/{id}.png; further fields: split, label, part
-  columns: {id: null, image: null, mask: null, label: null, group: null, split: null, annotator: null}
-  ignore: null # files, folders and columns to pass over
-  unrelated: null # roots whose patients and lesions are others than those of equal name that a model saw
-  min_masks: 1
-  skip_bad_files: false # of the truth; a bad prediction is always an error
-  label: null
-  annotator: null
-  tool: null
-  skill: null
-  mask_orientation: null # stored | displayed, where an EXIF tag leaves it open
-  lesion_color: null # white | black, where the true masks look inverted
-  label_map: null # diagnosis: a table with the columns diagnosis and class
-  classes: null # diagnosis: a list, or isic2018; null: as the labels say
-  decisions: null # one or more tables of keep, drop and redo, as review saves them
-  corrections: null # redrawn masks: an annotation tool's export, a folder of masks, or a list of them
-  conflicts: stop # stop | last: the last file settles what reviewers, or two corrections, differ on
 
 split: null # train | validation | test | all; null: the data's test split, else validation, else all
 ids: null # a file that lists the images to score

@@ -33,7 +33,7 @@ PREDICTORS = {
 
 
 def keys_of(name: str) -> dict[str, tuple[str, str]]:
-    """A config file's keys, each with its value as written and the comment on its line."""
+    """A config file's keys, the included ones too, each with its value as written and its comment."""
     lines = (CONF / f"{name}.yaml").read_text().splitlines()
 
     def walk(node: yaml.Node, prefix: str) -> Iterator[tuple[str, tuple[str, str]]]:
@@ -46,7 +46,10 @@ def keys_of(name: str) -> dict[str, tuple[str, str]]:
                 written, _, comment = lines[key.start_mark.line].partition(": ")[2].partition(" # ")
                 yield prefix + key.value, (written, comment)
 
-    return dict(walk(yaml.compose("\n".join(lines)), ""))
+    included = [keys_of(line.removeprefix("  - /")) for line in lines if line.startswith("  - /keys/")]
+    return {key: row for keys in included for key, row in keys.items()} | dict(
+        walk(yaml.compose("\n".join(lines)), "")
+    )
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

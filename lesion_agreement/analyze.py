@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data.settings import Names
 from lesion_agreement.errors import UserError
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 from lesion_agreement.tasks import Direction, TaskName
 
 if TYPE_CHECKING:
@@ -16,16 +16,17 @@ if TYPE_CHECKING:
 OUTPUTS = Path("outputs")
 
 
+@defaults_from("analyze")
 class AnalyzeSettings(Settings):
-    study: Path | None = None
-    results: Path | None = None
-    task: TaskName | None = None
-    outcome: str | None = None
-    better: Direction | None = None
-    replicates: Literal["seeds", "splits"] | None = None
-    factors: tuple[str, ...] | str = ()
-    by: Names = ()
-    output_dir: Path | None = None
+    study: Path | None = FROM_CONF
+    results: Path | None = FROM_CONF
+    task: TaskName | None = FROM_CONF
+    outcome: str | None = FROM_CONF
+    better: Direction | None = FROM_CONF
+    replicates: Literal["seeds", "splits"] | None = FROM_CONF
+    factors: tuple[str, ...] | str = FROM_CONF
+    by: Names = FROM_CONF
+    output_dir: Path | None = FROM_CONF
 
 
 def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:

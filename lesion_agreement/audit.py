@@ -11,9 +11,9 @@ from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
-from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning
+from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
-from lesion_agreement.settings import Settings, as_list, paths_in
+from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from, paths_in
 
 if TYPE_CHECKING:
     from lesion_agreement.data.decisions.loading import Reviewed
@@ -22,16 +22,17 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@defaults_from("audit")
 class AuditSettings(Settings):
     data: SplitDataSettings = SplitDataSettings()
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    output_dir: Path | None = None
-    conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list)] = PAPER_CONDITIONINGS
-    consensus: Consensus | None = None
+    output_dir: Path | None = FROM_CONF
+    conditionings: Annotated[tuple[Conditioning, ...], BeforeValidator(as_list)] = FROM_CONF
+    consensus: Consensus | None = FROM_CONF
     selection: Selection = Selection()
-    test_sets: dict[str, Paths] = Field(default_factory=dict)
-    gallery: int = Field(12, ge=0, le=1000)
-    report: bool = True
+    test_sets: dict[str, Paths] = FROM_CONF
+    gallery: int = Field(FROM_CONF, ge=0, le=1000)
+    report: bool = FROM_CONF
 
 
 def audit(settings: AuditSettings) -> Path:

@@ -15,25 +15,27 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.runs.settings import NetworkSettings
 from lesion_agreement.runs.trainer_settings import Accelerator
-from lesion_agreement.settings import Settings, paths_in
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from, paths_in
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "second_opinion.csv"
 
 
+@defaults_from("second_opinion", "model")
 class EncoderSettings(Settings):
     encoder: str
-    pretrained: bool = True
+    pretrained: bool = FROM_CONF
 
 
+@defaults_from("second_opinion")
 class SecondOpinionSettings(Settings):
     data: SplitDataSettings
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    output_dir: Path | None = None
-    agreement: Path | None = None
+    output_dir: Path | None = FROM_CONF
+    agreement: Path | None = FROM_CONF
     model: EncoderSettings
-    accelerator: Accelerator = "auto"
+    accelerator: Accelerator = FROM_CONF
 
 
 def second_opinion(settings: SecondOpinionSettings) -> Path:

@@ -1,9 +1,9 @@
 """The base of every group of typed settings. A class checks its keys, and `conf/` has their defaults."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache
 from importlib.resources import files
-from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -42,13 +42,22 @@ def defaults_from(file: str, *group: str) -> Callable[[type[S]], type[S]]:
     """
 
     def decorate(settings_type: type[S]) -> type[S]:
-        values = reduce(getitem, group, _conf_file(file))
+        values = _conf_values(file, *group)
         for name, field in settings_type.model_fields.items():
             if field.default is FROM_CONF:  # the class is built at its first use, and so takes this in
                 field.default = TypeAdapter(field.rebuild_annotation()).validate_python(values[name])
         return settings_type
 
     return decorate
+
+
+def _conf_values(file: str, *group: str) -> dict[str, Any]:
+    """Return a group's values in a config file, and in the files of `conf/keys` that it includes."""
+    values = _conf_file(file)
+    included = [name for name in values.get("defaults", []) if str(name).startswith("/keys/")]
+    for key in group:
+        values = values.get(key, {})
+    return dict(ChainMap(values, *(_conf_values(name[1:], *group) for name in included)))
 
 
 @cache

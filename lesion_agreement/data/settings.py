@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field
 
 from lesion_agreement.ingest.settings import IngestSettings, Names, Need, Paths  # noqa: F401
-from lesion_agreement.settings import as_list
+from lesion_agreement.settings import FROM_CONF, as_list, defaults_from
 
 
 def default_cache_dir() -> Path:
@@ -19,20 +19,21 @@ CacheDir = Annotated[Path, BeforeValidator(lambda value: value or default_cache_
 GRID_SIDE = 64  # data.superpixels=0 asks for this many plain cells along each side
 
 
+@defaults_from("data/default", "data")
 class DataSettings(IngestSettings):
-    size: int = Field(256, ge=32, le=4096)
-    mask_size: int = Field(256, ge=16, le=4096)
-    min_masks: int = Field(1, ge=1)
-    skip_bad_files: bool = False
-    annotator: Names = ()
-    tool: Names = ()
-    skill: Names = ()
-    mask_orientation: Literal["stored", "displayed"] | None = None
-    lesion_color: Literal["white", "black"] | None = None
-    label_map: Path | None = None
-    decisions: Paths = ()
-    corrections: Paths = ()
-    conflicts: Literal["stop", "last"] = "stop"
+    size: int = Field(FROM_CONF, ge=32, le=4096)
+    mask_size: int = Field(FROM_CONF, ge=16, le=4096)
+    min_masks: int = Field(FROM_CONF, ge=1)
+    skip_bad_files: bool = FROM_CONF
+    annotator: Names = FROM_CONF
+    tool: Names = FROM_CONF
+    skill: Names = FROM_CONF
+    mask_orientation: Literal["stored", "displayed"] | None = FROM_CONF
+    lesion_color: Literal["white", "black"] | None = FROM_CONF
+    label_map: Path | None = FROM_CONF
+    decisions: Paths = FROM_CONF
+    corrections: Paths = FROM_CONF
+    conflicts: Literal["stop", "last"] = FROM_CONF
 
     @property
     def is_reviewed(self) -> bool:

@@ -8,21 +8,22 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 Method = Literal["mean", "best", "stack"]
 
 _LONGEST_NAME = 150
 
 
+@defaults_from("ensemble")
 class EnsembleSettings(Settings):
     study: Path
-    method: Method = "mean"
-    where: dict[str, tuple[bool | int | float | str | None, ...]] = Field(default_factory=dict)
-    k: int | None = Field(None, ge=1)
-    fit_on: str = "holdout"
-    seed: int = Field(0, ge=0, lt=2**32)
-    output_dir: Path | None = None
+    method: Method = FROM_CONF
+    where: dict[str, tuple[bool | int | float | str | None, ...]] = FROM_CONF
+    k: int | None = Field(FROM_CONF, ge=1)
+    fit_on: str = FROM_CONF
+    seed: int = Field(FROM_CONF, ge=0, lt=2**32)
+    output_dir: Path | None = FROM_CONF
 
     @field_validator("where", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 Split = Literal["train", "validation", "test"]
 BaseUrl = Annotated[str, Field(pattern="^https?://"), AfterValidator(lambda url: url.rstrip("/"))]
@@ -21,18 +21,19 @@ class Urls(Settings):
     lists: BaseUrl
 
 
+@defaults_from("download")
 class DownloadSettings(Settings):
     dataset: Literal[
         "imapp", "isic2016", "isic2017", "isic2018", "isic2018_task2", "isic2018_task3", "less_is_more_lists"
     ]
     urls: Urls
-    output_dir: Path | None = None
-    splits: Splits = ()  # of a challenge; none: all
-    test_images: int = Field(2000, ge=0)
-    test_seed: int = 0
-    skip_missing_images: bool = False
-    retries: int = Field(8, ge=0)
-    backoff: float = Field(1.0, ge=0)
+    output_dir: Path | None = FROM_CONF
+    splits: Splits = FROM_CONF  # of a challenge; none: all
+    test_images: int = Field(FROM_CONF, ge=0)
+    test_seed: int = FROM_CONF
+    skip_missing_images: bool = FROM_CONF
+    retries: int = Field(FROM_CONF, ge=0)
+    backoff: float = Field(FROM_CONF, ge=0)
 
     @property
     def folder(self) -> Path:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from lesion_agreement.settings import Settings, as_list
+from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
@@ -14,24 +14,26 @@ Paths = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
 Need = Literal["masks", "labels", "attributes", "maps"]
 
 
+@defaults_from("keys/files", "data", "columns")
 class ColumnNames(Settings):
     """`data.columns`: a table's own names for the columns of these roles."""
 
-    id: Names = ()
-    image: Names = ()
-    mask: Names = ()
-    label: Names = ()
-    group: Names = ()
-    split: Names = ()
-    annotator: Names = ()
+    id: Names = FROM_CONF
+    image: Names = FROM_CONF
+    mask: Names = FROM_CONF
+    label: Names = FROM_CONF
+    group: Names = FROM_CONF
+    split: Names = FROM_CONF
+    annotator: Names = FROM_CONF
 
 
+@defaults_from("keys/files", "data")
 class IngestSettings(Settings):
-    root: Paths = ()  # none: the generated demo lesions
-    images: Names = ()  # patterns; none: the built-in layouts
-    masks: Names = ()
+    root: Paths = FROM_CONF  # none: the generated demo lesions
+    images: Names = FROM_CONF  # patterns; none: the built-in layouts
+    masks: Names = FROM_CONF
     columns: ColumnNames = ColumnNames()
-    ignore: Names = ()
-    unrelated: Names = ()
-    label: Names = ()
-    classes: Names = ()  # none: the challenge's seven, or those that the labels name
+    ignore: Names = FROM_CONF
+    unrelated: Names = FROM_CONF
+    label: Names = FROM_CONF
+    classes: Names = FROM_CONF  # none: the challenge's seven, or those that the labels name

@@ -7,24 +7,25 @@ from pydantic import Field
 
 from lesion_agreement.data.settings import CacheDir, Names, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Tool = Literal["label_studio", "cvat", "png"]
 
 
+@defaults_from("review")
 class ReviewSettings(Settings):
     data: SplitDataSettings = SplitDataSettings()
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    output_dir: Path | None = None
-    queue: Path | None = None
-    skip: int = Field(0, ge=0)
-    limit: int | None = Field(None, ge=1)
-    names: bool = False
-    blind: bool = False
-    reviewer: str | None = None
-    metadata: Names | None = None
-    picture_size: int = Field(1024, ge=64, le=8192)
-    predictions: Path | None = None
-    squashed: bool = False
-    prediction_orientation: Literal["stored", "displayed"] | None = None
-    redraw: Tool | None = None
+    output_dir: Path | None = FROM_CONF
+    queue: Path | None = FROM_CONF
+    skip: int = Field(FROM_CONF, ge=0)
+    limit: int | None = Field(FROM_CONF, ge=1)
+    names: bool = FROM_CONF
+    blind: bool = FROM_CONF
+    reviewer: str | None = FROM_CONF
+    metadata: Names | None = FROM_CONF
+    picture_size: int = Field(FROM_CONF, ge=64, le=8192)
+    predictions: Path | None = FROM_CONF
+    squashed: bool = FROM_CONF
+    prediction_orientation: Literal["stored", "displayed"] | None = FROM_CONF
+    redraw: Tool | None = FROM_CONF

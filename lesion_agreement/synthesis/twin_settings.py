@@ -7,19 +7,21 @@ from pydantic import Field
 
 from lesion_agreement.data.settings import CacheDir, DataSettings, Paths, default_cache_dir
 from lesion_agreement.runs.trainer_settings import Accelerator
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 
+@defaults_from("synthesize", "data")
 class SourceSettings(DataSettings):
     """The sizes and the split are the generator's."""
 
-    extra: Paths = ()
+    extra: Paths = FROM_CONF
 
 
+@defaults_from("synthesize")
 class SynthesizeSettings(Settings):
     checkpoint: Paths
     data: SourceSettings = SourceSettings()
-    part: Literal["training", "all"] = "training"
-    output_dir: Path | None = None
+    part: Literal["training", "all"] = FROM_CONF
+    output_dir: Path | None = FROM_CONF
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    accelerator: Accelerator = "auto"
+    accelerator: Accelerator = FROM_CONF

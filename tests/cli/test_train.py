@@ -229,6 +229,7 @@ def test_no_shipped_config_is_left_untrained():
     chosen += ["data=default", "data=recod"]  # by the experiments
     tried = {key.replace("=", "/") for key in chosen}
     files = {f"{path.parent.name}/{path.stem}" for path in CONF.glob("*/*.yaml")}
+    tried |= {"keys/files", "keys/filters", "keys/selection"}  # included by the others
     tried |= {f"model/{name}" for name in smp.MODEL_ARCHITECTURES_MAPPING}  # in test_own_parts.py
     # test_launchers.py has the launchers. MLflow is no dependency.
     assert files - tried == {"launcher/ray", "launcher/slurm", "logger/mlflow"}

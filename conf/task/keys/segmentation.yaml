@@ -1,16 +1,11 @@
 # @package _global_
 defaults:
+  - /keys/selection
   - _self_
   - /model: linknet
 
 training_set: all # all | best | random | matched | predicted | random_as_predicted
 selection:
-  by: kappa # kappa | dice | hd95 | assd: the mean over an image's pairs of unconditioned masks
-  threshold: 0.5 # best keeps the images whose agreement is above this; of a distance, below it
-  keep_fraction: null # best keeps this share of the images of known agreement instead
-  ids: null # best keeps those that this file, or list of files, names instead
-  among: null # the list that ids chooses from, also among images with one mask; the others stay
-  agreement: null # a table with image_id and the column that by names, for images whose other masks you lack
   equal_steps: true # a smaller training set gets the steps of the whole
   table: null # the suspects.csv from which predicted takes the kappa of an image with one mask
   allow_unreliable: false # take that table even if its networks were too poor to judge

@@ -11,20 +11,22 @@ from pydantic import Field
 
 from lesion_agreement.data.settings import DataSettings, Paths
 from lesion_agreement.errors import UserError
+from lesion_agreement.settings import FROM_CONF, defaults_from
 
 Overlap = Literal["stop", "drop_from_training", "drop_from_test", "keep"]
 
 
+@defaults_from("data/default", "data")
 class SplitDataSettings(DataSettings):
     """All the `data.*` keys of `conf/data`: which files are read, and how they are split."""
 
-    extra: Paths = ()  # for training only
-    split_seed: int = Field(0, ge=0)
-    fold: int = Field(0, ge=0)
-    val_fraction: float = Field(0.2, gt=0, lt=1)
-    test_fraction: float = Field(0.2, ge=0, lt=1)
-    always_hold_out: bool = False
-    overlap: Overlap = "stop"
+    extra: Paths = FROM_CONF  # for training only
+    split_seed: int = Field(FROM_CONF, ge=0)
+    fold: int = Field(FROM_CONF, ge=0)
+    val_fraction: float = Field(FROM_CONF, gt=0, lt=1)
+    test_fraction: float = Field(FROM_CONF, ge=0, lt=1)
+    always_hold_out: bool = FROM_CONF
+    overlap: Overlap = FROM_CONF
 
 
 def split_images(
