@@ -8,10 +8,10 @@ from PIL import Image, ImageEnhance
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from lesion_agreement.data.demo.lesions import grow_lesion
-from lesion_agreement.data.demo.looks import DERMOSCOPE
-from lesion_agreement.data.demo.photographs import photograph
 from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
+from lesion_agreement.demo.lesions import grow_lesion
+from lesion_agreement.demo.looks import DERMOSCOPE
+from lesion_agreement.demo.photographs import photograph
 from lesion_agreement.pixels.reading import read_image
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from lesion_agreement.data.demo import folders
+from lesion_agreement.data import demo
 from tests.annotated_lesions import write_annotated
 
 # The manual's placeholders, as folders of generated lesions. Those of one line hold the same lesions.
@@ -38,13 +38,13 @@ def readers_folder(generated, tmp_path, shared_cache, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "reader")  # as python -m does
     monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache / "manual"))
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("The manual needs no network."))
-    monkeypatch.setattr(folders, "TRAINING_SET", replace(folders.TRAINING_SET, n_images=40))
-    monkeypatch.setattr(folders, "TEST_SETS", [replace(each, n_images=4) for each in folders.TEST_SETS])
+    sizes = zip(demo.SEGMENTATION_SETS, (40, 4, 4, 4), strict=True)
+    monkeypatch.setattr(demo, "SEGMENTATION_SETS", [replace(each, n_images=size) for each, size in sizes])
     annotated = [
         replace(each, lesions=dict.fromkeys(each.lesions, lesions))
-        for each, lesions in zip(folders.ANNOTATED_SETS, (3, 1), strict=True)
+        for each, lesions in zip(demo.ANNOTATED_SETS, (3, 1), strict=True)
     ]
-    monkeypatch.setattr(folders, "ANNOTATED_SETS", annotated)
+    monkeypatch.setattr(demo, "ANNOTATED_SETS", annotated)
 
     import lesion_agreement.segmentation.task  # noqa: F401
 

@@ -1,28 +1,25 @@
 """Simulated annotators, who work in the three styles of the ISIC Archive's masks."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lesion_agreement.data.demo.lesions import Lesion
-from lesion_agreement.data.demo.textures import SIZE, Field, blur, noise
+from lesion_agreement.demo.lesions import Lesion
+from lesion_agreement.demo.textures import SIZE, Field, blur, noise
 from lesion_agreement.masks.conditioning import Mask
 
 Tool = Literal["polygon", "flood_fill", "smooth_outline"]
 
 
-@dataclass(frozen=True)
-class Annotation:
+class Annotation(NamedTuple):
     annotator: str
     tool: Tool
     mask: Mask
 
 
-@dataclass(frozen=True)
-class _Annotator:
+class _Annotator(NamedTuple):
     name: str
     tool: Tool
     margin: float  # the habit of drawing outside the border, in pixels

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.data.demo.annotated_sets import AnnotatedSet
+from lesion_agreement.demo.sets import AnnotatedSet
 
 SMALL = AnnotatedSet("small", {"MEL": 5, "NV": 10, "VASC": 5}, unknown_share=0.1)
 
@@ -27,7 +27,7 @@ def pixels(content):
 
 def test_some_lesions_have_two_images_of_one_class(manifest):
     lesions = manifest.groupby("lesion_id")["label"]
-    assert len(manifest) == SMALL.n_images == 24
+    assert len(manifest) == 24
     assert set(lesions.size()) == {1, 2}
     assert lesions.nunique().eq(1).all()
     assert lesions.first().value_counts().to_dict() == SMALL.lesions

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from lesion_agreement.data.dataset import load_dataset
-from lesion_agreement.data.demo import demo_data, folders
-from lesion_agreement.data.demo.sets import DemoSet
+from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
+from lesion_agreement.demo.sets import SEGMENTATION_SETS, DemoSet
 from lesion_agreement.errors import UserError
 
 
@@ -25,8 +25,8 @@ def datasets(tmp_path_factory):
 
 @pytest.fixture
 def tiny_sets(monkeypatch):
-    monkeypatch.setattr(folders, "TRAINING_SET", replace(folders.TRAINING_SET, n_images=3))
-    monkeypatch.setattr(folders, "TEST_SETS", (replace(folders.TEST_SETS[0], n_images=2),))
+    sets = [replace(each, n_images=3) for each in SEGMENTATION_SETS[:2]]
+    monkeypatch.setattr("lesion_agreement.data.demo.SEGMENTATION_SETS", sets)
 
 
 def contents(folder):

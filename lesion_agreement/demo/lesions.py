@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from lesion_agreement.data.demo.looks import Look
-from lesion_agreement.data.demo.textures import SIZE, Field, X, Y, mesh, noise, ramp, spots
+from lesion_agreement.demo.looks import Look
+from lesion_agreement.demo.textures import SIZE, Field, X, Y, mesh, noise, ramp, spots
 
 
 @dataclass(frozen=True)

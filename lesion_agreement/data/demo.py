@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from lesion_agreement.data.demo.annotated_sets import ANNOTATED_SETS, AnnotatedSet
-from lesion_agreement.data.demo.sets import TEST_SETS, TRAINING_SET, DemoSet
+from lesion_agreement import demo
+from lesion_agreement.demo.sets import ANNOTATED_SETS, SEGMENTATION_SETS, AnnotatedSet, DemoSet
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.settings import Need
 
@@ -31,7 +31,7 @@ class DemoData:
 def demo_data(cache_dir: Path, need: Need = "masks") -> DemoData:
     """The synthetic training set and its test sets, generated in `cache_dir` if they are not there."""
     folder = cache_dir.absolute() / f"demo-{_generator_version()}"
-    sets: Sequence[DemoSet | AnnotatedSet] = (TRAINING_SET, *TEST_SETS)
+    sets: Sequence[DemoSet | AnnotatedSet] = SEGMENTATION_SETS
     if need != "masks":
         sets, folder = ANNOTATED_SETS, folder / "annotated"
     try:
@@ -46,8 +46,8 @@ def demo_data(cache_dir: Path, need: Need = "masks") -> DemoData:
 
 
 def _generator_version() -> str:
-    """A hash of this package's source, so that no release takes another's lesions for its own."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    """A hash of the painter's source, so that no release takes another's lesions for its own."""
+    sources = sorted(Path(demo.__file__).parent.glob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
 
 
@@ -74,7 +74,7 @@ def _holds(path: Path, checksum: int) -> bool:
 
 def _write(demo_set: DemoSet | AnnotatedSet, folder: Path) -> None:
     """Write the checksums last, and leave sound files alone, since another run may be reading them."""
-    log.info("Generating %d synthetic lesions in %s", demo_set.n_images, folder)
+    log.info("Generating synthetic lesions in %s", folder)
     checksums = {}
     for name, content in demo_set.files():
         path = folder / name

@@ -1,15 +1,15 @@
 """A synthetic lesion on skin, with hair, as a dermoscope or a camera would show it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.data.demo.lesions import Lesion
-from lesion_agreement.data.demo.looks import Look
-from lesion_agreement.data.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp, spots
+from lesion_agreement.demo.lesions import Lesion
+from lesion_agreement.demo.looks import Look
+from lesion_agreement.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp, spots
 
 
 def _color(red: float, green: float, blue: float) -> Field:
@@ -26,8 +26,7 @@ _BLOOD = _color(0.05, 0.72, 0.62)
 _HAIR = _color(1.0, 1.15, 1.25)
 
 
-@dataclass(frozen=True)
-class Photograph:
+class Photograph(NamedTuple):
     pixels: NDArray[np.uint8]  # [H, W, 3]
     hair: Field
 
