@@ -23,7 +23,7 @@ def shown_id(image_id: str, code: str, names: bool) -> str:
 def annotator_codes(dataset: Dataset) -> dict[str, str]:
     """A number for each annotator, whose name may be any folder's. No filter changes the numbers."""
     annotators = sorted(set(dataset.manifest["annotator"]) - {""})
-    codes = {name: f"Annotator {number}" for number, name in enumerate(annotators, start=1)}
+    codes = {name: f"Rater {number}" for number, name in enumerate(annotators, start=1)}
     corrected = {f"{name} {CORRECTED}": f"{code} {CORRECTED}" for name, code in codes.items()}
     return {CORRECTED: CORRECTED} | corrected | codes
 

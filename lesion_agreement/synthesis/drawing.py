@@ -27,8 +27,8 @@ _COLORS = np.array(  # of maps.LABELS
 )
 
 
-class Drawing(NamedTuple):
-    """One image's arrays, without the canvas's padding."""
+class Twin(NamedTuple):
+    """A generated image with the real one and its maps, without the canvas's padding."""
 
     row: int
     synthetic: NDArray[np.uint8]
@@ -37,7 +37,7 @@ class Drawing(NamedTuple):
     edges: NDArray[np.bool_]
 
 
-def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Iterator[Drawing]:
+def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Iterator[Twin]:
     device = next(generator.parameters()).device
     batch_size = max(1, _PIXELS_AT_ONCE // (canvases.form.width * canvases.form.height))
     for start in range(0, len(rows), batch_size):
@@ -47,7 +47,7 @@ def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Itera
             drawn = to_bytes(generator(input_planes(on_device(batch, device), generator.n_classes))).cpu()
         arrays = [values.numpy() for values in (drawn, batch["image"], batch["labels"], batch["edges"])]
         for at, row in enumerate(some):
-            yield Drawing(row, *(values[at][canvases.boxes[row]] for values in arrays))
+            yield Twin(row, *(values[at][canvases.boxes[row]] for values in arrays))
 
 
 def write_sheet(generator: Generator, canvases: Canvases, *paths: Path) -> None:

@@ -135,7 +135,7 @@ def test_an_export_names_nobody_and_its_corrections_find_their_masks(review, key
     assert widths(after) == {"ISIC_0000001_Jones": [8], "ISIC_0000002": [14, 13], "Smith_1": [8, 10]}
     second_round = review(decisions, f"data.corrections={back}") / "review.html"
     assert not secrets_in(second_round.read_bytes())
-    assert "Annotator 1 corrected" in held_by(second_round)[0]["annotators"]
+    assert "Rater 1 corrected" in held_by(second_round)[0]["annotators"]
 
 
 def test_a_coded_first_mask_is_filed_as_data_of_its_image(review, keys, clinic, tmp_path):

@@ -87,16 +87,20 @@ def test_a_sweep_has_one_holdout_and_a_contrast_with_readable_levels(train, revi
     runs = train("-m", "jobs=1", *(word.replace("=", "=null,") for word in keys(review)))
     assert len(runs) == 4 and plain in runs
     assert len({run.read_record().test_sets["holdout"].digest for run in runs}) == 1
-    report = api.analyze(f"study={tmp_path / 'study'}")
-    contrasts = report.contrasts.query("primary").set_index("factor")
+    analysis = analyze(load_study(tmp_path / "study"))
+    contrasts = analysis.contrasts.query("primary").set_index("factor")
     assert contrasts[["level", "reference"]].to_dict("index") == {
         "data.corrections": {"level": "redrawn", "reference": "none"},
         "data.decisions": {"level": "checked.csv", "reference": "none"},
     }
-    scores = report.results.query("test_conditioning == 'none'").groupby("data.decisions")["jaccard"].mean()
+    scores = (
+        analysis.results.table.query("test_conditioning == 'none'")
+        .groupby("data.decisions")["jaccard"]
+        .mean()
+    )
     gain = 100 * (scores["checked.csv"] - scores["none"])
     assert contrasts.at["data.decisions", "difference"] == pytest.approx(gain)
-    assert not any("changed together" in sentence for sentence in report.limits)
+    assert "changed together" not in said(analysis)
 
 
 @pytest.mark.slow
