@@ -55,7 +55,7 @@ def contents(
         }
 
     images = list(map(image_of, queue))
-    title = dataset.name if settings.names else "lesion masks"
+    title = dataset.name if settings.names else "Lesion masks"
     photographs = dataset.images["digest"].iloc[[entry.image for entry in queue]]
     shown = [
         (image["id"], photograph, [(mask["name"], mask["digest"]) for mask in image["masks"]])
