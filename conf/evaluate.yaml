@@ -5,7 +5,7 @@ defaults:
   - /keys/filters
   - _self_
 
-predictions: ??? # a folder of masks or probability maps, named after their images; for diagnosis, a table
+predictions: ??? # a folder of masks or probability maps, or a pattern such as DIR/{id}_unet.png; for diagnosis, a table
 baseline: null # a second one, for a paired comparison
 output_dir: null # null: outputs/<the data's name>/evaluation/<the predictions' name>
 

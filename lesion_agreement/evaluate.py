@@ -54,13 +54,14 @@ def output_folder(settings: EvaluateSettings) -> Path:
     if settings.output_dir:
         return settings.output_dir.expanduser()
 
-    def name(path: Path) -> str:  # every model's table is called predictions.csv
-        return data_name((path.parent if path.name == "predictions.csv" else path,))
+    def name(role: str) -> str:
+        path, pattern = settings.folders()[role], settings.pattern(role)
+        if path.name == "predictions.csv":  # every model's table is called so
+            return data_name((path.parent,))
+        return data_name((path, path / pattern))
 
     kind = "evaluation" if settings.task == "segmentation" else f"evaluation-{settings.task}"
-    return Path(
-        "outputs", data_name(settings.data.root), kind, "_vs_".join(map(name, settings.folders().values()))
-    )
+    return Path("outputs", data_name(settings.data.root), kind, "_vs_".join(map(name, settings.folders())))
 
 
 def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path, report: bool) -> list[str]:

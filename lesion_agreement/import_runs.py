@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data.settings import CacheDir, DataSettings, Paths, default_cache_dir
-from lesion_agreement.scoring.settings import EvaluateSettings
+from lesion_agreement.scoring.settings import EvaluateSettings, split_pattern
 from lesion_agreement.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -32,31 +32,28 @@ class ImportSettings(Settings):
 
 
 def import_runs(settings: ImportSettings) -> Path:
-    """Each folder of predictions becomes the run of one seed. Returns the study."""
+    """Add each folder of predictions as the run of one seed, and return the study."""
     # Late: these would slow --help.
     from lesion_agreement.data.dataset import load_dataset
     from lesion_agreement.ingest.manifest import as_table
-    from lesion_agreement.scoring.evaluators.mask_folders import measure_folders
+    from lesion_agreement.scoring.evaluators.measurements import measure_folders
     from lesion_agreement.scoring.evaluators.truth import without_predictions_in, without_seen
     from lesion_agreement.study.other_methods import add_run, find_test
     from lesion_agreement.study.results import only_study
 
     study = (settings.study or only_study(Path("outputs"))).expanduser()
     test = find_test(study, settings.test_set, settings.method)
-    folders = [folder.expanduser().absolute() for folder in settings.predictions]
+    folders = [split_pattern(path)[0] for path in settings.predictions]
     keys = without_predictions_in(settings.data, folders).model_copy(update={"mask_size": test.mask_size})
     data = test.its_part_of(load_dataset(keys, settings.cache_dir))
     truth = as_table([row for row in data.found if row.mask]).query("image_id in @test.image_ids")
-    for seed, folder in enumerate(folders, settings.seed):
+    for seed, path in enumerate(settings.predictions, settings.seed):
         reading = EvaluateSettings(
-            predictions=folder, data=keys, **settings.model_dump(include=_AS_IN_EVALUATE)
+            predictions=path, data=keys, **settings.model_dump(include=_AS_IN_EVALUATE)
         )
-        masks, _, measurer = measure_folders(without_seen(truth, reading)[0], reading)
-        rows = (
-            masks.drop_duplicates("image_id").set_index("image_id", drop=False).loc[data.images["image_id"]]
-        )
-        maps = (measurer.probability(row, test.mask_size) for row in rows.to_dict("records"))
-        log.info("%s is %s, on %s.", folder, add_run(test, data, maps, settings.method, seed).name, test.name)
+        folder = measure_folders(without_seen(truth, reading)[0], reading).folders["predictions"]
+        run = add_run(test, data, folder, settings.method, seed)
+        log.info("%s is %s, on %s.", path, run.name, test.name)
     log.info("Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
     return study
 

@@ -63,6 +63,7 @@ class TaskDescription:
     evaluator: str | None = None
     # Scores under different values of these settings are not comparable.
     scoring_keys: tuple[str, ...] = ("data.mask_size",)
+    scores_version: int = 1  # raised when a stored score changes its meaning
 
     @property
     def main_outcome(self) -> str:
@@ -104,6 +105,7 @@ TASKS = {
         score_reader="study.run_scores:segmentation_scores",
         predictor="segmentation.inference:LesionPredictor",
         evaluator="scoring.evaluators.segmentation:measure",
+        scores_version=2,  # version 1 was counted on the square of data.mask_size
     ),
     "diagnosis": TaskDescription(
         need="labels",

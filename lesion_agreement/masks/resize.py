@@ -1,5 +1,6 @@
-"""Resizing a binary mask: average it by area, and cut at one half."""
+"""A binary mask at another size, from a mask or from logits."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,6 +37,19 @@ def resize_mask(mask: Mask, height: int, width: int) -> Mask:
                 np.add.at(steps.ravel(), row * (width + 2) + column, signs * down * across)
     covered = steps.cumsum(axis=0).cumsum(axis=1)[:height, :width]
     return 2 * covered >= mask.size
+
+
+def positive_part(logits: NDArray[np.float32], height: int, width: int) -> Mask:
+    """Resize logits bilinearly and cut them at 0. Only rows of opposite sign need interpolating."""
+    above = cv2.resize(logits, (width, len(logits)))
+    below = np.concatenate([above[1:], above[-1:]])
+    positions = ((np.arange(height) + 0.5) * len(logits) / height - 0.5).clip(0)
+    sources = positions.astype(np.intp)
+    mask = (above > 0)[sources]
+    rows, columns = np.divmod(np.flatnonzero(((above > 0) != (below > 0))[sources]), width)
+    start, end = above[sources[rows], columns], below[sources[rows], columns]
+    mask[rows, columns] = start + (end - start) * (positions - sources)[rows] > 0
+    return mask
 
 
 def _steps(starts: NDArray[np.intp], old: int, new: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:

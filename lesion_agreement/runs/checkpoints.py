@@ -49,6 +49,10 @@ def _checkpoints_in(path: Path) -> list[Path]:
         return [path]
     run = RunFolder(path)
     if record := run.read_record():
+        if record.imported:
+            raise UserError(
+                f"{path} holds another method's scores and no network. Give a run that was trained."
+            )
         if record.status != "trained":
             raise UserError(
                 f"The run {path} is not finished. Repeat its train command, or take its best epoch so far "
@@ -61,7 +65,8 @@ def _checkpoints_in(path: Path) -> list[Path]:
 
 
 def _replicates(study: Path) -> list[Path]:
-    runs = run_folders(study)
+    """List the checkpoints of a study's own runs. The runs that `import_runs` added have none."""
+    runs = [run for run in run_folders(study) if (record := run.read_record()) and not record.imported]
     records = {run.name: record for run in runs if (record := run.read_record())}
     names = {*records, *planned_runs(study)}
     if not names:

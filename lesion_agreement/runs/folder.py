@@ -17,6 +17,7 @@ from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.naming import IMPLIED
+from lesion_agreement.tasks import TASKS
 
 FORMAT_VERSION = 4
 DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
@@ -45,7 +46,7 @@ class TestSetRecord(BaseModel):
     n_images: int
     synthetic: bool
     conditionings: list[Conditioning]
-    measured: bool = False  # whether its rows have the columns that releases after 0.2.0 add
+    scores_version: int = 1  # the task's, when the rows were written
     examples: dict[Rank, str]  # image ids, by their Jaccard under the first conditioning
     left_out: list[str] = []  # sentences on bad files and overlaps with the training data
     overlapping: list[str] = []  # the images whose lesion or patient was trained on (data.overlap=keep)
@@ -175,7 +176,9 @@ class RunFolder:
         self, record: RunRecord, name: str, test: TestSetRecord, tables: Mapping[Table, pd.DataFrame]
     ) -> None:
         """Put one test set's rows among those of the others that the record vouches for."""
-        record.test_sets[name] = test.model_copy(update={"rows": {key: len(tables[key]) for key in tables}})
+        version = TASKS[str(record.settings["task"])].scores_version
+        sizes = {table: len(rows) for table, rows in tables.items()}
+        record.test_sets[name] = test.model_copy(update={"rows": sizes, "scores_version": version})
         for table, rows in tables.items():
             earlier = self.whole_rows(table)
             stored = dict(list(earlier.groupby("test_set", sort=False))) if "test_set" in earlier else {}

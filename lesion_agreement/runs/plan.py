@@ -16,7 +16,7 @@ from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.runs.naming import Level, run_name
 from lesion_agreement.runs.settings import RunSettings
-from lesion_agreement.tasks import MEASURED, SEGMENTATION, TASKS
+from lesion_agreement.tasks import TASKS
 
 S = TypeVar("S", bound=RunSettings)
 
@@ -55,14 +55,17 @@ class RunPlan(Generic[S]):
         return zlib.crc32(json.dumps([levels, used], sort_keys=True).encode())
 
     def unscored(self, record: RunRecord) -> list[str]:
-        """The test sets that are new or changed, or lack one of the test conditionings or the outcome."""
-        is_measured = self.settings.task == SEGMENTATION and self.settings.outcome in MEASURED
+        """List the test sets that are new or changed, lack a test conditioning, or have outdated scores.
+
+        Outdated scores stay where the checkpoint is gone.
+        """
+        version, has_weights = TASKS[self.settings.task].scores_version, self.folder.best_checkpoint.exists()
         return [
             name
             for name, test in self.data.test_sets.items()
             if (scored := record.test_sets.get(name)) is None
             or scored.digest != test.dataset.digest
-            or (is_measured and not scored.measured)
+            or (has_weights and scored.scores_version < version)
             or not set(self.settings.scoring_conditionings()) <= set(scored.conditionings)
         ]
 

@@ -1,59 +1,141 @@
-"""One prediction an image, counted against every mask and conditioning of a test set."""
+"""The one scorer of lesion masks, for `train`, `evaluate` and `import_runs`.
 
-from collections.abc import Iterable, Sequence
+A prediction is drawn at the size of each true mask, so distances are in that mask's own pixels.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
-from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.conditioning import Conditioning, Mask
 from lesion_agreement.masks.overlap import confusion_counts
-from lesion_agreement.progress import Progress
+from lesion_agreement.masks.resize import positive_part, resize_mask
+from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.reading import read_mask
+from lesion_agreement.scoring.attributes import COUNTS
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.soft import soft_scores
 from lesion_agreement.tasks import MEASURED
 
-_TOLERANCE = 0.01  # of the surface Dice, as a share of the frame's side
-_COLUMNS = [
+_TOLERANCE = 0.01  # of the surface Dice, as a share of the frame's longer side
+_COUNT_COLUMNS = [
     *("test_set", "test_conditioning", "image_id", "group", "mask", "annotator"),
-    *("tp", "fp", "fn", "tn", "soft_intersection", "soft_union", *MEASURED),
+    *(*COUNTS, "soft_intersection", "soft_union", *MEASURED),
 ]
+
+Scores = dict[str, float]
+DrawMask = Callable[[int, int], Mask]  # draws a predicted mask at a height and width
+
+
+class ImagePrediction(NamedTuple):
+    masks: Sequence[DrawMask]  # the usual mask, then any plausible outlines
+    probability: NDArray[np.float32]  # of the usual mask, on the square of `data.mask_size`
+
+
+def count_pixels(predicted: Mask, truth: Mask) -> Scores:
+    return dict(zip(COUNTS, confusion_counts(predicted, truth), strict=True))
+
+
+def score_masks(masks: Sequence[DrawMask], truths: Sequence[Mask]) -> list[Scores]:
+    """Score an image's usual mask against each true mask, and its outlines against them as a set.
+
+    The outlines follow the usual mask in `masks`. Without any, the usual mask is the one outline.
+    """
+    usual, *outlines = masks
+    alike = _at_one_size(truths)
+    of_set = outline_scores([draw(*alike[0].shape) for draw in outlines or [usual]], alike)._asdict()
+    rows = []
+    for truth in truths:
+        predicted = usual(*truth.shape)
+        distances, tolerance = outline_distances(predicted, truth), max(1, _TOLERANCE * max(truth.shape))
+        of_outline = SurfaceDistances.of(distances)._asdict()
+        of_outline["surface_dice"] = float((distances <= tolerance).mean())
+        rows.append(count_pixels(predicted, truth) | of_outline | of_set)
+    return rows
+
+
+def score_pairs(usual: DrawMask, truths: Sequence[Mask], annotators: Sequence[str]) -> list[tuple]:
+    """Return an image's rows of `PAIR_COLUMNS` for the human ceiling. A single true mask gives none."""
+    if len(truths) < 2:
+        return []
+    alike = _at_one_size(truths)
+    return pair_counts(alike, annotators, usual(*alike[0].shape))
 
 
 def count_test_set(
-    predictions: Iterable[NDArray[np.float32]],
-    name: str,
-    data: Dataset,
-    conditionings: Sequence[Conditioning],
+    predictions: Iterable[ImagePrediction], name: str, data: Dataset, conditionings: Sequence[Conditioning]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of `counts.csv` and `pairs.csv`, from each image's probabilities at `data.mask_size`.
+    """Return the rows of a run's `counts.csv` and `pairs.csv`, given a prediction for each image of `data`.
 
-    They are [M, M], or [1 + K, M, M] with K outlines after the usual mask. The pairs are of the masks as
-    drawn, whatever the conditionings: no annotator drew a convex hull.
+    The pairs are of the masks as drawn, whatever the conditionings, since no annotator drew a convex hull.
     """
-    truths = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
-    drawn, annotators = data.conditioned("none"), data.masks["annotator"].tolist()
-    progress = Progress(predictions, f"Scoring {name}", len(data.images))
-    counts, pairs, tolerance = [], [], max(1, _TOLERANCE * data.mask_size)
-    for image, own, maps in zip(data.images.itertuples(), data.mask_spans(), progress, strict=True):
-        probability, *further = maps.reshape(-1, *maps.shape[-2:])
-        predicted, mass, about = probability > 0.5, float(probability.sum()), (image.image_id, image.group)
-        outlines = [each > 0.5 for each in further] or [predicted]
-        for conditioning, stored in truths.items():
-            masks = [stored[row] for row in own]
-            of_image = *soft_scores(probability, masks), *outline_scores(outlines, masks)
-            for number, (row, truth) in enumerate(zip(own, masks, strict=True)):
-                tp, fp, fn, tn = confusion_counts(predicted, truth)
-                shared, distances = float(probability[truth].sum()), outline_distances(predicted, truth)
-                soft = round(shared, 3), round(mass + tp + fn - shared, 3)
-                measured = *SurfaceDistances.of(distances), float((distances <= tolerance).mean()), *of_image
-                counted = tp, fp, fn, tn, *soft, *(round(value, 7) for value in measured)
-                counts.append((name, conditioning, *about, number, annotators[row], *counted))
-        if len(own) > 1:
-            found = pair_counts([drawn[row] for row in own], [annotators[row] for row in own], predicted)
-            pairs += [(name, *about, *pair) for pair in found]
-    pair_columns = ["test_set", "image_id", "group", *PAIR_COLUMNS]
-    return pd.DataFrame(counts, columns=_COLUMNS), pd.DataFrame(pairs, columns=pair_columns)
+    squares = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
+    images, spans = data.images[["image_id", "group"]].to_dict("records"), data.mask_spans()
+    annotators = data.masks["annotator"].tolist()
+
+    def score(numbered: tuple[int, ImagePrediction]) -> tuple[list[dict], list[dict]]:
+        position, prediction = numbered
+        image, span = {"test_set": name} | images[position], spans[position]
+        masks = [cache(draw) for draw in prediction.masks]
+        drawn, names = [_as_drawn(data, row) for row in span], annotators[span.start : span.stop]
+        counts = []
+        for conditioning, stored in squares.items():
+            on_square = [stored[row] for row in span]
+            truths = drawn if conditioning == "none" else list(map(_stretched_back, on_square, drawn))
+            soft = _soft_columns(prediction.probability, on_square)
+            for number, scores in enumerate(score_masks(masks, truths)):
+                which = {"test_conditioning": conditioning, "mask": number, "annotator": names[number]}
+                counts.append(image | which | scores | soft[number])
+        pairs = score_pairs(masks[0], drawn, names)
+        return counts, [image | dict(zip(PAIR_COLUMNS, pair, strict=True)) for pair in pairs]
+
+    all_counts, all_pairs = [], []
+    with closing(on_all_cores(score, enumerate(predictions), f"Scoring {name}", len(images))) as results:
+        for counts, pairs in results:
+            all_counts += counts
+            all_pairs += pairs
+    return (
+        pd.DataFrame(all_counts, columns=_COUNT_COLUMNS).round(7),
+        pd.DataFrame(all_pairs, columns=["test_set", "image_id", "group", *PAIR_COLUMNS]),
+    )
+
+
+def _as_drawn(data: Dataset, row: int) -> Mask:
+    """Read a true mask from its file again, since the cache holds only its square."""
+    source = data.mask_cache.sources[row]
+    lesion = read_mask(source).lesion
+    is_one_file = not source.region and not source.parts
+    if is_one_file and file_digest(str(source.path)) != data.mask_cache.digests[row]:
+        raise BadFile(source.path, "changed while in use")
+    return lesion
+
+
+def _soft_columns(probability: NDArray[np.float32], truths: Sequence[Mask]) -> list[Scores]:
+    """Score the probabilities themselves against each true mask, all on one square."""
+    of_image, mass, rows = soft_scores(probability, truths)._asdict(), float(probability.sum()), []
+    for truth in truths:
+        shared = float(probability[truth].sum())
+        union = mass + np.count_nonzero(truth) - shared
+        rows.append(of_image | {"soft_intersection": round(shared, 3), "soft_union": round(union, 3)})
+    return rows
+
+
+def _stretched_back(conditioned: Mask, original: Mask) -> Mask:
+    """Bring a mask that was conditioned on the square to the size at which it was drawn."""
+    return positive_part(conditioned.astype(np.float32) - 0.5, *original.shape)
+
+
+def _at_one_size(masks: Sequence[Mask]) -> list[Mask]:
+    """Resize the masks to the smallest of them, which has no detail that the others lack."""
+    shape = min(mask.shape for mask in masks)
+    return [resize_mask(mask, *shape) for mask in masks]

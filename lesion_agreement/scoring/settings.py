@@ -47,6 +47,18 @@ class EvaluateSettings(Settings):
         return self
 
     def folders(self) -> dict[str, Path]:
-        """The folders or tables to score, by the key that names them."""
+        """Return the folders or tables to score, without any pattern, by the key that names them."""
         given = {"predictions": self.predictions, "baseline": self.baseline}
-        return {role: folder.expanduser().absolute() for role, folder in given.items() if folder}
+        return {role: split_pattern(path)[0] for role, path in given.items() if path}
+
+    def pattern(self, role: str) -> str:
+        return split_pattern(getattr(self, role))[1]
+
+
+def split_pattern(path: Path) -> tuple[Path, str]:
+    """Split `masks/{id}_unet.png` into the absolute folder and the pattern, which a plain path lacks."""
+    parts = path.expanduser().absolute().parts
+    if "{id}" not in str(path):
+        return Path(*parts), ""
+    first = next(at for at, part in enumerate(parts) if "{" in part or "*" in part)
+    return Path(*parts[:first]), "/".join(parts[first:])

@@ -22,6 +22,7 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.reading import Picture, read_image
 from lesion_agreement.scoring.band import depth_map
@@ -153,12 +154,12 @@ class LesionPredictor(Predictor):
         if not self._band:
             raise UserError("A band needs its coverage: load_predictor(RUN, coverage=0.9).")
         depth = depth_map(at_size(torch.from_numpy(logits), self._band.side).numpy())
-        inner, outer = (_positive_part(depth + sign * self._band.margin, *mask.shape) for sign in (-1, 1))
+        inner, outer = (positive_part(depth + sign * self._band.margin, *mask.shape) for sign in (-1, 1))
         return inner & mask, outer | mask
 
     def mask(self, logits: Logits, geometry: Geometry) -> Mask:
         """Upsample, cut at a probability of one half, and tidy."""
-        mask = _positive_part(logits, geometry.height, geometry.width)
+        mask = positive_part(logits, geometry.height, geometry.width)
         mask = fill_holes(mask) if self.settings.fill_holes else mask
         return largest_component(mask) if self.settings.largest_component else mask
 
@@ -186,16 +187,3 @@ class LesionPredictor(Predictor):
 def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
     """Logits [S, S] as probabilities at the image's size."""
     return torch.from_numpy(cv2.resize(logits, (geometry.width, geometry.height))).sigmoid_().numpy()
-
-
-def _positive_part(logits: Logits, height: int, width: int) -> Mask:
-    """Where the bilinear resize is above 0. Only between rows of opposite sign must it be worked out."""
-    above = cv2.resize(logits, (width, len(logits)))
-    below = np.concatenate([above[1:], above[-1:]])
-    positions = ((np.arange(height) + 0.5) * len(logits) / height - 0.5).clip(0)
-    sources = positions.astype(np.intp)
-    mask = (above > 0)[sources]
-    rows, columns = np.divmod(np.flatnonzero(((above > 0) != (below > 0))[sources]), width)
-    start, end = above[sources[rows], columns], below[sources[rows], columns]
-    mask[rows, columns] = start + (end - start) * (positions - sources)[rows] > 0
-    return mask

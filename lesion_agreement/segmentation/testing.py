@@ -1,6 +1,7 @@
 """A trained network on cached images: its scores, some of its predictions, and its band's calibration."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,11 @@ from torch import Tensor
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.band import depth_map, needed_margin
-from lesion_agreement.scoring.counting import count_test_set
+from lesion_agreement.scoring.counting import ImagePrediction, count_test_set
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
@@ -30,14 +32,21 @@ _BATCH_SIZE = 8
 def score_test_set(
     network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning], folder: RunFolder
 ) -> Scored:
-    maps = (planes.sigmoid().numpy() for planes in predicted_logits(network, data, range(len(data.images))))
-    counts, pairs = count_test_set(maps, name, data, conditionings)
+    logits = predicted_logits(network, data, range(len(data.images)), size=network.description["size"])
+    predictions = (_as_prediction(planes, data.mask_size) for planes in logits)
+    counts, pairs = count_test_set(predictions, name, data, conditionings)
     means = image_scores(counts).groupby("test_conditioning", sort=False)[["jaccard", "ged"]].mean()
     shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means["jaccard"].items())
     shown += f"; squared GED {means['ged'].iloc[0]:.4f}" if network.n_outlines else ""
     shown += f"; in the style {network.style}" if len(network.styles) > 1 else ""
     examples = save_examples(network, name, data, counts, folder)
     return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
+
+
+def _as_prediction(logits: Tensor, mask_size: int) -> ImagePrediction:
+    """Draw the masks from the network's own logits, as `predict` does."""
+    masks = [partial(positive_part, plane) for plane in logits.numpy()]
+    return ImagePrediction(masks, at_size(logits[0], mask_size).sigmoid().numpy())
 
 
 def save_examples(
@@ -56,13 +65,13 @@ def save_examples(
         drawn = draw_prediction(image, [masks[at] for at in range(first, first + n_masks)], probability > 0.5)
         path = folder.example(name, rank)
         path.parent.mkdir(exist_ok=True)
-        with replacing(path) as partial:
-            Image.fromarray(drawn).save(partial, "JPEG", quality=85, subsampling=0)
+        with replacing(path) as unfinished:
+            Image.fromarray(drawn).save(unfinished, "JPEG", quality=85, subsampling=0)
     return {rank: data.images["image_id"][row] for rank, row in rows.items()}
 
 
 def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]) -> pd.DataFrame:
-    """The margin that each mask needs, as it was drawn."""
+    """Return the margin that the band needs to hold each mask as it was drawn."""
     masks, rows = data.conditioned("none"), []
     logits = predicted_logits(network, data, range(len(data.images)))
     numbers = pd.factorize(cases)[0]
@@ -75,12 +84,12 @@ def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]
 
 
 def probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-    """Of the usual mask."""
+    """Yield the probabilities of the usual mask for these images, at `data.mask_size`."""
     return (planes[0].sigmoid().numpy() for planes in predicted_logits(network, data, rows))
 
 
 def jaccard_by_style(network: Segmenter, data: Dataset) -> pd.DataFrame:
-    """A row per image and a column per style: the mean over the image's masks."""
+    """Return a row per image and a column per style, with the mean Jaccard over the image's masks."""
     masks, rows = data.conditioned("none"), []
     styled = predicted_logits(network, data, range(len(data.images)), every_style=True)
     for own, planes in zip(data.mask_spans(), styled, strict=True):
@@ -91,9 +100,12 @@ def jaccard_by_style(network: Segmenter, data: Dataset) -> pd.DataFrame:
 
 @torch.inference_mode()
 def predicted_logits(
-    network: Segmenter, data: Dataset, rows: Sequence[int], every_style: bool = False
+    network: Segmenter, data: Dataset, rows: Sequence[int], every_style: bool = False, size: int | None = None
 ) -> Iterator[Tensor]:
-    """Each image's mask and outlines [1 + K, M, M], or its mask in every style, on the CPU."""
+    """Yield each image's mask and outlines [1 + K, S, S], or its mask in every style, on the CPU.
+
+    The side S is `size`, or else `data.mask_size`.
+    """
     inputs = Features(network.probe.encoder, data) if network.is_probe else Images(data)
     for start in range(0, len(rows), _BATCH_SIZE):
         batch = [
@@ -101,4 +113,4 @@ def predicted_logits(
             for values in inputs.batch(rows[start : start + _BATCH_SIZE]).values()
         ]
         logits = network(*batch, every_head=True).drawn()[0] if every_style else network.with_outlines(*batch)
-        yield from at_size(logits, data.mask_size).cpu()
+        yield from at_size(logits, size or data.mask_size).cpu()

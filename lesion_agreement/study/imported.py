@@ -18,7 +18,6 @@ from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
 from lesion_agreement.study.outcomes import BASELINES, describe
 from lesion_agreement.study.results import (
     BOOKKEEPING,
-    FORMAT_VERSION,
     KEYS,
     SCORES,
     Results,
@@ -69,8 +68,9 @@ def load_table(
     table = table.map(unescape_cell).rename(columns=unescape_cell)
     if table.empty:
         raise UserError(f"{path} has no rows.")
-    ours = _is_ours(table, path)
+    ours = {"run", "outcome", "format_version"} <= set(table)
     task = task or _task_of(table)
+    version = _scores_version(table, task, path)
     outcome = outcome or str(table["outcome"].iloc[0] if ours else TASKS[task].main_outcome)
     for column in [outcome, *factors]:
         if column not in table:
@@ -117,9 +117,7 @@ def load_table(
         ambiguous = names.nunique() < len(table.drop_duplicates(settings))
         table["run"] = table.groupby(settings).ngroup().astype(str) + "-" + names if ambiguous else names
     table = table.assign(**{c: "" for c in BOOKKEEPING if c not in table})
-    table = table.assign(
-        outcome=outcome, format_version=FORMAT_VERSION, synthetic=table["synthetic"].str.lower()
-    )
+    table = table.assign(outcome=outcome, format_version=version, synthetic=table["synthetic"].str.lower())
     scores = [outcome] if outcome not in known else []
     columns = [*keys, *(score for score in known if score in table), *scores, *further, *BOOKKEEPING]
     table = table[list(dict.fromkeys(columns))]
@@ -138,11 +136,17 @@ def _task_of(table: pd.DataFrame) -> str:
     return next((task for task in TASKS if TASKS[task].main_outcome in table), SEGMENTATION)
 
 
-def _is_ours(table: pd.DataFrame, path: Path) -> bool:
-    if "format_version" not in table:
-        return False
-    refuse_newer(path, pd.to_numeric(table["format_version"], errors="coerce").max(), FORMAT_VERSION)
-    return {"run", "outcome"} <= set(table)
+def _scores_version(table: pd.DataFrame, task: str, path: Path) -> int:
+    """Return the table's format version, and stop where rows of several versions were pasted together."""
+    versions = set(_numbers(table["format_version"]).dropna()) if "format_version" in table else set()
+    newest = int(max(versions, default=1))
+    refuse_newer(path, newest, TASKS[task].scores_version)
+    if len(versions) > 1:
+        raise UserError(
+            f"{path} has rows of several format versions, whose scores were measured differently and do not "
+            "compare. Repeat the train commands of the older rows, and analyse their study again."
+        )
+    return newest
 
 
 def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> tuple[pd.DataFrame, list[str]]:

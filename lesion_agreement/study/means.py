@@ -9,7 +9,7 @@ import pandas as pd
 from lesion_agreement.errors import UserError
 from lesion_agreement.scoring.subgroups import SIZE, ends, subgroup_levels
 from lesion_agreement.study.design import ALL_RUNS, Design
-from lesion_agreement.study.results import FORMAT_VERSION, Results
+from lesion_agreement.study.results import Results
 from lesion_agreement.study.statistics.resampling import Terms, resampled_mean
 from lesion_agreement.study.statistics.run_model import Matrix
 from lesion_agreement.study.statistics.uncertainty import Resampled, mean_of
@@ -34,14 +34,14 @@ def subgroup_scores(results: Results, design: Design, terms: Terms, by: Sequence
     known = {name: _known(results, design, name) for name in design.test_sets if terms}
     offered = pd.DataFrame(columns=list(dict.fromkeys(column for each in known.values() for column in each)))
     asked = subgroup_levels([SIZE, *by] if SIZE in offered else by, offered, _AGAIN).columns
-    rows = []
+    rows, version = [], results.table["format_version"].iloc[0]
     for name, facts in known.items():
         whole = terms[name, design.test_conditionings[0]]
         facts = facts.reindex(whole.terms.index)
         for column, levels in subgroup_levels(list(asked.intersection(facts.columns)), facts).items():
             for level, images in facts.groupby(levels, observed=True):
                 about = {"by": column, "level": level, "n_images": len(images)}
-                where = {"test_set": name} | ends(str(column), images) | {"format_version": FORMAT_VERSION}
+                where = {"test_set": name} | ends(str(column), images) | {"format_version": version}
                 part = whole.of(images.index)
                 rows += [
                     about | mean | where for mean in _means(results, design, part.scores(), part.resampled)

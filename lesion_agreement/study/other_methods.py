@@ -1,19 +1,20 @@
 """Another method's predictions as runs of a study, counted against the very masks that ours were."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.runs.folder import Level, RunFolder, RunRecord, TestSetRecord, run_name
-from lesion_agreement.scoring.counting import count_test_set
+from lesion_agreement.scoring.counting import ImagePrediction, count_test_set
+from lesion_agreement.scoring.predictions.folders import PredictionFolder
 from lesion_agreement.study.results import Results, load_study
-from lesion_agreement.tasks import SEGMENTATION
+from lesion_agreement.tasks import SEGMENTATION, TASKS
 
 _MASK = ["test_conditioning", "image_id", "mask"]
 
@@ -43,9 +44,14 @@ class StudyTest:
 
 
 def find_test(study: Path, name: str | None, method: str) -> StudyTest:
-    results = load_study(study, "jaccard", SEGMENTATION)
-    ours = [run for run, folders in results.folders.items() if not results.runs[folders[0]].imported]
-    table = results.table[results.table["run"].isin(ours)]
+    """Find the test set `name` among the study's own runs, or their only one."""
+    results = load_study(study, "jaccard", SEGMENTATION, with_imported=False)
+    table = results.table
+    if table["format_version"].min() < TASKS[SEGMENTATION].scores_version:
+        raise UserError(
+            f"An earlier release scored the runs of {study}, in another way than these predictions would be. "
+            "Repeat their train command first, which scores them again and trains nothing."
+        )
     if method.casefold() in set(table["model"].str.casefold()):
         raise UserError(f"method={method} is a model of the study's own runs. Choose another name.")
     names = table["test_set"].unique().tolist()
@@ -66,16 +72,14 @@ def _as_scored(results: Results, study: Path, name: str, rows: pd.DataFrame) -> 
     counts = counts[counts["test_set"] == name].drop_duplicates(_MASK)
     first = results.runs[folders[0]]
     own = {"digest": rows["test_digest"].iloc[0], "n_images": counts["image_id"].nunique()}
-    own |= {"truth_digest": "", "examples": {}, "left_out": [], "overlapping": [], "measured": True}
+    own |= {"truth_digest": "", "examples": {}, "left_out": [], "overlapping": []}
     record = first.test_sets[name].model_copy(update=own)
     return StudyTest(study, name, record, counts, int(first.settings["data.mask_size"]), first.outcome)
 
 
-def add_run(
-    test: StudyTest, data: Dataset, probabilities: Iterable[NDArray[np.float32]], method: str, seed: int
-) -> RunFolder:
-    """Repeating it changes nothing. It replaces no other predictions, and takes none for a second seed."""
-    counts, pairs = count_test_set(probabilities, test.name, data, test.record.conditionings)
+def add_run(test: StudyTest, data: Dataset, masks: PredictionFolder, method: str, seed: int) -> RunFolder:
+    """Store the masks' scores as a run. It replaces no other predictions, and counts none as two seeds."""
+    counts, pairs = count_test_set(_predictions(masks, data), test.name, data, test.record.conditionings)
     areas = pd.concat([_by_mask(each)[["tp", "fn"]].sum(axis=1) for each in (counts, test.counts)], axis=1)
     if differing := areas.index[areas[0] != areas[1]].unique("image_id").tolist():
         raise UserError(
@@ -85,7 +89,8 @@ def add_run(
     settings: dict[str, Level] = {"task": SEGMENTATION, "model": method, "data.mask_size": test.mask_size}
     folder = RunFolder(test.study / "runs" / run_name(settings | {"seed": seed}))
     for other in map(RunFolder, test.study.glob(f"runs/{method}-seed*")):
-        if (stored := other.read_record()) and test.name in stored.test_sets:
+        earlier = (stored := other.read_record()) and stored.test_sets.get(test.name)
+        if earlier and earlier.scores_version == test.record.scores_version:  # older counts always differ
             theirs = _by_mask(other.read_table("counts").query("test_set == @test.name"))
             is_same = theirs[["tp", "fp"]].equals(_by_mask(counts)[["tp", "fp"]])
             if other == folder and not is_same:
@@ -108,6 +113,12 @@ def add_run(
     folder.path.mkdir(exist_ok=True)
     folder.store_scores(record, test.name, test.record, {"counts": counts, "pairs": pairs})
     return folder
+
+
+def _predictions(folder: PredictionFolder, data: Dataset) -> Iterator[ImagePrediction]:
+    for image_id, first_mask in data.images[["image_id", "first_mask"]].to_numpy().tolist():
+        masks = folder.read(image_id, cast(Geometry, data.mask_cache.sources[first_mask].image))
+        yield ImagePrediction([each.at for each in masks], masks[0].probability(data.mask_size))
 
 
 def _by_mask(counts: pd.DataFrame) -> pd.DataFrame:

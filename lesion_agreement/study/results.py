@@ -26,7 +26,6 @@ from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_scores import TestScores, read_scores
 from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome
 
-FORMAT_VERSION = 1
 KEYS = [*MAIN_LEVELS, "seed", *TEST_KEYS]
 SCORES = [*TASK_OF, *BASELINES]
 NONE = "none"
@@ -50,6 +49,10 @@ UNRECORDED = {
 # Always written, so that tables pasted together are not pooled.
 _DATA = ("data.digest", "data.mask_size", "cross_validation")
 BOOKKEEPING = ["n_images", "run", "test_digest", "synthetic", "experiment", "outcome", "format_version"]
+_ON_THE_SQUARE = (
+    "These runs were scored by an earlier release, on a square of data.mask_size and not at the masks' true "
+    "size. Their distances in particular do not compare with those of evaluate."
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,9 @@ def only_study(outputs: Path) -> Path:
     return studies[0]
 
 
-def load_study(study: Path, outcome: str | None = None, task: str | None = None) -> Results:
+def load_study(
+    study: Path, outcome: str | None = None, task: str | None = None, with_imported: bool = True
+) -> Results:
     """Gather the scores of a study's trained runs. `outcome` defaults to the one that they record.
 
     `task` chooses where the folder holds runs of several.
@@ -107,6 +112,7 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
     begun = {folder: record for folder in run_folders(study) if (record := folder.read_record())}
     task = _chosen_task(study, {_task_of(record) for record in begun.values()}, task, outcome)
     records = {folder: record for folder, record in begun.items() if _task_of(record) == task}
+    records = {folder: record for folder, record in records.items() if with_imported or not record.imported}
     runs = {folder: r for folder, r in records.items() if r.status == "trained" and r.test_sets}
     notes = _missing_runs(records, planned_runs(study) - {folder.name for folder in begun})
     _unite_equal_test_sets(runs.values())
@@ -132,6 +138,8 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
             by_run[name] = joined_scores(own, record, task, outcome)
         tests |= {(run, *test): scores for run, each in by_run.items() for test, scores in each.items()}
         rows += [scores.summary | _described(test, name, record) for test, scores in by_run[name].items()]
+    version = _scores_version(runs)
+    notes += [_ON_THE_SQUARE] * (version < TASKS[task].scores_version)
     notes += [EXPLANATION] * (len(joined) < len(runs))
     if task == "diagnosis" and len({"calibration" in record.rows for record in runs.values()}) > 1:
         mixed = "Only some runs are calibrated, so their calibration errors and Brier scores do not compare."
@@ -140,12 +148,12 @@ def load_study(study: Path, outcome: str | None = None, task: str | None = None)
             raise UserError(mixed)
         notes.append(mixed)
     levels = _levels(joined)
-    table = pd.DataFrame(rows).join(levels, on="run").assign(outcome=outcome, format_version=FORMAT_VERSION)
+    table = pd.DataFrame(rows).join(levels, on="run").assign(outcome=outcome, format_version=version)
     if table[outcome].isna().any():
         where = table[table[outcome].isna()].iloc[0]
         way_out = "Choose another outcome, or move the run out of the study."
         if task == SEGMENTATION:
-            way_out = f"Repeat its train command with outcome={outcome}, which scores its checkpoint again."
+            way_out = "Repeat its train command, which scores its checkpoint again."
         raise UserError(
             f"The run {where['run']} has no {outcome} on the test set {where['test_set']}. {way_out}"
         )
@@ -183,6 +191,23 @@ def _chosen_task(study: Path, present: set[str], task: str | None, outcome: str 
         return able[0]
     choices = " or ".join(f"task={name}" for name in sorted(present))
     raise UserError(f"{study} holds runs of {len(present)} tasks, which cannot be compared. Add {choices}.")
+
+
+def _scores_version(runs: dict[RunFolder, RunRecord]) -> int:
+    """Return the version of the runs' scores, and stop where they differ in it."""
+    versions = {
+        f"{folder.name} on {name}": test.scores_version
+        for folder, record in runs.items()
+        for name, test in record.test_sets.items()
+    }
+    newest = max(versions.values())
+    if older := [test for test, version in versions.items() if version < newest]:
+        raise UserError(
+            "An earlier release scored some runs on a square of data.mask_size, so they do not compare with "
+            f"those scored at the masks' true size: {some_of(older)}. Repeat their train or import_runs "
+            "command, which scores them again and trains nothing, or move them out of the study."
+        )
+    return newest
 
 
 def _unite_equal_test_sets(records: Iterable[RunRecord]) -> None:

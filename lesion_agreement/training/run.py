@@ -156,7 +156,6 @@ def _score(task: Task, record: RunRecord, device: Device) -> None:
             n_images=len(test.dataset.images),
             synthetic=test.dataset.synthetic,
             conditionings=conditionings,
-            measured=True,
             examples=scored.examples,
             left_out=test.left_out,
             overlapping=list(test.overlapping),

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,42 +9,12 @@ import pandas as pd
 import pytest
 from isic_challenge_scoring import SegmentationScore
 from medpy.metric import binary
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.evaluate import evaluate, main
 from lesion_agreement.scoring.settings import EvaluateSettings
-
-IDS = ["img1", "img10", "a.b_2"]
-
-
-def box(left=16, top=8, width=24, height=20):
-    mask = np.zeros((48, 64), bool)
-    mask[top : top + height, left : left + width] = True
-    return mask
-
-
-def grey(mask):
-    return mask * np.uint8(255)
-
-
-def save(path, content, orientation=1):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".npy":
-        return np.save(path, content)
-    image = content if isinstance(content, Image.Image) else Image.fromarray(content)
-    tags = Image.Exif()
-    tags[ExifTags.Base.Orientation] = orientation
-    return image.save(path, **({"exif": tags} if orientation != 1 else {}))
-
-
-def save_all(folder, content, name="{}.png", ids=IDS, **options):
-    for image_id in ids:
-        save(folder / name.format(image_id), content, **options)
-
-
-def photo():
-    return Image.new("RGB", (64, 48), "tan")
+from tests.scoring.mask_files import IDS, box, grey, photo, save, save_all
 
 
 @pytest.fixture
@@ -67,6 +38,7 @@ def score(tmp_path, truth, out):
         given = {
             "predictions": out,
             "output_dir": tmp_path / "scores",
+            "report": False,
             "data": {"root": truth, **(data or {})},
         }
         return evaluate(EvaluateSettings(**given | keys))
@@ -113,30 +85,11 @@ def test_real_annotators_score_as_with_the_oracles(score, truth, out, shared_dat
     assert [summary["hd95"], summary["assd"]] == pytest.approx(np.mean(expected, axis=0))
 
 
-def test_the_official_scorer_accepts_what_predict_writes_and_agrees(
-    train, score, truth, out, lesions, tmp_path
-):
-    from lesion_agreement.predict import PredictSettings, predict
-
-    (run,) = train("trainer.max_epochs=3", "optimizer.lr=0.01", "model.width=8", "trainer.precision=32-true")
-    for number, size in enumerate([(64, 64), (150, 100), (90, 131)]):
-        image = Image.open(lesions / "inputs" / f"img{number:03}.jpg").resize(size)
-        mask = Image.open(lesions / "targets" / f"img{number:03}_segmentation_0.png").resize(size)
-        save(tmp_path / "images" / f"ISIC_{number:07}.jpg", image, orientation=(1, 6, 3)[number])
-        save(truth / f"ISIC_{number:07}_segmentation.png", mask)
-    extras = dict.fromkeys(("probabilities", "overlays", "measurements"), True)
-    predict(PredictSettings(checkpoint=run.path, images=tmp_path / "images", output_dir=out, **extras))
-    for root in truth, [truth, tmp_path / "images"]:
-        summary = score({"root": root}, overlap="keep")
-        assert_official(summary, truth, out)
-    assert 0 < summary["jaccard"] < 1
-
-
 @pytest.mark.parametrize(
     "name",
     [
         *("{}.png", "{}_segmentation.png", "{}_Pred.PNG", "pred_{}.png", "{}_pred_mask.tif", "{}.jpg.png"),
-        *("{}_probability.png", "unpacked/masks/{}.bmp"),
+        *("{}_probability.png", "unpacked/masks/{}.bmp", "{}mask.png", "{}_unet.png", "unet v2 {}.png"),
     ],
 )
 def test_usual_names(boxes, score, out, name):
@@ -144,6 +97,51 @@ def test_usual_names(boxes, score, out, name):
         save(out / name.format(image_id), grey(box(width=24 - 6 * shift)))
     save(out / name.format("img100"), grey(box()))
     assert score()["jaccard"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("copy", "own"),
+    [
+        ("{}_mask.png", "{}_unet.png"),
+        ("{}.png", "unet_{}.png"),
+        ("{}_label.png", "{}_pred.png"),
+        ("{}_label.png", "old/{}.png"),
+        ("{}_mask.png", "{}_probability.npy"),
+        ("first/{}.png", "second/{}.png"),
+        ("{}_mask.png", "unet/{}.png"),
+    ],
+)
+def test_the_truth_among_the_predictions_is_a_stop_whose_pattern_works(boxes, score, out, copy, own):
+    save_all(out, box(), copy)
+    save_all(out, box(width=12), own)
+    with pytest.raises(UserError, match="give the pattern") as stop:
+        score()
+    patterns = re.findall("'(.+)'", str(stop.value))
+    assert sorted(score(predictions=pattern)["jaccard"] for pattern in patterns) == [0.5, 1]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "{}_gt.png",
+        "{}_GroundTruth.png",
+        "true_{}.png",
+        "labels/{}.png",
+        "{}_overlay.png",
+        "{}.jpg",
+        "old/run/{}.png",
+    ],
+)
+def test_what_else_lies_among_the_predictions_is_passed_over(boxes, score, out, other):
+    save_all(out, grey(box()), other)
+    save_all(out, box(width=12), "unet/{}.png" if "/" in other else "{}_unet.png")
+    assert score()["jaccard"] == 0.5
+
+
+def test_the_prediction_for_another_image_never_stands_in(boxes, score, out):
+    save_all(out, box(), ids=["img10", "a.b_2", "img1_b"])
+    with pytest.raises(UserError, match="img1: has no prediction"):
+        score()
 
 
 def palette(mask):
@@ -198,6 +196,7 @@ def test_a_map_that_found_nothing_is_not_a_mask_of_0_and_1(boxes, score, out):
         (np.full((48, 64), np.nan), "{}.npy", "NaN"),
         (np.zeros((2, 48, 64)), "{}.npy", r"shape \(2, 48, 64\)"),
         (np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8), "{}.png", "photograph"),
+        (box(), "{}_gt.png", "No file in .* is named after"),
         (box(), "{}_overlay.png", "No file in .* is named after"),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 
 from lesion_agreement.evaluate import evaluate
 from lesion_agreement.scoring.settings import EvaluateSettings
-from tests.scoring.test_evaluate import box, grey, save_all
+from tests.scoring.mask_files import box, grey, save_all
 
 
 def test_annotators_and_the_model_meet_the_same_remaining_masks(tmp_path):

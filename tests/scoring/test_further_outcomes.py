@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
-from medpy.metric import binary
-from scipy.ndimage import binary_erosion, distance_transform_edt, gaussian_filter
+from scipy.ndimage import gaussian_filter
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import f1_score, mean_squared_error
 
-from lesion_agreement import api
-from lesion_agreement.scoring.counting import count_test_set
 from lesion_agreement.scoring.soft import soft_scores
 from tests.lesions import disk
 
@@ -29,17 +26,3 @@ def test_soft_scores_are_scikit_learns_against_the_annotators_mean():
 def test_the_annotators_mean_itself_is_perfect():
     assert soft_scores(np.mean(MASKS, axis=0, dtype=np.float32), MASKS) == pytest.approx((1, 0, 0), abs=1e-7)
     assert soft_scores(0 * PROBABILITY, MASKS[-1:]) == (1, 0, 0)
-
-
-def test_a_runs_distances_are_medpys_and_its_surface_dice_the_share_within_a_hundredth(lesions, shared_cache):
-    data = api.load_dataset(f"data.root={lesions}", f"cache_dir={shared_cache}").subset(np.arange(24) == 1)
-    truth = data.conditioned("none")[0]
-    predicted = np.roll(truth, (4, 1), (0, 1))
-    row = count_test_set([predicted.astype(np.float32)], "test", data, ["none"])[0].iloc[0]
-    assert row["hd95"] == pytest.approx(binary.hd95(predicted, truth))
-    assert row["assd"] == pytest.approx(binary.assd(predicted, truth))
-    one, other = (mask & ~binary_erosion(mask) for mask in (predicted, truth))
-    distances = np.append(distance_transform_edt(~one)[other], distance_transform_edt(~other)[one])
-    assert (
-        0.2 < row["surface_dice"] == pytest.approx((distances <= 2.56).mean()) and row["surface_dice"] < 0.9
-    )

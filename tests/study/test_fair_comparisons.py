@@ -8,8 +8,6 @@ from scipy import stats
 
 from lesion_agreement import api
 from lesion_agreement.data.splits.selection import Selection, select
-from lesion_agreement.errors import UserError
-from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.lesions import write_lesions
 
@@ -111,22 +109,6 @@ def test_where_an_annotator_sees_no_lesion_the_epoch_is_chosen_by_the_mean(train
     share = validated.isin(IDS[::2]).mean()
     assert runs[None].read_record().val_score == pytest.approx(share) and share > 0
     assert runs["mean"].read_record().val_score == pytest.approx(share / 2)
-
-
-def test_a_run_without_the_newer_outcomes_gets_them_from_its_checkpoint(train):
-    [run] = train()
-    counts, record, weights = run.read_table("counts"), run.read_record(), run.best_checkpoint.read_bytes()
-    run.write_table("counts", counts.loc[:, :"soft_union"])
-    record.test_sets["holdout"].measured = False
-    run.write_record(record)
-    train()
-    assert "hd95" not in api.analyze("study=study").results
-    with pytest.raises(UserError, match="Repeat its train command with outcome=hd95"):
-        api.analyze("study=study", "outcome=hd95")
-    train("outcome=hd95")
-    expected = image_scores(counts).query("test_conditioning == 'none'")["hd95"].mean()
-    assert api.analyze("study=study", "outcome=hd95").results["hd95"].iloc[0] == pytest.approx(expected)
-    assert run.best_checkpoint.read_bytes() == weights
 
 
 def test_there_a_network_learns_whether_there_is_a_lesion_but_in_the_papers_recipes(train, lesions, tmp_path):

@@ -61,7 +61,7 @@ def test_a_factor_can_be_named(load):
         ("model,jaccard\na,0.5\nb,75\nc,80\n", "all in percent"),
         ("model,jaccard\na,0.5\n,0.6\n", "model is empty"),
         ("model,jaccard\na,0.5\na,0.6\n", "several rows for model=a"),
-        ("model,jaccard,format_version\na,0.5,2\n", "format version 2"),
+        ("model,jaccard,format_version\na,0.5,3\n", "format version 3"),
     ],
 )
 def test_a_refusal_names_the_cause(load, text, cause):

@@ -107,20 +107,29 @@ def reading_arrays(path: Path, way_out: str) -> Iterator[None]:
 
 
 def read_seen(folder: Path, task: str) -> Seen | None:
-    """What the model behind a folder's predictions has seen, if the folder says so."""
+    """Read the record that lies in `folder`, if there is one."""
     path = folder / SEEN_FILE.format(task)
     return Seen.from_bytes(path.read_bytes(), path) if path.is_file() else None
 
 
+def seen_behind(folder: Path, task: str) -> Seen | None:
+    """Read the record for a folder's predictions. A subfolder such as `outer/` has it in its parent."""
+    folder = folder.resolve()
+    if record := read_seen(folder, task):
+        return record
+    is_subfolder = any(name.startswith(f"{folder.name}/") for name in predictions_in(folder.parent))
+    return read_seen(folder.parent, task) if is_subfolder else None
+
+
 def seen_behind_masks(dataset: Dataset) -> Seen:
-    """What the models have seen that predicted some of a data set's lesion masks and attribute masks."""
+    """Return what the models have seen that predicted some of a data set's lesion and attribute masks."""
     attributes = dataset.images.reindex(columns=ATTRIBUTES, fill_value="").to_numpy().ravel()
     paths: dict[str, Iterable[str]] = {"segmentation": dataset.masks["path"], "attributes": attributes}
     seen = Seen()
     for task, files in paths.items():
         used = {os.path.split(path) for path in files if path}
         for folder in {folder for folder, _ in used}:
-            if record := read_seen(Path(folder), task):
+            if record := seen_behind(Path(folder), task):
                 seen |= record
             elif any((folder, name) in used for name in predictions_in(Path(folder))):
                 seen |= Seen(complete=False)
@@ -128,7 +137,7 @@ def seen_behind_masks(dataset: Dataset) -> Seen:
 
 
 def fingerprints_of_files(images: pd.DataFrame, hashes: Mapping[str, Hashes]) -> Fingerprints:
-    """Of a table with the paths in `image`. An image without a readable file is known by its names.
+    """Fingerprint a table with the paths in `image`. An image without a readable file is known by its names.
 
     `hashes` spares the decoding of some paths.
     """

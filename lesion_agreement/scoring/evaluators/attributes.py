@@ -10,7 +10,7 @@ from lesion_agreement.ingest.listing import file_name
 from lesion_agreement.ingest.names import frame_of
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
-from lesion_agreement.scoring.evaluators.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.evaluators.measurements import how_read, measure_folders, reading_counts
 from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
 from lesion_agreement.scoring.evaluators.summary import Evaluation
 from lesion_agreement.scoring.evaluators.truth import rows_to_score, without_seen
@@ -53,7 +53,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
 
 
 def _known_masks(images: pd.DataFrame) -> pd.DataFrame:
-    """Rows as a manifest has them. Each mask has a prediction of its own, so it stands as an image."""
+    """List the masks as a manifest would. Each has a prediction of its own, so it counts as an image."""
     masks = images.melt(["image_id", "image", "group", "split", "synthetic"], ATTRIBUTES, "attribute", "mask")
     masks = masks[masks["mask"] != ""].sort_values("image_id", kind="stable", ignore_index=True)
     return masks.assign(
@@ -67,7 +67,7 @@ def _known_masks(images: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows(masks: pd.DataFrame) -> pd.DataFrame:
-    rows = masks[["owner", "group", "attribute", *COUNTS]].astype(dict.fromkeys(COUNTS, int))
+    rows = masks[["owner", "group", "attribute", *COUNTS]]
     rows = rows.assign(
         jaccard=jaccard(rows["tp"], rows["fp"], rows["fn"]), **how_read(masks), mask=masks["mask"]
     )

@@ -1,198 +1,210 @@
-"""Every prediction against every true mask of its image, at that mask's size."""
+"""Folders of predictions against true masks that are read straight from their files, each once."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from math import nan
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lesion_agreement.data.checks import about_mask
-from lesion_agreement.io.problems import BadFile, Problem
-from lesion_agreement.io.tables import bare_name
-from lesion_agreement.masks import contrast
-from lesion_agreement.masks.boundary import surface_distances
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
+from lesion_agreement.io.problems import BadFile, Problem, report_problems
 from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.masks.overlap import confusion_counts
-from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.pixels.polarity import Appearance
-from lesion_agreement.pixels.reading import (
-    MaskSource,
-    load_stored,
-    opened,
-    orientation_of,
-    read_image,
-    read_mask,
-)
-from lesion_agreement.scoring.ceiling import pair_counts
-from lesion_agreement.scoring.outlines import outline_scores
-from lesion_agreement.scoring.predictions.masks import Prediction, read_aligned
+from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
+from lesion_agreement.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
+from lesion_agreement.scoring.counting import DrawMask, count_pixels
+from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART
+from lesion_agreement.scoring.predictions.folders import PredictionFolder
+from lesion_agreement.scoring.predictions.names import choice_of_patterns, find_candidates
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.subgroups import CONTRAST
+
+log = logging.getLogger(__name__)
 
 Record = dict[str, Any]
+# From one image's rows, its predicted masks and its true masks to the further columns of each row.
+Scorer = Callable[[Sequence[Record], Sequence[DrawMask], Sequence[Mask]], Sequence[Record]]
 
 
-class Drawing(NamedTuple):
-    image: NDArray[np.uint8]
-    truths: list[Mask]
-    prediction: Mask
+class TrueMask(NamedTuple):
+    lesion: Mask
+    appearance: Appearance
+    image: Geometry  # or the mask's own, where the truth has no images
 
 
-@dataclass(frozen=True)
-class Measurer:
-    settings: EvaluateSettings
-    paths: Mapping[str, Mapping[str, str]]  # by role (predictions or baseline), then by image id
-    outlines: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)  # likewise
-    among_maps: frozenset[str] = frozenset()  # the roles whose folders hold probability maps
-    inverted: Mapping[str, set[str]] = field(default_factory=dict)  # the predictions' paths, by role
+class Measured(NamedTuple):
+    masks: pd.DataFrame  # a row for each true mask and folder (`role`), in the truth's order
+    skipped: list[Problem]  # the truth's bad files
+    folders: dict[str, PredictionFolder]  # by role
 
-    def measure(self, truth: pd.DataFrame) -> list[Record]:
-        """A record per row of `truth` and role. Of pixels, each core holds one image's at a time.
 
-        A record has the row's `position`, the `role`, and what could be found out: the truth's Appearance
-        or its `bad_truth`, and the measurements or the `bad_prediction`. An image with several masks has
-        their `pairs`, for the human ceiling, in one of its records.
-        """
-        images: dict[str, list[Record]] = {}
-        for row in truth.assign(position=truth.index).to_dict("records"):
-            images.setdefault(row["image_id"], []).append(row)
-        with closing(on_all_cores(self._image, list(images.values()), "Scoring")) as results:
-            return [record for records in results for record in records]
+def _count_pixels(_: Sequence[Record], masks: Sequence[DrawMask], truths: Sequence[Mask]) -> list[Record]:
+    return [count_pixels(masks[0](*truth.shape), truth) for truth in truths]
 
-    def probability(self, row: Record, side: int) -> NDArray[np.float32]:
-        """[1 + K, side, side]: the prediction for a measured row, and any outlines. A mask gives 0 and 1."""
-        path, image = row["prediction"], _geometry(row["image"]) if row["image"] else self._truth(row)[2]
-        paths = path, *self.outlines.get("predictions", {}).get(row["image_id"], ())
-        maps = [
-            self._prediction(each, image, "predictions" in self.among_maps).probability(side)
-            for each in paths
-        ]
-        return 1 - np.stack(maps) if path in self.inverted["predictions"] else np.stack(maps)
 
-    def drawing(self, rows: Sequence[Record], side: int) -> Drawing:
-        """Of the measured rows of one image."""
-        truths = [resize_mask(self._truth(row)[0], side, side) for row in rows]
-        pixels = _pixels(rows[0]["image"], side)
-        grey = np.full((side, side, 3), 64, np.uint8)
-        return Drawing(grey if pixels is None else pixels, truths, self.probability(rows[0], side)[0] > 0.5)
+def measure_folders(
+    truth: pd.DataFrame, settings: EvaluateSettings, scorer: Scorer = _count_pixels
+) -> Measured:
+    """Score every folder against every row of `truth`. A missing or bad prediction is never left out."""
+    if not (has_mask := truth["mask"] != "").any():
+        raise UserError(f"None of the images to score has a mask: {some_of(truth['image'])}. Try split=.")
+    folders = {role: PredictionFolder.find(role, truth[has_mask], settings) for role in settings.folders()}
+    truth = _without_predictions(truth, folders.values())
+    truth = truth.assign(position=range(len(truth)), inverted=False)
+    table, skipped, unusable = _measure(truth, folders.values(), settings, scorer)
+    if table.empty:
+        raise UserError(f"No true mask is usable:{_lines(skipped)}")
 
-    def _image(self, rows: Sequence[Record]) -> list[Record]:
-        records = []
-        predictions: dict[str, Prediction] = {}
-        annotated: list[tuple[str, Mask]] = []
-        for row in rows:
-            about = {role: {"position": row["position"], "role": role} for role in self.paths}
-            try:
-                truth, appearance, image = self._truth(row)
-            except BadFile as error:
-                problem = about_mask(error.problem, row)
-                records += [record | {"bad_truth": problem} for record in about.values()]
-                continue
-            annotated.append((row["annotator"], truth))
-            for role, record in about.items():
-                record |= appearance._asdict() | {"height": truth.shape[0], "width": truth.shape[1]}
-                records.append(record)
-                if path := self.paths[role].get(row["image_id"]):
-                    try:
-                        if role not in predictions:
-                            predictions[role] = self._prediction(path, image, role in self.among_maps)
-                    except BadFile as error:
-                        record["bad_prediction"] = error.problem
-                    else:
-                        record |= self._compare(predictions[role], truth, role, path)
-        names, masks = [name for name, _ in annotated], _at_one_size([mask for _, mask in annotated])
-        if self.settings.task == "segmentation":
-            for role, prediction in predictions.items():
-                found = self._as_a_set(rows[0]["image_id"], role, prediction, masks, image)
-                records = [record | found if record["role"] == role else record for record in records]
-        if len(annotated) > 1 and "predictions" in predictions:
-            measured = next(record for record in records if "prediction" in record)
-            path = self.paths["predictions"][rows[0]["image_id"]]
-            lesion = self._lesion(predictions["predictions"], "predictions", path, masks[0].shape)
-            measured["pairs"] = pair_counts(masks, names, lesion)
-        if annotated and CONTRAST in map(bare_name, self.settings.by):
-            pixels, drawn = _pixels(rows[0]["image"], contrast.SIDE), [mask for _, mask in annotated]
-            value = nan if pixels is None else contrast.lesion_contrast(pixels, drawn)
-            records = [record | {CONTRAST: value} for record in records]
-        return records
+    files = table[(table["role"] == "predictions") & (table["region"] == "")]
+    invert, refusals = masks_to_invert(files, settings.data.lesion_color, of_attributes="attribute" in truth)
+    if unusable:
+        refusals.append(
+            f"Predictions that are missing or unusable ({len(unusable)}):{_lines(unusable)}\n"
+            "Nothing was scored, as leaving them out would flatter the result. Write an empty mask where "
+            f"a model found nothing. {SCORE_A_PART}"
+        )
+    report_problems(tuple(skipped), refusals, settings.data.skip_bad_files)
 
-    def _truth(self, row: Record) -> tuple[Mask, Appearance, Geometry]:
-        if not row["mask"]:
-            raise BadFile(row["image"], "has no mask")
-        if row["region"] and not row["image"]:
-            raise BadFile(row["mask"], "has no image")
-        image = _geometry(row["image"]) if row["image"] else None
-        stated = None if row.get("has_own_frame") else self.settings.data.mask_orientation
-        source = MaskSource(
+    # Which colour is the lesion shows only now that all files are known, so some images are scored again.
+    truth = truth.assign(inverted=truth["position"].isin(files["position"][invert]))
+    misread = set(files["image_id"][invert])
+    for role, rows in table.groupby("role"):
+        folders[role], changed = folders[role].settled(rows)
+        misread |= changed
+    again = truth[truth["image_id"].isin(misread) & truth["position"].isin(table["position"])]
+    redone, bad_truths, unusable = _measure(again, folders.values(), settings, scorer)
+    if bad_truths or unusable:
+        raise UserError(f"Files changed while in use:{_lines(bad_truths + unusable)}")
+    table = pd.concat([table[~table["image_id"].isin(misread)], redone]) if len(redone) else table
+    for role, rows in table.groupby("role"):
+        _refuse_copies_of_the_truth(rows, folders[role])
+    return Measured(table.sort_values("position", kind="stable", ignore_index=True), skipped, folders)
+
+
+def read_truth(row: Record, settings: EvaluateSettings) -> TrueMask:
+    """Read the mask of one of the truth's rows, and no more of its image than the header. Raises BadFile."""
+    if not row["mask"]:
+        raise BadFile(row["image"], "has no mask")
+    if row["region"] and not row["image"]:
+        raise BadFile(row["mask"], "has no image")
+    image = _geometry(row["image"]) if row["image"] else None
+    stated = None if row.get("has_own_frame") else settings.data.mask_orientation
+    lesion, _, appearance = read_mask(
+        MaskSource(
             row["mask"], image, row["region"], row["frame"], stated, row["inverted"], row.get("parts", ())
         )
-        truth, _, appearance = read_mask(source)
-        return truth, appearance, image or Geometry(truth.shape[1], truth.shape[0])
-
-    def _prediction(self, path: str, image: Geometry, among_maps: bool) -> Prediction:
-        settings = self.settings
-        return read_aligned(path, image, settings.prediction_orientation, settings.squashed, among_maps)
-
-    def _lesion(self, prediction: Prediction, role: str, path: str, shape: tuple[int, ...]) -> Mask:
-        lesion, inverted = prediction.at(*shape), self.inverted.get(role)
-        if inverted is None:  # the folder is not judged yet, and will mostly be as its key says
-            return ~lesion if getattr(self.settings, f"{role}_color") == "black" else lesion
-        return ~lesion if path in inverted else lesion
-
-    def _as_a_set(
-        self, image_id: str, role: str, prediction: Prediction, masks: list[Mask], image: Geometry
-    ) -> Record:
-        """Outlines have the colours of the prediction beside them."""
-        paths = self.outlines.get(role, {}).get(image_id, ())
-        try:
-            outlines = [self._prediction(path, image, role in self.among_maps) for path in paths] or [
-                prediction
-            ]
-        except BadFile as error:
-            return {"bad_prediction": error.problem}
-        drawn = [self._lesion(each, role, self.paths[role][image_id], masks[0].shape) for each in outlines]
-        return outline_scores(drawn, masks)._asdict()
-
-    def _compare(self, prediction: Prediction, truth: Mask, role: str, path: str) -> Record:
-        lesion = self._lesion(prediction, role, path, truth.shape)
-        return {
-            **dict(zip(("tp", "fp", "fn", "tn"), confusion_counts(lesion, truth), strict=True)),
-            **(surface_distances(lesion, truth)._asdict() if self.settings.task == "segmentation" else {}),
-            "prediction": path,
-            "prediction_appearance": prediction.appearance,
-            "form": prediction.form,
-            "resized": prediction.values.shape != truth.shape,
-        }
+    )
+    return TrueMask(lesion, appearance, image or Geometry(*lesion.shape[::-1]))
 
 
-def _at_one_size(masks: list[Mask]) -> list[Mask]:
-    """That of the smallest mask, which has no detail that the others lack."""
-    shape = min((mask.shape for mask in masks), default=())
-    return [resize_mask(mask, *shape) for mask in masks]
+def how_read(masks: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return the columns of scores.csv that say what became of each prediction."""
+    return {
+        "width": masks["width"],
+        "height": masks["height"],
+        "empty_prediction": masks["tp"] + masks["fp"] == 0,
+        "resized": masks["resized"],
+        "probability_map": masks["form"] == "map",
+        "prediction": masks["prediction"],
+    }
 
 
-def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:
-    """The scores need no more of an image than its header."""
-    with suppress(BadFile):
-        return read_image(image, side).pixels if image else None
-    return None
+def reading_counts(rows: dict[str, pd.DataFrame], settings: EvaluateSettings) -> dict[str, dict[str, Any]]:
+    """Log and return the sums of `how_read`, by role."""
+    counts: dict[str, dict[str, Any]] = {role: {} for role in rows}
+    for role, folder in settings.folders().items():
+        for key, column, remark in (
+            ("n_empty", "empty_prediction", "are empty"),
+            ("n_resized", "resized", "were resized to the truth's size"),
+            ("n_probability_maps", "probability_map", "have grey levels, and were cut at one half"),
+        ):
+            counts[role][key] = count = int(rows[role][column].sum())
+            if count:
+                log.info("%s: %d of %d predictions %s.", folder, count, len(rows[role]), remark)
+    return counts
+
+
+def _measure(
+    truth: pd.DataFrame, folders: Iterable[PredictionFolder], settings: EvaluateSettings, scorer: Scorer
+) -> tuple[pd.DataFrame, list[Problem], list[Problem]]:
+    """Return a row for each readable true mask and folder, the bad true masks, and the bad predictions."""
+    bad_truths, bad_predictions = set[Problem](), set[Problem]()
+
+    def measure_image(rows: list[Record]) -> list[Record]:
+        readable, truths, records = [], [], []
+        for row in rows:
+            try:
+                truths.append(true := read_truth(row, settings))
+                height, width = true.lesion.shape
+                readable.append(row | true.appearance._asdict() | {"height": height, "width": width})
+            except BadFile as error:
+                bad_truths.add(about_mask(error.problem, row))
+        for folder in folders if truths else ():
+            own = [row | {"role": folder.role} for row in readable]
+            try:
+                records += _score_image(own, truths, folder, scorer)
+            except BadFile as error:
+                bad_predictions.add(error.problem)
+                records += own  # so that doubts about the truth's colours are reported too
+        return records
+
+    images = list(grouped(truth.to_dict("records"), lambda row: row["image_id"]).values())
+    with closing(on_all_cores(measure_image, images, "Scoring")) as results:
+        table = pd.DataFrame([record for records in results for record in records])
+    return table, sorted(bad_truths), sorted(bad_predictions)
+
+
+def _score_image(
+    rows: Sequence[Record], truths: Sequence[TrueMask], folder: PredictionFolder, scorer: Scorer
+) -> list[Record]:
+    image_id, lesions = rows[0]["image_id"], [true.lesion for true in truths]
+    predictions = folder.read(image_id, truths[0].image)
+    usual, scores = predictions[0], scorer(rows, [cache(each.at) for each in predictions], lesions)
+    about = {
+        "prediction": folder.paths[image_id],
+        "prediction_appearance": usual.appearance,
+        "form": usual.form,
+    }
+    return [
+        row | own | about | {"resized": usual.values.shape != lesion.shape}
+        for row, own, lesion in zip(rows, scores, lesions, strict=True)
+    ]
+
+
+def _without_predictions(truth: pd.DataFrame, folders: Iterable[PredictionFolder]) -> pd.DataFrame:
+    """Drop the predictions from the truth, where they would be one more annotator who agrees perfectly."""
+    predicted = {os.path.realpath(path) for folder in folders for path in folder.paths.values()}
+    is_prediction = truth["mask"].map(os.path.realpath).isin(predicted)
+    has_others = (~is_prediction).groupby(truth["image_id"]).transform("any")
+    if dropped := (is_prediction & has_others).sum():
+        log.info("%d masks of the data are the predictions themselves, and do not count as truth.", dropped)
+    if alone := (is_prediction & ~has_others).sum():
+        log.warning("%d predictions are the truth's own files, and are scored against themselves.", alone)
+    return truth[~(is_prediction & has_others)]
+
+
+def _refuse_copies_of_the_truth(rows: pd.DataFrame, folder: PredictionFolder) -> None:
+    """Stop where the files that were scored equal the truth, and other files were passed over for them."""
+    is_copy = (rows["fp"] + rows["fn"] == 0).groupby(rows["image_id"]).any()
+    if not is_copy.all() or folder.settings.pattern(folder.role):
+        return
+    path, first = folder.settings.folders()[folder.role], is_copy.index[0]
+    files = [each for each in find_candidates(path, rows) if each.image_id == first and not each.file.is_jpeg]
+    if len(files) > 1:
+        raise UserError(f"The topmost masks in {path} are copies of the truth. {choice_of_patterns(files)}")
 
 
 def _geometry(image: str) -> Geometry:
-    """A JPEG's header is enough, and saves most of the time that scoring would take."""
+    """Read an image's size and orientation. For a JPEG the header is enough, which saves most of the time."""
     with opened(image) as file:
-        return (
-            Geometry(*file.size, orientation_of(file))
-            if file.format in ("JPEG", "MPO")
-            else load_stored(file)[1]
-        )
+        is_jpeg = file.format in ("JPEG", "MPO")
+        return Geometry(*file.size, orientation_of(file)) if is_jpeg else load_stored(file)[1]
 
 
-def problems_in(table: pd.DataFrame, column: str) -> set[Problem]:
-    return set(table[column].dropna()) if column in table else set()
+def _lines(problems: list[Problem]) -> str:
+    return "".join(f"\n  {problem}" for problem in problems)

@@ -1,9 +1,13 @@
 """`evaluate task=segmentation`: scores per image from the measurements per mask, and the human ceiling."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import filtered, with_enough_masks
 from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
@@ -11,15 +15,29 @@ from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.manifest import as_table, load_manifest
+from lesion_agreement.io.problems import BadFile
+from lesion_agreement.io.tables import bare_name
+from lesion_agreement.masks import contrast
+from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import recall
+from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
-from lesion_agreement.scoring.evaluators.mask_folders import how_read, measure_folders, reading_counts
+from lesion_agreement.scoring.counting import DrawMask, score_masks, score_pairs
+from lesion_agreement.scoring.evaluators.measurements import (
+    Record,
+    how_read,
+    measure_folders,
+    read_truth,
+    reading_counts,
+)
 from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
-from lesion_agreement.scoring.evaluators.summary import Evaluation
+from lesion_agreement.scoring.evaluators.summary import Evaluation, Example
 from lesion_agreement.scoring.evaluators.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.outlines import OutlineScores
+from lesion_agreement.scoring.predictions.folders import PredictionFolder
 from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, mean_size, subgroup_levels
@@ -29,6 +47,9 @@ BEST = tuple(f"best_{name}" for name in METRICS)
 OF_SETS = OutlineScores._fields
 SCORES = [*METRICS, *BEST, *OF_SETS]
 _WORST_SHOWN, _PICTURE_SIDE = 8, 320
+_ABOVE_THE_CEILING = (
+    "\nA model that learnt the annotators' average can beat single annotators without being more correct."
+)
 
 
 def measure(settings: EvaluateSettings) -> Evaluation:
@@ -42,7 +63,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         truth, review_facts = after_review(truth, reviewed.review)
     truth, seen = without_seen(truth, settings)
     known = _known(truth, settings)
-    masks, skipped, measurer = measure_folders(truth, settings)
+    masks, skipped, folders = measure_folders(truth, settings, partial(_score_image, settings=settings))
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
 
@@ -58,12 +79,12 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     tables, remark = {"subgroups": subgroup_table(rows, mean_scores, known, settings)}, ""
     worst = images.nsmallest(_WORST_SHOWN, "jaccard")["image_id"].tolist()
     of_worst = [ours[ours["image_id"] == image_id].to_dict("records") for image_id in worst]
-    drawings = on_all_cores(lambda own: measurer.drawing(own, _PICTURE_SIDE), of_worst, "Drawing")
-    if len(ceiling := _ceiling(masks, settings.seed)):
+    examples = on_all_cores(partial(_example, folder=folders["predictions"]), of_worst, "Drawing")
+    if len(ceiling := _ceiling(ours, settings.seed)):
         overall = ceiling.replace(np.nan, None).to_dict("records")[0]
         facts["predictions"]["ceiling"] = overall
         tables["ceiling"], remark = ceiling, _ceiling_remark(overall)
-    has_outlines = any(measurer.outlines.values())
+    has_outlines = any(folder.outlines for folder in folders.values())
     return Evaluation(
         rows,
         mean_scores,
@@ -76,19 +97,49 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         unshown=(BEST if images["n_masks"].max() == 1 else ()) + (() if has_outlines else OF_SETS),
         tables=tables,
         remark=remark,
-        worst=dict(zip(worst, drawings, strict=True)),
+        worst=dict(zip(worst, examples, strict=True)),
     )
 
 
+def _score_image(
+    rows: Sequence[Record], masks: Sequence[DrawMask], truths: Sequence[Mask], settings: EvaluateSettings
+) -> list[Record]:
+    """Score one image. Its first row also gets the pairs for the human ceiling, and the lesion's contrast."""
+    scores: list[Record] = [*score_masks(masks, truths)]
+    if rows[0]["role"] == "predictions":
+        scores[0]["pairs"] = score_pairs(masks[0], truths, [row["annotator"] for row in rows])
+        if CONTRAST in map(bare_name, settings.by):
+            pixels = _pixels(rows[0]["image"], contrast.SIDE)
+            scores[0][CONTRAST] = np.nan if pixels is None else contrast.lesion_contrast(pixels, truths)
+    return scores
+
+
+def _example(rows: Sequence[Record], folder: PredictionFolder) -> Example:
+    side, truths = _PICTURE_SIDE, [read_truth(row, folder.settings) for row in rows]
+    pixels, prediction = _pixels(rows[0]["image"], side), folder.read(rows[0]["image_id"], truths[0].image)[0]
+    return Example(
+        np.full((side, side, 3), 64, np.uint8) if pixels is None else pixels,
+        [resize_mask(true.lesion, side, side) for true in truths],
+        prediction.at(side, side),
+    )
+
+
+def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:
+    """Read an image if it is there and sound. The scores do not need it."""
+    with suppress(BadFile):
+        return read_image(image, side).pixels if image else None
+    return None
+
+
 def _known(truth: pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:
-    """A wrong `by` stops the command before the masks are read. The contrast needs images."""
+    """Return the images' subgroups, and stop at a wrong `by` before any mask is read."""
     known = known_of(truth, settings).assign(**{SIZE: np.nan})
     subgroup_levels(settings.by, known.assign(**{CONTRAST: np.nan}) if any(truth["image"]) else known)
     return known
 
 
 def _reviewed(settings: EvaluateSettings) -> Reviewed | None:
-    """A review is about masks as they lie on their images, so it needs both."""
+    """Load the data with its review, if it has one. A review needs the images too."""
     if not settings.data.is_reviewed:
         return None
     keys = SplitDataSettings(**settings.data.unfiltered().model_dump() | {"min_masks": 1})
@@ -104,7 +155,7 @@ def _reviewed(settings: EvaluateSettings) -> Reviewed | None:
 
 
 def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:
-    """A row per image: means over its masks, and as `best_*` the scores on the mask of highest Jaccard."""
+    """Return a row per image: means over its masks, and as `best_*` the scores on its best mask."""
     tp, fp, fn, tn = (masks[count] for count in ("tp", "fp", "fn", "tn"))
     masks = with_overlap_scores(masks).assign(
         sensitivity=recall(tp, fn),
@@ -132,20 +183,15 @@ def mean_scores(images: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
 
 
 def _ceiling(masks: pd.DataFrame, seed: int) -> pd.DataFrame:
-    if "pairs" not in masks:
-        return pd.DataFrame()
     images = masks[["image_id", "group", "pairs"]].dropna().to_numpy().tolist()
     pairs = [(image_id, group, *pair) for image_id, group, found in images for pair in found]
-    return human_ceiling(
-        left_out_scores(pd.DataFrame(pairs, columns=["image_id", "group", *PAIR_COLUMNS])), seed
-    )
+    table = pd.DataFrame(pairs, columns=["image_id", "group", *PAIR_COLUMNS])
+    return human_ceiling(left_out_scores(table), seed) if pairs else pd.DataFrame()
 
 
 def _ceiling_remark(row: dict[str, Any]) -> str:
     ends = "" if row["low"] is None else f" [{row['low']:+.4f}, {row['high']:+.4f}]"
     return (
         f"Against the other masks of {row['n_images']} images, an annotator has a Jaccard of "
-        f"{row['human']:.4f} and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}.\n"
-        "A model that learnt the annotators' average is expected to beat single annotators. That does not "
-        "make it more correct."
-    )
+        f"{row['human']:.4f} and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}."
+    ) + (_ABOVE_THE_CEILING if row["difference"] > 0 else "")

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesion_agreement.io.problems import Problem
-from lesion_agreement.scoring.evaluators.measurements import Drawing
+from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.scoring.intervals import (
     Statistic,
     count_cases,
@@ -20,6 +22,14 @@ from lesion_agreement.tasks import TASKS
 
 FORMAT_VERSION = 1
 _IN_PIXELS = ("hd95", "assd")
+
+
+class Example(NamedTuple):
+    """One image for the report, on a square."""
+
+    image: NDArray[np.uint8]
+    truths: list[Mask]
+    prediction: Mask
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class Evaluation:
     unshown: tuple[str, ...] = ()  # scores that are not worth a line in the terminal
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
     remark: str = ""
-    worst: dict[str, Drawing] = field(default_factory=dict)  # by image id
+    worst: dict[str, Example] = field(default_factory=dict)  # by image id
 
     def summary(self, settings: EvaluateSettings) -> dict[str, Any]:
         rows = self.rows["predictions"]
@@ -67,7 +77,7 @@ class Evaluation:
         return table.assign(synthetic=self.synthetic, format_version=FORMAT_VERSION)
 
     def as_text(self, summary: Mapping[str, Any]) -> pd.DataFrame:
-        """A row per score."""
+        """Return a row for each score, with its interval."""
         names = [name for name in summary["intervals"] if name not in self.unshown]
         in_pixels = {name: summary["task"] == "segmentation" and name.endswith(_IN_PIXELS) for name in names}
         parts = {"predictions": summary} | {
@@ -94,7 +104,7 @@ class Evaluation:
 
 
 def comparison_verdict(summary: Mapping[str, Any]) -> str:
-    """Two seeds of one method may well differ by this test, so it speaks of the files alone."""
+    """Say whether the files differ. Two seeds of one method may well differ too, so it names no method."""
     if "difference" not in summary:
         return ""
     task, difference = TASKS[summary["task"]], summary["difference"]

@@ -12,9 +12,8 @@ from lesion_agreement.data.decisions.changes import Review
 from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import PAIRS_SHOWN, CaseGraph
-from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, fingerprints_of_files, read_seen
+from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, fingerprints_of_files, seen_behind
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.names import role_of
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)
@@ -23,13 +22,12 @@ SCORE_A_PART = "To score a part of the data, set split= or ids=FILE."
 
 
 def without_predictions_in(data: DataSettings, scored: Iterable[Path]) -> DataSettings:
-    """What is scored is no truth, though it may lie among it."""
-    ignored = [str(path) for path in scored if role_of((path.name,)) != "mask" or path.is_file()]
-    return data.model_copy(update={"ignore": (*data.ignore, *ignored)})
+    """Keep the folders and tables that are scored out of the truth, though they may lie among it."""
+    return data.model_copy(update={"ignore": (*data.ignore, *map(str, scored))})
 
 
 def rows_to_score(rows: pd.DataFrame, split: str | None, ids: Path | None) -> tuple[pd.DataFrame, str]:
-    """The predictions have no say in this, or leaving a hard image out would raise the score."""
+    """Choose the rows and name their split. The predictions have no say, or hard images could be left out."""
     named = [name for name in ("test", "validation", "train") if (rows["split"] == name).any()]
     if split is None:
         split = named[0] if named and named[0] != "train" and not ids else "all"
@@ -47,7 +45,7 @@ def rows_to_score(rows: pd.DataFrame, split: str | None, ids: Path | None) -> tu
 
 
 def after_review(rows: pd.DataFrame, review: Review) -> tuple[pd.DataFrame, dict[str, object]]:
-    """The truth's rows as the review leaves them, and the summary's facts on it."""
+    """Return the truth's rows as the review leaves them, and the summary's facts on it."""
     by_file = {(*key[:3], change.original.source.region): change for key, change in review.changes.items()}
     kept, counts, taken = [], Counter[str](), set()
     for row in rows.to_dict("records"):
@@ -106,15 +104,14 @@ def without_seen(rows: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd.Dat
 
 
 def _records(path: Path, task: str) -> list[Seen]:
-    """Predictions may lie in subfolders of `path`. A table or `probabilities/` lies beside its record."""
-    top = path.parent if path.is_file() or path.name == "probabilities" else path
+    """Read the records of seen images behind a table, or behind a folder and its subfolders."""
     files = path.rglob(SEEN_FILE.format(task)) if path.is_dir() else ()
-    folders = sorted({top, *(file.parent for file in files)})
-    return [record for folder in folders if (record := read_seen(folder, task))]
+    folders = sorted({path if path.is_dir() else path.parent, *(file.parent for file in files)})
+    return [record for folder in folders if (record := seen_behind(folder, task))]
 
 
 def _find(record: Seen, images: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-    """Which of `images` are of a seen case, and why for the first few."""
+    """Flag the `images` that are of a seen case, and give the reason for the first few."""
     predicted = {name.casefold(): found for name, found in record.predicted.items()}
     verdicts = images["image_id"].str.casefold().map(predicted)
     # The pictures that predict compared need not be read again.

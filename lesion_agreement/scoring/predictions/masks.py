@@ -31,9 +31,24 @@ class Prediction(NamedTuple):
     geometry: Geometry
     appearance: Appearance
     form: Form
+    inverted: bool = False  # whether the lesion is what the file's own reading calls skin
 
     def at(self, height: int, width: int) -> Mask:
-        """The lesion at another size. A map is resized before it is cut, which keeps its smooth outline."""
+        """Draw the lesion at this size. A map is resized before it is cut, which keeps its smooth outline."""
+        lesion = self._as_read_at(height, width)
+        return ~lesion if self.inverted else lesion
+
+    def probability(self, side: int) -> NDArray[np.float32]:
+        """Return values from 0 to 1 on a square, above one half where a map of that size is lesion."""
+        if (values := self.values).dtype == bool:
+            return self.at(side, side).astype(np.float32)
+        method = cv2.INTER_AREA if min(values.shape) >= side else cv2.INTER_LINEAR
+        sized = cv2.resize(values.astype(np.float32), (side, side), interpolation=method)
+        top = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        shares = [1, 0.5, 0] if self.inverted else [0, 0.5, 1]
+        return np.interp(sized, [0, _cut(values), top], shares).astype(np.float32)
+
+    def _as_read_at(self, height: int, width: int) -> Mask:
         values, same_size = self.values, self.values.shape == (height, width)
         shrinks = values.shape[0] >= height and values.shape[1] >= width
         if values.dtype != bool:
@@ -44,15 +59,6 @@ class Prediction(NamedTuple):
             return resize_mask(values, height, width)
         pixels = values.astype(np.uint8)
         return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-
-    def probability(self, side: int) -> NDArray[np.float32]:
-        """From 0 to 1 on a square, and above one half where a map of that size is lesion."""
-        if (values := self.values).dtype == bool:
-            return self.at(side, side).astype(np.float32)
-        method = cv2.INTER_AREA if min(values.shape) >= side else cv2.INTER_LINEAR
-        sized = cv2.resize(values.astype(np.float32), (side, side), interpolation=method)
-        top = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
-        return np.interp(sized, [0, _cut(values), top], [0, 0.5, 1]).astype(np.float32)
 
 
 def read_prediction(path: str, among_maps: bool = False) -> Prediction:
@@ -88,40 +94,34 @@ def read_prediction(path: str, among_maps: bool = False) -> Prediction:
 def read_aligned(
     path: str, image: Geometry, stated_frame: str | None, squashed: bool, among_maps: bool = False
 ) -> Prediction:
-    """A prediction over its image's stored pixels. Raises BadFile."""
+    """Read a prediction, and turn it onto its image's stored pixels by the rule for masks. Raises BadFile."""
     prediction, frame = read_prediction(path, among_maps), "" if stated_frame else frame_of(file_name(path))
-    try:
-        return aligned(prediction, image, frame, stated_frame, squashed)
-    except ValueError as error:
-        raise BadFile(path, str(error)) from error
-
-
-def aligned(
-    prediction: Prediction, image: Geometry, frame: str, fallback: str | None, squashed: bool
-) -> Prediction:
-    """The prediction over the image's stored pixels, by the rule for masks. Else a ValueError says why."""
     own = prediction.geometry
     try:
         must_turn(own, image, frame, "stored")
     except ValueError as error:
         if not squashed:
-            raise ValueError(
-                f"{error}. If the whole image was stretched to that shape, with no crop or padding, "
-                "set squashed=true"
-            ) from None
+            way_out = (
+                "If the whole image was stretched to that shape, with no crop or padding, set squashed=true"
+            )
+            raise BadFile(path, f"{error}. {way_out}") from error
         own, image = own._replace(width=1, height=1), image._replace(width=1, height=1)
-    if not must_turn(own, image, frame, fallback, "prediction_orientation"):
+    try:
+        turned = must_turn(own, image, frame, stated_frame, "prediction_orientation")
+    except ValueError as error:
+        raise BadFile(path, str(error)) from error
+    if not turned:
         return prediction
     return prediction._replace(values=turn(prediction.values, own.orientation, image.orientation))
 
 
 def _cut(values: NDArray) -> float:
-    """The highest level that is skin. For 8 bits it is the challenge's."""
+    """Return the highest level that is skin. For 8 bits it is the challenge's."""
     return 0.5 if values.dtype.kind == "f" else 128 if values.dtype == np.uint8 else 32767
 
 
 def _read_picture(path: str) -> tuple[NDArray | None, Geometry, bool]:
-    """Its grey levels unless it is coloured, and whether two levels mean just what they show."""
+    """Return the grey levels (None if coloured), the geometry, and whether two levels mean what they show."""
     with opened(path) as file:
         if file.format == "PNG" and file.mode == "L" and not file.info:
             file.verify()
@@ -152,7 +152,7 @@ def _read_array(path: str) -> tuple[NDArray, Geometry, bool]:
 
 
 def _in_own_depth(values: NDArray) -> NDArray:
-    """As uint8, uint16 or float32. Wider integers say nothing of their scale, so their values do."""
+    """Convert to uint8, uint16 or float32. Wider integers get the narrowest type that holds their values."""
     if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
         return values.astype(np.float32)
     if values.dtype == bool:

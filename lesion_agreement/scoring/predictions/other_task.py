@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, scan, split_extension
-from lesion_agreement.scoring.predictions.names import ATTRIBUTE_NAME
+from lesion_agreement.scoring.predictions.names import ATTRIBUTE_NAME, mask_files
 
 _CONTENTS = {"segmentation": "lesion masks", "attributes": "attribute masks", "diagnosis": "a table"}
 
@@ -19,8 +19,8 @@ def refuse_other_task(path: Path, task: str) -> None:
 def _tasks_in(path: Path) -> list[str]:
     if not path.is_dir():
         return ["diagnosis"] if path.is_file() and split_extension(path.name)[1] in TABLE_EXTENSIONS else []
-    listing = scan(path)
-    masks = listing.pictures + [file for file in listing.others if file.extension == "npy"]
-    tasks = {"attributes" if ATTRIBUTE_NAME.search(file.stem) else "segmentation" for file in masks}
-    has_table = any(file.extension in TABLE_EXTENSIONS and not file.folders for file in listing.others)
+    tasks = {
+        "attributes" if ATTRIBUTE_NAME.search(file.stem) else "segmentation" for file in mask_files(path)
+    }
+    has_table = any(file.extension in TABLE_EXTENSIONS for file in scan(path, deep=False).others)
     return sorted(tasks) + ["diagnosis"] * has_table
