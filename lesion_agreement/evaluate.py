@@ -38,7 +38,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
 
 def _measure(settings: EvaluateSettings) -> "Evaluation":
     from lesion_agreement.scoring.evaluators.truth import without_predictions_in
-    from lesion_agreement.scoring.predictions.other_task import refuse_other_task
+    from lesion_agreement.scoring.predictions.names import refuse_other_task
 
     data = without_predictions_in(settings.data, settings.folders().values())
     try:

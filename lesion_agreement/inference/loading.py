@@ -17,7 +17,7 @@ AnyPath = str | PathLike[str]
 
 
 def load_predictor(checkpoint: AnyPath | Sequence[AnyPath], **keys: Any) -> Any:
-    """The `Predictor` of a file, a run, a study of replicates, or a list of these. Several are averaged.
+    """Load the `Predictor` of a file, a run, a study of replicates, or a list. Several are averaged.
 
     `keys` are those of `predict`, such as `flips=True`.
     """
@@ -35,7 +35,7 @@ def predictor_for(settings: PredictSettings) -> "Predictor":
 
 
 def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
-    """The task, and its checkpoint files."""
+    """Return the task and the checkpoint files that `checkpoint=` names."""
     for path in given:
         file = path.expanduser() if path.name == ENSEMBLE_FILE else path.expanduser() / ENSEMBLE_FILE
         if file.is_file():

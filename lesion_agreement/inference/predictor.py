@@ -55,7 +55,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
-        """The task's files, into an empty folder. It may enter the images' perceptual hashes, by path."""
+        """Write the task's files into an empty folder. It may add the images' perceptual hashes, by path."""
 
     def seen(self) -> Seen:
         return reduce(Seen.__or__, map(seen_by, self.checkpoints))
@@ -78,7 +78,7 @@ class Predictor(ABC):
         return table
 
     def outputs(self, images: Mapping[str, str], folder: Path) -> Outputs:
-        """Their source names all that decides a prediction, so that a folder holds one model's."""
+        """Declare the files with all that decides a prediction, so that a folder holds one model's."""
         digests = sorted(file_digest(str(checkpoint))[:12] for checkpoint in self.checkpoints)
         values = {key: getattr(self.settings, key) for key in self.keys}
         chosen = {key: value for key, value in values.items() if value is not None and value is not False}
@@ -87,7 +87,7 @@ class Predictor(ABC):
         return replace(outputs, names=[SEEN_FILE.format(self.task), *outputs.names])
 
     def finite(self, values: NDArray) -> NDArray:
-        """NaN would pass for skin, or for no attribute."""
+        """Return the values, and stop at NaN, which would pass for skin or for no attribute."""
         if not np.isfinite(values).all():
             raise UserError(
                 f"The output of {some_of(self.checkpoints)} is not finite. "
@@ -99,7 +99,7 @@ class Predictor(ABC):
 def for_each_image(
     work: Callable[[str], Result], images: Mapping[str, str]
 ) -> tuple[list[Result], list[Problem]]:
-    """`work(image_id)` in order, an image per core. A `BadFile` loses only its own result."""
+    """Call `work(image_id)` in order, an image per core. A `BadFile` loses only its own result."""
 
     def attempt(image_id: str) -> Result | Problem:
         try:
@@ -125,7 +125,7 @@ def report_unreadable(failures: Sequence[Problem], n_images: int) -> None:
 
 @contextmanager
 def _one_thread_an_image() -> Iterator[None]:
-    """Every core has an image of its own, so the libraries' threads would only contend."""
+    """Turn off the libraries' own threads, which would only contend where every core has an image."""
     torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)

@@ -45,7 +45,7 @@ class PredictSettings(Settings):
         return self.output_dir or Path("outputs", "predictions", self.images[0].resolve().stem)
 
     def refuse_unused(self, task: str, keys: Collection[str]) -> None:
-        """`keys` are those that `task` reads, beyond the ones of every task."""
+        """Stop at a key that would be ignored. `keys` are those that `task` reads beyond the common ones."""
         given = self.model_dump(exclude_defaults=True, exclude={*_OF_EVERY_TASK, *keys})
         if given:
             raise UserError(

@@ -29,7 +29,7 @@ def diagnosis_section(
     synthetic: bool = False,
     scores: Mapping[str, Any] | None = None,
 ) -> Markup:
-    """HTML under `<h3>` headings. Its files begin with `name`, in `figures/` and `tables/` of `folder`.
+    """Render HTML under `<h3>` headings. Its files in `folder` have names that begin with `name`.
 
     `predictions` has image_id, group, label and a `p_<class>` for every class. The rows of several runs are
     pooled. `scores` are their `estimates`, where these are already known.
@@ -86,7 +86,7 @@ def diagnosis_section(
 
 
 def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any], folder: Path) -> Path:
-    """The `report.html` of `evaluate`, from the rows of `predictions` and, if given, of `baseline`."""
+    """Write the `report.html` of `evaluate`, from the rows of `predictions` and, if given, of `baseline`."""
     sections = {
         role: diagnosis_section(
             table,

@@ -91,7 +91,7 @@ def _saved(figure: Figure, stem: Path, synthetic: bool) -> Markup:
 
 
 def _for_conditioning(analysis: Analysis) -> pd.DataFrame:
-    """The paper shows conditioning on the selected samples alone."""
+    """Choose the rows of the conditioning figure: as in the paper, the selected samples if there are any."""
     rows = analysis.design.rows
     best = rows[rows["training_set"] == "best"] if "training_set" in rows else rows
     return best if "conditioning" in best and best["conditioning"].nunique() > 1 else rows
@@ -141,7 +141,7 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
 
 
 def _strata(analysis: Analysis) -> dict[str, Markup]:
-    """The split-plot table in parts, as the whole is too wide and too long for a page."""
+    """Render the split-plot table by stratum, as the whole is too wide and too long for a page."""
     formats = study_tables.formats(analysis, "anova", analysis.anova)
     return {
         stratum: html_table(study_tables.anova_table(analysis, rows.drop(columns="stratum")), formats)

@@ -27,7 +27,7 @@ _PANELS_PER_ROW = 4
 
 
 def interaction_figure(analysis: Analysis) -> Figure:
-    """Each factor against the test sets; a lone factor under each test conditioning."""
+    """Plot each factor against the test sets, or a lone factor under each test conditioning."""
     design = analysis.design
     if len(names := design.factors.names or ["seed"]) == 1:
         return _plot(analysis, _by_test_conditioning(analysis, design.rows, names[0]), "test_set")
@@ -36,7 +36,7 @@ def interaction_figure(analysis: Analysis) -> Figure:
 
 
 def _matched(analysis: Analysis, rows: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Only the other factors' combinations that every level has, or their effects would pass for its own."""
+    """Keep the other factors' combinations that every level has, so that their effects do not show."""
     factors, rows = analysis.design.factors, rows[rows[name] != ""]
     others = [other for other in factors.names if other not in (name, *factors.nested_in(name))]
     complete = rows.groupby([*others, "test_conditioning"])[name].transform("nunique") == rows[name].nunique()
@@ -145,7 +145,7 @@ def _by_test_conditioning(analysis: Analysis, rows: pd.DataFrame, x: str) -> lis
 
 
 def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
-    """Points are results, dashed lines are means per test set, and solid lines are means over them."""
+    """Draw results as points, means per test set as dashed lines, and means over them as solid lines."""
     n_columns = min(len(panels), _PANELS_PER_ROW)
     n_rows = -(-len(panels) // n_columns)
     figure = Figure(figsize=(WIDTH, 0.5 + 3.3 * n_rows))

@@ -15,7 +15,7 @@ from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import UNRECORDED, level_text
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
-from lesion_agreement.study.wording import p_text, share_text
+from lesion_agreement.study.verdicts import p_text, share_text
 from lesion_agreement.tasks import SEGMENTATION
 
 PAPER_EXPERIMENTS = ("less_is_more", "less_is_more_as_run")
@@ -66,7 +66,7 @@ _FORMATS: Formats = {
 
 
 def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
-    """Those of one table. Where users name the columns, a name must not choose a format."""
+    """Return one table's formats. Where users name the columns, a name must not choose a format."""
     measure = analysis.results.measure
     if name.startswith(("means", "subgroups")):
         return dict.fromkeys(table.select_dtypes(float), measure.shown)
@@ -107,7 +107,7 @@ def _interval_text(lows: pd.Series, highs: pd.Series, signed: Callable[[float], 
 
 
 def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool = False) -> pd.DataFrame:
-    """With `in_parts`, each source of chance alone, and what one point would need."""
+    """Show the contrasts. `in_parts` shows each source of chance alone, and what one point would need."""
     results, noun = analysis.results, analysis.design.replicate
 
     def interval(over: str) -> pd.Series:
@@ -133,7 +133,7 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
 
 
 def subgroups_table(analysis: Analysis, of_each: bool) -> pd.DataFrame:
-    """Of each configuration, or of all runs together."""
+    """Show the subgroups' scores for each configuration, or for all runs together."""
     if (rows := analysis.subgroups).empty:
         return rows
     rows = rows[(rows["configuration"] != ALL_RUNS) == of_each]
@@ -149,7 +149,7 @@ def _mean_intervals(analysis: Analysis, rows: pd.DataFrame) -> pd.Series:
 
 
 def paper_table(analysis: Analysis) -> pd.DataFrame:
-    """`means_table`, with each mean and its interval as one text."""
+    """Return `means_table`, with each mean and its interval as one text."""
     design, table, means = analysis.design, means_table(analysis), analysis.means
     texts = means[analysis.results.outcome].map(analysis.results.measure.shown)
     texts = texts.str.cat(_mean_intervals(analysis, means), " ", "").str.strip()

@@ -39,7 +39,7 @@ def parts_table(analysis: Analysis) -> pd.DataFrame:
 
 
 def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
-    """Writes the figures and tables of each section."""
+    """Describe the best classifiers, and write the figures and tables of each."""
     results, rows = analysis.results, analysis.design.rows
     if results.task != "diagnosis" or not results.runs:
         return Classifiers({}, 0)
@@ -67,7 +67,7 @@ def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
 
 
 def sample_sheets(analysis: Analysis) -> dict[str, Markup]:
-    """By run."""
+    """Return the sample sheet of each configuration's median generator, by run."""
     if analysis.results.task != "synthesis":
         return {}
     return {
@@ -78,7 +78,7 @@ def sample_sheets(analysis: Analysis) -> dict[str, Markup]:
 
 
 def examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
-    """Pictures, captions and ids by run, of a segmentation study."""
+    """Return the pictures, captions and image ids of a segmentation study, by run."""
     results = analysis.results
     if results.task != SEGMENTATION or not results.runs:
         return {}
@@ -96,7 +96,7 @@ def examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
 
 
 def _median_runs(analysis: Analysis, levels: pd.Series) -> list[RunFolder]:
-    """The median run of each level, which flatters none. Of a cross-validation, the first fold."""
+    """Choose each level's median run, which flatters none. A cross-validation gives its first fold."""
     design, folders = analysis.design, analysis.results.folders
     means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
     names = (runs.sort_values().index[len(runs) // 2] for _, runs in means.groupby(levels, sort=False))

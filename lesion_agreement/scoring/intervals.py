@@ -67,7 +67,7 @@ def estimates(statistic: Statistic, rows: pd.DataFrame, seed: int) -> dict[str, 
 def paired_difference(
     statistic: Statistic, rows: pd.DataFrame, baseline: pd.DataFrame, seed: int
 ) -> dict[str, Any]:
-    """As `estimates`, with two-sided `p_values` from swapping the two in random cases.
+    """Estimate each score's difference, with two-sided `p_values` from swapping the two in random cases.
 
     Both tables have the same images in the same order.
     """
@@ -116,7 +116,7 @@ def _with_intervals(
 
 
 def _cases(rows: pd.DataFrame) -> NDArray[np.intp]:
-    """An image may have several rows, one for each attribute or run."""
+    """Number each row's case. An image may have several rows, one for each attribute or run."""
     images = rows.drop_duplicates("image_id")
     return cases_of(images)[pd.Index(images["image_id"]).get_indexer(rows["image_id"])]
 

@@ -15,7 +15,7 @@ _FEW_NUMBERS = 6  # so many are grades or types, and each is a level
 
 
 def mean_size(counts: pd.DataFrame) -> pd.Series:
-    """By `image_id`, the lesion's share of the frame, by the annotators who saw one."""
+    """Return each lesion's share of the frame by image id, as the mean of the annotators who saw one."""
     shares = (counts["tp"] + counts["fn"]) / counts[["tp", "fp", "fn", "tn"]].sum(axis=1)
     return shares.where(shares > 0).groupby(counts["image_id"]).mean().fillna(0)
 
@@ -67,7 +67,7 @@ def ends(by: str, known: pd.DataFrame) -> dict[str, float]:
 
 
 def range_text(rows: pd.DataFrame) -> pd.Series:
-    """From the columns `by`, `from` and `to`."""
+    """Write each subgroup's range of size or contrast, from the columns `by`, `from` and `to`."""
     rows = rows.dropna(subset="from")
     styles = rows["by"].map({SIZE: "{:.1%} to {:.1%} of the frame", CONTRAST: "{:.1f} to {:.1f} in CIELAB"})
     return pd.Series(map(str.format, styles, rows["from"], rows["to"]), rows.index, str)

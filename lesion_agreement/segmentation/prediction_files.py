@@ -37,7 +37,7 @@ _BAND_COLOR, _BAND_OPACITY = (30, 60, 255), 0.3
 
 
 class Drawn(NamedTuple):
-    """All at the image's size."""
+    """What was predicted for one image, all at the image's size."""
 
     mask: Mask
     outlines: Sequence[Mask]
@@ -78,7 +78,7 @@ def write_pictures(
 
 
 def measures(drawn: Drawn, diameters: bool) -> dict[str, float | None]:
-    """A row of `measurements.csv`. The band gives each measure a range."""
+    """Return a row of `measurements.csv`. The band gives each measure a range."""
     row: dict[str, float | None] = {"width": drawn.mask.shape[1], "height": drawn.mask.shape[0]}
     for end, mask in zip(("", "_low", "_high"), (drawn.mask, *drawn.band), strict=False):
         row[f"area_px{end}"] = int(np.count_nonzero(mask))
@@ -106,7 +106,7 @@ def _outline(number: int) -> str:
 
 
 def _overlay(path: str, drawn: Drawn, geometry: Geometry) -> bytes:
-    """A JPEG of the outline on the image as viewers show it, over any band and thinner plausible outlines."""
+    """Draw the outline, any band and any plausible outlines on the image as viewers show it, as a JPEG."""
     scale = _OVERLAY_SIDE / max(drawn.mask.shape)
     size = max(1, round(geometry.width * scale)), max(1, round(geometry.height * scale))
     image = np.asarray(Image.fromarray(read_image(path, _OVERLAY_SIDE).pixels).resize(size))

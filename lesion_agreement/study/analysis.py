@@ -32,7 +32,7 @@ class Analysis:
     subgroups: pd.DataFrame
 
     def label(self, folder_name: str) -> str:
-        """The levels and replicate of a run's folder, and its fold in a cross-validation."""
+        """Name a run's folder by its levels and replicate, and by its fold in a cross-validation."""
         for run, folders in self.results.folders.items():
             for folder in folders:
                 if folder.name == folder_name != run:

@@ -54,7 +54,7 @@ def study_ceiling(results: Results, design: Design) -> Ceiling:
 
 
 def _stored_scores(folders: list[RunFolder], score: str) -> dict[str, pd.DataFrame]:
-    """By test set."""
+    """Return the left-out scores by test set, or none if a folder lacks `pairs.csv`."""
     if not all(folder.table_path("pairs").exists() for folder in folders):
         return {}
     each = [_of_run(folder, score) for folder in folders]

@@ -22,7 +22,7 @@ EXPLANATION = (
 def join_folds(
     runs: Mapping[RunFolder, RunRecord],
 ) -> tuple[dict[str, list[RunFolder]], dict[str, RunRecord], list[str]]:
-    """By the name of a result, its runs and a record of them as one; and notes on what is left out."""
+    """Return each result's run folders, one record for each result, and notes on what is left out."""
     members: dict[str, list[RunFolder]] = {}
     records, notes = {}, []
     for folder, record in runs.items():
@@ -60,7 +60,7 @@ def join_folds(
 
 
 def joined_scores(folds: Mapping[RunFolder, Tests], record: RunRecord, task: str, outcome: str) -> Tests:
-    """From each fold's own scores, for the test sets of the `record` that `join_folds` gave."""
+    """Join the folds' scores, for the test sets of the `record` that `join_folds` gave."""
     rows = pd.concat([score_rows(folder, task) for folder in folds])
     rows = rows[rows["test_set"] == OUT_OF_FOLD].sort_values("image_id", kind="stable", ignore_index=True)
     pooled: Tests = TASKS[task].load("score_reader")(rows, outcome)

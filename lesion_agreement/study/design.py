@@ -56,12 +56,12 @@ class Design:
 
     @cached_property
     def configurations(self) -> dict[str, str]:
-        """By run, a name for its combination of levels."""
+        """The name of each run's combination of levels."""
         levels = self.runs[self.factors.names].to_dict("index")
         return {run: as_overrides(of_run) or ALL_RUNS for run, of_run in levels.items()}
 
     def label(self, run: str) -> str:
-        """A run's levels and replicate. One that the design leaves out keeps its folder's name."""
+        """Name a run by its levels and replicate. One that the design leaves out keeps its folder's name."""
         if run not in self.runs.index:
             return run
         replicate = f"{self.replicate}={self.runs['seed'][run]}"
@@ -130,7 +130,7 @@ def _follows_the_root(tests: pd.DataFrame) -> bool:
 
 
 def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The largest block of runs and tests with no gap. Runs count twice over: they are what is compared."""
+    """Keep the largest block of runs and tests with no gap. Losing a run costs more than losing a test."""
 
     def choices(key: str) -> list[list[str]]:
         patterns = {frozenset(levels) for _, levels in rows.groupby("run")[key]}
@@ -166,10 +166,10 @@ def _varied_splits(rows: pd.DataFrame) -> list[str]:
 def _with_replicates(
     rows: pd.DataFrame, results: Results, replicates: Replicates | None
 ) -> tuple[pd.DataFrame, list[str], str]:
-    """The rows with their replicate as `seed`, the settings left to compare, and the word for a replicate.
+    """Return the rows with their replicate as `seed`, the settings to compare, and a word for a replicate.
 
-    By default the folds of a table made elsewhere are the replicates. A study's splits are where none has
-    several seeds, except in segmentation.
+    By default the folds of a table made elsewhere are the replicates. Outside segmentation, so are a
+    study's splits, if each has only one seed.
     """
     splits = _varied_splits(rows)
     rows = _merge_levels_made_per_split(rows, splits)
@@ -188,7 +188,7 @@ def _with_replicates(
 
 
 def _merge_levels_made_per_split(rows: pd.DataFrame, splits: list[str]) -> pd.DataFrame:
-    """Each split has its own folder of twins, for example. Those folders are one level."""
+    """Make one level of values that differ only by split, such as each split's own folder of twins."""
     for key, without in _MADE_PER_SPLIT.items():
         if key in rows and splits:
             used = rows[rows[key] != without]

@@ -71,7 +71,7 @@ class Factors:
 
 
 def find_factors(runs: pd.DataFrame) -> Factors:
-    """`runs` has a row per run, and a column per setting and for the seed."""
+    """Sort the varied settings into factors and their aliases. `runs` has a row for each run."""
     varied = [key for key in runs if key != "seed" and runs[key].nunique() > 1]
     varied.sort(key=lambda key: (key not in MAIN_LEVELS, _LAST.index(key) if key in _LAST else -1))
     names: list[str] = []
@@ -110,7 +110,7 @@ def level_order(level: str) -> tuple[int, float, str]:
 
 
 def as_overrides(levels: Mapping[str, str]) -> str:
-    """Such as `model=unet, seed=1`."""
+    """Write levels as on the command line, such as `model=unet, seed=1`."""
     return ", ".join(f"{key}={level}" for key, level in levels.items() if level != ABSENT)
 
 
@@ -127,5 +127,5 @@ def _fewest_that_fix(runs: pd.DataFrame, names: list[str], key: str) -> list[str
 
 
 def _is_nested(runs: pd.DataFrame, key: str, parent: str) -> bool:
-    """The key has no effect under some level of the parent, or each of its values belongs to one level."""
+    """Whether the key has no effect under some level of the parent, or each value belongs to one level."""
     return bool((runs[key] == ABSENT).groupby(runs[parent]).all().any()) or fixes(runs, [key], parent)

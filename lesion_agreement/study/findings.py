@@ -14,12 +14,11 @@ from lesion_agreement.study.outcomes import REAL, UNTRAINED
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.statistics.residuals import sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA
-from lesion_agreement.study.verdicts import verdicts
-from lesion_agreement.study.wording import share_text
+from lesion_agreement.study.verdicts import share_text, verdicts
 
 
 def findings(analysis: Analysis) -> list[str]:
-    """The verdict first."""
+    """List the main findings, with the verdict first."""
     return [*verdicts(analysis), _overview(analysis), *_subgroups(analysis), *_untrained(analysis)]
 
 
@@ -30,7 +29,7 @@ def details(analysis: Analysis) -> list[str]:
 
 
 def cautions(analysis: Analysis) -> list[str]:
-    """What was left out, what cannot be said, and which assumptions look wrong."""
+    """Say what was left out, what cannot be said, and which assumptions look wrong."""
     results, design = analysis.results, analysis.design
     sentences = [*results.notes, *design.notes, *limits.replication(analysis), *limits.confounding(analysis)]
     sentences += limits.of_selection(analysis)
@@ -85,7 +84,7 @@ def _overview(analysis: Analysis) -> str:
 
 
 def _subgroups(analysis: Analysis) -> list[str]:
-    """Of each way to divide the images, the two ends on the test set where they differ most."""
+    """For each kind of subgroup, name the best and the worst, on the test set where they differ most."""
     table, outcome, measure = analysis.subgroups, analysis.results.outcome, analysis.results.measure
     if table.empty:
         return []
@@ -161,7 +160,7 @@ def _test_conditioning(analysis: Analysis) -> list[str]:
 
 
 def _ceiling(analysis: Analysis) -> list[str]:
-    """A sentence per test set. Of several configurations it names both ends, as the best alone flatters."""
+    """Write a sentence for each test set. It names the worst configuration too, as the best one flatters."""
     table, name = analysis.ceiling.overall, analysis.ceiling.measure.label
     sentences = []
     for test_set, rows in table.groupby("test_set", sort=False):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
@@ -16,38 +16,16 @@ from lesion_agreement.runs.folder import MAIN_LEVELS
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
 from lesion_agreement.study.outcomes import BASELINES, describe
-from lesion_agreement.study.results import (
-    BOOKKEEPING,
-    KEYS,
-    SCORES,
-    Results,
-    counted,
-    with_defaults,
-)
+from lesion_agreement.study.results import BOOKKEEPING, KEYS, SCORES, Results, with_defaults
 from lesion_agreement.tasks import MEASURED, SEGMENTATION, TASKS, Direction
 
 _DEFAULTS = {"seed": "0", "test_set": "test", "test_conditioning": "none"}
 _SEED_COLUMNS = ("seed", "replicate", "replication", "repeat", "repetition", "run")
 _FOLD_COLUMNS = (FOLD, "data.fold", "cv_fold", "kfold", "k_fold", "fold_id", "fold_index", "test_fold")
-_STATISTICS = {
-    *("mean", "means", "average", "avg", "median", "total", "subtotal", "sum", "overall", "summary"),
-    *("std", "sd", "stdev", "stddev", "deviation", "variance", "sem", "stderr", "ci", "iqr"),
-}
-_BESIDE_STATISTICS = {
-    "grand",
-    "standard",
-    "dev",
-    "se",
-    "of",
-    "over",
-    "across",
-    "all",
-    "seeds",
-    "folds",
-    "runs",
-}
-# Summaries among seeds, but ordinary levels of a factor, as in training_set=best.
-_EXTREMES = ("min", "max", "minimum", "maximum", "best", "worst", "all", "se", "var", "count", "range")
+_STATISTIC = re.compile(
+    r"means?|average|avg|median|(sub)?total|sum|overall|summary|std|sd|std?dev|deviation|variance|sem|stderr|ci|iqr"
+)
+_BESIDE_A_STATISTIC = re.compile(r"grand|standard|dev|se|of|over|across|all|seeds|folds|runs")
 _NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -83,32 +61,27 @@ def load_table(
 
     notes: list[str] = []
     if not ours:
+        for name, spellings in (FOLD, _FOLD_COLUMNS), ("seed", _SEED_COLUMNS):
+            table = table.rename(columns=dict.fromkeys(table.filter(spellings).columns[:1], name))
         table, notes = _without_summaries(table, factors, path)
-        table = table.rename(columns=dict.fromkeys(_first(table, _FOLD_COLUMNS), FOLD))
-        table = table.rename(columns=dict.fromkeys(_first(table, _SEED_COLUMNS), "seed"))
     table, unscored = _with_scores(table, outcome, path)
     notes += unscored
     baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
     table = with_defaults(table).assign(**baselines)
     table = table.assign(**{key: level for key, level in _DEFAULTS.items() if key not in table})
-    known = [*TASKS[task].outcomes, *(BASELINES if task == "synthesis" else ())]
-    extras = [c for c in table if c not in {*KEYS, *known, *BOOKKEEPING, outcome}]
+    scores = [*TASKS[task].outcomes, *(BASELINES if task == "synthesis" else ()), outcome]
     keys = [key for key in KEYS if key in table]
+    extras = [column for column in table if column not in {*KEYS, *scores, *BOOKKEEPING}]
     if not ours:
         table = table.assign(**{column: _one_spelling(table[column]) for column in [*keys, *extras]})
     for key in table.filter([*keys, FOLD]):
         if empty := (table[key] == "").sum():
             raise UserError(f"{path}: {key} is empty in {counted(empty, 'row')}. Fill it in.")
 
-    written = list(takewhile(lambda column: column not in BOOKKEEPING, table)) if ours else []
-    further = [column for column in extras if column in [*written, *factors, FOLD] or "." in column]
-    for column in _telling_apart(table, [*keys, *further], extras, path):
-        if doubtful := set(filter(_is_statistic, table[column])):
-            raise UserError(
-                f"{path}: {column} holds {some_of(sorted(doubtful))}. Remove those rows if they summarise "
-                f"others. If they are runs of their own, give factors=[{column}]."
-            )
-        further.append(column)
+    # In our own table, the settings stand before the bookkeeping, and a user's remarks after it.
+    our_settings = list(takewhile(lambda column: column not in BOOKKEEPING, table)) if ours else []
+    further = [column for column in extras if column in [*our_settings, *factors, FOLD] or "." in column]
+    further += _telling_apart(table, [*keys, *further], extras, path)
     if unused := [column for column in extras if column not in further]:
         notes.append(f"Columns not used: {some_of(unused, 10)}. To make one a factor, give factors=[NAME].")
     settings = [*(key for key in MAIN_LEVELS if key in table), "seed", *further]
@@ -116,21 +89,14 @@ def load_table(
         names = table[settings].assign(seed="seed" + table["seed"]).agg("-".join, axis=1)
         ambiguous = names.nunique() < len(table.drop_duplicates(settings))
         table["run"] = table.groupby(settings).ngroup().astype(str) + "-" + names if ambiguous else names
-    table = table.assign(**{c: "" for c in BOOKKEEPING if c not in table})
+    columns = [*keys, *(score for score in scores if score in table), *further, *BOOKKEEPING]
+    table = table.reindex(columns=list(dict.fromkeys(columns)), fill_value="")
     table = table.assign(outcome=outcome, format_version=version, synthetic=table["synthetic"].str.lower())
-    scores = [outcome] if outcome not in known else []
-    columns = [*keys, *(score for score in known if score in table), *scores, *further, *BOOKKEEPING]
-    table = table[list(dict.fromkeys(columns))]
     return Results(path.name, table, settings, outcome, notes, task, better=better)
 
 
-def _first(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The first of these columns that the table has, if any."""
-    return [name for name in names if name in table][:1]
-
-
 def _task_of(table: pd.DataFrame) -> str:
-    """The first task whose main score the table has. Any overlap of masks makes it segmentation's."""
+    """Name the first task whose main score the table has. Any overlap of masks means segmentation."""
     if (TASKS[SEGMENTATION].outcomes.keys() - MEASURED) & set(table):
         return SEGMENTATION
     return next((task for task in TASKS if TASKS[task].main_outcome in table), SEGMENTATION)
@@ -151,16 +117,13 @@ def _scores_version(table: pd.DataFrame, task: str, path: Path) -> int:
 
 def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> tuple[pd.DataFrame, list[str]]:
     """Drop the rows of means, spreads and totals, which would pass for further runs."""
-    counters = table[[*_first(table, _SEED_COLUMNS), *_first(table, _FOLD_COLUMNS)]]
-    marks = table.map(_is_statistic)
-    # Elsewhere the word may be a level, as in pooling=mean, unless the row also lacks one of its keys.
-    lacks_key = (table.filter([*KEYS, *counters]) == "").any(axis=1)
-    marks.loc[~lacks_key, [column for column in table if column not in KEYS or column in factors]] = False
-    marks[list(counters)] = counters.map(_is_no_replicate)
+    # In any other column the word may be a level, as in pooling=mean.
+    keys = table.filter([key for key in (*KEYS, FOLD) if key not in factors])
+    marks = keys.map(_is_statistic)
     is_summary = marks.any(axis=1)
     if is_summary.all():
         raise UserError(f"{path} has only summaries of runs. The tests need a row for each seed or fold.")
-    for column, cells in counters[~is_summary].items():
+    for column, cells in table[~is_summary].filter(["seed", FOLD]).items():
         is_number = _numbers(cells).notna()
         numbered = is_number if is_number.any() else cells.str.contains(r"\d")  # 0, or else seed0
         if numbered.any() and (strays := set(cells[~numbered]) - {""}):
@@ -168,24 +131,21 @@ def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> t
                 f"{path}: {column} holds {some_of(sorted(strays))} among numbers. Remove those rows if they "
                 "summarise others, and number them if they are runs of their own."
             )
-    named = dict.fromkeys(f"{column}={cell}" for column in table for cell in table.loc[marks[column], column])
+    named = dict.fromkeys(f"{column}={cell}" for column in keys for cell in keys.loc[marks[column], column])
     note = f"Left out as summaries of other rows: {counted(is_summary.sum(), 'row')} ({some_of(named)})."
     return table[~is_summary], [note] if named else []
 
 
 def _is_statistic(cell: str) -> bool:
-    """As `Mean ± SD` or `average of 3 seeds` is, and `mean_teacher` is not."""
-    words = set(re.findall(r"[^\W\d_]{2,}", cell.lower()))
-    return bool(words & _STATISTICS) and words <= _STATISTICS | _BESIDE_STATISTICS
-
-
-def _is_no_replicate(cell: str) -> bool:
-    last_word = re.split(r"[\W_]+", cell.lower().rstrip(").:"))[-1]
-    return _is_statistic(cell) or last_word in _STATISTICS or cell.lower() in _EXTREMES
+    """Whether a cell names a statistic, like `average of 3 seeds` and unlike `mean_teacher`."""
+    words = [
+        word for word in re.findall(r"[^\W\d_]{2,}", cell.lower()) if not _BESIDE_A_STATISTIC.fullmatch(word)
+    ]
+    return bool(words) and all(map(_STATISTIC.fullmatch, words))
 
 
 def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that have a score, with the score as a number."""
+    """Keep the rows that have a score, and turn it into a number."""
     blank = table[outcome].str.lower().isin(_NO_SCORE)
     notes = [f"Left out: {counted(blank.sum(), 'row')} with no {outcome}."] if blank.any() else []
     text = table.loc[~blank, outcome]
@@ -217,7 +177,7 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
 
 
 def _numbers(text: pd.Series) -> pd.Series:
-    """NaN where there is none. Python's parser is exact, unlike pandas'."""
+    """Parse numbers with Python's parser, which is exact, unlike pandas'. Other text becomes NaN."""
     digits = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     return digits.where(pd.to_numeric(digits, errors="coerce").notna(), "nan").map(float)
 
@@ -231,13 +191,18 @@ def _one_spelling(levels: pd.Series) -> pd.Series:
 
 
 def _telling_apart(table: pd.DataFrame, known: list[str], extras: list[str], path: Path) -> list[str]:
-    """The further columns without which rows repeat. One with a value per run is a measure, no factor."""
+    """Find the columns without which rows repeat. One with a value for each run is only a measure."""
     found: list[str] = []
     n_runs = table.groupby(TEST_KEYS).size().max()
     for column in sorted(extras, key=lambda column: table[column].nunique()):
         helps = table.duplicated([*known, *found, column]).sum() < table.duplicated([*known, *found]).sum()
         if helps and table[column].nunique() <= n_runs / 2:
             found.append(column)
+            if doubtful := set(filter(_is_statistic, table[column])):
+                raise UserError(
+                    f"{path}: {column} holds {some_of(sorted(doubtful))}. Remove those rows if they "
+                    f"summarise others. If they are runs of their own, give factors=[{column}]."
+                )
     repeated = table.loc[table.duplicated([*known, *found]), known]
     if len(repeated):
         example = ", ".join(f"{key}={level}" for key, level in repeated.iloc[0].items())

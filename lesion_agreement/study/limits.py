@@ -12,7 +12,7 @@ from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
 from lesion_agreement.study.statistics.residuals import MIN_DF, sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA
-from lesion_agreement.study.wording import p_equals
+from lesion_agreement.study.verdicts import p_equals
 
 
 def replication(analysis: Analysis) -> list[str]:

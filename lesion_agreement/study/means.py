@@ -18,7 +18,7 @@ _AGAIN = " For a study of 0.2.0, or after adding metadata, repeat the train comm
 
 
 def mean_scores(results: Results, design: Design, terms: Terms) -> pd.DataFrame:
-    """`test_set, configuration`, the outcome and its ends, under the first test conditioning."""
+    """Return each configuration's mean and interval by test set, under the first test conditioning."""
     rows = []
     for column, name in enumerate(design.test_sets):
         resampled = resampled_mean(terms, [name], design.test_conditionings[0], 1)
@@ -28,7 +28,7 @@ def mean_scores(results: Results, design: Design, terms: Terms) -> pd.DataFrame:
 
 
 def subgroup_scores(results: Results, design: Design, terms: Terms, by: Sequence[str]) -> pd.DataFrame:
-    """The rows of `subgroups.csv`. Size is there whenever the runs' counts give it."""
+    """Return the rows of `subgroups.csv`. They include the lesion's size wherever the runs have counts."""
     if by and not terms:
         raise UserError("by= needs a study's folder, and an outcome that is put together from single images.")
     known = {name: _known(results, design, name) for name in design.test_sets if terms}
@@ -50,7 +50,7 @@ def subgroup_scores(results: Results, design: Design, terms: Terms, by: Sequence
 
 
 def _known(results: Results, design: Design, test_set: str) -> pd.DataFrame:
-    """By image id."""
+    """Gather what is known of each test image, by image id."""
     rows = design.rows[design.rows["test_set"] == test_set].drop_duplicates("run")
     stored = results.image_facts[results.image_facts["test_set"] == rows["stored_name"].iloc[0]]
     facts = stored.pivot(index="image_id", columns="by", values="value")
@@ -63,7 +63,7 @@ def _known(results: Results, design: Design, test_set: str) -> pd.DataFrame:
 def _means(
     results: Results, design: Design, scores: Matrix, resampled: Resampled | None
 ) -> Iterator[dict[str, Any]]:
-    """All runs together first, if there are several configurations. A run may lack the images."""
+    """Yield the mean of all runs, then of each configuration. Runs that lack the images are left out."""
     names = np.array(list(design.configurations.values()))
     cells = {name: (names == name) & np.isfinite(scores) for name in dict.fromkeys(names.tolist())}
     groups = {name: [runs] for name, runs in cells.items() if runs.any()}

@@ -79,7 +79,7 @@ class Results:
         return replace(known, better=self.better or known.better)
 
     def test_of(self, row: Any) -> TestScores | None:
-        """What the run stored for one of a design's rows."""
+        """Return what the run stored for one of a design's rows."""
         return self.tests.get((row.run, row.stored_name, row.test_conditioning))
 
     @property
@@ -88,7 +88,7 @@ class Results:
 
 
 def only_study(outputs: Path) -> Path:
-    """The one study under `outputs`."""
+    """Find the one study under `outputs`, and stop if there are none or several."""
     studies = sorted({record.parents[2] for record in outputs.glob("*/runs/*/run.json")})
     if not studies:
         raise UserError(
@@ -174,7 +174,7 @@ def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
 
 
 def level_text(level: Level) -> str:
-    """A setting's value as it is typed on the command line."""
+    """Write a setting's value as it is typed on the command line."""
     return level if isinstance(level, str) else json.dumps(level)
 
 
@@ -211,7 +211,7 @@ def _scores_version(runs: dict[RunFolder, RunRecord]) -> int:
 
 
 def _unite_equal_test_sets(records: Iterable[RunRecord]) -> None:
-    """A cleaned copy of the data may hold the same test masks in other files. They then get one digest."""
+    """Give one digest to test sets with the same masks in other files, as in a cleaned copy of the data."""
     tests = [test for record in records for test in record.test_sets.values()]
     by_truth: dict[str, str] = {}
     same = {
@@ -224,7 +224,7 @@ def _unite_equal_test_sets(records: Iterable[RunRecord]) -> None:
 
 
 def _levels(records: dict[str, RunRecord]) -> pd.DataFrame:
-    """By run, the main levels and the settings that vary.
+    """Return each run's main levels, and the settings that vary.
 
     Runs on the same data share one account of it, so a renamed folder is no factor.
     """
@@ -240,7 +240,7 @@ def _levels(records: dict[str, RunRecord]) -> pd.DataFrame:
 
 
 def _placing_imported(levels: pd.DataFrame, imported: list[bool]) -> pd.DataFrame:
-    """Another method is a level of `model`, and stands at the reference level of our other settings."""
+    """Put imported runs at the reference level of every setting but `model` and the seed."""
     if not any(imported) or all(imported):
         return levels
     keys = [key for key in levels if key not in ("model", "seed") and not key.startswith("model.")]
@@ -263,7 +263,7 @@ def _described(test: tuple[str, str], run: str, record: RunRecord) -> dict[str, 
 
 
 def _missing_runs(records: dict[RunFolder, RunRecord], not_begun: set[str]) -> list[str]:
-    """A run that has not begun has stored no settings, and keeps its folder's name."""
+    """Name the runs that have no scores by their levels, or by their folder if they have not begun."""
     levels = _levels({folder.name: record for folder, record in records.items()})
     swept = levels.filter([*find_factors(levels).names, "seed"]).to_dict("index")
     missing: dict[str, list[str]] = {"failed": [], "unfinished": [], "trained but not scored": []}

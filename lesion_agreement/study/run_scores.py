@@ -39,7 +39,7 @@ Tests = dict[tuple[str, str], TestScores]  # by TEST_KEYS
 
 
 def score_rows(folder: RunFolder, task: str) -> pd.DataFrame:
-    """The run's table of scores. A classifier's gets its calibrated probabilities."""
+    """Read the run's table of scores, and add a classifier's calibrated probabilities."""
     rows = folder.read_table(TASKS[task].score_table)
     if task != "diagnosis" or (calibration := folder.calibration()) is None:
         return rows
@@ -47,7 +47,7 @@ def score_rows(folder: RunFolder, task: str) -> pd.DataFrame:
 
 
 def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -> Tests:
-    """The tests in the record. The file may hold more after an interrupted scoring."""
+    """Read the scores of the tests in the record. The file may hold more after an interrupted scoring."""
     name, reader = TASKS[task].score_table, TASKS[task].load("score_reader")
     damaged = UserError(
         f"{name}.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
@@ -63,7 +63,7 @@ def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -
 
 
 def from_means(outcome: str, means: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The outcome, from the [..., term] means of the images' terms. Several models' terms give their mean."""
+    """Compute the outcome from the [..., term] means of the images' terms, averaging several models."""
     if outcome in ("pooled_jaccard", "pooled_dice"):
         counts = np.moveaxis(means.reshape(*means.shape[:-1], -1, 3), -1, 0)
         return (jaccard if outcome == "pooled_jaccard" else dice)(*counts).mean(axis=-1)

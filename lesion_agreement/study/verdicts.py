@@ -8,13 +8,12 @@ import pandas as pd
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.statistics.split_plot import ALPHA
-from lesion_agreement.study.wording import p_equals
 
 MAX_CONTRASTS = 6
 
 
 def verdicts(analysis: Analysis) -> list[str]:
-    """A headline, then the differences: those beyond chance first, then the largest."""
+    """Write a headline, then the differences: those beyond chance first, then the largest."""
     primary = analysis.contrasts[analysis.contrasts["primary"]]
     if primary.empty:
         return []
@@ -27,17 +26,29 @@ def verdicts(analysis: Analysis) -> list[str]:
 
 
 def is_established(analysis: Analysis, contrasts: pd.DataFrame) -> pd.Series:
-    """Blocks leave what a seed does to the runs of one level, so the test by seed must agree."""
+    """Flag the contrasts that pass Holm's test, and also the test by seed where seeds form blocks."""
     consistent = (contrasts["p_by_seed"] < ALPHA) | (not analysis.design.model.blocked)
     return (contrasts["p_holm"] < ALPHA) & consistent
 
 
 def covered(analysis: Analysis) -> str:
-    """What the contrasts' intervals are over, or nothing where there are none."""
+    """Name the sources of chance that the contrasts' intervals cover, or nothing if there are none."""
     if analysis.contrasts["low"].isna().all():
         return ""
     images = " and test images" if analysis.contrasts["images_low"].notna().any() else ""
     return f"{analysis.design.replicate}s{images}"
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_equals(p: float) -> str:
+    return f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
+
+
+def share_text(share: float) -> str:
+    return "< 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _headline(analysis: Analysis, primary: pd.DataFrame) -> str:
@@ -72,7 +83,7 @@ def _contrast(analysis: Analysis, row: Any) -> str:
 
 
 def _resolution(analysis: Analysis, contrasts: pd.DataFrame) -> list[str]:
-    """Of the least precise contrast."""
+    """Say how small a difference the least precise contrast could detect."""
     if contrasts.empty:
         return []
     measure, worst = analysis.results.measure, contrasts.loc[contrasts["detectable"].idxmax()]

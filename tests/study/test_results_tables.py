@@ -39,7 +39,7 @@ def analysed(*lines, **keys):
 @pytest.mark.parametrize(
     "summary",
     [
-        *(f"base,{word},0.7275" for word in ("mean", "AVG", "Std. dev.", "median", "max", "base_mean")),
+        *(f"base,{word},0.7275" for word in ("mean", "AVG", "Std. dev.", "median")),
         *("base,Mean ± SD,0.73 ± 0.02", "base,average of 4 seeds,0.7275", "base,mean (n=4),0.7275"),
         *("Average,0,0.735", "Grand total:,,5.9", "Total,12,5.9", "standard deviation,,0.01", ",95% CI,0.01"),
     ],
@@ -52,9 +52,9 @@ def test_a_summary_row_is_no_replicate(summary, counter):
     assert "summaries of other rows: 1 row" in cautions(analysis)[0]
 
 
-def test_an_average_is_no_test_set_and_a_remark_can_mark_a_summary():
+def test_an_average_is_no_test_set_and_a_remark_marks_no_summary():
     lines = "model,seed,jaccard,test_set,remark", *rows(end=",ph2,mean"), *rows(end=",Average,")
-    design = analysed(*lines, "base,,0.7275,ph2,mean").design
+    design = analysed(*lines).design
     assert (design.test_sets, len(design.runs)) == (["ph2"], 8)
 
 
@@ -71,6 +71,9 @@ def test_a_real_level_may_have_such_a_name(column, level, factors):
     ("lines", "message"),
     [
         (["model,seed,hd95", *rows(), "base,Mittelwert,0.7"], "seed holds Mittelwert among numbers"),
+        (["model,seed,hd95", *rows(), "base,max,0.7"], "seed holds max among numbers"),
+        (["model,seed,hd95", *rows(), "base,base_mean,0.7"], "seed holds base_mean among numbers"),
+        (["model,seed,hd95,remark", *rows(end=","), "base,,0.7,mean"], "seed is empty"),
         (["model,fold,hd95", *rows(), "base,0-3,0.7"], "fold holds 0-3 among numbers"),
         (["site,seed,hd95", *rows(), "mean,0,0.7"], r"site holds mean.*factors=\[site\]"),
         (["model,seed,hd95", "base,mean,3", "wide,mean,4"], "only summaries"),

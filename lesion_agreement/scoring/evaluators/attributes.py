@@ -11,8 +11,7 @@ from lesion_agreement.ingest.names import frame_of
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
 from lesion_agreement.scoring.evaluators.measurements import how_read, measure_folders, reading_counts
-from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
-from lesion_agreement.scoring.evaluators.summary import Evaluation
+from lesion_agreement.scoring.evaluators.summary import Evaluation, known_of, subgroup_table
 from lesion_agreement.scoring.evaluators.truth import rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.settings import EvaluateSettings

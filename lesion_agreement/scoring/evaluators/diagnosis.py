@@ -10,8 +10,7 @@ from lesion_agreement.data.labels import read_labels
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.scoring import diagnosis
-from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
-from lesion_agreement.scoring.evaluators.summary import Evaluation
+from lesion_agreement.scoring.evaluators.summary import Evaluation, known_of, subgroup_table
 from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART, rows_to_score, without_seen
 from lesion_agreement.scoring.predictions.tables import find_table, read_probabilities, unweighted_images
 from lesion_agreement.scoring.settings import EvaluateSettings
@@ -64,7 +63,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
 
 
 def _probabilities(path: Path, truth: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
-    """The file's rows in the order of the truth's."""
+    """Read the file's probabilities, in the order of the truth's rows."""
     table = read_probabilities(path, classes)
     if lacking := [name for name in truth["label"].unique() if name not in table]:
         raise UserError(

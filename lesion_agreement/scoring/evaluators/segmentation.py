@@ -32,8 +32,7 @@ from lesion_agreement.scoring.evaluators.measurements import (
     read_truth,
     reading_counts,
 )
-from lesion_agreement.scoring.evaluators.subgroups import known_of, subgroup_table
-from lesion_agreement.scoring.evaluators.summary import Evaluation, Example
+from lesion_agreement.scoring.evaluators.summary import Evaluation, Example, known_of, subgroup_table
 from lesion_agreement.scoring.evaluators.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.outlines import OutlineScores

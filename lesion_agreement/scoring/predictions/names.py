@@ -11,7 +11,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest.listing import File, id_of, match_key, scan
+from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, File, id_of, match_key, scan
 from lesion_agreement.ingest.names import ARCHIVE_ID, ATTRIBUTES
 from lesion_agreement.ingest.patterns import Pattern
 from lesion_agreement.io.problems import Problem
@@ -19,7 +19,7 @@ from lesion_agreement.io.problems import Problem
 log = logging.getLogger(__name__)
 
 _ATTRIBUTE = "|".join(f"(?P<{name}>{name.replace('_', '[-_ ]?')})" for name in ATTRIBUTES)
-ATTRIBUTE_NAME = re.compile(rf"[-_. ]*(?:attribute[-_. ]*)?(?:{_ATTRIBUTE})s?", re.I)
+_ATTRIBUTE_NAME = re.compile(rf"[-_. ]*(?:attribute[-_. ]*)?(?:{_ATTRIBUTE})s?", re.I)
 
 _USUAL = (
     r"seg(?:mentation)?|mask|pred(?:iction|icted)?|prob(?:s|ability|abilities)?|map|out(?:put)?|result|binary"
@@ -32,6 +32,7 @@ _TRUTH = re.compile(
     re.I,
 )
 _TO_LOOK_AT = re.compile("overlay|preview|thumbnail|superpixels", re.I)
+_CONTENTS = {"segmentation": "lesion masks", "attributes": "attribute masks", "diagnosis": "a table"}
 
 
 class Candidate(NamedTuple):
@@ -87,7 +88,7 @@ def find_predictions(
 
 def find_candidates(folder: Path, truth: pd.DataFrame, pattern: str = "") -> list[Candidate]:
     """List the files under `folder`, at any depth, that could be the prediction for an image of `truth`."""
-    owners, files = _owners(truth), mask_files(folder)
+    owners, files = _owners(truth), _mask_files(folder)
     if pattern:
         compiled = Pattern(pattern.removesuffix(".npy"), "predictions")
         files = [file for file in files if file.extension == "npy" or not pattern.endswith(".npy")]
@@ -113,7 +114,20 @@ def choice_of_patterns(candidates: Iterable[Candidate]) -> str:
     return f"In place of the folder, give the pattern of the predictions:{patterns}"
 
 
-def mask_files(folder: Path) -> list[File]:
+def refuse_other_task(path: Path, task: str) -> None:
+    """Stop if `path` holds predictions, but only those of other tasks."""
+    files = _mask_files(path) if path.is_dir() else []
+    tasks = sorted({"attributes" if _ATTRIBUTE_NAME.search(file.stem) else "segmentation" for file in files})
+    beside = path.glob("*") if path.is_dir() else [path]
+    if any(file.is_file() and file.suffix[1:].lower() in TABLE_EXTENSIONS for file in beside):
+        tasks.append("diagnosis")
+    if tasks and task not in tasks:
+        raise UserError(
+            f"{path} holds {_CONTENTS[tasks[0]]}, which task={task} cannot score. Set task={tasks[0]}."
+        )
+
+
+def _mask_files(folder: Path) -> list[File]:
     listing = scan(folder)
     return listing.pictures + [file for file in listing.others if file.extension == "npy"]
 
@@ -136,7 +150,7 @@ def _read_name(file: File, owners: Mapping[str, str], of_attributes: bool) -> Ca
     """Find the longest part of the file's name that names an image."""
     stem, ending = file.stem, ""
     if of_attributes:
-        if not (found := list(ATTRIBUTE_NAME.finditer(stem))):
+        if not (found := list(_ATTRIBUTE_NAME.finditer(stem))):
             return None
         attribute = found[-1]  # the image's own name may hold one too
         stem = (stem[: attribute.start()] + stem[attribute.end() :]).strip("-_. ")
@@ -155,7 +169,7 @@ def _read_name(file: File, owners: Mapping[str, str], of_attributes: bool) -> Ca
 def _is_named_as_something_else(candidate: Candidate) -> bool:
     """Whether the file's name or folders say that it is a picture to look at, an attribute or the truth."""
     form = candidate.form
-    if _TO_LOOK_AT.search(form) or ATTRIBUTE_NAME.search(form):
+    if _TO_LOOK_AT.search(form) or _ATTRIBUTE_NAME.search(form):
         return True
     # Alone in a name, `label` is usual for a prediction. As a folder's name it stands for the truth.
     words = " ".join([*candidate.file.folders, "" if _USUAL_FORM.fullmatch(form) else form])

@@ -20,7 +20,7 @@ _SUM_TOLERANCE = 0.02  # for probabilities that were rounded
 
 
 def find_table(path: Path) -> Path:
-    """The file itself, or a folder's predictions.csv, or else its only table."""
+    """Return the file itself, or a folder's predictions.csv, or else its only table."""
     if not path.is_dir():
         return path
     tables = _tables_in(path)
@@ -61,7 +61,7 @@ def read_probabilities(path: Path, classes: Sequence[str]) -> pd.DataFrame:
 
 
 def unweighted_images(root: Path) -> set[str]:
-    """Those to which the challenge's table of labels, at or in `root`, gives a `score_weight` of 0."""
+    """Find the images to which the challenge's table of labels, at or in `root`, gives no weight."""
     paths = _tables_in(root) if root.is_dir() else [root]
     columns, ids = {"image", "score_weight"}, set()
     for path in (path for path in paths if peek_columns(path, columns) == columns):
@@ -80,7 +80,7 @@ def _tables_in(folder: Path) -> list[Path]:
 
 
 def _probability(cell: str) -> float:
-    """NaN where it is none. No probability has a thousands separator, so a comma is the decimal mark."""
+    """Parse a probability, or return NaN. None has a thousands separator, so a comma is a decimal mark."""
     try:
         value = float(cell.replace(",", "."))
     except ValueError:
@@ -89,7 +89,7 @@ def _probability(cell: str) -> float:
 
 
 def _further_classes(path: Path, numbers: pd.DataFrame, named: list[str]) -> dict[str, str]:
-    """Classes by column, of which the truth has no image. Without them, a wrong answer could turn right."""
+    """Find the columns of classes that the truth lacks. Without them, a wrong answer could turn right."""
     prefix = next((each for each in _PREFIXES[1:] if all(name.startswith(each) for name in named)), "")
     others = numbers.drop(columns=named).dropna(axis=1, thresh=len(numbers) // 2 + 1).columns
     further = {name: unescape_cell(name).removeprefix(prefix) for name in others if name.startswith(prefix)}

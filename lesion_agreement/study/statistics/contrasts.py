@@ -36,7 +36,7 @@ class Comparison:
 
 
 def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
-    """All fair comparisons, and the factors with a comparison that would mix benchmarks or has no match."""
+    """List the fair comparisons, and the factors with one that would mix benchmarks or has no match."""
     model = design.model
     cells = design.runs.iloc[model.cells.argmax(axis=0)].reset_index(drop=True)
     columns = np.hstack([model.cells, *(model.indicators(block)[:, 1:] for block in model.blocks)])
@@ -62,7 +62,7 @@ def comparisons(design: Design) -> tuple[list[Comparison], list[str]]:
 def contrast_table(
     design: Design, compared: list[Comparison], terms: Terms, measure: Outcome
 ) -> pd.DataFrame:
-    """A row per comparison, test conditioning and test set, and for the mean over the test sets.
+    """Return a row per comparison, test conditioning and test set, and for the mean over the test sets.
 
     The primary rows are that mean under the first test conditioning. They are one family for Holm's
     adjustment, and all other rows are another.
@@ -85,13 +85,8 @@ def contrast_table(
         for pair in compared:
             by_seed = _paired(pair)
             estimator = by_seed if paired and by_seed else _pooled(design, pair)
-            row = dict(
-                zip(
-                    _NAMES,
-                    (pair.factor, pair.level, pair.reference, test_set, conditioning, primary),
-                    strict=True,
-                )
-            )
+            names_of_row = pair.factor, pair.level, pair.reference, test_set, conditioning, primary
+            row = dict(zip(_NAMES, names_of_row, strict=True))
             row |= _figures(estimator, scores, draws) | {"p_by_seed": by_seed(scores).p if by_seed else nan}
             if primary and measure.is_share and estimator.df:
                 seeds, images = estimator(scores, draws).needs(1, design.runs["seed"].nunique(), n_images)
@@ -105,7 +100,7 @@ def contrast_table(
 
 
 def _figures(estimator: Estimator, scores: Matrix, draws: Resampled | None) -> dict[str, float]:
-    """Without replicates, chance in training is unknown, and so is the whole."""
+    """Compute one contrast's columns. Without replicates, only the interval over images is known."""
     by_runs = estimator(scores)
     whole = estimator(scores, draws) if estimator.df else by_runs
     images = np.nanquantile(draws.scores @ estimator.weights, ENDS) if draws else [nan, nan]
@@ -130,7 +125,7 @@ def _paired(pair: Comparison) -> Estimator | None:
 
 
 def _pairs(design: Design, cells: pd.DataFrame, factor: str) -> Iterator[tuple[str, str, Matrix]]:
-    """Names and [cell] weights. Nested factors split their parent's levels: `best` at 0.5, `best` at 0.7."""
+    """Yield two levels' names and [cell] weights. A nested factor splits a level, as in `best` at 0.5."""
     keys = [factor, *design.factors.nested_in(factor)]
     own = list(cells[keys].itertuples(index=False, name=None))
     others = [

@@ -47,7 +47,7 @@ Terms = dict[tuple[str, str], ImageTerms]  # by test set and test conditioning
 
 
 def image_terms(results: Results, design: Design) -> Terms:
-    """Empty without scores per image."""
+    """Gather the runs' terms by test, or return nothing if the outcome has no terms for single images."""
     found = {}
     for (name, conditioning), rows in design.rows.groupby(["test_set", "test_conditioning"], sort=False):
         tests = [test for row in rows.itertuples() if (test := results.test_of(row))]
@@ -68,7 +68,7 @@ def image_terms(results: Results, design: Design) -> Terms:
 
 
 def resampled_mean(terms: Terms, test_sets: list[str], conditioning: str, scale: int) -> Resampled | None:
-    """Over these test sets, with the degrees of freedom of the smallest."""
+    """Average the resampled scores over test sets, with the degrees of freedom of the smallest."""
     drawn = [terms[name, conditioning].resampled for name in test_sets if terms]
     known = [each for each in drawn if each]
     if len(known) < len(test_sets):

@@ -52,7 +52,7 @@ def sum_of_squares(basis: Matrix, values: Matrix) -> float:
 
 
 def f_test(effect: Matrix, error: Matrix, values: Matrix) -> FTest:
-    """Both degrees of freedom are scaled by Greenhouse and Geisser's epsilon, estimated from the error."""
+    """Test an effect, with both degrees of freedom scaled by Greenhouse and Geisser's epsilon."""
     df, df_error, k = effect.shape[1], error.shape[1], values.shape[1]
     if not (ss_error := sum_of_squares(error, values)):
         return FTest()

@@ -118,7 +118,7 @@ class Estimator(NamedTuple):
 
 
 def mean_of(groups: Matrix) -> Estimator:
-    """Of the means of [group, run] indicators, within each of which the runs are replicates."""
+    """Estimate the mean of the groups' means. `groups` is [group, run], and a group's runs are replicates."""
     sizes = groups.sum(axis=1)
     weights, own_size = (groups.T / sizes).mean(axis=1), sizes @ groups
     centred = np.diag(groups.sum(axis=0)) - groups.T @ (groups / sizes[:, None])
