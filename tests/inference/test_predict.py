@@ -8,7 +8,6 @@ from PIL import Image, ImageOps
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.pixels.reading import MaskSource, read_image, read_mask
-from lesion_agreement.predict import PredictSettings, predict
 from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.training.checkpoints import write_checkpoint
 from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
@@ -20,7 +19,7 @@ EXTRAS = "probabilities=true", "overlays=true", "measurements=true"
 def command(tmp_path, monkeypatch):
     def run(*overrides):
         monkeypatch.setattr("sys.argv", ["predict", "images=photos", "output_dir=out", *overrides])
-        run_command("predict", PredictSettings, predict)
+        run_command("predict")
 
     monkeypatch.chdir(tmp_path)
     return run
@@ -35,17 +34,6 @@ def run(command, tmp_path, monkeypatch):
 
 def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("[!.]*.*")}
-
-
-def test_a_trained_study_predicts_what_its_training_scored(train, command, other_lesions):
-    (trained,) = train(f"+test_sets.other={other_lesions}", "trainer.precision=32-true")
-    command("checkpoint=study", f"images={other_lesions}")
-    counts = trained.read_table("counts").query("test_conditioning == 'none'")
-    assert sorted(files_in("out")) == [f"{image_id}_segmentation.png" for image_id in counts["image_id"]]
-    for row in counts.itertuples():
-        mask = np.asarray(Image.open(f"out/{row.image_id}_segmentation.png")) > 0
-        assert abs(mask.sum() - row.tp - row.fp) <= 1
-    assert np.array_equal(load_predictor("study")(other_lesions / "inputs" / f"{row.image_id}.jpg"), mask)
 
 
 def test_the_official_scorer_accepts_the_folder_with_all_its_extras(run):

@@ -10,7 +10,7 @@ def test_annotators_and_the_model_meet_the_same_remaining_masks(tmp_path):
     save_all(tmp_path / "truth" / "masks" / "first", grey(box(height=20)))
     save_all(tmp_path / "truth" / "masks" / "second", grey(box(height=10)).repeat(2, 0).repeat(2, 1))
     save_all(tmp_path / "model", grey(box(height=15)))
-    keys = {"predictions": tmp_path / "model", "output_dir": tmp_path / "out"}
+    keys = {"predictions": tmp_path / "model", "output_dir": tmp_path / "out", "report": False}
 
     ceiling = evaluate(EvaluateSettings(**keys, data={"root": tmp_path / "truth"}))["ceiling"]
     assert (ceiling["human"], ceiling["model"]) == pytest.approx((0.5, (15 / 20 + 10 / 15) / 2))

@@ -99,6 +99,11 @@ def test_a_runs_distances_are_medpys_at_the_true_size(home, run):
         assert counts.loc[("convex_hull", name), ["tp", "fp", "fn", "tn"]].sum() == np.prod(size)
 
 
+def test_the_predictor_in_python_draws_the_mask_that_predict_wrote(home):
+    mask = api.load_predictor(home / "study")(home / "truth/images/ISIC_0000001.jpg")
+    assert np.array_equal(mask, np.array(Image.open(home / "masks/ISIC_0000001_segmentation.png")) > 0)
+
+
 def test_earlier_scores_open_alone_and_are_never_contrasted_with_new_ones(home, run, add_method):
     add_method()
     new, weights = results().table, run.best_checkpoint.stat().st_mtime_ns

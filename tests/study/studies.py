@@ -74,6 +74,7 @@ def write_run(study, settings, tests=None, gain=0.0, n_images=12, groups="", **r
             n_images=n_images,
             synthetic=True,
             conditionings=["none", "convex_hull"],
+            scores_version=2,
             examples={"best": ids[-1]},
         )
         Image.new("RGB", (8, 8)).save(folder.example(name, "best"))

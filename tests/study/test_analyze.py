@@ -46,7 +46,7 @@ def test_two_models_with_one_seed_and_no_arguments(tmp_path):
     assert {"interaction.png", "interaction.pdf"} <= {path.name for path in (study / "figures").iterdir()}
 
 
-def test_the_report_of_a_papers_experiment_and_its_table_read_back(tmp_path):
+def test_the_report_of_a_papers_experiment_and_its_table_read_back(tmp_path, request):
     study, again = tmp_path / "study", tmp_path / "again"
     for run in grid(training_set=["all", "best"], conditioning=["none", "opening"], seed=range(3)):
         write_run(study, run | {"model": "=1+1"}, {MARKUP: "v1"}, experiment="less_is_more")
@@ -58,6 +58,7 @@ def test_the_report_of_a_papers_experiment_and_its_table_read_back(tmp_path):
     assert ">nan<" not in page and 'src="http' not in page
     assert "\n'=1+1," in (study / "results.csv").read_text()
 
+    request.getfixturevalue("no_figures")
     analyze(results=study / "results.csv", output_dir=again)
     for name in ("results.csv", "anova.csv", "anova_flat.csv"):
         assert (again / name).read_text() == (study / name).read_text()
@@ -74,7 +75,7 @@ def test_a_single_run_replaces_every_file_of_an_earlier_analysis(tmp_path, capsy
     assert (out / "figures" / "mine.png").exists()
 
 
-def test_a_users_table_is_never_overwritten(tmp_path):
+def test_a_users_table_is_never_overwritten(tmp_path, no_figures):
     text = "Model;Jaccard\na;0,5\n"
     for name in ("results.csv", "anova.csv"):
         (tmp_path / name).write_text(text)

@@ -105,7 +105,7 @@ def test_the_flat_table_is_a_third_order_anova(table, tmp_path, part):
     terms = [":".join(term) for order in (1, 2, 3) for term in combinations(FACTORS, order)]
     expected = by_statsmodels("jaccard ~ " + " + ".join(terms), rows)
     ours = analyzed(rows, tmp_path).anova_flat.set_index("term")
-    assert set(ours.index) == set(expected.index)
+    assert ours.index.tolist() == expected.index.tolist()
     np.testing.assert_allclose(ours.loc[expected.index, ["ss", "df", "f", "p"]], expected, rtol=1e-5)
 
 

@@ -11,6 +11,8 @@ from lesion_agreement.data.splits.selection import Selection, select
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.lesions import write_lesions
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 IDS = [f"img{index:03}" for index in range(24)]
 
 
@@ -66,7 +68,7 @@ def test_the_worklist_and_the_selection_go_by_any_measure(lesions, shared_cache,
         "data.mask_size=64",
     )
     audit = api.audit(
-        *places, *(f"selection.{key}" for key in keys.split()), "conditionings=none", "gallery=0"
+        *places, *(f"selection.{key}" for key in keys.split()), "conditionings=none", "report=false"
     )
     assert (
         set(audit.worklist.query("not kept")["image_id"])

@@ -16,6 +16,8 @@ from lesion_agreement.runs.folder import run_folders
 from tests.budgets import tiny_budget
 from tests.lesions import disk, write_lesions
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 IDS = [f"test{index:03}" for index in range(30)]
 SITES = ["=arm", "Leg", "leg"] * 10
 

@@ -13,6 +13,8 @@ from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.findings import cautions, findings
 from lesion_agreement.study.imported import load_table
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 OLD, NEW = np.array([0.71, 0.745, 0.72, 0.735]), np.array([0.76, 0.74, 0.755, 0.75])
 PAIRED_P = ttest_rel(NEW, OLD).pvalue
 

@@ -179,7 +179,7 @@ def test_unrecorded_defaults_are_the_reference_levels(tmp_path):
     assert "Two masks barely identify it" in said(analysis) and "together" not in said(analysis)
 
 
-def test_tasks_that_share_a_folder_are_analysed_apart(tmp_path):
+def test_tasks_that_share_a_folder_are_analysed_apart(tmp_path, no_figures):
     write_run(tmp_path, {})
     write_task_run(tmp_path, "attributes", {})
     with pytest.raises(UserError, match="task=attributes or task=segmentation"):
