@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +21,11 @@ log = logging.getLogger(__name__)
 SCORE_A_PART = "To score a part of the data, set split= or ids=FILE."
 
 
-def without_predictions_in(data: DataSettings, scored: Iterable[Path]) -> DataSettings:
+def without_predictions_in(data: DataSettings, scored: Collection[Path]) -> DataSettings:
     """Keep the folders and tables that are scored out of the truth, though they may lie among it."""
+    for path in scored:
+        if any(root.expanduser().absolute() in path.parents for root in data.root):
+            log.info("%s lies within data.root. It is scored, and so does not count as truth.", path)
     return data.model_copy(update={"ignore": (*data.ignore, *map(str, scored))})
 
 
