@@ -44,6 +44,7 @@ def test_a_record_keeps_every_value(stored):
         then, now = json.loads((run.path / "run.json").read_text()), run.read_record().model_dump()
         del then["format_version"]
         for name, test in then.pop("test_sets").items():
+            test.pop("measured", None)  # scores_version took its place
             assert test.items() <= now["test_sets"][name].items()
         assert then.items() <= now.items()
 
@@ -63,9 +64,14 @@ def test_a_finished_run_is_done_and_a_stopped_one_resumes(task, stored, data, st
     finished, stopped = run_folders(study)
     files, epochs = visible_files(finished.path), stopped.read_table("metrics")
     train(task, data, study, "0,1")
-    assert "2 runs, 1 done, 1 left" in caplog.text and "resuming after epoch 2" in caplog.text
+    assert "resuming after epoch 2" in caplog.text
     assert run_folders(study) == [finished, stopped]
-    assert visible_files(finished.path) == files
+    changed = {name for name, contents in visible_files(finished.path).items() if files.get(name) != contents}
+    if task == "segmentation":  # it is scored again, at the masks' true size
+        assert "run.json" in changed and changed.isdisjoint({"best.ckpt", "metrics.csv", "split.csv"})
+        assert set(load_study(study).table["format_version"]) == {2}
+    else:
+        assert not changed and "2 runs, 1 done, 1 left" in caplog.text
     assert stopped.read_table("metrics")["seconds"][:2].tolist() == epochs["seconds"].tolist()
     # DeepLab has dropout, whose draws PyTorch does not keep the same across CPUs and builds.
     assert_as_then(
