@@ -27,7 +27,7 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.pixels.reading import opened, orientation_of, read_image
+from lesion_agreement.pixels.reading import read_geometry, read_image
 from lesion_agreement.training.batches import Batch, on_device
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
@@ -90,12 +90,11 @@ class AttributePredictor(Predictor):
 
         def write(image_id: str) -> tuple[object, ...]:
             path = Path(images[image_id])
-            with opened(path) as file:
-                geometry = Geometry(*file.size, orientation_of(file))
+            geometry = read_geometry(path)
             names = (match_key(_MAP.format(name)) for name in (image_id, path.stem))
             given = next(filter(None, map(neighbours[path.parent].get, names)), "")
             superpixels = SuperpixelSource(
-                str(path), file_digest(str(path)), *file.size, file=given, asked=self.superpixels
+                str(path), file_digest(str(path)), *geometry[:2], file=given, asked=self.superpixels
             ).load(cache_dir)
             found = self.choose(path, superpixels)
             for name, chosen in zip(_MASKS, found.T, strict=True):

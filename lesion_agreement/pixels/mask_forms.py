@@ -11,6 +11,8 @@ from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.pixels.polarity import JPEG_BLACK, Appearance, Palette, border_and_center, look
 
+JPEGS = "JPEG", "MPO"  # Pillow's names
+
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _INVERTED_RAMP = np.repeat(np.arange(255, -1, -1), 3).tolist()
 _PATCH = np.ones((5, 5), np.uint8)  # a class has patches of one colour; a smoothed edge has none
@@ -28,7 +30,7 @@ def find_lesion(
 
     `image` holds the pixels of `file`, unless `pixels` are given in their place.
     """
-    lossy = file.format in ("JPEG", "MPO")
+    lossy = file.format in JPEGS
     if image.mode == "P" and image.getpalette() == _INVERTED_RAMP:
         return _under_inverted_table(_lighter(np.asarray(image), lossy), ~np.asarray(image))
     if image.mode == "P":

@@ -1,7 +1,7 @@
 """The one reader of images and the one reader of masks, for training, prediction and scoring."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.problems import BadFile, cannot_open
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
-from lesion_agreement.pixels.mask_forms import find_lesion
+from lesion_agreement.pixels.mask_forms import JPEGS, find_lesion
 from lesion_agreement.pixels.orientation import (
     MAX_PIXELS,
     ORIENTATIONS,
@@ -29,9 +29,12 @@ from lesion_agreement.pixels.orientation import (
 )
 from lesion_agreement.pixels.polarity import Appearance, look
 
-THUMBNAIL_SIZE = 32
+Box = tuple[int, int, float, float]
 
+THUMBNAIL_SIZE = 32
 LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
+_WHITES = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]
+_HEIF_BRANDS = b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf"  # from a file's fifth byte
 _OVER_THE_CAP = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 
 # Pillow warns from 89 megapixels, below our own cap.
@@ -71,33 +74,45 @@ def read_image(path: str | PathLike[str] | NDArray[np.uint8], size: int | None =
                 f"An image is a path or uint8 RGB [H, W, 3], not {pixels.dtype} {list(pixels.shape)}."
             )
         return _squashed(Image.fromarray(pixels), Geometry(*pixels.shape[1::-1]), size)
-    with opened(Path(path)) as file:
-        if size and file.format in ("JPEG", "MPO"):
-            geometry = Geometry(*file.size, orientation_of(file))
-            draft = file.draft("RGB", (max(size, LEAST_DRAFT),) * 2)
-            return _squashed(_as_rgb(file), geometry, size, draft[1] if draft else None)
-        stored, geometry = load_stored(file)
-        return _squashed(_as_rgb(stored), geometry, size)
+    least = max(size or MAX_PIXELS, LEAST_DRAFT)
+    image, geometry, box = _decode(Path(path), lambda _: (least, least))
+    return _squashed(image, geometry, size, box)
 
 
 def read_displayed(path: str | Path, longest_side: int) -> tuple[NDArray[np.uint8], Geometry]:
     """An image as a viewer shows it, in its own shape, and reduced if it is larger. Raises BadFile."""
-    with opened(path) as file:
-        scale = min(1, longest_side / max(file.size))
-        geometry, box = Geometry(*file.size, orientation_of(file)), None
-        stored: Image.Image = file
-        if file.format not in ("JPEG", "MPO"):
-            stored, geometry = load_stored(file)
-        size = max(1, round(geometry.width * scale)), max(1, round(geometry.height * scale))
-        if draft := stored.draft("RGB", size):
-            box = draft[1]
-        reduced = _as_rgb(stored).resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
+
+    def size(geometry: Geometry) -> tuple[int, int]:
+        scale = min(1, longest_side / max(geometry.width, geometry.height))
+        return max(1, round(geometry.width * scale)), max(1, round(geometry.height * scale))
+
+    image, geometry, box = _decode(path, size)
+    reduced = image.resize(size(geometry), Image.Resampling.BICUBIC, box, reducing_gap=2)
     return to_displayed(np.asarray(reduced), geometry.orientation), geometry
 
 
-def _squashed(
-    image: Image.Image, geometry: Geometry, size: int | None, box: tuple[int, int, float, float] | None = None
-) -> Picture:
+def read_geometry(path: str | Path) -> Geometry:
+    """An image's stored size and orientation. Raises BadFile."""
+    with opened(path) as file:
+        return _geometry(file)
+
+
+def _decode(
+    path: str | Path, least_size: Callable[[Geometry], tuple[int, int]]
+) -> tuple[Image.Image, Geometry, Box | None]:
+    """The stored pixels as RGB. A JPEG may be decoded as small as `least_size`, and then fills the box."""
+    with opened(path) as file:
+        if file.format in JPEGS:
+            geometry = _geometry(file)
+            draft = file.draft("RGB", least_size(geometry))
+            file.load()
+            return _as_rgb(file), geometry, draft[1] if draft else None
+        deep = _deep_colors(file, path)
+        stored, geometry = load_stored(file)
+        return _as_rgb(stored) if deep is None else _in_eight_bits(deep[..., :3]), geometry, None
+
+
+def _squashed(image: Image.Image, geometry: Geometry, size: int | None, box: Box | None = None) -> Picture:
     thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
     if size:
         image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=2)
@@ -135,10 +150,8 @@ def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
             file.verify()
             stored, geometry, pixels = file, Geometry(*file.size), decode_with_opencv(path)
         else:
-            # Pillow keeps only the high byte of 16-bit colours, so a 0/1 mask would be empty.
-            deep = file.format == "PNG" and file.mode.startswith("RGB") and ";16" in str(file.tile)
+            pixels = _deep_colors(file, path)
             stored, geometry = load_stored(file)
-            pixels = decode_with_opencv(path) if deep else None
     lesion, appearance = find_lesion(stored, file, pixels)
     return lesion, geometry, appearance
 
@@ -168,18 +181,41 @@ def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
 def opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
     """Open a file whose header is within the cap. Whatever goes wrong in decoding it becomes a BadFile."""
     try:
-        with Path(path).open("rb") as stream, Image.open(stream) as file:
-            if file.width * file.height > MAX_PIXELS:
-                raise BadFile(path, f"is {file.width}x{file.height}, {_OVER_THE_CAP}")
-            yield file
+        with Path(path).open("rb") as stream:
+            if stream.peek()[4:11] in _HEIF_BRANDS:
+                _teach_pillow_heif(path)
+            with Image.open(stream) as file:
+                if file.width * file.height > MAX_PIXELS:
+                    raise BadFile(path, f"is {file.width}x{file.height}, {_OVER_THE_CAP}")
+                yield file
     except Image.DecompressionBombError as error:
         raise BadFile(path, f"is {_OVER_THE_CAP}") from error
     except UnidentifiedImageError as error:
         raise BadFile(path, "is unreadable: it is not an image, or its header is damaged") from error
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
         if isinstance(error, OSError) and error.errno:
             raise cannot_open(path, error) from error
         raise BadFile(path, f"is truncated or damaged ({error})") from error
+
+
+def _teach_pillow_heif(path: str | Path) -> None:
+    """The plugin turns a picture upright as it decodes, so a HEIC counts as stored that way."""
+    try:
+        from pillow_heif import register_heif_opener  # slow to load
+    except ImportError as error:
+        raise UserError(
+            f"{path} is a HEIC picture, which needs an extra. In the project's folder: "
+            'pip install ".[heic]". Or export the pictures as JPEG.'
+        ) from error
+    register_heif_opener()
+
+
+def _geometry(file: Image.Image) -> Geometry:
+    """Of a file that is not loaded yet. Pillow gives a TIFF's size as displayed, and any other as stored."""
+    geometry = Geometry(*file.size, orientation_of(file))
+    if file.format == "TIFF":
+        return Geometry(*geometry.size_in("displayed"), geometry.orientation)
+    return geometry
 
 
 def orientation_of(file: Image.Image) -> int:
@@ -189,14 +225,14 @@ def orientation_of(file: Image.Image) -> int:
 
 def load_stored(file: Image.Image) -> tuple[Image.Image, Geometry]:
     """The stored pixels. Pillow applies the tag to a TIFF, and to nothing else."""
-    orientation = orientation_of(file)
+    geometry = _geometry(file)
     file.load()
-    if file.format == "TIFF" and orientation != 1:
-        stored = file.resize(Geometry(*file.size, orientation).size_in("displayed"), Image.Resampling.NEAREST)
-        pixels = to_stored(np.asarray(file), orientation)
+    if file.format == "TIFF" and geometry.orientation != 1:
+        stored = file.resize(geometry.size_in("stored"), Image.Resampling.NEAREST)
+        pixels = to_stored(np.asarray(file), geometry.orientation)
         stored.frombytes((np.packbits(pixels, axis=1) if file.mode == "1" else pixels).tobytes())
         file = stored
-    return file, Geometry(*file.size, orientation)
+    return file, geometry
 
 
 def decode_with_opencv(path: str | Path) -> NDArray:
@@ -206,11 +242,26 @@ def decode_with_opencv(path: str | Path) -> NDArray:
     return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 
+def _deep_colors(file: ImageFile.ImageFile, path: str | Path) -> NDArray | None:
+    """The stored pixels of a file with 16-bit colours, of which Pillow would keep only the high byte."""
+    if not (file.mode.startswith("RGB") and ";16" in str(file.tile) and file.format in ("PNG", "TIFF")):
+        return None
+    return to_stored(decode_with_opencv(path), orientation_of(file) if file.format == "TIFF" else 1)
+
+
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):  # `convert` would clip these
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        white = next((top for top in (1, 255, 65535) if values.max() <= top), values.max())
-        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+        image = _in_eight_bits(np.asarray(image))
     elif image.mode == "P":
         image = image.convert("RGBA")
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _in_eight_bits(pixels: NDArray) -> Image.Image:
+    """White is the top of the least usual depth that holds the values. Without one, they set the range."""
+    values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
+    black, white = min(float(values.min()), 0), float(values.max())
+    if black == 0:
+        white = next((top for top in _WHITES if top / 16 < white <= top), white)
+    scaled = (values - black) * (255 / (white - black or 1))
+    return Image.fromarray(scaled.round().astype(np.uint8))

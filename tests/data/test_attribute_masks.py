@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +39,17 @@ def test_a_changed_mask_is_read_again(tmp_path):
     assert superpixel_tallies(load(root, tmp_path))[0]["marked"][:, 0].any()
     Image.new("L", (72, 48)).save(root / f"lesion0_attribute_{ATTRIBUTES[0]}.png")
     assert not superpixel_tallies(load(root, tmp_path))[0]["marked"][:, 0].any()
+
+
+@pytest.mark.parametrize("orientation", [6, 7])
+def test_masks_follow_the_stored_pixels_of_a_tagged_tiff(tmp_path, orientation):
+    root = write_chequers(tmp_path / "data", 1)
+    photograph = Path(load(root, tmp_path).images["path"][0])
+    with Image.open(photograph) as image:
+        image.save(photograph.with_suffix(".tif"), tiffinfo={274: orientation})
+    photograph.unlink()
+    bits = attribute_masks(load(root, tmp_path), 48, 72)[0]
+    assert np.array_equal(bits & 1, read(root / f"lesion0_attribute_{ATTRIBUTES[0]}.png"))
 
 
 @pytest.mark.realdata

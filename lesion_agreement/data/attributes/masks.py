@@ -23,8 +23,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
-from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.pixels.reading import MaskSource, opened, orientation_of, read_mask
+from lesion_agreement.pixels.reading import MaskSource, read_geometry, read_mask
 
 # Of one superpixel, in pixels of the full-size image. `marked` is its part in each attribute's mask.
 TALLY = np.dtype([("area", "<i4"), ("centre", "<i4", 2), ("marked", "<i4", len(ATTRIBUTES))])
@@ -40,8 +39,7 @@ class _Masks(NamedTuple):
     key: str
 
     def resized(self, height: int, width: int) -> Iterator[tuple[int, Mask]]:
-        with opened(self.image) as file:
-            geometry = Geometry(*file.size, orientation_of(file))
+        geometry = read_geometry(self.image)
         for attribute, path in enumerate(self.paths):
             if path:
                 source = MaskSource(path, geometry, "", "", self.orientation, self.inverted[attribute])

@@ -15,7 +15,7 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.settings import GRID_SIDE
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.pixels.orientation import Geometry, must_turn
-from lesion_agreement.pixels.reading import opened, read_image
+from lesion_agreement.pixels.reading import decode_with_opencv, opened, read_image
 
 Superpixels = NDArray[np.uint16]  # [H, W]: each pixel's superpixel, below MAX_SUPERPIXELS
 
@@ -82,9 +82,7 @@ def read_superpixels(path: str | Path, width: int, height: int) -> Superpixels:
             must_turn(Geometry(*file.size), Geometry(width, height), "stored", None)
         except ValueError as error:
             raise BadFile(path, str(error)) from error
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-        if pixels is None:
-            raise ValueError("its pixels cannot be decoded")
+        pixels = decode_with_opencv(path)
     return squash(_numbers(pixels, path), height, width)
 
 
@@ -115,10 +113,10 @@ def squash(labels: NDArray, height: int, width: int) -> NDArray:
 
 
 def _numbers(pixels: NDArray, path: str | Path) -> Superpixels:
-    """From OpenCV's pixels, which are BGR."""
+    """Each pixel's superpixel, from its grey level or colour."""
     numbers = pixels
     if pixels.ndim == 3:
-        blue, green, red = cv2.split(pixels)[:3]
+        red, green, blue = cv2.split(pixels)[:3]
         numbers = cv2.merge([red, green]).view(f"<u{2 * pixels.itemsize}")[..., 0]
         if blue.any():
             numbers = numbers + (blue.astype(np.int64) << 16 * pixels.itemsize)

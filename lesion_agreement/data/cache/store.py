@@ -20,7 +20,7 @@ from lesion_agreement.parallel import on_all_cores
 
 logger = logging.getLogger(__name__)
 
-VERSION = 2  # raise it whenever the same files and settings would give other rows
+VERSION = 3  # raise it whenever the same files and settings would give other rows
 KEY = "S32"
 
 _MOST_OPEN_SHARDS = 64

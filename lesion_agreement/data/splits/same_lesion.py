@@ -103,16 +103,16 @@ def _matches(points: NDArray[np.void], shape: tuple[int, ...]) -> NDArray[np.int
     A match is a flat index into `shape`: the two pictures, whether it is mirrored, and their two points.
     """
     flat = points.ravel()
-    used = np.flatnonzero(flat["frame"]).astype(np.uint64)
-    even, odd = flat["code"][used, 0], flat["code"][used, 2]
+    used = np.flatnonzero(flat["frame"])
+    even, odd, numbers = flat["code"][used, 0], flat["code"][used, 2], np.arange(len(used), dtype=np.uint64)
     number_bits = np.uint64(2 ** len(flat).bit_length() - 1)
 
     def in_table(even_mask: np.uint64, odd_mask: np.uint64) -> NDArray[np.intp]:
         # Mirroring inverts the odd half, so the lesser of its two forms is the same for both.
         keys = ((even & even_mask) * MIXER + np.minimum(odd & odd_mask, ~odd & odd_mask)) * MIXER
-        keys = np.sort(keys & ~number_bits | used)
+        keys = np.sort(keys & ~number_bits | numbers)
         order = (keys & number_bits).astype(np.intp)
-        mates = order[bucket_mates(keys & ~number_bits, flat["code"][order, 0], _MAX_WORD_DISTANCE)]
+        mates = used[order[bucket_mates(keys & ~number_bits, even[order], _MAX_WORD_DISTANCE)]]
         (first, second), (ours, theirs) = np.divmod(mates, shape[-1])
         one, other = flat.take(mates)
         distances = code_distances(one["code"], other["code"])

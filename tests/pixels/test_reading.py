@@ -1,13 +1,18 @@
 import struct
+import sys
 import zlib
 
+import cv2
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
+from lesion_agreement.errors import UserError
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.pixels.orientation import Geometry, to_displayed
-from lesion_agreement.pixels.reading import MaskSource, read_image, read_mask
+from lesion_agreement.pixels.reading import MaskSource, read_displayed, read_geometry, read_image, read_mask
 
 COLORS = Image.fromarray(np.random.default_rng(0).integers(60, 200, (3, 4, 3), np.uint8)).resize((80, 60))
 GREY = np.asarray(COLORS.convert("L"))
@@ -38,6 +43,9 @@ def displayed(pixels, orientation):
         ("grey.jpg", Image.fromarray(GREY), GREY[..., None]),
         ("16_bit.png", Image.fromarray(GREY.astype(np.uint16) * 257), GREY[..., None]),
         ("8_in_16_bit.tif", Image.fromarray(GREY.astype(np.uint16)), GREY[..., None]),
+        ("12_in_16_bit.png", Image.fromarray(GREY.astype(np.uint16) * 16), GREY[..., None]),
+        ("photograph.avif", COLORS, COLORS),
+        ("photograph.jfif", COLORS, COLORS),
         ("float.tif", Image.fromarray(GREY / np.float32(255)), GREY[..., None]),
     ],
 )
@@ -48,6 +56,45 @@ def test_an_image_form_gives_its_colors(tmp_path, name, image, expected):
     assert np.abs(picture.pixels - np.asarray(expected, float)).mean() < 3
     small = read_image(tmp_path / name, 32).pixels
     assert np.abs(small - np.asarray(Image.fromarray(picture.pixels).resize((32, 32)), float)).max() <= 1
+
+
+@pytest.mark.parametrize(("black", "white"), [(-1000, 1000), (-900, -100), (-32768, 32767)])
+def test_a_signed_image_keeps_its_range(tmp_path, black, white):
+    ramp = np.linspace(black, white, 256).round().astype(np.int16)
+    tifffile.imwrite(tmp_path / "scan.tif", np.tile(ramp, (4, 1)))
+    assert np.abs(read_image(tmp_path / "scan.tif").pixels[0, :, 0] - np.arange(256)).max() <= 1
+
+
+@pytest.mark.parametrize("gain", [1, 16, 257])
+@pytest.mark.parametrize("orientation", [None, 1, 3, 6, 7])
+def test_colors_in_16_bits_keep_their_brightness(tmp_path, orientation, gain):
+    deep = np.asarray(COLORS).astype(np.uint16) * gain
+    if orientation:
+        tifffile.imwrite(path := tmp_path / "deep.tif", deep, extratags=[(274, "H", 1, orientation)])
+    else:
+        cv2.imwrite(path := tmp_path / "deep.png", deep[..., ::-1])
+    assert np.abs(read_image(path).pixels - np.asarray(COLORS, float)).max() <= 1
+
+
+def write_heic(path, orientation=1):
+    pillow_heif.from_pillow(COLORS).save(path, exif=tag(orientation).tobytes(), quality=95)
+    return path
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_a_heic_is_read_upright(tmp_path, orientation):
+    path = write_heic(tmp_path / "phone.HEIC", orientation)
+    upright = displayed(np.asarray(COLORS), orientation)
+    assert read_geometry(path) == (*upright.size, 1)
+    for pixels in read_image(path).pixels, read_displayed(path, 100)[0]:
+        assert np.abs(pixels - np.asarray(upright, float)).mean() < 3
+
+
+def test_a_heic_without_its_library_names_the_extra(tmp_path, monkeypatch):
+    path = write_heic(tmp_path / "phone.heic")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(UserError, match=r"phone\.heic .*\[heic\]"):
+        read_image(path)
 
 
 def test_a_large_jpeg_decoded_small_matches_a_full_decode(tmp_path):
@@ -61,12 +108,12 @@ def test_a_large_jpeg_decoded_small_matches_a_full_decode(tmp_path):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
 def test_images_are_read_as_stored(tmp_path, suffix, orientation):
     path = tmp_path / f"image.{suffix}"
     COLORS.save(path, exif=tag(orientation), quality=95)
     picture = read_image(path)
-    assert picture.geometry == read_image(path, 32).geometry == (80, 60, orientation)
+    assert picture.geometry == read_image(path, 32).geometry == read_geometry(path) == (80, 60, orientation)
     assert np.abs(picture.pixels - np.asarray(COLORS, float)).mean() < 3
     assert np.array_equal(to_displayed(picture.pixels, orientation), displayed(picture.pixels, orientation))
 
@@ -113,11 +160,12 @@ def test_a_scaled_mask_fits_and_another_shape_does_not(tmp_path):
             read_mask(MaskSource(path, Geometry(width, height)))
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif", "gif", "webp"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif", "gif", "webp", "avif", "heic"])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_a_file_cut_anywhere_is_refused(tmp_path, suffix, mode):
     path = tmp_path / f"cut.{suffix}"
+    pillow_heif.register_heif_opener()
     COLORS.convert(mode).save(path)
     whole = path.read_bytes()
     for length in [0, 3, 9, 20, 40, 100, len(whole) // 2, len(whole) - 50]:
