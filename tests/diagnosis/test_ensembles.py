@@ -176,7 +176,7 @@ def test_the_command_writes_a_report(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
         "sys.argv", ["ensemble", f"study={tmp_path}", "method=best", "+where.data.fold=[0,1]"]
     )
-    run_command("ensemble", EnsembleSettings, main)
+    run_command("ensemble", main)
     assert "1.0000" in capsys.readouterr().out
     page = (tmp_path / "ensembles" / "best-data.fold_0_1" / "report.html").read_text()
     assert all(words in page for words in ("1 best of 2 runs", "cross-fitted", "Confusion", "synthetic"))

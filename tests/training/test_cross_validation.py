@@ -4,31 +4,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from tests.data.test_twins import write_folder
 
-from lesion_agreement.cli.job import run_settings
-from lesion_agreement.cli.shared_data import prepared_once
 from lesion_agreement.errors import UserError
 from lesion_agreement.reports.study import write_report
 from lesion_agreement.runs.checkpoints import find_checkpoints
-from lesion_agreement.runs.plan import plan_run
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
 from lesion_agreement.study.run_scores import from_means
 from tests.annotated_lesions import write_annotated
-from tests.budgets import composed, tiny_budget
+from tests.budgets import tiny_budget
 from tests.diagnosed_lesions import write_diagnosed
+from tests.diagnosis.test_twins import write_folder
+from tests.training.plans import planned
 
 
 @pytest.fixture
 def plans(shared_cache, tmp_path):
-    def planned(root, *keys, task="segmentation"):
+    def folds(root, *keys, task="segmentation"):
         keys = (f"task={task}", *tiny_budget(task), f"data.root={root}", f"cache_dir={shared_cache}", *keys)
-        settings = run_settings(composed("train", ["cross_validation=3", *keys]))
-        data = prepared_once(settings, tmp_path)
-        return [plan_run(fold, data, tmp_path) for fold in settings.each_fold()]
+        return planned(tmp_path, "cross_validation=3", *keys)
 
-    return planned
+    return folds
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from lesion_agreement import api
 from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.segmentation.inference import Ensemble
 from tests.annotated_lesions import write_annotated
 from tests.budgets import tiny_budget
+from tests.training.plans import trained
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 
@@ -32,9 +32,9 @@ def build(root, shared_cache, tmp_path, monkeypatch):
 
     def build(task, *keys):
         monkeypatch.setattr("lesion_agreement.training.run.fit", stop)
-        places = f"data.root={root}", f"cache_dir={shared_cache}", f"output_dir={tmp_path}"
+        places = f"data.root={root}", f"cache_dir={shared_cache}"
         with pytest.raises(Built) as built:
-            api.train(f"task={task}", *places, *tiny_budget(task), *keys, "jobs=1")
+            trained(tmp_path, f"task={task}", *places, *tiny_budget(task), *keys)
         return built.value.args
 
     return build

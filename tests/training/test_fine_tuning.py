@@ -3,31 +3,33 @@ import shutil
 import pytest
 import torch
 
-from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
 from lesion_agreement.training.fine_tuning import load_first_weights
 from tests.annotated_lesions import write_annotated
 from tests.budgets import tiny_budget
 from tests.faults.commands import TASKS, command
+from tests.training.plans import trained
 
 HARDLY = "optimizer.lr=1e-9", "seed=1"
 
 
-@pytest.fixture
-def first(train, tmp_path):
-    train("output_dir=first")
-    return run_folders(tmp_path / "first")[0]
+@pytest.fixture(scope="module")
+def first(lesions, shared_cache, tmp_path_factory):
+    places = f"data.root={lesions}", f"cache_dir={shared_cache}"
+    return trained(tmp_path_factory.mktemp("first"), *places, *tiny_budget("segmentation"))
+
+
+@pytest.fixture(scope="module")
+def annotated(tmp_path_factory):
+    return write_annotated(tmp_path_factory.mktemp("annotated"), 20)
 
 
 @pytest.fixture
-def train_task(tmp_path):
-    data = write_annotated(tmp_path / "data", 20)
-
+def train_task(annotated, shared_cache, tmp_path):
     def run(task, study, *keys):
-        folders = f"data.root={data}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={tmp_path / study}"
-        command("train", f"task={task}", *tiny_budget(task), *folders, *keys)
-        [run] = run_folders(tmp_path / study)
+        places = f"data.root={annotated}", f"cache_dir={shared_cache}"
+        run = trained(tmp_path / study, f"task={task}", *tiny_budget(task), *places, *keys)
         stored = read_checkpoint(run.best_checkpoint)["state_dict"]
         return run, {name: values for name, values in stored.items() if values.ndim > 1}
 

@@ -23,6 +23,7 @@ from lesion_agreement.training.probes import features
 from lesion_agreement.training.probes.encoder import FrozenEncoder
 from lesion_agreement.training.probes.features import Features, FeatureSource
 from tests.annotated_lesions import write_annotated
+from tests.training.plans import trained
 
 PROBE = (
     *("recipe=probe", "model.encoder=test_vit", "model.pretrained=false", "trainer.accelerator=cpu"),
@@ -44,6 +45,13 @@ def probe(annotated, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     return run
+
+
+@pytest.fixture
+def one_probe(annotated, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    places = f"data.root={annotated}", f"cache_dir={tmp_path / 'cache'}"
+    return lambda *keys, study="study": trained(tmp_path / study, *PROBE, *places, *keys)
 
 
 @pytest.fixture
@@ -88,14 +96,14 @@ def test_any_kind_of_encoder_gives_one_grid_and_never_changes(name):
     assert encoder.digest() == digest == FrozenEncoder(name, 72).digest()
 
 
-def test_each_view_is_computed_once_for_all_runs_folds_and_tasks(probe, encoded, annotated, caplog):
-    probe("model=linknet,deeplab", "cross_validation=2", "conditioning=convex_hull", "target=staple")
+def test_each_view_is_computed_once_for_all_runs_folds_and_tasks(probe, one_probe, encoded, caplog):
+    probe("model=deeplab", "cross_validation=2", "conditioning=convex_hull", "target=staple")
     assert "take" in caplog.text and "Later runs share them" in caplog.text
-    probe("task=diagnosis", study="diagnosis")
-    probe("task=attributes", study="attributes")
+    one_probe("task=diagnosis", study="diagnosis")
+    one_probe("task=attributes", study="attributes")
     assert 30 < len(encoded) == len(set(encoded)) <= 2 * 20
     before = len(encoded)
-    probe("task=diagnosis", "seed=1", "model=probe_pyramid", study="diagnosis")
+    one_probe("task=diagnosis", "seed=1", "model=probe_pyramid", study="diagnosis")
     assert len(encoded) == before
 
 
@@ -128,8 +136,8 @@ def test_masks_and_maps_lie_over_the_lesion_in_every_view(lesions, shared_cache)
         assert ((numbers > 0) == (batches.training_features.shrunk_mask(sample, mask) > 127)).mean() > 0.98
 
 
-def test_a_checkpoint_alone_predicts_what_its_run_scored_and_exports(probe, annotated, tmp_path):
-    [run] = probe("trainer.steps_per_epoch=60")
+def test_a_checkpoint_alone_predicts_what_its_run_scored_and_exports(one_probe, annotated, tmp_path):
+    run = one_probe("trainer.steps_per_epoch=60")
     counts = run.read_table("counts").query("test_conditioning == 'none' and mask == 0")
     assert (counts["tp"] / counts[["tp", "fp", "fn"]].sum(axis=1)).mean() > 0.7
     shutil.move(run.best_checkpoint, "moved.ckpt")
@@ -142,13 +150,13 @@ def test_a_checkpoint_alone_predicts_what_its_run_scored_and_exports(probe, anno
     assert (tmp_path / "probe.onnx").is_file()
 
 
-def test_diagnoses_and_attributes_from_the_cache_are_those_of_predict(probe, annotated):
-    [run] = probe("task=diagnosis")
+def test_diagnoses_and_attributes_from_the_cache_are_those_of_predict(one_probe, annotated):
+    run = one_probe("task=diagnosis")
     stored = run.read_table("predictions").set_index("image_id").filter(like="p_")
     predicted = [api.load_predictor(run.path)(annotated / "inputs" / f"{name}.jpg") for name in stored.index]
     np.testing.assert_allclose(stored, predicted, atol=0.01)
 
-    [run] = probe("task=attributes", "trainer.steps_per_epoch=40", "min_superpixels=0", study="attributes")
+    run = one_probe("task=attributes", "trainer.steps_per_epoch=40", "min_superpixels=0", study="attributes")
     api.predict(
         "checkpoint=attributes", f"images={annotated / 'inputs'}", "output_dir=masks", "cache_dir=cache"
     )
@@ -158,25 +166,26 @@ def test_diagnoses_and_attributes_from_the_cache_are_those_of_predict(probe, ann
     assert areas == list(counts["tp"] + counts["fp"]) and any(areas)
 
 
-def test_only_the_training_part_has_a_say_in_the_weights(probe, annotated):
-    [first] = probe()
+def test_only_the_training_part_has_a_say_in_the_weights(one_probe, annotated):
+    first = one_probe()
     shutil.copytree(annotated, "changed")
     for name in first.read_table("split").query("split != 'train'")["image_id"]:
         Image.open(path := f"changed/inputs/{name}.jpg").point(lambda level: level // 2).save(path)
-    [second] = probe("data.root=changed", study="other")
+    second = one_probe("data.root=changed", study="other")
     assert first.read_record().val_score != second.read_record().val_score
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
     frozen = {f"probe.encoder.{name}": w for name, w in FrozenEncoder("test_vit", 64).state_dict().items()}
     torch.testing.assert_close({name: weights(first)[name] for name in frozen}, frozen, atol=0, rtol=0)
 
 
-def test_a_resumed_probe_ends_alike_though_the_cache_was_cleared(probe, monkeypatch, caplog):
+def test_a_resumed_probe_ends_alike_though_the_cache_was_cleared(one_probe, monkeypatch, caplog):
+    caplog.set_level("INFO")
     seed = callbacks.epoch_seed
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(callbacks, "epoch_seed", lambda s, e: sys.exit(1) if e == 2 else seed(s, e))
-        probe("trainer.max_epochs=3")
+        one_probe("trainer.max_epochs=3")
     shutil.rmtree("cache")
-    [resumed], [unbroken] = probe("trainer.max_epochs=3"), probe("trainer.max_epochs=3", study="other")
+    resumed, unbroken = one_probe("trainer.max_epochs=3"), one_probe("trainer.max_epochs=3", study="other")
     assert "resuming after epoch 2" in caplog.text
     pd.testing.assert_frame_equal(
         resumed.read_table("counts"), unbroken.read_table("counts"), check_exact=True
@@ -234,13 +243,13 @@ def test_the_size_is_stated_first_and_a_small_disk_stops_the_command(probe, tmp_
     assert stored() == pytest.approx(1000 * stated, rel=0.02)
 
 
-def test_the_cache_command_clears_only_what_it_is_asked_to(probe, tmp_path, capsys):
+def test_the_cache_command_clears_only_what_it_is_asked_to(one_probe, tmp_path, capsys):
     def shown(clear):
         capsys.readouterr()
         cache.main(cache.CacheSettings(cache_dir=tmp_path / "cache", clear=clear))
         return capsys.readouterr().out
 
-    probe()
+    one_probe()
     (mine := tmp_path / "cache" / "mine" / "features-of-mine").mkdir(parents=True)
     assert "features-test_vit-64" in shown(None)
     shown("features")

@@ -11,57 +11,63 @@ from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.locks import is_owned, owning
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.training import callbacks
+from tests.training.plans import trained
 
 # DeepLab has dropout, so the network's own generator matters too.
-LONGER = ["model=deeplab", "trainer.max_epochs=4"]
+LONGER = ["model=deeplab", "trainer.max_epochs=6"]
 
 
 def outcome(run):
     return run.read_table("metrics").drop(columns="seconds"), run.read_table("counts")
 
 
-def assert_same_outcome(first, second):
-    for ours, theirs in zip(outcome(first), outcome(second), strict=True):
-        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+@pytest.fixture
+def run_alone(tiny, tmp_path):
+    return lambda *overrides, study="study": trained(tmp_path / study, *tiny, *overrides)
+
+
+@pytest.fixture(scope="module")
+def unbroken():
+    """The outcome of `LONGER`, once a test has needed it."""
+    return []
 
 
 @pytest.fixture
-def elsewhere(train, tmp_path):
-    def run(*overrides):
-        train(*overrides, f"output_dir={tmp_path / 'elsewhere'}")
-        return run_folders(tmp_path / "elsewhere")[0]
+def assert_as_unbroken(run_alone, unbroken):
+    def compare(run):
+        unbroken[:] = unbroken or outcome(run_alone(*LONGER, study="unbroken"))
+        for ours, theirs in zip(outcome(run), unbroken, strict=True):
+            pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
-    return run
+    return compare
 
 
 @pytest.fixture
-def interrupt(train, monkeypatch):
+def interrupt(run_alone, monkeypatch):
     def run(*overrides, epoch):
         seed = callbacks.epoch_seed
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
             patch.setattr(callbacks, "epoch_seed", lambda s, e: sys.exit(1) if e == epoch else seed(s, e))
-            train(*overrides)
+            run_alone(*overrides)
 
     return run
 
 
-def test_the_number_of_workers_changes_nothing(train, elsewhere):
-    assert_same_outcome(train(*LONGER)[0], elsewhere(*LONGER, "data.num_workers=2"))
-
-
 @pytest.mark.parametrize("workers", [0, 2])
-def test_a_resumed_run_ends_with_the_same_scores(train, interrupt, elsewhere, caplog, workers):
-    interrupt(*LONGER, epoch=2)
-    [run] = train(*LONGER, f"data.num_workers={workers}")
+def test_a_resumed_run_ends_with_the_same_scores_whatever_its_workers(
+    run_alone, interrupt, assert_as_unbroken, caplog, workers
+):
+    caplog.set_level("INFO")
+    interrupt(*LONGER, f"data.num_workers={workers}", epoch=2)
+    assert_as_unbroken(run_alone(*LONGER, f"data.num_workers={workers}"))
     assert "resuming after epoch 2" in caplog.text
-    assert_same_outcome(run, elsewhere(*LONGER))
 
 
-def test_a_truncated_checkpoint_starts_the_training_again(train, interrupt, elsewhere, tmp_path):
-    interrupt(*LONGER, epoch=2)
+def test_a_truncated_checkpoint_starts_the_training_again(run_alone, interrupt, assert_as_unbroken, tmp_path):
+    interrupt(*LONGER, epoch=1)
     last = run_folders(tmp_path / "study")[0].last_checkpoint
     last.write_bytes(last.read_bytes()[:10000])
-    assert_same_outcome(train(*LONGER)[0], elsewhere(*LONGER))
+    assert_as_unbroken(run_alone(*LONGER))
 
 
 def start(tiny, tmp_path, *overrides):
@@ -73,15 +79,14 @@ def start(tiny, tmp_path, *overrides):
     return process, run_folders(tmp_path / "study")[0]
 
 
-def test_a_killed_owner_frees_its_run(train, tiny, tmp_path, elsewhere):
-    overrides = ["model=deeplab", "trainer.max_epochs=8"]
-    process, run = start(tiny, tmp_path, *overrides)
+def test_a_killed_owner_frees_its_run(train, tiny, tmp_path, assert_as_unbroken):
+    process, run = start(tiny, tmp_path, *LONGER)
     assert is_owned(run)
     process.kill()
     process.wait()
     assert not is_owned(run)
     assert run.read_record().status == "unfinished"
-    assert_same_outcome(train(*overrides)[0], elsewhere(*overrides))
+    assert_as_unbroken(train(*LONGER)[0])
     assert not list(run.path.glob(".*.partial"))
 
 
@@ -108,8 +113,8 @@ def test_a_run_that_another_process_has_is_left_for_last(train, interrupt, tmp_p
     assert while_waiting == ["unfinished", "trained"]
 
 
-def test_a_finished_run_keeps_only_its_best_weights(train):
-    [run] = train(*LONGER)
+def test_a_finished_run_keeps_only_its_best_weights(run_alone):
+    run = run_alone("trainer.max_epochs=3")
     checkpoint = torch.load(run.best_checkpoint, weights_only=True)
     metrics = run.read_table("metrics")
     assert set(checkpoint) == {"format_version", "description", "state_dict", "epoch", "score", "seen"}
@@ -132,7 +137,7 @@ def scoring(monkeypatch):
 
 @pytest.mark.parametrize("stop", [5, 11, 12])
 def test_the_rate_falls_after_ten_epochs_without_gain_wherever_a_run_is_stopped(
-    train, interrupt, scoring, stop
+    run_alone, interrupt, scoring, stop
 ):
     scoring([0.1, 0.5, *[0.5] * 11])
     keys = (
@@ -142,13 +147,13 @@ def test_the_rate_falls_after_ten_epochs_without_gain_wherever_a_run_is_stopped(
         "trainer.steps_per_epoch=2",
     )
     interrupt(*keys, epoch=stop)
-    assert train(*keys)[0].read_table("metrics")["lr"].tolist() == pytest.approx([0.01] * 12 + [0.001])
+    assert run_alone(*keys).read_table("metrics")["lr"].tolist() == pytest.approx([0.01] * 12 + [0.001])
 
 
 @pytest.mark.parametrize("stop", [0, 3])
-def test_patience_stops_a_run_that_no_longer_improves(train, interrupt, scoring, stop):
+def test_patience_stops_a_run_that_no_longer_improves(run_alone, interrupt, scoring, stop):
     scoring([0.1, 0.5, 0.4, 0.5, 0.9])
     interrupt("trainer.max_epochs=9", "trainer.patience=2", "trainer.steps_per_epoch=3", epoch=stop)
-    [run] = train("trainer.max_epochs=9", "trainer.patience=2", "trainer.steps_per_epoch=3")
+    run = run_alone("trainer.max_epochs=9", "trainer.patience=2", "trainer.steps_per_epoch=3")
     assert run.read_table("metrics")["step"].tolist() == [3, 6, 9, 12]
     assert run.read_record().best_epoch == 1

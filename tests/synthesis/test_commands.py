@@ -10,15 +10,18 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from pydantic import ValidationError
 
 from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from lesion_agreement.data.twins.mark import MARK
+from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.training import callbacks
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
 from tests.diagnosed_lesions import write_diagnosed
 from tests.faults.commands import visible_files
+from tests.training.plans import planned, trained
 
 SMALL = [
     *("model.encoder=test_resnet", "model.pretrained=false", "data.size=32", "data.batch_size=4"),
@@ -92,17 +95,20 @@ def test_a_run_keeps_its_last_epoch_its_samples_and_what_it_saw(generator):
     assert len({row["distance"], row["untrained_distance"], row["real_distance"]}) == 3
 
 
-def test_a_resumed_run_ends_with_the_same_weights(command, generator, tmp_path, monkeypatch, caplog):
-    seed = callbacks.epoch_seed
+def test_a_resumed_run_ends_with_the_same_weights(
+    root, shared_cache, generator, tmp_path, monkeypatch, caplog
+):
+    seed, keys = callbacks.epoch_seed, (*GENERATOR, f"data.root={root}", f"cache_dir={shared_cache}")
+    caplog.set_level("INFO")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(callbacks, "epoch_seed", lambda s, epoch: sys.exit(1) if epoch else seed(s, epoch))
-        command("train", *GENERATOR, f"output_dir={tmp_path}")
+        trained(tmp_path, *keys)
     [run] = run_folders(tmp_path)
     assert [bool(each["state"]) for each in read_checkpoint(run.last_checkpoint)["optimizer_states"]] == [
         1,
         1,
     ]
-    command("train", *GENERATOR, f"output_dir={tmp_path}")
+    trained(tmp_path, *keys)
     assert "resuming after epoch 1" in caplog.text
     ours, theirs = (read_checkpoint(each.best_checkpoint)["state_dict"] for each in (run, generator))
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
@@ -232,6 +238,6 @@ def test_other_twins_take_the_place_of_the_last_but_of_nothing_else(command, gen
         ("trainer.patience=2", "validation"),
     ],
 )
-def test_settings_that_cannot_work_are_named(command, tmp_path, key, message):
-    with pytest.raises(SystemExit, match=message):
-        command("train", *GENERATOR, key, f"output_dir={tmp_path}")
+def test_settings_that_cannot_work_are_named(tmp_path, key, message):
+    with pytest.raises((UserError, ValidationError), match=message):
+        planned(tmp_path, *GENERATOR, key)
