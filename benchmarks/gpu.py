@@ -24,10 +24,10 @@ from benchmarks.scale import write_lesions
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.targets import LESION
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.trainer_settings import TrainerSettings
 from lesion_agreement.segmentation.networks import Segmenter
+from lesion_agreement.segmentation.targets import LESION
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.batches import on_device
 from lesion_agreement.training.device import Device

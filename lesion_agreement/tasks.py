@@ -10,7 +10,7 @@ from lesion_agreement.data.settings import Need
 from lesion_agreement.errors import UserError
 
 Direction = Literal["higher", "lower"]
-Part = Literal["settings", "training", "score_reader", "predictor", "evaluator"]
+Component = Literal["settings", "training", "score_reader", "predictor", "evaluator"]
 
 SEGMENTATION = "segmentation"
 POINTS = 100
@@ -69,7 +69,7 @@ class TaskDescription:
     def main_outcome(self) -> str:
         return next(iter(self.outcomes))
 
-    def load(self, part: Part) -> Any:
+    def load(self, part: Component) -> Any:
         return resolve_name(f"lesion_agreement.{getattr(self, part)}")
 
 
@@ -150,7 +150,7 @@ def described(task: object) -> TaskDescription:
     return TASKS[str(task)]
 
 
-def task_with(part: Part) -> AfterValidator:
+def task_with(part: Component) -> AfterValidator:
     """The check of a key that names a task."""
 
     def check(name: str) -> str:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from lesion_agreement.augmentation.pipelines import Augmenter
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.targets import Target, Targets, Weighting, kappa_weights
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.own_parts import Part
 from lesion_agreement.segmentation.settings import Augmentation
+from lesion_agreement.segmentation.targets import Target, Targets, Weighting, kappa_weights
 from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.datamodule import BatchDataModule
 

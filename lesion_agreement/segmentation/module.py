@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lesion_agreement.data.targets import LESION
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.losses import matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import Validation
+from lesion_agreement.segmentation.targets import LESION
 from lesion_agreement.training.batches import Batch
 from lesion_agreement.training.module import ADAMW, TaskModule
 

@@ -10,13 +10,13 @@ import segmentation_models_pytorch as smp
 import torch
 from torch import Tensor, nn
 
-from lesion_agreement.data.styles import COMMON
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, Part, build, refuse_unnamed, source_digest
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.segmentation.fusionnet import FusionNet
 from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.settings import ModelSettings
+from lesion_agreement.segmentation.styles import COMMON
 from lesion_agreement.training import encoders
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.layers import seeded, with_fast_layers

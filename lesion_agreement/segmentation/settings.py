@@ -15,8 +15,6 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.folds import assign_folds
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, TrainingSet, select
-from lesion_agreement.data.styles import mask_styles
-from lesion_agreement.data.targets import Target, Weighting
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.folder import STYLES_DIGEST
@@ -24,6 +22,8 @@ from lesion_agreement.runs.naming import Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
 from lesion_agreement.runs.probe_settings import HEADS, with_probe
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.segmentation.styles import mask_styles
+from lesion_agreement.segmentation.targets import Target, Weighting
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 Augmentation = Literal["none", "paper", "standard"]

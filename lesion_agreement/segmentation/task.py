@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.styles import COMMON, mask_styles, style_names
-from lesion_agreement.data.targets import Targets
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.own_parts import modules_of, source_digest
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
@@ -17,6 +15,8 @@ from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter, build_network, load_network
 from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.segmentation.styles import COMMON, mask_styles, style_names
+from lesion_agreement.segmentation.targets import Targets
 from lesion_agreement.segmentation.testing import calibration_table, score_test_set
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.task import Scored, Task

@@ -9,10 +9,10 @@ from sklearn.metrics import jaccard_score
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.targets import LESION
 from lesion_agreement.masks.conditioning import condition
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.module import val_jaccard
+from lesion_agreement.segmentation.targets import LESION
 from lesion_agreement.training.steps import draw_batch
 from tests.lesions import write_lesions
 

@@ -5,9 +5,9 @@ import pytest
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.data.targets import LESION, Targets, kappa_weights
 from lesion_agreement.masks.conditioning import condition
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
+from lesion_agreement.segmentation.targets import LESION, Targets, kappa_weights
 from tests.lesions import write_lesions
 
 
