@@ -1,17 +1,19 @@
 """From image files to `predictions.csv`, in the form of the challenge's Task 3, and `probabilities.csv`."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import NDArray
 
 from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
-from lesion_agreement.diagnosis.inference import average_replicas
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.diagnosis.views import Photograph
@@ -20,16 +22,22 @@ from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated
 from lesion_agreement.scoring.intervals import Floats
+from lesion_agreement.training.batches import on_device
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
+from lesion_agreement.training.device import cpu_has_bfloat16
 from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.memory import reusing_freed_memory
+from lesion_agreement.training.probes.features import Features
 
 log = logging.getLogger(__name__)
 
+_VIEWS_PER_BATCH = 32
 _UNCALIBRATED = (
     "Calibrated probabilities need each checkpoint in its run's folder, with calibration.csv. For a run that "
     "lacks it, repeat the train command with calibrate=true."
@@ -114,6 +122,46 @@ class DiagnosisPredictor(Predictor):
             reader = partial(read, source_size(network.views.size, network.is_probe))
             answers.append(average_replicas(network, reader, len(images), replicas, self.settings.seed))
         return self.finite(np.stack(answers, axis=1)), failures
+
+
+@torch.inference_mode()
+def average_replicas(
+    network: Classifier, read: Callable[[int], Photograph | None], n_images: int, replicas: int, seed: int = 0
+) -> Floats:
+    """Give the mean softmax [n, k]. With no replicas the network sees each image once, plain.
+
+    An image for which `read` gives None has a row of zeros.
+    """
+    count = max(1, replicas)
+
+    def make_views(first: int) -> tuple[list[int], list[NDArray]]:
+        wanted = [divmod(at, count) for at in range(first, min(first + _VIEWS_PER_BATCH, n_images * count))]
+        photographs = {row: read(row) for row in {row for row, _ in wanted}}
+        rows, views = [], []
+        for row, number in wanted:
+            if (photograph := photographs[row]) is not None:
+                rows.append(row)
+                views.append(network.views.replica(photograph, number if replicas else None, seed))
+        return rows, views
+
+    sums = np.zeros((n_images, len(network.classes)))
+    work = on_all_cores(make_views, range(0, n_images * count, _VIEWS_PER_BATCH), "Predicting")
+    mixed = cpu_has_bfloat16() and not network.float32_only
+    # Together these make it four times as fast on a CPU. The network's last layer stays in float32.
+    with closing(work), reusing_freed_memory(), torch.autocast("cpu", enabled=mixed):
+        for rows, views in work:
+            if rows:
+                logits = network(torch.from_numpy(np.stack(views)).to(network.mean.device))
+                np.add.at(sums, rows, logits.cpu().double().softmax(1).numpy())
+    return sums / count
+
+
+@torch.inference_mode()
+def from_features(network: Classifier, features: Features) -> Floats:
+    """Give a probe's softmax [n, k] for the plain view of each image."""
+    batches = (features.batch(rows.tolist()) for rows in torch.arange(len(features)).split(_VIEWS_PER_BATCH))
+    logits = [network(*on_device(batch, network.mean.device).values()) for batch in batches]
+    return torch.cat(logits).cpu().double().softmax(1).numpy()
 
 
 def _seen_by_combiner(path: Path) -> Seen:

@@ -10,10 +10,10 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule
-from lesion_agreement.diagnosis.inference import average_replicas, from_features
 from lesion_agreement.diagnosis.members import predictions_table
 from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier, build_network
+from lesion_agreement.diagnosis.prediction import average_replicas, from_features
 from lesion_agreement.diagnosis.settings import TrainSettings
 from lesion_agreement.diagnosis.views import Photographs
 from lesion_agreement.masks.conditioning import Conditioning

@@ -99,8 +99,9 @@ class Segmenter(encoders.ImageNetwork):
         if theirs == ours or first.get("outlines") != self.description.get("outlines"):
             return weights
         # The weights that have a row for each plane are those that grow with one style more.
+        one_more: dict[str, Any] = {**self.description, "styles": self.styles}
         with seeded(0):
-            wider = Segmenter(**self.description | {"styles": self.styles}).state_dict()
+            wider = Segmenter(**one_more).state_dict()
         sources = torch.tensor([theirs.index(name) if name in theirs else len(theirs) for name in ours])
         adapted = dict(weights)
         for name, values in self.state_dict().items():

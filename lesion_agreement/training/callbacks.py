@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class EpochSeed(Callback):
-    """Dropout then draws the same in a resumed run."""
+    """Seeds each epoch, so that dropout draws the same in a resumed run."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -71,7 +71,7 @@ class BestWeights(Callback):
 
 
 class MetricsTable(Callback):
-    """A row of `metrics.csv` and a line of the log for each epoch."""
+    """Writes a row of `metrics.csv` and a line of the log for each epoch."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
@@ -97,7 +97,10 @@ class MetricsTable(Callback):
 
 
 class LastCheckpoint(Checkpoint):
-    """`ModelCheckpoint` would also store the epoch that stops a run early, and resuming would go past it."""
+    """Writes `last.ckpt` after every epoch but the final one.
+
+    `ModelCheckpoint` would also store the epoch that stops a run early, and resuming would go past it.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -122,7 +125,7 @@ class CompiledSteps(Callback):
 
 
 class EpochProgress(Callback):
-    """It gives way to the epoch's line of the log."""
+    """Shows a bar during each epoch, which then gives way to the epoch's line of the log."""
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.steps = Progress(None, f"Epoch {trainer.current_epoch + 1}", int(trainer.num_training_batches))
@@ -139,7 +142,9 @@ def _figures(trainer: Trainer) -> dict[str, float]:
     validated = (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
     logged = sorted(trainer.callback_metrics.items(), key=lambda item: item[0] != "train_loss")
     return {
-        name: value.item() for name, value in logged if name != "lr" and (validated or name[:4] != "val_")
+        name: value.item()
+        for name, value in logged
+        if name != "lr" and (validated or not name.startswith("val_"))
     }
 
 

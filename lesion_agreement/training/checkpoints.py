@@ -46,7 +46,10 @@ def as_tensor(seen: Seen) -> torch.Tensor:
 
 
 def seen_by(checkpoint: Path) -> Seen:
-    """In version 1 only a generator has a record. For the others, the run's folder has the images' names."""
+    """List the images that the checkpoint's model has seen.
+
+    In version 1 only a generator has a record. For the others, the run's folder has the images' names.
+    """
     contents, run = read_checkpoint(checkpoint), RunFolder(checkpoint.parent)
     if (stored := contents.get("seen", contents.get("description", {}).get("seen"))) is not None:
         return Seen.from_bytes(stored.numpy(), checkpoint)

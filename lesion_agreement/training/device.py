@@ -22,7 +22,7 @@ _OTHER_BUILD = "from https://pytorch.org/get-started/locally"
 
 
 def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
-    """`auto` takes the CPU only where no GPU was reserved, and says so if that leaves a card unused."""
+    """Choose "cuda" or "cpu". `auto` takes the CPU only where no GPU was reserved."""
     if accelerator == "cpu":
         return "cpu"
     if not (obstacle := _obstacle_to_gpu()):
@@ -60,12 +60,15 @@ def _obstacle_to_gpu() -> str | None:
 
 
 def cpu_has_bfloat16() -> bool:
-    """With these instructions a network takes about half the time; without them bfloat16 is far slower."""
+    """Whether the CPU computes in bfloat16, which halves a step. Emulating it would be far slower."""
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def leave_signals_to_parent(_worker: int) -> None:
-    """Slurm signals every process of a job. A loader worker that died first would fail the run."""
+    """Make a loader's worker ignore signals that its parent did not send.
+
+    Slurm signals every process of a job, and a worker that died first would fail the run.
+    """
     if not hasattr(signal, "sigwaitinfo"):  # no Linux, and so no Slurm
         return
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2})

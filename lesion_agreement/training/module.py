@@ -35,7 +35,7 @@ class TaskModule(LightningModule):
         return [self.optimization(self)]
 
     def optimization(self, part: nn.Module) -> dict[str, Any]:
-        """The optimiser of `part` and its scheduler, in the form of `configure_optimizers`."""
+        """Make the optimiser of `part` and its scheduler, in the form of `configure_optimizers`."""
         settings, trainer = self.optimizer_settings, self.trainer
         # Lightning cannot clip a fused optimiser's gradients in mixed precision.
         optimizer = make_optimizer(part, settings, fused=not trainer.gradient_clip_val)

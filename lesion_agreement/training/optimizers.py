@@ -11,14 +11,14 @@ from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 from lesion_agreement.runs.trainer_settings import OptimizerSettings, Schedule
 
 _WARM_UP = 0.1  # of all steps
-# RECOD Titans'
+# The cyclic, step and plateau schedules are those of RECOD Titans.
 _CYCLE_FLOOR, _HALF_CYCLE_STEPS = 0.1, 500
 _STEP_AT = 12 / 30
 _PLATEAU_EPOCHS, _PLATEAU_FLOOR = 10, 0.01
 
 
 def make_optimizer(network: nn.Module, settings: OptimizerSettings, fused: bool = True) -> Optimizer:
-    """Its second group holds the weights under a module called `encoder`."""
+    """Make an optimiser whose second group holds the weights under a module called `encoder`."""
     encoder_share = 1.0 if settings.encoder_lr_factor is None else settings.encoder_lr_factor
     groups: list[dict[str, Any]] = [{"params": []}, {"params": [], "lr": settings.lr * encoder_share}]
     for name, parameter in network.named_parameters():
@@ -47,7 +47,7 @@ def make_scheduler(
 
 
 def rate_factor(schedule: Schedule, step: int, total_steps: float) -> float:
-    """The share of the learning rate."""
+    """Give the share of the highest learning rate that the schedule uses at this step."""
     match schedule:
         case "cosine":
             return warm_cosine(step, total_steps)

@@ -29,7 +29,7 @@ class Placement:
 
 
 def place(plans: Sequence[RunPlan]) -> Placement | None:
-    """None trains one run after another in this process.
+    """Choose the workers of a sweep, or None to train one run after another in this process.
 
     The threads decide the last digits of a result. So they follow from the whole sweep and the machine, and
     not from what is left or free today: a resumed sweep ends as an unbroken one would.
