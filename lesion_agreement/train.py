@@ -15,9 +15,12 @@ from lesion_agreement.errors import UserError
 def with_recipe(arguments: Arguments) -> Arguments:
     """Add `recipe=demo` where there is neither data nor a recipe.
 
-    A defaults list cannot depend on a value, so the first job is composed once to look at it.
+    A defaults list cannot depend on a value, so the first job is composed to see whether a config names data.
     """
     first_job = arguments.first_job()
+    roots = [override for override in first_job.overrides if override.startswith("data.root=")]
+    if roots and roots[-1].startswith(("data.root='", "data.root=['")):  # a path, as `Arguments` quotes it
+        return arguments
     seen: list[tuple[DictConfig, str]] = []
     run_hydra(
         "train",

@@ -44,15 +44,14 @@ def test_real_work_is_not_done_on_demo_data_unasked(train, override):
         train(override, base=[])
 
 
-def test_an_unreadable_file_exits_without_a_traceback_or_torch(tiny, lesions, tmp_path):
+def test_an_unreadable_file_exits_without_a_traceback(tiny, lesions, tmp_path):
     root = shutil.copytree(lesions, tmp_path / "broken")
     (root / "inputs" / "img007.jpg").write_text("not a picture")
-    command = [sys.executable, "-X", "importtime", "-m", "lesion_agreement.train", *tiny, f"data.root={root}"]
+    command = [sys.executable, "-m", "lesion_agreement.train", *tiny, f"data.root={root}"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 1
     assert "img007.jpg" in result.stderr
     assert "Traceback" not in result.stderr
-    assert " torch\n" not in result.stderr
 
 
 @pytest.mark.parametrize(

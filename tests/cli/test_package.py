@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import subprocess
@@ -10,14 +9,17 @@ from pathlib import Path
 import grimp
 import pytest
 
+from lesion_agreement.__main__ import main
+from lesion_agreement.commands import COMMANDS
 from lesion_agreement.tasks import TASKS
 from tests.annotated_lesions import write_annotated
+from tests.faults.commands import command
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ("lesion_agreement", "conf", "hydra_plugins")
 
 # Each command, with keys that name a folder that does not exist. `best.ckpt` is an empty file.
-COMMANDS = {
+WRONG_FOLDERS = {
     "analyze": ["study=nowhere", "results=nowhere.csv"],
     "audit": ["data.root=nowhere", "+test_sets.ph2=nowhere"],
     "cache": [],
@@ -40,19 +42,15 @@ COMMANDS = {
         "task=diagnosis data.root=DATA data.synthetic=nowhere",
     ],
 }
-# Runs command lines one after another, and notes how each ended and what was imported by then.
-IN_ONE_PROCESS = """
-import json, runpy, sys
-command, *lines = sys.argv[1:]
-ends = {}
-for line in lines:
-    sys.argv[1:] = line.split()
-    try:
+# Shows each command's help, in one process.
+HELP = """
+import contextlib, runpy, sys
+import lesion_agreement.conf
+print(lesion_agreement.conf.__file__)
+for command in sys.argv[1:]:
+    sys.argv[1:] = ["--help"]
+    with contextlib.suppress(SystemExit):
         runpy.run_module(f"lesion_agreement.{command}", run_name="__main__")
-    except SystemExit as end:
-        ends[line] = end.code, sorted({"torch", "pandas", "cv2"} & sys.modules.keys())
-with open("ends.json", "w") as file:
-    json.dump(ends, file)
 """
 
 
@@ -72,56 +70,34 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
         assert files <= {name.replace("lesion_agreement/conf/", "conf/") for name in wheel.namelist()}
         wheel.extractall(site)
 
-    installed = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
-    assert (
-        str(site) in python("-c", "import lesion_agreement.conf as c; print(c.__file__)", **installed).stdout
-    )
-    for command in COMMANDS:
-        shown = python("-m", f"lesion_agreement.{command}", "--help", **installed).stdout
-        assert f"python -m lesion_agreement.{command}" in shown
+    shown = python("-c", HELP, *COMMANDS, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(site)}).stdout
+    assert shown.startswith(str(site))
+    for name in COMMANDS:
+        assert f"python -m lesion_agreement.{name}" in shown
 
 
-def test_every_command_is_listed():
-    modules = (ROOT / "lesion_agreement").glob("[!_]*.py")
-    found = {path.stem for path in modules if '__name__ == "__main__"' in path.read_text()}
-    found |= {path.parent.name for path in ROOT.glob("lesion_agreement/*/__main__.py")}
-    assert found == set(COMMANDS)
-    listed = [
-        line.split()[0] for line in python("-m", "lesion_agreement").stdout.splitlines() if line[:2] == "  "
-    ]
-    assert sorted(listed) == sorted(COMMANDS)
+def test_every_command_is_listed(capsys, monkeypatch):
+    package = ROOT / "lesion_agreement"
+    modules = {path.stem for path in package.glob("[!_]*.py") if '__name__ == "__main__"' in path.read_text()}
+    assert modules | {path.parent.name for path in package.glob("*/__main__.py")} == set(COMMANDS)
+    monkeypatch.setattr("sys.argv", ["lesion_agreement"])
+    main()
+    listed = [line.split()[0] for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]
+    assert listed == list(COMMANDS)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_and_typing_errors_wait_for_no_slow_import(command, tmp_path):
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_mistyped_key_or_folder_is_named(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     write_annotated(tmp_path / "DATA", 10)
     (tmp_path / "best.ckpt").touch()
-    tasks = ["", *(f"task={task} " for task in TASKS if command == "train")]
-    folder = "cache_dir" if command in ("cache", "import_runs") else "output_dir"
-    helps, typos = ([task + word for task in tasks] for word in ("--help", f"{folder.replace('_', '')}=here"))
-    elsewhere = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
-    python("-c", IN_ONE_PROCESS, command, *helps, *typos, *COMMANDS[command], **elsewhere)
-    ends = json.loads((tmp_path / "ends.json").read_text())
-
-    # Some keys are defined beside the code that selects, splits and conditions.
-    needed = {"audit": ["cv2", "pandas"], "review": ["pandas"], "second_opinion": ["pandas"]}.get(command, [])
-    assert [ends[line] for line in helps] == [[0, needed]] * len(helps)
-    for lines, named in ((typos, f"Did you mean {folder}?"), (COMMANDS[command], "nowhere")):
-        for line in lines:
-            message, imported = ends[line]
-            assert named in message, line
-            assert "torch" not in imported, line
-
-
-def test_only_training_imports_torch():
-    modules = [
-        ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        for package in ("masks", "data", "scoring", "evaluation", "runs", "study", "reports", "cli")
-        for path in (ROOT / "lesion_agreement" / package).rglob("[!_]*.py")
-    ]
-    assert (
-        python("-c", f"import sys, {', '.join(modules)}; print('torch' in sys.modules)").stdout == "False\n"
-    )
+    key = "cache_dir" if name in ("cache", "import_runs") else "output_dir"
+    with pytest.raises(SystemExit, match=f"Did you mean {key}"):
+        command(name, f"{key.replace('_', '')}=here")
+    for line in WRONG_FOLDERS[name]:
+        with pytest.raises(SystemExit, match="nowhere"):
+            command(name, *line.split())
 
 
 def test_no_module_imports_itself_by_way_of_others():

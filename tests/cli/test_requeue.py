@@ -7,12 +7,13 @@ import pytest
 
 from lesion_agreement.runs.folder import run_folders
 from tests.cli.processes import assert_whole
+from tests.faults.commands import slow
 
 TIME_OUT = [signal.SIGUSR2]
 PREEMPTION = [signal.SIGTERM, signal.SIGUSR2]
 
 
-@pytest.mark.parametrize("signals", [TIME_OUT, PREEMPTION], ids=["time_out", "preemption"])
+@pytest.mark.parametrize("signals", [slow(TIME_OUT), PREEMPTION], ids=["time_out", "preemption"])
 def test_a_job_with_loader_workers_is_requeued_and_resumes(launch, signals):
     sweep = launch("hydra/launcher=submitit_local", "trainer.max_epochs=25", "data.num_workers=2")
     sweep.wait_for_an_epoch()

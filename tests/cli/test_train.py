@@ -14,23 +14,30 @@ import yaml
 from PIL import Image
 from sklearn.metrics import jaccard_score
 
-from lesion_agreement import conf
+from lesion_agreement import api, conf
 from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.cli.job import run_settings
+from lesion_agreement.reports.study_tables import runs_table
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.settings import settings_of
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
+from lesion_agreement.study.analysis import analyze
+from lesion_agreement.study.results import load_study
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.encoders import check_timm_name
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
-from tests.faults.commands import command
 
 
 def stamps(runs):
     return {run.name: run.best_checkpoint.stat().st_mtime_ns for run in runs}
+
+
+def planned(tiny, *keys):
+    """The runs that these keys would train."""
+    return api.train(*tiny, *keys, "dry_run=true").runs
 
 
 def test_a_run_learns_and_its_counts_are_those_of_its_best_checkpoint(train, other_lesions):
@@ -52,7 +59,7 @@ def test_a_run_learns_and_its_counts_are_those_of_its_best_checkpoint(train, oth
 
 
 def test_all_runs_are_scored_on_one_holdout_that_none_has_seen(train):
-    runs = train("training_set=all,best,random", "seed=0,1")
+    runs = train("training_set=best,random", "seed=0,1", "test_conditionings=[none]")
     assert len({frozenset(run.read_table("counts")["image_id"]) for run in runs}) == 1
     for run in runs:
         split = run.read_table("split")
@@ -76,21 +83,17 @@ def test_a_repeated_command_trains_nothing_whatever_has_no_effect(train, lesions
     assert stamps(train("seed=1", *without_effect, f"cache_dir={tmp_path / 'new cache'}")) == before
 
 
-def test_a_swept_key_gets_folders_only_where_it_has_an_effect(train):
-    runs = train("training_set=all,best", "selection.threshold=0.5,0.92", "optimizer.lr=0.001,0.002")
-    thresholds = [run.read_record().settings.get("selection.threshold") for run in runs]
-    assert sorted(thresholds, key=str) == [0.5, 0.5, 0.92, 0.92, None, None]
+def test_a_swept_key_gets_folders_only_where_it_has_an_effect(tiny):
+    runs = planned(tiny, "training_set=all,best", "selection.threshold=0.5,0.92", "optimizer.lr=0.001,0.002")
+    assert sorted(runs["selection.threshold"].fillna(0)) == [0, 0, 0.5, 0.5, 0.92, 0.92]
 
 
-def test_changed_data_is_a_new_run(train, lesions, tmp_path):
+def test_changed_data_is_a_new_run(tiny, lesions, tmp_path):
     root = shutil.copytree(lesions, tmp_path / "edited")
-    [first] = train(f"data.root={root}")
-    before = stamps([first])
-    trained_on = first.read_table("split").query("split == 'train'")["image_id"].iloc[0]
-    (root / "targets" / f"{trained_on}_segmentation_1.png").unlink()
-    after = stamps(train(f"data.root={root}"))
-    assert len(after) == 2
-    assert before.items() < after.items()
+    [before] = planned(tiny, f"data.root={root}")["run"]
+    assert list(planned(tiny)["run"]) == [before]
+    (root / "targets" / "img001_segmentation_1.png").unlink()
+    assert list(planned(tiny, f"data.root={root}")["run"]) != [before]
 
 
 def test_a_test_set_added_later_needs_no_training(train, other_lesions, tmp_path):
@@ -107,6 +110,9 @@ def test_a_test_set_added_later_needs_no_training(train, other_lesions, tmp_path
     late = run.read_table("counts").query("test_set == 'late'")
     assert (late["image_id"].nunique(), late["test_conditioning"].nunique()) == (5, 4)
     assert stamps([run]) == before
+
+    run.table_path("counts").unlink()
+    assert train()[0].read_table("counts").equals(held_out)
 
 
 def test_failed_jobs_are_listed_and_the_others_go_on(train, tmp_path):
@@ -255,14 +261,13 @@ def test_the_authors_lists_give_their_split_and_selection(train, shared_data):
     assert split["split"].value_counts().to_dict() == {"train": 160, "validation": 46}
 
 
-def test_results_inside_the_data_folder_are_not_taken_for_data(train, lesions, tmp_path):
+def test_results_inside_the_data_folder_are_not_taken_for_data(train, tiny, lesions, tmp_path):
     root = shutil.copytree(lesions, tmp_path / "project")
     inside = [f"data.root={root}", f"output_dir={root / 'outputs' / 'study'}"]
     train(*inside)
     data = {"root": root, "size": 32, "mask_size": 64}
     audit(AuditSettings(data=data, output_dir=root / "outputs" / "audit", cache_dir=tmp_path / "cache"))
-    train(*inside)
-    assert len(run_folders(root / "outputs" / "study")) == 1
+    assert planned(tiny, *inside)["work_left"].isna().all()
 
 
 def test_an_earlier_holdout_stays_out_of_every_later_run(train, other_lesions):
@@ -280,22 +285,13 @@ def test_a_mistyped_encoder_leaves_no_trace_and_the_others_go_on(train, tmp_path
     assert [marker.name for marker in (tmp_path / "study" / "planned").iterdir()] == [run.name]
 
 
-def test_lost_counts_are_made_again(train):
-    [run] = train()
-    counts = run.read_table("counts")
-    run.table_path("counts").unlink()
-    assert train()[0].read_table("counts").equals(counts)
-
-
 def test_the_log_and_the_report_name_a_run_by_its_swept_keys(train, tmp_path, caplog):
     swept = "training_set=all,best", "selection.threshold=0.5,0.92"
     labels = ["training_set=all", *(f"training_set=best selection.threshold={at}" for at in (0.5, 0.92))]
     train(*swept, "dry_run=true")
     assert re.findall(r"(?m)^  (.*) \(linknet-\S+\): to train", "\n".join(caplog.messages)) == labels
-    train(*swept)
+    train("optimizer.lr=0.001,0.002", "test_conditionings=[none]")
+    labels = [f"optimizer.lr={rate}" for rate in (0.001, 0.002)]
     assert re.findall(r"Run (.*) \(linknet-", caplog.text) == labels
-
-    train("optimizer.lr=0.001,0.002", "seed=0,1", "output_dir=rates")
-    command("analyze", "study=rates")
-    page = (tmp_path / "rates" / "report.html").read_text()
-    assert all(f"optimizer.lr={lr}, seed={seed}</td>" in page for lr in (0.001, 0.002) for seed in (0, 1))
+    table = runs_table(analyze(load_study(tmp_path / "study")), {})
+    assert sorted(table.iloc[:, 0]) == [f"{label}, seed=0" for label in labels]

@@ -20,6 +20,8 @@ from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.networks import build_network, load_network
 from lesion_agreement.segmentation.settings import Architecture
+from lesion_agreement.study.analysis import analyze
+from lesion_agreement.study.results import load_study
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
 from tests.budgets import composed
 from tests.faults.commands import command
@@ -180,14 +182,12 @@ def test_callbacks_and_flags_are_factors(train, project):
     train(
         *keys,
         "+callbacks.ema.decay=0.5",
-        "seed=0,1",
+        "test_conditionings=[none]",
         "trainer.precision=bf16-mixed",
         "trainer.steps_per_epoch=2",
     )
-    command("analyze", "study=study")
-    assert {"callbacks.ema", "trainer.gradient_clip_val"} <= set(
-        pd.read_csv(project / "study/anova.csv")["term"]
-    )
+    factors = analyze(load_study(project / "study")).design.factors.names
+    assert factors == ["callbacks.ema", "trainer.gradient_clip_val"]
 
 
 def test_the_stored_weights_are_the_averaged_ones_that_were_validated(train):

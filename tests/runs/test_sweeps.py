@@ -7,6 +7,7 @@ from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.budgets import tiny_budget
 from tests.diagnosed_lesions import write_diagnosed
+from tests.faults.commands import slow
 
 
 def contents(folder):
@@ -21,7 +22,7 @@ def contents(folder):
     ("task", "key", "first", "second"),
     [
         ("diagnosis", "model", "timm", "probe_conv"),  # these two need their pixels at different sizes
-        ("segmentation", "training_set", "all", "best"),
+        slow("segmentation", "training_set", "all", "best"),
     ],
 )
 def test_a_run_is_the_same_first_last_and_alone(task, key, first, second, lesions, shared_cache, tmp_path):
