@@ -16,6 +16,7 @@ from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from, paths_in
 
 if TYPE_CHECKING:
+    from lesion_agreement.data.dataset import Dataset
     from lesion_agreement.data.decisions.loading import Reviewed
     from lesion_agreement.data.splits.preparation import PreparedData
 
@@ -63,6 +64,7 @@ def audit(settings: AuditSettings) -> Path:
             conditionings=list(dict.fromkeys(("none", *settings.conditionings))),
             selection=settings.selection,
             split=_split_of_train(settings, reviewed),
+            others=_other_sets(settings, reviewed.before),
             gallery=settings.gallery,
             changed_keys=_changed_keys(settings.data),
             consensus=settings.consensus,
@@ -85,6 +87,19 @@ def _changed_keys(data: SplitDataSettings) -> list[str]:
 def _shown(value: object) -> str:
     """A path without the user's folders, so that the report can be passed on."""
     return value.name if isinstance(value, Path) else str(value)
+
+
+def _other_sets(settings: AuditSettings, dataset: "Dataset") -> "dict[str, Dataset]":
+    """`data.extra` and the test sets, by their keys. If one cannot be read, the split's refusal says so."""
+    from lesion_agreement.data.splits.preparation import load_others
+
+    try:
+        extra, tests = load_others(dataset, settings.data, settings.test_sets, settings.cache_dir)
+    except UserError:
+        return {}
+    return {f"test_sets.{name}": test for name, test in tests.items()} | (
+        {"data.extra": extra} if extra else {}
+    )
 
 
 def _split_of_train(settings: AuditSettings, reviewed: "Reviewed") -> "PreparedData | UserError":

@@ -29,3 +29,23 @@ def write_lesions(root, count, n_masks=2, seed=0, prefix="img"):
             mask[y, x : x + own_radius + 4] = True  # a spur that opening removes
             Image.fromarray(mask).save(root / "targets" / f"{name}_segmentation_{number}.png")
     return root
+
+
+def freckled_skin(seed):
+    """A photograph with fine detail, by which a crop of it can be recognised."""
+    generator = np.random.default_rng(seed)
+    grids = (generator.integers(90, 256, (3 * cells, 4 * cells, 3), np.uint8) for cells in (4, 12))
+    return Image.blend(*(Image.fromarray(grid).resize((160, 120)) for grid in grids), 0.5)
+
+
+def crop(image):
+    return image.crop((30, 10, 150, 100))
+
+
+def write_photographs(root, images, prefix="p"):
+    """The images in this order, each with a mask."""
+    root.mkdir(parents=True)
+    for index, image in enumerate(images):
+        image.save(root / f"{prefix}{index}.jpg")
+        Image.fromarray(disk(32, 32, 9 + index)).resize(image.size).save(root / f"{prefix}{index}_mask.png")
+    return root

@@ -1,6 +1,6 @@
 """The audit's files: agreement.csv, and the report with its figures and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -34,13 +34,14 @@ from lesion_agreement.reports.audit_findings import (
     without_folders,
 )
 from lesion_agreement.reports.audit_gallery import gallery_cards
+from lesion_agreement.reports.audit_pairs import same_lesion_finding, same_lesion_table, side_by_side
 from lesion_agreement.reports.audit_review import before_and_after, change_table, review_findings
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.scoring.reliability import reliability_table
 
 FORMAT_VERSION = 1
-FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv")
+FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv", "same_lesion.csv")
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
 _PAIRINGS_SHOWN = 40
@@ -54,6 +55,7 @@ def write_audit(
     conditionings: Sequence[Conditioning],
     selection: Selection,
     split: PreparedData | UserError,
+    others: Mapping[str, Dataset],
     gallery: int,
     changed_keys: Sequence[str] = (),
     consensus: Consensus | None = None,
@@ -62,12 +64,15 @@ def write_audit(
 ) -> list[str]:
     """Write the audit into the empty `folder`, and return its findings. `conditionings` begins with `none`.
 
-    `split` is what `train` makes of the data, or the error that it would stop with. `changed_keys`
-    are the `data.*` settings that a reader must know of, such as filters. `consensus` names the masks
-    that were exported beside the report. `reviewed` is what `dataset` was before its review.
+    `split` is what `train` makes of the data, or the error that it would stop with. `others` are
+    `data.extra` and the test sets, by their keys. `changed_keys` are the `data.*` settings that a reader
+    must know of, such as filters. `consensus` names the masks that were exported beside the report.
+    `reviewed` is what `dataset` was before its review.
     """
     agreement, pairs = measures.agreement_table(dataset, conditionings), measures.pair_table(dataset)
     problems = problem_table(dataset)
+    sets = {"data.root": dataset, **others}
+    same_lesion = same_lesion_table(sets)
     lesions = pd.Series(find_cases([dataset]), dataset.images["image_id"])
     habits = habit_table(dataset, lesions.to_numpy())
     to_redo = worklist(dataset, selection)
@@ -76,6 +81,7 @@ def write_audit(
     if len(pairs):
         summaries |= _agreement_summaries(dataset, agreement, pairs, selection, lesions)
     sentences = findings(dataset, agreement, selection, problems, split, habits, summaries)
+    sentences += [same_lesion_finding(same_lesion)] if len(same_lesion) else []
     sentences += [consensus_finding(dataset, consensus)] if consensus else []
 
     stamp = {"mask_size": dataset.mask_size, "synthetic": dataset.synthetic, "format_version": FORMAT_VERSION}
@@ -83,6 +89,7 @@ def write_audit(
     write_csv(pairs.assign(**stamp), folder / "pairs.csv")
     write_csv(to_redo.assign(**stamp), folder / "worklist.csv")
     write_csv(problems, folder / "problems.csv")
+    write_csv(same_lesion, folder / "same_lesion.csv")
 
     if isinstance(split, PreparedData):
         summaries["training_sets"] = measures.split_counts(split.images, kept_by(split.pool, selection))
@@ -121,6 +128,8 @@ def write_audit(
         pairings_shown=_PAIRINGS_SHOWN,
         figures=save_figures(dataset, agreement, habits, selection, folder / "figures"),
         cards=gallery_cards(dataset, gallery),
+        n_same_lesion=len(same_lesion),
+        same_lesion=side_by_side(same_lesion.head(gallery), sets),
         problems=[
             (kind, len(rows), html_table(rows.drop(columns="kind").head(_ROWS_SHOWN)))
             for kind, rows in problems.groupby("kind", sort=False)

@@ -23,6 +23,7 @@ from lesion_agreement.data.splits.selection import select
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.conditioning import Conditioning
+from tests.lesions import crop, freckled_skin, write_photographs
 
 SIDE = 32
 ODD_ID, ODD_NAME = "=$_{$<b>", "@Ann_<i>&50%"
@@ -207,6 +208,21 @@ def test_problems_are_listed_without_the_users_folders(tmp_path):
     assert "simulated annotators" in text
 
 
+def test_images_of_one_lesion_are_listed_and_a_few_shown_side_by_side(tmp_path):
+    skins = [freckled_skin(seed) for seed in range(3)]
+    root = write_photographs(tmp_path / "data", [*skins, crop(skins[0]), skins[1].resize((80, 60))])
+    tests = {"other": write_photographs(tmp_path / "other", [crop(skins[2])], "t")}
+    folder = audit(settings_for(root, conditionings="none", test_sets=tests, gallery=2))
+    assert read_csv(folder / "same_lesion.csv").iloc[:, :5].to_numpy().tolist() == [
+        ["p2", "data.root", "t0", "test_sets.other", "same skin"],
+        ["p0", "data.root", "p3", "data.root", "same skin"],
+        ["p1", "data.root", "p4", "data.root", "copy"],
+    ]
+    page = Page(folder)
+    assert "same lesion in 3 pairs of images. Pairs across data sets: 1." in page.text
+    assert [values["alt"] for tag, values in page.tags if tag == "img"][2:] == ["p2", "t0", "p0", "p3"]
+
+
 def test_a_selection_that_train_refuses_is_flagged(tmp_path, audited):
     root = write_data(tmp_path / "data", {f"img{n}": [20, 19] for n in range(6)})
     text = Page(audit(settings_for(root, conditionings="none", gallery=0))).text
@@ -234,7 +250,7 @@ def test_the_command_without_data_audits_the_demo_and_says_so(tmp_path):
 
 
 def test_the_notebook_is_stored_clean_and_runs(audited, tmp_path):
-    notebook = nbformat.read(Path(__file__).parents[1] / "notebooks" / "explore_agreement.ipynb", 4)
+    notebook = nbformat.read(Path(__file__).parents[2] / "notebooks" / "explore_agreement.ipynb", 4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in cells)
     cells[0].source = f"ROOT, CACHE_DIR = {str(audited[0].data.root[0])!r}, {str(tmp_path)!r}"
