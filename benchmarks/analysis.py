@@ -9,7 +9,8 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.processes import timed_command
-from lesion_agreement.runs.folder import RunFolder, RunRecord, TestSetRecord, run_name
+from lesion_agreement.runs.folder import RunFolder, RunRecord, TestSetRecord
+from lesion_agreement.runs.naming import run_name
 
 CONDITIONINGS = ["none", "opening", "convex_hull"]
 TEST_SETS = {"large": (2000, 0.72), "small": (200, 0.84), "medium": (1300, 0.62)}  # images, mean Jaccard

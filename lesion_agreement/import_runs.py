@@ -10,25 +10,26 @@ from pydantic import Field, StringConstraints
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data.settings import CacheDir, DataSettings, Paths, default_cache_dir
 from lesion_agreement.scoring.settings import EvaluateSettings, split_pattern
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 log = logging.getLogger(__name__)
 
 _AS_IN_EVALUATE = {"overlap", "squashed", "predictions_color", "prediction_orientation"}
 
 
+@defaults_from("import_runs")
 class ImportSettings(Settings):
-    study: Path | None = None
+    study: Path | None = FROM_CONF
     method: Annotated[str, StringConstraints(pattern=r"^\w[\w.]*$")]
     predictions: Annotated[Paths, Field(min_length=1)]
-    seed: int = Field(0, ge=0)
-    test_set: str | None = None
+    seed: int = Field(FROM_CONF, ge=0)
+    test_set: str | None = FROM_CONF
     data: DataSettings
     cache_dir: CacheDir = Field(default_factory=default_cache_dir)
-    overlap: Literal["stop", "keep"] = "stop"
-    squashed: bool = False
-    predictions_color: Literal["white", "black"] | None = None
-    prediction_orientation: Literal["stored", "displayed"] | None = None
+    overlap: Literal["stop", "keep"] = FROM_CONF
+    squashed: bool = FROM_CONF
+    predictions_color: Literal["white", "black"] | None = FROM_CONF
+    prediction_orientation: Literal["stored", "displayed"] | None = FROM_CONF
 
 
 def import_runs(settings: ImportSettings) -> Path:

@@ -15,7 +15,7 @@ from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
 from lesion_agreement.inference.predictor import ImageOrPath
 from lesion_agreement.pixels.reading import read_image
-from lesion_agreement.runs.probe_settings import HEADS
+from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.encoders import ImageNetwork
 from lesion_agreement.training.layers import convolution, with_fast_layers

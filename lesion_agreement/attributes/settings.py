@@ -5,8 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from lesion_agreement.data.settings import GRID_SIDE
-from lesion_agreement.runs.probe_settings import Head, with_probe
-from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.runs.settings import BatchDataSettings, Head, NetworkSettings, RunSettings, with_probe
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Augmentation = Literal["none", "flips", "standard"]

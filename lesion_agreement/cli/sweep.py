@@ -23,7 +23,7 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
 from lesion_agreement.runs.own_code import in_notebook, reload_edited
-from lesion_agreement.runs.own_parts import located, targets_in
+from lesion_agreement.runs.own_parts import targets_in
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.settings import paths_in
@@ -186,7 +186,7 @@ def _launch(
 ) -> dict[str, str]:
     """Run what is left, and return the errors by run name. A run that another process has is waited for."""
     parts = [job.plan.settings.own_parts() for job in left]
-    if in_cells := sorted({target for target in targets_in(parts) if in_notebook(located(target))}):
+    if in_cells := sorted({target for target in targets_in(parts) if in_notebook(target)}):
         if not _is_local(config):
             raise UserError(f"No other machine can import {in_cells[0]}. Move it to a .py file.")
         log.info("The runs train one after another, since only this process has %s.", some_of(in_cells))

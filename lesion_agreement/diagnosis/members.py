@@ -14,7 +14,8 @@ from lesion_agreement.data.dataset import data_name
 from lesion_agreement.data.splits.fingerprints import isic_id
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.runs.folder import Level, RunFolder, RunRecord, planned_runs, run_folders
+from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_folders
+from lesion_agreement.runs.naming import Level
 from lesion_agreement.scoring.diagnosis import Floats, from_table, scored_rows
 
 log = logging.getLogger(__name__)

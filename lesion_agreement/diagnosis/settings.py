@@ -10,8 +10,7 @@ from lesion_agreement.data.settings import Paths
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.diagnosis.twins import add_twins
 from lesion_agreement.runs.naming import Level
-from lesion_agreement.runs.probe_settings import Head, with_probe
-from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.runs.settings import BatchDataSettings, Head, NetworkSettings, RunSettings, with_probe
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Augmentation = Literal["none", "standard", "scenario_j"]

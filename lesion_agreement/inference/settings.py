@@ -9,30 +9,31 @@ from pydantic import Field, model_validator
 from lesion_agreement.data.settings import Names, Paths
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.trainer_settings import Accelerator
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 _OF_EVERY_TASK = {"checkpoint", "images", "output_dir", "accelerator", "cache_dir"}
 
 
+@defaults_from("predict")
 class PredictSettings(Settings):
     checkpoint: Paths
-    images: Paths = ()
-    output_dir: Path | None = None
-    flips: bool = False
-    fill_holes: bool = False
-    largest_component: bool = False
-    probabilities: bool = False
-    overlays: bool = False
-    measurements: bool = False
-    coverage: float | None = Field(None, gt=0, lt=1)
-    style: str | None = None
-    style_from: Paths = ()
-    onnx: Path | None = None
-    allow_import: Names = ()
-    replicas: int | None = Field(None, ge=0)
-    seed: int = Field(0, ge=0)
-    min_superpixels: int | None = Field(None, ge=0)
-    accelerator: Accelerator = "auto"
+    images: Paths = FROM_CONF
+    output_dir: Path | None = FROM_CONF
+    flips: bool = FROM_CONF
+    fill_holes: bool = FROM_CONF
+    largest_component: bool = FROM_CONF
+    probabilities: bool = FROM_CONF
+    overlays: bool = FROM_CONF
+    measurements: bool = FROM_CONF
+    coverage: float | None = Field(FROM_CONF, gt=0, lt=1)
+    style: str | None = FROM_CONF
+    style_from: Paths = FROM_CONF
+    onnx: Path | None = FROM_CONF
+    allow_import: Names = FROM_CONF
+    replicas: int | None = Field(FROM_CONF, ge=0)
+    seed: int = Field(FROM_CONF, ge=0)
+    min_superpixels: int | None = Field(FROM_CONF, ge=0)
+    accelerator: Accelerator = FROM_CONF
     cache_dir: Path | None = None
 
     @model_validator(mode="after")

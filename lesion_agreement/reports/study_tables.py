@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
+from lesion_agreement.runs.naming import implied_levels
 from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS
 from lesion_agreement.scoring.subgroups import range_text
 from lesion_agreement.study.analysis import Analysis
@@ -13,7 +14,7 @@ from lesion_agreement.study.ceiling import Ceiling
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
-from lesion_agreement.study.results import UNRECORDED, level_text
+from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.verdicts import p_text, share_text
 from lesion_agreement.tasks import SEGMENTATION
@@ -208,7 +209,7 @@ def settings_table(analysis: Analysis) -> pd.DataFrame:
             key: level_text(level) for key, level in record.settings.items()
         }
         recorded = record.settings | record.data_settings
-        for key, default in UNRECORDED.items():
+        for key, default in implied_levels().items():
             if key in recorded or key in results.table:
                 found[key] = level_text(recorded.get(key, default))
         for name, test in record.test_sets.items():

@@ -1,6 +1,5 @@
 """The folder of one training: its files, their format version, and how they are read and written."""
 
-import hashlib
 import io
 import json
 import os
@@ -16,16 +15,14 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.naming import IMPLIED
+from lesion_agreement.runs.naming import IMPLIED, Level
 from lesion_agreement.tasks import TASKS
 
 FORMAT_VERSION = 4
 DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
-MAIN_LEVELS = ("model", "training_set", "conditioning")
 EQUAL_STEPS = "selection.equal_steps"  # a setting of the runs whose epochs it made longer
 STYLES_DIGEST = "model.styles.digest"  # of which mask has which style
 
-Level = str | bool | int | float
 Rank = Literal["best", "median", "worst"]
 Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances", "calibration"]
 
@@ -78,17 +75,6 @@ class RunRecord(BaseModel):
     error: str | None = None
     rows: dict[Table, int] = {}  # of the tables that belong to no test set
     test_sets: dict[str, TestSetRecord] = {}
-
-
-def run_name(settings: dict[str, Level]) -> str:
-    """The main levels and the seed, then a hash of all the settings."""
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-    task = [] if settings.get("task", "segmentation") == "segmentation" else [settings["task"]]
-    levels = [*task, *(settings[key] for key in MAIN_LEVELS if key in settings)]
-    fold = (
-        [f"fold{settings['left_out_fold']}"] if {"cross_validation", "left_out_fold"} <= {*settings} else []
-    )
-    return "-".join([*map(str, levels), f"seed{settings['seed']}", *fold, digest[:8]])
 
 
 @dataclass(frozen=True)

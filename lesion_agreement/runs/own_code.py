@@ -3,12 +3,13 @@
 import ast
 import dis
 import importlib
+import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.util import cache_from_source, resolve_name
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import psutil
@@ -18,20 +19,25 @@ _LIBRARIES = {
     *("lesion_agreement", "torch", "torchvision", "timm", "segmentation_models_pytorch", "albumentations"),
     *("pytorch_lightning", *sys.stdlib_module_names),
 }
-_NOT_BEHAVIOUR = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+# Entries of a class that say nothing of what it does, and may differ between two runs of its cell.
+_NOT_BEHAVIOUR = {
+    *("__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"),
+    *("__dataclass_fields__", "__dataclass_params__"),
+}
 
 
 @cache  # so that an edit during a sweep does not rename its later runs
-def code_of(thing: Any) -> list[str]:
-    """Return the code that a class or function rests on. Comments and layout do not count."""
-    if in_notebook(thing):
+def code_of(target: str, thing: Any) -> list[str]:
+    """Return the code that a dotted name and its object rest on. Comments and layout do not count."""
+    if in_notebook(target):
         return [repr(_described(thing, []))]
-    return _sources(thing.__module__)
+    is_definition = isinstance(thing, type | FunctionType)  # a `partial` does not know where it was made
+    return _sources(thing.__module__ if is_definition else target.rpartition(".")[0])
 
 
-def in_notebook(thing: object) -> bool:
-    """Whether a notebook's cell or the prompt has defined this, so that no file holds its code."""
-    return getattr(thing, "__module__", None) == "__main__" and not _file_of("__main__")
+def in_notebook(target: str) -> bool:
+    """Whether a notebook's cell or the prompt has defined this name, so that no file holds its code."""
+    return target.startswith("__main__.") and not _file_of("__main__")
 
 
 def reload_edited(targets: Iterable[str]) -> None:
@@ -92,7 +98,7 @@ def _described(value: Any, within: list[int]) -> object:
     match value:
         case ModuleType():
             return value.__name__, _sources(value.__name__)
-        case type() | FunctionType() if not in_notebook(value):
+        case type() | FunctionType() if value.__module__ != "__main__":
             return value.__module__, value.__qualname__, _sources(value.__module__)
         case type():
             parts = value.__bases__, {key: v for key, v in vars(value).items() if key not in _NOT_BEHAVIOUR}
@@ -107,6 +113,10 @@ def _described(value: Any, within: list[int]) -> object:
             parts = [value.__func__]
         case property():
             parts = [value.fget]
+        case partial():
+            parts = value.func, value.args, value.keywords
+        case MethodType():
+            parts = value.__func__, value.__self__
         case dict():
             parts = value.items()
         case list() | tuple():
@@ -115,8 +125,8 @@ def _described(value: Any, within: list[int]) -> object:
             parts = sorted(value, key=repr)
         case _ if hasattr(value, "tolist"):  # an array or a tensor, whose repr leaves values out
             return value.tolist()
-        case _ if getattr(value, "__dict__", None):
-            parts = type(value), vars(value)
+        case _ if hasattr(value, "__dict__"):
+            parts = type(value), vars(value), re.sub(r" at 0x\w+", "", repr(value))
         case _:
             return repr(value)
     return [_described(part, [*within, id(value)]) for part in parts]

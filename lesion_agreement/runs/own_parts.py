@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment, log_level
-from lesion_agreement.runs.folder import Level
+from lesion_agreement.runs.naming import Level
 from lesion_agreement.runs.own_code import code_of
 
 TARGET = "_target_"
@@ -77,7 +77,7 @@ def levels_of(key: str, part: dict[str, Any]) -> dict[str, Level]:
 
 def source_digest(part: dict[str, Any]) -> str:
     """Return a digest of the code behind a part, and behind the parts among its arguments."""
-    sources = sorted({source for target in targets_in(part) for source in code_of(located(target))})
+    sources = sorted({source for target in targets_in(part) for source in code_of(target, located(target))})
     return key_of(sources)[:8] if sources else ""
 
 

@@ -1,8 +1,8 @@
 """The keys of `train` that all tasks have, and which of them affect a run. Imports no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -15,11 +15,12 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.checkpoints import one_checkpoint
 from lesion_agreement.runs.naming import FREEZING, Level, dotted, levels_among
 from lesion_agreement.runs.own_parts import TARGET, Part, levels_of
-from lesion_agreement.runs.probe_settings import HEADS
 from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 from lesion_agreement.tasks import TASKS, TaskName, described
 
+Head = Literal["probe_conv", "probe_pyramid"]  # a probe is such a small head on a frozen encoder
+HEADS: tuple[Head, ...] = get_args(Head)
 TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 
 _SIZES = {"size", "mask_size"}
@@ -37,6 +38,19 @@ _TRAINER_KEYS_WITHOUT_EFFECT = (
 def _without_nulls(parts: dict[str, Any]) -> dict[str, Any]:
     """A sweep's level `_target_=null` means none."""
     return {name: p for name, p in parts.items() if p and (not isinstance(p, dict) or p.get(TARGET, True))}
+
+
+def with_probe(given: dict[str, Any], heads: Mapping[str, Head]) -> dict[str, Any]:
+    """Resolve `model.probe` in the `model` keys. `heads` says which head stands in for which model."""
+    given, name = dict(given), given.get("name", "")
+    if given.pop("probe", False) and name not in HEADS:
+        if name not in heads:
+            raise ValueError(
+                f"model={name} is trained whole, and has no probe. Choose another recipe, or one of "
+                f"{', '.join([*heads, *HEADS])}."
+            )
+        given["name"] = heads[name]
+    return given
 
 
 @defaults_from("train", "data")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from lesion_agreement.data.settings import DataSettings, Names
-from lesion_agreement.settings import Settings
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 from lesion_agreement.tasks import task_with
 
 _OF_MASKS = ("segmentation", "attributes")
@@ -19,22 +19,23 @@ _TASKS_OF_KEYS = {
 }
 
 
+@defaults_from("evaluate")
 class EvaluateSettings(Settings):
     predictions: Path
-    baseline: Path | None = None
+    baseline: Path | None = FROM_CONF
     data: DataSettings
     task: Annotated[str, task_with("evaluator")] = "segmentation"
-    split: Literal["train", "validation", "test", "all"] | None = None
-    ids: Path | None = None
-    overlap: Literal["stop", "drop", "keep"] = "stop"
-    squashed: bool = False
-    predictions_color: Literal["white", "black"] | None = None
-    baseline_color: Literal["white", "black"] | None = None
-    prediction_orientation: Literal["stored", "displayed"] | None = None
-    by: Names = ()
-    report: bool = True
-    seed: int = Field(0, ge=0)
-    output_dir: Path | None = None
+    split: Literal["train", "validation", "test", "all"] | None = FROM_CONF
+    ids: Path | None = FROM_CONF
+    overlap: Literal["stop", "drop", "keep"] = FROM_CONF
+    squashed: bool = FROM_CONF
+    predictions_color: Literal["white", "black"] | None = FROM_CONF
+    baseline_color: Literal["white", "black"] | None = FROM_CONF
+    prediction_orientation: Literal["stored", "displayed"] | None = FROM_CONF
+    by: Names = FROM_CONF
+    report: bool = FROM_CONF
+    seed: int = Field(FROM_CONF, ge=0)
+    output_dir: Path | None = FROM_CONF
     cache_dir: Path | None = None
 
     @model_validator(mode="after")

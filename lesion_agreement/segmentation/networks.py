@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, Part, build, refuse_unnamed, source_digest
-from lesion_agreement.runs.probe_settings import HEADS
+from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.segmentation.fusionnet import FusionNet
 from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.settings import ModelSettings

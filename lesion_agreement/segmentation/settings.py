@@ -20,8 +20,7 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.folder import STYLES_DIGEST
 from lesion_agreement.runs.naming import Level
 from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
-from lesion_agreement.runs.probe_settings import HEADS, with_probe
-from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.runs.settings import HEADS, BatchDataSettings, NetworkSettings, RunSettings, with_probe
 from lesion_agreement.segmentation.styles import mask_styles
 from lesion_agreement.segmentation.targets import Target, Weighting
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from

@@ -8,7 +8,8 @@ import pandas as pd
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.test_sets import OUT_OF_FOLD
 from lesion_agreement.errors import some_of
-from lesion_agreement.runs.folder import RunFolder, RunRecord, run_name
+from lesion_agreement.runs.folder import RunFolder, RunRecord
+from lesion_agreement.runs.naming import run_name
 from lesion_agreement.study.run_scores import Tests, TestScores, score_rows
 from lesion_agreement.tasks import TASKS
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, EQUAL_STEPS, MAIN_LEVELS, STYLES_DIGEST
+from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, EQUAL_STEPS, STYLES_DIGEST
+from lesion_agreement.runs.naming import MAIN_LEVELS
 
 ABSENT = ""  # the level of a setting that has no effect on a run
 FOLD = "fold"  # of a table made elsewhere

@@ -12,7 +12,7 @@ from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
-from lesion_agreement.runs.folder import MAIN_LEVELS
+from lesion_agreement.runs.naming import MAIN_LEVELS
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
 from lesion_agreement.study.outcomes import BASELINES, describe

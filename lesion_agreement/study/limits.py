@@ -6,7 +6,7 @@ import numpy as np
 
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
-from lesion_agreement.runs.probe_settings import HEADS
+from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS

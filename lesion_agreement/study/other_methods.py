@@ -10,7 +10,8 @@ import pandas as pd
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.runs.folder import Level, RunFolder, RunRecord, TestSetRecord, run_name
+from lesion_agreement.runs.folder import RunFolder, RunRecord, TestSetRecord
+from lesion_agreement.runs.naming import Level, run_name
 from lesion_agreement.scoring.counting import ImagePrediction, count_test_set
 from lesion_agreement.scoring.predictions.folders import PredictionFolder
 from lesion_agreement.study.results import Results, load_study

@@ -10,15 +10,9 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.progress import Progress
-from lesion_agreement.runs.folder import (
-    MAIN_LEVELS,
-    Level,
-    RunFolder,
-    RunRecord,
-    planned_runs,
-    run_folders,
-)
+from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_folders
 from lesion_agreement.runs.image_facts import read_test_images
+from lesion_agreement.runs.naming import MAIN_LEVELS, Level, implied_levels
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
 from lesion_agreement.study.factors import ABSENT, as_overrides, find_factors, level_order
@@ -29,23 +23,6 @@ from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome
 KEYS = [*MAIN_LEVELS, "seed", *TEST_KEYS]
 SCORES = [*TASK_OF, *BASELINES]
 NONE = "none"
-# A run at one of these defaults does not record the key.
-UNRECORDED = {
-    "target": "random",
-    "weighting": NONE,
-    "model.outlines": "1",
-    "model.styles": NONE,
-    "model.presence": "false",
-    "data.extra": NONE,
-    "data.synthetic": NONE,
-    "data.synthetic_classes": "all",
-    "thresholds": "half",
-    "data.decisions": NONE,
-    "data.corrections": NONE,
-    "cross_validation": NONE,
-    "init": NONE,
-    "loss": "built_in",
-}
 # Always written, so that tables pasted together are not pooled.
 _DATA = ("data.digest", "data.mask_size", "cross_validation")
 BOOKKEEPING = ["n_images", "run", "test_digest", "synthetic", "experiment", "outcome", "format_version"]
@@ -169,7 +146,8 @@ def load_study(
 
 def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
     """Name the level of the runs that left out a key which others have."""
-    unrecorded = UNRECORDED | dict.fromkeys(levels.filter(regex=r"^callbacks\.[^.]+$"), NONE)
+    unrecorded = {key: level_text(level) for key, level in implied_levels().items()}
+    unrecorded |= dict.fromkeys(levels.filter(regex=r"^callbacks\.[^.]+$"), NONE)
     return levels.replace({key: {ABSENT: level} for key, level in unrecorded.items() if key in levels})
 
 

@@ -19,8 +19,7 @@ from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.reports.study_tables import runs_table
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.runs.probe_settings import HEADS
-from lesion_agreement.runs.settings import settings_of
+from lesion_agreement.runs.settings import HEADS, settings_of
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 from lesion_agreement.study.analysis import analyze

@@ -11,6 +11,8 @@ from lesion_agreement.runs.own_code import reload_edited
 from lesion_agreement.runs.own_parts import source_digest
 
 CELL = """
+from dataclasses import dataclass
+from functools import partial
 import torch
 from torch import nn
 
@@ -22,6 +24,12 @@ def scaled(loss, power=1):
 
 def loss(logits, targets):
     return scaled(entropy(logits, targets))
+
+@dataclass
+class Shape:
+    power: int = 4
+
+steep = partial(scaled, power=Shape())
 
 class Net(nn.Module):
     def __init__(self):
@@ -55,6 +63,9 @@ def run_cell(monkeypatch):
         ("loss", "power=1", "power=2", True),
         ("loss", '"mean"', '"sum"', True),
         ("loss", "\nentropy =", "\nPRIOR[1000] = 1\nentropy =", True),
+        ("steep", "return 1", "return 3", False),
+        ("steep", "int = 4", "int = 5", True),
+        ("steep", "WEIGHT * loss", "WEIGHT + loss", True),
         ("Net", "power=1", "power=2", False),
         ("Net", "return 1", "return 3", True),
         ("Net", "self.layer(images)", "-self.layer(images)", True),

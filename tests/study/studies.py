@@ -7,6 +7,7 @@ import pandas as pd
 from PIL import Image
 
 from lesion_agreement.runs import folder as run_folder
+from lesion_agreement.runs.naming import run_name
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.findings import cautions, details, findings
 from lesion_agreement.study.imported import load_table
@@ -50,7 +51,7 @@ def said(analysis):
 def write_run(study, settings, tests=None, gain=0.0, n_images=12, groups="", **record):
     """`tests` maps names to digests. An image's Jaccard is its difficulty, plus `gain`, plus noise."""
     settings = {"model": "linknet", "training_set": "all", "conditioning": "none", "seed": 0} | settings
-    folder = run_folder.RunFolder(study / "runs" / run_folder.run_name(settings))
+    folder = run_folder.RunFolder(study / "runs" / run_name(settings))
     (folder.path / "examples").mkdir(parents=True)
     rng = np.random.default_rng(int(folder.name[-8:], 16))
     counts, test_sets = [], {}

@@ -5,6 +5,7 @@ import pandas as pd
 from PIL import Image
 
 from lesion_agreement.runs import folder as run_folder
+from lesion_agreement.runs.naming import run_name
 from lesion_agreement.tasks import TASKS
 
 CLASSES = {"MEL": 12, "NV": 40, "007": 8}
@@ -14,7 +15,7 @@ def write_task_run(study, task, settings, gain=0.0, data=None):
     """`data` holds the keys that act through the digest. Root and split seed decide the holdout."""
     data = {"data.root": "ham", "data.split_seed": 0, "data.fold": 0} | (data or {})
     settings = {"task": task, "model": "net", "seed": 0, "data.digest": str(sorted(data.items()))} | settings
-    folder = run_folder.RunFolder(study / "runs" / run_folder.run_name(settings))
+    folder = run_folder.RunFolder(study / "runs" / run_name(settings))
     folder.path.mkdir(parents=True)
     rng, holdout = (
         np.random.default_rng(int(folder.name[-8:], 16)),
