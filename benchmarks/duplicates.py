@@ -183,20 +183,22 @@ def report_lesions(data: Path) -> None:
     table = pd.read_csv(data / "ham10000" / "HAM10000_metadata.csv")
     ham = [data / "ham10000" / "images" / f"{name}.jpg" for name in table["image_id"]]
     pairs = same_skin("HAM10000", ham)
-    table["case"] = groups(np.vstack([pairs, near_duplicates(thumbnails(ham))]), len(ham))
-    first, second = table["lesion_id"].to_numpy()[pairs.T]
+    with_copies = np.unique(np.vstack([pairs, near_duplicates(thumbnails(ham))]), axis=0)
+    table["case"] = groups(with_copies, len(ham))
+    first, second = table["lesion_id"].to_numpy()[with_copies.T]
+    print(f"  with the hash's copies: {len(with_copies):,} pairs")
     odd = table["lesion_id"].str[-1].astype(int) % 2 == 1
     for name, part in {"even": table[~odd], "odd": table[odd], "all": table}.items():
         true, joined = (
             part.groupby(keys).size().map(lambda n: n * (n - 1) // 2).sum()
             for keys in (["lesion_id"], ["lesion_id", "case"])
         )
-        found = np.count_nonzero((first == second) & np.isin(pairs[:, 0], part.index))
+        found = np.count_nonzero((first == second) & np.isin(with_copies[:, 0], part.index))
         print(
             f"  {name} lesions: {found / true:.1%} of {true:,} pairs found, {joined / true:.1%} in one case"
         )
     print(f"  {np.count_nonzero(first != second)} pairs with different ids:")
-    print("   ", ", ".join(f"{ham[i].stem} ~ {ham[j].stem}" for i, j in pairs[first != second]))
+    print("   ", ", ".join(f"{ham[i].stem} ~ {ham[j].stem}" for i, j in with_copies[first != second]))
 
     both = same_skin("HAM10000 and MILK10k", ham + sorted(data.glob("milk10k/images/*.jpg")))
     within, across = both[both[:, 1] < len(ham)], both[(both[:, 0] < len(ham)) & (both[:, 1] >= len(ham))]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
 SIDE = 200  # a larger picture is reduced to this first
+_MOST_PIXELS = 30_000  # so that a square picture takes no longer than one of 4:3
 _POINTS = 256
 
 # A point's `place` is x + iy in pixels, and its `spot` the same in shares of the width and height.
@@ -20,12 +21,14 @@ _RECURRING = 48  # bits
 _BY_CHANCE, _PLENTY = 3, 16  # matches that line up; only those between the two count as evidence
 _LEAST_EVIDENCE = 1.5  # matches times correlation
 _LEAST_OVERLAP = 500  # pixels of `grey`
-_MOST_ZOOM = 4
+_MOST_ZOOM, _MOST_STRETCH = 4, 1.6
 
 
 def landmarks_of(pixels: NDArray[np.uint8]) -> NDArray[np.void]:
     """The LANDMARKS of an RGB picture whose sides are at most SIDE."""
     grey = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY)
+    if (scale := np.sqrt(_MOST_PIXELS / grey.size)) < 1:
+        grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
     places, frames, descriptors = _sift(grey)
     points = np.zeros(len(places), POINT)
     points["place"], points["frame"] = places, frames
@@ -59,7 +62,7 @@ def stand_still(first: NDArray[np.void], second: NDArray[np.void]) -> NDArray[np
 
 
 def show_same_skin(first: np.void, second: np.void, mirrored: bool) -> bool:
-    """Whether one turn, zoom and shift lines up several points of two LANDMARKS, and the skin between them.
+    """Whether one affine motion lines up several points of two LANDMARKS, and the skin between them.
 
     Rulers and dust give points that line up too, but the rest of those pictures does not.
     """
@@ -74,18 +77,18 @@ def show_same_skin(first: np.void, second: np.void, mirrored: bool) -> bool:
     ends = theirs["place"][nearest[best[distinct]]]
     if len(starts) <= _BY_CHANCE:
         return False
-    flip = np.array([1, -1 if mirrored else 1], np.float32)
-    motion, fitting = cv2.estimateAffinePartial2D(_xy(starts) * flip, _xy(ends), maxIters=300)
+    motion, fitting = cv2.estimateAffine2D(_xy(starts), _xy(ends), maxIters=300)
     if motion is None or fitting.sum() <= _BY_CHANCE + _LEAST_EVIDENCE:
         return False
-    correlation = _correlation(_grey(first), _grey(second), motion * [*flip, 0.5])
+    correlation = _correlation(_grey(first), _grey(second), motion * [1, 1, 0.5])
     return (min(int(fitting.sum()), _PLENTY) - _BY_CHANCE) * correlation >= _LEAST_EVIDENCE
 
 
 def _correlation(first: NDArray[np.float32], second: NDArray[np.float32], motion: NDArray) -> float:
     """How alike the fine pattern of two pictures is where `motion` lays the first on the second."""
-    zoom = np.hypot(*motion[0, :2])
-    if not 1 / _MOST_ZOOM < zoom < _MOST_ZOOM:
+    most, least = np.linalg.svd(motion[:, :2], compute_uv=False)
+    zoom = np.sqrt(most * least)
+    if not (1 / _MOST_ZOOM < zoom < _MOST_ZOOM and most < _MOST_STRETCH * least):
         return 0
     if zoom > 1:  # they are compared at the coarser scale
         first, second, motion, zoom = second, first, cv2.invertAffineTransform(motion), 1 / zoom
