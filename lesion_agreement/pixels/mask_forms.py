@@ -1,7 +1,5 @@
 """Finding the lesion in a mask file of any form. A ValueError gives the cause where it is ambiguous."""
 
-import math
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +14,7 @@ JPEGS = "JPEG", "MPO"  # Pillow's names
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _INVERTED_RAMP = np.repeat(np.arange(255, -1, -1), 3).tolist()
 _PATCH = np.ones((5, 5), np.uint8)  # a class has patches of one colour; a smoothed edge has none
-_LEAST_CLASS = 0.01  # of the patches outside the commonest class; less may be noise
+_LEAST_CLASS = 0.01  # of the patches of the smaller class; less may be noise
 _NOISE = 0.2  # of the contrast: levels closer than this are one class, where there is noise at all
 _RIPPLE = 0.04  # of the contrast: what a JPEG leaves within a patch
 _FEW_LEVELS = 16  # a lossless file with no more than these has no noise
@@ -49,33 +47,32 @@ def find_lesion(
 
 
 def appearance(lesion: Mask, shown: NDArray, palette: Palette = Palette.PLAIN) -> Appearance:
-    """The levels are medians of a few pixels. What is transparent lies below black."""
+    """How a mask looks in its file, whose pixels are `shown`. What is transparent lies below black."""
     step = 1 + min(lesion.shape) // 12
     sampled, classes = shown[::step, ::step], lesion[::step, ::step]
 
     def level(of_lesion: bool) -> float:
         values = sampled[classes == of_lesion]
+        if not len(values):  # the class is tiny, or absent
+            values = shown[lesion == of_lesion][:1]
         if not len(values):
-            first = np.unravel_index(lesion.argmax() if of_lesion else lesion.argmin(), lesion.shape)
-            if lesion[first] != of_lesion:
-                return np.nan
-            values = shown[first][None]
+            return np.nan
         if values.ndim == 2:
             opacity = values[:, 3] / np.iinfo(values.dtype).max if values.shape[1] == 4 else 1
             values = ((values[:, :3] @ _LUMA + 1.0) * opacity - 1).astype(float).round(2)
-        median = float(np.sort(values)[len(values) // 2])
-        return 0.0 if math.isnan(median) else median
+        return float(np.nan_to_num(np.sort(values)[len(values) // 2]))
 
     return Appearance(look(lesion), level(False), level(True), palette)
 
 
 def _under_inverted_table(by_value: Mask, shown: NDArray) -> tuple[Mask, Appearance]:
-    """The values count, unless they were chosen to display correctly."""
+    """The lesion has the higher stored value, unless that would leave it around the skin."""
     lesion = ~by_value if look(by_value) < 0 else by_value
     return lesion, appearance(lesion, shown, Palette.OPEN)
 
 
 def _from_palette(image: Image.Image, optimised: bool) -> tuple[Mask, Appearance]:
+    """The lighter colour, unless that is the palette's first. `optimised` palettes are in no set order."""
     indices, shown = np.asarray(image), np.asarray(image.convert("RGBA"))
     lesion = _lighter(shown, lossy=False)
     if indices.min() != indices.max() and (lesion.all() or not lesion.any()):
@@ -93,6 +90,7 @@ def _from_palette(image: Image.Image, optimised: bool) -> tuple[Mask, Appearance
 
 
 def _lighter(pixels: NDArray, lossy: bool) -> Mask:
+    """The lighter of two classes. A picture of one colour is all lesion, unless that colour is black."""
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = np.nan_to_num(pixels.astype(np.float32))
     if pixels.ndim == 3:
@@ -107,7 +105,8 @@ def _lighter(pixels: NDArray, lossy: bool) -> Mask:
             "export it again as PNG"
         )
     lesion = grey == high
-    if np.count_nonzero(lesion) == np.count_nonzero(grey != low if low else grey):
+    has_two_values = np.count_nonzero(lesion) == np.count_nonzero(grey != low if low else grey)
+    if has_two_values:
         return lesion
     dark, light = _two_levels(pixels, grey, lossy)
     return grey >= (dark + light) / 2
@@ -135,42 +134,30 @@ def _two_levels(pixels: NDArray, grey: NDArray, lossy: bool) -> tuple[float, flo
     values, counts = np.unique(grey, return_counts=True)
     if np.sort(counts)[-4:].sum() < 0.4 * grey.size:
         raise ValueError(_SHADES)
-    low, high = float(values[0]), float(values[-1])
-    colors = _class_colors(pixels, lossy, noisy=lossy or len(values) > _FEW_LEVELS)
-    levels = sorted(float(color @ _LUMA if len(color) == 3 else color[0]) for color in colors)
-    # Ringing overshoots the two levels by a little; a thin third class, such as an outline, by a lot.
-    if len(levels) > 2 or (len(levels) == 2 and not lossy and high - low > 2 * (levels[1] - levels[0])):
-        found = [",".join(f"{value:g}" for value in color) for color in sorted(colors, key=sum)]
-        names = [f"({name})" if "," in name else name for name in found] + ["others"] * (len(levels) == 2)
-        raise ValueError(f"has several classes, with values {some_of(names)}; save the lesion alone")
-    if len(levels) < 2:  # the lesion is too small for a patch; in a JPEG the extremes are ringing
-        upper = grey > (low + high) / 2
-        levels = [float(np.median(grey[side])) for side in (~upper, upper)] if lossy else [low, high]
-    dark, light = levels
+    contrast, middle = float(pixels.max()) - float(pixels.min()), (float(values[0]) + float(values[-1])) / 2
+    calm = cv2.medianBlur(pixels, 5) if lossy else pixels
+    spread = cv2.morphologyEx(calm, cv2.MORPH_GRADIENT, _PATCH).reshape(grey.size, -1)
+    sample = np.arange(0, grey.size, 1 + grey.size // 250_000)
+    in_patches = sample[(spread[sample] <= (_RIPPLE * contrast if lossy else 0)).all(axis=1)]
+    colors, greys = calm.reshape(grey.size, -1)[in_patches].astype(float), grey.ravel()[in_patches]
+    sides = greys <= middle, greys > middle
+
+    # On each side of the middle, all patches have one colour. A thin outline may be all of the other side.
+    noise = _NOISE * contrast if lossy or len(values) > _FEW_LEVELS else 0
+    for side in filter(np.any, sides):
+        strays = np.abs(colors[side] - np.median(colors[side], axis=0)).max(axis=1) > noise
+        if strays.sum() > (_LEAST_CLASS * min(map(np.sum, sides)) if noise else 0):
+            found = some_of(f"{level:g}" for level in np.unique(greys))
+            raise ValueError(f"has several classes, with the grey levels {found}; save the lesion alone")
+
+    if all(map(np.any, sides)):
+        dark, light = (float(np.median(greys[side])) for side in sides)
+    elif lossy:  # the lesion is too small for a patch, and the extremes are ringing
+        dark, light = float(np.median(grey[grey <= middle])), float(np.median(grey[grey > middle]))
+    else:
+        dark, light = float(values[0]), float(values[-1])
     margin = (light - dark) / 5
     in_light = int(counts[values >= light - margin].sum())
     if counts[values > dark + margin].sum() - in_light > min(4 * in_light, 0.4 * grey.size):
         raise ValueError(_SHADES)
     return dark, light
-
-
-def _class_colors(pixels: NDArray, lossy: bool, noisy: bool) -> list[NDArray]:
-    """The colours that fill whole patches, the commonest first."""
-    contrast = float(pixels.max()) - float(pixels.min())
-    calm = cv2.medianBlur(pixels, 5) if lossy else pixels
-    spread = cv2.morphologyEx(calm, cv2.MORPH_GRADIENT, _PATCH).reshape(-1, pixels[0, 0].size)
-    stride = 1 + len(spread) // 250_000
-    flat = (spread[::stride] <= (_RIPPLE * contrast if lossy else 0)).all(axis=1)
-    samples = calm.reshape(spread.shape)[::stride][flat].astype(np.float64)
-    _, firsts, counts = np.unique(samples @ _LUMA[: samples.shape[1]], return_index=True, return_counts=True)
-    colors = samples[firsts]
-    classes: list[NDArray] = []
-    least = 0.0
-    while counts.sum() > least:
-        distances = np.abs(colors - colors[counts.argmax()]).max(axis=1)
-        near = distances <= (_NOISE * contrast if noisy else 0)
-        if counts[near].sum() > least:
-            classes.append(colors[counts.argmax()])
-        colors, counts = colors[~near], counts[~near]
-        least = least or (_LEAST_CLASS * counts.sum() if noisy else 0)
-    return classes

@@ -1,7 +1,7 @@
 """Which of a mask's two classes is the lesion. One file often cannot tell, so its set is asked."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from math import nan
 from typing import NamedTuple
@@ -22,6 +22,23 @@ _WHITES = 1, 255, 65535
 _RIMS = 0.25  # of attribute masks may surround the centre, as globules on a large lesion's rim do
 _SAME_LEVEL = 0.04  # of the contrast: how far compression moves a level
 
+# The doubts, into which the name of the key goes.
+_LOOK_INVERTED = (
+    "masks look inverted, with a black lesion on white. Set {0}=black if that is so, or =white if it is not"
+)
+_EDGE_PATCH = (
+    "the palette starts with its lighter colour, and the one patch at the edge may be lesion or skin. "
+    "Set {0}=white if the lesion is the lighter colour, else =black"
+)
+_SHARED_VALUE = (
+    "the darker value is the lighter one of other masks, so there may be several classes. Save the "
+    "lesion alone, or set {0}=white if it is the lighter value in every file"
+)
+_UNKNOWN_COLOR = (
+    "all of one colour, which no other mask shows as lesion or as skin. "
+    "Set {0}=black if that means no lesion, or =white if the lesion fills the frame"
+)
+
 
 class Palette(IntEnum):
     """A palette or look-up table that starts with its lighter colour leaves open which class is meant."""
@@ -32,7 +49,7 @@ class Palette(IntEnum):
 
 
 class Appearance(NamedTuple):
-    """Of a mask as its own file is read. A level is a grey value as shown, NaN where there is none."""
+    """How a mask looks in its own file. A level is a grey value as shown, or NaN if the class is absent."""
 
     look: int = 0
     skin_level: float = nan
@@ -72,94 +89,69 @@ def masks_to_invert(
     the majority of its set is.
     """
     facts = masks[list(Appearance._fields)].to_numpy(float, copy=True)
-    _, skin, lesion, _ = facts.T
-    paths, blank = masks["mask"].to_numpy(), np.isnan(skin) != np.isnan(lesion)
+    looks, skin, lesion, _ = facts.T
+    is_blank = np.isnan(skin) != np.isnan(lesion)
     members = list(masks.groupby(list(sets)).indices.values())
     invert, doubts = np.zeros(len(masks), bool), []
-    for whole in members:
-        at = whole[~blank[whole]]
-        if of_attributes and (facts[at, 0] < 0).sum() < _RIMS * np.count_nonzero(facts[at, 0]):
-            facts[at, 0] = facts[at, 0].clip(0)
-        invert[at] = _wrong_way_round(facts[at], color, one_by_one)
-        doubts += [(at[found], doubt) for found, doubt in _doubts(facts[at], invert[at], key, one_by_one)]
+    for rows in members:
+        at = rows[~is_blank[rows]]
+        if of_attributes and (looks[at] < 0).sum() < _RIMS * np.count_nonzero(looks[at]):
+            looks[at] = looks[at].clip(0)
+        invert[at], found = _judge_set(facts[at], color, one_by_one)
+        doubts += [(at[doubted], doubt) for doubt, doubted in found.items()]
 
     # A mask of one colour is what that colour is in its set; or, if all are blank there, in the other sets.
     levels = np.where(invert[:, None], np.column_stack([lesion, skin]), np.column_stack([skin, lesion]))
-    told, own, full = ~np.isnan(skin + lesion), np.fmax(skin, lesion), np.isnan(skin)
-    everywhere = np.unique(levels[told], axis=0)
-    for whole in members:
-        known = levels[whole[told[whole]]] if told[whole].any() else everywhere
-        blanks = whole[blank[whole]]
-        for level in np.unique(own[blanks]):
-            at, fills = blanks[own[blanks] == level], _is_lesion(level, known)
-            if fills is None and color == "black":
-                fills = (
-                    0 <= level <= JPEG_BLACK
-                    and level != 1
-                    and (known[:, 1] < known[:, 0]).sum() * 2 >= len(known)
-                )
+    has_both, own_level, is_full = ~np.isnan(skin + lesion), np.fmax(skin, lesion), np.isnan(skin)
+    in_all_sets = np.unique(levels[has_both], axis=0)
+    for rows in members:
+        known = levels[rows[has_both[rows]]] if has_both[rows].any() else in_all_sets
+        blanks = rows[is_blank[rows]]
+        for level in np.unique(own_level[blanks]):
+            at, fills = blanks[own_level[blanks] == level], _is_lesion(level, known, color)
             if fills is not None:
-                invert[at] = full[at] != fills
+                invert[at] = is_full[at] != fills
             elif level not in _WHITES:
-                doubt = (
-                    "all of one colour, which no other mask shows as lesion or as skin. "
-                    f"Set {key}=black if that means no lesion, or =white if the lesion fills the frame"
-                )
-                doubts.append((at[full[at]], doubt))
-    refusals = [f"{some_of(paths[at])}: {doubt}." for at, doubt in doubts if len(at) and not color]
+                doubts.append((at[is_full[at]], _UNKNOWN_COLOR))
+
+    paths = masks["mask"].to_numpy()
+    refusals = [
+        f"{some_of(paths[at])}: {doubt.format(key)}." for at, doubt in doubts if len(at) and not color
+    ]
     if invert.any() and not refusals:
         logger.info("Swapping lesion and skin in %d masks: %s", invert.sum(), some_of(paths[invert], 3))
     return invert, refusals
 
 
-def _wrong_way_round(facts: NDArray[np.float64], color: str | None, one_by_one: bool) -> Flags:
-    """Of a set's masks with two classes. `facts` has a row of Appearance for each."""
+def _judge_set(
+    facts: NDArray[np.float64], color: str | None, one_by_one: bool
+) -> tuple[Flags, dict[str, Flags]]:
+    """Which of a set's masks with two classes to invert, and the masks that each doubt is about."""
     looks, skin, lesion, palette = facts.T
-    darker = lesion < skin
-    of_lighter = np.where(darker, -looks, looks)
-    follows_set = (looks == 0) | (not one_by_one)
+    darker, is_open = lesion < skin, palette != Palette.PLAIN
+    for_lighter = np.where(darker, -looks, looks)  # each mask's vote on which class is the lesion
+    follows_set, open_vote = (looks == 0) | (not one_by_one), for_lighter[is_open].sum()
     if color == "black":
-        set_is_black = of_lighter.sum() <= 0 or not one_by_one
-        return darker != np.where(follows_set, set_is_black, of_lighter < 0)
+        set_is_black = for_lighter.sum() <= 0 or not one_by_one
+        return darker != np.where(follows_set, set_is_black, for_lighter < 0), {}
     if color == "white":
-        return darker
-    vote = of_lighter[palette != Palette.PLAIN].sum()
-    return (palette != Palette.PLAIN) & follows_set & (vote != 0) & (darker != (vote < 0))
-
-
-def _doubts(
-    facts: NDArray[np.float64], invert: Flags, key: str, one_by_one: bool
-) -> Iterator[tuple[Flags, str]]:
-    looks, skin, lesion, palette = facts.T
-    black = (looks < 0) & ~invert
-    if black.sum() > (0 if one_by_one else np.count_nonzero(looks) / 2):
-        yield (
-            black,
-            (
-                f"{black.sum()} of {len(facts)} masks look inverted, with a black lesion on white. "
-                f"Set {key}=black if that is so, or =white if it is not"
-            ),
-        )
-    if not np.where(lesion < skin, -looks, looks)[palette != Palette.PLAIN].sum():
-        yield (
-            palette == Palette.IN_DOUBT,
-            (
-                "the palette starts with its lighter colour, and the one patch at the edge may be lesion or "
-                f"skin. Set {key}=white if the lesion is the lighter colour, else =black"
-            ),
-        )
+        return darker, {}
+    invert = is_open & follows_set & (open_vote != 0) & (darker != (open_vote < 0))
+    black, tolerated = (looks < 0) & ~invert, 0 if one_by_one else np.count_nonzero(looks) / 2
     low, high = np.minimum(skin, lesion), np.maximum(skin, lesion)
-    yield (
-        np.isin(low, high) & (low > 0),
-        (
-            "the darker value is the lighter one of other masks, so there may be several classes. Save the "
-            f"lesion alone, or set {key}=white if it is the lighter value in every file"
-        ),
-    )
+    return invert, {
+        f"{black.sum()} of {len(facts)} {_LOOK_INVERTED}": black & (black.sum() > tolerated),
+        _EDGE_PATCH: (palette == Palette.IN_DOUBT) & (open_vote == 0),
+        _SHARED_VALUE: np.isin(low, high) & (low > 0),
+    }
 
 
-def _is_lesion(level: float, known: NDArray[np.float64]) -> bool | None:
+def _is_lesion(level: float, known: NDArray[np.float64], color: str | None) -> bool | None:
     """What a level is in masks whose levels of skin and lesion are `known`. If it is both, it is skin."""
     margin = _SAME_LEVEL * np.abs(known[:, :1] - known[:, 1:]) * (level > 1)
-    as_skin, as_lesion = (near.any() for near in (np.abs(known - level) <= margin).T)
-    return not as_skin if as_skin or as_lesion else None
+    as_skin, as_lesion = (np.abs(known - level) <= margin).any(axis=0)
+    if as_skin or as_lesion:
+        return not as_skin
+    is_black = 0 <= level <= JPEG_BLACK and level != 1
+    lesions_are_darker = 2 * (known[:, 1] < known[:, 0]).sum() >= len(known)
+    return bool(is_black and lesions_are_darker) if color == "black" else None
