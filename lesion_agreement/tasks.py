@@ -26,7 +26,7 @@ class Outcome:
 
     @property
     def scale(self) -> int:
-        """What turns a difference of scores into the unit in which it is stated."""
+        """The factor that turns a difference of scores into the unit in which it is stated."""
         return POINTS if self.is_share else 1
 
     @property
@@ -35,7 +35,7 @@ class Outcome:
 
     @property
     def direction(self) -> str:
-        """What a reader must be told: nothing for a score such as Jaccard."""
+        """A remark on which way is better. It is empty for a score such as Jaccard."""
         obvious = self.is_share and self.better == "higher"
         return f"{self.better} is better" if self.better and not obvious else ""
 
@@ -151,7 +151,7 @@ def described(task: object) -> TaskDescription:
 
 
 def task_with(part: Component) -> AfterValidator:
-    """The check of a key that names a task."""
+    """Make the check for a key that must name a task with this part."""
 
     def check(name: str) -> str:
         if name not in (able := [name for name, task in TASKS.items() if getattr(task, part)]):

@@ -36,7 +36,7 @@ class ModelSettings(NetworkSettings):
     @model_validator(mode="before")
     @classmethod
     def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """One sweep can then hold both models."""
+        """Clear the keys that this model lacks, so that one sweep can hold both models."""
         given = with_probe(given, {"pooled": "probe_conv"})
         if given.get("name") != "pooled":
             given |= {"max_stride": None}

@@ -41,14 +41,14 @@ class Arguments:
         return [*self.overrides, *self.flags]
 
     def to_run(self) -> "Arguments":
-        """Hydra can print the settings of one job only, so a sweep shows those of its first."""
+        """Reduce a sweep to its first job if its settings are to be printed, since Hydra prints only one."""
         if not any(flag in ("-c", "-i") or flag.startswith(("--cfg", "--info")) for flag in self.flags):
             return self
         flags = tuple(flag for flag in self.flags if flag not in ("-m", "--multirun"))
         return Arguments(flags, self.first_job().overrides)
 
     def first_job(self) -> "Arguments":
-        """The first value of each sweep, with only the flags that say where configs are."""
+        """Keep the first value of each sweep, with only the flags that say where configs are."""
         overrides = [
             f"{parsed.get_key_element()}={next(parsed.sweep_string_iterator())}"
             if parsed.is_sweep_override() and parsed.is_discrete_sweep()
@@ -64,7 +64,7 @@ class Arguments:
 
 
 def quoted(path: object) -> str:
-    """A value that Hydra takes as it is, whatever its spaces, commas and accents."""
+    """Quote a value so that Hydra takes it as it is, whatever its spaces, commas and accents."""
     return QuotedString(str(path).replace("${", r"\${"), Quote.single).with_quotes()
 
 

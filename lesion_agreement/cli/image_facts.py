@@ -14,7 +14,7 @@ from lesion_agreement.scoring.subgroups import CONTRAST, metadata_levels
 
 
 def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
-    """The rows of these test images are made anew, and those of others stay."""
+    """Write the study's `test_images.csv`. The rows of images that these runs do not test stay."""
     tested: dict[str, dict[str, Dataset]] = {}
     for data in {id(plan.data): plan.data for plan in plans}.values():
         for name, test in data.test_sets.items():
@@ -35,7 +35,7 @@ def _keys(table: pd.DataFrame) -> pd.MultiIndex:
 
 
 def _facts(versions: list[Dataset]) -> pd.DataFrame:
-    """By image id. A test set has a version for each fold or split."""
+    """Return the subgroups by image id. A test set has a version for each fold or split."""
     images = pd.concat([data.images.set_index("image_id")["group"] for data in versions])
     first = ~images.index.duplicated()
     metadata = pd.concat([data.metadata() for data in versions]).fillna("")[first]

@@ -36,7 +36,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Plain text only: an exception's traceback would keep its network in memory for the whole sweep."""
+    """How a job ended. It holds no exception, whose traceback would keep the network in memory."""
 
     error: str | None = None
     busy: bool = False
@@ -57,7 +57,7 @@ def run_settings(config: DictConfig) -> RunSettings:
 
 
 def run_job(config: DictConfig) -> Outcome:
-    """Report a failure at once, and leave the other jobs to go on."""
+    """Complete one run. A failure is logged and returned, so that the other jobs go on."""
     log_to_console()
     try:
         os.chdir(get_original_cwd())  # Ray's workers start elsewhere, and paths may be relative

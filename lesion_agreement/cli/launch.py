@@ -27,6 +27,7 @@ _HANDOVER_SECONDS = 60  # the longest that a launcher takes between two jobs
 
 
 def in_turn(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outcome]:
+    """Train one run after another in this process."""
     outcomes: dict[Job, Outcome] = {}
     launcher, started = make_launcher(), time.monotonic()
     for done, job in enumerate(jobs):
@@ -37,7 +38,7 @@ def in_turn(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outco
 
 
 def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence[Job]) -> dict[Job, Outcome]:
-    """A run that may have failed for the others' use of memory gets a second try, alone."""
+    """Train several runs at once. One that may have failed for lack of memory is tried again alone."""
 
     def launch(batch: Sequence[Job], workers: int) -> dict[Job, Outcome]:
         workers = max(2, min(workers, len(batch)))  # joblib would run a single worker's jobs in this process
@@ -88,6 +89,7 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
 
 
 def on_cluster(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outcome]:
+    """Hand all the runs to Slurm or Ray, and wait for them."""
     log.info("Launching %d jobs.", len(jobs))
     launcher = make_launcher()
     with reporting_progress(jobs):

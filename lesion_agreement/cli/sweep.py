@@ -36,7 +36,7 @@ _collected: ContextVar[list[RunPlan]] = ContextVar("collected")
 
 @contextmanager
 def collecting_plans() -> Iterator[list[RunPlan]]:
-    """The runs of the sweep within the block. Hydra returns nothing from its sweeper."""
+    """Yield a list that gets the plans of the block's sweep, since Hydra's sweeper returns nothing."""
     token = _collected.set([])
     try:
         yield _collected.get()
@@ -51,7 +51,7 @@ def run_sweep(
     loader: ConfigLoader,
     make_launcher: MakeLauncher,
 ) -> None:
-    """Every job's settings, data and selection are checked before the first one trains."""
+    """Check every job's settings, data and selection, and then train what is left."""
     configs = [
         job_keys(loader.load_sweep_config(config, list(overrides)))
         for overrides in Progress(grid, "Reading settings")
@@ -100,7 +100,7 @@ def run_sweep(
 
 
 def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:
-    """`manifest.csv`, and `manifest_2.csv` and so on where the sweep reads other data too."""
+    """Write `manifest.csv`, and `manifest_2.csv` and so on where the sweep reads other data too."""
     pools = list({plan.data.source_digest: plan.data.pool for plan in plans}.values())
     names = ["manifest.csv", *(f"manifest_{number + 1}.csv" for number in range(1, len(pools)))]
     inputs = [path for plan in plans for path in paths_in(plan.settings)]
@@ -111,7 +111,7 @@ def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:
 
 
 def _listing(failures: dict[str, str], titles: dict[str, str]) -> str:
-    """The runs, grouped by their error."""
+    """List the failed runs, grouped by their error."""
     by_error: dict[str, str] = {}
     for name, error in failures.items():
         by_error[error] = by_error.get(error, "") + f"\n  {titles[name]}"
@@ -119,7 +119,7 @@ def _listing(failures: dict[str, str], titles: dict[str, str]) -> str:
 
 
 def study_folder(all_settings: Sequence[RunSettings]) -> Path:
-    """`output_dir`, else `outputs/<experiment, else the data's name and any task but segmentation>`."""
+    """Return `output_dir`, or else a folder in `outputs` that is named after the experiment or the data."""
     given = {settings.output_dir for settings in all_settings}
     if len(given) > 1:
         raise UserError(

@@ -52,7 +52,7 @@ def start_worker(parent: int, threads: int, cards: Sequence[str], seats: str) ->
 
 
 def take_card(cards: Sequence[str], seats: Path) -> str:
-    """`cards` has an entry for each worker. One that replaces another gets the entry which that has freed."""
+    """Claim a free entry of `cards`, which has one for each worker. A worker's end frees its entry."""
     for seat in cycle(range(len(cards))):
         with suppress(Timeout):
             _seats.append(FileLock(seats / str(seat)).acquire(timeout=0.1).lock)

@@ -21,7 +21,7 @@ MAX_REPLICAS = 1024
 
 
 def source_size(size: int, is_probe: bool = False) -> int:
-    """The side of the pixels that views of `size` are cut from, so that a typical crop is not enlarged.
+    """Return the side of the image that views of `size` are cut from, so that few crops are enlarged.
 
     A probe takes the pixels that the other tasks take, and so shares their features.
     """

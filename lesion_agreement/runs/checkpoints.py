@@ -15,7 +15,7 @@ ENSEMBLE_FILE = "ensemble.json"  # what `ensemble` stores, and `predict` takes f
 
 
 def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
-    """The checkpoint files of an ensemble's members, each once."""
+    """Return the checkpoint files of an ensemble's members, each once."""
     if not paths:
         raise UserError("checkpoint is empty. Give a best.ckpt, a run's folder, a study, or a list of them.")
     found = (checkpoint for path in paths for checkpoint in _checkpoints_in(path.expanduser()))
@@ -23,7 +23,7 @@ def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
 
 
 def one_checkpoint(path: Path) -> Path:
-    """For `init=`."""
+    """Return the single checkpoint that `init=` names."""
     try:
         first, *others = find_checkpoints([path])
     except UserError as error:
@@ -34,7 +34,7 @@ def one_checkpoint(path: Path) -> Path:
 
 
 def run_of(checkpoint: Path) -> RunFolder | None:
-    """The folder in which this file is `best.ckpt`, and so the one that a calibration there is for."""
+    """Return the run whose `best.ckpt` this file is. Only then is that run's calibration valid for it."""
     run = RunFolder(checkpoint.parent)
     return run if checkpoint == run.best_checkpoint else None
 
@@ -85,15 +85,14 @@ def _replicates(study: Path) -> list[Path]:
 
 
 def _differences(records: Sequence[RunRecord]) -> list[str]:
-    """The keys in which the runs differ, other than the seed and the split."""
+    """List the keys in which the runs differ, other than the seed and the split."""
     runs = [record.data_settings | record.settings for record in records]
     differing = {key for key in set().union(*runs) if len({run.get(key) for run in runs}) > 1}
     if "data.digest" not in differing:  # the same data, whatever its folder was called
         differing &= {key for record in records for key in record.settings}
     # Another split has another digest. Two digests for one split are two data sets.
-    splits = [tuple(run.get(key) for key in DRAWS_OF_THE_SPLIT) for run in runs]
-    if len({(split, run.get("data.digest")) for split, run in zip(splits, runs, strict=True)}) == len(
-        {*splits}
-    ):
+    splits = {tuple(map(run.get, DRAWS_OF_THE_SPLIT)) for run in runs}
+    splits_with_digest = {tuple(map(run.get, (*DRAWS_OF_THE_SPLIT, "data.digest"))) for run in runs}
+    if len(splits_with_digest) == len(splits):
         differing.discard("data.digest")
     return sorted(differing - {"seed", "left_out_fold", *DRAWS_OF_THE_SPLIT})

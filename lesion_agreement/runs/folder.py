@@ -99,7 +99,7 @@ class RunFolder:
         return self.path / f"{table}.csv"
 
     def best_is_cut_short(self) -> bool:
-        """Looks only at the file's end, and so needs no torch."""
+        """Tell from the end of `best.ckpt`, and so without torch, whether it is incomplete."""
         if not self.best_checkpoint.is_file():
             return False
         with self.best_checkpoint.open("rb") as file:
@@ -107,11 +107,11 @@ class RunFolder:
             return not file.read().startswith(_ZIP_END)
 
     def example(self, test_set: str, rank: Rank) -> Path:
-        """A test image with the annotators' outlines in green and the prediction's in blue."""
+        """Return the path of a test image that shows the annotators in green and the prediction in blue."""
         return self.path / "examples" / f"{test_set}-{rank}.jpg"
 
     def read_record(self) -> RunRecord | None:
-        """The record, or None where the run has not begun."""
+        """Return the record, or None where the run has not begun."""
         path = self.path / "run.json"
         if not path.is_file():
             return None
@@ -127,7 +127,7 @@ class RunFolder:
             partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def read_table(self, table: Table) -> pd.DataFrame:
-        """One of the run's CSV files, if it has all the rows that the record vouches for."""
+        """Read one of the run's CSV files, and stop unless it has all the rows that the record vouches for."""
         rows, record = self.whole_rows(table), self.read_record()
         lacking = record and (len(rows) < record.rows.get(table, 0) or _cut_test_sets(record, table, rows))
         if lacking or rows.columns.empty:
@@ -140,7 +140,7 @@ class RunFolder:
         return self.read_table("calibration") if record and "calibration" in record.rows else None
 
     def whole_rows(self, table: Table) -> pd.DataFrame:
-        """What is left of a table, with ids such as `007` and `NA` kept as text. A cut line is no row."""
+        """Read the complete lines of a table, with ids such as `007` and `NA` kept as text."""
         try:
             contents = self.table_path(table).read_bytes()
             return pd.read_csv(
@@ -153,7 +153,7 @@ class RunFolder:
             return pd.DataFrame()
 
     def whole_test_sets(self, record: RunRecord) -> dict[str, TestSetRecord]:
-        """Those of the record's test sets whose rows are all there."""
+        """Return those of the record's test sets whose rows are all there."""
         tables = {table for test in record.test_sets.values() for table in test.rows}
         cut = {name for table in tables for name in _cut_test_sets(record, table, self.whole_rows(table))}
         return {name: test for name, test in record.test_sets.items() if name not in cut}
@@ -178,7 +178,7 @@ class RunFolder:
 
 
 def _cut_test_sets(record: RunRecord, table: Table, rows: pd.DataFrame) -> list[str]:
-    """A table may hold more than the record says after an interrupted scoring, but never less."""
+    """List the test sets with fewer rows than the record says. An interrupted scoring may leave more."""
     tests = {name: test.rows[table] for name, test in record.test_sets.items() if table in test.rows}
     if "test_set" not in rows:
         return list(tests)
@@ -202,7 +202,7 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_folders(study: Path) -> list[RunFolder]:
-    """The runs of a study that have begun, by name."""
+    """List the runs of a study that have begun, by name."""
     return [RunFolder(record.parent) for record in sorted(study.glob("runs/*/run.json"))]
 
 

@@ -87,7 +87,7 @@ def modules_of(part: dict[str, Any] | None) -> set[str]:
 
 
 def refuse_unnamed(part: dict[str, Any], allowed: Collection[str], checkpoint: Path) -> None:
-    """A checkpoint may call only what the allowed modules define, not what they import."""
+    """Stop if a checkpoint would call anything that the allowed modules do not themselves define."""
     if "${" in repr(part):  # Hydra would resolve it, possibly to another target
         raise UserError(f"{checkpoint} holds an interpolation, which no training writes. It is not loaded.")
     prefixes = tuple(f"{name}." for name in allowed)

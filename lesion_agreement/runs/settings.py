@@ -26,7 +26,7 @@ TestSetName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 _SIZES = {"size", "mask_size"}
 # These say where and how a command works and what it scores. They are no settings of the run itself.
 _OF_THE_COMMAND = {
-    *("test_sets", "outcome", "experiment", "encoders", "logger"),
+    *("test_sets", "test_conditionings", "calibrate", "outcome", "experiment", "encoders", "logger"),
     *("output_dir", "cache_dir", "dry_run", "jobs"),
 }
 _TRAINER_KEYS_WITHOUT_EFFECT = (
@@ -36,7 +36,7 @@ _TRAINER_KEYS_WITHOUT_EFFECT = (
 
 
 def _without_nulls(parts: dict[str, Any]) -> dict[str, Any]:
-    """A sweep's level `_target_=null` means none."""
+    """Drop the parts that a sweep has turned off with `_target_=null`."""
     return {name: p for name, p in parts.items() if p and (not isinstance(p, dict) or p.get(TARGET, True))}
 
 
@@ -170,7 +170,7 @@ class RunSettings(Settings):
         return not is_trained if wanted is None else wanted
 
     def applied_optimizer(self) -> OptimizerSettings:
-        """An encoder with random weights learns at the full rate."""
+        """Return the optimiser's keys as they apply: an encoder with random weights learns at the full rate."""
         return self.optimizer.model_copy(update={} if self.model.pretrained else {"encoder_lr_factor": None})
 
     def effective(self) -> dict[str, Level]:
@@ -198,7 +198,7 @@ class RunSettings(Settings):
 
     def without_effect(self) -> set[str]:
         """Return the dotted keys, and whole groups, that stay out of the run's name."""
-        keys = _OF_THE_COMMAND | {"calibrate", "model.name", "data.num_workers"}
+        keys = _OF_THE_COMMAND | {"model.name", "data.num_workers"}
         keys.add("callbacks")  # `own_parts` has them
         # The keys that choose and split the data act through its digest.
         keys |= {f"data.{key}" for key in SplitDataSettings.model_fields.keys() - _SIZES}

@@ -60,7 +60,7 @@ class ModelSettings(NetworkSettings):
     @model_validator(mode="before")
     @classmethod
     def _only_what_applies(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """One sweep can then set a key for the models that have it."""
+        """Clear the keys that this model lacks, so that one sweep can hold different models."""
         given = with_probe(given, {"linknet": "probe_conv", "deeplab": "probe_pyramid"})
         given = with_own_part(given, cls.model_fields.keys())
         built_in = given.get("name") in (*get_args(Architecture), *HEADS)
@@ -144,7 +144,7 @@ class TrainSettings(RunSettings):
     @field_validator("augmentation", mode="before")
     @classmethod
     def _a_name_or_a_part(cls, given: object) -> object:
-        """One message, where pydantic would give one for each form."""
+        """Refuse an unknown name with one message, where pydantic would give one for each form."""
         if not isinstance(given, dict) and given not in get_args(Augmentation):
             raise ValueError(
                 f"choose from {', '.join(get_args(Augmentation))}, or add {TARGET} to name your own"
@@ -220,7 +220,7 @@ class TrainSettings(RunSettings):
         return self.model_copy(update=decided)
 
     def _require_several_masks(self, training: pd.DataFrame) -> None:
-        """A level that changed nothing would pass in the analysis for one that was tried."""
+        """Refuse a level that would change nothing, since the analysis would take it as tried."""
         for key, plain in _PLAIN.items():
             if (level := attrgetter(key)(self)) != plain and training["kappa"].isna().all():
                 raise UserError(
@@ -240,7 +240,7 @@ class TrainSettings(RunSettings):
             )
 
     def is_to_calibrate(self, is_trained: bool) -> bool:
-        """The folds of `suspects` predict for no user."""
+        """The folds of `suspects` are never calibrated, since `predict` does not use them."""
         return not self.folds and super().is_to_calibrate(is_trained)
 
     def scoring_conditionings(self) -> tuple[Conditioning, ...]:
@@ -251,7 +251,7 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def without_effect(self) -> set[str]:
-        keys = super().without_effect() | {"test_conditionings"}
+        keys = super().without_effect()
         # `select` describes the selection by what it keeps.
         keys |= {f"selection.{key}" for key in Selection.model_fields if key != "equal_steps"}
         keys |= self.own_parts().keys() - {"model"}
