@@ -7,7 +7,7 @@ defaults:
 data:
   extra: null # further roots, for training only
   size: 256 # the side at which the network sees an image, from 32 to 4096
-  mask_size: 256 # the side at which masks are compared, conditioned and scored, from 16 to 4096
+  mask_size: 256 # the side at which masks are compared with each other and conditioned, from 16 to 4096
 
   split_seed: 0 # with the images' ids, it decides the split
   fold: 0 # another validation part, with the same test images; see also cross_validation

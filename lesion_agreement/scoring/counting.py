@@ -12,15 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
 from lesion_agreement.masks.conditioning import Conditioning, Mask
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.masks.resize import positive_part, resize_mask
 from lesion_agreement.parallel import on_all_cores
-from lesion_agreement.pixels.reading import read_mask
 from lesion_agreement.scoring.attributes import COUNTS
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
@@ -87,7 +84,7 @@ def count_test_set(
         position, prediction = numbered
         image, span = {"test_set": name} | images[position], spans[position]
         masks = [cache(draw) for draw in prediction.masks]
-        drawn, names = [_as_drawn(data, row) for row in span], annotators[span.start : span.stop]
+        drawn, names = [data.mask_cache.read(row).lesion for row in span], annotators[span.start : span.stop]
         counts = []
         for conditioning, stored in squares.items():
             on_square = [stored[row] for row in span]
@@ -108,16 +105,6 @@ def count_test_set(
         pd.DataFrame(all_counts, columns=_COUNT_COLUMNS).round(7),
         pd.DataFrame(all_pairs, columns=["test_set", "image_id", "group", *PAIR_COLUMNS]),
     )
-
-
-def _as_drawn(data: Dataset, row: int) -> Mask:
-    """Read a true mask from its file again, since the cache holds only its square."""
-    source = data.mask_cache.sources[row]
-    lesion = read_mask(source).lesion
-    is_one_file = not source.region and not source.parts
-    if is_one_file and file_digest(str(source.path)) != data.mask_cache.digests[row]:
-        raise BadFile(source.path, "changed while in use")
-    return lesion
 
 
 def _soft_columns(probability: NDArray[np.float32], truths: Sequence[Mask]) -> list[Scores]:

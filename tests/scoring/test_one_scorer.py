@@ -16,6 +16,7 @@ from lesion_agreement import api
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.checkpoints import find_checkpoints
 from lesion_agreement.runs.folder import run_folders
+from lesion_agreement.scoring.counting import ImagePrediction, count_test_set
 from lesion_agreement.study.results import load_study
 from tests.scoring.mask_files import save
 
@@ -102,6 +103,14 @@ def test_a_runs_distances_are_medpys_at_the_true_size(home, run):
 def test_the_predictor_in_python_draws_the_mask_that_predict_wrote(home):
     mask = api.load_predictor(home / "study")(home / "truth/images/ISIC_0000001.jpg")
     assert np.array_equal(mask, np.array(Image.open(home / "masks/ISIC_0000001_segmentation.png")) > 0)
+
+
+def test_a_true_mask_that_changes_before_it_is_scored_is_named(home, shared_cache, tmp_path):
+    root = shutil.copytree(home / "truth", tmp_path / "truth")
+    data = api.load_dataset(f"data.root={root}", f"cache_dir={shared_cache}")
+    Image.new("1", (64, 64)).save(root / "masks/ISIC_0000000_segmentation.png")
+    with pytest.raises(UserError, match=r"0_segmentation\.png: changed while in use"):
+        count_test_set([ImagePrediction([], np.zeros(0))], "clinic", data.subset([True, False, False]), [])
 
 
 def test_earlier_scores_open_alone_and_are_never_contrasted_with_new_ones(home, run, add_method):

@@ -21,7 +21,14 @@ from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.pixels.landmarks import LANDMARKS, SIDE, landmarks_of
 from lesion_agreement.pixels.polarity import APPEARANCE_FACTS
-from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, MaskSource, read_displayed, read_image, read_mask
+from lesion_agreement.pixels.reading import (
+    THUMBNAIL_SIZE,
+    LinedUpMask,
+    MaskSource,
+    read_displayed,
+    read_image,
+    read_mask,
+)
 
 _THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
 _IMAGE_FACTS = (("width", "<i4"), ("height", "<i4"), ("orientation", "i1"))
@@ -127,6 +134,14 @@ class MaskCache:
         store = Store(self.cache_dir, f"kappas-{self.size}-{conditioning}", (("kappa", "<f8"),))
         return store.fetch(keys, make, f"Kappas ({conditioning})").facts["kappa"]
 
+    def read(self, position: int) -> LinedUpMask:
+        """Read one mask from its file, at its true size."""
+        source = self.sources[position]
+        mask = read_mask(source)
+        if not source.region and not source.parts:
+            _require_unchanged(str(source.path), self.digests[position])
+        return mask
+
     def _derive(self, conditioning: Conditioning, size: int) -> Found:
         if conditioning == "none" and size == self.size:
             return _whole(self.fetch())
@@ -143,10 +158,7 @@ class MaskCache:
         return store.fetch(parent.facts["key"].tolist(), make, title)
 
     def _decode(self, position: int) -> Record:
-        source = self.sources[position]
-        lesion, turned, appearance = read_mask(source)
-        if not source.region and not source.parts:
-            _require_unchanged(str(source.path), self.digests[position])
+        lesion, turned, appearance = self.read(position)
         small = resize_mask(lesion, self.size, self.size)
         row = np.packbits(small).tobytes()
         area = np.count_nonzero(small) / small.size

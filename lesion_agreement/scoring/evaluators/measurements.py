@@ -17,7 +17,11 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
-from lesion_agreement.pixels.reading import MaskSource, load_stored, opened, orientation_of, read_mask
+from lesion_agreement.pixels.reading import (
+    MaskSource,
+    read_geometry,
+    read_mask,
+)
 from lesion_agreement.scoring.counting import DrawMask, count_pixels
 from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART
 from lesion_agreement.scoring.predictions.folders import PredictionFolder
@@ -92,7 +96,7 @@ def read_truth(row: Record, settings: EvaluateSettings) -> TrueMask:
         raise BadFile(row["image"], "has no mask")
     if row["region"] and not row["image"]:
         raise BadFile(row["mask"], "has no image")
-    image = _geometry(row["image"]) if row["image"] else None
+    image = read_geometry(row["image"]) if row["image"] else None
     stated = None if row.get("has_own_frame") else settings.data.mask_orientation
     lesion, _, appearance = read_mask(
         MaskSource(
@@ -197,13 +201,6 @@ def _refuse_copies_of_the_truth(rows: pd.DataFrame, folder: PredictionFolder) ->
     files = [each for each in find_candidates(path, rows) if each.image_id == first and not each.file.is_jpeg]
     if len(files) > 1:
         raise UserError(f"The topmost masks in {path} are copies of the truth. {choice_of_patterns(files)}")
-
-
-def _geometry(image: str) -> Geometry:
-    """Read an image's size and orientation. For a JPEG the header is enough, which saves most of the time."""
-    with opened(image) as file:
-        is_jpeg = file.format in ("JPEG", "MPO")
-        return Geometry(*file.size, orientation_of(file)) if is_jpeg else load_stored(file)[1]
 
 
 def _lines(problems: list[Problem]) -> str:
