@@ -127,7 +127,7 @@ class RunFolder:
             partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def read_table(self, table: Table) -> pd.DataFrame:
-        """Read one of the run's CSV files, and stop unless it has all the rows that the record vouches for."""
+        """Read one of the run's tables, and stop unless it has all the rows that the record vouches for."""
         rows, record = self.whole_rows(table), self.read_record()
         lacking = record and (len(rows) < record.rows.get(table, 0) or _cut_test_sets(record, table, rows))
         if lacking or rows.columns.empty:

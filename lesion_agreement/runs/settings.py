@@ -170,7 +170,7 @@ class RunSettings(Settings):
         return not is_trained if wanted is None else wanted
 
     def applied_optimizer(self) -> OptimizerSettings:
-        """Return the optimiser's keys as they apply: an encoder with random weights learns at the full rate."""
+        """Return the optimiser's keys as they apply. An encoder with random weights gets the full rate."""
         return self.optimizer.model_copy(update={} if self.model.pretrained else {"encoder_lr_factor": None})
 
     def effective(self) -> dict[str, Level]:
