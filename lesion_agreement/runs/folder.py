@@ -163,6 +163,9 @@ class RunFolder:
     ) -> None:
         """Put one test set's rows among those of the others that the record vouches for."""
         version = TASKS[str(record.settings["task"])].scores_version
+        if name in record.test_sets and record.test_sets[name].scores_version != version:
+            del record.test_sets[name]  # after a stop, the new rows must not pass for the old version
+            self.write_record(record)
         sizes = {table: len(rows) for table, rows in tables.items()}
         record.test_sets[name] = test.model_copy(update={"rows": sizes, "scores_version": version})
         for table, rows in tables.items():

@@ -136,6 +136,17 @@ def test_earlier_scores_open_alone_and_are_never_contrasted_with_new_ones(home, 
     assert set(new["format_version"]) == {2} and run.best_checkpoint.stat().st_mtime_ns == weights
 
 
+def test_a_stop_while_scoring_again_leaves_no_new_rows_under_the_old_version(run):
+    as_of_an_earlier_release(run)
+    record = run.read_record()
+    tables = {"counts": run.read_table("counts"), "pairs": pd.DataFrame({"test_set": ["clinic"]})}
+    run.table_path("pairs").unlink()
+    run.table_path("pairs").mkdir()  # so that the second table cannot be written
+    with pytest.raises(OSError):
+        run.store_scores(record, "clinic", record.test_sets["clinic"], tables)
+    assert not run.read_record().test_sets
+
+
 def test_an_imported_method_is_no_member_of_the_studys_ensemble(run, add_method):
     add_method()
     assert find_checkpoints([Path("study")]) == [run.best_checkpoint.resolve()]
