@@ -236,6 +236,7 @@ def test_other_twins_take_the_place_of_the_last_but_of_nothing_else(command, gen
         ("data.height=30", "multiple of 4"),
         ("data.height=64", "above the width"),
         ("trainer.patience=2", "validation"),
+        ("model.frozen_stages=1", "no pretrained encoder to freeze"),
     ],
 )
 def test_settings_that_cannot_work_are_named(tmp_path, key, message):
