@@ -1,6 +1,7 @@
 """The error that commands print as a short message, without a traceback."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -16,3 +17,12 @@ def some_of(items: Iterable[object], limit: int = 5, separator: str = ", ") -> s
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def refuse_newer(path: Path, version: int, readable: int) -> None:
+    """Stop if a stored file is from a later release."""
+    if version > readable:
+        raise UserError(
+            f"{path} has format version {version}, and this release reads up to {readable}. "
+            "Upgrade lesion_agreement."
+        )

@@ -7,8 +7,7 @@ import pandas as pd
 from lesion_agreement.agreement.evidence import LEAST_IMAGES
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import mask_digests
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.errors import UserError, refuse_newer, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 

@@ -46,4 +46,4 @@ def call(name: str, keys: Sequence[str], work: Callable[[Any], Any] | None = Non
         composed: list[DictConfig] = []
         run_hydra(name, arguments, composed.append)
         settings = checked(command.settings_types()[0], composed[0])
-        return settings, (work or command.run)(settings)
+        return settings, (work or command.function())(settings)

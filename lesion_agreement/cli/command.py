@@ -32,7 +32,7 @@ def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:
 
     def task(config: DictConfig) -> None:
         with short_errors(name):  # before Hydra adds its own heading
-            (work or command.run)(checked(command.settings_types()[0], config))
+            (work or command.function())(checked(command.settings_types()[0], config))
 
     with short_errors(name):
         run_hydra(name, Arguments.parse(sys.argv[1:], name), task)

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from lesion_agreement.diagnosis.ensemble_settings import Method
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.atomic import write_bytes
-from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
 from lesion_agreement.training.steps import class_rarity

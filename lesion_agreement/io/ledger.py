@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import yaml
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.atomic import write_bytes
-from lesion_agreement.io.format_versions import refuse_newer
 
 FORMAT_VERSION = 1
 LEDGER = ".outputs.json"

@@ -12,8 +12,7 @@ from lesion_agreement.data.decisions.lookup import Lookup
 from lesion_agreement.data.decisions.table import FORMAT_VERSION as DECISIONS_VERSION
 from lesion_agreement.data.decisions.table import mask_digests, mask_names
 from lesion_agreement.data.splits.selection import Selection
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.errors import UserError, refuse_newer, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 

@@ -11,9 +11,8 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.atomic import replacing
-from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.naming import IMPLIED, Level
 from lesion_agreement.tasks import TASKS

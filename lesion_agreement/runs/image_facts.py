@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.errors import UserError
-from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.spreadsheets import read_csv
 
 FILE_NAME = "test_images.csv"

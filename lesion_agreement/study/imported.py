@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.errors import UserError, counted, some_of
-from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.errors import UserError, counted, refuse_newer, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
 from lesion_agreement.runs.naming import MAIN_LEVELS

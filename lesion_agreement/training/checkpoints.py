@@ -7,9 +7,8 @@ from typing import Any
 import torch
 
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.atomic import replacing
-from lesion_agreement.io.format_versions import refuse_newer
 from lesion_agreement.runs.folder import RunFolder
 
 FORMAT_VERSION = 2

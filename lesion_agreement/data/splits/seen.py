@@ -19,8 +19,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.duplicates import HASH_BYTES, Hashes, perceptual_hashes
 from lesion_agreement.data.splits.fingerprints import NAME, ORIGINAL, Fingerprints
-from lesion_agreement.errors import UserError
-from lesion_agreement.io.format_versions import refuse_newer
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.parallel import on_all_cores

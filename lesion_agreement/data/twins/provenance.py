@@ -7,8 +7,8 @@ import numpy as np
 
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.seen import Seen, reading_arrays
+from lesion_agreement.errors import refuse_newer
 from lesion_agreement.io.atomic import replacing
-from lesion_agreement.io.format_versions import refuse_newer
 
 FORMAT_VERSION = 2
 MANIFEST, PROVENANCE = "manifest.csv", "provenance.npz"
