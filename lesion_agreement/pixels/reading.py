@@ -212,13 +212,13 @@ def _teach_pillow_heif(path: str | Path) -> None:
 
 def _geometry(file: Image.Image) -> Geometry:
     """Of a file that is not loaded yet. Pillow gives a TIFF's size as displayed, and any other as stored."""
-    geometry = Geometry(*file.size, orientation_of(file))
+    geometry = Geometry(*file.size, _orientation(file))
     if file.format == "TIFF":
         return Geometry(*geometry.size_in("displayed"), geometry.orientation)
     return geometry
 
 
-def orientation_of(file: Image.Image) -> int:
+def _orientation(file: Image.Image) -> int:
     tag = file.getexif().get(ExifTags.Base.Orientation)
     return int(tag) if tag is not None and tag in ORIENTATIONS else 1
 
@@ -246,7 +246,7 @@ def _deep_colors(file: ImageFile.ImageFile, path: str | Path) -> NDArray | None:
     """The stored pixels of a file with 16-bit colours, of which Pillow would keep only the high byte."""
     if not (file.mode.startswith("RGB") and ";16" in str(file.tile) and file.format in ("PNG", "TIFF")):
         return None
-    return to_stored(decode_with_opencv(path), orientation_of(file) if file.format == "TIFF" else 1)
+    return to_stored(decode_with_opencv(path), _orientation(file) if file.format == "TIFF" else 1)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

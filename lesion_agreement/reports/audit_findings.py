@@ -45,9 +45,7 @@ def findings(
         counts = problems.groupby("kind", sort=False).size()
         sentences.append(f"Worth a look: {', '.join(f'{kind} ({n:,})' for kind, n in counts.items())}.")
     else:
-        sentences.append(
-            "No bad files, no empty, full-frame or repeated masks, and no near-duplicates were found."
-        )
+        sentences.append("No bad files, and no empty, full-frame or repeated masks were found.")
     if isinstance(split, UserError):
         sentences.append(
             f"Training would stop with these settings: {str(split).splitlines()[0].rstrip(':.')}."

@@ -235,10 +235,10 @@ def test_a_mistyped_test_set_is_an_error(audited):
         audit(audited[0].model_copy(update={"test_sets": {"ph2": (Path("nowhere"),)}}))
 
 
-def test_the_command_without_data_audits_the_demo_and_says_so(tmp_path):
+def test_the_command_without_data_audits_the_demo_and_says_so(tmp_path, shared_cache):
     check = "import runpy, sys; runpy.run_module('lesion_agreement.audit', run_name='__main__'); "
     check += "assert 'torch' not in sys.modules"
-    keys = ["cache_dir=cache", "data.size=32", "data.mask_size=32", "conditionings=opening"]
+    keys = [f"cache_dir={shared_cache}", "data.size=32", "data.mask_size=32", "conditionings=opening"]
     done = subprocess.run([sys.executable, "-c", check, *keys], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "synthetic lesions with simulated annotators" in done.stdout

@@ -17,11 +17,7 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
-from lesion_agreement.pixels.reading import (
-    MaskSource,
-    read_geometry,
-    read_mask,
-)
+from lesion_agreement.pixels.reading import MaskSource, read_geometry, read_mask
 from lesion_agreement.scoring.counting import DrawMask, count_pixels
 from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART
 from lesion_agreement.scoring.predictions.folders import PredictionFolder
