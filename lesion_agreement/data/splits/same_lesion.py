@@ -1,7 +1,8 @@
 """Pictures of the same skin: crops, padded, turned and mirrored copies, and second photographs.
 
 An index of all images' points proposes pairs, and each is then compared in full. Nothing is fitted to the
-data, so a verdict depends on its two images alone. `benchmarks/duplicates.py` measures both errors.
+data, so a verdict depends on its two images alone, unless all that they share is also in a crowd of
+dozens of others. `benchmarks/duplicates.py` measures both errors.
 """
 
 import json
@@ -26,6 +27,7 @@ from lesion_agreement.progress import Progress
 _SEARCHES = "same-lesion"
 _ROUNDS, _TABLES_A_ROUND = 16, 16
 _KEY_BITS = 13  # a table sorts the points by this many bits of each half of their codes
+_MANY_MATCHES = 10
 _LEAST_STEP = 6  # pixels between two matches; nearer ones are one feature, such as a letter on a ruler
 _MAX_DISTANCE = 56  # of 256 bits
 _MAX_WORD_DISTANCE = 16  # a quick first test, on 64 of them
@@ -76,7 +78,7 @@ def matching_pairs(pictures: Sequence[np.void]) -> Pairs:
 
 
 def _proposals(pictures: Sequence[np.void]) -> NDArray[np.intp]:
-    """[k, 3]: two pictures in which two matches move alike, and whether one picture is mirrored."""
+    """[k, 3]: two pictures with many matches or two that move alike, and whether one is mirrored."""
     points = np.stack([each["points"] for each in pictures])
     n_pictures, n_points = points.shape
     shape = n_pictures, n_pictures, 2, n_points, n_points
@@ -89,12 +91,15 @@ def _proposals(pictures: Sequence[np.void]) -> NDArray[np.intp]:
         start, frame = np.where(mirrored, np.conj([start, frame]), [start, frame])
         return start, points["place"][second, theirs], points["frame"][second, theirs] / frame
 
-    ones, others = matches[bucket_mates(matches // n_points**2)]
+    pairs, counts = np.unique(matches // n_points**2, return_counts=True)
+    few = matches[np.repeat(counts < _MANY_MATCHES, counts)]
+    ones, others = few[bucket_mates(few // n_points**2)]
     (start, end, turn), (other_start, other_end, other_turn) = motion(ones), motion(others)
     step, expected_step = other_end - end, (other_start - start) * (turn + other_turn) / 2
     alike = (np.abs(other_turn / turn - 1) < 0.4) & (np.abs(step - expected_step) < 0.3 * np.abs(step))
     alike &= np.abs(step) > _LEAST_STEP
-    return np.column_stack(np.unravel_index(np.unique(ones[alike] // n_points**2), shape[:3]))
+    proposed = np.union1d(pairs[counts >= _MANY_MATCHES], ones[alike] // n_points**2)
+    return np.column_stack(np.unravel_index(proposed, shape[:3]))
 
 
 def _matches(points: NDArray[np.void], shape: tuple[int, ...]) -> NDArray[np.intp]:
