@@ -239,7 +239,7 @@ def report_search_growth(data: Path) -> None:
     many = np.tile(real, 10)
     for copy, codes in enumerate(np.split(many["points"]["code"], 10)):
         codes ^= np.random.default_rng(copy).integers(2**64, size=4, dtype=np.uint64)
-    for count in 2_500, 10_000, 100_000:
+    for count in 10_000, 100_000:
         start = time.process_time()
         matching_pairs(list(many[:count]))
         print(f"{count:,} images: {1000 * (time.process_time() - start) / count:.1f} ms each to search")

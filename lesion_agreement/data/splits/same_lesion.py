@@ -30,7 +30,7 @@ _KEY_BITS = 13  # a table sorts the points by this many bits of each half of the
 _MANY_MATCHES = 10
 _LEAST_STEP = 6  # pixels between two matches; nearer ones are one feature, such as a letter on a ruler
 _MAX_DISTANCE = 56  # of 256 bits
-_MAX_WORD_DISTANCE = 16  # a quick first test, on 64 of them
+_MAX_WORD_DISTANCE = 17  # a quick first test, on 64 of them that no table sorts by
 
 
 def same_lesion_pairs(datasets: Sequence[Dataset]) -> Pairs:
@@ -109,15 +109,19 @@ def _matches(points: NDArray[np.void], shape: tuple[int, ...]) -> NDArray[np.int
     """
     flat = points.ravel()
     used = np.flatnonzero(flat["frame"])
-    even, odd, numbers = flat["code"][used, 0], flat["code"][used, 2], np.arange(len(used), dtype=np.uint64)
+    even, other_even, odd = (flat["code"][used, word] for word in range(3))
+    numbers = np.arange(len(used), dtype=np.uint64)
     number_bits = np.uint64(2 ** len(flat).bit_length() - 1)
 
     def in_table(even_mask: np.uint64, odd_mask: np.uint64) -> NDArray[np.intp]:
         # Mirroring inverts the odd half, so the lesser of its two forms is the same for both.
-        keys = ((even & even_mask) * MIXER + np.minimum(odd & odd_mask, ~odd & odd_mask)) * MIXER
-        keys = np.sort(keys & ~number_bits | numbers)
-        order = (keys & number_bits).astype(np.intp)
-        mates = used[order[bucket_mates(keys & ~number_bits, even[order], _MAX_WORD_DISTANCE)]]
+        keys = odd & odd_mask
+        np.minimum(keys, keys ^ odd_mask, out=keys)
+        keys = ((even & even_mask) * MIXER + keys) * MIXER & ~number_bits | numbers
+        keys.sort()
+        order = (keys & number_bits).view(np.intp)
+        keys &= ~number_bits
+        mates = used[order[bucket_mates(keys, other_even.take(order), _MAX_WORD_DISTANCE)]]
         (first, second), (ours, theirs) = np.divmod(mates, shape[-1])
         one, other = flat.take(mates)
         distances = code_distances(one["code"], other["code"])
