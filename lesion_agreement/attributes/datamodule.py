@@ -60,16 +60,33 @@ class AttributeDataModule(BatchDataModule):
         self.training_truth, self.augment = truth, _AUGMENTATIONS[augmentation]
         self.scenes = Scenes(self.truth, patch_size, self.validation_features)
         self.validation_rows = list(np.arange(len(validation.images))[:, None])
-        self.patches = Patches(truth, self.augment, patch_size) if patch_size else None
-        if self.patches:
-            self.epoch_samples = _PAPER_STEPS * self.batch_size
+        self.patch_size = patch_size
+        if patch_size:
+            self.epoch_samples, self.tiled = _PAPER_STEPS * self.batch_size, tiled_images(training)
+            sizes = np.array([truth.classes(row).sum(axis=0) for row in range(len(self.tiled))])
+            self.classes = np.flatnonzero(sizes.any(axis=0))
+            self.chances = (sizes / sizes.sum(axis=0).clip(1)).T  # every superpixel of a class is as likely
         else:
             self.pixels, self.maps = training.pixels(), truth.maps()
 
     def batch_at(self, step: int) -> Batch:
-        return (
-            self.patches.batch(self.seed, step, self.batch_size) if self.patches else super().batch_at(step)
-        )
+        """Of patches, give `image` [B, P, P, 3] and `allowed` [B, 6]. The classes with examples take turns.
+
+        A superpixel with two attributes is an example of each. One with none may have any that is unknown.
+        """
+        if not self.patch_size:
+            return super().batch_at(step)
+        truth, generator = self.training_truth, np.random.default_rng([self.seed, step])
+        labels = self.classes[(step * self.batch_size + np.arange(self.batch_size)) % len(self.classes)]
+        patches, allowed = [], np.eye(len(ATTRIBUTES) + 1, dtype=bool)[labels]
+        for at, label in enumerate(labels):
+            row = generator.choice(len(self.tiled), p=self.chances[label])
+            number = generator.choice(np.flatnonzero(truth.classes(row)[:, label]))
+            top, left = truth.tallies[row]["centre"][number]
+            patches.append(self.augment(generator, self.tiled[row].patch(top, left, self.patch_size))[0])
+            if label == len(ATTRIBUTES):
+                allowed[at, :-1] = ~truth.known[row]
+        return stacked(image=patches, allowed=allowed)
 
     def training_batch(self, rows: NDArray[np.int64], generator: np.random.Generator) -> Batch:
         """Give `image` [B, S, S, 3], `superpixels` [B, S, S], `share` [B, superpixel, 5], `known` [B, 5]."""
@@ -119,33 +136,6 @@ class Truth:
         areas = np.sum([each["marked"].sum(axis=0) / each["area"].sum() for each in tallies], axis=0)
         shares = areas / self.known.sum(axis=0).clip(1)
         return shares.max() / np.where(shares, shares, shares.max() or 1)
-
-
-class Patches:
-    """Batches of `image` [B, P, P, 3] and `allowed` [B, 6]. The classes that have examples take turns.
-
-    A superpixel with two attributes is an example of each. One with none may have any that is unknown.
-    """
-
-    def __init__(self, truth: Truth, augment: Augment, side: int) -> None:
-        self.truth, self.images, self.augment, self.side = truth, tiled_images(truth.data), augment, side
-        sizes = np.array([self.truth.classes(row).sum(axis=0) for row in range(len(self.images))])
-        self.classes = np.flatnonzero(sizes.any(axis=0))
-        self.chances = (sizes / sizes.sum(axis=0).clip(1)).T  # every superpixel of a class is as likely
-
-    def batch(self, seed: int, step: int, batch_size: int) -> Batch:
-        generator = np.random.default_rng([seed, step])
-        labels = self.classes[(step * batch_size + np.arange(batch_size)) % len(self.classes)]
-        patches, allowed = [], np.eye(len(ATTRIBUTES) + 1, dtype=bool)[labels]
-        for at, label in enumerate(labels):
-            row = generator.choice(len(self.images), p=self.chances[label])
-            number = generator.choice(np.flatnonzero(self.truth.classes(row)[:, label]))
-            top, left = self.truth.tallies[row]["centre"][number]
-            patch = self.images[row].patch(top, left, self.side)
-            patches.append(self.augment(generator, patch)[0])
-            if label == len(ATTRIBUTES):
-                allowed[at, :-1] = ~self.truth.known[row]
-        return stacked(image=patches, allowed=allowed)
 
 
 class Scenes:

@@ -1,32 +1,21 @@
 """A trained generator, and all that its checkpoint says of how it was trained."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError
 from lesion_agreement.synthesis.maps import MapFormat
 from lesion_agreement.synthesis.networks import Generator
-from lesion_agreement.training.checkpoints import as_tensor, read_checkpoint
+from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import network_of
 
 
-@dataclass(frozen=True)
-class Training:
+class Training(NamedTuple):
     form: MapFormat
     data_keys: dict[str, Any]  # the `data.*` keys that split its data and set the working sizes
     held_out: bool
     mask_models: Seen  # what the models saw that predicted its masks
-
-    def facts(self) -> dict[str, Any]:
-        """For the checkpoint's description."""
-        return {
-            "form": self.form.model_dump(),
-            "data": self.data_keys,
-            "held_out": self.held_out,
-            "mask_models": as_tensor(self.mask_models),
-        }
 
 
 def load_generator(checkpoint: Path) -> tuple[Generator, Training]:

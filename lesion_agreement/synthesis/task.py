@@ -14,7 +14,7 @@ from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.synthesis.checkpoint import Training, load_generator
+from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.synthesis.datamodule import SynthesisDataModule
 from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance
 from lesion_agreement.synthesis.drawing import draw, write_sheet
@@ -23,6 +23,7 @@ from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.module import SynthesisModule
 from lesion_agreement.synthesis.networks import Generator
 from lesion_agreement.synthesis.settings import TrainSettings
+from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network
 from lesion_agreement.training.layers import seeded
@@ -90,8 +91,8 @@ class Synthesis(Task[TrainSettings]):
     @cached_property
     def _facts(self) -> dict[str, Any]:
         keys = self.settings.data.model_dump(include=_INHERITED_KEYS)
-        mask_models = seen_behind_masks(self.plan.part("train"))
-        return Training(self.form, keys, self.plan.new_record.held_out, mask_models).facts()
+        facts = {"form": self.form.model_dump(), "data": keys, "held_out": self.plan.new_record.held_out}
+        return facts | {"mask_models": as_tensor(seen_behind_masks(self.plan.part("train")))}
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

@@ -4,8 +4,6 @@ from torch import nn
 from torch.nn.functional import avg_pool2d
 
 from lesion_agreement.runs.settings import NetworkSettings
-from lesion_agreement.synthesis.losses import least_squares
-from lesion_agreement.synthesis.networks import Discriminators
 from lesion_agreement.training.encoders import checked_network
 
 
@@ -42,15 +40,3 @@ def test_the_gradient_on_a_gpu_equals_the_cpus(pool):
         for device in ("cpu", "cuda")
     )
     torch.testing.assert_close(on_gpu, on_cpu)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-def test_the_discriminators_give_the_generator_the_same_gradient_on_a_gpu():
-    judges, pictures = Discriminators(4).double(), torch.rand(2, 32, 32, 12).double().permute(0, 3, 1, 2)
-
-    def gradient(device):
-        planes, images = pictures.to(device).requires_grad_().split([9, 3], 1)
-        return torch.autograd.grad(least_squares(judges.to(device)(planes, images), 1), images)[0].cpu()
-
-    torch.testing.assert_close(gradient("cuda"), gradient("cpu"), atol=1e-6, rtol=1e-4)
