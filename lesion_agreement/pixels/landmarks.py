@@ -17,7 +17,8 @@ POINT = np.dtype([("place", "c8"), ("spot", "c8"), ("frame", "c8"), ("code", "<u
 # `grey` holds the picture at half its size, in the top left corner.
 LANDMARKS = np.dtype([("points", POINT, _POINTS), ("grey", "u1", (SIDE // 2,) * 2), ("shape", "<i4", 2)])
 
-_RECURRING = 48  # bits
+_RECURRING = 48  # two codes within this many bits show the same thing
+_MATCHES_TRIED = 32
 _BY_CHANCE, _PLENTY = 3, 16  # matches that line up; only those between the two count as evidence
 _LEAST_EVIDENCE = 1.5  # matches times correlation
 _LEAST_OVERLAP = 500  # pixels of `grey`
@@ -71,7 +72,7 @@ def show_same_skin(first: np.void, second: np.void, mirrored: bool) -> bool:
     nearest = distances.argmin(axis=1)
     mutual = distances.argmin(axis=0)[nearest] == np.arange(len(ours))
     matched = np.flatnonzero(mutual & ~stand_still(ours, theirs[nearest]))
-    best = matched[np.argsort(distances[matched, nearest[matched]], kind="stable")[:32]]
+    best = matched[np.argsort(distances[matched, nearest[matched]], kind="stable")[:_MATCHES_TRIED]]
     # SIFT gives a point with two directions twice.
     starts, distinct = np.unique(ours["place"][best], return_index=True)
     ends = theirs["place"][nearest[best[distinct]]]
@@ -101,14 +102,14 @@ def _correlation(first: NDArray[np.float32], second: NDArray[np.float32], motion
     return float((ours * theirs).sum() / np.sqrt((ours**2).sum() * (theirs**2).sum() + 1))
 
 
-def _pattern(grey: NDArray[np.float32]) -> NDArray[np.float32]:
+def _pattern(grey: NDArray) -> NDArray[np.float32]:
     """Fine detail at an even contrast. Hard edges count less, since rulers and round frames share them."""
     detail = _blurred(grey, 0.5) - _blurred(grey, 1.2)
     contrast = _blurred(np.abs(detail), 2)
     return detail / (0.3 + contrast + contrast**2 / 4)
 
 
-def _sift(grey: NDArray[np.uint8]) -> tuple[NDArray[np.complex128], NDArray[np.complex128], NDArray]:
+def _sift(grey: NDArray) -> tuple[NDArray[np.complex128], NDArray[np.complex128], NDArray]:
     """Places, frames and descriptors [2, n, 64]: the part that mirroring keeps, and the part it negates."""
     finder = cv2.SIFT.create(_POINTS, nOctaveLayers=4, contrastThreshold=0.004, edgeThreshold=20)
     found, histograms = finder.detectAndCompute(grey, None)

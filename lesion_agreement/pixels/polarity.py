@@ -149,7 +149,7 @@ def _judge_set(
 def _is_lesion(level: float, known: NDArray[np.float64], color: str | None) -> bool | None:
     """What a level is in masks whose levels of skin and lesion are `known`. If it is both, it is skin."""
     margin = _SAME_LEVEL * np.abs(known[:, :1] - known[:, 1:]) * (level > 1)
-    as_skin, as_lesion = (np.abs(known - level) <= margin).any(axis=0)
+    as_skin, as_lesion = map(np.any, (np.abs(known - level) <= margin).T)
     if as_skin or as_lesion:
         return not as_skin
     is_black = 0 <= level <= JPEG_BLACK and level != 1
