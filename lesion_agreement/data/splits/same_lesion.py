@@ -6,13 +6,12 @@ dozens of others. `benchmarks/duplicates.py` measures both errors.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import starmap
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.arrays import landmark_rows
@@ -38,24 +37,24 @@ def same_lesion_pairs(datasets: Sequence[Dataset]) -> Pairs:
 
     Equal files are not paired with each other, and only the first of them with other images.
     """
-    if sum(len(dataset.images) for dataset in datasets) < 2:
+    all_digests = [digest for dataset in datasets for digest in dataset.images["digest"].tolist()]
+    rows = {digest: row for row, digest in reversed(list(enumerate(all_digests)))}
+    if len(rows) < 2:
         return np.zeros((0, 2), np.intp)
-    images = pd.concat([dataset.images[["digest", "path"]] for dataset in datasets], ignore_index=True)
-    # An order by content makes the search the same for any names and order of the files.
-    images = images.drop_duplicates("digest").sort_values("digest")
-    digests, cache_dir = images["digest"].tolist(), datasets[0].cache_dir
-    pairs = _earlier_pairs(digests, cache_dir)
+    cache_dir = datasets[0].cache_dir
+    pairs = _earlier_pairs(rows, cache_dir)
     if pairs is None:
-        found = matching_pairs(landmark_rows(cache_dir, images["path"].tolist(), digests))
+        # An order by content makes the search the same for any names and order of the files.
+        digests, paths = sorted(rows), [path for dataset in datasets for path in dataset.images["path"]]
+        found = matching_pairs(landmark_rows(cache_dir, [paths[rows[each]] for each in digests], digests))
         pairs = [[digests[first], digests[second]] for first, second in found]
         record = json.dumps({"images": digests, "pairs": pairs}).encode()
         write_derived(derived_folder(cache_dir, _SEARCHES) / f"{key_of(digests)}.json", record)
-    rows = dict(zip(digests, images.index.tolist(), strict=True))
-    among_these = [sorted(rows[digest] for digest in pair) for pair in pairs if rows.keys() >= set(pair)]
+    among_these = [sorted((rows[one], rows[other])) for one, other in pairs if one in rows and other in rows]
     return np.array(sorted(among_these), np.intp).reshape(-1, 2)
 
 
-def _earlier_pairs(digests: list[str], cache_dir: Path) -> list[list[str]] | None:
+def _earlier_pairs(digests: Collection[str], cache_dir: Path) -> list[list[str]] | None:
     """The pairs of digests from a cached search that took in all of these images, and perhaps others."""
     for path in sorted(derived_folder(cache_dir, _SEARCHES).glob("*.json")):
         with suppress(OSError, ValueError):  # deleted meanwhile, another user's, or damaged
