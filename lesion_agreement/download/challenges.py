@@ -1,11 +1,12 @@
 """The data sets of the ISIC challenges."""
 
 import shutil
+from pathlib import Path
 
-from lesion_agreement.download.archives import files_in, unpack
-from lesion_agreement.download.client import Client
+from lesion_agreement.download.client import Client, opened_zip
 from lesion_agreement.download.settings import DownloadSettings, Split
 from lesion_agreement.errors import UserError
+from lesion_agreement.progress import Progress
 
 TERMS = """\
 The ISIC challenges' images and masks are by the International Skin Imaging Collaboration, under CC0.
@@ -33,7 +34,7 @@ _SPLITS: dict[str, dict[Split, str]] = {
 
 
 def fetch_challenge(client: Client, settings: DownloadSettings) -> str:
-    """A folder per zip file, which appears when it is complete. Returns how to use the data."""
+    """Make a folder of each zip file, and return how to use the data."""
     challenge = settings.dataset.partition("_")[0]
     splits, address = _SPLITS[challenge], f"{settings.urls.challenges}/{challenge.removeprefix('isic')}"
     if absent := set(settings.splits) - set(splits):
@@ -44,16 +45,20 @@ def fetch_challenge(client: Client, settings: DownloadSettings) -> str:
             client.fetch(f"{address}/{_LESION_GROUPS}", settings.folder / _LESION_GROUPS)
         for pattern in _ARCHIVES[settings.dataset]:
             name = pattern.format(splits[split])
-            _fetch_folder(client, settings, address, _REVISED.get(name, name))
+            name = _REVISED.get(name, name)
+            _fetch_folder(client, f"{address}/{name}.zip", settings.folder / name)
     return f"Use it as data.root={settings.folder}"
 
 
-def _fetch_folder(client: Client, settings: DownloadSettings, address: str, name: str) -> None:
-    archive, unfinished = settings.scratch / f"{name}.zip", settings.scratch / name
-    if not (settings.folder / name).is_dir():
-        if not archive.exists():  # what an earlier, damaged archive left cannot be trusted
-            shutil.rmtree(unfinished, ignore_errors=True)
-        client.fetch(f"{address}/{archive.name}", archive)
-        unpack(archive, files_in(archive), unfinished)
-        unfinished.replace(settings.folder / name)
+def _fetch_folder(client: Client, url: str, folder: Path) -> None:
+    """Unpack a zip file into the scratch folder, and then move its contents to `folder` in one step."""
+    archive, unfinished = client.scratch / f"{folder.name}.zip", client.scratch / folder.name
+    if not folder.is_dir():
+        shutil.rmtree(unfinished, ignore_errors=True)
+        with opened_zip(client.fetch(url, archive)) as zipped:
+            names = [name for name in zipped.namelist() if "__MACOSX/" not in name]
+            for name in Progress(names, f"Unpacking {archive.name}"):
+                zipped.extract(name, unfinished)  # it makes no links, and stays within the folder
+        first, *others = unfinished.iterdir()
+        (first if first.is_dir() and not others else unfinished).replace(folder)
     archive.unlink(missing_ok=True)

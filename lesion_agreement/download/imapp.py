@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from lesion_agreement.data.splits.parts import shuffle_key
-from lesion_agreement.download.archives import files_in, unpack
-from lesion_agreement.download.client import Client
+from lesion_agreement.download.client import Client, has_md5, opened_zip
 from lesion_agreement.download.isic_images import fetch_images
 from lesion_agreement.download.settings import DownloadSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,6 @@ MD5 = {
     "img_metadata.csv": "c27fdbcaab1e2cae48d6ad7edd3d64c4",
     "segs.zip": "c5143aed98283ab57de2c86ce50973c8",
 }
-_COLLECTION = 482
 _CONSENSUS = ("ST", "MV")
 
 
@@ -39,8 +38,8 @@ def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
     outputs = Outputs(folder, "download", ["multi.csv", "test.csv", "manifest.csv"])
     outputs.check()
     for name, md5 in MD5.items():
-        place = settings.scratch if name.endswith(".zip") else folder
-        client.fetch(f"{settings.urls.imapp}/{name}?download=1", place / name, md5=md5)
+        place = client.scratch if name.endswith(".zip") else folder
+        client.fetch(f"{settings.urls.imapp}/{name}?download=1", place / name, has_md5(md5))
     masks, images = (
         pd.read_csv(folder / name, dtype=str, keep_default_na=False)
         for name in ("seg_metadata.csv", "img_metadata.csv")
@@ -49,7 +48,7 @@ def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
     needed = pd.concat([multi, test])
 
     paths = {image_id: folder / path for image_id, path in zip(needed["id"], needed["image"], strict=True)}
-    refused = fetch_images(client, settings.urls.isic_api, _COLLECTION, paths, len(images))
+    refused = fetch_images(client, settings.urls.isic_api, paths)
     if refused:
         summary = f"The archive does not offer {len(refused):,} of {len(paths):,} images: {some_of(refused)}."
         if not settings.skip_missing_images or len(refused) == len(paths):
@@ -59,8 +58,7 @@ def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
             )
         log.warning("%s They are left out.", summary)
 
-    names = {path.removeprefix("masks/") for path in needed["mask"][~needed["id"].isin(refused)]}
-    _unpack_masks(settings, names)
+    _unpack_masks(client.scratch / "segs.zip", needed["mask"][~needed["id"].isin(refused)], folder)
     with outputs.writing() as staging:
         for name, manifest in zip(outputs.names, (multi, test, needed), strict=True):
             manifest = manifest[~manifest["id"].isin(refused)]
@@ -109,9 +107,11 @@ def _groups(images: pd.DataFrame) -> pd.Series:
     return known.max(axis="columns").map(names)
 
 
-def _unpack_masks(settings: DownloadSettings, names: set[str]) -> None:
-    archive = settings.scratch / "segs.zip"
-    files = {member: Path(path.name) for member, path in files_in(archive).items() if path.name in names}
-    if absent := names - {path.name for path in files.values()}:
-        raise UserError(f"{archive} lacks masks that seg_metadata.csv lists: {some_of(sorted(absent))}.")
-    unpack(archive, files, settings.folder / "masks")
+def _unpack_masks(archive: Path, paths: pd.Series, folder: Path) -> None:
+    with opened_zip(archive) as zipped:
+        members = {f"masks/{Path(member).name}": member for member in zipped.namelist()}
+        if absent := set(paths) - members.keys():
+            raise UserError(f"{archive} lacks masks that seg_metadata.csv lists: {some_of(sorted(absent))}.")
+        for path in Progress(paths, "Unpacking masks"):
+            if not (folder / path).exists():
+                write_bytes(folder / path, zipped.read(members[path]))

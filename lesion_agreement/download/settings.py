@@ -38,8 +38,3 @@ class DownloadSettings(Settings):
     @property
     def folder(self) -> Path:
         return (self.output_dir or Path("outputs", "downloads", self.dataset)).expanduser()
-
-    @property
-    def scratch(self) -> Path:
-        """Unfinished files and archives. It is hidden, so `data.root` passes over it."""
-        return self.folder / ".download"

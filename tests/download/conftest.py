@@ -1,14 +1,13 @@
-"""A local stand-in for the servers, which can page, drop connections and answer 429."""
+"""A local stand-in for the servers, which can drop connections and answer 429."""
 
 import hashlib
-import json
 import threading
 import time
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from types import SimpleNamespace
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 from zipfile import ZipFile
 
 import numpy as np
@@ -25,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
             SimpleNamespace(path=url.path, range=self.headers["Range"], at=time.monotonic())
         )
         fault = server.faults[url.path].pop(0) if server.faults[url.path] else None
-        body = self.page(url.query) if url.path == "/isic_api/images/search/" else server.files.get(url.path)
+        body = server.files.get(url.path)
         if fault == "silence":
             return None
         if isinstance(fault, int) or body is None:
@@ -37,16 +36,6 @@ class Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
             status, body = 206, body[start:]
         return self.answer(status, body[::-1] if fault == "garble" else body, headers, fault == "drop")
-
-    def page(self, query):
-        assert parse_qs(query)["collections"] == ["482"]
-        start, records = int(parse_qs(query).get("cursor", [0])[0]), self.server.collection
-        following = f"{self.server.url}/isic_api/images/search/?collections=482&cursor={start + 3}"
-        page = {
-            "results": records[start : start + 3],
-            "next": following if start + 3 < len(records) else None,
-        }
-        return json.dumps(page).encode()
 
     def answer(self, status, body, headers, drop=False):
         self.send_response(status)
@@ -68,7 +57,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.urls = {name: f"{self.url}/{name}" for name in Urls.model_fields}
-        self.files, self.collection, self.requests, self.faults = {}, [], [], defaultdict(list)
+        self.files, self.requests, self.faults = {}, [], defaultdict(list)
 
     def add_zip(self, path, files):
         content = BytesIO()

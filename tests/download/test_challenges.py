@@ -1,9 +1,7 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
-from filelock import FileLock
 
 from lesion_agreement.data.attributes.files import find_attribute_files
 from lesion_agreement.data.labels import read_labels
@@ -68,11 +66,10 @@ def test_the_command_shows_the_terms_and_fetches_one_split(server, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["../stray.png", "a/../../stray.png", r"..\stray.png", "{tmp}/stray.png"])
-def test_an_archive_that_points_outside_is_refused(server, settings, tmp_path, name):
+def test_an_archive_that_points_outside_is_unpacked_inside(server, settings, tmp_path, name):
     server.add_zip(TEST_MASKS, {"fine.png": "", name.format(tmp=tmp_path): ""})
-    with pytest.raises(UserError, match="points outside"):
-        download(settings(dataset="isic2016", splits="test"))
-    assert not list(tmp_path.rglob("*.png"))
+    folder = download(settings(dataset="isic2016", splits="test")) / PUBLISHED[2016]["test"][1]
+    assert [path.is_relative_to(folder) for path in tmp_path.rglob("*.png")] == [True, True]
 
 
 def test_a_damaged_archive_leaves_no_folder_and_is_fetched_anew(server, settings):
@@ -86,26 +83,10 @@ def test_a_damaged_archive_leaves_no_folder_and_is_fetched_anew(server, settings
     assert [path.read_text() for path in download(chosen).glob("*/b.png")] == ["second"]
 
 
-def test_too_little_room_is_refused_and_the_archive_is_kept(server, settings, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1))
-        with pytest.raises(UserError, match="Make room"):
-            download(settings(dataset="isic2016", splits="test"))
-    download(settings(dataset="isic2016", splits="test"))
-    assert [request.path for request in server.requests].count(TEST_MASKS) == 1
-
-
 @pytest.mark.parametrize("dataset", ["isic2016", "imapp"])
 def test_a_split_that_does_not_exist_is_refused(settings, dataset):
     with pytest.raises(UserError, match=f"{dataset} has no"):
         download(settings(dataset=dataset, splits="validation"))
-
-
-def test_two_downloads_never_share_a_folder(settings):
-    chosen = settings(dataset="isic2016")
-    chosen.scratch.mkdir(parents=True)
-    with FileLock(chosen.scratch / "lock"), pytest.raises(UserError, match="Another download"):
-        download(chosen)
 
 
 def test_task_2_loads_with_its_attributes_and_splits(server, settings, picture):

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from lesion_agreement.download.client import Client
+from lesion_agreement.download.client import Client, has_md5
 from lesion_agreement.errors import UserError
 
 CONTENT = Random(0).randbytes(2_000_000)
@@ -30,12 +30,10 @@ def test_drops_are_resumed_and_do_not_count_while_the_file_grows(server, fetch):
     assert starts[0] > 900_000
 
 
-def test_a_429_is_waited_out_for_as_long_as_it_asks(server, fetch, caplog):
-    caplog.set_level("INFO")
+def test_a_429_is_waited_out_for_as_long_as_it_asks(server, fetch):
     server.faults["/file"], server.retry_after = [429], 1
     assert fetch() == CONTENT
     assert server.requests[1].at - server.requests[0].at >= 1
-    assert "a pause of 1 s" in caplog.text
 
 
 def test_server_errors_and_silence_are_retried(server, fetch):
@@ -68,19 +66,13 @@ def test_a_transfer_that_never_gets_further_ends(server, fetch):
     assert len(server.requests) == 3
 
 
-def test_a_garbled_file_is_fetched_once_more_and_a_finished_one_never(server, fetch):
+def test_a_garbled_file_is_not_kept_and_a_finished_one_is_never_fetched_again(server, fetch, tmp_path):
     server.faults["/file"] = ["garble"]
-    assert fetch(md5=MD5) == fetch(md5=MD5) == CONTENT
-    assert len(server.requests) == 2
-
-
-@pytest.mark.parametrize(
-    ("check", "message"), [({"md5": "0" * 32}, f"MD5 {MD5}"), ({"check": lambda _: "a flaw"}, "with a flaw")]
-)
-def test_a_wrong_file_is_not_kept(fetch, tmp_path, check, message):
-    with pytest.raises(UserError, match=message):
-        fetch(**check)
+    with pytest.raises(UserError, match=f"instead of {MD5}"):
+        fetch(check=has_md5(MD5))
     assert not list(tmp_path.iterdir())
+    assert fetch(check=has_md5(MD5)) == fetch(check=has_md5(MD5)) == CONTENT
+    assert len(server.requests) == 2
 
 
 @pytest.mark.parametrize(("faults", "message"), [([404], "404"), (["silence"] * 3, "no answer")])
@@ -89,9 +81,3 @@ def test_a_failure_names_the_address_without_its_signature(server, fetch, faults
     with pytest.raises(UserError, match=f"/file: .*{message}") as error:
         fetch()
     assert "s3cret" not in str(error.value)
-
-
-def test_a_login_page_is_not_taken_for_an_answer(server, tmp_path):
-    server.files["/api"] = b"<html>Sign in</html>"
-    with pytest.raises(UserError, match="not JSON"):
-        Client(tmp_path, 1, 0).json(f"{server.url}/api")

@@ -48,8 +48,6 @@ def archive(server, picture, monkeypatch):
         metadata = {"acquisition": {"pixels_x": 48, "pixels_y": 40}}
         record = {"isic_id": image_id, "files": {"full": full}, "metadata": metadata}
         server.files[f"/isic_api/images/{image_id}/"] = json.dumps(record).encode()
-        if image_id != IDS[1]:  # one image is in the archive but not in the collection
-            server.collection.append(record)
 
 
 def asked(server, prefix):
@@ -57,7 +55,7 @@ def asked(server, prefix):
 
 
 def test_from_nothing_to_the_study_through_a_bad_connection(server, settings):
-    for path in [*server.files, "/isic_api/images/search/"]:
+    for path in server.files:
         server.faults[path] = [429, "drop"]
     folder = download(settings(dataset="imapp", test_images=4))
     multi, test, whole = (
@@ -135,9 +133,10 @@ def test_half_an_image_is_continued_only_if_the_archive_has_not_rewritten_it(
     assert (folder / "images" / f"{IDS[0]}.jpg").read_bytes() == server.files[blob]
 
 
-def test_an_api_of_another_shape_is_named(server, settings):
-    server.collection[0] = {"isic_id": IDS[0], "urls": {}}
-    with pytest.raises(UserError, match=r"files\.full\.url.*urls\.isic_api"):
+@pytest.mark.parametrize("answer", [b'{"urls": {}}', b"<html>Sign in</html>"])
+def test_an_api_of_another_shape_is_named(server, settings, answer):
+    server.files[f"/isic_api/images/{IDS[0]}/"] = answer
+    with pytest.raises(UserError, match=r"urls\.isic_api"):
         download(settings(dataset="imapp", test_images=2))
 
 

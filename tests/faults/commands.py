@@ -3,6 +3,7 @@
 import runpy
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -35,8 +36,10 @@ def slow(*values):
 def command(name, *keys):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", [name, *keys])
-        patch.delitem(sys.modules, f"lesion_agreement.{name}", raising=False)
-        runpy.run_module(f"lesion_agreement.{name}", run_name="__main__")
+        module = f"lesion_agreement.{name}"
+        if not find_spec(module).submodule_search_locations:  # runpy warns if the module is imported already
+            patch.delitem(sys.modules, module, raising=False)
+        runpy.run_module(module, run_name="__main__")
 
 
 @dataclass(frozen=True)

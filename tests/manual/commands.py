@@ -1,14 +1,11 @@
 """One command of the manual: checked as it is written, then run on a tiny budget."""
 
 import re
-import runpy
 import shlex
 import subprocess
-import sys
 import tomllib
 from importlib.util import find_spec
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 from hydra.core.plugins import Plugins
@@ -18,6 +15,7 @@ from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.runs.folder import run_folders
 from tests.budgets import composed, tiny_budget
+from tests.faults.commands import command as run_module
 from tests.manual.pages import ROOT
 
 _MODULE = re.compile(r"lesion_agreement\.(\w+)")
@@ -85,12 +83,11 @@ def _run(command, words):
         words = [*words, "model.encoder=test_resnet", "model.pretrained=false", "data.size=32"]
     elif command == "evaluate":  # the budget's networks may draw what looks like an inverted mask
         words = [*words, "predictions_color=white", "baseline_color=white"]
-    with patch.object(sys, "argv", [command, *words]):
-        try:
-            runpy.run_path(str(ROOT / "lesion_agreement" / f"{command}.py"), run_name="__main__")
-        except SystemExit as stop:
-            if stop.code:
-                pytest.fail(f"{command} {shlex.join(words)}\n{stop.code}", pytrace=False)
+    try:
+        run_module(command, *words)
+    except SystemExit as stop:
+        if stop.code:
+            pytest.fail(f"{command} {shlex.join(words)}\n{stop.code}", pytrace=False)
 
 
 def _budget(words):
