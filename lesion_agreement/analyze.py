@@ -61,10 +61,7 @@ def main(settings: AnalyzeSettings) -> None:
     analysis, report = analyze(settings)
     _print_section("Findings", findings(analysis))
     _print_section("Limits", cautions(analysis))
-    print(f"Report: {report}")
-    further = {"subgroups.csv": analysis.subgroups, "ceiling.csv": analysis.ceiling.table}
-    names = "".join(f"{name}, " for name, table in further.items() if len(table))
-    print(f"Beside it: results.csv, anova.csv, anova_flat.csv, contrasts.csv, {names}figures/ and tables/")
+    print(f"Report: {report}\nIts tables and figures lie beside it.")
 
 
 def _print_section(title: str, sentences: list[str]) -> None:

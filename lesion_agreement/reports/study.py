@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from lesion_agreement.errors import counted
@@ -13,11 +12,11 @@ from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.reports import study_figures, study_tables, study_tasks
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import write_page
-from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.findings import cautions, details, findings, seed_treatment
+from lesion_agreement.study.findings import cautions, details, findings
 from lesion_agreement.study.verdicts import covered
 from lesion_agreement.tasks import SEGMENTATION
 
@@ -46,7 +45,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         write_csv(analysis.ceiling.table, folder / "ceiling.csv")
     with house_style():
         figures = {
-            name: _saved(figure, folder / "figures" / name, analysis.results.synthetic)
+            name: save_figure(figure, folder / "figures" / name, name, analysis.results.synthetic)
             for name, figure in _figures(analysis, curves)
         }
     tables = {
@@ -61,16 +60,12 @@ def _write(analysis: Analysis, folder: Path) -> None:
         "study.html",
         results=analysis.results,
         design=analysis.design,
-        label=analysis.label,
         findings=findings(analysis),
         details=details(analysis),
         covered=covered(analysis),
         cautions=cautions(analysis),
-        seed_treatment=seed_treatment(analysis),
-        only_best=len(_for_conditioning(analysis)) < len(analysis.design.rows),
         figures=figures,
         tables=tables,
-        strata=_strata(analysis),
         of_masks=analysis.results.task == SEGMENTATION,
         ceiling=analysis.ceiling,
         min_cases=MIN_CASES,
@@ -83,20 +78,6 @@ def _write(analysis: Analysis, folder: Path) -> None:
     )
 
 
-def _saved(figure: Figure, stem: Path, synthetic: bool) -> Markup:
-    if synthetic:  # that label takes the top
-        for legend in figure.legends:
-            legend.set_loc("outside lower center")
-    return save_figure(figure, stem, stem.name.replace("_", " "), synthetic)
-
-
-def _for_conditioning(analysis: Analysis) -> pd.DataFrame:
-    """Choose the rows of the conditioning figure: as in the paper, the selected samples if there are any."""
-    rows = analysis.design.rows
-    best = rows[rows["training_set"] == "best"] if "training_set" in rows else rows
-    return best if "conditioning" in best and best["conditioning"].nunique() > 1 else rows
-
-
 def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
     factors, runs = analysis.design.factors.names, analysis.design.runs
     primary = analysis.contrasts[analysis.contrasts["primary"]]
@@ -106,16 +87,12 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
     if "training_set" in factors and len(factors) > 1:
         yield "selection", study_figures.selection_figure(analysis)
     if "conditioning" in factors and len(factors) > 1:
-        yield "conditioning", study_figures.conditioning_figure(analysis, _for_conditioning(analysis))
+        yield "conditioning", study_figures.conditioning_figure(analysis)
     owners = {each.name: run for run in runs.index for each in analysis.results.folders.get(run, [])}
     if shown := {name: curves[name] for name in owners if name in curves}:
         levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
         by_folder = levels[list(owners.values())].set_axis(list(owners))
         yield "learning_curves", study_figures.learning_figure(shown, by_folder)
-    if len(analysis.residuals):
-        yield "residuals", study_figures.residual_figure(analysis.residuals, analysis.results.measure)
-    if 1 < len(overall := analysis.ceiling.overall) <= _MAX_PLOTTED_DIFFERENCES:
-        yield "ceiling", study_figures.ceiling_figure(overall, analysis.ceiling.measure)
 
 
 def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -125,7 +102,7 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "contrasts_by_test": study_tables.contrasts_table(analysis, analysis.contrasts[~primary]),
         "contrasts_in_parts": study_tables.contrasts_table(analysis, analysis.contrasts[primary], True),
         "means": study_tables.means_table(analysis),
-        "means_with_intervals": study_tables.paper_table(analysis),
+        "means_with_intervals": study_tables.means_table(analysis, with_intervals=True),
         "subgroups": study_tables.subgroups_table(analysis, of_each=False),
         "subgroups_by_configuration": study_tables.subgroups_table(analysis, of_each=True),
         "shares": study_tables.shares_table(analysis.anova),
@@ -137,13 +114,4 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "settings": study_tables.settings_table(analysis),
         "parts": study_tasks.parts_table(analysis),
         **study_tables.ceiling_tables(analysis.ceiling),
-    }
-
-
-def _strata(analysis: Analysis) -> dict[str, Markup]:
-    """Render the split-plot table by stratum, as the whole is too wide and too long for a page."""
-    formats = study_tables.formats(analysis, "anova", analysis.anova)
-    return {
-        stratum: html_table(study_tables.anova_table(analysis, rows.drop(columns="stratum")), formats)
-        for stratum, rows in analysis.anova.groupby("stratum", sort=False)
     }

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import pandas as pd
 
 from lesion_agreement.reports.tables import Formats
@@ -13,7 +12,6 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.ceiling import Ceiling
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import ABSENT
-from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.verdicts import p_text, share_text
@@ -44,6 +42,7 @@ _ANOVA = {
     "df": "df",
     "ss": "SS",
     "f": "F",
+    "error": "Tested against",
     "df_error": "Error df",
     "epsilon": "Epsilon",
     "p": "p",
@@ -149,19 +148,6 @@ def _mean_intervals(analysis: Analysis, rows: pd.DataFrame) -> pd.Series:
     return _interval_text(rows[f"{outcome}_low"], rows[f"{outcome}_high"], measure.shown)
 
 
-def paper_table(analysis: Analysis) -> pd.DataFrame:
-    """Return `means_table`, with each mean and its interval as one text."""
-    design, table, means = analysis.design, means_table(analysis), analysis.means
-    texts = means[analysis.results.outcome].map(analysis.results.measure.shown)
-    texts = texts.str.cat(_mean_intervals(analysis, means), " ", "").str.strip()
-    configurations = np.array(list(design.configurations.values()))[design.model.cells.argmax(axis=0)]
-    by_test = means.assign(text=texts).pivot(index="configuration", columns="test_set", values="text")
-    names = table.columns[len(design.factors.names) + 1 :][: len(design.test_sets)]
-    return table.assign(
-        **dict(zip(names, by_test.loc[configurations, design.test_sets].T.values, strict=True))
-    )
-
-
 def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
     intervals = _interval_text(ceiling.table["low"], ceiling.table["high"], ceiling.measure.signed)
     shown = ceiling.table[list(_CEILING)].rename(columns=_CEILING).assign(**{"Over images": intervals})
@@ -169,25 +155,24 @@ def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
     return {"ceiling": shown[overall].drop(columns="Left out"), "ceiling_by_annotator": shown[~overall]}
 
 
-def means_table(analysis: Analysis) -> pd.DataFrame:
-    """A row per combination of levels, and a column per test set, under the first test conditioning."""
-    design = analysis.design
-    cells, replicates = design.model.cells, design.model.replicates
-    levels = design.runs[design.factors.names].iloc[cells.argmax(axis=0)].reset_index(drop=True)
-    levels = levels.assign(Runs=replicates)
-    names = [f"{name} (test set)" if name in levels else name for name in design.test_sets]
-    means = levels.join(pd.DataFrame(cells.T @ design.scores[:, :, 0] / replicates[:, None], columns=names))
-    if UNTRAINED in design.rows:
-        before = design.rows[UNTRAINED].to_numpy(float).reshape(len(design.runs), -1)
-        means[[f"{name}, untrained" for name in names]] = cells.T @ before / replicates[:, None]
-    return means
+def means_table(analysis: Analysis, with_intervals: bool = False) -> pd.DataFrame:
+    """Return a row per combination of levels and a column per test set, under the first test conditioning."""
+    design, means = analysis.design, analysis.means
+    cells = means[analysis.results.outcome]
+    if with_intervals:
+        texts = cells.map(analysis.results.measure.shown)
+        cells = texts.str.cat(_mean_intervals(analysis, means), " ", "").str.strip()
+    by_test = means.assign(cell=cells).pivot(index="configuration", columns="test_set", values="cell")
+    levels = design.runs[design.factors.names].iloc[design.model.cells.argmax(axis=0)]
+    scores = by_test.loc[levels.index.map(design.configurations), design.test_sets].set_axis(levels.index)
+    return pd.concat([levels.assign(Runs=design.model.replicates), scores], axis=1)
 
 
 def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFrame:
     monitored = "Validation Jaccard" if analysis.results.task == SEGMENTATION else "Monitored figure"
     table = pd.DataFrame(
         {
-            "Run": analysis.label(folder.name),
+            "Run": analysis.design.label(folder.name),
             "Training images": record.n_train,
             "Validation images": record.n_validation,
             "Best epoch": None if record.best_epoch is None else record.best_epoch + 1,

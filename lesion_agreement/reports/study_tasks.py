@@ -1,6 +1,5 @@
 """The parts of a study's report that belong to one task."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,14 +12,6 @@ from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.tasks import SEGMENTATION
-
-_MAX_CLASSIFIERS = 6  # each takes seconds, and three figures
-
-
-@dataclass(frozen=True)
-class Classifiers:
-    sections: dict[str, Markup]  # by title, the best first
-    n_possible: int
 
 
 def parts_table(analysis: Analysis) -> pd.DataFrame:
@@ -38,32 +29,22 @@ def parts_table(analysis: Analysis) -> pd.DataFrame:
     return means.reset_index(names=["Configuration", "Test set"], allow_duplicates=True)
 
 
-def classifiers(analysis: Analysis, folder: Path) -> Classifiers:
-    """Describe the best classifiers, and write the figures and tables of each."""
-    results, rows = analysis.results, analysis.design.rows
+def classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
+    """Describe the best configuration on each test set, by title, and write its figures and tables."""
+    results, design, sections = analysis.results, analysis.design, dict[str, Markup]()
     if results.task != "diagnosis" or not results.runs:
-        return Classifiers({}, 0)
-    groups = rows.groupby([rows["run"].map(analysis.design.configurations), "test_set"], sort=False)
-    means = groups["score"].mean()
-    # By rank within each test set, so that an easy one does not take every place.
-    ranks = means.groupby("test_set").rank(method="first", ascending=results.measure.better == "lower")
-    chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
-    sections = {}
-    for number, key in enumerate(Progress(chosen, "Describing classifiers"), 1):
-        tests = groups.get_group(key)
-        stored = (
-            (score_rows(run, results.task), row.stored_name)
-            for row in tests.itertuples()
-            for run in results.folders[row.run]
+        return sections
+    for name, tests in Progress(design.rows.groupby("test_set", sort=False), "Describing classifiers"):
+        configurations = tests["run"].map(design.configurations)
+        means = tests["score"].groupby(configurations).mean()
+        best = means.idxmin() if results.measure.better == "lower" else means.idxmax()
+        runs = [each for run in tests["run"][configurations == best] for each in results.folders[run]]
+        rows = pd.concat([score_rows(run, results.task) for run in runs], ignore_index=True)
+        rows = rows[rows["test_set"] == tests["stored_name"].iloc[0]]
+        sections[f"{best}, on {name}"] = diagnosis_section(
+            rows, folder, f"classifier{len(sections) + 1}", synthetic=results.synthetic
         )
-        predictions = pd.concat(
-            [table[table["test_set"] == name] for table, name in stored], ignore_index=True
-        )
-        synthetic = bool((tests["synthetic"] == "true").any())
-        sections[f"{number}. {key[0]}, on {key[1]}"] = diagnosis_section(
-            predictions, folder, f"classifier{number}", synthetic=synthetic
-        )
-    return Classifiers(sections, len(means))
+    return sections
 
 
 def sample_sheets(analysis: Analysis) -> dict[str, Markup]:

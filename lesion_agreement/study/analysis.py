@@ -12,7 +12,7 @@ from lesion_agreement.study.results import Results
 from lesion_agreement.study.statistics.anova import flat_anova, split_plot_anova
 from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table
 from lesion_agreement.study.statistics.resampling import image_terms
-from lesion_agreement.study.statistics.residuals import residual_checks, run_residuals
+from lesion_agreement.study.statistics.residuals import residual_checks
 
 
 @dataclass(frozen=True)
@@ -25,28 +25,16 @@ class Analysis:
     anova_flat: pd.DataFrame
     contrasts: pd.DataFrame
     not_contrasted: list[str]  # factors with levels that no fair pair of runs compares
-    residuals: pd.DataFrame
     checks: pd.DataFrame
     ceiling: Ceiling
     means: pd.DataFrame
     subgroups: pd.DataFrame
 
-    def label(self, folder_name: str) -> str:
-        """Name a run's folder by its levels and replicate, and by its fold in a cross-validation."""
-        for run, folders in self.results.folders.items():
-            for folder in folders:
-                if folder.name == folder_name != run:
-                    fold = self.results.runs[folder].settings["left_out_fold"]
-                    return f"{self.design.label(run)}, fold {fold}"
-        return self.design.label(folder_name)
-
 
 def analyze(results: Results, replicates: Replicates | None = None, by: Sequence[str] = ()) -> Analysis:
-    design, scale = find_design(results, replicates), results.measure.scale
+    design = find_design(results, replicates)
     compared, not_contrasted = comparisons(design)
     terms = image_terms(results, design)
-    subgroups = subgroup_scores(results, design, terms, by)
-    residuals = run_residuals(design, scale)
     return Analysis(
         results=results,
         design=design,
@@ -54,9 +42,8 @@ def analyze(results: Results, replicates: Replicates | None = None, by: Sequence
         anova_flat=flat_anova(design),
         contrasts=contrast_table(design, compared, terms, results.measure),
         not_contrasted=not_contrasted,
-        residuals=residuals,
-        checks=residual_checks(design, residuals),
+        checks=residual_checks(design),
         ceiling=study_ceiling(results, design),
         means=mean_scores(results, design, terms),
-        subgroups=subgroups,
+        subgroups=subgroup_scores(results, design, terms, by),
     )

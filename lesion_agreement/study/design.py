@@ -93,25 +93,17 @@ def find_design(results: Results, replicates: Replicates | None = None) -> Desig
 
 
 def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Give each version of a test set its own name, unless the versions follow the data's split."""
-    split = [key for key in (*SPLIT_KEYS, "data.test_fraction", "data.digest") if key in rows]
+    """Give each version of a test set its own name, unless the versions follow the data or its split."""
+    split = [key for key in (*SPLIT_KEYS, "data.test_fraction", "data.digest", "data.root") if key in rows]
     names, notes = rows["test_set"].copy(), []
     for name, tests in rows.groupby("test_set"):
         if (n_versions := tests["test_digest"].nunique()) == 1:
             continue
-        if _follows_the_root(tests):
+        if fixes(tests, split, "test_digest"):
             notes.append(
-                f"The runs were scored on different versions of the test set {name}, because data.root "
-                "differs and the roots hold out other images, or other masks of them. Only runs with the "
-                "same are contrasted. For one holdout, keep data.root: add more data with data.extra=DIR, "
-                "and clean it with data.decisions=FILE or data.corrections=DIR."
-            )
-        elif fixes(tests, split, "test_digest"):
-            splits = _varied_splits(tests)
-            followed = splits if fixes(tests, splits, "test_digest") else split
-            notes.append(
-                f"The test set {name} has {n_versions} versions, which follow {' and '.join(followed)}. "
-                "Only runs that were scored on the same images are contrasted."
+                f"The test set {name} has {n_versions} versions, which follow the data or its split. Only "
+                "runs that were scored on the same masks are contrasted. For one holdout, keep data.root: "
+                "add data with data.extra=DIR, and clean it with data.decisions=FILE or data.corrections=DIR."
             )
         else:
             names[tests.index] = f"{name}@" + tests["test_digest"].str[:8]
@@ -120,13 +112,6 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
                 f"{some_of(sorted(set(names[tests.index])))}."
             )
     return rows.assign(test_set=names), notes
-
-
-def _follows_the_root(tests: pd.DataFrame) -> bool:
-    if "data.root" not in tests:
-        return False
-    split = [*_varied_splits(tests), *(["data.test_fraction"] if "data.test_fraction" in tests else [])]
-    return fixes(tests, [*split, "data.root"], "test_digest") and not fixes(tests, split, "test_digest")
 
 
 def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -159,10 +144,6 @@ def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     ]
 
 
-def _varied_splits(rows: pd.DataFrame) -> list[str]:
-    return [key for key in SPLIT_KEYS if key in rows and rows[key].nunique() > 1]
-
-
 def _with_replicates(
     rows: pd.DataFrame, results: Results, replicates: Replicates | None
 ) -> tuple[pd.DataFrame, list[str], str]:
@@ -171,7 +152,7 @@ def _with_replicates(
     By default the folds of a table made elsewhere are the replicates. Outside segmentation, so are a
     study's splits, if each has only one seed.
     """
-    splits = _varied_splits(rows)
+    splits = [key for key in SPLIT_KEYS if key in rows and rows[key].nunique() > 1]
     rows = _merge_levels_made_per_split(rows, splits)
     if replicates == "splits" and not splits:
         raise UserError(f"replicates=splits needs runs that differ in one of {', '.join(SPLIT_KEYS)}.")

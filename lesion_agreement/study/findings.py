@@ -1,18 +1,16 @@
 """An analysis in plain sentences: what was found, and what the runs cannot say."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from lesion_agreement.errors import counted, some_of
+from lesion_agreement.scoring.ceiling import ABOVE_THE_CEILING
 from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study import limits
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
-from lesion_agreement.study.statistics.anova import is_interaction, is_noise
-from lesion_agreement.study.statistics.residuals import sharing_assumption
+from lesion_agreement.study.statistics.anova import is_interaction
 from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.verdicts import share_text, verdicts
 
@@ -23,9 +21,8 @@ def findings(analysis: Analysis) -> list[str]:
 
 
 def details(analysis: Analysis) -> list[str]:
-    return [
-        each for part in (_ceiling, _interactions, _shares, _test_conditioning) for each in part(analysis)
-    ]
+    """List the lesser findings."""
+    return [*_ceiling(analysis), *_interactions(analysis)]
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -46,30 +43,6 @@ def cautions(analysis: Analysis) -> list[str]:
             reason = f"the {results.measure.label} cannot be put together from single images"
         sentences.append(f"The intervals do not cover other test images: {reason}.")
     return [*sentences, *limits.assumptions(analysis), *limits.of_the_task(analysis)]
-
-
-def seed_treatment(analysis: Analysis) -> str:
-    model, noun, checks = analysis.design.model, analysis.design.replicate, analysis.checks
-    if not model.residual.size:
-        return "Each combination of levels has one run, so there is no error term."
-    treated = f"{noun.capitalize()}s are treated as"
-    if not model.blocked:
-        return f"{treated} replicates: the runs have too few in common to form blocks."
-    sentence = f"{treated} random blocks, which removes whatever runs with one {noun} have in common."
-    if model.repeated:
-        return (
-            f"{sentence} Repeats within a {noun} are not independent, so each term is tested against its own "
-            f"variation by {noun}."
-        )
-    if unpooled := (
-        checks.loc[checks["assumption"] == sharing_assumption(analysis.design), "p"] < ALPHA
-    ).sum():
-        return (
-            f"{sentence} In {unpooled} of the {analysis.anova['stratum'].nunique()} strata a {noun} moved "
-            f"some runs together and not others, so there each term is tested against its own variation by "
-            f"{noun}."
-        )
-    return sentence
 
 
 def _overview(analysis: Analysis) -> str:
@@ -122,71 +95,16 @@ def _interactions(analysis: Analysis) -> list[str]:
     ]
 
 
-def _shares(analysis: Analysis) -> list[str]:
-    terms = analysis.anova.dropna(subset="eta_squared")
-    main = terms[terms["term"].isin([*analysis.design.factors.names, *analysis.design.test_factors])]
-    if main.empty or len(terms) < 2:
-        return []
-    main = main.sort_values("ss", ascending=False)
-    shares = some_of((f"{row.term} {share_text(row.eta_squared)}" for row in main.itertuples()), 8)
-    noise = terms[is_noise(terms)]
-    noise_share = share_text(noise["eta_squared"].sum())
-    rest = f"; {analysis.design.replicate}s and other noise {noise_share}" if len(noise) else ""
-    sentences = [f"Shares of all variation (eta squared): {shares}{rest}."]
-    relative = main[main["term"].isin(analysis.design.factors.names) & (main["term"] != "model")]
-    relative = relative.dropna(subset="relative_to_model")
-    # A ratio to an effect that may be zero means nothing.
-    if len(relative) and (main.loc[main["term"] == "model", "p"] < ALPHA).any():
-        ratios = some_of(f"{row.term} {row.relative_to_model:.0%}" for row in relative.itertuples())
-        sentences.append(
-            f"Relative to the model's share: {ratios}. These are ratios of variance, not of points."
-        )
-    return sentences
-
-
-def _test_conditioning(analysis: Analysis) -> list[str]:
-    design, measure = analysis.design, analysis.results.measure
-    means = measure.scale * design.scores.mean(axis=(0, 1))
-    first, *others = design.test_conditionings
-    if not others:
-        return []
-    shifts = ", ".join(
-        f"{name} {measure.signed(mean - means[0])}" for name, mean in zip(others, means[1:], strict=True)
-    )
-    return [
-        "Conditioning the test masks changes the ground truth, not the predictions, so it is never an "
-        f"improvement. {'In points against' if measure.is_share else 'Against'} {first}: {shifts}."
-    ]
-
-
 def _ceiling(analysis: Analysis) -> list[str]:
-    """Write a sentence for each test set. It names the worst configuration too, as the best one flatters."""
+    """Write a sentence for each test set, with the range over the configurations."""
     table, name = analysis.ceiling.overall, analysis.ceiling.measure.label
-    sentences = []
-    for test_set, rows in table.groupby("test_set", sort=False):
-        lowest, *others = rows.sort_values("difference").itertuples()
-        if others:
-            gaps = f"from {_gap(lowest)} with {lowest.configuration} to {_gap(others[-1])} with "
-            gaps += others[-1].configuration
-        else:
-            gaps = _gap(lowest)
-        human, images = _range(rows["human"], ".3f"), _range(rows["n_images"], ",")
-        sentences.append(
-            f"Human ceiling on {test_set} (images with several annotators: {images}): an annotator's {name} "
-            f"against the remaining masks is {human}. Against the same masks, model minus annotator "
-            f"is {gaps}."
-        )
-    if (table["difference"] > 0).any():
-        sentences[-1] += (
-            " A model trained towards the annotators' average can agree with each of them better than they "
-            "agree with each other, without being more correct."
-        )
-    return sentences
-
-
-def _gap(row: Any) -> str:
-    interval = "" if np.isnan(row.low) else f" (95% interval {row.low:+z.2f} to {row.high:+z.2f} over images)"
-    return f"{row.difference:+z.2f} points{interval}"
+    sentences = [
+        f"Human ceiling on {test_set}: an annotator's {name} against the remaining masks is "
+        f"{_range(rows['human'], '.3f')}. Against the same masks, model minus annotator is "
+        f"{_range(rows['difference'], '+z.2f')} points."
+        for test_set, rows in table.groupby("test_set", sort=False)
+    ]
+    return [*sentences, ABOVE_THE_CEILING] if (table["difference"] > 0).any() else sentences
 
 
 def _range(values: pd.Series, style: str) -> str:

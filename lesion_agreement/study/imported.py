@@ -12,8 +12,7 @@ from lesion_agreement.errors import UserError, counted, refuse_newer, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_table
 from lesion_agreement.runs.naming import MAIN_LEVELS
-from lesion_agreement.scoring.segmentation import TEST_KEYS
-from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST
+from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST, as_overrides
 from lesion_agreement.study.outcomes import BASELINES, describe
 from lesion_agreement.study.results import BOOKKEEPING, KEYS, SCORES, Results, with_defaults
 from lesion_agreement.tasks import MEASURED, SEGMENTATION, TASKS, Direction
@@ -37,8 +36,7 @@ def load_table(
 ) -> Results:
     """Read a table with a row per run, test set and test conditioning.
 
-    `factors` names further columns that describe a training. Those that are needed to tell the
-    rows apart, and those with a dot in their name, are found without it.
+    `factors` names further columns that describe a training. Those with a dot in their name need not be.
     """
     outcome, *factors = (name.lower().replace(" ", "_") for name in [outcome or "", *factors])
     table = read_table(path, [*KEYS, *SCORES, *_FOLD_COLUMNS, *factors, *([outcome] if outcome else [])])
@@ -80,7 +78,11 @@ def load_table(
     # In our own table, the settings stand before the bookkeeping, and a user's remarks after it.
     our_settings = list(takewhile(lambda column: column not in BOOKKEEPING, table)) if ours else []
     further = [column for column in extras if column in [*our_settings, *factors, FOLD] or "." in column]
-    further += _telling_apart(table, [*keys, *further], extras, path)
+    if len(repeated := table.loc[table.duplicated([*keys, *further]), [*keys, *further]]):
+        raise UserError(
+            f"{path} has several rows for {as_overrides(repeated.iloc[0])}. Name the columns that tell them "
+            "apart with factors=[NAME,...], number the replicates in a column seed, or remove the copies."
+        )
     if unused := [column for column in extras if column not in further]:
         notes.append(f"Columns not used: {some_of(unused, 10)}. To make one a factor, give factors=[NAME].")
     settings = [*(key for key in MAIN_LEVELS if key in table), "seed", *further]
@@ -187,26 +189,3 @@ def _one_spelling(levels: pd.Series) -> pd.Series:
     spelled = levels.groupby(plain).transform("first").mask(plain.isin(REFERENCES_FIRST), plain)
     numbers = pd.to_numeric(plain.str.replace(",", "."), errors="coerce")
     return spelled.mask(np.isfinite(numbers), numbers.map("{:.15g}".format))
-
-
-def _telling_apart(table: pd.DataFrame, known: list[str], extras: list[str], path: Path) -> list[str]:
-    """Find the columns without which rows repeat. One with a value for each run is only a measure."""
-    found: list[str] = []
-    n_runs = table.groupby(TEST_KEYS).size().max()
-    for column in sorted(extras, key=lambda column: table[column].nunique()):
-        helps = table.duplicated([*known, *found, column]).sum() < table.duplicated([*known, *found]).sum()
-        if helps and table[column].nunique() <= n_runs / 2:
-            found.append(column)
-            if doubtful := set(filter(_is_statistic, table[column])):
-                raise UserError(
-                    f"{path}: {column} holds {some_of(sorted(doubtful))}. Remove those rows if they "
-                    f"summarise others. If they are runs of their own, give factors=[{column}]."
-                )
-    repeated = table.loc[table.duplicated([*known, *found]), known]
-    if len(repeated):
-        example = ", ".join(f"{key}={level}" for key, level in repeated.iloc[0].items())
-        raise UserError(
-            f"{path} has several rows for {example}. Remove the copies, number the replicates in a column "
-            "named seed, or name the column that tells them apart with factors=[NAME]."
-        )
-    return found

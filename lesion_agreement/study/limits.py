@@ -1,16 +1,13 @@
 """What the design of a study cannot say, in plain sentences."""
 
-from math import prod
-
 import numpy as np
 
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.design import Design
-from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
-from lesion_agreement.study.statistics.residuals import MIN_DF, sharing_assumption
+from lesion_agreement.study.factors import NOT_DESIGNABLE
+from lesion_agreement.study.statistics.residuals import MIN_DF
 from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.verdicts import p_equals
 
@@ -28,7 +25,10 @@ def replication(analysis: Analysis) -> list[str]:
         )
     freedom = design.runs["seed"].nunique() - 1 if model.repeated else model.residual.shape[1]
     if not model.residual.size:
-        sentences.append(_without_replicates(design))
+        sentences.append(
+            "With one run for each combination of levels, chance in training cannot be measured. Repeat the "
+            "sweep with seed=0,1,2, which keeps finished runs, or take swept splits with replicates=splits."
+        )
     elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
         sentences.append(f"The scores show no noise between {noun}s, so nothing can be tested.")
     elif freedom < MIN_DF:
@@ -46,15 +46,6 @@ def replication(analysis: Analysis) -> list[str]:
             f"The study is unbalanced, with {model.replicates.min()} to {model.replicates.max()} runs for a "
             "combination of levels. Sums of squares are of type II, and their shares need not add up to 100%."
         )
-    families = [
-        [name, *design.factors.nested_in(name)] for name in model.full if name not in design.factors.parents
-    ]
-    possible = prod(len(design.runs.drop_duplicates(family)) for family in families)
-    if missing := possible - len(model.replicates):
-        sentences.append(
-            f"There is no run for {missing} of the {possible} combinations of levels. Differences use "
-            "those that both levels have, and interactions that cannot be estimated are left out."
-        )
     return sentences
 
 
@@ -66,10 +57,6 @@ def confounding(analysis: Analysis) -> list[str]:
         for name in [*factors.names, "seed"]
         if (together := factors.confounded_with(name))
     ]
-    sentences += [
-        f"{child} varies within levels of {parent}, and is analysed as nested in it."
-        for child, parent in factors.parents.items()
-    ]
     if "data.digest" in factors.names:
         sentences.append(
             "The training data changed between runs. Its versions are the levels of data.digest."
@@ -77,11 +64,6 @@ def confounding(analysis: Analysis) -> list[str]:
     sentences += [
         f"{key} differs between runs. It sets how scores are measured, so it never improves a score."
         for key in design.scoring_keys
-    ]
-    sentences += [
-        f"{name} is a fixed factor: the tests hold for these splits, and the splits are not contrasted."
-        for name in factors.names
-        if name in SPLIT_KEYS
     ]
     sentences += [
         f"Some levels of {name} are not contrasted: their runs were scored on other images or with other "
@@ -120,7 +102,7 @@ def of_selection(analysis: Analysis) -> list[str]:
 
 
 def assumptions(analysis: Analysis) -> list[str]:
-    checks = analysis.checks[analysis.checks["assumption"] != sharing_assumption(analysis.design)]
+    checks = analysis.checks
     return [
         f'The check "{check.assumption}" fails ({check.test}; {p_equals(check.p)}), so read p values near '
         f"{ALPHA} with care."
@@ -129,14 +111,7 @@ def assumptions(analysis: Analysis) -> list[str]:
 
 
 def of_the_task(analysis: Analysis) -> list[str]:
-    runs, sentences = analysis.design.runs, []
-    targets = [record.settings.get("target") for record in analysis.results.runs.values()]
-    if "staple" in [*targets, *runs.get("target", [])]:
-        sentences.append(
-            "target=staple estimates each annotator's reliability from one image's masks. Two masks barely "
-            "identify it: nothing says who is right, and where one lies inside the other, the ring "
-            "between them gets 0.5, as in the soft mean."
-        )
+    sentences = []
     if probes := [head for head in HEADS if head in set(analysis.results.table.get("model", ()))]:
         sentences.append(
             f"The runs of {' and '.join(probes)} are probes: small heads on a frozen encoder. A fully "
@@ -153,19 +128,4 @@ def of_the_task(analysis: Analysis) -> list[str]:
             f"({some_of(lacking, 3)}). To add one, delete its counts.csv and repeat its train command, "
             "which scores it again without training."
         )
-    if analysis.results.outcome == "distance":
-        sentences.append(
-            "A small distance says that the synthetic images resemble real ones to one network. It does not "
-            "say that they are medically right, or that they help a classifier."
-        )
     return sentences
-
-
-def _without_replicates(design: Design) -> str:
-    advice = "Repeat the sweep with seed=0,1,2; finished runs are kept."
-    if set(SPLIT_KEYS) & set(design.factors.names):
-        advice += " Or take the splits as replicates, with replicates=splits."
-    return (
-        "With one run for each combination of levels, chance in training cannot be measured: there is "
-        f"no split-plot test and no interval over {design.replicate}s. {advice}"
-    )

@@ -27,9 +27,9 @@ def test_tables_as_people_save_them(load, text):
     assert rows == [["a", "0", 0.5], ["a", "1", 0.625], ["none", "0", 0.75]]
 
 
-def test_a_column_that_tells_rows_apart_is_a_factor_and_a_measure_is_not(load):
+def test_a_column_is_a_factor_only_if_it_is_named(load):
     rows = [f"{lr},{seed},{seed + lr},0.5" for lr in (0.1, 0.2) for seed in (0, 1)]
-    results = load("\n".join(["lr,seed,seconds,IoU", *rows]), outcome="IoU")
+    results = load("\n".join(["lr,seed,seconds,IoU", *rows]), outcome="IoU", factors=["lr"])
     assert results.settings == ["seed", "lr"]
     assert "Columns not used: seconds" in results.notes[0]
 

@@ -77,7 +77,7 @@ def test_a_real_level_may_have_such_a_name(column, level, factors):
         (["model,seed,hd95", *rows(), "base,base_mean,0.7"], "seed holds base_mean among numbers"),
         (["model,seed,hd95,remark", *rows(end=","), "base,,0.7,mean"], "seed is empty"),
         (["model,fold,hd95", *rows(), "base,0-3,0.7"], "fold holds 0-3 among numbers"),
-        (["site,seed,hd95", *rows(), "mean,0,0.7"], r"site holds mean.*factors=\[site\]"),
+        (["site,seed,hd95", *rows(), "mean,0,0.7"], "several rows for seed=0.*factors="),
         (["model,seed,hd95", "base,mean,3", "wide,mean,4"], "only summaries"),
         (["model,seed,hd95", "base,0,3%", "base,1,0.04"], "both 3% and 0.04"),
         (["model,seed,hd95", 'base,0,"1,020"', "base,1,990"], "both 1,020 and 990"),

@@ -163,7 +163,7 @@ def test_another_root_has_another_holdout_and_the_way_out_is_named(tmp_path):
         write_task_run(tmp_path, "diagnosis", {"seed": run["seed"]}, data={"data.root": run["root"]})
     analysis = analyze(load_study(tmp_path))
     assert analysis.contrasts.empty
-    assert "because data.root differs" in said(analysis) and "data.extra=DIR" in said(analysis)
+    assert "keep data.root" in said(analysis) and "data.extra=DIR" in said(analysis)
 
 
 def test_unrecorded_defaults_are_the_reference_levels(tmp_path):
@@ -176,7 +176,7 @@ def test_unrecorded_defaults_are_the_reference_levels(tmp_path):
         *[("majority", "random"), ("staple", "random"), ("staple", "majority")],
         *[("kappa", "none"), ("predicted", "all")],
     }
-    assert "Two masks barely identify it" in said(analysis) and "together" not in said(analysis)
+    assert "together" not in said(analysis)
 
 
 def test_tasks_that_share_a_folder_are_analysed_apart(tmp_path, no_figures):

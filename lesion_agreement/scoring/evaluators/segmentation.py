@@ -23,7 +23,7 @@ from lesion_agreement.masks.overlap import recall
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_image
-from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
+from lesion_agreement.scoring.ceiling import ABOVE_THE_CEILING, PAIR_COLUMNS, human_ceiling, left_out_scores
 from lesion_agreement.scoring.counting import DrawMask, score_masks, score_pairs
 from lesion_agreement.scoring.evaluators.measurements import (
     Record,
@@ -46,9 +46,6 @@ BEST = tuple(f"best_{name}" for name in METRICS)
 OF_SETS = OutlineScores._fields
 SCORES = [*METRICS, *BEST, *OF_SETS]
 _WORST_SHOWN, _PICTURE_SIDE = 8, 320
-_ABOVE_THE_CEILING = (
-    "\nA model that learnt the annotators' average can beat single annotators without being more correct."
-)
 
 
 def measure(settings: EvaluateSettings) -> Evaluation:
@@ -193,4 +190,4 @@ def _ceiling_remark(row: dict[str, Any]) -> str:
     return (
         f"Against the other masks of {row['n_images']} images, an annotator has a Jaccard of "
         f"{row['human']:.4f} and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}."
-    ) + (_ABOVE_THE_CEILING if row["difference"] > 0 else "")
+    ) + (f"\n{ABOVE_THE_CEILING}" if row["difference"] > 0 else "")

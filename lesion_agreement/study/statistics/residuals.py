@@ -5,38 +5,21 @@ import pandas as pd
 from scipy import stats
 
 from lesion_agreement.study.design import Design
-from lesion_agreement.study.statistics.split_plot import NO_VARIATION, seed_sharing, strata, term_name
+from lesion_agreement.study.statistics.split_plot import NO_VARIATION
 
 MIN_DF = 4
 
 
-def sharing_assumption(design: Design) -> str:
-    return f"A {design.replicate} moves all runs alike"
-
-
-def run_residuals(design: Design, scale: int) -> pd.DataFrame:
-    """`fitted`, `residual` (times `scale`) and `standardized`, by run. Empty with too little to check."""
-    basis = design.model.residual
-    means = design.scores.mean(axis=(1, 2))
-    residuals, freedom = basis @ (basis.T @ means), np.square(basis).sum(axis=1)
-    table = pd.DataFrame({"fitted": means - residuals, "residual": scale * residuals}, design.runs.index)
-    if basis.shape[1] < MIN_DF or residuals @ residuals < NO_VARIATION:
-        return table.iloc[:0].assign(standardized=0.0)
-    free = freedom > 1e-9  # a combination's only run is fitted exactly
-    spread = np.sqrt(residuals @ residuals / basis.shape[1] * freedom[free])
-    return table[free].assign(standardized=residuals[free] / spread)
-
-
-def residual_checks(design: Design, residuals: pd.DataFrame) -> pd.DataFrame:
-    """A row per assumption that can be checked. A small `p` speaks against it."""
+def residual_checks(design: Design) -> pd.DataFrame:
+    """Return a row per assumption that can be checked. A small `p` speaks against it."""
+    basis, df = design.model.residual, design.model.residual.shape[1]
+    residuals = basis @ (basis.T @ design.scores.mean(axis=(1, 2)))
     rows = []
-    for within, values in strata(design.scores):
-        stratum = term_name(("run", *within))
-        rows.append(
-            [sharing_assumption(design), f"F test, stratum {stratum}", seed_sharing(design.model, values)]
-        )
-    if len(residuals):
-        values, df = residuals["standardized"], design.model.residual.shape[1]
+    if df >= MIN_DF and residuals @ residuals >= NO_VARIATION:
+        freedom = np.square(basis).sum(axis=1)
+        free = freedom > 1e-9  # a combination's only run is fitted exactly
+        spread = np.sqrt(residuals @ residuals / df * freedom[free])
+        values = pd.Series(residuals[free] / spread, design.runs.index[free])
         largest = values.abs().idxmax()
         t = abs(values[largest]) * np.sqrt((df - 1) / max(df - values[largest] ** 2, NO_VARIATION))
         outlier = min(2 * stats.t.sf(t, df - 1) * len(values), 1.0)
