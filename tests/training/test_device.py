@@ -83,6 +83,8 @@ def test_a_card_needs_no_code_of_its_very_own(monkeypatch, capability, built):
 def test_the_optimiser_is_fused_and_its_rate_warms_up_then_falls():
     settings = OptimizerSettings(name="adamw", lr=2, weight_decay=0, schedule="cosine")
     assert make_optimizer(torch.nn.Linear(1, 1), settings).defaults["fused"]
+    # With False, torch would not choose its foreach kernels either.
+    assert make_optimizer(torch.nn.Linear(1, 1), settings, fused=False).defaults["fused"] is None
     rates = [2 * rate_factor("cosine", step, 20) for step in (0, 1, 11, 19)]
     assert rates == pytest.approx([1, 2, 1, 0.015], abs=0.001)
 
