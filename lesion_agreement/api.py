@@ -8,16 +8,25 @@ It changes `sys.argv` and Hydra's state while it runs, so make one call at a tim
 A mask is an array [H, W] of booleans, of 0 and 1, or of 0 and 255. Anything else raises `ValueError`.
 """
 
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobRuntime
+from hydra.version import VersionBase
 
 from lesion_agreement import train as train_command
 from lesion_agreement.audit import AuditSettings
-from lesion_agreement.cli.call import as_call, call
+from lesion_agreement.cli.arguments import Arguments
+from lesion_agreement.cli.command import LOGGERS, checked, composed, user_errors
 from lesion_agreement.cli.sweep import collecting_plans
+from lesion_agreement.commands import COMMANDS
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.errors import UserError
@@ -40,6 +49,7 @@ __all__ = [
     "mean_pairwise_kappa", "predict", "review", "second_opinion", "soft_mean", "staple", "surface_distances",
     "tortuosity", "train",
 ]  # fmt: skip
+_HYDRA_STATE: tuple[Any, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,7 @@ class Scores:
 
 def train(*keys: str) -> Study:
     """Train and score what is left of a run or a sweep."""
-    with as_call("train", keys) as arguments, collecting_plans() as plans:
+    with _as_call("train", keys) as arguments, collecting_plans() as plans:
         train_command.train(arguments)
     runs = [
         {"run": plan.folder.name, "folder": plan.folder.path, "work_left": plan.work_left()}
@@ -112,19 +122,19 @@ def train(*keys: str) -> Study:
 
 def audit(*keys: str) -> Audit:
     """Measure the annotators' agreement, and write the report."""
-    _, folder = call("audit", keys)
+    _, folder = _call("audit", keys)
     return Audit(folder.absolute(), _table(folder / "agreement.csv"), _table(folder / "worklist.csv"))
 
 
 def review(*keys: str) -> Review:
     """Write the page on which a reviewer decides about the masks."""
-    _, folder = call("review", keys)
+    _, folder = _call("review", keys)
     return Review(folder.absolute())
 
 
 def second_opinion(*keys: str) -> Predictions:
     """Rank the images with one mask, or none, by the Dice that annotators would reach on them."""
-    _, path = call("second_opinion", keys)
+    _, path = _call("second_opinion", keys)
     return Predictions(path.parent.absolute(), _table(path))
 
 
@@ -132,7 +142,7 @@ def analyze(*keys: str) -> Report:
     """Work out the statistics of a study or a table, and write the report."""
     from lesion_agreement.study.findings import cautions, details, findings  # takes seconds
 
-    _, (analysis, page) = call("analyze", keys)
+    _, (analysis, page) = _call("analyze", keys)
     tables = analysis.results.table, analysis.anova, analysis.contrasts, analysis.subgroups
     return Report(
         page.parent.absolute(), [*findings(analysis), *details(analysis)], cautions(analysis), *tables
@@ -141,20 +151,20 @@ def analyze(*keys: str) -> Report:
 
 def import_runs(*keys: str) -> Path:
     """Add another method's predicted masks to a study, and return its folder."""
-    _, study = call("import_runs", keys)
+    _, study = _call("import_runs", keys)
     return study.absolute()
 
 
 def predict(*keys: str) -> Predictions:
     """Write the masks, attributes or diagnoses of some images."""
-    settings, table = call("predict", keys)
+    settings, table = _call("predict", keys)
     folder = settings.onnx.parent if settings.onnx and not settings.images else settings.output_folder()
     return Predictions(folder.absolute(), table)
 
 
 def evaluate(*keys: str) -> Scores:
     """Score predictions against the truth."""
-    settings, summary = call("evaluate", keys)
+    settings, summary = _call("evaluate", keys)
     folder = output_folder(settings).absolute()
     return Scores(folder, summary, _table(folder / "scores.csv"))
 
@@ -165,8 +175,36 @@ def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
     def load(settings: AuditSettings) -> Dataset:
         return load_reviewed(settings.data, settings.cache_dir, described(task).need).after()
 
-    return call("audit", keys, load)[1]
+    return _call("audit", keys, load)[1]
 
 
 def _table(path: Path) -> pd.DataFrame:
     return read_csv(path, text_columns=["image_id", "group", "label", "annotator"])
+
+
+def _call(name: str, keys: Sequence[str], work: Callable[[Any], Any] | None = None) -> tuple[Any, Any]:
+    """Do a command's work, or this other `work`. Returns the settings and the result."""
+    command = COMMANDS[name]
+    with _as_call(name, keys) as arguments:
+        settings = checked(command.settings_types()[0], composed(name, arguments))
+        return settings, (work or command.function())(settings)
+
+
+@contextmanager
+def _as_call(name: str, keys: Sequence[str]) -> Iterator[Arguments]:
+    """Yield a command's arguments, and restore Hydra's state and the loggers afterwards."""
+    arguments = Arguments.parse([str(key) for key in keys], name)
+    if others := [flag for flag in arguments.flags if flag not in ("-m", "--multirun")]:
+        raise UserError(f'{others[0]} is not a key. Give each as a string of its own: "key=value".')
+    with ExitStack() as undo, user_errors(name):
+        for kind in _HYDRA_STATE:  # the caller may use Hydra too
+            state = kind.instance()
+            undo.callback(vars(state).update, dict(vars(state)))
+            kind.__init__(state)
+        for logger in (logging.root, *map(logging.getLogger, LOGGERS)):
+            undo.callback(logger.setLevel, logger.level)
+        undo.callback(setattr, logging.root, "handlers", list(logging.root.handlers))
+        try:
+            yield Arguments((), arguments.overrides)
+        except SystemExit as stop:  # Lightning's answer to Ctrl-C
+            raise (stop.__context__ if isinstance(stop.__context__, KeyboardInterrupt) else stop) from None

@@ -2,23 +2,24 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from lesion_agreement.agreement.consensus_files import consensus_names, export_consensus
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import PreparedData, load_others, prepare_data
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
+from lesion_agreement.reports.audit import FILES, write_audit
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from, paths_in
-
-if TYPE_CHECKING:
-    from lesion_agreement.data.dataset import Dataset
-    from lesion_agreement.data.decisions.loading import Reviewed
-    from lesion_agreement.data.splits.preparation import PreparedData
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +39,6 @@ class AuditSettings(Settings):
 
 def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
-    # Late: these would slow --help.
-    from lesion_agreement.agreement.consensus_files import consensus_names, export_consensus
-    from lesion_agreement.data.decisions.loading import load_reviewed
-    from lesion_agreement.io.outputs import Outputs
-    from lesion_agreement.reports.audit import FILES, write_audit
-
     for name, roots in settings.test_sets.items():
         if absent := [root for root in roots if not root.expanduser().exists()]:
             raise UserError(f"test_sets.{name}: {absent[0]} does not exist.")
@@ -85,27 +80,22 @@ def _changed_keys(data: SplitDataSettings) -> list[str]:
 
 
 def _shown(value: object) -> str:
-    """A path without the user's folders, so that the report can be passed on."""
+    """Leave the user's folders out of a path, so that the report can be passed on."""
     return value.name if isinstance(value, Path) else str(value)
 
 
-def _other_sets(settings: AuditSettings, dataset: "Dataset") -> "dict[str, Dataset]":
-    """`data.extra` and the test sets, by their keys. If one cannot be read, the split's refusal says so."""
-    from lesion_agreement.data.splits.preparation import load_others
-
+def _other_sets(settings: AuditSettings, dataset: Dataset) -> dict[str, Dataset]:
+    """Load `data.extra` and the test sets, by their keys. If one is unreadable, the split says so."""
     try:
         extra, tests = load_others(dataset, settings.data, settings.test_sets, settings.cache_dir)
     except UserError:
         return {}
-    return {f"test_sets.{name}": test for name, test in tests.items()} | (
-        {"data.extra": extra} if extra else {}
-    )
+    others = {f"test_sets.{name}": test for name, test in tests.items()}
+    return others | {"data.extra": extra} if extra else others
 
 
-def _split_of_train(settings: AuditSettings, reviewed: "Reviewed") -> "PreparedData | UserError":
+def _split_of_train(settings: AuditSettings, reviewed: Reviewed) -> PreparedData | UserError:
     """Data that `train` would refuse is still worth an audit, so the refusal becomes a finding."""
-    from lesion_agreement.data.splits.preparation import prepare_data
-
     data = settings.data
     whole = reviewed.before if data == data.unfiltered() else None  # the split ignores the filters
     try:

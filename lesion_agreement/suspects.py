@@ -6,12 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from omegaconf import DictConfig
-
 from lesion_agreement.agreement.suspect_ranking import rank_masks
 from lesion_agreement.agreement.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
 from lesion_agreement.cli.arguments import Arguments, quoted
-from lesion_agreement.cli.command import checked, run_hydra, short_errors
+from lesion_agreement.cli.command import checked, composed, short_errors
 from lesion_agreement.cli.sweep import collecting_plans, study_folder
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
@@ -55,12 +53,8 @@ def _compose(given: Arguments) -> tuple[Arguments, TrainSettings]:
     if swept := [word for word in given.overrides if word not in given.first_job().overrides]:
         raise UserError(f"suspects trains one network a fold, so it cannot sweep {swept[0]}. Give one value.")
     arguments = with_recipe(given)
-    seen: list[DictConfig] = []
     flags = tuple(flag for flag in arguments.flags if flag not in ("-m", "--multirun"))
-    run_hydra("suspects", Arguments(flags, arguments.overrides), seen.append)
-    if not seen:  # Hydra only printed, as for --cfg
-        sys.exit()
-    [config] = seen
+    config = composed("suspects", Arguments(flags, arguments.overrides))
     for key, value in _FIXED.items():
         if config.get(key) != value:
             raise UserError(

@@ -24,6 +24,7 @@ from lesion_agreement.process import collecting_rarely, environment
 from lesion_agreement.settings import S
 
 LOGGERS = ("lesion_agreement", "__main__")
+_OPEN_GROUPS = ("test_sets.", "encoders.", "logger.", "callbacks.", "where.")  # a user names their keys
 
 
 def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:
@@ -48,6 +49,13 @@ def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], obje
             hydra.main("pkg://lesion_agreement.conf", name, version_base="1.3")(task)()
     finally:
         sys.argv = typed
+
+
+def composed(name: str, arguments: Arguments) -> DictConfig:
+    """Return the config of a command line that sweeps nothing."""
+    configs: list[DictConfig] = []
+    run_hydra(name, arguments, configs.append)
+    return configs[0] if configs else sys.exit()  # Hydra only printed, as for --cfg
 
 
 def log_to_console(line: str = "%(asctime)s %(message)s") -> None:
@@ -105,18 +113,14 @@ def _hydra_message(error: Exception, command: str) -> str:
     message = str(error).partition("Config search path:")[0].strip()
     if message.startswith("Could not override '") and "To append to your config" in message:
         key = message.split("'")[1]
-        if (
-            key.startswith(("test_sets.", "encoders.", "logger.", "callbacks.", "where."))
-            or "_target_" in key
-        ):
+        if key.startswith(_OPEN_GROUPS) or "_target_" in key:
             return f"{key} is added with a plus sign: +{key}=..."
         keys = [known for each in COMMANDS[command].settings_types() for known, _ in each.key_types()]
         if key in keys:
             return f"{key} is a key of another task or model. task=NAME --help lists a task's keys."
         similar = difflib.get_close_matches(key, keys, n=1)
-        return f"There is no key {key}. " + (
-            f"Did you mean {similar[0]}?" if similar else "--help lists them."
-        )
+        hint = f"Did you mean {similar[0]}?" if similar else "--help lists them."
+        return f"There is no key {key}. {hint}"
     if lacking := re.search(r"'recipe/(\w+)/(\w+)'", message):
         return f"task={lacking[1]} has no recipe={lacking[2]}. Choose default, quick, paper or demo."
     for plugin, extra in (("hydra/launcher/submitit", "slurm"), ("hydra/launcher/ray", "ray")):

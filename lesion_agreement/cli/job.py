@@ -17,7 +17,6 @@ from lesion_agreement.cli.command import LOGGERS, checked, log_to_console
 from lesion_agreement.cli.shared_data import prepared_once
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import log_level
-from lesion_agreement.runs.locks import RunBusyError
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings, settings_of
 
@@ -39,7 +38,6 @@ class Outcome:
     """How a job ended. It holds no exception, whose traceback would keep the network in memory."""
 
     error: str | None = None
-    busy: bool = False
     may_pass_alone: bool = False
 
 
@@ -62,9 +60,6 @@ def run_job(config: DictConfig) -> Outcome:
     try:
         os.chdir(get_original_cwd())  # Ray's workers start elsewhere, and paths may be relative
         _complete(run_settings(config))
-    except RunBusyError as error:
-        log.info("  %s", error)
-        return Outcome(busy=True)
     except (UserError, OSError) as error:
         log.error("  FAILED: %s", error)
         return Outcome(error=str(error))

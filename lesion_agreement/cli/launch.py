@@ -2,17 +2,18 @@
 
 import logging
 import os
+import threading
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from hydra.plugins.launcher import Launcher
 
 from lesion_agreement.cli.job import KILLED, Job, Outcome
-from lesion_agreement.cli.watch import reporting_progress, time_left, wait_until_idle
 from lesion_agreement.cli.worker import start_worker
 from lesion_agreement.errors import UserError, counted
 
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 MakeLauncher = Callable[..., Launcher]  # the configured one, or joblib's if given its options
 
-_HANDOVER_SECONDS = 60  # the longest that a launcher takes between two jobs
+_POLL_SECONDS = 2
 
 
 def in_turn(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outcome]:
@@ -32,7 +33,7 @@ def in_turn(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outco
     launcher, started = make_launcher(), time.monotonic()
     for done, job in enumerate(jobs):
         if len(jobs) > 1:
-            log.info("Job %d of %d%s", done + 1, len(jobs), time_left(started, done, len(jobs)))
+            log.info("Job %d of %d%s", done + 1, len(jobs), _time_left(started, done, len(jobs)))
         outcomes |= _launch(launcher, [job], done)
     return outcomes
 
@@ -62,7 +63,7 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
     )
     log.info("Training %d at once, %s. jobs=1 trains one after another.", at_once, where)
     outcomes: dict[Job, Outcome] = {}
-    with reporting_progress(jobs, at_once):
+    with _reporting_progress(jobs, at_once):
         while left := [job for job in jobs if job not in outcomes]:
             if at_once == 1:
                 alone = left
@@ -91,20 +92,40 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
 def on_cluster(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outcome]:
     """Hand all the runs to Slurm or Ray, and wait for them."""
     log.info("Launching %d jobs.", len(jobs))
-    launcher = make_launcher()
-    with reporting_progress(jobs):
+    with _reporting_progress(jobs, len(jobs)):
         try:
-            return _launch(launcher, jobs)
-        except Exception as error:
-            # A launcher gives up at the first job that is killed outright, while the others still run.
-            log.error("The launcher lost a job: %s", error)
-            if not any(job.plan.folder.path.exists() for job in jobs):
-                raise UserError(f"The launcher started no job: {error}") from error
-            wait_until_idle([job.plan.folder for job in jobs], _HANDOVER_SECONDS)
-    lost = "killed, cancelled, or still in the launcher's queue"
-    return {job: Outcome((job.plan.record().error or lost) if job.plan.work_left() else None) for job in jobs}
+            return _launch(make_launcher(), jobs)
+        except Exception as error:  # a launcher gives up at the first job that is killed outright
+            raise UserError(
+                f"The launcher lost a job: {error}\nOthers may still run. Repeat the command for the rest."
+            ) from error
 
 
 def _launch(launcher: Launcher, jobs: Sequence[Job], first: int = 0) -> dict[Job, Outcome]:
     results = launcher.launch([job.overrides for job in jobs], initial_job_idx=first)
     return {job: result.return_value for job, result in zip(jobs, results, strict=True)}
+
+
+@contextmanager
+def _reporting_progress(jobs: Sequence[Job], at_once: int) -> Iterator[None]:
+    """Log each run as it ends, which its folder shows, since a launcher tells nothing until all have."""
+    stop, started, left = threading.Event(), time.monotonic(), list(jobs)
+
+    def report() -> None:
+        while not stop.wait(_POLL_SECONDS):
+            for job in [job for job in left if not job.plan.work_left()]:
+                left.remove(job)
+                done = len(jobs) - len(left)
+                estimate = _time_left(started, max(done, at_once), len(jobs))
+                log.info("[%s] is done: %d of %d%s", job.label, done, len(jobs), estimate)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def _time_left(started: float, done: int, total: int) -> str:
+    minutes = (time.monotonic() - started) / 60 / done * (total - done) if done else 0
+    return f", about {minutes:.0f} min left" if minutes >= 1 else ""

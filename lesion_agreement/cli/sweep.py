@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
@@ -13,12 +12,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.arguments import quoted
 from lesion_agreement.cli.image_facts import note_test_images
-from lesion_agreement.cli.job import Job, job_keys, run_settings, titled
+from lesion_agreement.cli.job import Job, Outcome, job_keys, run_settings, titled
 from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
 from lesion_agreement.cli.shared_data import forget_prepared_data, prepared_once
-from lesion_agreement.cli.watch import wait_until_idle
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError, counted, some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
@@ -57,15 +56,16 @@ def run_sweep(
         for overrides in Progress(grid, "Reading settings")
     ]
     reload_edited(set(targets_in([OmegaConf.to_container(each) for each in configs])))
-    by_fold, all_settings = [], []
-    for overrides, given in zip(grid, map(run_settings, configs), strict=True):
-        for settings in given.each_fold():
-            by_fold.append(
-                overrides if settings is given else [*overrides, f"left_out_fold={settings.left_out_fold}"]
-            )
-            all_settings.append(settings)
-    study = study_folder(all_settings)
-    jobs = _distinct_jobs(by_fold, all_settings, study)
+    asked = [
+        (
+            overrides if settings is given else [*overrides, f"left_out_fold={settings.left_out_fold}"],
+            settings,
+        )
+        for overrides, given in zip(grid, map(run_settings, configs), strict=True)
+        for settings in given.each_fold()
+    ]
+    study = study_folder([settings for _, settings in asked])
+    jobs = _distinct_jobs(asked, study.absolute())
     _collected.get([]).extend(job.plan for job in jobs)
     work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
     left = [job for job in jobs if work[job.plan.folder.name]]
@@ -74,7 +74,7 @@ def run_sweep(
     )
 
     titles = {job.plan.folder.name: titled(job.label, job.plan.folder.name) for job in jobs}
-    dry_run = any(settings.dry_run for settings in all_settings)
+    dry_run = any(settings.dry_run for _, settings in asked)
     if dry_run:
         for name, remaining in work.items():
             log.info("  %s: %s", titles[name], remaining or "done")
@@ -90,9 +90,14 @@ def run_sweep(
         if begun := [job.plan for job in jobs if job.plan.folder.name not in failures]:
             note_test_images(begun, study)
         if ready:
-            failures |= _launch(ready, jobs, config, make_launcher, study)
+            outcomes = _launch(ready, jobs, config, make_launcher, study)
+            failures |= {job.plan.folder.name: ended.error for job, ended in outcomes.items() if ended.error}
     if failures:
-        raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{_listing(failures, titles)}")
+        listing = "".join(
+            "".join(f"\n  {titles[name]}" for name in names) + f"\n    {error}"
+            for error, names in grouped(failures, failures.get).items()
+        )
+        raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{listing}")
     if dry_run:
         log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
     else:
@@ -108,14 +113,6 @@ def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:
         for name, pool in zip(names, pools, strict=True):
             pool.write_manifest(staging / name, study)
     log.info("The data as it was understood: %s", ", ".join(str(study / name) for name in names))
-
-
-def _listing(failures: dict[str, str], titles: dict[str, str]) -> str:
-    """List the failed runs, grouped by their error."""
-    by_error: dict[str, str] = {}
-    for name, error in failures.items():
-        by_error[error] = by_error.get(error, "") + f"\n  {titles[name]}"
-    return "".join(f"{names}\n    {error}" for error, names in by_error.items())
 
 
 def study_folder(all_settings: Sequence[RunSettings]) -> Path:
@@ -140,13 +137,11 @@ def study_folder(all_settings: Sequence[RunSettings]) -> Path:
     return study
 
 
-def _distinct_jobs(
-    grid: Sequence[Sequence[str]], all_settings: Sequence[RunSettings], study: Path
-) -> list[Job]:
-    study = study.absolute()
+def _distinct_jobs(asked: Sequence[tuple[Sequence[str], RunSettings]], study: Path) -> list[Job]:
+    """Plan each pair of overrides and settings, and make one job of those that name the same run."""
     forget_prepared_data()
     runs: dict[str, tuple[RunPlan, list[Sequence[str]]]] = {}
-    for overrides, settings in zip(grid, all_settings, strict=True):
+    for overrides, settings in asked:
         plan = plan_run(settings, prepared_once(settings, study), study)
         first, ways = runs.setdefault(plan.folder.name, (plan, []))
         ways.append(overrides)
@@ -155,9 +150,9 @@ def _distinct_jobs(
                 "The sweep scores one training in two ways. Give each test set a name of its own "
                 "(+test_sets.a=DIR +test_sets.b=DIR), and test_conditionings as one list: [none,opening]."
             )
-    if repeated := len(grid) - len(runs):
+    if repeated := len(asked) - len(runs):
         log.info("%d jobs differ from another only in keys that have no effect on them.", repeated)
-    jobs, fixed = [], _common(grid)
+    jobs, fixed = [], _common([overrides for overrides, _ in asked])
     for name, (plan, ways) in runs.items():
         label = (
             " ".join(word.lstrip("+").replace("'", "") for word in _common(ways) if word not in fixed) or name
@@ -183,29 +178,18 @@ def _is_local(config: DictConfig) -> bool:
 
 def _launch(
     left: Sequence[Job], jobs: Sequence[Job], config: DictConfig, make_launcher: MakeLauncher, study: Path
-) -> dict[str, str]:
-    """Run what is left, and return the errors by run name. A run that another process has is waited for."""
+) -> dict[Job, Outcome]:
+    """Run the jobs that are left, in the way that suits the whole sweep and the launcher."""
     parts = [job.plan.settings.own_parts() for job in left]
     if in_cells := sorted({target for target in targets_in(parts) if in_notebook(target)}):
         if not _is_local(config):
             raise UserError(f"No other machine can import {in_cells[0]}. Move it to a .py file.")
         log.info("The runs train one after another, since only this process has %s.", some_of(in_cells))
-        launch = partial(in_turn, make_launcher)
-    elif _is_local(config):
-        from lesion_agreement.training.placement import place  # loads torch
-
-        placement = place([job.plan for job in jobs])
-        launch = (
-            partial(side_by_side, make_launcher, placement) if placement else partial(in_turn, make_launcher)
-        )
-    else:
+        return in_turn(make_launcher, left)
+    if not _is_local(config):
         config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
-        launch = partial(on_cluster, make_launcher)
-    failures: dict[str, str] = {}
-    while left:
-        outcomes = launch(left)
-        failures |= {job.plan.folder.name: ended.error for job, ended in outcomes.items() if ended.error}
-        if left := [job for job in left if outcomes[job].busy]:
-            log.info("Waiting for %d runs that another process is working on.", len(left))
-            wait_until_idle([job.plan.folder for job in left])
-    return failures
+        return on_cluster(make_launcher, left)
+    from lesion_agreement.training.placement import place  # loads torch
+
+    placement = place([job.plan for job in jobs])
+    return side_by_side(make_launcher, placement, left) if placement else in_turn(make_launcher, left)

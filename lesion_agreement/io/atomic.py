@@ -48,6 +48,7 @@ def sole_writer(lock_file: Path) -> Iterator[None]:
         yield
 
 
-def leftovers(folder: Path) -> dict[Path, Path]:
-    """The temporary files of killed writes under `folder`, each with the path that it was meant for."""
-    return {path: path.with_name(path.name[1:].rsplit(".", 2)[0]) for path in folder.rglob(".?*.*.partial")}
+def remove_leftovers(folder: Path) -> None:
+    """Delete the temporary files of killed writes under `folder`. Call it only as the sole writer."""
+    for path in folder.rglob(".?*.*.partial"):
+        path.unlink(missing_ok=True)

@@ -2,8 +2,8 @@
 
 import io
 import json
-import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from lesion_agreement.errors import UserError, refuse_newer
-from lesion_agreement.io.atomic import replacing
+from lesion_agreement.io.atomic import remove_leftovers, replacing, sole_writer
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.naming import IMPLIED, Level
 from lesion_agreement.tasks import TASKS
@@ -26,7 +26,6 @@ Rank = Literal["best", "median", "worst"]
 Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances", "calibration"]
 
 _TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group", "label")
-_ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22  # a checkpoint is a zip file, whose last record this begins
 _WAYS_OUT = {
     "split": "move the run out of the study to train anew",
     "metrics": "delete it",
@@ -97,13 +96,12 @@ class RunFolder:
     def table_path(self, table: Table) -> Path:
         return self.path / f"{table}.csv"
 
-    def best_is_cut_short(self) -> bool:
-        """Tell from the end of `best.ckpt`, and so without torch, whether it is incomplete."""
-        if not self.best_checkpoint.is_file():
-            return False
-        with self.best_checkpoint.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _ZIP_END_BYTES))
-            return not file.read().startswith(_ZIP_END)
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Wait until no other process has the run. The system frees the lock however its owner dies."""
+        with sole_writer(self.path / ".lock"):
+            remove_leftovers(self.path)
+            yield
 
     def example(self, test_set: str, rank: Rank) -> Path:
         """Return the path of a test image that shows the annotators in green and the prediction in blue."""

@@ -78,8 +78,6 @@ class RunPlan(Generic[S]):
         """Say in a few words what remains, or return None for a finished run."""
         record = self.record()
         if record.status == "trained":
-            if self.folder.best_is_cut_short():
-                return "best.ckpt is damaged"
             if unscored := self.unscored(record):
                 return f"to score on {', '.join(unscored)}"
             return "to calibrate" if self.lacks_calibration(record) else None

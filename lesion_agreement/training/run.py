@@ -19,7 +19,6 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.process import environment
 from lesion_agreement.runs.folder import RunRecord, TestSetRecord
-from lesion_agreement.runs.locks import owning
 from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.training.checkpoints import as_tensor
@@ -36,10 +35,10 @@ _RECORDED_PACKAGES = (
 
 
 def complete_run(plan: RunPlan) -> RunRecord:
-    """Do only what the folder lacks. Raises `RunBusyError` while another process has the run."""
+    """Do only what the folder lacks. It waits while another process has the run."""
     device = Device.choose(plan.settings.trainer, plan.settings.data.num_workers)
     task = task_of(plan)
-    with owning(plan.folder), torch.random.fork_rng([0] if device.type == "cuda" else []):
+    with plan.folder.owned(), torch.random.fork_rng([0] if device.type == "cuda" else []):
         record = plan.record()
         if record.error:
             record.error = None
@@ -132,11 +131,9 @@ def _calibrate(task: Task, record: RunRecord, device: Device) -> None:
 def _score(task: Task, record: RunRecord, device: Device) -> None:
     plan, folder = task.plan, task.plan.folder
     unscored = plan.unscored(record)
-    needs_weights = unscored or plan.lacks_calibration(record)
-    if folder.best_is_cut_short() or (needs_weights and not folder.best_checkpoint.exists()):
+    if (unscored or plan.lacks_calibration(record)) and not folder.best_checkpoint.exists():
         raise UserError(
-            f"{folder.best_checkpoint} is gone or damaged. "
-            "Restore it, or move the run out of the study to train anew."
+            f"{folder.best_checkpoint} is gone. Restore it, or move the run out of the study to train anew."
         )
     _calibrate(task, record, device)
     for name in unscored:

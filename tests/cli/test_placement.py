@@ -104,7 +104,7 @@ def launched(outcome_of, count, where):
         return SimpleNamespace(launch=launch)
 
     def job(name):
-        plan = SimpleNamespace(record=lambda: Outcome(), work_left=lambda: name not in done)
+        plan = SimpleNamespace(work_left=lambda: name not in done)
         return Job(name, plan, name)
 
     outcomes = side_by_side(make_launcher, where, [job(name) for name in "abcdefgh"[:count]])

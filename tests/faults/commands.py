@@ -64,3 +64,7 @@ def visible_files(folder):
         for path in folder.rglob("[!.]*")
         if path.is_file() and "/." not in f"/{path.relative_to(folder).as_posix()}"
     }
+
+
+def leftovers(folder):
+    return list(folder.rglob("*.partial"))

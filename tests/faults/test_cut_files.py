@@ -80,14 +80,12 @@ def test_a_cut_record_stops_every_command_and_is_not_replaced(trainer, finished,
 def test_a_cut_checkpoint_is_named_and_the_scores_are_kept(trainer, finished, tmp_path, task):
     run, study, train = finished(task), tmp_path / "study", trainer(task)
     whole, scores = run.best_checkpoint.read_bytes(), run.read_record().test_sets
-    assert not run.best_is_cut_short()
     for contents in (whole[:1], whole[:4], *cuts(whole)):
         run.best_checkpoint.write_bytes(contents)
-        assert run.best_is_cut_short()
         with pytest.raises(DamagedCheckpointError):
             read_checkpoint(run.best_checkpoint)
-    with pytest.raises(SystemExit, match=r"best\.ckpt is gone or damaged"):
-        train(study)
+    with pytest.raises(SystemExit, match=r"best\.ckpt is missing, damaged"):
+        train(study, f"+test_sets.late={train.other}")
     assert run.whole_test_sets(run.read_record()) == scores
     name, data = ("synthesize", "data.root") if task == "synthesis" else ("predict", "images")
     with pytest.raises(SystemExit, match=r"best\.ckpt is missing, damaged"):

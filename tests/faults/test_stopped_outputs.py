@@ -13,8 +13,7 @@ from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.diagnosis.twins import add_twins
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import leftovers
-from tests.faults.commands import command, slow, visible_files
+from tests.faults.commands import command, leftovers, slow, visible_files
 from tests.faults.injection import Child, draw_faults, strike
 
 THOROUGHNESS = pytest.mark.parametrize(("count", "seed"), [(1, 0), slow(5, 1)])

@@ -8,13 +8,12 @@ import pytest
 import torch
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import leftovers
 from lesion_agreement.runs.checkpoints import find_checkpoints
 from lesion_agreement.runs.folder import RunFolder, run_folders
 from lesion_agreement.study.results import load_study
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
 from lesion_agreement.training.module import TaskModule
-from tests.faults.commands import TASKS, command, slow, visible_files
+from tests.faults.commands import TASKS, command, leftovers, slow, visible_files
 from tests.faults.injection import Child, draw_faults, strike
 
 
@@ -107,11 +106,9 @@ def test_a_disk_that_fills_within_a_checkpoint_is_named(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("task", ["segmentation", "synthesis"])
-def test_two_sweeps_on_one_study_train_each_run_once(trainer, undisturbed, tmp_path, monkeypatch, task):
+@pytest.mark.parametrize("task", ["segmentation", slow("synthesis")])
+def test_two_sweeps_on_one_study_train_each_run_once(trainer, undisturbed, tmp_path, task):
     expected = undisturbed(task)
-    monkeypatch.setattr("lesion_agreement.cli.watch._POLL_SECONDS", 0.05)
     rivals = [Child(partial(trainer(task), tmp_path, "seed=0,1"), tmp_path) for _ in range(2)]
     endings = [rival.wait() for rival in rivals]
     assert [(ending.error, ending.killed) for ending in endings] == [(None, False)] * 2

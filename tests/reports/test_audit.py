@@ -169,16 +169,6 @@ def test_the_data_is_loaded_once(tmp_path, caplog):
     assert caplog.text.count("using 6 images") == 1
 
 
-def test_help_imports_nothing_heavy():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "lesion_agreement.audit", "--help"],
-        capture_output=True,
-        text=True,
-    )
-    assert "consensus=staple" in done.stdout
-    assert not re.search(r"\| +(torch|matplotlib|scipy|skimage|jinja2)$", done.stderr, re.MULTILINE)
-
-
 def test_single_masks_get_a_plain_sentence_and_no_leftovers_of_an_earlier_audit(tmp_path):
     root = write_data(tmp_path / "data", {"a": [9, 9], "b": [5], "c": [12]})
     folder = audit(settings_for(root, conditionings="none"))

@@ -6,9 +6,9 @@ import time
 import pandas as pd
 import pytest
 import torch
+from filelock import FileLock, Timeout
 
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.runs.locks import is_owned, owning
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.training import callbacks
 from tests.training.plans import trained
@@ -81,10 +81,10 @@ def start(tiny, tmp_path, *overrides):
 
 def test_a_killed_owner_frees_its_run(train, tiny, tmp_path, assert_as_unbroken):
     process, run = start(tiny, tmp_path, *LONGER)
-    assert is_owned(run)
+    with pytest.raises(Timeout):
+        FileLock(run.path / ".lock").acquire(blocking=False)
     process.kill()
     process.wait()
-    assert not is_owned(run)
     assert run.read_record().status == "unfinished"
     assert_as_unbroken(train(*LONGER)[0])
     assert not list(run.path.glob(".*.partial"))
@@ -95,22 +95,6 @@ def test_a_terminated_command_does_not_report_success(tiny, tmp_path):
     process.terminate()
     assert process.wait() == 128 + signal.SIGTERM
     assert run.read_record().status == "unfinished"
-
-
-def test_a_run_that_another_process_has_is_left_for_last(train, interrupt, tmp_path, monkeypatch):
-    interrupt("seed=0", epoch=0)
-    [taken] = run_folders(tmp_path / "study")
-    other_owner = owning(taken)
-    other_owner.__enter__()
-    while_waiting = []
-
-    def release(_):
-        while_waiting.extend(run.read_record().status for run in run_folders(tmp_path / "study"))
-        other_owner.__exit__(None, None, None)
-
-    monkeypatch.setattr("lesion_agreement.cli.sweep.wait_until_idle", release)
-    assert [run.read_record().status for run in train("seed=0,1")] == ["trained", "trained"]
-    assert while_waiting == ["unfinished", "trained"]
 
 
 def test_a_finished_run_keeps_only_its_best_weights(run_alone):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.shards import Record, Shard, counted, read_shards, write_shard
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import leftovers, sole_writer
+from lesion_agreement.io.atomic import remove_leftovers, sole_writer
 from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.parallel import on_all_cores
 
@@ -125,8 +125,7 @@ class Store:
         title: str,
         problems: dict[int, Problem],
     ) -> None:
-        for leftover in leftovers(self._folder):
-            leftover.unlink(missing_ok=True)
+        remove_leftovers(self._folder)
         shards, places = self._locate(keys)  # again: the lock's last owner may have done the work
         if scattered := self._scattered(places):
             copies = (
