@@ -1,23 +1,17 @@
-"""The demo's folders in the cache: generated once, and mended where files are lost or damaged."""
+"""The demo's folders in the cache: each is generated once, and counts once it is complete."""
 
 import hashlib
-import json
 import logging
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from lesion_agreement import demo
 from lesion_agreement.demo.sets import ANNOTATED_SETS, SEGMENTATION_SETS, AnnotatedSet, DemoSet
-from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.settings import Need
+from lesion_agreement.io.atomic import sole_writer, write_bytes
 
 log = logging.getLogger(__name__)
-
-_CHECKSUMS = "checksums.json"
 
 
 @dataclass(frozen=True)
@@ -34,14 +28,8 @@ def demo_data(cache_dir: Path, need: Need = "masks") -> DemoData:
     sets: Sequence[DemoSet | AnnotatedSet] = SEGMENTATION_SETS
     if need != "masks":
         sets, folder = ANNOTATED_SETS, folder / "annotated"
-    try:
-        for demo_set in sets:
-            _provide(demo_set, folder / demo_set.name)
-    except OSError as error:
-        raise UserError(
-            f"Cannot write the demo data to {folder}: {error}. Set cache_dir to a writable folder with "
-            "20 MB free."
-        ) from error
+    for demo_set in sets:
+        _provide(demo_set, folder / demo_set.name)
     return DemoData(folder / sets[0].name, {test.name: folder / test.name for test in sets[1:]})
 
 
@@ -52,34 +40,11 @@ def _generator_version() -> str:
 
 
 def _provide(demo_set: DemoSet | AnnotatedSet, folder: Path) -> None:
-    if _is_intact(folder):
+    """Write the set's files, unless its manifest, which comes last, is there."""
+    if (folder / "manifest.csv").exists():
         return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not _is_intact(folder):
-            _write(demo_set, folder)
-
-
-def _is_intact(folder: Path) -> bool:
-    try:
-        checksums = json.loads((folder / _CHECKSUMS).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return False
-    return all(_holds(folder / name, checksum) for name, checksum in checksums.items())
-
-
-def _holds(path: Path, checksum: int) -> bool:
-    return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
-
-
-def _write(demo_set: DemoSet | AnnotatedSet, folder: Path) -> None:
-    """Write the checksums last, and leave sound files alone, since another run may be reading them."""
-    log.info("Generating synthetic lesions in %s", folder)
-    checksums = {}
-    for name, content in demo_set.files():
-        path = folder / name
-        checksums[name] = zlib.crc32(content)
-        if not _holds(path, checksums[name]):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-    (folder / _CHECKSUMS).write_text(json.dumps(checksums), encoding="utf-8")
+    with sole_writer(folder.with_suffix(".lock")):
+        if not (folder / "manifest.csv").exists():  # the lock's last owner may have done the work
+            log.info("Generating synthetic lesions in %s", folder)
+            for name, content in demo_set.files():
+                write_bytes(folder / name, content)

@@ -5,8 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from lesion_agreement.demo.looks import Look
 from lesion_agreement.demo.textures import SIZE, Field, X, Y, mesh, noise, ramp, spots
+
+
+@dataclass(frozen=True)
+class Look:
+    """A set's equipment and lesions. Pairs are ranges to draw from, and shares are of images."""
+
+    radius: tuple[float, float]  # of the lesion, in pixels
+    exposure: tuple[float, float]
+    halo_share: float  # a dark core in a faint halo, which annotators disagree on
+    hair_share: float
+    rim_share: float  # the dark rim of the dermoscope's tube
+    contact: bool = True  # a glass plate with fluid shows the pigment network; without it the skin shines
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.demo.lesions import Lesion
-from lesion_agreement.demo.looks import Look
+from lesion_agreement.demo.lesions import Lesion, Look
 from lesion_agreement.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp, spots
 
 

@@ -12,7 +12,7 @@ from lesion_agreement.io.atomic import write_bytes
 
 FORMAT_VERSION = 1
 LEDGER = ".outputs.json"
-_PREDICTION_LEDGER, _TWINS_MARKER = ".predicted.jsonl", ".twins"  # up to 0.2.0
+_PREDICTION_LEDGER = ".predicted.jsonl"  # of release 0.2.0
 
 
 class Entry(NamedTuple):
@@ -45,43 +45,28 @@ MARKERS = {row.marker.partition("/")[0] for row in _OF_EARLIER_RELEASES + _NEVER
 MARKERS |= {LEDGER, _PREDICTION_LEDGER}
 
 
-def read_ledger(folder: Path, command: str = "") -> dict[str, Entry]:
-    """Return a folder's results by their paths from it, also those of the releases that kept no ledger.
-
-    An unlisted file that either of two commands could have written counts as `command`'s.
-    """
-    listed = _read(folder / LEDGER)
+def read_ledger(folder: Path) -> dict[str, Entry]:
+    """Return a folder's results by their paths from it, also those of the releases that kept no ledger."""
+    listed = _listed(folder)
     commands = {entry.command for entry in listed.values()}
-    for prefix, writer in _earlier_ledgers(folder).items():
-        found = _read(folder / prefix / _PREDICTION_LEDGER)
-        listed = {prefix + name: entry._replace(command=writer) for name, entry in found.items()} | listed
-    earlier = [each for each in _OF_EARLIER_RELEASES if each.command not in commands]
-    return _find(folder, sorted(earlier, key=lambda each: each.command == command)) | listed
+    return _find(folder, (each for each in _OF_EARLIER_RELEASES if each.command not in commands)) | listed
 
 
 def write_ledger(folder: Path, entries: Mapping[str, Entry]) -> None:
     stored = {"format_version": FORMAT_VERSION, "files": dict(sorted(entries.items()))}
     write_bytes(folder / LEDGER, json.dumps(stored).encode())
-    for name in (_TWINS_MARKER, *(prefix + _PREDICTION_LEDGER for prefix in _earlier_ledgers(folder))):
-        (folder / name).unlink(missing_ok=True)
-
-
-def _earlier_ledgers(folder: Path) -> dict[str, str]:
-    """Return the subfolders in which 0.2.0 may have listed masks, each with the command that wrote them."""
-    return {"": "predict"} | ({"consensus/": "audit"} if (folder / "agreement.csv").is_file() else {})
+    (folder / _PREDICTION_LEDGER).unlink(missing_ok=True)
 
 
 def writers(folder: Path) -> dict[str, str]:
     """Return the command behind each of our files, listed or not, by its path from `folder`."""
-    return {
-        name: entry.command for name, entry in (_find(folder, _NEVER_LISTED) | read_ledger(folder)).items()
-    }
+    entries = _find(folder, _NEVER_LISTED) | read_ledger(folder)
+    return {name: entry.command for name, entry in entries.items()}
 
 
 def predictions_in(folder: Path) -> set[str]:
     """Return the files that `predict` wrote. Unlike `writers`, this lists no folder."""
-    entries = _read(folder / _PREDICTION_LEDGER) | _read(folder / LEDGER)
-    return {name for name, entry in entries.items() if entry.command == "predict"}
+    return {name for name, entry in _listed(folder).items() if entry.command == "predict"}
 
 
 def _find(folder: Path, kinds: Iterable[_Unlisted]) -> dict[str, Entry]:
@@ -102,18 +87,18 @@ def _beginning(path: Path) -> bytes:
         return b""
 
 
-def _read(path: Path) -> dict[str, Entry]:
-    if not path.is_file():
-        return {}
+def _listed(folder: Path) -> dict[str, Entry]:
     try:
-        if path.name == _PREDICTION_LEDGER:
+        if (path := folder / LEDGER).is_file():
+            stored = json.loads(path.read_bytes())
+            refuse_newer(path, stored["format_version"], FORMAT_VERSION)
+            return {name: Entry(*entry) for name, entry in stored["files"].items()}
+        if (path := folder / _PREDICTION_LEDGER).is_file():
             lines = path.read_bytes().split(b"\n")[:-1]  # a full disk cut the last
             return {name: Entry("predict", digest, model) for name, digest, model in map(json.loads, lines)}
-        stored = json.loads(path.read_bytes())
-        refuse_newer(path, stored["format_version"], FORMAT_VERSION)
-        return {name: Entry(*entry) for name, entry in stored["files"].items()}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(
             f"{path} is damaged, so nothing tells your files in that folder from results. Restore it, or "
             "move the folder out of the data and choose another output_dir."
         ) from error
+    return {}

@@ -43,7 +43,6 @@ class Outputs:
     restated: Collection[str] = ()  # files that repeat an input, and are not written over that input
     only_names: bool = False  # the command's other files stay
     source: str = ""  # as in the ledger's `Entry`
-    unrecorded: Collection[str] = ()  # files that the caller knows as an earlier release's
     key: str = "output_dir"  # the key by which the user chooses another place
 
     def check(self) -> None:
@@ -66,13 +65,14 @@ class Outputs:
 
     def _plan(self, names: Sequence[str]) -> tuple[dict[str, Entry], list[str], set[str]]:
         """Return the ledger, the earlier files that are to go, and the inputs that are to stay, or stop."""
-        entries = dict.fromkeys(self.unrecorded, Entry(self.command)) | read_ledger(self.folder, self.command)
-        entries = {name: entry for name, entry in entries.items() if (self.folder / name).is_file()}
+        ledger = read_ledger(self.folder)
+        entries = {name: entry for name, entry in ledger.items() if (self.folder / name).is_file()}
         coming = set(names)
         earlier = {name for name, entry in entries.items() if entry.command == self.command}
         concerned = coming if self.only_names else coming | earlier
         present = {name for name in concerned if os.path.lexists(self.folder / name)}
-        inputs = self._inputs_among(present)
+        read = set(map(_identity, self.inputs)) - {None} if present else set()
+        inputs = {name for name in present if _identity(self.folder / name) in read}
         obstacles = defaultdict(list)
         spared = (inputs - coming) | (inputs & {*self.restated})
         for name in sorted(present - spared):
@@ -94,10 +94,6 @@ class Outputs:
                 f"\nChoose another {self.key}, or move these files elsewhere."
             )
         return entries, self._in_order(present - inputs)[::-1], inputs
-
-    def _inputs_among(self, names: Collection[str]) -> set[str]:
-        read = {_identity(path) for path in self.inputs} - {None} if names else set()
-        return {name for name in names if _identity(self.folder / name) in read}
 
     def _in_order(self, names: Collection[str]) -> list[str]:
         return sorted(names, key=lambda name: (name in self.names[-1:], name))
@@ -137,7 +133,8 @@ def own_entries(folder: str, names: Collection[str]) -> dict[str, str]:
     They are our files, edited or not, and the subfolders that hold nothing else.
     """
     parent, name = os.path.split(os.path.abspath(folder))  # noqa: PTH100
-    above = writers(Path(parent)) if _OUR_SUBFOLDER.fullmatch(name) and _has_marker(parent) else {}
+    has_marker = (os.access(f"{parent}/{marker}", os.F_OK) for marker in MARKERS)
+    above = writers(Path(parent)) if _OUR_SUBFOLDER.fullmatch(name) and any(has_marker) else {}
     return _own(folder, names, _by_subfolder(above).get(name, {}))
 
 
@@ -152,10 +149,6 @@ def _own(folder: str, names: Collection[str], known: Mapping[str, str]) -> dict[
             if all(each in ours or each.startswith(".") for each in held):
                 own[name] = next(iter(inside.values()))
     return own
-
-
-def _has_marker(folder: str) -> bool:
-    return any(os.access(f"{folder}/{name}", os.F_OK) for name in MARKERS)
 
 
 def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError, counted, some_of
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +35,7 @@ def cannot_open(path: object, error: OSError) -> BadFile:
 
 
 def report_problems(problems: tuple[Problem, ...], refusals: list[str], skip: bool) -> None:
-    count = len({problem.path for problem in problems})
-    files = f"{count} bad file{'s' * (count != 1)}"
+    files = counted(len({problem.path for problem in problems}), "bad file")
     listing = "".join(f"\n  {problem}" for problem in problems)
     if problems and not skip:
         way_out = (
@@ -51,6 +50,6 @@ def report_problems(problems: tuple[Problem, ...], refusals: list[str], skip: bo
 
 def left_out_note(image_ids: Collection[str], reason: str) -> str:
     """Warns of images that are not used, and returns a sentence for the run's record that names them all."""
-    summary = f"Left out {len(image_ids)} image{'s' * (len(image_ids) != 1)} {reason}"
+    summary = f"Left out {counted(len(image_ids), 'image')} {reason}"
     logger.warning("%s: %s", summary, some_of(image_ids))
     return f"{summary}: {', '.join(image_ids)}"

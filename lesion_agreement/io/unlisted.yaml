@@ -11,6 +11,9 @@ earlier_releases:
     tables: >
       mask_counts training_sets percentiles thresholds pair_percentiles habits
       annotator tool skill annotator_pairs tool_pairs skill_pairs
+  - command: audit
+    marker: consensus/.predicted.jsonl
+    files: consensus/*_segmentation.png consensus/.predicted.jsonl
   - command: analyze
     marker: anova_flat.csv
     text: eta_squared

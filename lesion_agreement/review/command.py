@@ -1,16 +1,23 @@
 """The command `review`: from the data to the page, or to the export for redrawing."""
 
 import logging
+from base64 import b64encode
+from collections.abc import Iterable
+from hashlib import sha256
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
 
 from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.reports.page import TEMPLATES, write_page
 from lesion_agreement.review.contents import contents
 from lesion_agreement.review.first_masks import file_first_masks
 from lesion_agreement.review.naming import CODE_TABLE, write_code_table
-from lesion_agreement.review.page import write_review
 from lesion_agreement.review.pictures import Predictions, pictures
 from lesion_agreement.review.queue import queue_file, read_queue, worklist_queue
 from lesion_agreement.review.redraw import send_to_redraw
@@ -20,6 +27,8 @@ from lesion_agreement.settings import paths_in
 log = logging.getLogger(__name__)
 
 PAGE = "review.html"
+# In the order in which they need each other.
+_SCRIPTS = "csv", "storage", "decisions", "table", "pictures", "viewer", "elements", "queue", "panel", "main"
 _MAIL_MEGABYTES = 18  # a limit of 25 is usual, and mail adds a third
 
 
@@ -55,7 +64,7 @@ def review(settings: ReviewSettings) -> Path:
     with outputs.writing() as staging:
         write_code_table(staging / CODE_TABLE, reviewed.before, dataset)
         drawn = pictures(dataset, queue, predictions, settings.picture_size)
-        write_review(staging / PAGE, described, drawn)
+        _write_page(staging / PAGE, described, drawn)
     megabytes = (folder / PAGE).stat().st_size / 1e6
     log.info("Open %s in a browser. It holds %d images, in %.1f MB.", folder / PAGE, len(queue), megabytes)
     if not settings.names:
@@ -64,3 +73,13 @@ def review(settings: ReviewSettings) -> Path:
         fitting = max(1, int(len(queue) * _MAIL_MEGABYTES / megabytes))
         log.info("For e-mail, send it in parts with limit=%d and skip=, or lower picture_size.", fitting)
     return folder
+
+
+def _write_page(path: Path, contents: dict[str, Any], pictures: Iterable[dict[str, Any]]) -> None:
+    """Write one file with its style, scripts and pictures."""
+    folder = files("lesion_agreement.review") / "templates"
+    script = '"use strict";\n' + "\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    digest = b64encode(sha256(script.encode()).digest()).decode()  # the browser runs no other script
+    values = {"contents": contents, "pictures": pictures, "script": Markup(script), "script_digest": digest}
+    template = TEMPLATES.from_string((folder / "review.html").read_text("utf-8"))
+    write_page(path, template, style=Markup((folder / "review.css").read_text("utf-8")), **values)

@@ -3,7 +3,6 @@
 import json
 import logging
 import shlex
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -142,20 +141,13 @@ def _export(request: Request, tool: Tool, folder: Path, names: bool) -> _Exporte
 
 
 def _save_upright(path: str, target: Path) -> tuple[str, Geometry]:
-    """Save the image as a JPEG or PNG, upright and without its metadata. Returns the file's name."""
+    """Save the image anew, upright and without its tags, which may name the patient. Returns its name."""
     picture = read_image(path)
     with opened(path) as file:
-        is_jpeg = file.format in ("JPEG", "MPO")
-        # EXIF, XMP, IPTC and comments, any of which may name the patient, have markers of their own.
-        is_bare = all(marker == "APP0" for marker, _ in getattr(file, "applist", ()))
-        as_it_is = file.format == "JPEG" and file.mode in ("RGB", "L") and is_bare
+        target = target.with_name(target.name + (".jpg" if file.format in ("JPEG", "MPO") else ".png"))
         profile = file.info.get("icc_profile") if file.mode == "RGB" else None
-    target = target.with_name(target.name + (".jpg" if is_jpeg else ".png"))
-    if as_it_is:
-        shutil.copyfile(path, target)
-    else:
-        upright = Image.fromarray(to_displayed(picture.pixels, picture.geometry.orientation))
-        upright.save(target, quality=95, subsampling=0, icc_profile=profile)
+    upright = Image.fromarray(to_displayed(picture.pixels, picture.geometry.orientation))
+    upright.save(target, quality=95, subsampling=0, icc_profile=profile)
     return target.name, picture.geometry
 
 

@@ -86,9 +86,7 @@ def _outputs(predictor: LesionPredictor, path: Path) -> Outputs:
         raise UserError(f"The weights take {size / 1e9:.1f} GB, and an ONNX file holds 2. Export fewer runs.")
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError('onnx= needs an extra. In the project\'s folder: pip install ".[onnx]"')
-    # Earlier releases kept no record of an export, which is known by its output's name.
-    unrecorded = [path.name] if path.is_file() and b"probability" in path.read_bytes() else []
-    outputs = Outputs(path.parent, "predict", [path.name], only_names=True, unrecorded=unrecorded, key="onnx")
+    outputs = Outputs(path.parent, "predict", [path.name], only_names=True, key="onnx")
     outputs.check()
     return outputs
 

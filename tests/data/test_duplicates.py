@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from lesion_agreement.data.splits.duplicates import perceptual_hashes, similar_pairs
 from lesion_agreement.demo.lesions import grow_lesion
-from lesion_agreement.demo.looks import DERMOSCOPE
 from lesion_agreement.demo.photographs import photograph
+from lesion_agreement.demo.sets import DERMOSCOPE
 from lesion_agreement.pixels.reading import read_image
 
 

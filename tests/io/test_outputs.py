@@ -134,6 +134,14 @@ def test_the_earlier_ledger_of_predictions_is_taken_over():
         run({"c_segmentation.png": "2"}, "predict", only_names=True)
 
 
+def test_the_consensus_of_an_earlier_release_is_set_aside():
+    write("out/consensus/.predicted.jsonl", [json.dumps(["a_segmentation.png", "0" * 16, "majority"]), ""])
+    write("out/consensus/a_segmentation.png", "old")
+    run({"consensus/a_segmentation.png": "new"})
+    assert held("out/consensus") == {"a_segmentation.png": "new"}
+    assert [path.read_text() for path in Path("out/.replaced").rglob("*.png")] == ["old"]
+
+
 def test_own_entries_hide_no_file_of_a_users():
     run({"a.csv": "1", "figures/a.png": "1", "tables/a.csv": "1"})
     for name in "a.csv", "mine.csv", "figures/mine.png", "tables/.DS_Store":

@@ -12,10 +12,9 @@ import numpy as np
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Store, key_of
 from lesion_agreement.data.decisions.corrections import Correction, without_mask_words
-from lesion_agreement.data.decisions.faults import Fault, Faults, report
 from lesion_agreement.data.decisions.lookup import KnownMask, masks_named
 from lesion_agreement.data.decisions.requests import TAG, masks_tag, outline_of, requests_among
-from lesion_agreement.data.decisions.verdicts import Verdicts
+from lesion_agreement.data.decisions.verdicts import Fault, Faults, Verdicts, report
 from lesion_agreement.errors import some_of
 from lesion_agreement.grouping import grouped
 

@@ -1,16 +1,26 @@
 """Turns the rows of all reviewers into one decision for each mask."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lesion_agreement.data.decisions.codes import IMAGE_CODE
-from lesion_agreement.data.decisions.faults import Fault, Faults, report
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, is_name_of, masks_named
 from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 
+log = logging.getLogger(__name__)
+
+
+class Fault(NamedTuple):
+    what: str
+    way_out: str = ""  # a fault without one is only a warning
+
+
+Faults = dict[Fault, list[str]]  # with a line for each case
 Verdicts = dict[KnownMask, Decision]
 
 _UNKNOWN = Fault(
@@ -44,7 +54,7 @@ def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last: Path | No
             faults[_ABSENT].append(_line(row))
         else:
             faults[_UNKNOWN].append(f"{_line(row)} (no such image)")
-    if decisions and not by_image and not faults[_UNKNOWN]:
+    if decisions and not by_image and _UNKNOWN not in faults:
         raise UserError(
             f"{decisions[0].path} is about other data: none of its images, such as {decisions[0].image_id}, "
             "is here. Give the data.root that was reviewed."
@@ -121,3 +131,17 @@ def _line(row: Decision, image: KnownImage | None = None) -> str:
     """The row for a message, with the real name of an image that it calls otherwise."""
     real_name = f"({image.image_id})" if image and image.image_id != row.image_id else ""
     return " ".join(filter(None, (f"{row.place}:", row.decision, row.image_id, real_name, row.mask)))
+
+
+def report(faults: Faults) -> None:
+    """Warn of the faults that need no way out, and stop with all the others at once."""
+    stops = []
+    for (what, way_out), lines in faults.items():
+        if way_out:
+            stops.append(
+                "\n  ".join([f"{what} ({len(lines)}):", some_of(lines, 20, "\n  ")]) + f"\n{way_out}"
+            )
+        else:
+            log.warning("%s (%d): %s.", what, len(lines), some_of(lines, 3, "; "))
+    if stops:
+        raise UserError("\n".join(stops))
