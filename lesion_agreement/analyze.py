@@ -24,7 +24,7 @@ class AnalyzeSettings(Settings):
     outcome: str | None = FROM_CONF
     better: Direction | None = FROM_CONF
     replicates: Literal["seeds", "splits"] | None = FROM_CONF
-    factors: tuple[str, ...] | str = FROM_CONF
+    factors: Names = FROM_CONF
     by: Names = FROM_CONF
     output_dir: Path | None = FROM_CONF
 
@@ -39,11 +39,12 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
 
     if settings.study and settings.results:
         raise UserError("Give either study=DIR or results=FILE.csv, not both.")
-    factors = [settings.factors] if isinstance(settings.factors, str) else settings.factors
     if settings.results:
-        results = load_table(settings.results, settings.outcome, factors, settings.task, settings.better)
+        results = load_table(
+            settings.results, settings.outcome, settings.factors, settings.task, settings.better
+        )
         folder = OUTPUTS / "analysis" / settings.results.stem
-    elif factors or settings.better:
+    elif settings.factors or settings.better:
         raise UserError("factors= and better= are for results=FILE.csv. A study's runs record both.")
     else:
         folder = settings.study or only_study(OUTPUTS)

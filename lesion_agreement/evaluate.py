@@ -3,7 +3,8 @@
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
@@ -12,40 +13,45 @@ from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.tasks import TASKS
 
-if TYPE_CHECKING:  # the others come late too: pandas and OpenCV would slow --help
-    from lesion_agreement.scoring.evaluators.summary import Evaluation
-
 log = logging.getLogger(__name__)
+
+# These are named and not imported, as only a classifier's report needs matplotlib.
+_REPORTS = {
+    "segmentation": "lesion_agreement.reports.evaluation:write_evaluation",
+    "diagnosis": "lesion_agreement.reports.diagnosis:write_evaluation",
+}
 
 
 def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     """Write scores.csv, summary.json and what else the task has, and return the summary."""
     if not settings.data.root:
         raise UserError("Give the truth as data.root=DIR_OR_TABLE.")
+    if settings.task != "diagnosis" and settings.folders()["predictions"].is_file():
+        raise UserError(
+            f"{settings.predictions} is not a folder. Unpack an archive; for a table set task=diagnosis."
+        )
+    # Late: these would slow --help.
     from lesion_agreement.io.outputs import Outputs
+    from lesion_agreement.io.spreadsheets import write_csv
+    from lesion_agreement.scoring.evaluators.truth import without_predictions_in
 
-    folder = output_folder(settings)
+    folder, task = output_folder(settings), TASKS[settings.task]
     outputs = Outputs(folder, "evaluate", ["scores.csv", "summary.json"], paths_in(settings))
     outputs.check()
-    evaluation = _measure(settings)
+    data = without_predictions_in(settings.data, settings.folders().values())
+    evaluation = task.load("evaluator")(settings.model_copy(update={"data": data}))
     summary = evaluation.summary(settings)
     log.info("%s", evaluation.for_terminal(summary))
     with outputs.writing() as staging:
-        written = _write(evaluation, summary, staging, settings.report)
-    log.info("%s and summary.json are in %s.", ", ".join(written), folder)
+        for name, table in {"scores": evaluation.scores_table(), **evaluation.tables}.items():
+            if len(table):
+                write_csv(table, staging / f"{name}.csv")
+        write_bytes(staging / "summary.json", f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode())
+        if settings.report and settings.task in _REPORTS:
+            resolve_name(_REPORTS[settings.task])(evaluation, summary, staging)
+        written = sorted(path.name for path in staging.glob("[!.]*.*"))
+    log.info("%s are in %s.", ", ".join(written), folder)
     return summary
-
-
-def _measure(settings: EvaluateSettings) -> "Evaluation":
-    from lesion_agreement.scoring.evaluators.truth import without_predictions_in
-    from lesion_agreement.scoring.predictions.names import refuse_other_task
-
-    data = without_predictions_in(settings.data, settings.folders().values())
-    try:
-        return TASKS[settings.task].load("evaluator")(settings.model_copy(update={"data": data}))
-    except UserError:
-        refuse_other_task(settings.folders()["predictions"], settings.task)  # the likelier cause
-        raise
 
 
 def output_folder(settings: EvaluateSettings) -> Path:
@@ -64,30 +70,5 @@ def output_folder(settings: EvaluateSettings) -> Path:
     return Path("outputs", data_name(settings.data.root), kind, "_vs_".join(map(name, settings.folders())))
 
 
-def _write(evaluation: "Evaluation", summary: dict[str, Any], folder: Path, report: bool) -> list[str]:
-    from lesion_agreement.io.spreadsheets import write_csv
-
-    tables = {"scores": evaluation.scores_table()} | {
-        name: t for name, t in evaluation.tables.items() if len(t)
-    }
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    written = [f"{name}.csv" for name in tables]
-    if report and summary["task"] == "diagnosis":
-        from lesion_agreement.reports import diagnosis
-
-        written.append(diagnosis.write_evaluation(evaluation.rows, summary, folder).name)
-    elif report and summary["task"] == "segmentation":
-        from lesion_agreement.reports.evaluation import write_evaluation
-
-        written.append(write_evaluation(evaluation, summary, folder).name)
-    write_bytes(folder / "summary.json", (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
-    return written
-
-
-def main() -> None:
-    run_command("evaluate")
-
-
 if __name__ == "__main__":
-    main()
+    run_command("evaluate")

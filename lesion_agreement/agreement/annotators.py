@@ -1,14 +1,22 @@
-"""What sets each annotator, tool and skill apart, and how well each pairing of them agrees."""
+"""What sets each annotator, tool and skill apart from the others on the same images.
+
+A mask's value is fitted as its image's effect plus its level's, by least squares. So neither the images
+that a level was given nor the partners that it met there confound it. Intervals come from the jackknife
+over lesions, which keeps its coverage with few of them, where the bootstrap's falls short.
+"""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.agreement.within_images import level_effects, margin_of_means
 from lesion_agreement.data.agreement import MASK_TRAITS
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.mask_measures import pair_measures, sum_over_partners, tortuosities
 
+FEWEST_LESIONS = 5  # for an interval
+MOST_LEVELS = 200
+_POOLED = ""  # rare levels, together; no known level has this name
+_COLUMNS = ["level", "lesions", "effect", "low", "high"]
 HABITS = ("size", "detail", "distance")
 
 
@@ -49,26 +57,58 @@ def _habit_values(dataset: Dataset) -> dict[str, pd.Series | NDArray[np.float64]
     }
 
 
-def pairing_table(pairs: pd.DataFrame, trait: str, lesions: pd.Series) -> pd.DataFrame:
-    """From `pair_table`, a row for each two levels that met: mean kappa, its 95% interval, and the rest.
+def level_effects(masks: pd.DataFrame) -> pd.DataFrame:
+    """`level, lesions, effect, low, high` from a row per mask with `image`, `lesion`, `level` and `value`.
 
-    `lesions` maps image ids to lesions. Distances are medians, because an empty mask's is arbitrary.
+    An effect is a level's minus the mean of the others', weighted by their masks, with a 95% interval.
+    The others are those that shared images link it to. Unknown levels ("") and NaN values are left out.
+    Levels with too few lesions count among the others, and get no row.
     """
-    one, other = pairs[f"{trait}_a"], pairs[f"{trait}_b"]
-    named = pairs.assign(
-        first=one.where(one <= other, other),
-        second=other.where(one <= other, one),
-        lesion=pairs["image_id"].map(lesions),
-    )[(one != "") & (other != "")]
-    pairing = ["first", "second"]
-    table = named.groupby(pairing).agg(
-        pairs=("kappa", "size"),
-        kappa=("kappa", "mean"),
-        dice=("dice", "mean"),
-        hd95=("hd95", "median"),
-        assd=("assd", "median"),
+    from scipy.special import stdtrit
+
+    masks = _compared(masks[(masks["level"] != "") & masks["value"].notna()])
+    lesions = masks.groupby("level")["lesion"].nunique().nlargest(MOST_LEVELS)
+    common = masks["level"].isin(lesions.index[lesions >= FEWEST_LESIONS])
+    masks = _compared(masks.assign(level=masks["level"].where(common, _POOLED)))
+    if masks.empty:
+        return pd.DataFrame(columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[1:], float))
+
+    members = pd.get_dummies(masks["level"], dtype=float)
+    design, values = (
+        (part - part.groupby(masks["image"]).transform("mean")).to_numpy()
+        for part in (members, masks["value"])
     )
-    margin = margin_of_means(named, pairing, "kappa")
-    table.insert(2, "low", (table["kappa"] - margin).clip(lower=-1))
-    table.insert(3, "high", (table["kappa"] + margin).clip(upper=1))
-    return table.sort_values("kappa", kind="stable").reset_index()
+    gram = design.T @ design
+    solver = design @ np.linalg.pinv(gram, rtol=1e-10, hermitian=True)  # [mask, level]
+    weights = solver @ _against_others(gram, members.sum().to_numpy()).T
+    effects, residuals = values @ weights, values - design @ (values @ solver)
+
+    # How far each effect moves without each lesion, in closed form.
+    shifts, shares = [], []
+    for rows in masks.groupby("lesion").indices.values():
+        kept = np.eye(len(rows)) * (1 + 1e-9) - solver[rows] @ design[rows].T  # singular for a sole link
+        shifts.append(np.linalg.solve(kept, residuals[rows]) @ weights[rows])
+        shares.append(np.square(weights[rows]).sum(axis=0))
+    # An effect that hangs on a few lesions, such as those that link two teams, has only their freedom.
+    effective = np.square(np.sum(shares, axis=0)) / np.square(shares).sum(axis=0)
+    count = np.where(effective.round() >= FEWEST_LESIONS, effective, np.nan)
+    margins = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.square(shifts).sum(axis=0))
+    table = pd.DataFrame({"level": members.columns, "effect": effects})
+    table = table.assign(low=effects - margins, high=effects + margins)
+    table["lesions"] = table["level"].map(masks.groupby("level")["lesion"].nunique())
+    return table.loc[table["level"] != _POOLED, _COLUMNS].reset_index(drop=True)
+
+
+def _compared(masks: pd.DataFrame) -> pd.DataFrame:
+    """The masks of images on which levels meet."""
+    return masks[masks.groupby("image")["level"].transform("nunique") > 1]
+
+
+def _against_others(gram: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[level, level] contrasts. A level is never compared with one that no chain of images leads to."""
+    from scipy.sparse.csgraph import connected_components
+
+    teams = connected_components(np.abs(gram) > 1e-9, directed=False)[1]
+    own = np.eye(len(sizes))
+    others = ((teams[:, None] == teams) - own) * sizes
+    return own - others / others.sum(axis=1, keepdims=True)

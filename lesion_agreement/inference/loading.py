@@ -43,7 +43,11 @@ def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
                 raise UserError(f"{path} is an ensemble already. Give it alone: checkpoint={path}")
             return "diagnosis", [file.resolve()]
     checkpoints = find_checkpoints(given)
-    tasks = {_task_of(checkpoint): checkpoint for checkpoint in checkpoints}
+    from lesion_agreement.training.checkpoints import read_checkpoint  # torch: wrong paths need not wait
+
+    tasks = {
+        read_checkpoint(path).get("description", {}).get("task", "no task"): path for path in checkpoints
+    }
     if len(tasks) > 1:
         found = " and ".join(f"{task} ({checkpoint})" for task, checkpoint in tasks.items())
         raise UserError(
@@ -58,12 +62,6 @@ def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
     if task not in TASKS or not TASKS[task].predictor:
         raise _no_network(checkpoint)
     return task, checkpoints
-
-
-def _task_of(checkpoint: Path) -> str:
-    from lesion_agreement.training.checkpoints import read_checkpoint  # torch: wrong paths need not wait
-
-    return read_checkpoint(checkpoint).get("description", {}).get("task", "no task")
 
 
 def _no_network(checkpoint: Path) -> UserError:

@@ -6,10 +6,8 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from lesion_agreement.agreement.annotators import habit_table, pairing_table
+from lesion_agreement.agreement.annotators import FEWEST_LESIONS, habit_table
 from lesion_agreement.agreement.known import kept_by
-from lesion_agreement.agreement.reliability import by_size, staple_table
-from lesion_agreement.agreement.within_images import FEWEST_LESIONS
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data import agreement as measures
 from lesion_agreement.data.dataset import Dataset
@@ -20,15 +18,9 @@ from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.masks.consensus import Consensus
-from lesion_agreement.reports.audit_annotators import (
-    habit_findings,
-    habit_overview,
-    staple_overview,
-)
 from lesion_agreement.reports.audit_findings import (
-    consensus_finding,
     findings,
+    habit_findings,
     problem_table,
     selection_rule,
     without_folders,
@@ -38,13 +30,12 @@ from lesion_agreement.reports.audit_pairs import same_lesion_finding, same_lesio
 from lesion_agreement.reports.audit_review import before_and_after, change_table, review_findings
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import html_table, save_table
-from lesion_agreement.scoring.reliability import reliability_table
+from lesion_agreement.scoring.reliability import by_size, reliability_table
 
 FORMAT_VERSION = 1
 FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv", "same_lesion.csv")
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
-_PAIRINGS_SHOWN = 40
 _FORMATS = {"threshold": "g", "share kept": ".1%", "dropped share": ".0%", "hd95": ".1f", "assd": ".1f"}
 
 
@@ -58,7 +49,6 @@ def write_audit(
     others: Mapping[str, Dataset],
     gallery: int,
     changed_keys: Sequence[str] = (),
-    consensus: Consensus | None = None,
     reviewed: Reviewed | None = None,
     report: bool = True,
 ) -> list[str]:
@@ -66,8 +56,7 @@ def write_audit(
 
     `split` is what `train` makes of the data, or the error that it would stop with. `others` are
     `data.extra` and the test sets, by their keys. `changed_keys` are the `data.*` settings that a reader
-    must know of, such as filters. `consensus` names the masks that were exported beside the report.
-    `reviewed` is what `dataset` was before its review.
+    must know of, such as filters. `reviewed` is what `dataset` was before its review.
     """
     agreement, pairs = measures.agreement_table(dataset, conditionings), measures.pair_table(dataset)
     problems = problem_table(dataset)
@@ -80,9 +69,10 @@ def write_audit(
     summaries = {"mask_counts": measures.mask_counts(dataset)}
     if len(pairs):
         summaries |= _agreement_summaries(dataset, agreement, pairs, selection, lesions)
+    if len(habits):
+        summaries["habits"] = habits
     sentences = findings(dataset, agreement, selection, problems, split, habits, summaries)
     sentences += [same_lesion_finding(same_lesion)] if len(same_lesion) else []
-    sentences += [consensus_finding(dataset, consensus)] if consensus else []
 
     stamp = {"mask_size": dataset.mask_size, "synthetic": dataset.synthetic, "format_version": FORMAT_VERSION}
     write_csv(agreement.assign(**stamp), folder / "agreement.csv")
@@ -96,7 +86,7 @@ def write_audit(
     if reviewed:
         changes = change_table(reviewed, dataset)
         write_csv(changes.assign(**stamp), folder / "changes.csv")
-        summaries["review"] = before_and_after(reviewed.before, dataset, changes, selection)
+        summaries["review"] = before_and_after(reviewed.before, dataset, selection)
         sentences = [*review_findings(reviewed, dataset, changes), *sentences]
     if not report:
         return sentences
@@ -105,9 +95,6 @@ def write_audit(
     tables = {
         name: save_table(table, folder / "tables" / name, _FORMATS) for name, table in summaries.items()
     }
-    tables |= _annotator_tables(habits, pairs, lesions, folder / "tables")
-    if "staple" in summaries:
-        tables["staple"] = staple_overview(summaries["staple"])
     tables["worklist"] = _worklist_head(to_redo)
     write_page(
         folder / "report.html",
@@ -125,7 +112,6 @@ def write_audit(
         habits=set(habits["habit"]),
         further_habits=[each for each in habit_findings(habits) if each not in sentences],
         fewest_lesions=FEWEST_LESIONS,
-        pairings_shown=_PAIRINGS_SHOWN,
         figures=save_figures(dataset, agreement, habits, selection, folder / "figures"),
         cards=gallery_cards(dataset, gallery),
         n_same_lesion=len(same_lesion),
@@ -144,7 +130,6 @@ def _agreement_summaries(
 ) -> dict[str, pd.DataFrame]:
     by_trait = {trait: measures.kappa_by_trait(pairs, trait) for trait in measures.MASK_TRAITS}
     thresholds = sorted({*_THRESHOLDS, *([selection.threshold] if selection.by == "kappa" else [])})
-    by_trait["staple"] = staple_table(dataset, lesions)
     return {
         "reliability": reliability_table(dataset, lesions),
         "sizes": by_size(dataset, kept_by(dataset, selection)),
@@ -153,23 +138,6 @@ def _agreement_summaries(
         "thresholds": measures.threshold_counts(dataset, thresholds),
         **{trait: table for trait, table in by_trait.items() if len(table) > 1},
     }
-
-
-def _annotator_tables(
-    habits: pd.DataFrame, pairs: pd.DataFrame, lesions: pd.Series, folder: Path
-) -> dict[str, Markup]:
-    """The files hold every row and column, and the page a digest of them."""
-    tables = {}
-    if len(habits):
-        save_table(habits, folder / "habits")
-        tables["habits"] = habit_overview(habits)
-    for trait in measures.MASK_TRAITS:
-        table = pairing_table(pairs, trait, lesions)
-        if len({*table["first"], *table["second"]}) > 1:
-            save_table(table, folder / f"{trait}_pairs", _FORMATS)
-            commonest = table.nlargest(_PAIRINGS_SHOWN, "pairs").sort_index()
-            tables[f"{trait}_pairs"] = html_table(commonest, _FORMATS)
-    return tables
 
 
 def _worklist_head(to_redo: pd.DataFrame) -> Markup:

@@ -1,4 +1,4 @@
-"""The audit's figures: the paper's Figures 1 and 3, what each threshold keeps, and the annotators' habits."""
+"""The audit's figures: the paper's Figures 1 and 3, and the annotators' habits."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +14,9 @@ from PIL.ImageColor import getrgb
 
 from lesion_agreement.agreement.annotators import HABITS
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.masks.conditioning import Conditioning, condition
-from lesion_agreement.reports.audit_annotators import HABIT_TITLES, MOST_LEVELS, habit_sign
+from lesion_agreement.reports.audit_findings import habit_sign
 from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style, save_figure
 
 _RED = "#C62828"
@@ -26,6 +25,8 @@ _THRESHOLD_LINE: dict[str, Any] = {"color": _RED, "linestyle": ":", "linewidth":
 # Indexed by 2 * (in the original mask) + (in the conditioned one): skin, added, removed, kept.
 _CHANGE_COLORS = np.array([getrgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")], np.uint8)
 _CANDIDATES = 300
+_TITLES = {"size": "Area", "detail": "Detail", "distance": "Distance from the others"}
+_MOST_LEVELS = 20  # of each trait are shown
 _AXES = {"size": "smaller | larger", "detail": "smoother | more detailed", "distance": "closer | further"}
 
 
@@ -57,7 +58,7 @@ def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figur
     groups = agreement.dropna(subset="kappa").groupby("conditioning", sort=False)["kappa"]
     figure = Figure(figsize=(WIDTH, 3.7))
     violins, histograms = figure.subplots(1, 2)
-    bins = np.linspace(_lowest(agreement), 1, 41)
+    bins = np.linspace(min(0.0, np.floor(agreement["kappa"].min() * 10) / 10), 1, 41)
     for place, ((name, column), color) in enumerate(zip(groups, PALETTE, strict=False)):
         kappas = column.to_numpy()
         grid, density = _density(kappas)
@@ -84,46 +85,6 @@ def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figur
     return figure
 
 
-@house_style()
-def plot_thresholds(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figure:
-    """From `agreement_table`: the images whose unconditioned kappa lies above each threshold."""
-    kappas = np.sort(agreement["kappa"][agreement["conditioning"] == "none"].dropna())
-    figure = Figure(figsize=(WIDTH / 2, 2.9))
-    axes = figure.subplots()
-    axes.step([_lowest(agreement), *kappas, 1], [*range(len(kappas), -1, -1), 0], where="post")
-    if threshold is not None:
-        axes.axvline(threshold, **_THRESHOLD_LINE)
-    axes.set(xlabel="Threshold", ylabel="Images kept", xlim=(_lowest(agreement), 1), ylim=(0, None))
-    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.secondary_yaxis("right").set_yticks(
-        np.linspace(0, len(kappas), 5), ["0%", "25%", "50%", "75%", "100%"]
-    )
-    return figure
-
-
-@house_style()
-def plot_areas(dataset: Dataset) -> Figure:
-    """A point per pair of masks. Their order means nothing, so the limits of agreement lie around zero."""
-    pairs = pair_measures(dataset)
-    first, second = (100 * dataset.masks["area"].to_numpy(float)[pairs[side]] for side in "ab")
-    limit = 1.96 * np.sqrt(np.mean((first - second) ** 2))
-    figure = Figure(figsize=(WIDTH / 2, 2.9))
-    axes = figure.subplots()
-    alpha = min(0.8, 12 / len(pairs) ** 0.5)
-    axes.plot((first + second) / 2, first - second, ".", ms=4, mew=0, alpha=alpha, rasterized=True)
-    for level in (-limit, limit):
-        axes.axhline(level, **_THRESHOLD_LINE)
-    axes.set(xlabel="Mean of two masks' areas (% of the frame)", ylabel="Difference (% of the frame)")
-    axes.set_title(
-        f"Limits of agreement: \N{PLUS-MINUS SIGN}{limit:.3g}", loc="right", color=_RED, fontsize=8
-    )
-    return figure
-
-
-def _lowest(agreement: pd.DataFrame) -> float:
-    return min(0.0, np.floor(agreement["kappa"].min() * 10) / 10)
-
-
 def _density(kappas: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """A Gaussian estimate, mirrored at 1 because no kappa lies above. Library ones fail on equal values."""
     spread = min(kappas.std(), np.subtract(*np.percentile(kappas, [75, 25])) / 1.34)
@@ -147,7 +108,7 @@ def _detailed_masks(dataset: Dataset, count: int) -> list[int]:
 def plot_habits(habits: pd.DataFrame) -> Figure:
     """From `habit_table`: a panel per habit, a line per level. Intervals that exclude zero are coloured."""
     levels = habits.groupby(["trait", "level"], sort=False)["lesions"].max()
-    levels = levels[levels.groupby("trait").rank(method="first", ascending=False) <= MOST_LEVELS]
+    levels = levels[levels.groupby("trait").rank(method="first", ascending=False) <= _MOST_LEVELS]
     traits = levels.index.get_level_values("trait")
     places = pd.Series(np.arange(len(levels)) + 0.7 * traits.factorize()[0], levels.index, name="place")
     shown = habits.join(places, on=["trait", "level"], how="inner")
@@ -160,7 +121,7 @@ def plot_habits(habits: pd.DataFrame) -> Figure:
         axes.axvline(0, color="0.2", linewidth=0.8)
         axes.hlines(rows["place"], rows["low"], rows["high"], colors=rows["color"].tolist())
         axes.scatter(rows["effect"], rows["place"], s=18, c=rows["color"].tolist(), zorder=3)
-        axes.set(title=HABIT_TITLES[habit], xlabel=_AXES[habit], ylim=(places.max() + 0.7, -0.7), yticks=[])
+        axes.set(title=_TITLES[habit], xlabel=_AXES[habit], ylim=(places.max() + 0.7, -0.7), yticks=[])
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if habit != "distance":
             axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -179,8 +140,6 @@ def save_figures(
         is_cut = selection.by == "kappa" and not (selection.ids or selection.keep_fraction)
         threshold = selection.threshold if is_cut else None
         figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
-        figures["thresholds"] = plot_thresholds(agreement, threshold), "Images kept by each threshold"
-        figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
     if len(habits):
         figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
     return {

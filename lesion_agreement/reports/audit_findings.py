@@ -5,20 +5,33 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from lesion_agreement.agreement.known import kept_by, rated_images
+from lesion_agreement.agreement.known import kept_by
 from lesion_agreement.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import top_folder
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.preparation import PreparedData
-from lesion_agreement.data.splits.selection import DISTANCES, Selection, select
+from lesion_agreement.data.splits.selection import DISTANCES, Selection
 from lesion_agreement.errors import UserError
-from lesion_agreement.masks.consensus import Consensus
-from lesion_agreement.reports.audit_annotators import habit_findings
 from lesion_agreement.scoring.reliability import MEDIAN_KAPPA
 
+_HABIT_SENTENCES = {  # for an effect below zero, and above
+    "size": (
+        "draws lesions {:.0%} smaller than the others do",
+        "draws lesions {:.0%} larger than the others do",
+    ),
+    "detail": (
+        "draws outlines {:.1%} smoother than the others'",
+        "draws outlines {:.1%} more jagged than the others'",
+    ),
+    "distance": (
+        "agrees with the rest better than others do, by {:.2f} of Dice",
+        "agrees with the rest less than others do, by {:.2f} of Dice",
+    ),
+}
 _FEWEST_OF_A_SIZE, _UNEVEN = 10, 0.1
 
 
@@ -34,8 +47,6 @@ def findings(
     if agreement["kappa"].notna().any():
         sentences = [*_on_agreement(agreement, summaries["reliability"])]
         sentences += [*_on_selection(dataset, selection, summaries["sizes"]), *habit_findings(habits, 1)]
-        if 0 < (unnamed := (dataset.masks["annotator"] == "").sum()) < len(dataset.masks):
-            sentences.append(f"The annotator of {unnamed:,} of the {len(dataset.masks):,} masks is unknown.")
     else:
         sentences = [
             "Every image has only one mask, so agreement cannot be measured and there is nothing to select "
@@ -50,29 +61,7 @@ def findings(
         sentences.append(
             f"Training would stop with these settings: {str(split).splitlines()[0].rstrip(':.')}."
         )
-    elif agreement["kappa"].notna().any():
-        try:
-            select(rated_images(split.pool, selection).join(split.images["split"]), "best", selection, seed=0)
-        except UserError as refusal:
-            sentences.append(f"Training refuses this selection: {refusal}")
     return sentences
-
-
-def consensus_finding(dataset: Dataset, method: Consensus) -> str:
-    n_masks = dataset.images["n_masks"]
-    one, two = int((n_masks == 1).sum()), int((n_masks == 2).sum())
-    what, of_two = {
-        "majority": ("majority vote", "A tie counts as lesion, so two masks give their union"),
-        "soft": ("mean mask, in grey levels,", "Two masks give mid-grey where they differ"),
-        "staple": (
-            "STAPLE estimate, cut at one half,",
-            "Two masks barely identify STAPLE: they cannot show who is right, and it adds little to a vote",
-        ),
-    }[method]
-    sentences = [f"The folder consensus holds the {what} of each image."]
-    sentences += [f"{of_two} ({two:,} of the {len(n_masks):,} images have two)."] if two else []
-    sentences += [f"Images with one mask ({one:,}) get that mask."] if one else []
-    return " ".join(sentences)
 
 
 def selection_rule(selection: Selection) -> str:
@@ -120,10 +109,6 @@ def _on_agreement(agreement: pd.DataFrame, reliability: pd.DataFrame) -> Iterato
         f"Images with several masks: {len(judged):,} of {len(images):,}."
     )
     yield f"The middle half lies between {low:.2f} and {high:.2f}, and the lowest is {lowest:.2f}."
-    medians = agreement.groupby("conditioning", sort=False)["kappa"].median()
-    if len(medians) > 1:
-        changes = ", ".join(f"{value:.3f} with {name}" for name, value in medians.drop("none").items())
-        yield f"Conditioning the masks takes the median from {median:.3f} to {changes}."
 
 
 def _on_selection(dataset: Dataset, selection: Selection, sizes: pd.DataFrame) -> Iterator[str]:
@@ -139,3 +124,20 @@ def _on_selection(dataset: Dataset, selection: Selection, sizes: pd.DataFrame) -
             f"{shares.min():.0%} of those that cover {shares.idxmin()}. "
             "training_set=matched controls for that."
         )
+
+
+def habit_findings(habits: pd.DataFrame, n_traits: int | None = None) -> Iterator[str]:
+    """For each trait and habit, the level furthest out, of those whose interval excludes zero."""
+    signed = habits.assign(sign=habit_sign(habits)).dropna(subset="low")
+    for trait, rows in list(signed.groupby("trait", sort=False))[:n_traits]:
+        clear = rows[rows["sign"] != 0].sort_values("effect", key=np.abs, ascending=False, kind="stable")
+        if clear.empty:
+            yield f"No {trait} clearly differs from the others on the same images."
+        for row in clear.drop_duplicates("habit").sort_index().itertuples():
+            what = _HABIT_SENTENCES[row.habit][row.effect > 0].format(abs(row.effect))
+            yield f"{trait.capitalize()} {row.level} {what}, on {row.lesions:,} shared lesions."
+
+
+def habit_sign(habits: pd.DataFrame) -> pd.Series:
+    """1 or -1 where the interval lies on that side of zero, by more than rounding."""
+    return (habits["low"] > 1e-9).astype(int) - (habits["high"] < -1e-9)

@@ -1,6 +1,5 @@
 """What a review changed: a row for each mask, and the agreement before and after."""
 
-import numpy as np
 import pandas as pd
 
 from lesion_agreement.agreement.known import kept_by
@@ -28,32 +27,21 @@ def change_table(reviewed: Reviewed, after: Dataset) -> pd.DataFrame:
     )
 
 
-def before_and_after(
-    before: Dataset, after: Dataset, changes: pd.DataFrame, selection: Selection
-) -> pd.DataFrame:
-    compared = _compared(changes)
+def before_and_after(before: Dataset, after: Dataset, selection: Selection) -> pd.DataFrame:
+    """Return the counts and kappas of both data sets side by side, as text."""
 
-    def column(dataset: Dataset, of_changed: pd.Series) -> dict[str, str]:
-        judged = _kappas(dataset).dropna().rename("kappa").reset_index()
-        counts = {"images": len(dataset.images), "masks": len(dataset.masks)}
-        if not (before.images["n_masks"] > 1).any():
-            return {name: f"{count:,}" for name, count in counts.items()}
-        counts["images with several masks"] = len(judged)
-        counts["of those, below the selection"] = int(
-            (~kept_by(dataset, selection))[dataset.images["n_masks"] > 1].sum()
-        )
-        kappas = {"median kappa": judged["kappa"].median(), "mean kappa": judged["kappa"].mean()}
-        kappas |= {"lowest kappa": judged["kappa"].min()}
-        if len(of_changed):
-            kappas[f"mean kappa of the {len(of_changed):,} changed images"] = of_changed.mean()
-        shown = {name: "" if np.isnan(kappa) else f"{kappa:.3f}" for name, kappa in kappas.items()}
-        return {name: f"{count:,}" for name, count in counts.items()} | shown
+    def column(dataset: Dataset) -> dict[str, str]:
+        kappas, has_several = _kappas(dataset).dropna(), dataset.images["n_masks"] > 1
+        shown = {"images": f"{len(dataset.images):,}", "masks": f"{len(dataset.masks):,}"}
+        if len(kappas):
+            dropped = ~kept_by(dataset, selection)[has_several]
+            shown["images with several masks"] = f"{len(kappas):,}"
+            shown["of those, below the selection"] = f"{dropped.sum():,}"
+            figures = {"median": kappas.median(), "mean": kappas.mean(), "lowest": kappas.min()}
+            shown |= {f"{name} kappa": f"{kappa:.3f}" for name, kappa in figures.items()}
+        return shown
 
-    sides = {
-        "before": column(before, compared["kappa_before"]),
-        "after": column(after, compared["kappa_after"]),
-    }
-    return pd.DataFrame(sides).rename_axis("measure").reset_index()
+    return pd.DataFrame({"before": column(before), "after": column(after)}).reset_index(names="measure")
 
 
 def review_findings(reviewed: Reviewed, after: Dataset, changes: pd.DataFrame) -> list[str]:
@@ -61,18 +49,15 @@ def review_findings(reviewed: Reviewed, after: Dataset, changes: pd.DataFrame) -
         return ["The review changes no mask."]
     n_before = len(reviewed.before.images)
     sentences = [f"Masks after the review: {summary}. {len(after.images):,} of {n_before:,} images remain."]
-    if len(compared := _compared(changes)):
+    # Both means are of the same images, so that what left cannot raise the second.
+    compared = changes[changes["outcome"] != "kept"].drop_duplicates("image_id").dropna(subset="kappa_after")
+    if len(compared):
         first, second = compared[["kappa_before", "kappa_after"]].mean()
         sentences.append(
             f"On the changed images that still have several masks ({len(compared):,}), the mean kappa went "
             f"from {first:.3f} to {second:.3f}."
         )
     return sentences
-
-
-def _compared(changes: pd.DataFrame) -> pd.DataFrame:
-    """The same images on both sides, so that what left cannot raise the mean."""
-    return changes[changes["outcome"] != "kept"].drop_duplicates("image_id").dropna(subset="kappa_after")
 
 
 def _kappas(dataset: Dataset) -> pd.Series:

@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
-from lesion_agreement.reports.diagnosis_figures import plot_calibration, plot_classes, plot_confusion
-from lesion_agreement.reports.figures import save_figure
+from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style, save_figure
 from lesion_agreement.reports.page import render, write_page
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring import diagnosis
-from lesion_agreement.scoring.evaluators.summary import comparison_verdict
+from lesion_agreement.scoring.diagnosis import Calibration
+from lesion_agreement.scoring.evaluators.summary import Evaluation, comparison_verdict
 from lesion_agreement.scoring.intervals import RESAMPLES, count_cases, estimates, with_interval
 from lesion_agreement.tasks import TASKS
 
+_MOST_NUMBERED = 16  # with more classes, the cells are too small for their counts
 _OVERALL = {key: each.label[0].upper() + each.label[1:] for key, each in TASKS["diagnosis"].outcomes.items()}
 _FEW_IMAGES = 20
 
@@ -40,6 +44,9 @@ def diagnosis_section(
     counts = diagnosis.confusion_matrix(labels, probabilities)
     images = predictions.drop_duplicates("image_id")["label"].value_counts().reindex(classes, fill_value=0)
     bins = diagnosis.calibration(labels, judged := diagnosis.calibrated_or_own(predictions))
+    edges = np.linspace(0, 1, len(bins.images) + 1)
+    by_bin = pd.DataFrame({"above": edges[:-1], "up to": edges[1:], **bins._asdict()})
+    answers = [*(f"as {each}" for each in classes), "tie"]
 
     tables = {
         "scores": pd.DataFrame(
@@ -51,12 +58,11 @@ def diagnosis_section(
             | _ends(scores, f"auc_{each}", "AUC")
             for each, count in images.items()
         ),
-        "confusion": _confusion_table(counts, classes),
-        "calibration": _calibration_table(bins),
+        "confusion": pd.DataFrame(counts, classes, answers).reset_index(names="true class"),
+        "calibration": by_bin[by_bin["images"] > 0].astype({"images": int}),
     }
     figures = {
         "confusion": (plot_confusion(counts, classes), "Confusion matrix"),
-        "classes": (plot_classes(tables["classes"]), "Recall and AUC of each class"),
         "calibration": (plot_calibration(bins), "Reliability diagram"),
     }
     prefix = f"{name}_" if name else ""
@@ -85,8 +91,8 @@ def diagnosis_section(
     )
 
 
-def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any], folder: Path) -> Path:
-    """Write the `report.html` of `evaluate`, from the rows of `predictions` and, if given, of `baseline`."""
+def write_evaluation(evaluation: Evaluation, summary: Mapping[str, Any], folder: Path) -> Path:
+    """Write the `report.html` of `evaluate`, with a section for the predictions and any baseline."""
     sections = {
         role: diagnosis_section(
             table,
@@ -95,11 +101,11 @@ def write_evaluation(rows: Mapping[str, pd.DataFrame], summary: Mapping[str, Any
             synthetic=summary["synthetic"],
             scores=summary.get(role, summary),
         )
-        for role, table in rows.items()
+        for role, table in evaluation.rows.items()
     }
     comparison = None
     if "difference" in summary:
-        comparison = save_table(_comparison_table(summary), folder / "tables" / "comparison", {"p": ".4f"})
+        comparison = save_table(evaluation.as_text(summary), folder / "tables" / "comparison")
     return write_page(
         folder / "report.html",
         "diagnosis.html",
@@ -117,29 +123,46 @@ def _ends(scores: Mapping[str, Any], key: str, title: str) -> dict[str, float]:
     return {title: np.nan if scores[key] is None else scores[key], f"{prefix}low": low, f"{prefix}high": high}
 
 
-def _confusion_table(counts: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
-    table = pd.DataFrame(counts, columns=[*(f"as {name}" for name in classes), "tie"])
-    table.insert(0, "true class", classes)
-    return table
+@house_style()
+def plot_confusion(counts: NDArray[np.intp], classes: Sequence[str]) -> Figure:
+    """Rows are true classes. The last column of `counts`, the ties, shows only where there are any."""
+    names = _short(classes)
+    columns = [*names, "(tie)"] if counts[:, -1].any() else names
+    counts = counts[:, : len(columns)]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    slanted = max(map(len, columns)) * len(columns) > 80
+    figure = Figure(figsize=(WIDTH, min(1.2 + 0.45 * len(names), WIDTH) + slanted))
+    axes = figure.subplots()
+    picture = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    figure.colorbar(picture, label="Share of the true class", format="{x:.0%}", pad=0.02)
+    for (row, column), count in np.ndenumerate(counts):
+        if count and len(names) <= _MOST_NUMBERED:
+            color = "white" if shares[row, column] > 0.55 else "black"
+            axes.text(column, row, f"{count:,}", ha="center", va="center", color=color)
+    axes.set_xticks(range(len(columns)), columns, rotation=40 * slanted, ha="right" if slanted else "center")
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="Predicted class", ylabel="True class")
+    axes.grid(False)
+    return figure
 
 
-def _calibration_table(bins: diagnosis.Calibration) -> pd.DataFrame:
-    edges = np.linspace(0, 1, len(bins.images) + 1)
-    table = pd.DataFrame({"above": edges[:-1], "up to": edges[1:], **bins._asdict()})
-    return table[table["images"] > 0].astype({"images": int})
+@house_style()
+def plot_calibration(bins: Calibration) -> Figure:
+    """A reliability diagram, beside the number of predictions that each of its points rests on."""
+    figure = Figure()
+    diagram, histogram = figure.subplots(1, 2)
+    used, width = bins.images > 0, 1 / len(bins.images)
+    diagram.plot([0, 1], [0, 1], color=PALETTE[-1], linestyle=":", linewidth=1, label="Calibrated")
+    diagram.plot(bins.confidence[used], bins.accuracy[used], "o-", markersize=5, label="Observed")
+    diagram.set(ylabel="Share that is right", ylim=(-0.02, 1.02))
+    diagram.legend(loc="upper left")
+    histogram.bar((np.arange(len(bins.images)) + 0.5) * width, bins.images, 0.92 * width)
+    histogram.set(ylabel="Predictions")
+    histogram.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    for axes in (diagram, histogram):
+        axes.set(xlabel="Probability of the predicted class", xlim=(-0.02, 1.02))
+    return figure
 
 
-def _comparison_table(summary: Mapping[str, Any]) -> pd.DataFrame:
-    titles = _OVERALL | {
-        f"{key}_{name}": f"{title} of {name}"
-        for key, title in (("recall", "Recall"), ("auc", "AUC"))
-        for name in summary["classes"]
-    }
-    difference = summary["difference"]
-    return pd.DataFrame(
-        {"score": title, "predictions": summary[key], "baseline": summary["baseline"][key]}
-        | _ends(difference, key, "difference")
-        | {"p": difference["p_values"][key]}
-        for key, title in titles.items()
-        if difference[key] is not None
-    )
+def _short(names: Sequence[str]) -> list[str]:
+    return [name if len(name) <= 36 else f"{name[:22]}…{name[-13:]}" for name in names]

@@ -16,8 +16,7 @@ from lesion_agreement.scoring.subgroups import range_text
 
 
 def write_evaluation(evaluation: Evaluation, summary: Mapping[str, Any], folder: Path) -> Path:
-    scores = evaluation.as_text(summary).rename_axis("score").reset_index()
-    tables = {"scores": save_table(scores, folder / "tables" / "scores")}
+    tables = {"scores": save_table(evaluation.as_text(summary), folder / "tables" / "scores")}
     if len(subgroups := evaluation.tables["subgroups"]):
         tables["subgroups"] = save_table(_subgroups(subgroups), folder / "tables" / "subgroups")
     images = evaluation.rows["predictions"]

@@ -4,19 +4,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from lesion_agreement.errors import counted
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
-from lesion_agreement.reports import study_figures, study_tables, study_tasks
+from lesion_agreement.progress import Progress
+from lesion_agreement.reports import study_figures, study_tables
+from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.figures import house_style, save_figure
-from lesion_agreement.reports.page import write_page
+from lesion_agreement.reports.page import embed_image, write_page
 from lesion_agreement.reports.tables import save_table
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, details, findings
+from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.study.verdicts import covered
 from lesion_agreement.tasks import SEGMENTATION
 
@@ -69,9 +74,9 @@ def _write(analysis: Analysis, folder: Path) -> None:
         of_masks=analysis.results.task == SEGMENTATION,
         ceiling=analysis.ceiling,
         min_cases=MIN_CASES,
-        examples=study_tasks.examples(analysis),
-        classifiers=study_tasks.classifiers(analysis, folder),
-        sheets=study_tasks.sample_sheets(analysis),
+        examples=_examples(analysis),
+        classifiers=_classifiers(analysis, folder),
+        sheets=_sample_sheets(analysis),
         left_out=list(dict.fromkeys(left_out)),
         resamples=RESAMPLES,
         counted=counted,
@@ -105,13 +110,70 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "means_with_intervals": study_tables.means_table(analysis, with_intervals=True),
         "subgroups": study_tables.subgroups_table(analysis, of_each=False),
         "subgroups_by_configuration": study_tables.subgroups_table(analysis, of_each=True),
-        "shares": study_tables.shares_table(analysis.anova),
         "anova": study_tables.anova_table(analysis, analysis.anova),
         "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat.drop(columns="stratum")),
         "published": study_tables.published_table(analysis),
         "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
         "runs": study_tables.runs_table(analysis, curves),
         "settings": study_tables.settings_table(analysis),
-        "parts": study_tasks.parts_table(analysis),
+        "parts": study_tables.parts_table(analysis),
         **study_tables.ceiling_tables(analysis.ceiling),
     }
+
+
+def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
+    """Describe the best configuration on each test set, by title, and write its figures and tables."""
+    results, design, sections = analysis.results, analysis.design, dict[str, Markup]()
+    if results.task != "diagnosis" or not results.runs:
+        return sections
+    for name, tests in Progress(design.rows.groupby("test_set", sort=False), "Describing classifiers"):
+        configurations = tests["run"].map(design.configurations)
+        means = tests["score"].groupby(configurations).mean()
+        best = means.idxmin() if results.measure.better == "lower" else means.idxmax()
+        runs = [each for run in tests["run"][configurations == best] for each in results.folders[run]]
+        rows = pd.concat([score_rows(run, results.task) for run in runs], ignore_index=True)
+        rows = rows[rows["test_set"] == tests["stored_name"].iloc[0]]
+        sections[f"{best}, on {name}"] = diagnosis_section(
+            rows, folder, f"classifier{len(sections) + 1}", synthetic=results.synthetic
+        )
+    return sections
+
+
+def _sample_sheets(analysis: Analysis) -> dict[str, Markup]:
+    """Return the sample sheet of each configuration's median generator, by run."""
+    if analysis.results.task != "synthesis":
+        return {}
+    return {
+        analysis.label(folder): embed_image(
+            path.read_bytes(), "image/jpeg", "Sample sheet with synthetic lesions"
+        )
+        for folder in _median_runs(analysis, pd.Series(analysis.design.configurations))
+        if (path := folder.path / "samples.jpg").is_file()
+    }
+
+
+def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
+    """Return the pictures, captions and image ids of a segmentation study, by run."""
+    results = analysis.results
+    if results.task != SEGMENTATION or not results.runs:
+        return {}
+    shown: dict[str, list[tuple[Markup, str, str]]] = {}
+    for folder in _median_runs(analysis, analysis.design.runs["model"]):
+        cards = shown[analysis.label(folder)] = []
+        for name, test in results.runs[folder].test_sets.items():
+            terms = results.tests[folder.name, name, test.conditionings[0]].terms
+            scores = {} if terms is None else terms[results.outcome]
+            for rank, image_id in test.examples.items():
+                if (path := folder.example(name, rank)).is_file():
+                    score = f", {results.measure.label} {scores[image_id]:.3f}" if image_id in scores else ""
+                    picture = embed_image(path.read_bytes(), "image/jpeg", image_id)
+                    cards.append((picture, f"{name}, {rank}{score}", image_id))
+    return {label: cards for label, cards in shown.items() if cards}
+
+
+def _median_runs(analysis: Analysis, levels: pd.Series) -> list[RunFolder]:
+    """Choose each level's median run, which flatters none. A cross-validation gives its first fold."""
+    design, folders = analysis.design, analysis.results.folders
+    means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
+    names = (runs.sort_values().index[len(runs) // 2] for _, runs in means.groupby(levels, sort=False))
+    return [folders[name][0] for name in names if name in folders]

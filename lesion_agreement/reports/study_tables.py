@@ -13,7 +13,6 @@ from lesion_agreement.study.ceiling import Ceiling
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.results import level_text
-from lesion_agreement.study.statistics.anova import is_interaction, is_noise
 from lesion_agreement.study.verdicts import p_text, share_text
 from lesion_agreement.tasks import SEGMENTATION
 
@@ -83,14 +82,6 @@ def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
 def anova_table(analysis: Analysis, anova: pd.DataFrame) -> pd.DataFrame:
     headings = _ANOVA | {"p_by_seed": _by_replicate(analysis), "eta_squared": "η²"}
     return anova.filter(list(headings)).dropna(axis=1, how="all").rename(columns=headings)
-
-
-def shares_table(anova: pd.DataFrame) -> pd.DataFrame:
-    """Main effects, and the interactions that hold 1% of all variation or of the designable."""
-    terms = anova[~is_noise(anova)].sort_values("ss", ascending=False)
-    large = (terms["eta_squared"] >= 0.01) | (terms["designable_share"] >= 0.01)
-    shown = terms.loc[large | ~is_interaction(terms), ["term", *_SHARES]]
-    return shown.dropna(axis=1, how="all").rename(columns=_SHARES | {"term": "Term"})
 
 
 def published_table(analysis: Analysis) -> pd.DataFrame:
@@ -172,7 +163,7 @@ def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFr
     monitored = "Validation Jaccard" if analysis.results.task == SEGMENTATION else "Monitored figure"
     table = pd.DataFrame(
         {
-            "Run": analysis.design.label(folder.name),
+            "Run": analysis.label(folder),
             "Training images": record.n_train,
             "Validation images": record.n_validation,
             "Best epoch": None if record.best_epoch is None else record.best_epoch + 1,
@@ -208,3 +199,18 @@ def settings_table(analysis: Analysis) -> pd.DataFrame:
 
 def _by_replicate(analysis: Analysis) -> str:
     return f"p by {analysis.design.replicate}"
+
+
+def parts_table(analysis: Analysis) -> pd.DataFrame:
+    """A row per configuration and test set, and a column per class or attribute."""
+    design = analysis.design
+    parts = {
+        (design.configurations[row.run], row.test_set, row.run): test.parts
+        for row in design.rows.itertuples()
+        if (test := analysis.results.test_of(row)) and test.parts
+    }
+    if not parts:
+        return pd.DataFrame()
+    table = pd.DataFrame(list(parts.values()), pd.MultiIndex.from_tuples(parts))
+    means = table.groupby(level=[0, 1], sort=False).mean()
+    return means.reset_index(names=["Configuration", "Test set"], allow_duplicates=True)

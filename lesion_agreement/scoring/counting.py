@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
 from lesion_agreement.masks.conditioning import Conditioning, Mask
-from lesion_agreement.masks.overlap import confusion_counts
+from lesion_agreement.masks.overlap import confusion_counts, dice
 from lesion_agreement.masks.resize import positive_part, resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.attributes import COUNTS
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
-from lesion_agreement.scoring.soft import soft_scores
 from lesion_agreement.tasks import MEASURED
 
+_BINS = 10
 _TOLERANCE = 0.01  # of the surface Dice, as a share of the frame's longer side
 _COUNT_COLUMNS = [
     *("test_set", "test_conditioning", "image_id", "group", "mask", "annotator"),
@@ -126,3 +126,29 @@ def _at_one_size(masks: Sequence[Mask]) -> list[Mask]:
     """Resize the masks to the smallest of them, which has no detail that the others lack."""
     shape = min(mask.shape for mask in masks)
     return [resize_mask(mask, *shape) for mask in masks]
+
+
+class SoftScores(NamedTuple):
+    soft_dice: float  # the mean Dice of the two maps, each cut at 0.1, 0.2, ... 0.9; a tie is lesion
+    calibration_error: float  # their absolute difference within ten bins of probability, by its pixels
+    brier_score: float  # their mean squared difference
+
+
+def soft_scores(probability: NDArray[np.floating], masks: Sequence[Mask]) -> SoftScores:
+    """Score a map of probabilities against the share of annotators who call each pixel lesion."""
+    values, n_masks = probability.ravel(), len(masks)
+    votes = np.sum(masks, axis=0, dtype=np.int16).ravel()
+    cells = np.minimum((values * _BINS).astype(np.intp), _BINS - 1) * (n_masks + 1) + votes
+    # Both [bin, votes]. All else is arithmetic on these two small tables.
+    pixels, mass = (np.bincount(cells, w, _BINS * (n_masks + 1)).reshape(_BINS, -1) for w in (None, values))
+    shares, cuts = np.arange(n_masks + 1) / n_masks, np.arange(1, _BINS)[:, None]
+    predicted, true = np.arange(_BINS) >= cuts, np.arange(n_masks + 1) * _BINS >= cuts * n_masks
+    tp, fp, fn = (
+        ((rows @ pixels) * columns).sum(1)
+        for rows, columns in ((predicted, true), (predicted, ~true), (~predicted, true))
+    )
+    squares = np.square(values).sum(dtype=float) - 2 * mass.sum(0) @ shares + pixels.sum(0) @ shares**2
+    gaps = np.abs(mass.sum(1) - pixels @ shares).sum()
+    return SoftScores(
+        float(dice(tp, fp, fn).mean()), float(gaps) / values.size, max(squares, 0) / values.size
+    )

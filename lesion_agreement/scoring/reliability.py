@@ -1,16 +1,18 @@
-"""A data set's agreement in single figures, as a `Statistic` of its images with several masks."""
+"""A data set's agreement in single figures, and by the lesions' size."""
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from lesion_agreement.agreement.known import known_agreement
-from lesion_agreement.agreement.within_images import FEWEST_LESIONS
+from lesion_agreement.agreement.annotators import FEWEST_LESIONS
+from lesion_agreement.agreement.known import known_agreement, lesion_sizes
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import fleiss_kappas
 from lesion_agreement.scoring.intervals import Floats, estimates
 
+_SIZE_CUTS = -1, 0.01, 0.1, 0.3, 0.6, 1
+_SIZE_NAMES = "up to 1%", "1% to 10%", "10% to 30%", "30% to 60%", "over 60%"
 MEDIAN_KAPPA = "median kappa"
-_MEANS = {"kappa": "mean kappa", "fleiss": "mean Fleiss' kappa", "dice": "mean Dice"}
+_MEANS = {"kappa": "mean kappa", "dice": "mean Dice"}
 
 
 def reliability_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
@@ -20,7 +22,6 @@ def reliability_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
     images = data.images[["image_id", "n_masks"]].assign(
         group=data.images["image_id"].map(lesions).astype(str),
         kappa=data.kappas("none"),
-        fleiss=fleiss_kappas(data),
         dice=known_agreement(data, "dice").to_numpy(),
         area=areas.mean().to_numpy(float),
         area_variance=areas.var().to_numpy(float),
@@ -52,3 +53,12 @@ def _intraclass_correlation(images: pd.DataFrame, weights: Floats) -> Floats:
         )
         typical = (n_masks - weights @ counts**2 / n_masks) / (n_images - 1)
         return np.where(n_images > 1, (between - within) / (between + (typical - 1) * within), np.nan)
+
+
+def by_size(dataset: Dataset, kept: NDArray[np.bool_]) -> pd.DataFrame:
+    """Of the images with several masks, by the lesion's share of the frame. `kept` has a row per image."""
+    dice = known_agreement(dataset, "dice").to_numpy()
+    images = pd.DataFrame({"kappa": dataset.kappas("none"), "dice": dice, "dropped share": ~kept})
+    images["lesion size"] = pd.cut(lesion_sizes(dataset), _SIZE_CUTS, labels=_SIZE_NAMES)
+    sizes = images.dropna().groupby("lesion size", observed=True)
+    return sizes.size().to_frame("images").join(sizes.mean()).reset_index()

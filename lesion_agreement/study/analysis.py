@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
 from lesion_agreement.study.design import Design, Replicates, find_design
 from lesion_agreement.study.means import mean_scores, subgroup_scores
 from lesion_agreement.study.results import Results
-from lesion_agreement.study.statistics.anova import flat_anova, split_plot_anova
+from lesion_agreement.study.statistics.anova import flat_anova, residual_checks, split_plot_anova
 from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table
 from lesion_agreement.study.statistics.resampling import image_terms
-from lesion_agreement.study.statistics.residuals import residual_checks
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,12 @@ class Analysis:
     ceiling: Ceiling
     means: pd.DataFrame
     subgroups: pd.DataFrame
+
+    def label(self, folder: RunFolder) -> str:
+        """Name a run's folder by its levels and replicate, and by its fold in a cross-validation."""
+        run = next(run for run, folders in self.results.folders.items() if folder in folders)
+        fold = self.results.runs[folder].settings.get("left_out_fold")
+        return self.design.label(run) + ("" if fold is None else f", fold {fold}")
 
 
 def analyze(results: Results, replicates: Replicates | None = None, by: Sequence[str] = ()) -> Analysis:

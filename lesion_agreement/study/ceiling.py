@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS, ESTIMATES, human_ceiling, left_out_scores
 from lesion_agreement.study.design import Design
@@ -57,13 +57,9 @@ def _stored_scores(folders: list[RunFolder], score: str) -> dict[str, pd.DataFra
     """Return the left-out scores by test set, or none if a folder lacks `pairs.csv`."""
     if not all(folder.table_path("pairs").exists() for folder in folders):
         return {}
-    each = [_of_run(folder, score) for folder in folders]
-    return {name: pd.concat(run[name] for run in each if name in run) for name in set().union(*each)}
-
-
-def _of_run(folder: RunFolder, score: str) -> dict[str, pd.DataFrame]:
-    pairs = folder.read_table("pairs")
     try:
+        pairs = pd.concat(folder.read_table("pairs") for folder in folders)
         return {str(name): left_out_scores(rows, score) for name, rows in pairs.groupby("test_set")}
     except (KeyError, TypeError, ValueError) as error:
-        raise UserError(f"{folder.table_path('pairs')} is damaged. Restore it, or delete it.") from error
+        paths = some_of(folder.table_path("pairs") for folder in folders)
+        raise UserError(f"A table of pairs is damaged: {paths}. Restore it, or delete it.") from error

@@ -14,7 +14,7 @@ from lesion_agreement.runs.folder import RunFolder, RunRecord, TestSetRecord
 from lesion_agreement.runs.naming import Level, run_name
 from lesion_agreement.scoring.counting import ImagePrediction, count_test_set
 from lesion_agreement.scoring.predictions.folders import PredictionFolder
-from lesion_agreement.study.results import Results, load_study
+from lesion_agreement.study.results import load_study
 from lesion_agreement.tasks import SEGMENTATION, TASKS
 
 _MASK = ["test_conditioning", "image_id", "mask"]
@@ -64,10 +64,6 @@ def find_test(study: Path, name: str | None, method: str) -> StudyTest:
             f"The runs of {study} were scored on several versions of {name}, or at several data.mask_size, "
             "so predictions cannot match them all. Use a study with one split, or a fixed test set."
         )
-    return _as_scored(results, study, name, rows)
-
-
-def _as_scored(results: Results, study: Path, name: str, rows: pd.DataFrame) -> StudyTest:
     folders = results.folders[rows["run"].mode().iloc[0]]  # one with all the test conditionings
     counts = pd.concat(folder.read_table("counts") for folder in folders)
     counts = counts[counts["test_set"] == name].drop_duplicates(_MASK)

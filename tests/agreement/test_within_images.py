@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from lesion_agreement.agreement.within_images import level_effects
+from lesion_agreement.agreement.annotators import level_effects
 
 
 def simulate(rng, meetings, biases=None, repeats=1, noise=1.0):

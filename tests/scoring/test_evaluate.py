@@ -11,8 +11,9 @@ from isic_challenge_scoring import SegmentationScore
 from medpy.metric import binary
 from PIL import Image, ImageOps
 
+from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
-from lesion_agreement.evaluate import evaluate, main
+from lesion_agreement.evaluate import evaluate
 from lesion_agreement.scoring.settings import EvaluateSettings
 from tests.scoring.mask_files import IDS, box, grey, photo, save, save_all
 
@@ -363,4 +364,4 @@ def test_wrong_folders_are_named(boxes, score, out, truth):
 def test_another_task_is_refused(monkeypatch):
     monkeypatch.setattr("sys.argv", ["evaluate", "task=synthesis", "predictions=a", "data.root=b"])
     with pytest.raises(SystemExit, match=r"(?s)task=synthesis.*segmentation"):
-        main()
+        run_command("evaluate")

@@ -90,7 +90,7 @@ def test_ids_lesions_and_a_baseline(streaks, score, tmp_path):
 
 def test_a_forgotten_task_is_named(streaks, score, tmp_path):
     save(tmp_path / "truth" / "a_segmentation.png", bar(20))
-    with pytest.raises(UserError, match="Set task=attributes"):
+    with pytest.raises(UserError, match="set task="):
         score(task="segmentation")
 
 

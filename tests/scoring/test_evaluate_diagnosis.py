@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+from lesion_agreement.cli.command import run_command
 from lesion_agreement.errors import UserError
-from lesion_agreement.evaluate import evaluate, main
+from lesion_agreement.evaluate import evaluate
 from lesion_agreement.scoring.settings import EvaluateSettings
 from tests.official_scorer import official_diagnosis
 
@@ -122,10 +123,11 @@ def test_bad_tables_are_named_and_nothing_is_written(score, tmp_path, text, mess
 
 
 def test_a_forgotten_task_is_named(score, tmp_path):
-    for predictions in tmp_path / "predictions.csv", tmp_path:
-        score(split="all")
-        with pytest.raises(UserError, match="Set task=diagnosis"):
-            evaluate(EvaluateSettings(predictions=predictions, data={"root": tmp_path / "truth.csv"}))
+    score(split="all")
+    with pytest.raises(UserError, match="set task=diagnosis"):
+        evaluate(
+            EvaluateSettings(predictions=tmp_path / "predictions.csv", data={"root": tmp_path / "truth.csv"})
+        )
 
 
 def test_a_key_of_another_task_is_refused(score):
@@ -146,7 +148,7 @@ def test_the_command_compares_two_tables_and_writes_a_report(challenge, tmp_path
     monkeypatch.chdir(tmp_path)
     keys = ["task=diagnosis", "predictions=new", "baseline=old/predictions.csv", "data.root=truth.csv"]
     monkeypatch.setattr("sys.argv", ["evaluate", *keys])
-    main()
+    run_command("evaluate")
 
     folder = tmp_path / "outputs" / "truth" / "evaluation-diagnosis" / "new_vs_old"
     summary, scores = json.loads((folder / "summary.json").read_text()), pd.read_csv(folder / "scores.csv")
@@ -158,4 +160,4 @@ def test_the_command_compares_two_tables_and_writes_a_report(challenge, tmp_path
     assert 0 < low < by_class["correct"] - by_class["baseline_correct"] < high
     page = (folder / "report.html").read_text()
     assert f"Balanced accuracy is {summary['balanced_accuracy']:.3f}" in page
-    assert page.count("<img") == 6
+    assert page.count("<img") == 4

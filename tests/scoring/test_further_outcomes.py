@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import f1_score, mean_squared_error
 
-from lesion_agreement.scoring.soft import soft_scores
+from lesion_agreement.scoring.counting import soft_scores
 from tests.lesions import disk
 
 MASKS = [disk(30, 30, 12), disk(33, 30, 15), disk(30, 28, 9), disk(0, 0, 1) & False]

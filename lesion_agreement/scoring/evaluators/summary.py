@@ -93,7 +93,7 @@ class Evaluation:
             columns["p"] = [
                 f"{p:.4f}" if (p := summary["difference"]["p_values"][name]) else "" for name in names
             ]
-        return pd.DataFrame(columns, [name + " (px)" * in_pixels[name] for name in names])
+        return pd.DataFrame({"score": [name + " (px)" * in_pixels[name] for name in names]} | columns)
 
     def for_terminal(self, summary: dict[str, Any]) -> str:
         cases = "images" if summary["n_groups"] == summary["n_images"] else "lesions or patients"
@@ -101,8 +101,8 @@ class Evaluation:
             f"Scores of {summary['n_images']} {'synthetic ' * self.synthetic}images, with 95% intervals from "
             f"resampling {summary['n_groups']} {cases}:"
         )
-        lines = heading, self.as_text(summary).to_string(), comparison_verdict(summary), self.remark
-        return "\n".join(filter(None, lines))
+        scores = self.as_text(summary).set_index("score").to_string(index_names=False)
+        return "\n".join(filter(None, [heading, scores, comparison_verdict(summary), self.remark]))
 
 
 def known_of(truth: pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:

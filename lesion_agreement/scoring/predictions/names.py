@@ -11,7 +11,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, File, id_of, match_key, scan
+from lesion_agreement.ingest.listing import File, id_of, match_key, scan
 from lesion_agreement.ingest.names import ARCHIVE_ID, ATTRIBUTES
 from lesion_agreement.ingest.patterns import Pattern
 from lesion_agreement.io.problems import Problem
@@ -32,7 +32,6 @@ _TRUTH = re.compile(
     re.I,
 )
 _TO_LOOK_AT = re.compile("overlay|preview|thumbnail|superpixels", re.I)
-_CONTENTS = {"segmentation": "lesion masks", "attributes": "attribute masks", "diagnosis": "a table"}
 
 
 class Candidate(NamedTuple):
@@ -56,13 +55,13 @@ def find_predictions(
     `<image>_attribute_<name>`.
     """
     if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder. Give the folder of predictions; unpack an archive first.")
+        raise UserError(f"{folder} is not a folder. Give the folder of predictions.")
     image_ids = truth["image_id"].unique().tolist()
     if not (candidates := find_candidates(folder, truth, pattern)):
         raise UserError(
             f"No file in {folder / pattern} is named after an image of the data, as {image_ids[0]}.png would "
             f"be. For other names, give a pattern such as '{folder / '{id}_gt.png'}'. "
-            f"Found:\n{scan(folder).describe()}"
+            f"For attributes or diagnoses, set task= too. Found:\n{scan(folder).describe()}"
         )
     # Deeper folders hold extras, such as an earlier run. They never stand in for a missing file.
     depth = min(len(each.file.folders) for each in candidates)
@@ -88,7 +87,8 @@ def find_predictions(
 
 def find_candidates(folder: Path, truth: pd.DataFrame, pattern: str = "") -> list[Candidate]:
     """List the files under `folder`, at any depth, that could be the prediction for an image of `truth`."""
-    owners, files = _owners(truth), _mask_files(folder)
+    owners, listing = _owners(truth), scan(folder)
+    files = listing.pictures + [file for file in listing.others if file.extension == "npy"]
     if pattern:
         compiled = Pattern(pattern.removesuffix(".npy"), "predictions")
         files = [file for file in files if file.extension == "npy" or not pattern.endswith(".npy")]
@@ -112,24 +112,6 @@ def find_candidates(folder: Path, truth: pd.DataFrame, pattern: str = "") -> lis
 def choice_of_patterns(candidates: Iterable[Candidate]) -> str:
     patterns = "".join(f"\n  '{each.pattern}'" for each in candidates)
     return f"In place of the folder, give the pattern of the predictions:{patterns}"
-
-
-def refuse_other_task(path: Path, task: str) -> None:
-    """Stop if `path` holds predictions, but only those of other tasks."""
-    files = _mask_files(path) if path.is_dir() else []
-    tasks = sorted({"attributes" if _ATTRIBUTE_NAME.search(file.stem) else "segmentation" for file in files})
-    beside = path.glob("*") if path.is_dir() else [path]
-    if any(file.is_file() and file.suffix[1:].lower() in TABLE_EXTENSIONS for file in beside):
-        tasks.append("diagnosis")
-    if tasks and task not in tasks:
-        raise UserError(
-            f"{path} holds {_CONTENTS[tasks[0]]}, which task={task} cannot score. Set task={tasks[0]}."
-        )
-
-
-def _mask_files(folder: Path) -> list[File]:
-    listing = scan(folder)
-    return listing.pictures + [file for file in listing.others if file.extension == "npy"]
 
 
 def _owners(truth: pd.DataFrame) -> dict[str, str]:

@@ -1,9 +1,10 @@
-"""The two ANOVA tables of a design, with their effect sizes."""
+"""The two ANOVA tables of a design, with their effect sizes, and checks of what they assume."""
 
 from math import nan
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import fdtrc
 
 from lesion_agreement.scoring.segmentation import TEST_KEYS
@@ -18,6 +19,7 @@ from lesion_agreement.study.statistics.split_plot import (
     term_name,
 )
 
+MIN_DF = 4
 PAPER_ORDER = 3
 REPLICATE = "replicate"  # the blocks' term, where they are not seeds
 _FIRST_COLUMNS = ["term", "stratum", "df", "ss", "f", "p", "eta_squared"]
@@ -56,14 +58,6 @@ def flat_anova(design: Design) -> pd.DataFrame:
     return _with_effect_sizes(table.assign(stratum="flat"), design)
 
 
-def is_interaction(table: pd.DataFrame) -> pd.Series:
-    return table["term"].map(lambda term: " * " in term).astype(bool)
-
-
-def is_noise(table: pd.DataFrame) -> pd.Series:
-    return table["term"].map(lambda term: term.split(" * ")[0] in ("seed", REPLICATE, RESIDUAL)).astype(bool)
-
-
 def _with_effect_sizes(table: pd.DataFrame, design: Design) -> pd.DataFrame:
     """Add eta squared, the share of the paper's designable variation, and main effects over the model's."""
     ss = table["ss"].astype(float)
@@ -80,3 +74,29 @@ def _with_effect_sizes(table: pd.DataFrame, design: Design) -> pd.DataFrame:
         relative_to_model=share(main, ss[table["term"] == "model"].sum()),
     )
     return table[[*_FIRST_COLUMNS, *table.columns.drop(_FIRST_COLUMNS)]]
+
+
+def residual_checks(design: Design) -> pd.DataFrame:
+    """Return a row per assumption that can be checked. A small `p` speaks against it."""
+    basis, df = design.model.residual, design.model.residual.shape[1]
+    residuals = basis @ (basis.T @ design.scores.mean(axis=(1, 2)))
+    rows = []
+    if df >= MIN_DF and residuals @ residuals >= NO_VARIATION:
+        freedom = np.square(basis).sum(axis=1)
+        free = freedom > 1e-9  # a combination's only run is fitted exactly
+        spread = np.sqrt(residuals @ residuals / df * freedom[free])
+        values = pd.Series(residuals[free] / spread, design.runs.index[free])
+        largest = values.abs().idxmax()
+        t = abs(values[largest]) * np.sqrt((df - 1) / max(df - values[largest] ** 2, NO_VARIATION))
+        outlier = min(2 * stats.t.sf(t, df - 1) * len(values), 1.0)
+        rows.append(["No run is an outlier", f"Bonferroni t test; the farthest is {largest}", outlier])
+        # With two seeds the residuals come in mirrored pairs, which both of these tests would count twice.
+        if np.median(design.model.replicates) > 2:
+            rows.append(["Residuals are normal", "Shapiro-Wilk", stats.shapiro(values).pvalue])
+            for factor in design.factors.names:
+                groups = [group for _, group in values.groupby(design.runs[factor]) if len(group) > 2]
+                # So do those of a lone factor's two levels within a seed.
+                if len(groups) > 1 and design.model.cells.shape[1] > 2:
+                    p = stats.levene(*groups).pvalue
+                    rows.append([f"Equal spread at each level of {factor}", "Brown-Forsythe", p])
+    return pd.DataFrame(rows, columns=["assumption", "test", "p"]).dropna().astype({"p": float})
