@@ -163,7 +163,7 @@ def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited)
 def test_the_data_is_loaded_once(tmp_path, caplog):
     caplog.set_level("INFO")
     root = write_data(tmp_path / "data", {f"img{n}": [9] for n in range(6)})
-    audit(settings_for(root, conditionings="none", gallery=0))
+    audit(settings_for(root, conditionings="none", report=False))
     assert caplog.text.count("using 6 images") == 1
 
 
@@ -251,8 +251,8 @@ def test_real_kappas_equal_the_reference(shared_data, tmp_path):
 
 
 def test_without_a_report_the_tables_are_the_same_and_an_earlier_report_goes(tmp_path):
-    keys = {"data": {"root": write_data(tmp_path / "data", WIDTHS), "mask_size": SIDE}}
-    keys |= {"cache_dir": tmp_path / "cache", "output_dir": tmp_path / "audit"}
+    keys = {"data": {"root": write_data(tmp_path / "data", {"a": [9, 7], "b": [5]}), "mask_size": SIDE}}
+    keys |= {"cache_dir": tmp_path / "cache", "output_dir": tmp_path / "audit", "conditionings": "none"}
     tables = {file.name: file.read_bytes() for file in audit(AuditSettings(**keys)).glob("*.csv")}
     folder = audit(AuditSettings(**keys, report=False))
     assert {file.name: file.read_bytes() for file in folder.rglob("[!.]*") if file.is_file()} == tables

@@ -70,7 +70,7 @@ def test_the_interval_is_a_paired_bootstrap_and_needs_enough_cases():
     assert human_ceiling(scores[:0]).empty
 
 
-def test_the_ceiling_of_a_study_equals_that_from_the_masks(tmp_path):
+def test_the_ceiling_of_a_study_equals_that_from_the_masks(tmp_path, no_figures):
     biases = {"linknet": [0, 0.5], "deeplab": [-4, -3]}
     for model, seed in ((model, seed) for model in biases for seed in range(2)):
         write_annotated(tmp_path, {"model": model, "seed": seed}, biases[model][seed])

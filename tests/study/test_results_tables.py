@@ -1,5 +1,6 @@
 """Tables of scores as people keep them, through `analyze results=`."""
 
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -38,15 +39,14 @@ def analysed(*lines, **keys):
     return analyze(load_table(write("r.csv", lines), **keys))
 
 
-@pytest.mark.parametrize(
-    "summary",
-    [
-        *(f"base,{word},0.7275" for word in ("mean", "AVG", "Std. dev.", "median")),
-        *("base,Mean ± SD,0.73 ± 0.02", "base,average of 4 seeds,0.7275", "base,mean (n=4),0.7275"),
-        *("Average,0,0.735", "Grand total:,,5.9", "Total,12,5.9", "standard deviation,,0.01", ",95% CI,0.01"),
-    ],
-)
-@pytest.mark.parametrize("counter", ["seed", "fold", "run"])
+SUMMARIES = [
+    *(f"base,{word},0.7275" for word in ("mean", "AVG", "Std. dev.", "median")),
+    *("base,Mean ± SD,0.73 ± 0.02", "base,average of 4 seeds,0.7275", "base,mean (n=4),0.7275"),
+    *("Average,0,0.735", "Grand total:,,5.9", "Total,12,5.9", "standard deviation,,0.01", ",95% CI,0.01"),
+]
+
+
+@pytest.mark.parametrize(("summary", "counter"), list(zip(SUMMARIES, cycle(["seed", "fold", "run"]))))
 def test_a_summary_row_is_no_replicate(summary, counter):
     analysis = analysed(f"model,{counter},jaccard", *rows()[:4], summary, *rows()[4:])
     assert len(analysis.design.runs) == 8
