@@ -194,8 +194,8 @@ def _call(name: str, keys: Sequence[str], work: Callable[[Any], Any] | None = No
 def _as_call(name: str, keys: Sequence[str]) -> Iterator[Arguments]:
     """Yield a command's arguments, and restore Hydra's state and the loggers afterwards."""
     arguments = Arguments.parse([str(key) for key in keys], name)
-    if others := [flag for flag in arguments.flags if flag not in ("-m", "--multirun")]:
-        raise UserError(f'{others[0]} is not a key. Give each as a string of its own: "key=value".')
+    if arguments.flags:
+        raise UserError(f'{arguments.flags[0]} is not a key. Give each as a string of its own: "key=value".')
     with ExitStack() as undo, user_errors(name):
         for kind in _HYDRA_STATE:  # the caller may use Hydra too
             state = kind.instance()
@@ -205,6 +205,6 @@ def _as_call(name: str, keys: Sequence[str]) -> Iterator[Arguments]:
             undo.callback(logger.setLevel, logger.level)
         undo.callback(setattr, logging.root, "handlers", list(logging.root.handlers))
         try:
-            yield Arguments((), arguments.overrides)
+            yield arguments
         except SystemExit as stop:  # Lightning's answer to Ctrl-C
             raise (stop.__context__ if isinstance(stop.__context__, KeyboardInterrupt) else stop) from None

@@ -53,8 +53,7 @@ def _compose(given: Arguments) -> tuple[Arguments, TrainSettings]:
     if swept := [word for word in given.overrides if word not in given.first_job().overrides]:
         raise UserError(f"suspects trains one network a fold, so it cannot sweep {swept[0]}. Give one value.")
     arguments = with_recipe(given)
-    flags = tuple(flag for flag in arguments.flags if flag not in ("-m", "--multirun"))
-    config = composed("suspects", Arguments(flags, arguments.overrides))
+    config = composed("suspects", arguments)
     for key, value in _FIXED.items():
         if config.get(key) != value:
             raise UserError(

@@ -32,20 +32,17 @@ class Arguments:
         overrides = [word for word in words if _OVERRIDE.fullmatch(word)]
         settings_types = COMMANDS[command].settings_types() if overrides else []  # --help need not load them
         key_types = [pair for settings_type in settings_types for pair in settings_type.key_types()]
+        needless = ("-m", "--multirun") if COMMANDS[command].tasks else ()  # train always sweeps
         return cls(
-            flags=tuple(word for word in words if word not in overrides),
+            flags=tuple(word for word in words if word not in (*overrides, *needless)),
             overrides=tuple(_checked(_with_quotes(override, key_types)) for override in overrides),
         )
 
-    def as_list(self) -> list[str]:
+    def for_hydra(self) -> list[str]:
+        """Return the words. If the settings are to be printed, they are the first job's: Hydra prints one."""
+        if any(flag in ("-c", "-i") or flag.startswith(("--cfg", "--info")) for flag in self.flags):
+            return [*self.first_job().overrides, *self.flags]
         return [*self.overrides, *self.flags]
-
-    def to_run(self) -> "Arguments":
-        """Reduce a sweep to its first job if its settings are to be printed, since Hydra prints only one."""
-        if not any(flag in ("-c", "-i") or flag.startswith(("--cfg", "--info")) for flag in self.flags):
-            return self
-        flags = tuple(flag for flag in self.flags if flag not in ("-m", "--multirun"))
-        return Arguments(flags, self.first_job().overrides)
 
     def first_job(self) -> "Arguments":
         """Keep the first value of each sweep, with only the flags that say where configs are."""

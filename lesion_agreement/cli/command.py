@@ -7,7 +7,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,10 +20,12 @@ from pydantic import ValidationError
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
+from lesion_agreement.grouping import grouped
 from lesion_agreement.process import collecting_rarely, environment
 from lesion_agreement.settings import S
 
 LOGGERS = ("lesion_agreement", "__main__")
+_NO_KEY = re.compile(r"\[|^(\d+|bool|constrained-int)$")  # how pydantic names an item, or a union's form
 _OPEN_GROUPS = ("test_sets.", "encoders.", "logger.", "callbacks.", "where.")  # a user names their keys
 
 
@@ -41,7 +43,7 @@ def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
     log_to_console()
-    typed, sys.argv = sys.argv, [sys.argv[0], *arguments.to_run().as_list()]
+    typed, sys.argv = sys.argv, [sys.argv[0], *arguments.for_hydra()]
     # An OpenMP thread that waits by spinning takes the core from the one it waits for, if cores are scarce.
     waiting = {} if {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys() else {"GOMP_SPINCOUNT": "1000"}
     try:
@@ -72,7 +74,8 @@ def checked(settings_type: type[S], config: DictConfig) -> S:
     try:
         return settings_type.model_validate(OmegaConf.to_container(config, resolve=True))
     except ValidationError as error:
-        raise UserError("\n".join(_describe(problem) for problem in error.errors())) from None
+        by_key = grouped(error.errors(), _key_of)
+        raise UserError("\n".join(_describe(*each) for each in by_key.items())) from None
 
 
 @contextmanager
@@ -101,12 +104,17 @@ def short_errors(command: str) -> Iterator[None]:
         sys.exit(130)
 
 
-def _describe(problem: Any) -> str:
-    key = ".".join(part for part in problem["loc"] if isinstance(part, str) and part != "[key]")
-    if problem["type"] == "extra_forbidden":
+def _key_of(problem: Any) -> str:
+    return ".".join(part for part in problem["loc"] if not _NO_KEY.search(str(part)))
+
+
+def _describe(key: str, problems: Sequence[Any]) -> str:
+    """Say what is wrong with a key. One that takes several forms has a problem for each."""
+    if problems[0]["type"] == "extra_forbidden":
         return f"There is no key {key}; --help lists the keys."
-    cause = problem["msg"].removeprefix("Value error, ")
-    return cause if isinstance(problem["input"], dict) else f"{key}={problem['input']}: {cause}."
+    value = problems[0]["input"]
+    causes = ". Or: ".join(dict.fromkeys(each["msg"].removeprefix("Value error, ") for each in problems))
+    return causes if isinstance(value, dict) else f"{key}={value}: {causes}."
 
 
 def _hydra_message(error: Exception, command: str) -> str:

@@ -56,25 +56,18 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
             return _launch(launcher, batch)
 
     at_once = min(place.workers, len(jobs))
-    where = (
-        f"over {counted(len(place.cards), 'GPU')}"
-        if place.cards
-        else f"on {counted(place.threads, 'thread')} each"
-    )
+    where = f"over {counted(len(place.cards), 'GPU')}" if place.cards else "on the CPU"
     log.info("Training %d at once, %s. jobs=1 trains one after another.", at_once, where)
     outcomes: dict[Job, Outcome] = {}
     with _reporting_progress(jobs, at_once):
         while left := [job for job in jobs if job not in outcomes]:
-            if at_once == 1:
-                alone = left
-            else:
+            alone = left
+            if at_once > 1:
                 try:
                     outcomes |= launch(left, at_once)
                     alone = [job for job in left if outcomes[job].may_pass_alone]
                 except BrokenExecutor:
-                    log.error(
-                        "A worker was killed, perhaps for lack of memory. Fewer runs train at once now."
-                    )
+                    log.error("A worker was killed, perhaps for lack of memory. Fewer runs go at once now.")
                     outcomes |= {job: Outcome() for job in left if not job.plan.work_left()}
                     # joblib ends the other workers too, and does not say which was first.
                     alone = [job for job in left if job not in outcomes][:at_once]

@@ -2,21 +2,27 @@
 
 import logging
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from markupsafe import Markup
+from PIL import Image
 
+from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.decisions.corrections import Correction
 from lesion_agreement.data.decisions.loading import load_reviewed
+from lesion_agreement.data.decisions.requests import outline_of
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.progress import Progress
 from lesion_agreement.reports.page import TEMPLATES, write_page
 from lesion_agreement.review.contents import contents
-from lesion_agreement.review.first_masks import file_first_masks
 from lesion_agreement.review.naming import CODE_TABLE, write_code_table
 from lesion_agreement.review.pictures import Predictions, pictures
 from lesion_agreement.review.queue import queue_file, read_queue, worklist_queue
@@ -41,7 +47,7 @@ def review(settings: ReviewSettings) -> Path:
     reviewed = load_reviewed(settings.data, settings.cache_dir, masks_optional=True)
     folder = (settings.output_dir or Path("outputs", reviewed.before.name, "review")).expanduser()
     if first_masks := reviewed.review.first_masks:
-        file_first_masks(first_masks, folder)
+        _file_first_masks(first_masks, folder)
     if settings.redraw:
         return send_to_redraw(reviewed, settings.redraw, settings.data, folder, settings.names)
     dataset = reviewed.after()
@@ -83,3 +89,18 @@ def _write_page(path: Path, contents: dict[str, Any], pictures: Iterable[dict[st
     values = {"contents": contents, "pictures": pictures, "script": Markup(script), "script_digest": digest}
     template = TEMPLATES.from_string((folder / "review.html").read_text("utf-8"))
     write_page(path, template, style=Markup((folder / "review.css").read_text("utf-8")), **values)
+
+
+def _file_first_masks(masks: Sequence[Correction], parent: Path) -> None:
+    """Turn the masks of images that had none into data, with a manifest that names the real images."""
+    # Named by its contents, so that another round never replaces a folder that has become data.
+    folder = parent / f"first_masks_{key_of([(each.image.code, each.mask.digest) for each in masks])[:8]}"
+    if not (folder / "manifest.csv").exists():
+        with Outputs(folder, "review", ["manifest.csv"]).writing() as staging:
+            rows = []
+            for image, mask, _ in Progress(masks, "Writing first masks"):
+                name = f"{image.code}_{mask.digest}.png"
+                Image.fromarray(outline_of([mask])).save(staging / name)
+                rows.append({"id": image.image_id, "image": image.path, "mask": name, "mask_frame": "stored"})
+            write_csv(pd.DataFrame(rows).drop_duplicates(), staging / "manifest.csv")
+    log.info("%d first masks are in %s. Add that folder to data.root.", len(masks), folder)

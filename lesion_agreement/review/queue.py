@@ -37,16 +37,15 @@ class Entry:
 
 
 def queue_file(path: Path) -> Path:
+    """Return the table that `queue` names: itself, or the one ranking in a command's folder."""
     path = path.expanduser()
-    if not path.exists():
-        raise UserError(f"queue={path} does not exist. Give a table with the column image_id, worst first.")
-    if not path.is_dir():
+    if path.is_file():
         return path
     found = [name for name in _OUR_TABLES if (path / name).is_file()]
     if len(found) != 1:
-        holds = " and ".join(found) or f"none of {', '.join(_OUR_TABLES)}"
-        hint = "" if found else " predict writes doubt.csv with flips=true or several checkpoints."
-        raise UserError(f"queue={path} holds {holds}. Name the table.{hint}")
+        raise UserError(
+            f"queue={path} is neither a table nor a folder with just one of {', '.join(_OUR_TABLES)}."
+        )
     return path / found[0]
 
 
@@ -82,11 +81,7 @@ def read_queue(path: Path, dataset: Dataset) -> list[Entry]:
         )
     if not named & used:
         raise UserError(f"queue={path} names no image that is in use. Check it, and the data.* keys.")
-    if named != used:
-        log.info(
-            "%s names %d of the %d images in use, and %d that the data.* keys leave out.",
-            *(path.name, len(named & used), len(used), len(named - used)),
-        )
+    log.info("%s names %d of the %d images in use.", path.name, len(named & used), len(used))
     return _entries([row for row in rows if row["image_id"] in used], dataset)
 
 

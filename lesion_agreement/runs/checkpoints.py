@@ -1,13 +1,10 @@
 """What `checkpoint=` names: files, runs, or a study of replicates. Imports no torch."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, RunFolder, RunRecord, planned_runs, run_folders
-
-log = logging.getLogger(__name__)
 
 _HOW_TO_LIST = "'checkpoint=[RUN,RUN]'"
 
@@ -24,10 +21,7 @@ def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
 
 def one_checkpoint(path: Path) -> Path:
     """Return the single checkpoint that `init=` names."""
-    try:
-        first, *others = find_checkpoints([path])
-    except UserError as error:
-        raise UserError(f"init: {error}") from error
+    first, *others = find_checkpoints([path])
     if others:
         raise UserError(f"init={path} holds {1 + len(others)} runs. Give one, such as init={first.parent}.")
     return first
@@ -41,25 +35,19 @@ def run_of(checkpoint: Path) -> RunFolder | None:
 
 def _checkpoints_in(path: Path) -> list[Path]:
     if not path.exists():
-        raise UserError(f"checkpoint={path} does not exist. Give a best.ckpt, a run's folder or a study.")
+        raise UserError(f"{path} does not exist. Give a best.ckpt, a run's folder or a study.")
     if not path.is_dir():
-        record = RunFolder(path.parent).read_record()
-        if record and record.status != "trained":
-            log.warning("%s belongs to a run that is %s.", path, record.status)
         return [path]
     run = RunFolder(path)
-    if record := run.read_record():
-        if record.imported:
-            raise UserError(
-                f"{path} holds another method's scores and no network. Give a run that was trained."
-            )
-        if record.status != "trained":
-            raise UserError(
-                f"The run {path} is not finished. Repeat its train command, or take its best epoch so far "
-                f"with checkpoint={run.best_checkpoint}."
-            )
-        return [run.best_checkpoint]
-    if run.best_checkpoint.is_file():
+    record = run.read_record()
+    if record and record.imported:
+        raise UserError(f"{path} holds another method's scores and no network. Give a run that was trained.")
+    if record and record.status != "trained":
+        raise UserError(
+            f"The run {path} is not finished. Repeat its train command, or take its best epoch so far "
+            f"with checkpoint={run.best_checkpoint}."
+        )
+    if record or run.best_checkpoint.is_file():
         return [run.best_checkpoint]
     return _replicates(path.parent if path.name == "runs" else path)
 
@@ -70,7 +58,7 @@ def _replicates(study: Path) -> list[Path]:
     records = {run.name: record for run in runs if (record := run.read_record())}
     names = {*records, *planned_runs(study)}
     if not names:
-        raise UserError(f"checkpoint={study} is neither a run (it has no best.ckpt) nor a study (no runs/).")
+        raise UserError(f"{study} is neither a run (it has no best.ckpt) nor a study (no runs/).")
     if factors := _differences(list(records.values())):
         raise UserError(
             f"The runs of {study} differ in {some_of(factors)}, not only by seed or split, so the study is "

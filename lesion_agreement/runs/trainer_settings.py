@@ -3,13 +3,14 @@
 import inspect
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Accelerator = Literal["auto", "cpu", "gpu"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 Schedule = Literal["constant", "cosine", "cyclic", "step", "linear", "plateau"]
+Jobs = Annotated[int, Field(strict=True, gt=0)] | Literal["auto"]
 
 _NOT_FLAGS = {
     "callbacks": "add one with +callbacks.NAME._target_=CLASS",
@@ -23,22 +24,13 @@ _NOT_FLAGS = {
 }
 
 
-def _runs_at_once(jobs: object) -> object:
-    if jobs != "auto" and not (type(jobs) is int and jobs > 0):
-        raise ValueError("give auto, or the number of runs to train at once")
-    return jobs
-
-
-Jobs = Annotated[int | Literal["auto"], BeforeValidator(_runs_at_once)]
-
-
 @defaults_from("train", "trainer")
 class TrainerSettings(Settings):
     max_epochs: int = Field(ge=1)
     steps_per_epoch: int | None = Field(FROM_CONF, ge=1)
     patience: int | None = Field(FROM_CONF, ge=1)
     accelerator: Accelerator = FROM_CONF
-    devices: int = FROM_CONF
+    devices: Literal[1] = FROM_CONF
     precision: Literal["auto", Precision] = FROM_CONF
     compile: bool = FROM_CONF
     cuda_graphs: bool = FROM_CONF
@@ -56,16 +48,6 @@ class TrainerSettings(Settings):
         known = added & inspect.signature(Trainer).parameters.keys()
         flags = {name: given[name] for name in known if given[name] is not None}
         return {name: value for name, value in given.items() if name not in known} | {"flags": flags}
-
-    @field_validator("devices", mode="before")
-    @classmethod
-    def _one_device(cls, devices: object) -> int:
-        if devices != 1:
-            raise ValueError(
-                "one training uses one device. jobs=auto spreads a sweep over this machine's GPUs, "
-                "launcher=ray or launcher=slurm over several machines, and CUDA_VISIBLE_DEVICES picks a GPU"
-            )
-        return 1
 
 
 @defaults_from("train", "optimizer")

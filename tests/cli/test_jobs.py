@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pandas as pd
 import psutil
@@ -39,6 +40,14 @@ def test_runs_side_by_side_equal_those_in_turn_and_a_failure_shows_at_once(launc
             pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
+def is_alive(process):
+    """A zombie has ended, though in a container nobody may ever collect it."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @pytest.mark.parametrize("stop", ["ctrl_c", pytest.param("kill", marks=pytest.mark.slow)])
 def test_a_stopped_sweep_leaves_no_process(launch, stop):
     sweep = launch("seed=0,1,2", "jobs=2", "trainer.max_epochs=1000", "data.num_workers=1")
@@ -50,8 +59,10 @@ def test_a_stopped_sweep_leaves_no_process(launch, stop):
         assert "Traceback" not in sweep.output
     else:
         sweep.process.kill()
-    _, left = psutil.wait_procs(family, timeout=10)
-    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
+    deadline = time.monotonic() + 10
+    while any(map(is_alive, family)):
+        assert time.monotonic() < deadline, list(filter(is_alive, family))
+        time.sleep(0.05)
     assert [run.read_record().status for run in run_folders(sweep.study)] == ["unfinished"] * 2
 
 

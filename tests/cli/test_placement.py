@@ -84,7 +84,7 @@ def test_a_worker_takes_the_card_that_another_has_left(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("value", ["0", "-1", "all", "1.5", "true"])
 def test_a_wrong_number_of_jobs_is_refused(train, value):
-    with pytest.raises(SystemExit, match=r"jobs=.*give auto, or the number"):
+    with pytest.raises(SystemExit, match=r"jobs=.*Or: Input should be 'auto'"):
         train(f"jobs={value}")
 
 

@@ -50,7 +50,7 @@ def test_a_study_with_a_factor_is_not_one_model(tmp_path, other, key):
         find_checkpoints([tmp_path])
 
 
-def test_unfinished_runs_are_taken_only_by_their_file(tmp_path, caplog):
+def test_unfinished_runs_are_taken_only_by_their_file(tmp_path):
     add_run(tmp_path, "a")
     (tmp_path / "planned").mkdir()
     (tmp_path / "planned" / "waiting").touch()
@@ -60,7 +60,6 @@ def test_unfinished_runs_are_taken_only_by_their_file(tmp_path, caplog):
     with pytest.raises(UserError, match="is not finished"):
         find_checkpoints([run.path])
     assert find_checkpoints([run.best_checkpoint]) == [run.best_checkpoint]
-    assert "unfinished" in caplog.text
 
 
 def test_anything_else_is_named(tmp_path):
