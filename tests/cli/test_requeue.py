@@ -15,7 +15,7 @@ PREEMPTION = [signal.SIGTERM, signal.SIGUSR2]
 
 @pytest.mark.parametrize("signals", [slow(TIME_OUT), PREEMPTION], ids=["time_out", "preemption"])
 def test_a_job_with_loader_workers_is_requeued_and_resumes(launch, signals):
-    sweep = launch("hydra/launcher=submitit_local", "trainer.max_epochs=25", "data.num_workers=2")
+    sweep = launch("hydra/launcher=submitit_local", "trainer.max_epochs=12", "data.num_workers=2")
     sweep.wait_for_an_epoch()
     [run] = run_folders(sweep.study)
     job = sweep.owner_of(run)
