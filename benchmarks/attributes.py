@@ -20,8 +20,8 @@ from lesion_agreement.attributes.networks import make_network
 from lesion_agreement.attributes.prediction import AttributePredictor
 from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT, SuperpixelSource
 from lesion_agreement.data.cache.digests import file_digest
-from lesion_agreement.data.image_list import list_images
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.ingest.image_list import list_images
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.training.checkpoints import write_checkpoint
 

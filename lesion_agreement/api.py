@@ -32,6 +32,7 @@ from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.errors import UserError
 from lesion_agreement.evaluate import output_folder
 from lesion_agreement.inference.loading import load_predictor
+from lesion_agreement.ingest.questions import ask
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.agreement import cohens_kappa, mean_pairwise_kappa
 from lesion_agreement.masks.boundary import surface_distances
@@ -173,7 +174,9 @@ def load_dataset(*keys: str, task: str = "segmentation") -> Dataset:
     """Find, check and cache what `task` reads. The keys are `data.*` and `cache_dir`."""
 
     def load(settings: AuditSettings) -> Dataset:
-        return load_reviewed(settings.data, settings.cache_dir, described(task).need).after()
+        dataset = load_reviewed(settings.data, settings.cache_dir, described(task).need).after()
+        ask(dataset.split_questions)  # the caller may train on its split
+        return dataset
 
     return _call("audit", keys, load)[1]
 

@@ -36,7 +36,6 @@ def import_runs(settings: ImportSettings) -> Path:
     """Add each folder of predictions as the run of one seed, and return the study."""
     # Late: these would slow --help.
     from lesion_agreement.data.dataset import load_dataset
-    from lesion_agreement.ingest.manifest import as_table
     from lesion_agreement.scoring.evaluators.measurements import measure_folders
     from lesion_agreement.scoring.evaluators.truth import without_predictions_in, without_seen
     from lesion_agreement.study.other_methods import add_run, find_test
@@ -47,7 +46,7 @@ def import_runs(settings: ImportSettings) -> Path:
     folders = [split_pattern(path)[0] for path in settings.predictions]
     keys = without_predictions_in(settings.data, folders).model_copy(update={"mask_size": test.mask_size})
     data = test.its_part_of(load_dataset(keys, settings.cache_dir))
-    truth = as_table([row for row in data.found if row.mask]).query("image_id in @test.image_ids")
+    truth = data.manifest.query("has_truth and image_id in @test.image_ids")
     for seed, path in enumerate(settings.predictions, settings.seed):
         reading = EvaluateSettings(
             predictions=path, data=keys, **settings.model_dump(include=_AS_IN_EVALUATE)

@@ -19,8 +19,8 @@ def predict(settings: PredictSettings) -> "pd.DataFrame":
     """Returns a row per image. Raises `UserError` for an unreadable one, after the others are written."""
     import pandas as pd
 
-    from lesion_agreement.data.image_list import list_images
     from lesion_agreement.inference.loading import predictor_for
+    from lesion_agreement.ingest.image_list import list_images
 
     if not settings.images and not settings.onnx:
         raise UserError("Give images=DIR_OR_FILE to predict, or onnx=FILE.onnx to export.")

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from lesion_agreement.data.settings import Need
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.settings import Need
 
 Direction = Literal["higher", "lower"]
 Component = Literal["settings", "training", "score_reader", "predictor", "evaluator"]

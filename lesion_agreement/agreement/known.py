@@ -13,7 +13,7 @@ from lesion_agreement.data.decisions.lookup import Lookup
 from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Measure, Selection, listed_in
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.tables.columns import NAME_COLUMNS
+from lesion_agreement.ingest.names import NAME_COLUMNS
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 

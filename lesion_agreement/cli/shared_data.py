@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.data.splits.preparation import PreparedData, prepare_data
-from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.settings import BatchDataSettings, RunSettings
+from lesion_agreement.runs.stored_splits import refuse_changed_split, with_holdout
 from lesion_agreement.tasks import TASKS
 
 
@@ -49,28 +49,14 @@ def _prepared(request: _Request) -> PreparedData:
         request.data,
         dict(request.test_sets),
         request.cache_dir,
-        _with_holdout(request.study),
+        with_holdout(request.study),
         TASKS[request.task].need,
         folds=request.cross_validation,
     )
     data = request.data.with_additions(data, request.cache_dir)
+    refuse_changed_split(request.study, request.task, request.data, data)
     if not (init := request.init):
         return data
     from lesion_agreement.training.fine_tuning import with_first_model  # loads torch
 
     return data.changed(lambda fold: with_first_model(fold, init, request.data.overlap, request.judges_pool))
-
-
-def _with_holdout(study: Path) -> set[str]:
-    """Return the digests of the data sets from which all of a study's runs held a part out.
-
-    A test set that is added later must not return that part to the training.
-    """
-    held_out: dict[str, list[bool]] = {}
-    for folder in run_folders(study):
-        record = folder.read_record()
-        if not record or "cross_validation" in record.settings:
-            continue
-        if record.source_digest and not record.data_settings["data.always_hold_out"]:
-            held_out.setdefault(record.source_digest, []).append(record.held_out)
-    return {digest for digest, runs in held_out.items() if all(runs)}

@@ -1,6 +1,5 @@
 """What a task needs to know of each image beside its lesion masks: its label and its attribute files."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_images
 from lesion_agreement.data.labels import assign_labels
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.ingest.manifest import as_table
-from lesion_agreement.ingest.rows import Row
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem, left_out_note
 
@@ -30,20 +27,20 @@ class Annotations:
     notes: tuple[str, ...] = ()
 
 
-def annotate(rows: Sequence[Row], settings: DataSettings, need: Need, cache_dir: Path) -> Annotations:
+def annotate(manifest: pd.DataFrame, settings: DataSettings, need: Need, cache_dir: Path) -> Annotations:
     if need == "masks":
         return Annotations()
-    orphans = [path for row in rows if not row.image and need == "attributes" for _, path in row.files]
-    problems = [Problem(path, "has no image") for path in orphans]
-    rows = list({row.image_id: row for row in rows if row.image}.values())
-    table = as_table(rows).rename(columns={"image": "path"})[["image_id", "path", "group", "split"]]
+    orphans = manifest["files"][manifest["image"] == ""] if need == "attributes" else ()
+    problems = [Problem(path, "has no image") for files in orphans for _, path in files]
+    rows = manifest[manifest["image"] != ""].drop_duplicates("image_id", ignore_index=True)
+    table = rows.rename(columns={"image": "path"})[["image_id", "path", "group", "split"]]
     own_columns = list(table.columns[1:])
     found = Annotations(problems=problems)
     if need != "attributes":
         labelling = assign_labels(rows, settings.label_map, settings.classes)
         found.classes = labelling.classes
         problems += labelling.conflicts
-        table["label"] = [labelling.labels.get(row.image_id, "") for row in rows]
+        table["label"] = [labelling.labels.get(image_id, "") for image_id in rows["image_id"]]
         if need == "labels":
             found.notes = tuple(labelling.notes())
             table = table[table["label"] != ""]

@@ -18,10 +18,9 @@ from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.twins.mark import refuse_marked
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.manifest import as_table, metadata_table, refuse_twins, write_manifest
-from lesion_agreement.ingest.pipeline import discover
-from lesion_agreement.ingest.rows import Row
+from lesion_agreement.errors import UserError, counted, some_of
+from lesion_agreement.ingest.manifest import ingest, metadata_table, write_manifest
+from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem, report_problems
 from lesion_agreement.masks.conditioning import Conditioning
@@ -30,13 +29,15 @@ from lesion_agreement.process import collecting_rarely
 
 logger = logging.getLogger(__name__)
 
+_MOST_SUBGROUPS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Images with their masks. Pickling it copies no pixels.
 
     `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks,
-    first_mask, and `links`: its patients, lesions and groups, as pairs such as ("lesion", "HAM_01").
+    first_mask, and the manifest's `stated_group` and `links`.
     `masks`, in image order, has image_id, path, annotator, tool, skill, digest and area
     (the lesion's share of the frame).
 
@@ -52,20 +53,16 @@ class Dataset:
     masks: pd.DataFrame = field(repr=False)
     skipped: tuple[Problem, ...]
     mask_cache: MaskCache = field(repr=False)
+    manifest: pd.DataFrame = field(repr=False)  # all under the roots, before any filter
     need: Need = "masks"
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # on images that are left out though their files are sound
-    found: Sequence[Row] = field(default=(), repr=False)  # all under the roots, before any filter
-
-    @cached_property
-    def manifest(self) -> pd.DataFrame:
-        """All that lies under the roots, before any filter, as `load_manifest` describes it."""
-        return as_table(self.found)
+    split_questions: Sequence[Question] = ()  # which a command must ask before it trains or tests
 
     @cached_property
     def digest(self) -> str:
-        """Of ids, groups, splits, contents and how they were read; not of paths, order or working sizes."""
-        return self._digest_of(["group", "split"], self.masks["digest"].tolist())
+        """Of ids, stated groups, splits, contents and how they were read; not of paths, order or working sizes."""
+        return self._digest_of(["stated_group", "split"], self.masks["digest"].tolist())
 
     @property
     def truth_digest(self) -> str:
@@ -89,15 +86,18 @@ class Dataset:
 
     def metadata(self) -> pd.DataFrame:
         """A row per image, with the further columns of the tables that name it. "" is unknown."""
-        return metadata_table(self.found).reindex(self.images["image_id"], fill_value="")
+        return metadata_table(self.manifest).reindex(self.images["image_id"], fill_value="")
 
     def write_manifest(self, path: Path, home: Path) -> None:
         """The data as it was understood, for a file that will lie in `home`."""
-        exports = {row.mask for row in self.found if row.region}
-        skipped = {problem.path for problem in self.skipped} - exports
+        rows = self.manifest
+        skipped = {problem.path for problem in self.skipped} - set(rows["mask"][rows["region"] != ""])
         disputed = skipped & set(self.images["path"])  # used, but without their labels
-        rows = [replace(row, diagnoses=()) if row.image in disputed else row for row in self.found]
-        write_manifest(rows, skipped - disputed, path, home)
+        diagnoses = [
+            () if image in disputed else own
+            for image, own in zip(rows["image"], rows["diagnoses"], strict=True)
+        ]
+        write_manifest(rows.assign(diagnoses=diagnoses), skipped - disputed, path, home)
 
     def pixels(self) -> Rows:
         """Row i is image i: uint8 [size, size, 3], read-only."""
@@ -159,7 +159,7 @@ class Dataset:
             images=_with_first_mask(images),
             masks=masks.reset_index(drop=True),
             mask_cache=cache.take(masks.index.tolist()),
-            found=[*other.found, *self.found],
+            manifest=pd.concat([other.manifest, self.manifest], ignore_index=True),
         )
 
     def _image_cache(self) -> ImageCache:
@@ -177,21 +177,23 @@ def load_dataset(
 ) -> Dataset:
     """Find the files under `settings.root`, filter them, check them all, and cache what is not cached.
 
-    Without a root, it is the demo's training set. `others` are the roots of the command's other data sets.
-    With `masks_optional`, an image that has no mask is no fault, and stays with `n_masks` 0.
+    Without a root, it is the demo's training set. `others` are the roots of all the command's data sets.
+    With `masks_optional`, an image that has no mask stays, with `n_masks` 0. Otherwise it is left out.
     """
     cache_dir = cache_dir.expanduser().absolute()
     if not settings.root:
         settings = settings.model_copy(update={"root": (demo_data(cache_dir, need).root,)})
-    found = discover(settings, need, others=others, masks_optional=masks_optional)
-    refuse_twins(found)
-    annotations = annotate(found, settings, need, cache_dir)
-    rows = [row for row in found if row.mask or (row.image and not masks_optional)]
+    manifest, split_questions = ingest(settings, need, True, others, masks_optional)
+    annotations = annotate(manifest, settings, need, cache_dir)
+    has_mask = manifest["mask"] != ""
     if masks_optional:
-        annotations.images = _without_masks(found, settings, cache_dir, annotations.problems)
-    if need in ("masks", "maps") and rows:
-        manifest = as_table(rows)
-        images, masks, mask_cache, skipped = _with_masks(manifest, settings, cache_dir, annotations.problems)
+        annotations.images = _without_masks(manifest, settings, cache_dir, annotations.problems)
+    elif has_mask.any() and not has_mask.all():
+        annotations.notes += (f"Left out {counted((~has_mask).sum(), 'unlabelled image')}, with no mask",)
+    if has_mask.any():
+        images, masks, mask_cache, skipped = _with_masks(
+            manifest[has_mask], settings, cache_dir, annotations.problems
+        )
         if len(annotations.images):
             images = pd.concat([images, annotations.images]).sort_values("image_id")
     else:
@@ -204,13 +206,12 @@ def load_dataset(
             raise UserError(f"No usable image is left in {some_of(settings.root)}: {some_of(skipped)}")
     if need != "masks":
         images = images.merge(annotations.columns, on="image_id", how="left").fillna("")
-    links = {row.image_id: row.links + row.name_links for row in found}
-    images = images.assign(links=images["image_id"].map(links))
+    facts = manifest.drop_duplicates("image_id")[["image_id", "stated_group", "links", "synthetic"]]
+    images = images.merge(facts, on="image_id", how="left")
     refuse_marked(images["path"].tolist(), images["digest"].tolist(), cache_dir)
-    used = set(images["image_id"])
     dataset = Dataset(
         name=data_name(settings.root),
-        synthetic=any(row.synthetic for row in found if row.image_id in used),
+        synthetic=bool(images.pop("synthetic").any()),
         size=settings.size,
         mask_size=settings.mask_size,
         images=_with_first_mask(images),
@@ -220,7 +221,8 @@ def load_dataset(
         need=need,
         classes=annotations.classes,
         notes=annotations.notes,
-        found=found,
+        manifest=manifest,
+        split_questions=split_questions,
     )
     with_masks = f" with {len(masks)} masks" if len(masks) else ""
     logger.info("%s: using %d images%s", dataset.name, len(images), with_masks)
@@ -257,10 +259,10 @@ def _with_masks(
 
 
 def _without_masks(
-    found: Sequence[Row], settings: DataSettings, cache_dir: Path, problems: list[Problem]
+    manifest: pd.DataFrame, settings: DataSettings, cache_dir: Path, problems: list[Problem]
 ) -> pd.DataFrame:
     """The images that have no mask, and that the filters leave."""
-    rows = filtered(as_table(found), settings)
+    rows = filtered(manifest, settings)
     rows = rows[(rows["mask"] == "") & (rows["image"] != "") & (settings.min_masks == 1)]
     return sound_images(rows.rename(columns={"image": "path"}), settings.size, cache_dir, problems)
 
@@ -309,3 +311,9 @@ def data_name(roots: tuple[Path, ...]) -> str:
     paths = [root.expanduser().resolve() for root in roots]
     names = sorted({path.stem if path.is_file() else path.name for path in paths})
     return re.sub(r"[^\w.-]+", "_", "-".join(names))[:60].strip("._-") or "data"
+
+
+def has_few_values(cells: pd.Series, cases: pd.Series) -> bool:
+    """Whether a column of metadata makes subgroups. Cases count, since a birth date repeats within one."""
+    known = cells != ""
+    return cells.nunique() > 1 and cells[known].nunique() <= min(_MOST_SUBGROUPS, cases[known].nunique() / 2)

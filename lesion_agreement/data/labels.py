@@ -12,14 +12,13 @@ from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.diagnoses import (
     CHALLENGE_CLASSES,
+    Diagnosis,
     challenge_class,
     means_whole_class,
     name_key,
     read_label_map,
 )
-from lesion_agreement.ingest.manifest import as_table, refuse_twins
-from lesion_agreement.ingest.pipeline import discover
-from lesion_agreement.ingest.rows import Diagnosis, Row
+from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.io.problems import Problem, left_out_note, report_problems
 
 MAX_CLASSES = 500
@@ -49,24 +48,21 @@ class Labelling(NamedTuple):
 
 
 def read_labels(settings: DataSettings) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """A row for each labelled image (image_id, label, group, split, synthetic), and the classes in order.
+    """The manifest's row for each labelled image, with its `label`, and the classes in order.
 
-    Tables alone will do. With `settings.classes`, the diagnoses are read as those. Every column is text.
+    Tables alone will do. With `settings.classes`, the diagnoses are read as those.
     """
-    rows = discover(settings, "labels", need_images=False)
-    refuse_twins(rows)
+    rows = load_manifest(settings, "labels", need_images=False)
     labelling = assign_labels(rows, settings.label_map, settings.classes)
     report_problems(tuple(labelling.conflicts), [], settings.skip_bad_files)
     labelling.notes()
-    table = as_table([row for row in rows if row.image_id in labelling.labels])
-    table["label"] = table["image_id"].map(labelling.labels)
-    columns = ["image_id", "label", "group", "split", "synthetic", "image", "links", "metadata"]
-    return table[columns], labelling.classes
+    table = rows.assign(label=rows["image_id"].map(labelling.labels))
+    return table.dropna(subset="label", ignore_index=True), labelling.classes
 
 
-def assign_labels(rows: Sequence[Row], label_map: Path | None, classes: Sequence[str] = ()) -> Labelling:
+def assign_labels(images: pd.DataFrame, label_map: Path | None, classes: Sequence[str] = ()) -> Labelling:
     mapping = read_label_map(label_map)
-    counts = Counter(diagnosis for row in rows for diagnosis in row.diagnoses)
+    counts = Counter(diagnosis for diagnoses in images["diagnoses"] for diagnosis in diagnoses)
     if list(map(name_key, classes)) == ["isic2018"]:
         classes = CHALLENGE_CLASSES
     if len(set(map(name_key, classes))) < len(classes):
@@ -75,7 +71,7 @@ def assign_labels(rows: Sequence[Row], label_map: Path | None, classes: Sequence
     class_of = {diagnosis: _class_of(diagnosis, mapping, classes) for diagnosis in counts}
 
     labelling = Labelling({}, classes, [], [], defaultdict(list))
-    for row in {row.image_id: row for row in rows}.values():
+    for row in images[["image_id", "image", "diagnoses"]].itertuples():
         found = {class_of[diagnosis] for diagnosis in row.diagnoses}
         if not found:
             labelling.unlabelled.append(row.image_id)

@@ -16,12 +16,6 @@ from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.outputs import Outputs
 
 OUTLINES = "outlines"
-_EXTRA = re.compile(r"[\\/](probabilities[\\/][^\\/]+_probability\.png|overlays[\\/][^\\/]+_overlay\.jpg)$")
-
-
-def is_extra(path: str) -> bool:
-    """Whether a picture is a probability map or an overlay, in any folder of predictions."""
-    return bool(_EXTRA.search(path))
 
 
 def png_bytes(levels: NDArray, orientation: int) -> bytes:

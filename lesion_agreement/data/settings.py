@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field
 
-from lesion_agreement.ingest.settings import IngestSettings, Names, Need, Paths  # noqa: F401
+from lesion_agreement.ingest.settings import IngestSettings, Names, Paths
 from lesion_agreement.settings import FROM_CONF, as_list, defaults_from
 
 

@@ -21,7 +21,7 @@ from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD, OWN_TEST_SPLIT
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, SUFFIX, Provenance
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.search import as_typed
+from lesion_agreement.ingest.questions import as_typed
 from lesion_agreement.io.problems import report_problems
 from lesion_agreement.io.tables import read_table
 

@@ -1,1 +1,1 @@
-"""From the files under the roots to the rows of the manifest. `pipeline.discover` is the way in."""
+"""Turns folders, tables and exports into one manifest, by the rules that docs/data.md states."""

@@ -2,38 +2,35 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest.listing import path_parts, split_extension
+from lesion_agreement.ingest.listing import contents_keys, path_parts, split_extension
 from lesion_agreement.ingest.names import ARCHIVE_ID, own_name
-from lesion_agreement.ingest.namesakes import are_copies, contents_keys
-from lesion_agreement.ingest.pictures.annotators import name_by_root
 from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.search import Search
 
 logger = logging.getLogger(__name__)
 
 Image = list[Row]  # the rows of one image
 
 
-def combine(rows: Iterable[Row]) -> list[Row]:
+def combine(rows: Iterable[Row], search: Search) -> list[Row]:
     by_id = grouped(rows, lambda row: row.image_id)
     combined: list[Row] = []
-    renamed, repeats, taken = [], 0, set(by_id)
+    renamed, taken = [], set(by_id)
     for image_id, namesakes in by_id.items():
         if len(namesakes) == 1:
             combined += namesakes
             continue
         images = _distinct_images(namesakes)
         if len(images) > 1:
-            _rename(images, taken)
+            _rename(images, taken, search)
             renamed.append(f"{image_id} ({some_of((image[0].image_id for image in images), 3)})")
         for image in images:
-            masks = _distinct_masks(image)
-            repeats += sum(bool(row.mask) for row in image) - len(masks)
-            combined += _with_common_fields(masks or image[:1], image)
+            combined += _with_common_fields(_distinct_masks(image, search) or image[:1], image)
     if renamed:
         logger.warning(
             "%d ids each name several images that differ in their files or their split. They stay apart, "
@@ -41,37 +38,28 @@ def combine(rows: Iterable[Row]) -> list[Row]:
             len(renamed),
             some_of(renamed, 3),
         )
-    if repeats:
-        logger.info("%d masks were found more than once, and count once", repeats)
     _refuse_shared_masks(combined)
-    name_by_root(combined)
     return combined
 
 
 def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
-    """Rows of one id are one image if their files are equal.
-
-    A copy in another split stays apart, so that the search for leaks sees it.
-    """
+    """Rows of one id are one image if their files are equal and no split parts them."""
     by_path = grouped(namesakes, lambda row: row.image)
     without_image = by_path.pop("", [])
     contents = contents_keys(by_path)
-    copies: dict[object, list[Image]] = defaultdict(list)
-    for path, rows in sorted(by_path.items()):
-        found = copies[contents[path]]
-        if same := next((image for image in found if len(_splits(image + rows)) < 2), None):
-            same += rows
-        else:
-            found.append(rows)
-    images = [image for found in copies.values() for image in found]
+    images = []
+    for paths in grouped(sorted(by_path), contents.get).values():
+        by_split = grouped(paths, lambda path: max(row.split for row in by_path[path]))
+        if len(by_split) > 1:  # a copy that is in no split joins one that is
+            by_split[max(by_split)] += by_split.pop("", [])
+        images += [[row for path in own for row in by_path[path]] for own in by_split.values()]
     for row in without_image:
         # Masks may have a root of their own. Within one root, they were paired already.
         fitting = [image for image in images if image[0].root != row.root or not image[0].image]
         if len(fitting) > 1:
             raise UserError(
                 f"{row.mask or row.files[0][1]} could be the mask of any of "
-                f"{some_of(image[0].image for image in fitting)}. "
-                "Put it in one root with its image."
+                f"{some_of(image[0].image for image in fitting)}. Put it in one root with its image."
             )
         if fitting:
             fitting[0].append(row)
@@ -80,19 +68,18 @@ def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
     return images
 
 
-def _splits(rows: Iterable[Row]) -> set[str]:
-    return {row.split for row in rows if row.split}
-
-
-def _rename(images: Sequence[Image], taken: set[str]) -> None:
+def _rename(images: Sequence[Image], taken: set[str], search: Search) -> None:
     """Put before each id the folders that tell the images apart."""
     image_id = images[0][0].image_id
+    labelled = [image for image in images if search.needs_masks and any(row.mask for row in image)]
     paths = [image[0].image or image[0].mask for image in images]
     shared = len(os.path.commonpath(paths)) + 1
     prefixes = ["_".join(filter(None, map(own_name, path_parts(path[shared:])[:-1]))) for path in paths]
     if len(set(prefixes)) < len(images) or not all(prefixes):
         prefixes = ["_".join(path_parts(path[shared:])[:-1]) or split_extension(path)[1] for path in paths]
     for prefix, image in zip(prefixes, images, strict=True):
+        if len(labelled) == 1 and image is labelled[0]:  # its id decides its part of a drawn split
+            continue
         longer_id = f"{prefix}_{image_id}"
         while longer_id in taken:
             longer_id += "_"
@@ -103,47 +90,42 @@ def _rename(images: Sequence[Image], taken: set[str]) -> None:
                 row.links += (("image", image_id),)
 
 
-def _distinct_masks(image: Image) -> list[Row]:
-    kept: list[Row] = []
-    for row in image:
-        if not row.mask:
-            continue
-        first = next((other for other in kept if _is_repeat(other, row)), None)
-        if first is None:
+def _distinct_masks(image: Image, search: Search) -> list[Row]:
+    """A mask counts once if it is reached twice, or copied to another folder of the same annotator.
+
+    Equal files side by side are two opinions. A prediction counts only where there is no other mask.
+    """
+    masks = [row for row in image if row.mask]
+    drawn = [row for row in masks if not row.is_predicted] or masks[:1]
+    search.passed_over["predicted masks of images that have another"] += len(masks) - len(drawn)
+    folders = {row.mask: os.path.dirname(row.mask) for row in drawn}  # noqa: PTH120
+    files = [row.mask for row in drawn if not row.region]
+    contents = contents_keys(files if len(set(folders.values())) > 1 else ())
+    kept, firsts, side_by_side = [], dict[object, Row](), Counter[object]()
+    for row in drawn:
+        content, folder = row.region or contents.get(row.mask, row.mask), folders[row.mask]
+        side_by_side[content, row.annotator, folder] += not row.region
+        keys: list[object] = [(content, row.annotator, side_by_side[content, row.annotator, folder])]
+        if not row.region:  # only equal files can be one file under two paths
+            keys.insert(0, os.path.realpath(row.mask) if isinstance(content, bytes) else row.mask)
+        first = next((firsts[key] for key in keys if key in firsts), row)
+        firsts |= dict.fromkeys(keys, first)
+        if first is row:
             kept.append(row)
-        else:
-            first.annotator = first.annotator or row.annotator
-            first.tool, first.skill = first.tool or row.tool, first.skill or row.skill
+            continue
+        if first.mask_root == row.mask_root and len({first.annotator, row.annotator} - {""}) > 1:
+            raise UserError(
+                f"{row.mask} is given as the mask of both {first.annotator} and {row.annotator}. "
+                "One file is one annotator's: correct the path, or remove one of the two."
+            )
+        search.passed_over["masks that were found before"] += 1
+        first.annotator = first.annotator or row.annotator
+        first.tool, first.skill = first.tool or row.tool, first.skill or row.skill
     return kept
 
 
-def _is_repeat(first: Row, second: Row) -> bool:
-    """Equal files side by side, or under two annotators' names, are two opinions; the audit lists them."""
-    two_annotators = bool(first.annotator and second.annotator and first.annotator != second.annotator)
-    if first.region or second.region:
-        return first.region == second.region and (
-            not two_annotators or (first.root != second.root and first.mask == second.mask)
-        )
-    if _same_file(first.mask, second.mask):
-        if two_annotators and first.root == second.root:
-            raise UserError(
-                f"{second.mask} is given as the mask of both {first.annotator} and {second.annotator}. "
-                "One file is one annotator's: correct the path, or remove one of the two."
-            )
-        return True
-    side_by_side = os.path.dirname(first.mask) == os.path.dirname(second.mask)  # noqa: PTH120
-    return not side_by_side and not two_annotators and are_copies(first.mask, second.mask)
-
-
-def _same_file(first: str, second: str) -> bool:
-    try:
-        return first == second or os.path.samefile(first, second)  # noqa: PTH121
-    except OSError:
-        return False
-
-
 def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
-    splits = _splits(image)
+    splits = {row.split for row in image if row.split}
     if len(splits) > 1:
         raise UserError(
             f"The image {image[0].image_id} is in the splits {' and '.join(sorted(splits))} (according to "
@@ -156,7 +138,7 @@ def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
         "synthetic": max(row.synthetic for row in image),
         "source_id": max(row.source_id for row in image),
     }
-    for name in "links", "name_links", "diagnoses", "files":
+    for name in "links", "diagnoses", "files":
         common[name] = tuple({each: None for row in image for each in getattr(row, name)})
     for row in kept:
         for name, value in common.items():
@@ -165,7 +147,7 @@ def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
 
 
 def _refuse_shared_masks(rows: Sequence[Row]) -> None:
-    """Synthetic images may share the mask that they were made from."""
+    """Only synthetic images may share a mask, the one that they were made from."""
     owners: dict[str, Row] = {}
     for row in rows:
         if row.mask and not row.region and not row.synthetic:

@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -10,6 +11,12 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.tables import plain, read_rows
 
 CHALLENGE_CLASSES = ("MEL", "NV", "BCC", "AKIEC", "BKL", "DF", "VASC")
+
+
+class Diagnosis(NamedTuple):
+    names: tuple[str, ...]  # as written, from the most specific to the widest
+    source: str
+    public: bool = False  # from a public data set whose diagnoses are read as the seven classes
 
 
 @lru_cache(maxsize=4096)

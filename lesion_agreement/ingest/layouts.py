@@ -11,6 +11,7 @@ OTHER_PICTURES = Layouts(
     {
         "attribute masks": "{id}_attribute_{attribute}",
         "superpixel maps": "{id}_{attribute:superpixels}",
+        "probability maps": "*_probability",
         "consensus masks": "*_{:ST_ST_ST_ST|MV_MV_MV_MV}",
     }
 )

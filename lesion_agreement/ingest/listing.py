@@ -1,37 +1,33 @@
 """The files under a folder. Paths are strings here: a Path for each of 100,000 files costs seconds."""
 
+import hashlib
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
+from lesion_agreement.ingest.names import Folders, split_in
 from lesion_agreement.io.outputs import own_entries
 
-JPEG_EXTENSIONS = frozenset({"jpg", "jpeg"})
-PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp"}
+JPEG_EXTENSIONS = frozenset({"jpg", "jpeg", "jfif"})
+PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp", "heic", "heif", "avif"}
 TABLE_EXTENSIONS = frozenset({"csv", "tsv", "xlsx"})
 _LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
 _OURS = "what this tool wrote"
-
-Folders = tuple[str, ...]
 
 
 class File(NamedTuple):
     path: str
     root: str
-    folders: Folders  # from the root down
+    folders: Folders  # from the root down. Among several roots, they start with the root's own name.
     stem: str
     extension: str  # lower case, without the dot
-    is_joined: bool = False  # then `folders` starts with the root's name
-
-    @property
-    def own_folders(self) -> Folders:
-        return self.folders[1:] if self.is_joined else self.folders
 
     @property
     def is_jpeg(self) -> bool:
@@ -48,21 +44,15 @@ class Listing:
     def add(self, file: File) -> None:
         (self.pictures if file.extension in PICTURE_EXTENSIONS else self.others).append(file)
 
-    def wrappers(self) -> int:
-        """How many folders hold everything. They are the data set's, even one called melanoma_prediction."""
-        return shared_depth(file.folders for file in self.pictures)
-
     def describe(self) -> str:
         """What is there, a line per folder, for a message."""
         by_folder = grouped(self.pictures + self.others, lambda file: file.path.rpartition(os.sep)[0])
         lines = []
-        for folder, files in sorted(by_folder.items(), key=lambda item: -len(item[1]))[:8]:
+        for folder, files in sorted(by_folder.items(), key=lambda item: -len(item[1])):
             kinds = Counter(file.extension for file in files).most_common(4)
             counts = ", ".join(f"{count} .{extension}" for extension, count in kinds)
             lines.append(f"  {folder}: {counts} ({some_of((file_name(file.path) for file in files), 2)})")
-        if len(by_folder) > len(lines):
-            lines.append(f"  and {len(by_folder) - len(lines)} more folders")
-        return "\n".join(lines) or "  no files"
+        return some_of(lines, 8, "\n") or "  no files"
 
 
 def scan(root: Path, deep: bool = True) -> Listing:
@@ -86,7 +76,7 @@ def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] | No
 
 def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tuple[Listing, Listing]:
     """The user's files, and those that we wrote into the root itself."""
-    listing, ours, top = Listing(), Listing(), str(root)
+    listing, ours, top, real_top = Listing(), Listing(), str(root), root.resolve()
     # A stack, because folders may lie deeper than Python recurses.
     stack: list[tuple[str, Folders, tuple[object, ...], Listing]] = [(top, (), (), listing)]
     while stack:
@@ -111,32 +101,47 @@ def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tupl
                 listing.passed_over[_OURS if is_ours else "data.ignore"] += 1
             elif not is_folder:
                 (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
+            elif _is_second_name(Path(path), real_top):
+                listing.passed_over["links to folders that are read anyway"] += 1
             elif deep:
                 below.append((path, (*folders, name), (*above, identity), ours if is_ours else target))
         stack += reversed(below)
     return listing, ours
 
 
-def joined(listings: Sequence[Listing]) -> Listing:
-    """Several roots as if they were the folders of one."""
-    if len(listings) == 1:
-        return listings[0]
-    whole = Listing()
-    for listing in listings:
-        for target, files in (whole.pictures, listing.pictures), (whole.others, listing.others):
-            target += [
-                file._replace(folders=(file_name(file.root), *file.folders), is_joined=True) for file in files
-            ]
-    return whole
+def _is_second_name(folder: Path, root: Path) -> bool:
+    """Whether it is a link, such as `latest`, to another folder of the root. One called `test` says more."""
+    return folder.is_symlink() and folder.resolve().is_relative_to(root) and not split_in(folder.name)
+
+
+def contents_keys(paths: Iterable[str]) -> dict[str, object]:
+    """Keys that are equal for copies. Only files of equal size are read; an unreadable one is unique."""
+    keys: dict[str, object] = {path: path for path in paths}
+    for size, alike in grouped(keys if len(keys) > 1 else (), _size).items():
+        for path in alike if size and len(alike) > 1 else ():
+            with suppress(OSError), Path(path).open("rb") as file:
+                keys[path] = hashlib.file_digest(file, "sha256").digest()
+    return keys
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size  # noqa: PTH116
+    except OSError:
+        return 0
+
+
+def are_copies(*paths: str) -> bool:
+    return len(set(contents_keys(paths).values())) == 1
 
 
 def shared_depth(places: Iterable[Folders]) -> int:
-    """How many folders all start with."""
+    """How many folders all places start with."""
     return len(os.path.commonprefix(list(set(places))))  # noqa: RUF071
 
 
 def path_parts(written: str) -> list[str]:
-    """Of a path from any system."""
+    """The parts of a path from any system."""
     return written.replace("\\", "/").split("/")
 
 
@@ -147,6 +152,10 @@ def file_name(written: str) -> str:
 def split_extension(name: str) -> tuple[str, str]:
     stem, dot, extension = name.rpartition(".")
     return (stem, extension.lower()) if dot else (name, "")
+
+
+def is_picture(written: str) -> bool:
+    return split_extension(written)[1] in PICTURE_EXTENSIONS
 
 
 def id_of(written: str) -> str:

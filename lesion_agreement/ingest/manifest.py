@@ -5,57 +5,111 @@ from collections.abc import Container, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.exports.drawings import rows_of
+from lesion_agreement.ingest.exports.recognise import find_drawings
+from lesion_agreement.ingest.guesses import with_guessed_groups
+from lesion_agreement.ingest.listing import File, Listing, id_of
+from lesion_agreement.ingest.patients import name_cases
 from lesion_agreement.ingest.pipeline import discover
+from lesion_agreement.ingest.questions import Question, ask
 from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, KNOWN_COLUMNS, VOCABULARY
+from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.settings import IngestSettings, Need
+from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, KNOWN_COLUMNS, STANDARD_COLUMNS
 from lesion_agreement.io.spreadsheets import write_csv
 
-FILE_NAME = "manifest.csv"
 FORMAT_VERSION = 1
 COLUMNS = (
-    *("image_id", "image", "mask", "region", "frame", "annotator", "tool", "skill"),
-    *("group", "split", "synthetic", "root"),
+    "image_id",
+    "image",
+    "mask",
+    "region",
+    "frame",
+    "annotator",
+    "tool",
+    "skill",
+    "split",
+    "synthetic",
+    "root",
 )
-_ALWAYS_WRITTEN = ("id", "image", "group", "split")  # even if empty, so that no folder's name fills them
-_MOST_VALUES = 20
+_OBJECT_COLUMNS = ("parts", "metadata", "diagnoses", "files")
+_ALWAYS_WRITTEN = ("id", "image", "group", "split")
+_GUESSED = "kept_together"
 
 
-def load_manifest(settings: DataSettings, need_images: bool = True) -> pd.DataFrame:
-    """The masks under `settings.root` (folders, manifests, lists, exports), sorted by image id.
+class Ingested(NamedTuple):
+    manifest: pd.DataFrame
+    split_questions: list[Question]  # for a command that trains or tests to ask
 
-    Every column is text, and "" is unknown, but `parts` has the further files of a mask. An image without a
-    mask has `mask == ""`, and a mask without an image has `image == ""`. A listed file need not exist. For
-    an annotation tool's export, `mask` is the export and `region` is what `regions.rasterize` draws.
+
+def ingest(
+    settings: IngestSettings,
+    need: Need = "masks",
+    need_images: bool = True,
+    all_roots: Sequence[Path] = (),
+    masks_optional: bool = False,
+) -> Ingested:
+    """What lies under `settings.root`: a row for each mask and for each image without one, sorted by id.
+
+    The `COLUMNS` are text, in which "" is unknown. A mask without an image has no `image`, and a listed file
+    need not exist. For a tool's export, `mask` is the export and `region` is what `rasterize` draws.
+
+    `parts` has the further files of a mask, `files` pairs such as ("streaks", path), `diagnoses` what sources
+    state, and `metadata` the tables' other columns. `has_truth` is false for an unlabelled image.
+
+    No split divides a `group`. It is the `stated_group`, which `links` such as ("lesion", "HAM_01") make,
+    widened by what could be a patient. `levels`, `scope` and `has_patient` serve `question_patients`.
+
+    `all_roots` are those of the command's data sets, `data.root` first. Their tables may name these images.
     """
-    return as_table(discover(settings, "masks", need_images))
+    search = Search(settings, need, need_images)
+    rows = discover(search, all_roots, masks_optional)
+    if twins := [row for row in rows if row.source_id]:
+        raise UserError(
+            f"{twins[0].root} holds {len(twins)} images that a generator made from others "
+            f"({some_of((row.image_id for row in twins), 3)}). They may only be trained on, beside their "
+            "sources: give their folder as data.synthetic=DIR, and keep it out of other data folders."
+        )
+    table = _as_table(rows).join(name_cases(rows, search)).assign(has_truth=list(map(search.has_truth, rows)))
+    return Ingested(with_guessed_groups(table), search.split_questions)
 
 
-def as_table(rows: Sequence[Row]) -> pd.DataFrame:
+def load_manifest(settings: IngestSettings, need: Need = "masks", need_images: bool = True) -> pd.DataFrame:
+    """The manifest of `ingest`, for a command that must know which images are test data."""
+    manifest, split_questions = ingest(settings, need, need_images)
+    ask(split_questions)
+    return manifest
+
+
+def read_exports(listing: Listing, settings: IngestSettings) -> tuple[pd.DataFrame, list[File]]:
+    """The outlines in tools' exports, without images, and the pictures that no export holds or names."""
+    drawings, pictures = find_drawings(listing)
+    named = {id_of(name) for drawing in drawings for name in drawing.image_names}
+    rows = rows_of(drawings, [], Search(settings, "masks"))
+    return _as_table(rows), [file for file in pictures if file.stem not in named]
+
+
+def _as_table(rows: Sequence[Row]) -> pd.DataFrame:
     table = pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
-    further: dict[str, list] = {"links": [row.links + row.name_links for row in rows]}
-    further |= {"parts": [row.parts for row in rows], "metadata": [row.metadata for row in rows]}
-    return table.assign(**{name: pd.Series(values, dtype=object) for name, values in further.items()})
+    return table.assign(
+        **{name: pd.Series(map(attrgetter(name), rows), dtype=object) for name in _OBJECT_COLUMNS}
+    )
 
 
-def metadata_table(rows: Sequence[Row]) -> pd.DataFrame:
+def metadata_table(manifest: pd.DataFrame) -> pd.DataFrame:
     """By image id, the columns of the joined tables that have no role. "" is unknown."""
-    by_id = {row.image_id: row.metadata or {} for row in rows}
-    return pd.DataFrame(list(by_id.values()), pd.Index(by_id, name="image_id"), dtype=str).fillna("")
+    images = manifest.drop_duplicates("image_id", keep="last")
+    table = pd.DataFrame([own or {} for own in images["metadata"]], pd.Index(images["image_id"]), dtype=str)
+    return table.drop(columns=[_GUESSED, "format_version"], errors="ignore").fillna("")
 
 
-def has_few_values(cells: pd.Series, cases: pd.Series) -> bool:
-    """Cases count, not images: a date of birth repeats among one patient's."""
-    known = cells != ""
-    return cells.nunique() > 1 and cells[known].nunique() <= min(_MOST_VALUES, cases[known].nunique() / 2)
-
-
-def write_manifest(rows: Sequence[Row], skipped: Container[str], path: Path, home: Path) -> None:
-    """As `data.root`, it gives these rows again, without the `skipped` files. Its paths start at `home`."""
+def write_manifest(manifest: pd.DataFrame, skipped: Container[str], path: Path, home: Path) -> None:
+    """As `data.root`, it gives the labelled images again, but for the `skipped`. Paths start at `home`."""
     start = os.path.realpath(home)
 
     @cache
@@ -66,16 +120,18 @@ def write_manifest(rows: Sequence[Row], skipped: Container[str], path: Path, hom
         folder, name = os.path.split(file)
         return f"{relative_folder(folder)}/{name}".removeprefix("./") if file else ""
 
-    is_public = any(each.public for row in rows for each in row.diagnoses)
+    is_public = any(each.public for diagnoses in manifest["diagnoses"] for each in diagnoses)
 
-    def lines(row: Row) -> Iterator[dict[str, str]]:
-        links, names = dict(row.links), row.diagnoses[0].names if row.diagnoses else ()
-        yield {
-            "id": row.image_id,
-            "image": relative(row.image),
+    def lines(row: Any) -> Iterator[dict[str, str]]:
+        links, names = dict(row.links[::-1]), row.diagnoses[0].names if row.diagnoses else ()
+        image = {"id": row.image_id, "image": relative(row.image)}
+        yield image | {
             "mask": relative(row.mask),
-            **{name: getattr(row, name) for name in ("annotator", "tool", "skill", "group", "split")},
-            "patient_id": links.get("patient", ""),
+            **{name: getattr(row, name) for name in ("annotator", "tool", "skill")},
+            "group": row.stated_group,
+            _GUESSED: row.group if row.group != row.stated_group else "",
+            "split": row.split,
+            "patient_id": links.get("patient", "") if row.stated_group else "",
             "lesion_id": links.get("lesion", ""),
             # Under the ISIC Archive's columns, diagnoses are read as the challenge's classes.
             **dict(zip((*ISIC_LEVELS[::-1], "diagnosis"), names[::-1], strict=False) if is_public else {}),
@@ -86,30 +142,15 @@ def write_manifest(rows: Sequence[Row], skipped: Container[str], path: Path, hom
             "mask_shapes": row.region,
         }
         for number, part in enumerate(row.parts, start=2):
-            yield {
-                "id": row.image_id,
-                "image": relative(row.image),
-                "mask": relative(part),
-                "mask_part": str(number),
-            }
+            yield image | {"mask": relative(part), "mask_part": str(number)}
 
-    usable = [row for row in rows if row.image and row.image not in skipped and row.mask not in skipped]
-    table = pd.DataFrame([line for row in usable for line in lines(row)], dtype=str).fillna("")
+    usable = manifest[manifest["has_truth"] & (manifest["image"] != "")]
+    rows = (row for row in usable.itertuples() if row.image not in skipped and row.mask not in skipped)
+    table = pd.DataFrame([line for row in rows for line in lines(row)], dtype=str).fillna("")
     kept = [name for name in table if name in _ALWAYS_WRITTEN or table[name].any()]
     if "mask" in kept and "mask_frame" not in kept:  # even if empty, so that no mask's name fills it
         kept.append("mask_frame")
-    table = table[kept]
-    reserved = {*KNOWN_COLUMNS, "format_version"}
-    if not any(row.diagnoses for row in rows):
-        reserved -= {*VOCABULARY["label"], *ISIC_LEVELS}
+    has_labels = manifest["diagnoses"].map(bool).any()
+    reserved = KNOWN_COLUMNS if has_labels else KNOWN_COLUMNS - {*STANDARD_COLUMNS["label"], *ISIC_LEVELS}
     metadata = metadata_table(usable).rename(columns=lambda name: f"own_{name}" if name in reserved else name)
-    write_csv(table.join(metadata, on="id").assign(format_version=FORMAT_VERSION), path)
-
-
-def refuse_twins(rows: Sequence[Row]) -> None:
-    if twins := [row for row in rows if row.source_id]:
-        raise UserError(
-            f"{twins[0].root} holds {len(twins)} images that a generator made from others "
-            f"({some_of((row.image_id for row in twins), 3)}). They may only be trained on, beside their "
-            "sources: give their folder as data.synthetic=DIR, and keep it out of other data folders."
-        )
+    write_csv(table[kept].join(metadata, on="id").assign(format_version=FORMAT_VERSION), path)

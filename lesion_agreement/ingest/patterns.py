@@ -3,10 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import (
+    JPEG_EXTENSIONS,
     PICTURE_EXTENSIONS,
     File,
     file_name,
@@ -32,8 +33,10 @@ class Pattern:
         self.text = text
         path = unicodedata.normalize("NFC", text).removeprefix("./")
         stem, extension = split_extension(path)
-        self._extension = extension if extension in PICTURE_EXTENSIONS else ""
-        path = stem if self._extension or extension == "*" else path
+        self._extensions = (
+            JPEG_EXTENSIONS if extension in JPEG_EXTENSIONS else PICTURE_EXTENSIONS & {extension}
+        )
+        path = stem if self._extensions or extension == "*" else path
         self._name_only = path.startswith(_ANY_FOLDER) and path.count("/") == 1
         self._path = path.removeprefix(_ANY_FOLDER) if self._name_only else path
         try:
@@ -66,11 +69,12 @@ class Pattern:
 
     def match(self, file: File, ids: Container[str] = ()) -> Fields | None:
         """Where the id could end at several places, the longest among `ids` is taken."""
-        if self._extension and file.extension != self._extension:
+        if self._extensions and file.extension not in self._extensions:
             return None
         if self._name_only:
             return self._fields(file.stem, ids)
-        path, root = "/".join((*file.own_folders, file.stem)), f"{file_name(file.root)}/"
+        path, root = split_extension(file.path[len(file.root) + 1 :])[0], f"{file_name(file.root)}/"
+        path = path.replace(os.sep, "/")
         return self._fields(path, ids) or (
             self._fields(root + path, ids) if self._path.startswith(root) else None
         )
@@ -113,12 +117,3 @@ class Layouts:
     def fields_in(self, stem: str) -> Fields | None:
         found = self.first(File("", "", (), stem, ""))
         return found[1] if found else None
-
-
-def pattern_of(files: Sequence[File]) -> str:
-    """A pattern for one folder's files, whose `{id}` lacks the words that end all their names."""
-    stems = [file.stem for file in files]
-    suffix = os.path.commonprefix([stem[::-1] for stem in stems])[::-1] if len(files) > 1 else ""  # noqa: RUF071
-    name = "{id}" + re.sub(r"^[^-_. ]*", "", suffix)
-    extensions = {file.extension for file in files}
-    return "/".join((*files[0].folders, name + (f".{extensions.pop()}" if len(extensions) == 1 else "")))

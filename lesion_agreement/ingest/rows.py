@@ -1,18 +1,12 @@
-"""A row of the manifest: an image and one of its masks."""
+"""A row of the manifest while it is put together: an image and one of its masks."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from lesion_agreement.grouping import grouped
-
-Link = tuple[str, str]  # such as ("lesion", "HAM_01"); images that share one are one case
-
-
-class Diagnosis(NamedTuple):
-    names: tuple[str, ...]  # as written, from the most specific to the widest
-    source: str
-    public: bool  # from a public data set whose diagnoses are read as the seven classes
+from lesion_agreement.ingest.diagnoses import Diagnosis
+from lesion_agreement.ingest.listing import File, id_of
+from lesion_agreement.ingest.names import Folders, Link
 
 
 @dataclass(slots=True)
@@ -25,20 +19,25 @@ class Row:
     annotator: str = ""
     tool: str = ""
     skill: str = ""
-    group: str = ""
     split: str = ""
     synthetic: str = ""
-    root: str = ""
-    layout: str = ""  # what was recognised, for the log
+    root: str = ""  # of the image, or else of the mask
+    mask_root: str = ""
     parts: tuple[str, ...] = ()  # further files of the same mask
-    folders: tuple[str, ...] = ()  # of the image, from the root down
-    stated: frozenset[str] = frozenset()  # what a manifest or a pattern settles, so that names say nothing
     links: tuple[Link, ...] = ()
-    name_links: tuple[Link, ...] = ()  # from the names of folders and files
     source_id: str = ""  # of the image that a generator made this one from
     diagnoses: tuple[Diagnosis, ...] = ()
     files: tuple[tuple[str, str], ...] = ()  # such as ("streaks", path) and ("superpixels", path)
-    metadata: Mapping[str, str] | None = None  # the tables' other columns
+    metadata: Mapping[str, str] | None = None  # the tables' other columns, and an export's other fields
+    folders: Folders = ()  # of the image, or else of the mask
+    place: Folders = ()  # where the mask is filed, which may name its annotator or its split
+    layout: str = ""  # what was recognised, for the log
+    is_split_stated: bool = False  # by a column, a list or a pattern, so that no folder's name counts
+    is_predicted: bool = False
+
+    @classmethod
+    def of_image(cls, file: File) -> "Row":
+        return cls(id_of(file.path), file.path, root=file.root, folders=file.folders)
 
     @property
     def key(self) -> str:

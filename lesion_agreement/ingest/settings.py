@@ -1,5 +1,7 @@
 """The `data.*` keys that say where the files are, and what their names and columns mean."""
 
+import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -37,3 +39,25 @@ class IngestSettings(Settings):
     unrelated: Names = FROM_CONF
     label: Names = FROM_CONF
     classes: Names = FROM_CONF  # none: the challenge's seven, or those that the labels name
+
+    @property
+    def names_no_patient(self) -> bool:
+        return [name.lower() for name in self.columns.group] == ["none"]
+
+    def ignores(self, *paths_or_columns: str) -> bool:
+        return bool(self.ignore) and any(_is_among(text, self.ignore) for text in paths_or_columns)
+
+    def is_unrelated(self, root: str) -> bool:
+        return _is_among(root, self.unrelated)
+
+
+def _is_among(text: str, names: tuple[str, ...]) -> bool:
+    """Whether one of the names is the text or the end of its path. `*` stands for any part of a name."""
+    return bool(names and _any_of(names).fullmatch(text.replace("\\", "/")))
+
+
+@lru_cache(maxsize=8)
+def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
+    ends = (name.replace("\\", "/").removeprefix("./").rstrip("/") for name in names)
+    forms = (re.escape(end).replace(r"\*", "[^/]*") for end in ends)
+    return re.compile(f"(?:.*/)?(?:{'|'.join(forms)})", re.I)

@@ -12,10 +12,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import charset_normalizer
 import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # as Excel saves; the first that decodes a file is taken
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 50  # the header may follow this many rows of titles and notes
 _HEAD_CHARACTERS = 32_000
@@ -27,6 +30,7 @@ class Table(NamedTuple):
     columns: list[str]
     rows: dict[int, dict[str, str]]  # by line number, for messages
     spellings: dict[str, str]  # of the columns, as written
+    sheet: str = ""  # its name, in a workbook
 
 
 class _Header(NamedTuple):
@@ -47,33 +51,40 @@ def read_table(path: Path, known_columns: Collection[str]) -> pd.DataFrame:
 
 
 def read_rows(path: Path, known_columns: Collection[str]) -> Table:
-    """As `read_table`, with the line that each row is on."""
-    text = read_text(path)
-    header = _find_header(text, known_columns)
-    if header is None:
+    """As `read_table`, with the line that each row is on. Of a workbook's sheets, one must fit best."""
+    sheets = _sheets(path)
+    headers = {name: header for name, text in sheets.items() if (header := _find_header(text, known_columns))}
+    if not headers:
         raise UserError(
             f"{path} has no header row with any of the columns {some_of(sorted(known_columns), 12)}. "
-            f"It starts with {text.strip()[:80]!r}."
+            f"It starts with {''.join(sheets.values()).strip()[:80]!r}."
         )
-    return _table(path, text, header, known_columns)
+    by_fit = grouped(headers, lambda name: len({*headers[name].columns} & {*known_columns}))
+    name = _only_sheet(path, by_fit[max(by_fit)])
+    return _table(path, sheets[name], headers[name], known_columns)
 
 
-def read_any_rows(path: Path, known_columns: Collection[str], is_data: Callable[[str], bool]) -> Table:
-    """As `read_rows`, for a table whose columns may all be unknown.
+def read_any_tables(
+    path: Path, known_columns: Collection[str], is_data: Callable[[str], bool]
+) -> Iterator[Table]:
+    """The table of a file, or of each sheet of a workbook. Their columns may all be unknown."""
+    for name, text in _sheets(path).items():
+        header = _find_header(text, known_columns)
+        n_known = len({*header.columns} & {*known_columns}) if header else 0
+        if not header or (n_known < 2 and any(map(is_data, header.cells))):
+            header = _first_full_row(text, is_data)
+        yield _table(path, text, header, known_columns)._replace(sheet=name)
 
-    Its header is then its first full row, unless a cell of that `is_data`: then the columns are numbered.
-    """
-    text = read_text(path)
-    header = _find_header(text, known_columns)
-    if header and (len({*header.columns} & {*known_columns}) > 1 or not any(map(is_data, header.cells))):
-        return _table(path, text, header, known_columns)
+
+def _first_full_row(text: str, is_data: Callable[[str], bool]) -> _Header:
+    """If a cell of that row `is_data`, the table has no header, and its columns are numbered."""
     heads = [(separator, list(_head(text, separator))) for separator in _SEPARATORS]
     separator, rows = max(heads, key=lambda head: sum(len(cells) > 1 for _, cells in head[1]))
     # pandas leaves the first column unnamed.
     line, cells = max(rows, key=lambda row: (sum(map(bool, row[1][1:])), any(row[1])), default=(0, []))
     if any(map(is_data, cells)):
         line, cells = 0, [f"column_{number + 1}" for number in range(max(len(cells) for _, cells in rows))]
-    return _table(path, text, _Header(separator, line, list(map(_column_name, cells)), cells), known_columns)
+    return _Header(separator, line, list(map(_column_name, cells)), cells)
 
 
 def _table(path: Path, text: str, header: _Header, known_columns: Collection[str]) -> Table:
@@ -104,52 +115,41 @@ def _table(path: Path, text: str, header: _Header, known_columns: Collection[str
 
 
 def peek_columns(path: Path, known_columns: Collection[str]) -> set[str]:
-    """Which of `known_columns` a file has. It may be any file that lies in a data folder."""
-    header = _find_header(peek_text(path), known_columns)
-    return set(header.columns) & set(known_columns) if header else set()
-
-
-def peek_text(path: Path) -> str:
-    """The ASCII in a file's start. A table in another encoding shows here, and is refused when read."""
-    if _is_workbook(path):
-        return _workbook_text(path)
-    try:
-        with path.open("rb") as file:
-            return file.read(_HEAD_CHARACTERS).decode("ascii", "ignore").replace("\0", "")
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def _is_workbook(path: Path) -> bool:
-    return path.suffix.lower() == ".xlsx"
-
-
-def _workbook_text(path: Path) -> str:
-    """Its one table as CSV. A sheet with a single column beside it holds notes."""
-    try:
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
-    except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
-        raise UserError(f"Cannot read the workbook {path}: {error}. Save it again, or as CSV.") from error
-    filled = {name: sheet for name, sheet in sheets.items() if sheet.shape[1] > 0}
-    tables = {name: sheet for name, sheet in filled.items() if sheet.shape[1] > 1} or filled
-    if len(tables) > 1:
-        raise UserError(
-            f"{path} has the sheets {some_of(tables)}. Save each that matters as a file of its own."
-        )
-    return "".join(sheet.to_csv(header=False, index=False) for sheet in tables.values())
+    """Which of `known_columns` a file has, in any of its sheets."""
+    headers = filter(None, (_find_header(text, known_columns) for text in _sheets(path).values()))
+    return {name for header in headers for name in header.columns if name in known_columns}
 
 
 def read_text(path: Path) -> str:
-    if _is_workbook(path):
-        return _workbook_text(path)
+    """The text of a file, or a workbook's only sheet as CSV."""
+    sheets = _sheets(path)
+    return sheets[_only_sheet(path, list(sheets))]
+
+
+def _only_sheet(path: Path, names: list[str]) -> str:
+    if len(names) > 1:
+        raise UserError(f"{path} has the sheets {some_of(names)}. Save the one that is meant by itself.")
+    return names[0]
+
+
+def _sheets(path: Path) -> dict[str, str]:
+    """A workbook's filled sheets as CSV, by name. A text file is one sheet without a name."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        contents = path.read_bytes()
+        if path.suffix.lower() == ".xlsx":
+            book = pd.read_excel(io.BytesIO(contents), None, header=None, dtype=str, keep_default_na=False)
+            filled = {str(name): sheet for name, sheet in book.items() if sheet.size}
+            return {name: sheet.to_csv(header=False, index=False) for name, sheet in filled.items()} or {
+                "": ""
+            }
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
-        ) from error
+        raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, KeyError, SyntaxError, ImportError, zipfile.BadZipFile) as error:
+        raise UserError(f"Cannot read the workbook {path}. Save it again, without a password.") from error
+    readings = charset_normalizer.from_bytes(contents, threshold=100, cp_isolation=_ENCODINGS)
+    if not readings:
+        raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
+    return {"": str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))}
 
 
 @lru_cache(maxsize=1024)

@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from lesion_agreement.data.cache.store import key_of
-from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.dataset import Dataset, has_few_values
 from lesion_agreement.data.decisions import table
 from lesion_agreement.data.decisions.codes import image_codes, mask_codes
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.manifest import has_few_values
 from lesion_agreement.io.tables import bare_name
 from lesion_agreement.review.naming import annotator_codes, shown_id
 from lesion_agreement.review.queue import Entry

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.dataset import has_few_values
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.manifest import has_few_values
 from lesion_agreement.io.tables import bare_name
 
 SIZE, CONTRAST, UNKNOWN = "size", "contrast", "unknown"

@@ -64,7 +64,7 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
             "image": "images/" + ids + ".png",
             "mask": "masks/" + ids + "_segmentation.png",
             "label": sources.images["label"],
-            "group": sources.images["group"],
+            "group": sources.images["stated_group"],
             "synthetic": "true",
             "source_id": sources.images["image_id"],
             "generator": generator_id,

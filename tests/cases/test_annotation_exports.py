@@ -190,9 +190,8 @@ def test_empty_polygon(points):
     photographs("d/a.jpg", "d/b.jpg")
     begun = region({**POLYGON, "points": points})
     studio(task("a.jpg", region(POLYGON), begun), task("b.jpg", begun))
-    with pytest.raises(UserError, match=r"b\.jpg: has no mask"):
-        load()
-    np.testing.assert_array_equal(masks(load(skip_bad_files=True)), [BLOCK])
+    assert owners(load()) == [("a", "user 1")]
+    np.testing.assert_array_equal(masks(load()), [BLOCK])
 
 
 def cvat_project(tasks, images, path="d/annotations.xml"):
@@ -303,8 +302,7 @@ def test_a_task_that_was_not_done_or_a_bare_box_is_no_empty_mask(classes, text):
     write("d/labels/a.txt", f"0 {LINE}")
     write("d/labels/b.txt", text)
     write(f"d/{classes}", "names: [mole]" if classes == "data.yaml" else "mole\n")
-    with pytest.raises(UserError, match=r"b\.jpg: has no mask"):
-        load(label="mole")
+    assert owners(load(label="mole")) == [("a", "")]
 
 
 def test_yolo_boxes_and_notes_beside_masks_are_passed_over(caplog):
@@ -314,3 +312,30 @@ def test_yolo_boxes_and_notes_beside_masks_are_passed_over(caplog):
     write("d/images/a.txt", "12 40 33 18 7 9 21")
     np.testing.assert_array_equal(masks(load()), [BLOCK])
     assert "YOLO boxes" in caplog.text
+
+
+def test_one_task_in_two_formats_is_no_pair_of_annotators():
+    photographs("d/images/a.jpg")
+    cvat_project([("one", "")], [("a.jpg", 0, "default")])
+    studio_coco("d/instances.json", ["a.jpg"])
+    with pytest.raises(UserError, match="hold the same outlines"):
+        load(label=["lesion", "unnamed"])
+    assert len(load(ignore="instances.json").masks) == 1
+
+
+def test_a_closed_polyline_outlines_an_area_and_any_label_is_a_choice():
+    photographs("d/a.jpg")
+    shapes = '<polyline label="lesion" points="10,16;40,16;40,40;10,40;10,16"/>'
+    shapes += '<box label="dish" xtl="0" ytl="0" xbr="9" ybr="9"/>'
+    write("d/annotations.xml", f'<annotations><image name="a.jpg">{shapes}</image></annotations>')
+    with pytest.raises(UserError, match="several labels: lesion"):
+        load()
+    np.testing.assert_array_equal(masks(load(label="lesion")), [BLOCK])
+
+
+@pytest.mark.parametrize("field", ["patient_id", "Akte"])
+def test_patients_in_an_exports_fields(field):
+    photographs(*(f"d/x{n}.jpg" for n in range(20)))
+    studio(*(task({"image": f"x{n}.jpg", field: f"K{n % 10}"}, region(POLYGON)) for n in range(20)))
+    groups = load().images.groupby("group")["image_id"].agg(sorted)
+    assert sorted(groups) == sorted(sorted([f"x{n}", f"x{n + 10}"]) for n in range(10))

@@ -111,15 +111,14 @@ def test_folders_that_may_be_no_classes_are_refused(write, load, pictures, messa
         load(write(*pictures))
 
 
-def test_images_without_a_class_are_counted_and_named(write, load, caplog):
-    table = "isic_id,diagnosis_3\na,Nevus\nb,Melanoma metastasis\nc,\ngone,Nevus"
+def test_images_without_a_class_are_counted_and_named(write, load):
+    table = "isic_id,diagnosis_3\na,Nevus\nb,Melanoma metastasis\nc,"
     dataset = load(write("a.jpg", "b.jpg", "c.jpg", "d.jpg", metadata=table))
     assert labels_of(dataset) == {"a": "NV"}
     assert dataset.notes == (
         "Left out 2 images that have no diagnosis: c, d",
         "Left out 1 image of 'Melanoma metastasis', which is none of the classes (see data.label_map): b",
     )
-    assert "names 1 images that are not there: gone" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -168,6 +167,17 @@ def test_a_label_map_adds_to_the_shipped_table(write, load, tmp_path, lines, cla
     (tmp_path / "map.csv").write_text(f"diagnosis,class\n{lines}")
     dataset = load(root, label_map=tmp_path / "map.csv")
     assert (dataset.classes, dataset.images["label"].tolist()) == (classes, labels)
+
+
+def test_every_column_of_a_one_hot_table_is_a_class(write, load, tmp_path):
+    table = f"{ONE_HOT.strip()},SCCKA,weight\na,1,0,0,0,0,0,0,0,1\nb,0,0,0,0,0,0,0,1,1\nc,0,1,0,0,0,0,0,0,1"
+    root = write("a.jpg", "b.jpg", "c.jpg", truth=table)
+    assert labels_of(load(root, classes=["MEL", "NV", "SCCKA"])) == {"a": "MEL", "b": "SCCKA", "c": "NV"}
+    assert load(root).notes == (
+        "Left out 1 image of 'SCCKA', which is none of the classes (see data.label_map): b",
+    )
+    (tmp_path / "map.csv").write_text("diagnosis,class\nSCCKA,AKIEC")
+    assert labels_of(load(root, label_map=tmp_path / "map.csv"))["b"] == "AKIEC"
 
 
 def test_a_roots_table_speaks_only_of_its_own_images(write, load):

@@ -1,7 +1,7 @@
 import pytest
 
-from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.download.sources import download
+from lesion_agreement.ingest.id_lists import read_ids
 
 
 @pytest.mark.realdata

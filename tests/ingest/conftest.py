@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.ingest.manifest import load_manifest
+from lesion_agreement.ingest.guesses import question_patients
+from lesion_agreement.ingest.manifest import ingest, load_manifest
+from lesion_agreement.ingest.questions import ask
 
 
 class Tree:
@@ -21,6 +23,13 @@ class Tree:
             data = name if data is None else data
             path.write_bytes(data if isinstance(data, bytes) else data.encode())
         return self
+
+    def ingest(self, *roots, need="masks", need_images=True, others=(), **keys):
+        settings = DataSettings(**{"root": [self.root / root for root in roots or [""]], **keys})
+        all_roots = [*settings.root, *(self.root / other for other in others)]
+        manifest, questions = ingest(settings, need, need_images, all_roots)
+        ask([*questions, *question_patients(manifest, {})])
+        return manifest
 
     def load(self, *roots, label=(), **keys):
         return load_manifest(

@@ -1,3 +1,5 @@
+import hashlib
+
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.io.outputs import Outputs
@@ -26,3 +28,26 @@ def test_masks_that_predict_wrote_are_no_annotators(tmp_path):
     assert load_manifest(DataSettings(root=tmp_path))["mask"].tolist() == [
         str(tmp_path / "masks" / "a_segmentation.png")
     ]
+
+
+def test_a_prediction_only_fills_a_gap(tree):
+    tree.add("d/images/a.jpg", "d/images/b.jpg", "d/masks/a.png")
+    with Outputs(tree.root / "drafts", "predict").writing() as staging:
+        for name in "ab":
+            (staging / f"{name}_segmentation.png").write_text(name)
+    assert tree.rows("d", "drafts", columns=["mask"]) == [("d/masks/a.png",), ("drafts/b_segmentation.png",)]
+
+
+def test_a_link_to_another_folder_of_the_root_adds_nothing(tree):
+    tree.add("v2/images/a.jpg", "v2/masks/a.png")
+    (tree.root / "latest").symlink_to("v2")
+    assert tree.rows(columns=["mask", "annotator"]) == [("v2/masks/a.png", "")]
+
+
+def test_equal_files_of_one_name_are_each_read_a_few_times(tree, monkeypatch):
+    tree.add(*(f"k{n}/a.jpg" for n in range(200)), content="image")
+    tree.add(*(f"k{n}/a_mask.png" for n in range(200)), content="mask")
+    reads, digest = [], hashlib.file_digest
+    monkeypatch.setattr(hashlib, "file_digest", lambda *given: reads.append(1) or digest(*given))
+    assert tree.load()["image_id"].nunique() == 1
+    assert len(reads) < 1000

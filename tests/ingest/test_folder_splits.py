@@ -10,13 +10,13 @@ def test_nnunet_folders_give_the_split(tree):
 
 def test_nnunet_test_images_without_masks_split_nothing(tree):
     tree.add("imagesTr/a.png", "labelsTr/a.png", "imagesTs/b.png")
-    assert tree.rows(columns=["split"]) == [("",)]
+    assert tree.rows(columns=["split", "has_truth"]) == [("", False), ("", True)]
 
 
 def test_a_wrappers_name_decides_for_no_folder(tree):
     for folder, name in ("train", "a"), ("other", "b"):
         tree.add(f"test_study/{folder}/{name}.jpg", f"test_study/{folder}/{name}_mask.png")
-    with pytest.raises(UserError, match=r"test_study/other .* lies beside a folder of training"):
+    with pytest.raises(UserError, match=r"other in .* lies beside a folder of training"):
         tree.load()
 
 

@@ -9,8 +9,7 @@ from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.pipeline import discover
-from lesion_agreement.ingest.search import Unexplained, as_typed
+from lesion_agreement.ingest.questions import OpenQuestions, as_typed
 from tests.cases.files import outline, photograph, write
 
 NUMBERS = range(12)
@@ -30,17 +29,20 @@ def add_table(tree, header, line_of, numbers=NUMBERS, name="m.csv"):
     return tree.add(name, content="\n".join([header, *map(line_of, numbers)]))
 
 
-def read(tree, *roots, need="masks", others=(), need_images=True, **keys):
+def read(tree, *roots, **keys):
     """In the order of the numbers that the images' files hold."""
-    settings = DataSettings(**{"root": [tree.root / root for root in roots or [""]], **keys})
-    rows = discover(settings, need, need_images, others=[tree.root / other for other in others])
+    rows = tree.ingest(*roots, **keys).itertuples()
     return sorted(rows, key=lambda row: int((tree.root / (row.image or row.mask)).read_text()))
 
 
-def following(reading, tree, *roots, **keys):
-    with pytest.raises(Unexplained) as stop:
+def following(answer, tree, *roots, **keys):
+    """With the keys of the first answer that starts with these words."""
+    with pytest.raises(OpenQuestions) as stop:
         read(tree, *roots, **keys)
-    words = Arguments.parse(shlex.split(as_typed(stop.value.readings[reading]))).overrides
+    offered = (
+        own for each in stop.value.args for text, own in each.answers.items() if text.startswith(answer)
+    )
+    words = Arguments.parse(shlex.split(as_typed(next(offered)))).overrides
     for parsed in OverridesParser.create().parse_overrides(list(words)):
         _, key, *role = parsed.key_or_group.split(".")
         keys[key] = {role[0]: parsed.value()} if role else parsed.value()
@@ -66,7 +68,7 @@ def test_other_spellings_of_an_images_name(tree, form, cell):
 
 def test_a_table_of_patients_that_names_nothing_stops(tree):
     add_table(add_pairs(tree, "scan_{n}"), "image_id,patient_id", lambda n: f"{n},{PATIENTS[n]}")
-    assert len(following("To pass it over", tree)) == 12
+    assert len(following("To go on", tree)) == 12
 
 
 @pytest.mark.parametrize("cell", ["{}", "patient_0{}"])
@@ -97,23 +99,6 @@ def test_lists_of_test_images(tree, name, text):
     assert [row.split for row in read(add_pairs(tree).add(name, content=text))] == [""] * 9 + ["test"] * 3
 
 
-def test_lists_of_folds(tree):
-    for fold in range(4):
-        for split in "train", "val":
-            numbers = [n for n in NUMBERS if (PATIENTS[n] == fold) == (split == "val")]
-            add_table(tree, "image", "x{}".format, numbers, f"fold{fold}/{split}.csv")
-    rows = following("For train.csv, val.csv", add_pairs(tree))
-    assert [row.split for row in rows] == ["validation"] * 3 + ["train"] * 9
-
-
-def test_folders_of_folds(tree):
-    for fold in range(4):
-        for n in NUMBERS:
-            stem = f"fold{fold}/{'test' if PATIENTS[n] == 3 - fold else 'train'}/x{n}"
-            tree.add(f"{stem}.jpg", f"{stem}_mask.png", content=str(n))
-    assert [row.split for row in following("For one", tree)] == SPLITS
-
-
 def test_two_columns_of_splits(tree):
     add_table(add_pairs(tree), "image,a,b", lambda n: f"x{n},{SPLITS[-1 - n]},{SPLITS[n]}")
     assert [row.split for row in following("For b", tree)] == SPLITS
@@ -128,7 +113,7 @@ def test_a_split_under_any_name_is_not_passed_over(tree, name, rest):
 @pytest.mark.parametrize("name", ["patient_hash", "patients", "subj"])
 def test_patients_under_other_names_beside_known_lesions(tree, name):
     add_table(add_pairs(tree), f"image,lesion_id,{name}", lambda n: f"x{n},L{n},{PATIENTS[n]}")
-    assert patients(following("To keep each value's images together", tree)) == PATIENTS
+    assert patients(following("If the column", tree)) == PATIENTS
 
 
 def test_a_group_beside_labels_is_no_case_in_segmentation(tree):
@@ -136,9 +121,9 @@ def test_a_group_beside_labels_is_no_case_in_segmentation(tree):
     assert {row.group for row in read(tree)} == {""}
 
 
-@pytest.mark.parametrize("form", ["P{p}/lesion_{k}/x{n}", "patient_{letter}/x{n}", "patient_01_{p}/x{n}"])
+@pytest.mark.parametrize("form", ["patient_{letter}/lesion_{k}/x{n}", "fold_{p}/x{n}", "patient_01_{p}/x{n}"])
 def test_folders_that_may_be_patients(tree, form):
-    assert patients(following("To keep each together", add_pairs(tree, form))) == PATIENTS
+    assert patients(following("If the folders", add_pairs(tree, form))) == PATIENTS
 
 
 def test_patients_as_roots_and_under_a_folder_named_like_one(tree):
@@ -151,10 +136,10 @@ def test_numbered_classes_stop_nothing(tree):
     assert len(read(add_pairs(tree, "class_{p}/x{n}"))) == 12
 
 
-def test_patterns_where_images_and_masks_are_roots(tree):
+def test_patients_where_images_and_masks_are_roots(tree):
     for n in NUMBERS:
         tree.add(*(f"{kind}/P{PATIENTS[n]}/{n % 3}.png" for kind in ("images", "masks")), content=str(n))
-    assert patients(following("To keep each together", tree, "images", "masks")) == PATIENTS
+    assert patients(read(tree, "images", "masks", columns={"group": "folder_1"})) == PATIENTS
     assert patients(read(tree, "images", "masks", images="images/{group}/{id}")) == PATIENTS
 
 
@@ -239,14 +224,14 @@ def test_a_table_named_for_predictions_keeps_its_patients(tree):
 
 def test_row_numbers_name_no_padded_images(tree):
     add_table(add_pairs(tree, "{n:03}"), "id,patient_id", lambda n: f"{n},{PATIENTS[n]}")
-    assert {row.group for row in following("To pass it over", tree)} == {""}
+    assert {row.group for row in following("To go on", tree)} == {""}
     assert patients(read(tree, columns={"id": "id"})) == PATIENTS
 
 
 def test_masks_alone_in_folders_that_may_be_patients(tree):
     for n in NUMBERS:
         tree.add(f"P{PATIENTS[n]}/x{n}_mask.png", content=str(n))
-    rows = following("To keep each together", tree, need_images=False)
+    rows = read(tree, need_images=False, columns={"group": "folder_1"})
     assert ([row.image_id for row in rows], patients(rows)) == ([f"x{n}" for n in NUMBERS], PATIENTS)
 
 
@@ -259,5 +244,5 @@ def test_masks_alone_in_a_folder_per_case(tree):
 def test_a_table_that_names_nothing_stops_unless_it_is_for_a_test_set(tree):
     add_pairs(tree, "clinic{k}/x{n}").add("clinic0/m.csv", content="image,patient_id\nx1,7")
     assert len(read(tree, "clinic0", others=["clinic1"])) == 4
-    with pytest.raises(Unexplained, match="names none of the images"):
+    with pytest.raises(OpenQuestions, match="names none of the images"):
         read(tree, "clinic0", others=["clinic2"])

@@ -31,7 +31,6 @@ def test_a_manifest_for_each_split(tree):
         tree.add(f"{name}.csv", content=f"image,mask\n{name}.jpg,{name}.png")
     assert tree.rows("train.csv", "val.csv", columns=["split"]) == [("train",), ("validation",)]
     assert tree.rows("val.csv", columns=["split"]) == [("",)]
-    assert tree.rows(columns=["split"]) == [("train",), ("validation",)]
 
 
 @pytest.mark.parametrize(
@@ -61,10 +60,11 @@ def test_images_that_share_a_lesion_or_a_patient_are_one_group(tree):
         assert tree.load(*roots)["group"].tolist() == ["P1", "P1", "P1", "P1", "lesion P1", "", ""]
 
 
-def test_metadata_in_a_wrong_encoding_is_not_passed_over(tree):
-    tree.add("a.jpg", "a_mask.png").add("metadata.csv", content="image_id,lesion_id\na,1".encode("utf-16"))
-    with pytest.raises(UserError, match="not UTF-8"):
-        tree.load()
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Müller", "€", "São João"])
+def test_a_table_in_each_encoding_that_excel_saves(tree, encoding, name):
+    tree.add("a.jpg", "a_mask.png").add("m.csv", content=f"image_id;patient_id\r\na;{name}".encode(encoding))
+    assert tree.load()["group"].tolist() == [name]
 
 
 def test_spellings_of_one_annotator_or_patient(tree):

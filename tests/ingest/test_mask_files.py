@@ -4,7 +4,6 @@ import unicodedata
 import pytest
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.manifest import COLUMNS
 
 ID = "ISIC_0000001"
 PAIRS = {
@@ -50,7 +49,6 @@ def test_a_mask_finds_its_image_among_litter(tree, image, mask):
     )
     assert tree.rows() == [(image, mask)]
     table = tree.load()
-    assert tuple(table.columns) == (*COLUMNS, "links", "parts", "metadata")
     assert table["image_id"][0] == image.rpartition("/")[2].rpartition(".")[0]
     assert table.loc[0, ["annotator", "split", "region", "root"]].tolist() == ["", "", "", str(tree.root)]
 
@@ -127,7 +125,6 @@ def test_isic_challenges_keep_their_splits(tree, caplog):
     assert set(table["frame"]) == {"stored"}
     assert set(table["annotator"]) == {""}
     assert "superpixel maps (4), attribute masks (4)" in caplog.text
-    assert "2 masks (ISIC 2017)" in caplog.text
     for (images, masks), split in folders.items():
         assert tree.load(images, masks)["split"].tolist() == [split]
 
@@ -188,7 +185,6 @@ def test_a_link_back_up_is_not_followed(tree):
         (["masks/a_mask.png"], "No images"),
         (["images/a.jpg", "masks/alice_a.png"], "No pairs of an image and its mask"),
         (["data.zip"], r"(?s)No images or masks.*1 \.zip"),
-        (["images/a.jpg", "masks/a.png", "unet/a.png"], "unet/a.png.*may or may not be an annotator's mask"),
         (["images/a.jpg", "images/a.png", "masks/a.png"], "could be any of"),
     ],
 )
@@ -259,3 +255,27 @@ def test_a_split_is_not_lost(tree, image, mask, roots):
 def test_a_test_and_a_retest_are_no_split(tree):
     tree.add("images/a.jpg", "masks/test/a.png", "masks/retest/a.png")
     assert tree.rows(columns=["split"]) == [("",), ("",)]
+
+
+def test_a_word_that_ends_all_masks_names_no_annotator(tree):
+    tree.add("Imgs/a.jpg", "Maps1/a_classimg.png", "Maps2/a_classimg.png")
+    assert tree.rows(columns=["annotator"]) == [("Maps1",), ("Maps2",)]
+
+
+def test_annotators_named_after_their_tools(tree):
+    tree.add("RawImages/a.png", "Annotations/Al_ImageJ/seg_a.png", "Annotations/Al_Amira/seg_a.png")
+    assert tree.rows(columns=["annotator"]) == [("Al_Amira",), ("Al_ImageJ",)]
+
+
+def test_an_offered_pattern_fits_other_splits_and_formats(tree):
+    tree.add(
+        "test/images/a.jpg", "test/masks/a.png", "test/unet/a.png", "train/images/b.jpg", "train/masks/b.png"
+    )
+    with pytest.raises(UserError, match="may or may not be an annotator's") as stop:
+        tree.load()
+    tree.add("valid/images/c.jpeg", "valid/masks/c.tif")
+    assert tree.rows(columns=["mask"], **stop.value.args[0].answers["If not"]) == [
+        ("test/masks/a.png",),
+        ("train/masks/b.png",),
+        ("valid/masks/c.tif",),
+    ]

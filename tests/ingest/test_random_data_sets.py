@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.ingest.manifest import write_manifest
-from lesion_agreement.ingest.pipeline import discover
-from lesion_agreement.ingest.search import Unexplained
+from lesion_agreement.ingest.guesses import question_patients
+from lesion_agreement.ingest.manifest import ingest, write_manifest
+from lesion_agreement.ingest.questions import OpenQuestions, ask
 from tests.cases.files import outline, photograph, write
 
 # `{at}` stands for the folders of the split, the class, the site and the patient.
@@ -29,7 +29,11 @@ TWO_READERS = [
     ("images/{at}{id}.jpg", "masks/{at}{id}_{who}.png"),
     ("{at}images/{id}.jpg", "{at}masks_{who}/{id}.png"),
 ]
-RIGHT_READINGS = ("To keep each together", "To keep each value's images together", "To use it")
+SYLLABLES = ["ka", "lo", "mi", "ne", "ru", "ta", "vo", "zu"]
+
+
+def unknown_word(rng):
+    return "".join(rng.choices(SYLLABLES, k=rng.randint(3, 4))).title()
 
 
 @dataclass
@@ -47,17 +51,27 @@ class DataSet:
     def __init__(self, root, rng):
         self.root, self.rng = root, rng
         self.need = rng.choice(["masks", "masks", "labels"])
-        self.patients = rng.choice(["", "folder", "odd folder", "column", "odd column", "name"])
+        self.patients = rng.choice(["", "folder", "odd folder", "column", "odd column", "name", "odd name"])
         self.split = rng.choice(["", "", "folder", "column", "flag", "list"])
         self.labels = rng.choice(["folder", "column", "one-hot"] + [""] * (self.need == "masks"))
         form = rng.choice(["img{}", "ISIC_{:07}", "{}", "scan {}.v2", "é_{:03}"])
         if self.patients == "name":
             form = "subject{1:02}_view{0}"
+        codes = rng.choice(
+            [lambda n: f"{unknown_word(rng)}{'abcdefghijklmn'[n]}", "Q{}7".format, lambda n: str(4000 + n)]
+        )
+        self.codes = [codes(n) for n in range(14)]
+        if self.patients == "odd name":
+            form = rng.choice(["{2}_{0}", "scan-{2}-v{0}", "{2} ({0})"])
         self.images = [
             Image(
-                n, form.format(n + 1, n // 2), n // 2, "test" if n < 4 else "train", ("mel", "nv")[n % 3 > 0]
+                n,
+                form.format(n + 1, n // 2, self.codes[n // 2]),
+                n // 2,
+                "test" if n < 4 else "train",
+                ("mel", "nv")[n % 3 > 0],
             )
-            for n in range(2 * rng.randint(5, 7))
+            for n in range(2 * rng.randint(10, 12))
         ]
         self._write_pictures()
         self._write_tables()
@@ -66,7 +80,7 @@ class DataSet:
     def _write_pictures(self):
         rng, readers = self.rng, self.rng.choice([["al"], ["al", "bea"]])
         image_form, mask_form = rng.choice(TWO_READERS if len(readers) > 1 else ONE_READER)
-        patient = rng.choice(["patient_{}", "Subject {}", "sub-0{}"]) if self.patients == "folder" else "Q{}7"
+        patient = rng.choice(["patient_{}", "Subject {}", "sub-0{}"]) if self.patients == "folder" else "{1}"
         test, by_site = (
             rng.choice(["test", "Testing", "holdout"]),
             rng.random() < 0.2 and self.need == "masks",
@@ -76,7 +90,7 @@ class DataSet:
                 test if image.split == "test" else "train": self.split == "folder",
                 f"site {image.patient % 3}": by_site,
                 image.label: self.labels == "folder",
-                patient.format(image.patient): "folder" in self.patients,
+                patient.format(image.patient, self.codes[image.patient]): "folder" in self.patients,
             }
             fields = {"at": "".join(f"{name}/" for name, used in levels.items() if used), "id": image.id}
             image.path = image_form.format(**fields)
@@ -90,18 +104,23 @@ class DataSet:
     def _write_tables(self):
         rng = self.rng
         columns = {
-            "age": lambda image: 40 + image.patient % 4,
+            "age": lambda image: 40 + image.number // 2 % 11 + image.number % 2,
             "Sex": lambda image: "mf"[image.patient % 2],
             "visit date": lambda image: f"2021-03-{image.patient + 1:02}",
             "site": lambda image: f"S{image.patient % 4}",
+            unknown_word(rng): lambda image: f"C4{image.number % 3}.{image.number % 3}",
+            f"{unknown_word(rng)} 2": lambda image: f"{image.number % 11 / 7:.3f}",
+            f"{unknown_word(rng)}_3": lambda image: f"{image.number * 7919:x}z",
         }
         columns = {name: cell for name, cell in columns.items() if rng.random() < 0.5}
         if "column" in self.patients:
             known = self.patients == "column"
             name = rng.choice(
-                ["patient_id", "Subject ID", "lesion_id"] if known else ["pid", "Kennung", "case_ref"]
+                ["patient_id", "Subject ID", "lesion_id"]
+                if known
+                else ["pid", "Hospital Number", unknown_word(rng)]
             )
-            columns[name] = lambda image: f"K{image.patient:03}"
+            columns[name] = lambda image: self.codes[image.patient]
         if self.split == "column":
             columns[rng.choice(["split", "Set", "partition"])] = lambda image: image.split.upper()
         if self.split == "flag":
@@ -161,9 +180,9 @@ class DataSet:
             if self.rng.random() < 0.3:
                 write(self.root / name, contents)
 
-    def check(self, rows):
+    def check(self, manifest):
         found = {}
-        for row in rows:
+        for row in manifest.itertuples():
             found.setdefault(Path(row.image).relative_to(self.root).as_posix(), []).append(row)
         assert sorted(found) == sorted(image.path for image in self.images)
         groups = set()
@@ -185,41 +204,50 @@ class DataSet:
             assert groups == {(None, "")}
 
 
-def read(data):
-    """Follows each stop's right reading. Returns the rows, and the number of stops."""
-    keys = {"root": data.root, "columns": {}}
-    for stops in range(4):
+def read(data, root):
+    """Follows each stop's right answer. Returns the manifest, and the number of stops."""
+    keys = {"root": root, "columns": {}}
+    for stops in range(3):
         try:
-            return discover(DataSettings(**keys), data.need), stops
-        except Unexplained as stop:
-            (right,) = (stop.readings[reading] for reading in RIGHT_READINGS if reading in stop.readings)
-            for key, values in right.items():
-                role = key.removeprefix("columns.")
-                (keys if role == key else keys["columns"])[role] = values
+            manifest, questions = ingest(DataSettings(**keys), data.need)
+            ask([*questions, *question_patients(manifest, {})])
+            return manifest, stops
+        except OpenQuestions as stop:
+            for question in stop.args:
+                answers = [
+                    own
+                    for text, own in question.answers.items()
+                    if text.startswith(("To use it", "If mel, nv"))
+                ]
+                assert answers, question
+                keys["columns"] |= {
+                    key.removeprefix("columns."): values for key, values in answers[0].items()
+                }
     raise AssertionError(f"The keys {keys} settle nothing.")
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(120), pytest.param(range(120, 2000), marks=pytest.mark.slow)], ids=["some", "many"]
+    "seeds", [range(80), pytest.param(range(80, 1500), marks=pytest.mark.slow)], ids=["some", "many"]
 )
 def test_only_right_readings_and_stops_that_lead_to_them(tmp_path, seeds):
     stopped = Counter()
     for seed in seeds:
         data = DataSet(tmp_path / str(seed) / "data", random.Random(seed))
         try:
-            rows, stops = read(data)
-            data.check(rows)
-            assert not stops or "odd" in data.patients or data.split == "flag"
+            manifest, stops = read(data, data.root)
+            data.check(manifest)
+            assert not stops or data.split == "flag"
 
             copy = tmp_path / str(seed) / "copy" / "manifest.csv"
-            write_manifest(rows, (), copy, copy.parent)
-            again = discover(DataSettings(root=copy), data.need)
-            data.check(again)
-            assert [(row.image_id, row.group, row.split, row.annotator) for row in again] == [
-                (row.image_id, row.group, row.split, row.annotator) for row in rows
-            ]
+            write_manifest(manifest, (), copy, copy.parent)
+            again, stops_again = read(data, copy)
+            columns = ["image_id", "group", "stated_group", "split", "annotator"]
+            assert (again[columns].to_numpy().tolist(), stops_again) == (
+                manifest[columns].to_numpy().tolist(),
+                0,
+            )
         except Exception as error:
             error.add_note(f"seed {seed}: {data.need}, {data.patients=}, {data.split=}, {data.labels=}")
             raise
         stopped[bool(stops)] += 1
-    assert min(stopped[True], stopped[False]) > len(seeds) / 5
+    assert 0 < stopped[True] < len(seeds) / 4

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.ingest.id_lists import read_ids
 from lesion_agreement.ingest.manifest import load_manifest
 
 pytestmark = pytest.mark.realdata

@@ -1,12 +1,11 @@
 """What stops a command for lack of a role, and what must not."""
 
-import logging
-
 import pandas as pd
 import pytest
 
-from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.search import Unexplained
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.ingest.manifest import ingest
+from lesion_agreement.ingest.questions import OpenQuestions
 
 
 def add_pairs(tree, folder_of, count=24):
@@ -16,22 +15,6 @@ def add_pairs(tree, folder_of, count=24):
 def add_column(tree, name, value_of):
     lines = [f"image,{name}", *(f"x{n},{value_of(n)}" for n in range(24))]
     return add_pairs(tree, lambda n: "").add("m.csv", content="\n".join(lines))
-
-
-@pytest.mark.parametrize("name", ["P{:02}", "{:03}", "fold_{}", "a{}f3e"])
-def test_folders_that_look_like_cases_or_folds(tree, name):
-    with pytest.raises(Unexplained) as stop:
-        add_pairs(tree, lambda n: name.format(n // 4) + "/").load()
-    together, apart = (tree.load(**keys)["group"] for keys in stop.value.readings.values())
-    assert sorted(together) == [name.format(n // 4) for n in range(24)]
-    assert set(apart) == {""}
-
-
-@pytest.mark.parametrize("name", ["site_{}", "2021-0{}-17", "201{}", "batch{}", "HAM_part_{}", "Clinic {}"])
-def test_other_folders_stop_nothing_and_are_logged(tree, caplog, name):
-    caplog.set_level(logging.INFO)
-    assert set(add_pairs(tree, lambda n: name.format(n // 4 + 1) + "/").load()["group"]) == {""}
-    assert f"folders such as {name.format(1)} (6)" in caplog.text
 
 
 def test_a_table_of_all_patients_explains_their_folders(tree):
@@ -45,33 +28,10 @@ def test_a_folder_around_each_image_leaves_the_digest_alone(tree, form):
     assert set(add_pairs(tree, form.format).load()["group"]) == {""}
 
 
-@pytest.mark.parametrize(
-    ("name", "value"), [("visit_id", "{}"), ("Kennung", "K{:03}"), ("fold", "{}"), ("group", "g{}")]
-)
-def test_columns_that_look_like_cases_or_folds(tree, name, value):
-    add_column(tree, name, lambda n: value.format(n // 4))
-    if name != "group":
-        with pytest.raises(Unexplained, match=f"The column {name} of .*m.csv"):
-            tree.load()
-    assert tree.load(columns={"group": name})["group"].nunique() == 6
-    assert set(tree.load(ignore=name)["group"]) == {""}
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        *(("age", "{}"), ("patient_age", "4{}"), ("site_id", "S{}"), ("taken", "2020-01-1{}")),
-        *(("thickness", "0.{}"), ("icd10", "C43.{}"), ("group", "control"), ("skin_type", "{}")),
-    ],
-)
-def test_other_columns_stop_nothing(tree, name, value):
-    assert set(add_column(tree, name, lambda n: value.format(n // 4)).load()["group"]) == {""}
-
-
 def test_two_splits_that_disagree(tree):
     add_pairs(tree, lambda n: ("test/", "train/")[n > 3])
     tree.add("m.csv", content="image,split\nx0,train\nx9,test")
-    with pytest.raises(Unexplained, match="line 2 puts x0 in the split train") as stop:
+    with pytest.raises(OpenQuestions, match="line 2 puts x0 in the split train") as stop:
         tree.load()
     folders, table = (
         tree.load(**keys).query("split == 'test'")["image_id"].tolist()
@@ -90,18 +50,57 @@ def test_two_splits_that_disagree(tree):
     ],
 )
 def test_a_table_that_cannot_be_read(tree, name, content):
-    with pytest.raises(Unexplained, match=name) as stop:
+    with pytest.raises(OpenQuestions, match=name) as stop:
         add_pairs(tree, lambda n: "").add(name, content=content).load()
-    assert len(tree.load(**stop.value.readings["To pass it over"])) == 24
+    assert len(tree.load(**stop.value.args[0].answers["To go on without what it says"])) == 24
 
 
-def test_a_workbook_with_two_tables(tree):
-    add_pairs(tree, lambda n: "")
+def test_the_sheets_that_name_the_images_count(tree):
+    add_pairs(tree, lambda n: "", 3)
     with pd.ExcelWriter(tree.root / "m.xlsx") as book:
-        for sheet in "train", "test":
-            pd.DataFrame({"image": ["x0"], "age": [3]}).to_excel(book, sheet_name=sheet)
-    with pytest.raises(UserError, match="has the sheets train, test"):
+        pd.DataFrame({"variable": ["image", "age"], "meaning": "text"}).to_excel(book, sheet_name="Codebook")
+        for sheet, images in {"train": ["x0", "x1"], "test": ["x2"]}.items():
+            pd.DataFrame({"image": images, "patient_id": sheet[:2]}).to_excel(book, sheet_name=sheet)
+    assert tree.rows(columns=["split", "group"]) == [("test", "te"), ("train", "tr"), ("train", "tr")]
+
+
+def test_unmatched_lines_beside_unmatched_images_stop(tree):
+    add_pairs(tree, lambda n: "", 3).add("m.csv", content="image,patient_id\nx0,A\nx1,A\nx_2,B")
+    with pytest.raises(OpenQuestions, match=r"names x_2, which no image is called.* the images x2"):
         tree.load()
+    assert len(tree.add("m.csv", content="image,patient_id\nx0,A\nx1,A\nx2,B\ngone,B").load()) == 3
+    assert len(tree.add("m.csv", content="image,patient_id\nx0,A").load()) == 3
+
+
+def test_all_questions_come_at_once_and_only_where_the_split_counts(tree):
+    add_column(tree, "is_test", lambda n: n % 2).add("patch_test.csv", content="image\nx3")
+    tree.add("other.xls", "splits.yaml", content="test: [x1, x2]")
+    with pytest.raises(OpenQuestions) as stop:
+        tree.load()
+    assert len(stop.value.args) == 4
+    assert len(ingest(DataSettings(root=tree.root)).manifest) == 24
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "form"),
+    [
+        ("x0.nrrd", "", "NRRD"),
+        ("labels/x0.nii.gz", "", "NIfTI"),
+        ("scan.dcm", "", "DICOM"),
+        ("x0.geojson", "{}", "QuPath"),
+        ("via.json", '{"x0.jpg": {"regions": [{"shape_attributes": {}}]}}', "VIA"),
+        ("via.csv", "filename,region_shape_attributes\nx0.jpg,{}", "VIA"),
+        ("ann/x0.jpg.json", '{"objects": [{"classTitle": "lesion"}]}', "Supervisely"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tree, name, content, form):
+    with pytest.raises(OpenQuestions, match=f"{name} is in .*{form}.*Export") as stop:
+        add_pairs(tree, lambda n: "", 2).add(name, content=content).load()
+    assert len(tree.load(**stop.value.args[0].answers["To go on without them"])) == 2
+
+
+def test_an_original_beside_its_picture_is_no_loss(tree):
+    assert len(add_pairs(tree, lambda n: "", 2).add("raw/x0.dcm", "x1.CR2").load()) == 2
 
 
 def test_patterns_state_any_layout(tree):
@@ -116,8 +115,8 @@ def test_patterns_state_any_layout(tree):
 
 
 def test_another_manifest_does_not_shrink_its_folder(tree):
-    add_pairs(tree, lambda n: "", 3).add("odd/y.jpg", "odd/drawn.png")
-    tree.add("some.csv", content="image,mask\nx0.jpg,x0_mask.png\nodd/y.jpg,odd/drawn.png")
-    assert tree.load()["image_id"].tolist() == ["x0", "x1", "x2", "y"]
+    add_pairs(tree, lambda n: "", 3)
+    tree.add("some.csv", content="image,mask,annotator\nx0.jpg,x0_mask.png,al")
+    assert tree.load()["annotator"].tolist() == ["al", "", ""]
     (tree.root / "some.csv").rename(tree.root / "manifest.csv")
-    assert tree.load()["image_id"].tolist() == ["x0", "y"]
+    assert tree.load()["image_id"].tolist() == ["x0"]

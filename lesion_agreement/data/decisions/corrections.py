@@ -15,10 +15,8 @@ from lesion_agreement.data.decisions.requests import TAG, image_tag, masks_tag
 from lesion_agreement.data.decisions.table import short_digests, short_path
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.exports.drawings import rows_of
-from lesion_agreement.ingest.exports.recognise import find_drawings
-from lesion_agreement.ingest.listing import File, Listing, id_of, match_key, scan_data, split_extension
-from lesion_agreement.ingest.manifest import COLUMNS, as_table
+from lesion_agreement.ingest.listing import File, Listing, match_key, scan_data, split_extension
+from lesion_agreement.ingest.manifest import COLUMNS, read_exports
 from lesion_agreement.ingest.names import ARCHIVE_ID
 
 log = logging.getLogger(__name__)
@@ -61,8 +59,8 @@ def refuse_inside_the_data(settings: DataSettings) -> None:
     for given in settings.corrections:
         path = given.expanduser().resolve()
         for root in (root.expanduser().resolve() for root in settings.root):
-            inside = [PurePath(str(at).lower()) for at in (path, *path.parents) if at.is_relative_to(root)]
-            if inside and not any(at.match(name.lower()) for at in inside for name in settings.ignore):
+            inside = [str(at) for at in (path, *path.parents) if at.is_relative_to(root)]
+            if inside and not settings.ignores(*inside):
                 raise UserError(
                     f"data.corrections={given} lies within data.root, where it would count as one more "
                     f"annotator. Move it out, or add data.ignore={path.name} to every command."
@@ -108,7 +106,7 @@ def _list(given: Path, round: int, settings: DataSettings) -> list[Returned]:
     listing = scan_data(root) if root.is_dir() else Listing()
     if root.is_file():
         listing.add(File(str(root), str(root), (), *split_extension(root.name)))
-    outlines, pictures = _read_exports(listing, settings.label)
+    outlines, pictures = read_exports(listing, settings)
     columns = outlines[["image_id", "mask", "frame", "region", "annotator"]].to_numpy().tolist()
     returned = [Returned(name, round, (), str(root), *rest) for name, *rest in columns]
     lossless = {file.stem for file in pictures if not file.is_jpeg}
@@ -123,13 +121,6 @@ def _list(given: Path, round: int, settings: DataSettings) -> list[Returned]:
     if not returned:
         raise UserError(f"data.corrections={given} holds no mask and no submitted outline. {_WHAT_IS_READ}")
     return returned
-
-
-def _read_exports(listing: Listing, label: Sequence[str]) -> tuple[pd.DataFrame, list[File]]:
-    """The outlines in tools' exports as a manifest, and the pictures that no export holds or names."""
-    drawings, pictures = find_drawings(listing)
-    named = {id_of(name) for drawing in drawings for name in drawing.image_names}
-    return as_table(rows_of(drawings, [], label)), [file for file in pictures if file.stem not in named]
 
 
 def _images_of(returned: Sequence[Returned], lookup: Lookup) -> dict[int, KnownImage]:

@@ -166,6 +166,7 @@ def _overlap_message(graph: CaseGraph, training: pd.Series, test: pd.Series, tes
             "Choose one; the run records it:",
             "  data.overlap=drop_from_training",
             "  data.overlap=drop_from_test",
-            "  data.overlap=keep    (for a published split, or where equal names mean different cases)",
+            "  data.overlap=keep    (for a published split)",
+            "If a root's patients or lesions are only numbered like others, give data.unrelated=ROOT.",
         ]
     )

@@ -19,7 +19,7 @@ from lesion_agreement.data.splits.duplicates import (
     perceptual_hashes,
     similar_pairs,
 )
-from lesion_agreement.ingest.rows import Link
+from lesion_agreement.ingest.names import Link
 from lesion_agreement.io.tables import plain
 from lesion_agreement.process import collecting_rarely
 
@@ -71,9 +71,12 @@ class Fingerprints:
     @classmethod
     @collecting_rarely()
     def of_table(cls, images: pd.DataFrame, pictures: Hashes | None = None) -> "Fingerprints":
-        """From `image_id`, and those of `digest`, `group` and `links` that the table has."""
+        """From `image_id`, and those of `digest`, `group`, `stated_group` and `links` that the table has.
+
+        A guessed group joins images within the table, but makes no key, since keys are stored.
+        """
         table = images.reindex(columns=["image_id", "digest", "group", "links"], fill_value="").fillna("")
-        rows = table.to_numpy().tolist()
+        rows = table.assign(group=images.get("stated_group", table["group"])).to_numpy().tolist()
         stated = {_key(*link) for link in {link for *_, own in rows for link in own}}
         links = [
             [*_name_links(name, digest), *_case_links(group, own, stated)]

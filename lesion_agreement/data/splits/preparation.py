@@ -23,14 +23,19 @@ from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
     OUT_OF_FOLD,
+    OWN_TEST_SPLIT,
     TestSet,
     apart_from_model,
     as_test_set,
     keep_apart,
     notes_on,
     own_test_split,
+    tested_rows,
+    without_mask,
 )
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.guesses import question_patients
+from lesion_agreement.ingest.questions import ask
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.settings import paths_in
 
@@ -83,6 +88,13 @@ class PreparedData:
         """The training images before any review or selection."""
         return int(((self.unreviewed or self).images["split"] == "train").sum())
 
+    def parts(self) -> dict[str, str]:
+        """The part of each image that was split, by its id, as a run's split.csv has it."""
+        parts = dict(self.images[["image_id", "split"]].to_numpy().tolist())
+        for name in {HOLDOUT, OUT_OF_FOLD} & self.test_sets.keys():
+            parts |= dict.fromkeys(self.test_sets[name].dataset.images["image_id"], name)
+        return parts
+
     def part(self, name: str) -> Dataset:
         """The images of `train` or `validation`."""
         return self.pool.subset((self.images["split"] == name).to_numpy())
@@ -119,6 +131,13 @@ def prepare_data(
     source, tests = own_test_split(dataset, test_roots)
     extra, given = load_others(dataset, settings, test_roots, cache_dir)
     tests |= {name: as_test_set(name, test) for name, test in given.items()}
+    _ask_what_is_open(dataset, given, extra, settings)
+    if need == "masks":
+        rows = {name: tested_rows(test.manifest) for name, test in given.items()}
+        for name, own in ({OWN_TEST_SPLIT: dataset.manifest.query("split == 'test'")} | rows).items():
+            skipped = without_mask(name, own, settings.skip_bad_files)
+            if name in tests:
+                tests[name].left_out.extend(skipped)
     review = review or read_review(settings, [dataset, *filter(None, [extra]), *given.values()], cache_dir)
 
     if hold_out is None:
@@ -173,6 +192,17 @@ def prepare_data(
         return divided(parts)
     each = tuple(map(divided, cross_validation_parts(source, cases, parts, folds, settings)))
     return replace(each[0], folds=each)
+
+
+def _ask_what_is_open(
+    dataset: Dataset, tests: Mapping[str, Dataset], extra: Dataset | None, settings: SplitDataSettings
+) -> None:
+    """Stop with all that the data sets leave open about their splits and their patients."""
+    others = {f"the test set {name}": tested_rows(test.manifest) for name, test in tests.items()}
+    others |= {"data.extra": extra.manifest} if extra else {}
+    datasets = dataset, *tests.values(), *filter(None, [extra])
+    questions = [question for each in datasets for question in each.split_questions]
+    ask([*questions, *question_patients(dataset.manifest, others, may_cross=settings.overlap == "keep")])
 
 
 def load_others(

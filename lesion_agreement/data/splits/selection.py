@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.settings import Paths
 from lesion_agreement.data.splits.parts import shuffle_key
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.id_lists import read_ids
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 TrainingSet = Literal["all", "best", "random", "matched", "predicted", "random_as_predicted"]

@@ -13,6 +13,7 @@ from lesion_agreement.data.splits.cases import CaseGraph, resolve_overlap
 from lesion_agreement.data.splits.parts import Overlap
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.io.problems import Problem, report_problems
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,22 @@ def as_test_set(name: str, dataset: Dataset) -> TestSet:
         log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
         dataset = dataset.subset(is_test)
     return TestSet(dataset, notes_on(dataset))
+
+
+def tested_rows(manifest: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a test set's manifest that count: those that it marks as test data, or else all."""
+    is_test = manifest["split"] == "test"
+    return manifest[is_test] if is_test.any() else manifest
+
+
+def without_mask(name: str, rows: pd.DataFrame, skip_bad_files: bool) -> list[str]:
+    """Notes on the rows of a test set that lack a mask. Leaving out hard images would raise the scores."""
+    unlabelled = rows["image"][~rows["has_truth"]]
+    problems = tuple(
+        Problem(path, f"has no mask, though it is in the test set {name}") for path in unlabelled
+    )
+    report_problems(problems, [], skip_bad_files)
+    return [f"Skipped {problem}" for problem in problems]
 
 
 def notes_on(dataset: Dataset) -> list[str]:

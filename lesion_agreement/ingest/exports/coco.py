@@ -11,6 +11,16 @@ from lesion_agreement.pixels.orientation import STRETCHED
 
 # COCO has no field for the annotator; these are the ones that tools add.
 _ANNOTATOR_KEYS = ("annotator", "annotator_id", "user_id", "creator")
+_STANDARD_FIELDS = {
+    "id",
+    "file_name",
+    "width",
+    "height",
+    "license",
+    "date_captured",
+    "coco_url",
+    "flickr_url",
+}
 
 
 def is_coco(content: Any) -> bool:
@@ -36,11 +46,14 @@ def read_coco(export: File, content: dict[str, Any]) -> Iterator[Drawing]:
     # Many tools write COCO, and they differ in whether they follow the EXIF tag.
     info = content.get("info")
     frame = STRETCHED if isinstance(info, dict) and info.get("contributor") == "Label Studio" else ""
+    is_predicted = all("score" in each for each in content["annotations"])  # a detector's confidence
     place = *export.folders, export.stem
     for (image_id, annotator), found in marks.items():
         image = images[image_id]
         size = stated_size(image.get("width"), image.get("height"))
-        yield Drawing("COCO", export, place, [image["file_name"]], size, found, frame, annotator)
+        drawing = Drawing("COCO", export, place, [image["file_name"]], size, found, frame, annotator)
+        fields = {key: value for key, value in image.items() if key not in _STANDARD_FIELDS}
+        yield drawing._replace(fields=fields, is_predicted=is_predicted)
 
 
 def _shape(outline: Any) -> Shape | None:

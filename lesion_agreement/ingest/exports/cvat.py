@@ -36,9 +36,9 @@ def read_cvat_xml(export: File) -> Iterator[Drawing]:
         annotator = annotators.get(image.get("task_id", ""), "")
         names = [image.attrib["name"], *([originals[image].attrib["name"]] if image in originals else [])]
         names = [f"{image.get('subset')}/{name}" for name in names] if image.get("subset") else names
-        yield Drawing(
-            "CVAT XML", export, place, names, _size(image), marks, "displayed", annotator, split_in(subset)
-        )
+        drawing = Drawing("CVAT XML", export, place, names, _size(image), marks, "displayed", annotator)
+        fields = {each.get("name", ""): each.text for each in image.iterfind("tag/attribute")}
+        yield drawing._replace(split=split_in(subset), fields=fields)
 
 
 def _size(image: Element) -> tuple[int, int] | None:
@@ -88,6 +88,8 @@ def _shape(shape: Element) -> Shape | None:
     match shape.tag:
         case "polygon" if shape.attrib["points"]:
             return shapes.polygon(shape.attrib["points"].replace(";", ",").split(","))
+        case "polyline":
+            return shapes.closed_line(shape.attrib["points"].replace(";", ",").split(","))
         case "ellipse":
             return shapes.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
         case "box":

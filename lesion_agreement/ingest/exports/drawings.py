@@ -5,25 +5,36 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
+from lesion_agreement.ingest.annotators import name_by_folder
 from lesion_agreement.ingest.exports.renamed import ExportedPictures, id_without_image
 from lesion_agreement.ingest.exports.shapes import Drawing, Mark, Shape
-from lesion_agreement.ingest.listing import File, match_key
-from lesion_agreement.ingest.names import split_in, split_of
-from lesion_agreement.ingest.pictures.annotators import name_by_folder
-from lesion_agreement.ingest.pictures.pairing import image_row
+from lesion_agreement.ingest.listing import File, file_name, match_key
+from lesion_agreement.ingest.names import split_of
+from lesion_agreement.ingest.pictures.sorting import SMALL_SIDE
+from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.search import Search
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.resize import resize_mask
+from lesion_agreement.pixels.regions import rasterize
 
 logger = logging.getLogger(__name__)
 
 _UNNAMED = "unnamed"
 _ERASERS = frozenset({"background", "_background_"})  # how CVAT and LabelMe cut a hole
+_IMAGES_COMPARED = 5
+_SAME_OUTLINE = 0.97  # as a Jaccard index; formats round their corners differently
 
 
-def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], label: Sequence[str]) -> list[Row]:
+def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Search) -> list[Row]:
     """An image on which nothing was drawn gets no mask: it may have been skipped, so it is not empty."""
-    chosen = _choose_labels(drawings, label)
+    chosen = _choose_labels(drawings, search.settings.label)
     index = ExportedPictures(pictures)
     copies = index.renamed_copies()
     drawn = []
@@ -32,28 +43,56 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], label: Sequen
         if not shapes and (not drawing.complete or any(_key(mark) in chosen for mark in drawing.marks)):
             continue
         image = index.find(drawing.image_names, export.path)
-        row = image_row(image) if image else Row(id_without_image(drawing.image_names[0]))
+        row = (
+            Row.of_image(image) if image else Row(id_without_image(drawing.image_names[0]), root=export.root)
+        )
         row.image_id, row.image = copies.get(row.image, (row.image_id, row.image))
-        if drawing.split and row.split not in ("", drawing.split):
+        if drawing.split and split_of(row.folders[-2:]) not in ("", drawing.split):
             raise UserError(
                 f"{export.path} has {row.image_id} in the split {drawing.split}, but its folder says "
-                f"{row.split}: {row.image}. Move the image, or correct the task's subset."
+                f"{split_of(row.folders)}: {row.image}. Move the image, or correct the task's subset."
             )
-        row.split = row.split or drawing.split
-        row.mask, row.root, row.frame, row.layout = export.path, export.root, drawing.frame, drawing.layout
+        row.mask, row.mask_root, row.place, row.split = export.path, export.root, drawing.place, drawing.split
+        row.frame, row.layout, row.is_predicted = drawing.frame, drawing.layout, drawing.is_predicted
         row.region = json.dumps({"size": drawing.size, "shapes": shapes}, separators=(",", ":"))
-        if drawing.place != export.folders:  # a file for many images, such as instances_train.json
-            row.split = row.split or split_in(export.stem)
-        if export.root != export.path:  # the folders above a root say nothing
-            row.split = row.split or split_of(export.root, export.folders)
+        fields = drawing.fields.items()
+        row.metadata = {
+            key.lower(): str(value) for key, value in fields if isinstance(value, str | int | float)
+        }
         drawn.append((row, drawing))
     _name_annotators(drawn)
     rows = [row for row, _ in drawn]
+    _question_repeats(rows, search)
     # The other copies of an image are no images without a mask.
     used = {row.image for row in rows}
     spare = {path for path, (_, first) in copies.items() if first in used and path != first}
-    files = (file for file in pictures if file.path in spare)
-    return rows + [replace(image_row(file), image_id=copies[file.path][0]) for file in files]
+    return rows + [
+        replace(Row.of_image(file), image_id=copies[file.path][0]) for file in pictures if file.path in spare
+    ]
+
+
+def _question_repeats(rows: Sequence[Row], search: Search) -> None:
+    """One task that was exported in two formats must not pass for two annotators who agree perfectly."""
+    by_layout = grouped(rows, lambda row: row.layout).values()
+    for one, other in combinations(({row.key: row for row in own} for own in by_layout), 2):
+        pairs = [(one[key], other[key]) for key in one if key in other][:_IMAGES_COMPARED]
+        masks = ([_small(row.region) for row in pair] for pair in pairs)
+        if pairs and all((a & b).sum() > _SAME_OUTLINE * (a | b).sum() for a, b in masks):
+            files = [row.mask for row in pairs[0]]
+            what = f"{' and '.join(files)} hold the same outlines, and would count as two annotators."
+            answers = {
+                f"For {file_name(kept)}": search.ignoring([file_name(left)])
+                for kept, left in (files, files[::-1])
+            }
+            search.questions.append(Question(what, answers))
+
+
+def _small(region: str) -> Mask:
+    """A damaged region is empty here, and is reported by the check of all files."""
+    try:
+        return resize_mask(rasterize(region, (SMALL_SIDE, SMALL_SIDE)), SMALL_SIDE, SMALL_SIDE)
+    except UserError:
+        return np.zeros((SMALL_SIDE, SMALL_SIDE), bool)
 
 
 def _key(mark: Mark) -> str:
@@ -62,7 +101,7 @@ def _key(mark: Mark) -> str:
 
 def _choose_labels(drawings: Sequence[Drawing], label: Sequence[str]) -> set[str]:
     marks = [mark for drawing in drawings for mark in drawing.marks]
-    found = Counter(_key(mark) for mark in marks if mark.shape and _key(mark) not in _ERASERS)
+    found = Counter(_key(mark) for mark in marks if _key(mark) not in _ERASERS)
     where = some_of(dict.fromkeys(drawing.export.root for drawing in drawings))
     counts = some_of((f"{name} ({count})" for name, count in found.most_common()), 20)
     wanted = {match_key(name.strip()) for name in label}
@@ -98,7 +137,7 @@ def _shapes(marks: Sequence[Mark], chosen: set[str]) -> list[Shape]:
 
 def _name_annotators(drawn: Sequence[tuple[Row, Drawing]]) -> None:
     """A tool's user tells people apart only within an export: on their own machine, everyone is user 1."""
-    name_by_folder([(row, drawing.place) for row, drawing in drawn])
+    name_by_folder([row for row, _ in drawn], across_roots=True)
     users: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for _, drawing in drawn:
         users[drawing.place].add(drawing.annotator)

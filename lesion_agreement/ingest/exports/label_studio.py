@@ -43,7 +43,10 @@ def read_label_studio(export: File, content: Any) -> Iterator[Drawing]:
         for image, drawn in by_image.items():
             width, height = drawn[0]["original_width"], drawn[0]["original_height"]
             size, marks = stated_size(width, height), _marks(drawn, width, height)
-            yield Drawing("Label Studio", export, place, [image], size, marks, "displayed", annotator)
+            fields = {key: value for key, value in task["data"].items() if not _picture_path(value)}
+            yield Drawing(
+                "Label Studio", export, place, [image], size, marks, "displayed", annotator, fields=fields
+            )
 
 
 def _image_of(result: dict[str, Any], data: dict[str, Any], one_tag: bool) -> str:

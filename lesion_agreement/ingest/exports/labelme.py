@@ -23,7 +23,8 @@ def read_labelme(export: File, content: dict[str, Any]) -> list[Drawing]:
     ]
     # Files that were renamed together keep the old imagePath, which may now be another image's name.
     image_names = [f"{export.stem}.{content['imagePath'].rpartition('.')[2]}", content["imagePath"]]
-    return [Drawing("LabelMe", export, export.folders, image_names, size, marks, "displayed")]
+    fields = {key: value for key, value in content.items() if not key.startswith(("image", "version"))}
+    return [Drawing("LabelMe", export, export.folders, image_names, size, marks, "displayed", fields=fields)]
 
 
 def _shape(shape: dict[str, Any]) -> Shape | None:
@@ -31,6 +32,8 @@ def _shape(shape: dict[str, Any]) -> Shape | None:
     match shape.get("shape_type") or "polygon":
         case "polygon":
             return shapes.polygon(points)
+        case "linestrip":
+            return shapes.closed_line(points)
         case "circle":
             return shapes.ellipse(points[0], [math.dist(*points)] * 2)
         case kind if kind in _BOXES:

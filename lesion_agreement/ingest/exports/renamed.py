@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest.listing import File, file_name, id_of, match_key
+from lesion_agreement.ingest.listing import File, contents_keys, file_name, id_of, match_key
 from lesion_agreement.ingest.names import split_of
-from lesion_agreement.ingest.namesakes import PictureIndex, contents_keys
+from lesion_agreement.ingest.namesakes import PictureIndex
 
 # Label Studio puts the first before an upload's name, and the second before a file that it exports.
 _PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)(?=.)")
@@ -60,7 +60,7 @@ class ExportedPictures:
                 copies = defaultdict(list)
                 contents = contents_keys(file.path for file in files)
                 for file in files:  # a copy in another split stays apart, for the search for leaks
-                    copies[contents[file.path], split_of(file.root, file.folders)].append(file.path)
+                    copies[contents[file.path], split_of(file.folders)].append(file.path)
                 for paths in copies.values():
                     if len(set(map(id_of, paths))) > 1:
                         ids |= dict.fromkeys(paths, (original, paths[0]))

@@ -1,12 +1,13 @@
 """What every tool's reader returns. Coordinates are pixels from the image's top left corner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lesion_agreement.ingest.listing import File, Folders
+from lesion_agreement.ingest.listing import File
+from lesion_agreement.ingest.names import Folders
 from lesion_agreement.pixels.regions import Shape
 
 _ELLIPSE_POINTS = 180
@@ -31,6 +32,8 @@ class Drawing(NamedTuple):
     annotator: str = ""
     split: str = ""
     complete: bool = False  # without a shape there is no lesion; elsewhere the image may have been skipped
+    fields: Mapping[str, Any] = {}  # what else the export says of the image, such as its patient
+    is_predicted: bool = False
 
 
 def mark(label: str, draw: Callable[[], Shape | None], is_box: bool = False) -> Mark:
@@ -57,6 +60,12 @@ def polygon(*rings: ArrayLike) -> Shape:
         "kind": "rings",
         "rings": [np.asarray(ring, dtype=float).round(3).ravel().tolist() for ring in rings],
     }
+
+
+def closed_line(points: ArrayLike) -> Shape | None:
+    """A line that ends where it began outlines an area, and another does not."""
+    corners = np.asarray(points, dtype=float).reshape(-1, 2)
+    return polygon(corners) if np.abs(corners[0] - corners[-1]).max() <= 1 else None
 
 
 def ellipse(center: Sequence[float], radii: Sequence[float], degrees: float = 0) -> Shape:

@@ -7,29 +7,29 @@ from typing import NamedTuple
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.layouts import OTHER_PICTURES
-from lesion_agreement.ingest.listing import File, file_name, id_of, match_key
-from lesion_agreement.ingest.names import ATTRIBUTES, SUPERPIXELS, holds_other_pictures, split_of
-from lesion_agreement.ingest.namesakes import PictureIndex, image_files
+from lesion_agreement.ingest.listing import File, file_name, id_of, match_key, shared_depth
+from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS, holds_other_pictures
+from lesion_agreement.ingest.namesakes import PictureIndex
 from lesion_agreement.ingest.rows import Row, by_image
 from lesion_agreement.ingest.search import Search
 
 logger = logging.getLogger(__name__)
 
-_SPELLINGS = {name.removesuffix("s"): name for name in (*ATTRIBUTES, SUPERPIXELS)}
+_SPELLINGS = {name.removesuffix("s"): name for name in FILE_COLUMNS}
 
 
 class AttributeFile(NamedTuple):
     file: File
     image_id: str
-    kind: str  # as written
+    kind: str  # one of FILE_COLUMNS, or "" for another attribute
 
 
-def set_aside(
-    pictures: Sequence[File], wrappers: int, search: Search
-) -> tuple[list[File], list[AttributeFile]]:
-    """The pictures that may be images or lesion masks, and the attribute files if the task reads them."""
+def set_aside(pictures: Sequence[File], search: Search) -> tuple[list[File], list[AttributeFile]]:
+    """Of one root's pictures, those that may be images or lesion masks, and the attribute files."""
     kept, attribute_files = [], []
     stated = [*search.images, *search.masks]
+    # The folders that hold everything are the data set's, even one called melanoma_prediction.
+    wrappers = shared_depth(file.folders for file in pictures)
     for file in pictures:
         kind, fields = OTHER_PICTURES.first(file) or ("", {})
         folder = next(filter(holds_other_pictures, file.folders[wrappers:]), "")
@@ -43,7 +43,8 @@ def set_aside(
         if not kind:
             kept.append(file)
         elif fields and search.needs_attributes:
-            attribute_files.append(AttributeFile(file, fields["id"], fields["attribute"]))
+            spelling = re.sub(r"[- ]", "_", fields["attribute"].lower()).removesuffix("s")
+            attribute_files.append(AttributeFile(file, fields["id"], _SPELLINGS.get(spelling, "")))
         else:
             search.passed_over[kind] += 1
     return kept, attribute_files
@@ -51,27 +52,21 @@ def set_aside(
 
 def add_attribute_files(rows: list[Row], files: Sequence[AttributeFile], images_are_listed: bool) -> None:
     """A mask whose image is not among the rows gets a row of its own, unless a manifest chose the images."""
-    if not files:
-        return
-    index, owners = PictureIndex(image_files(row for row in rows if row.image)), by_image(rows)
-    imageless: dict[str, Row] = {}
-    kinds = [_SPELLINGS.get(re.sub(r"[- ]", "_", each.kind.lower()).removesuffix("s")) for each in files]
-    if unknown := [file_name(each.file.path) for each, kind in zip(files, kinds, strict=True) if not kind]:
-        if not set(kinds) & set(ATTRIBUTES):
+    if unknown := [file_name(each.file.path) for each in files if not each.kind]:
+        if not any(each.kind in ATTRIBUTES for each in files):
             raise UserError(f"{some_of(unknown, 3)}: the attributes must be among {', '.join(ATTRIBUTES)}.")
         logger.warning(
             "Leaving out %d masks of none of the five attributes: %s", len(unknown), some_of(unknown)
         )
-    for (file, image_id, _), kind in zip(files, kinds, strict=True):
-        if not kind:
-            continue
+    index, owners = PictureIndex.of_rows(row for row in rows if row.image), by_image(rows)
+    imageless: dict[str, Row] = {}
+    for file, image_id, kind in (each for each in files if each.kind):
         if image := index.image_of(file, image_id):
             found = owners[image.path]
         elif images_are_listed or (kind == SUPERPIXELS and owners):
             continue
         else:
-            split = split_of(file.root, file.folders)
-            new = Row(id_of(image_id), split=split, root=file.root, folders=file.folders)
+            new = Row(id_of(image_id), root=file.root, folders=file.folders)
             found = [imageless.setdefault(match_key(image_id), new)]
         for row in found:
             row.files += ((kind, file.path),)

@@ -2,28 +2,26 @@
 
 import logging
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import combinations, islice
 from pathlib import Path
 
 from lesion_agreement.errors import some_of
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest.listing import File, split_extension
+from lesion_agreement.ingest.listing import File, are_copies, split_extension
 from lesion_agreement.ingest.names import is_no_person, role_of
-from lesion_agreement.ingest.namesakes import are_copies
-from lesion_agreement.ingest.patterns import pattern_of
-from lesion_agreement.ingest.pictures.contents import small_mask
-from lesion_agreement.ingest.pictures.sorting import Mask
+from lesion_agreement.ingest.pictures.sorting import MaskFile, Sorted, small_mask
+from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.rows import Row, by_image
-from lesion_agreement.ingest.search import HOW_TO_WRITE, Search, Unexplained
+from lesion_agreement.ingest.search import Search
 
 logger = logging.getLogger(__name__)
 
 _COPY_NUMBER = re.compile(r" \d+(?=\.\w+$)")
-_IMAGES_COMPARED = 30
+_SAMPLES = 30  # of images, or of kinds of file, whose pixels are looked at
 _LEAST_OVERLAP = 0.2  # of the smaller mask; two lesions may touch
 
-Pair = tuple[Row, Mask]
+Pair = tuple[Row, MaskFile]
 
 
 def without_copies(pairs: Sequence[Pair]) -> list[Pair]:
@@ -52,36 +50,46 @@ def _is_numbered_copy(path: str) -> bool:
     return original != path and Path(original).is_file() and are_copies(path, original)
 
 
-def refuse_strays(pairs: Sequence[Pair], unsure: Container[File]) -> None:
-    """Beside masks that a name or a folder marks as such, others may be a model's."""
-    filed = {(row.key, row.root) for row, mask in pairs if role_of(mask.file.folders) == "mask"}
-    strays, sure = [], []
+def question(pairs: Sequence[Pair], found: Sorted, search: Search) -> None:
+    """Adds the questions on masks that no pattern of the user's names."""
+    search.questions += [*_strays(pairs, found.unsure), *_parts(pairs)]
+    if pairs and not found.fields:
+        search.questions += _unpaired(pairs, found.images, search)
+
+
+def _strays(pairs: Sequence[Pair], unsure: Container[File]) -> Iterator[Question]:
+    """Beside masks that a name or a folder marks as such, others of the same root may be a model's."""
+
+    def is_filed(mask: MaskFile) -> bool:
+        return any(role_of((folder,)) == "mask" for folder in mask.file.folders)
+
+    filed = {(row.key, mask.file.root) for row, mask in pairs if is_filed(mask)}
+    marked_roots = {mask.file.root for _, mask in pairs if mask.file not in unsure}
+    strays, sure = list[Pair](), list[Pair]()
     for row, mask in pairs:
-        if mask.file in unsure or (role_of(mask.file.folders) != "mask" and (row.key, row.root) in filed):
-            strays.append((row, mask))
-        else:
-            sure.append((row, mask))
+        is_unmarked = mask.file in unsure and mask.file.root in marked_roots
+        lies_apart = (row.key, mask.file.root) in filed and not is_filed(mask)
+        (strays if is_unmarked or lies_apart else sure).append((row, mask))
     if strays and sure:
-        raise Unexplained(
+        yield Question(
             f"{strays[0][0].mask} is named after an image, but other masks are named or kept differently "
             f"({sure[0][0].mask}), so it may or may not be an annotator's mask.",
-            {"If it is": {"masks": _patterns(pairs)}, "If not": {"masks": _patterns(sure)}},
-            HOW_TO_WRITE,
+            {"If not": {"masks": _patterns(sure)}, "If it is": {"masks": _patterns(pairs)}},
         )
 
 
-def refuse_parts(pairs: Sequence[Pair]) -> None:
+def _parts(pairs: Sequence[Pair]) -> Iterator[Question]:
     """Numbered masks that never overlap are more likely lesions than opinions."""
     numbered = by_image(row for row, _ in pairs if not row.annotator and not row.skill).values()
     apart = []
-    for own in islice((own for own in numbered if len(own) > 1), _IMAGES_COMPARED):
+    for own in islice((own for own in numbered if len(own) > 1), _SAMPLES):
         masks = (mask for row in own if (mask := small_mask(row.mask)) is not None and mask.any())
         for one, other in combinations(masks, 2):
             if (one & other).sum() >= _LEAST_OVERLAP * min(one.sum(), other.sum()):
                 return
             apart = own
     if apart:
-        raise Unexplained(
+        yield Question(
             f"The masks of one image never overlap, as in {some_of(row.mask for row in apart)}. "
             "They may be separate lesions, or annotators who disagree.",
             {
@@ -91,42 +99,51 @@ def refuse_parts(pairs: Sequence[Pair]) -> None:
         )
 
 
+def _unpaired(pairs: Sequence[Pair], images: Sequence[File], search: Search) -> Iterator[Question]:
+    """Pictures that look like masks must not pass for unlabelled images."""
+    used = {row.image for row, _ in pairs}
+    if used.issuperset(file.path for file in images):
+        return
+    kinds = grouped(images, lambda file: (file.folders[-1:], re.sub(r"\d+", "", file.stem), file.extension))
+    unused = [
+        files for files in kinds.values() if len(files) > 1 and used.isdisjoint(file.path for file in files)
+    ]
+    unused.sort(key=len, reverse=True)
+    if odd := [files for files in unused[:_SAMPLES] if small_mask(files[0].path) is not None]:
+        in_use = grouped((file for file in images if file.path in used), lambda file: file.folders[-1:])
+        yield Question(
+            f"{some_of(files[0].path for files in odd)} and others look like masks, but no image was found "
+            "for them. They may be the truth. A manifest can state what no pattern does.",
+            {
+                "If these are the truth": {
+                    "images": [*map(_pattern_of_folder, in_use.values())],
+                    "masks": sorted({*map(_pattern_of_folder, odd)}),
+                },
+                "If not": search.ignoring({_wildcard(files[0]): None for files in odd}),
+            },
+        )
+
+
+def _wildcard(file: File) -> str:
+    return "/".join((Path(file.path).parent.name, re.sub(r"\d+", "*", file.stem) + f".{file.extension}"))
+
+
+def _pattern_of_folder(files: Sequence[File]) -> str:
+    """A pattern whose `{id}` lacks the word that ends all the files' names, if there is one."""
+    endings = {re.sub(r"^.*?([-_. ][^-_. ]+)?$", r"\1", file.stem) for file in files}
+    return "/".join(("**", *files[0].folders[-1:], "{id}" + (endings.pop() if len(endings) == 1 else "")))
+
+
 def _patterns(pairs: Iterable[Pair], number: str = "*") -> list[str]:
-    """For `data.masks`, with `*` for the folders that a mask shares with its image."""
+    """For `data.masks`. They name no format, split or patient, so that they also fit files added later."""
     found = set()
     for row, (file, _, fields) in pairs:
-        id = fields["id"]
-        name = file.stem.replace(id, "{id}" if id else "{id:}", 1)
+        name = re.sub(
+            r"\d+$", number, file.stem.replace(fields["id"], "{id}" if fields["id"] else "{id:}", 1)
+        )
         folders = ["*" if row.image and folder in row.folders else folder for folder in file.folders]
         if folders and "{id" not in name:
             folders[-1] = "{id}"
-        found.add("/".join((*folders, re.sub(r"\d+$", number, name) + f".{file.extension}")))
+        path = re.sub(r"^(\*/)*", "**/", "/".join((*folders, name)))
+        found.add(f"{path}.{file.extension}" if path == "**/{id}" else path)  # only its format marks it
     return sorted(found)
-
-
-def refuse_unpaired(pairs: Sequence[Pair], images: Sequence[File], search: Search) -> None:
-    """Pictures that look like masks, and would be left out as images without one, may be the real truth."""
-    used = {row.image for row, _ in pairs}
-    if all(file.path in used for file in images):
-        return
-    batches = grouped(images, lambda file: (file.folders, file.extension)).values()
-    unused = [files for files in batches if not any(file.path in used for file in files)]
-    if len(unused) == len(batches):
-        return
-    if odd := [files for files in unused if small_mask(files[0].path) is not None]:
-        in_use = filter(None, ([file for file in files if file.path in used] for files in batches))
-        raise Unexplained(
-            f"The pictures in {some_of(Path(files[0].path).parent for files in odd)} look like masks, but "
-            f"are named after no image. The masks that are, such as {pairs[0][0].mask}, may then be of "
-            "something else.",
-            {
-                "If these are the truth": {
-                    "images": [*map(pattern_of, in_use)],
-                    "masks": [*map(pattern_of, odd)],
-                },
-                "If not": search.ignoring(
-                    f"{Path(first.path).parent.name}/*.{first.extension}" for first, *_ in odd
-                ),
-            },
-            HOW_TO_WRITE,
-        )

@@ -1,29 +1,31 @@
-"""The one vocabulary of column names, and the role of each of a table's columns."""
+"""A table that was found: where it lies, the role of each column, and the images of each line."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from enum import IntEnum
 from pathlib import Path
 
 from lesion_agreement.errors import some_of
 from lesion_agreement.ingest.diagnoses import CHALLENGE_CLASSES
-from lesion_agreement.ingest.listing import PICTURE_EXTENSIONS, split_extension
-from lesion_agreement.ingest.names import ATTRIBUTES, SUPERPIXELS, UNKNOWN, split_in
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.listing import is_picture
+from lesion_agreement.ingest.names import (
+    FILE_COLUMNS,
+    ID_COLUMNS,
+    IMAGE_COLUMNS,
+    NAME_COLUMNS,
+    UNKNOWN,
+    split_in,
+)
+from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.settings import IngestSettings
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import Table, bare_name
 
 _NUMBERS = ("_id", "", "_no", "_nr", "_num", "_number", "_code")
 ISIC_LEVELS = tuple(f"diagnosis_{level}" for level in (5, 4, 3, 2, 1))
-CODES = tuple(code.lower() for code in CHALLENGE_CLASSES)
-FILE_ROLES = (*ATTRIBUTES, SUPERPIXELS)
 # Within a role, the first name that is present is used.
-VOCABULARY = {
-    "id": ("image_id", "isic_id", "image_name", "img_id", "img_name", "name", "id"),
-    "image": (
-        *("image", "image_path", "image_file", "images", "img", "img_path", "img_filename", "image_filename"),
-        *("file_name", "derm", "path", "file_path", "file"),
-    ),
+STANDARD_COLUMNS = {
+    "id": ID_COLUMNS,
+    "image": IMAGE_COLUMNS,
     "mask": ("mask", "mask_path", "mask_file", "masks", "mask_filename", "seg_filename", "seg_path"),
     "annotator": ("annotator", "annotator_id", "rater", "rater_id", "reader", "observer"),
     "tool": ("tool",),
@@ -33,97 +35,95 @@ VOCABULARY = {
     "group": ("group", "group_id"),
     "split": ("split",),
     "label": (
-        *("label", "labels", "class", "class_name", "dx", "diagnosis", "diagnostic", "category", "target"),
+        "label",
+        "labels",
+        "class",
+        "class_name",
+        "dx",
+        "diagnosis",
+        "diagnostic",
+        "category",
+        "target",
     ),
-    **{name: (name, f"attribute_{name}") for name in FILE_ROLES},
+    **{name: (name, f"attribute_{name}") for name in FILE_COLUMNS},
     **{name: (name,) for name in ("synthetic", "source_id", "mask_part", "mask_shapes", "mask_frame")},
 }
-# Those that can name an image. A column `id` or `name` may as well number the rows or name a person.
-NAME_COLUMNS = (*VOCABULARY["id"][:-2], *VOCABULARY["image"], *VOCABULARY["id"][-2:])
-KNOWN_COLUMNS = frozenset({*(name for names in VOCABULARY.values() for name in names), *ISIC_LEVELS, *CODES})
+KNOWN_COLUMNS = frozenset(
+    [*(name for names in STANDARD_COLUMNS.values() for name in names), *ISIC_LEVELS]
+    + [code.lower() for code in CHALLENGE_CLASSES]
+)
 
 
-@dataclass(frozen=True)
-class Columns:
-    """A table's columns by role. `data.columns` goes before the vocabulary, and `data.ignore` before both."""
+class Place(IntEnum):
+    """Where a table lies. Of several that label an image, the first place decides."""
 
-    table: Table
-    roles: dict[str, list[str]]
-    stated: frozenset[str]  # the roles that data.columns gave
-    others: list[str]
+    GIVEN = 0
+    MANIFEST = 1
+    INSIDE = 2
+    BESIDE = 3
+    OTHER_SET = 4
 
-    @classmethod
-    def of(cls, table: Table, search: Search) -> "Columns":
-        present = [
-            name
-            for name in table.columns
-            if not (search.ignores(name) or search.ignores(table.spellings[name]))
-        ]
+
+class Source:
+    """`data.columns` goes before the standard names, and `data.ignore` before both."""
+
+    def __init__(self, table: Table, place: Place, settings: IngestSettings, root: str = "") -> None:
+        self.table, self.place, self.root = table, place, root  # the root is the one that it lies in
+        self.path: Path = table.path
+        self.name = f"{table.path}, sheet {table.sheet}" if table.sheet else str(table.path)
+        self.named_split = split_in(table.sheet) or split_in(table.path.stem)
+        self.lines: dict[int, list[Row]] = {}  # the rows that each line speaks of
+        self.id_column = ""
+
+        present = [name for name, written in table.spellings.items() if not settings.ignores(name, written)]
         by_bare_name = {bare_name(name): name for name in present}
-        roles = {
+        self.roles = {
             role: found
-            for role, names in search.settings.columns
+            for role, names in settings.columns
             if (found := [by_bare_name[key] for key in map(bare_name, names) if key in by_bare_name])
         }
-        stated, taken = frozenset(roles), {name for names in roles.values() for name in names}
-        for role, names in VOCABULARY.items():
-            overruled = role in ("patient", "lesion") and "group" in stated
-            roles.setdefault(
-                role, [name for name in names if name in present and name not in taken and not overruled]
-            )
-        columns = cls(table, roles, stated, [])
-        columns._revise_by_cells(present)
-        return columns
+        self.stated, taken = set(self.roles), set(self.with_roles(*self.roles))
+        for role, names in STANDARD_COLUMNS.items():
+            self.roles.setdefault(role, [name for name in names if name in present and name not in taken])
+        if "group" in self.stated or settings.names_no_patient:
+            self.roles |= {"patient": []} | ({"group": []} if settings.names_no_patient else {})
+        self._revise_by_cells(present)
+        taken = set(self.with_roles(*self.roles))
+        self.others = [name for name in present if name not in taken]
 
     def _revise_by_cells(self, present: list[str]) -> None:
         roles = self.roles
-        if not roles["mask"]:  # `image,label`, as MONAI and nnU-Net name the mask
+        if not roles["mask"]:  # MONAI and nnU-Net call the mask `label`
             roles["mask"] = [name for name in roles["label"] if self.holds_paths(name)][:1]
             roles["label"] = [name for name in roles["label"] if name not in roles["mask"]]
-        for role in FILE_ROLES:  # PH2 and the Atlas grade the attributes in such columns
+        for role in "mask", *FILE_COLUMNS:  # such a column may instead grade an attribute, or say yes or no
             roles[role] = [name for name in roles[role] if self.holds_paths(name) or not self.values(name)]
-        taken = set(self.with_roles(*roles))
         if not roles["split"]:
-            roles["split"] = [
-                name for name in present if name not in taken - {"group"} and self._splits(name)
-            ]
+            taken = set(self.with_roles(*roles)) - {"group"}
+            roles["split"] = [name for name in present if name not in taken and self._holds_splits(name)]
             roles["group"] = [name for name in roles["group"] if name not in roles["split"]]
-        self.others.extend(name for name in present if name not in taken and name not in roles["split"])
 
-    @property
-    def path(self) -> Path:
-        return self.table.path
-
-    @cached_property
-    def folder(self) -> str:
-        return str(self.path.parent)
-
-    @cached_property
-    def named_split(self) -> str:
-        return split_in(self.path.stem)
-
-    @property
-    def is_split_list(self) -> bool:
-        return len(self.table.columns) == 1 and bool(self.named_split)
-
-    @property
-    def bears(self) -> bool:
-        """Whether it bears on the truth, the groups or the split."""
-        return bool(self.with_roles("patient", "lesion", "split", "label"))
+    def _holds_splits(self, column: str) -> bool:
+        values = self.values(column)
+        are_splits = all(len(value) <= len("validation set") and split_in(value) for value in values)
+        return are_splits and len(set(map(split_in, values))) > 1
 
     @property
     def name_columns(self) -> list[str]:
-        """Those that may name the images, the likeliest first."""
-        if "id" in self.stated:
-            return self.roles["id"]
-        found = self.with_roles("id", "image")
+        """The columns that may name the images by their header, the likeliest first."""
+        found = self.roles["id"] if "id" in self.stated else self.with_roles("id", "image")
         return sorted(found, key=lambda name: NAME_COLUMNS.index(name) if name in NAME_COLUMNS else -1)
+
+    @property
+    def lists_masks(self) -> bool:
+        return bool(self.with_roles("mask", "mask_shapes", *FILE_COLUMNS))
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for found in self.lines.values() for row in found]
 
     def with_roles(self, *roles: str) -> list[str]:
         return [name for role in roles for name in self.roles[role]]
-
-    def describe(self) -> str:
-        return some_of(self.spelled(self.table.columns), 20)
 
     def first(self, role: str) -> str:
         return next(iter(self.roles[role]), "")
@@ -131,22 +131,24 @@ class Columns:
     def cell(self, line: int, role: str) -> str:
         return unescape_cell(self.table.rows[line].get(self.first(role), ""))
 
+    def cells(self, column: str) -> dict[int, str]:
+        """The filled cells of a column, by line."""
+        return {
+            line: unescape_cell(cells[column]) for line, cells in self.table.rows.items() if cells[column]
+        }
+
     def values(self, column: str) -> set[str]:
-        return {cells[column] for cells in self.table.rows.values() if cells[column].lower() not in UNKNOWN}
+        return {
+            cell
+            for cell in {cells[column] for cells in self.table.rows.values()}
+            if cell.lower() not in UNKNOWN
+        }
 
     def holds_paths(self, column: str) -> bool:
-        filled = (cells[column] for cells in self.table.rows.values() if cells[column])
-        return is_picture(next(filled, ""))
+        return is_picture(next((cells[column] for cells in self.table.rows.values() if cells[column]), ""))
 
     def spelled(self, columns: Iterable[str]) -> list[str]:
         return [self.table.spellings[name] for name in columns]
 
-    def _splits(self, column: str) -> bool:
-        """Whether its values are train, val and test, whatever it is called."""
-        values = self.values(column)
-        are_splits = all(len(value) <= len("validation set") and split_in(value) for value in values)
-        return are_splits and len(set(map(split_in, values))) > 1
-
-
-def is_picture(cell: str) -> bool:
-    return split_extension(cell)[1] in PICTURE_EXTENSIONS
+    def describe(self) -> str:
+        return f"{self.name} has the columns {some_of(self.spelled(self.table.columns), 20)}"

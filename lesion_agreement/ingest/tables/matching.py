@@ -2,21 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest import names
-from lesion_agreement.ingest.listing import PICTURE_EXTENSIONS, File, file_name, id_of, match_key
-from lesion_agreement.ingest.namesakes import PictureIndex, are_copies, image_files
-from lesion_agreement.ingest.rows import Link, Row, by_image
-from lesion_agreement.ingest.search import Search, Unexplained
-from lesion_agreement.ingest.tables.columns import Columns, is_picture
-from lesion_agreement.ingest.tables.diagnoses import labels_in
+from lesion_agreement.ingest.listing import (
+    PICTURE_EXTENSIONS,
+    File,
+    are_copies,
+    file_name,
+    id_of,
+    is_picture,
+    match_key,
+)
+from lesion_agreement.ingest.namesakes import PictureIndex
+from lesion_agreement.ingest.questions import Question
+from lesion_agreement.ingest.rows import Row, by_image
+from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.tables.columns import Place, Source
 from lesion_agreement.ingest.tables.manifests import absolute
-from lesion_agreement.ingest.tables.sources import Place, Source
-from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import plain
 
 # The original's extension, or the class in a list's line `a.jpg 0`.
@@ -24,15 +30,13 @@ _ENDING = re.compile(rf"\.(?:dcm|nii(?:\.gz)?|np[yz]|(?:{'|'.join(PICTURE_EXTENS
 
 
 class Matcher:
-    """`named_splits` are those that a table is named for."""
-
-    def __init__(self, rows: Sequence[Row], named_splits: Container[str], search: Search) -> None:
-        self.rows, self.images, self.named_splits, self.search = rows, by_image(rows), named_splits, search
-        self._ambiguous: set[tuple[Path, str]] = set()
+    def __init__(self, rows: Sequence[Row], sources: Sequence[Source], search: Search) -> None:
+        self.rows, self.images, self.search = rows, by_image(rows), search
+        self._has_a_table_for_each_split = {"train", "test"} <= {source.named_split for source in sources}
 
     @cached_property
     def index(self) -> PictureIndex:
-        return PictureIndex(image_files(self.rows))
+        return PictureIndex.of_rows(self.rows)
 
     @cached_property
     def _ids_by_other_name(self) -> dict[str, set[str]]:
@@ -43,75 +47,74 @@ class Matcher:
                 ids[plain(file_name(row.mask))].add(row.image_id)
         return ids
 
-    def _respelled(self, cell: str) -> str:
-        """With the image's own id, for `7` that a spreadsheet made of `007`, `a.dcm` or `a_mask.png`."""
-        if match_key(id_of(cell)) in self.index.by_stem:
-            return cell
-        ids = self._ids_by_other_name.get(plain(_ENDING.sub("", file_name(cell))), ())
-        return cell.removesuffix(file_name(cell)) + min(ids) if len(ids) == 1 else cell
+    def match_names(self, source: Source) -> None:
+        """Fills in the table's `id_column` and `lines`, if it names images."""
+        source.id_column = self._id_column(source)
+        for line, cell in self._names(source, source.id_column).items() if source.id_column else ():
+            try:
+                if rows := self._meant(source, line, cell):
+                    source.lines[line] = rows
+            except UserError as error:
+                self.search.table_questions.append(
+                    Question(str(error), self.search.passing_over(source.path))
+                )
+                break
 
-    def _cells(self, source: Source, column: str) -> dict[int, str]:
-        """Only a column that is known to name images may spell them otherwise."""
-        columns = source.columns
-        cells = {line: unescape_cell(cells[column]) for line, cells in columns.table.rows.items()}
-        is_known = column in columns.name_columns and (column != "id" or "id" in columns.stated)
-        if source.place < Place.OTHER_SET and (is_known or columns.is_split_list):
-            return {line: self._respelled(cell) for line, cell in cells.items()}
+    def _names(self, source: Source, column: str) -> dict[int, str]:
+        """A column that is known to name images may have `7` for `007`, and `a.dcm` for `a`."""
+        cells = source.cells(column)
+        is_known = column in source.name_columns and (column != "id" or "id" in source.stated)
+        if source.place < Place.OTHER_SET and (is_known or len(source.table.columns) == 1):
+            for line, cell in cells.items():
+                if match_key(id_of(cell)) not in self.index.by_stem:
+                    ids = self._ids_by_other_name.get(plain(_ENDING.sub("", file_name(cell))), ())
+                    cells[line] = cell.removesuffix(file_name(cell)) + min(ids) if len(ids) == 1 else cell
         return cells
 
-    def _named_ids(self, source: Source, candidates: Sequence[str]) -> dict[str, set[str]]:
-        """By column, for those that name any."""
-        found = {}
-        for name in candidates:
-            keys = {match_key(id_of(cell)) for cell in {*self._cells(source, name).values()} if cell}
-            if ids := keys & self.index.by_stem.keys():
-                found[name] = ids
-        return found
-
     def _id_column(self, source: Source) -> str:
-        """File names go before numbers, which may be anything."""
-        columns = source.columns
+        """A standard column goes before any other, and names go before numbers, which may be anything."""
 
-        def are_numbers(column: str) -> bool:
-            return not columns.holds_paths(column) and all(map(str.isdigit, found[column]))
+        def naming(columns: Sequence[str]) -> dict[str, set[str]]:
+            keys = {
+                name: {match_key(id_of(cell)) for cell in {*self._names(source, name).values()}}
+                for name in columns
+            }
+            found = {name: own & self.index.by_stem.keys() for name, own in keys.items()}
+            most = max(map(len, found.values()), default=0)
+            return {name: ids for name, ids in found.items() if ids and 2 * len(ids) >= most}
 
-        found = self._named_ids(source, columns.name_columns)
-        most = max(map(len, found.values()), default=0)
-        likely = [name for name in found if 2 * len(found[name]) >= most]
-        known = max(likely, key=columns.holds_paths, default="")
-        if "id" in columns.stated or (known and (known != "id" or not are_numbers(known))):
+        def are_numbers(column: str, ids: set[str]) -> bool:
+            return (
+                len(source.table.columns) > 1
+                and not source.holds_paths(column)
+                and all(map(str.isdigit, ids))
+            )
+
+        standard = naming(source.name_columns)
+        known = max(standard, key=source.holds_paths, default="")
+        if "id" in source.stated or (known and (known != "id" or not are_numbers(known, standard[known]))):
             return known
-
-        unlikely = columns.others + columns.with_roles("mask", "group", "patient", "lesion")
-        found = self._named_ids(source, unlikely)
-        if sure := [name for name in found if columns.is_split_list or not are_numbers(name)]:
-            best = max(sure, key=lambda name: len(found[name]))
-            rivals = [name for name in sure if 2 * len(found[name] - found[best]) > len(found[best])]
+        found = naming(source.others + source.with_roles("mask", "group", "patient", "lesion"))
+        if named := {name: ids for name, ids in found.items() if not are_numbers(name, ids)}:
+            best = max(named, key=lambda name: len(named[name]))
+            rivals = [name for name, ids in named.items() if 2 * len(ids - named[best]) > len(named[best])]
         else:
-            best = known
-            rivals = [name for name in found if len(found[name]) > 0.9 * len(columns.table.rows)]
-            rivals = [name for name in rivals if name in columns.others and not names.is_circumstance(name)]
-        if rivals and source.place <= Place.INSIDE and columns.bears:
-            spelled = columns.spelled(filter(None, [best, *rivals]))
-            raise Unexplained(
-                f"{columns.path} has no column image or image_id, and others may or may not name the images.",
-                {f"If {name} names them": {"columns.id": [name]} for name in spelled}
-                | {"To pass it over": self.search.ignoring([columns.path.name])},
+            best, fewest = known, max(0.9 * len(source.table.rows), len(self.images) / 2)
+            rivals = [name for name, ids in found.items() if name in source.others and len(ids) > fewest]
+        if rivals and source.place <= Place.INSIDE:
+            spelled = source.spelled(filter(None, [best, *rivals]))
+            answers = {f"If {name} names them": {"columns.id": [name]} for name in spelled}
+            what = (
+                f"{source.name} has no column image or image_id, and others may or may not name the images."
+            )
+            self.search.table_questions.append(
+                Question(what, answers | self.search.passing_over(source.path))
             )
         return best
 
-    def match_names(self, source: Source) -> None:
-        """Fills in its `id_column` and `lines`."""
-        source.id_column = self._id_column(source)
-        if not source.id_column:
-            return
-        for line, cell in self._cells(source, source.id_column).items():
-            if cell and (rows := self._meant(source, line, cell)):
-                source.lines[line] = rows
-
     def _meant(self, source: Source, line: int, written: str) -> list[Row]:
-        columns, key = source.columns, match_key(id_of(written))
-        path = absolute(written, columns.folder) if is_picture(written) else ""
+        key = match_key(id_of(written))
+        path = absolute(written, str(source.path.parent)) if is_picture(written) else ""
         if path in self.images:
             return self.images[path]
         if source.place == Place.OTHER_SET and key in self.search.other_ids:
@@ -120,66 +123,96 @@ class Matcher:
         if found and path and file_name(written) != written and Path(path).is_file():  # it means that file
             found = [file for file in found if are_copies(path, file.path)]
         elif len(found) > 1 and not names.ARCHIVE_ID.fullmatch(key):
-            found = self._among_namesakes(found, written, columns, line)
-        elif source.place >= Place.BESIDE and columns.named_split in ("train", "test"):
-            # Train and test images are often both numbered from 1, each with a table of their own.
-            other = "test" if columns.named_split == "train" else "train"
-            found = [file for file in found if other not in self.named_splits or _split_of(file) != other]
+            found = self._among_namesakes(found, written, source, line)
+        elif source.place >= Place.BESIDE and self._has_a_table_for_each_split:
+            # Training and test images are often both numbered from 1.
+            found = [file for file in found if {_split_of(file), source.named_split} != {"train", "test"}]
         return [row for file in found for row in self.images[file.path]]
 
-    def _among_namesakes(self, found: list[File], written: str, columns: Columns, line: int) -> list[File]:
-        """All if they are copies, else the one in the folder or the split that the line names."""
-        if self.index.are_copies(found):
-            return found
-        paths = written, *(f"{cell}/{written}" for cell in columns.table.rows[line].values())
+    def _among_namesakes(self, found: list[File], written: str, source: Source, line: int) -> list[File]:
+        """The one in the line's folder or split, else the only one with a mask, else the nearest."""
+        paths = written, *(f"{cell}/{written}" for cell in source.table.rows[line].values())
         written = next(filter(self.index.has_folder, paths), written)
-        split = names.split_in(columns.cell(line, "split")) or columns.named_split
-        if split and not self.index.has_folder(written):
-            in_split = [file for file in found if _split_of(file) == split]
-            if len(in_split) == 1:
-                return in_split
-        if (columns.path, written) in self._ambiguous:
-            return []
-        try:
-            return list(filter(None, [self.index.find(written, str(columns.path))]))
-        except UserError:
-            if columns.bears or columns.named_split or labels_in(columns):
-                raise
-            self._ambiguous.add((columns.path, written))
-            return []
-
-
-def match_cases(sources: Sequence[Source], rows: Sequence[Row]) -> None:
-    """As `Matcher.match_names`, for tables with a line for each patient or lesion that the images have."""
-    cases: dict[Link, list[Row]] = {}
-    for source in sources:
-        for column, kinds in _case_columns(source.columns).items():
-            cases = cases or _by_case(rows)
-            for line, cells in source.columns.table.rows.items():
-                if found := [row for kind in kinds for row in cases.get((kind, plain(cells[column])), ())]:
-                    source.id_column, source.lines[line] = column, found
-            if source.lines:
-                break
-
-
-def _case_columns(columns: Columns) -> dict[str, set[str]]:
-    """The kinds of link that each may name. A table that names other images has none."""
-    if set(columns.name_columns) - {"id", "name"} or any(map(columns.holds_paths, columns.others)):
-        return {}
-    kinds = "lesion", "patient", "group"
-    found = {name: {kind, "group"} for kind in kinds for name in columns.roles[kind]}
-    return found or ({columns.table.columns[0]: set(kinds)} if columns.is_split_list else {})
-
-
-def _by_case(rows: Sequence[Row]) -> dict[Link, list[Row]]:
-    """The folder `patient_03` is also the patient 3."""
-    cases = defaultdict(list)
-    for row in rows:
-        numbers = ((kind, re.sub(r"^\D+", "", name)) for kind, name in row.name_links)
-        for link in {(kind, plain(name)) for kind, name in (*row.links, *row.name_links, *numbers)}:
-            cases[link].append(row)
-    return cases
+        if not self.index.has_folder(written):
+            split = names.split_in(source.cell(line, "split")) or source.named_split
+            for likely in (
+                [file for file in found if split and _split_of(file) == split],
+                [file for file in found if self.images[file.path][0].mask and file.root == source.root],
+            ):
+                if len(likely) == 1:
+                    return likely
+            if len(found) <= len(("train", "validation", "test")) and are_copies(
+                *(file.path for file in found)
+            ):
+                return found
+        return list(filter(None, [self.index.find(written, str(source.path))]))
 
 
 def _split_of(file: File) -> str:
-    return names.split_of(file.root, file.folders) or names.split_in(file_name(file.root))
+    return names.split_of(file.folders) or names.split_in(file_name(file.root))
+
+
+def match_cases(source: Source, rows: Sequence[Row]) -> None:
+    """As `Matcher.match_names`, for a table with a line for each patient or lesion that the images have."""
+    if set(source.name_columns) - {"id", "name"} or any(map(source.holds_paths, source.others)):
+        return  # it names other images
+    kinds = "lesion", "patient", "group"
+    columns = {name: {kind, "group"} for kind in kinds for name in source.roles[kind]}
+    if len(source.table.columns) == 1 and source.named_split:
+        columns = columns or {source.table.columns[0]: set(kinds)}
+    cases = defaultdict(list)
+    for row in rows if columns else ():
+        # The folder `patient_03` is also the patient 3.
+        named = filter(None, map(names.case_in, (*row.folders, row.image_id)))
+        spellings = [(kind, each) for kind, name in named for each in (name, re.sub(r"^\D+", "", name))]
+        for link in {(kind, plain(name)) for kind, name in (*row.links, *spellings)}:
+            cases[link].append(row)
+    for column, own_kinds in columns.items():
+        for line, cell in source.cells(column).items():
+            if found := [row for kind in own_kinds for row in cases.get((kind, plain(cell)), ())]:
+                source.id_column, source.lines[line] = column, found
+        if source.lines:
+            return
+
+
+def question_unmatched(sources: Sequence[Source], rows: Sequence[Row], search: Search) -> None:
+    """A table must not miss its images, or they would lose their patient or their split without a word."""
+    usable = [row for row in rows if row.mask or not search.needs_masks]
+    for source in (source for source in sources if source.place not in (Place.MANIFEST, Place.OTHER_SET)):
+        column = source.id_column or next(iter(source.name_columns), "")
+        cells = source.cells(column) if column else {}
+        stray = [cell for line, cell in cells.items() if line not in source.lines]
+        unknown = [cell for cell in stray if match_key(id_of(cell)) not in search.other_ids]
+        has_patients_or_split = any(map(source.values, source.with_roles("patient", "split")))
+        is_inside, what = source.place <= Place.INSIDE, ""
+        if source.lines:
+            bears = has_patients_or_split or source.named_split or source.with_roles("lesion", "label")
+            if unknown and (is_inside or bears) and (missed := _missed(source, sources, usable)):
+                what = (
+                    f"{source.name} names {some_of(unknown)}, which no image is called, and does not name "
+                    f"the images {some_of(missed)}. Correct those lines, or delete them."
+                )
+        elif (source.place == Place.GIVEN or (is_inside and has_patients_or_split)) and unknown == stray:
+            ids = some_of(dict.fromkeys(row.image_id for row in rows), 3)
+            what = f"{source.describe()}, and names none of the images: {ids}. Write these in a column image."
+        elif is_inside:
+            search.passed_over[f"{source.path.name}, which names no image"] += 1
+        if what:
+            search.table_questions.append(Question(what, search.passing_over(source.path)))
+
+
+def _missed(source: Source, sources: Sequence[Source], rows: Sequence[Row]) -> list[str]:
+    """The images that lie among those that a table names, but are named neither by it nor by its like."""
+    alike = (
+        other
+        for other in sources
+        if other.table.columns == source.table.columns or (other.named_split and source.named_split)
+    )
+    named = {row.image_id for other in alike for row in other.rows}
+    places = {(row.root, row.folders[-1:]) for row in source.rows}
+    are_scattered = len(places) > len(source.lines) / 10  # as in a folder for each patient
+    roots = {root for root, _ in places}
+    near = (
+        row for row in rows if (row.root, row.folders[-1:]) in places or (are_scattered and row.root in roots)
+    )
+    return list({row.image_id: None for row in near if row.image_id not in named})

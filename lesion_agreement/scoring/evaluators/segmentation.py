@@ -14,7 +14,8 @@ from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.manifest import as_table, load_manifest
+from lesion_agreement.ingest.manifest import load_manifest
+from lesion_agreement.ingest.questions import ask
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.io.tables import bare_name
 from lesion_agreement.masks import contrast
@@ -51,7 +52,8 @@ _WORST_SHOWN, _PICTURE_SIDE = 8, 320
 def measure(settings: EvaluateSettings) -> Evaluation:
     data = settings.data
     reviewed = _reviewed(settings)
-    truth = as_table(reviewed.before.found) if reviewed else load_manifest(data, need_images=False)
+    ask(reviewed.before.split_questions if reviewed else ())
+    truth = reviewed.before.manifest if reviewed else load_manifest(data, need_images=False)
     truth = truth.sort_values(["image_id", "annotator", "mask"], ignore_index=True)
     truth, split = rows_to_score(truth, settings.split, settings.ids)
     truth, review_facts = with_enough_masks(filtered(truth, data), data), dict[str, object]()

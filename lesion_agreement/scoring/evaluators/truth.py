@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.decisions.changes import Review
-from lesion_agreement.data.id_lists import read_ids
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import PAIRS_SHOWN, CaseGraph
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, fingerprints_of_files, seen_behind
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.id_lists import read_ids
 from lesion_agreement.scoring.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from PIL import Image
 
-from lesion_agreement.data.image_list import list_images
 from lesion_agreement.errors import UserError
+from lesion_agreement.ingest.image_list import list_images
 from tests.known_networks import ellipse, photograph
 
 PH2 = "IMD002/IMD002_"

@@ -32,7 +32,7 @@ def test_a_table_as_spreadsheets_save_it(tmp_path, text):
         (b"id,ID\n1,2", "several columns named 'id'"),
         (b"id,x\n1,0,5", "line 2: 3 cells under 2 columns"),
         (b'id,x\n1,"a\n2,b\n', "broken quote after line 1"),
-        (b"id\nles\xe3o", "not UTF-8"),
+        (b"id\n\x81\x8d\x8f", "not text in UTF-8"),
     ],
 )
 def test_a_bad_table_gets_its_cause(tmp_path, content, message):

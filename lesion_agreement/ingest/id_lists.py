@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.listing import id_of
-from lesion_agreement.ingest.tables.columns import NAME_COLUMNS, is_picture
+from lesion_agreement.ingest.listing import id_of, is_picture
+from lesion_agreement.ingest.names import NAME_COLUMNS
 from lesion_agreement.ingest.tables.lists import paths_in
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows, read_text

@@ -1,0 +1,235 @@
+"""What could be a patient where the data names none: whatever repeats among the images as a patient would.
+
+Keeping a few images together that need not be costs almost nothing, and dividing a patient spoils a study.
+"""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from lesion_agreement.errors import some_of
+from lesion_agreement.ingest.diagnoses import challenge_class
+from lesion_agreement.ingest.names import UNKNOWN, has_word, words
+from lesion_agreement.ingest.patients import joined, name_starts
+from lesion_agreement.ingest.questions import Keys, Question
+from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, STANDARD_COLUMNS
+from lesion_agreement.io.tables import plain
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_VALUES = 10
+_LARGEST_SHARE = 0.2  # of the images, for one patient
+# A split is fair with this many groups, or with fewer if they are small.
+_ENOUGH_GROUPS, _FEWEST_GROUPS, _SMALL_GROUP = 50, 8, 10
+
+_CASE_WORDS = {"patient", "subject", "subj", "case", "mrn", "fold"}
+_ID_WORDS = {"id", "no", "nr", "num", "number", "code"}
+_CIRCUMSTANCES = {
+    "age",
+    "sex",
+    "gender",
+    "date",
+    "year",
+    "site",
+    "location",
+    "localization",
+    "localisation",
+    "region",
+}
+_DATE = re.compile(
+    r"(?:(?:19|20)\d\d(?:[-_./][01]?\d(?:[-_./][0-3]?\d)?|(?:0[1-9]|1[0-2])[0-3]\d)"  # 2020-03-17, 20200317
+    r"|\d\d?[-./]\d\d?[-./]\d+)(?:[t ].*)?"  # 17.3.2020; either with a time
+)
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
+_LABEL_COLUMNS = (*STANDARD_COLUMNS["label"], *ISIC_LEVELS)
+
+
+class Candidate(NamedTuple):
+    name: str  # as data.columns.group takes it
+    values: pd.Series  # of each image; "" links nothing
+
+    def __str__(self) -> str:
+        kind, _, number = self.name.partition("_")
+        what = {"folder": "the folders", "name": "the starts of the names"}.get(
+            kind if number.isdigit() or number == "last" else ""
+        )
+        return f"{what or f'the column {self.name}'} ({some_of(self.values[self.values != ''].unique(), 2)})"
+
+
+def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
+    """Adds `group`: the stated groups, joined by all that could be a patient if that allows a fair split."""
+    images = _labelled_images(manifest)
+    candidates = _candidates(images)
+    groups = _joined_groups(images, candidates)
+    if candidates and _is_fair(groups):
+        logger.info(
+            "Keeping together what could be a patient, in %d groups: %s. data.columns.group overrules this.",
+            groups.nunique(),
+            some_of(candidates),
+        )
+        is_new = groups.groupby(groups).transform("size") > _units(images).groupby(_units(images)).transform(
+            "size"
+        )
+        guessed = manifest["image_id"].map(dict(zip(images["image_id"][is_new], groups[is_new], strict=True)))
+        return manifest.assign(group=guessed.fillna(manifest["stated_group"]).astype(str))
+    if known := images["stated_group"][images["stated_group"] != ""].tolist():
+        logger.info(
+            "%d patients or lesions have %d of the %d images.", len({*known}), len(known), len(images)
+        )
+    elif not candidates:
+        logger.info("Nothing names a patient or a lesion, and nothing repeats like one.")
+    return manifest.assign(group=manifest["stated_group"])
+
+
+def question_patients(
+    manifest: pd.DataFrame, others: Mapping[str, pd.DataFrame], may_cross: bool = False
+) -> Iterator[Question]:
+    """Asks which is the patient, if the candidates leave too few groups or one crosses a given split.
+
+    `others` are the manifests of the test sets and of `data.extra`, by their names for the message.
+    """
+    images = _labelled_images(manifest)
+    candidates = _candidates(images)
+    groups = _joined_groups(images, candidates)
+    causes = []
+    if candidates and not _is_fair(groups):
+        causes.append(
+            f"Keeping all of that together leaves {groups.nunique()} groups, the largest with "
+            f"{groups.value_counts().max()} of the {len(groups)} images, which is too few for a fair split."
+        )
+    else:
+        candidates = []
+    parts = [images.assign(part=images["split"].replace("", "train").map("the {} part".format))]
+    parts += [_labelled_images(other).assign(part=name) for name, other in others.items()]
+    everything = pd.concat(parts, ignore_index=True)
+    for candidate in _candidates(everything) if everything["part"].nunique() > 1 and not may_cross else ():
+        if crossed := _parts_crossed(candidate, everything):
+            causes.append(f"{crossed[0]} is in {' and in '.join(crossed[1:])}.")
+            candidates += [] if candidate.name in [each.name for each in candidates] else [candidate]
+    if causes:
+        candidates.sort(
+            key=lambda each: (
+                not has_word(each.name, _CASE_WORDS),
+                _median_size(each) > _SMALL_GROUP,
+                each.values.nunique(),
+            )
+        )
+        answers: dict[str, Keys] = {f"If {each}": {"columns.group": [each.name]} for each in candidates}
+        has_patients = any(kind != "lesion" for links in everything["links"] for kind, _ in links)
+        loss = ", which also passes over the patients that some images have" * has_patients
+        answers[f"If nothing names a patient{loss}"] = {"columns.group": ["none"]}
+        yield Question(
+            f"Which is the patient? It could be {some_of(candidates, 8)}. {' '.join(causes)}", answers
+        )
+
+
+def _labelled_images(manifest: pd.DataFrame) -> pd.DataFrame:
+    return manifest[manifest["has_truth"]].drop_duplicates("image_id").reset_index(drop=True)
+
+
+def _median_size(candidate: Candidate) -> float:
+    return candidate.values[candidate.values != ""].value_counts().median()
+
+
+def _units(images: pd.DataFrame) -> pd.Series:
+    """A name for each image, which those of one stated group share."""
+    return images["stated_group"].where(images["stated_group"] != "", "\0" + images.index.astype(str))
+
+
+def _candidates(images: pd.DataFrame) -> list[Candidate]:
+    """Those that repeat like a patient and join what no stated group does. Of equal ones, the first stays."""
+    if images["has_patient"].all():
+        return []
+    metadata = pd.DataFrame([own or {} for own in images["metadata"]], images.index)
+    labels = [metadata.pop(name).fillna("") for name in _LABEL_COLUMNS if name in metadata]
+    labels.append(images["diagnoses"].map(lambda own: own[0].names[0] if own else ""))
+    folders = pd.DataFrame(images["levels"].tolist(), images.index)
+    if folders.shape[1] > 1 and folders.isna().any(axis=None):  # patients may lie at several depths
+        folders["folder_last"] = folders.ffill(axis=1).iloc[:, -1]
+    found: dict[bytes, Candidate] = {}
+    units = _units(images)
+    for name, cells in (*metadata.items(), *folders.items(), *_starts_of_names(images["image_id"]).items()):
+        cells = cells.fillna("")
+        if cells[cells != ""].is_unique and not images["stated_group"].any():
+            continue
+        values = cells.map({cell: "" if cell.lower() in UNKNOWN else plain(cell) for cell in cells.unique()})
+        if _repeats_like_a_patient(str(name), values) and not any(_mirrors(values, each) for each in labels):
+            values = values.where((values == "") | (images["scope"] == ""), images["scope"] + "/" + values)
+            if (units[values != ""].groupby(values).nunique() > 1).any():
+                spelled = (
+                    cells.where(images["scope"] == "", values)
+                    .groupby(values)
+                    .transform("first")
+                    .where(values != "", "")
+                )
+                found.setdefault(pd.factorize(values)[0].tobytes(), Candidate(str(name), spelled))
+    return list(found.values())
+
+
+def _starts_of_names(ids: pd.Series) -> pd.DataFrame:
+    """A start that many share, such as `IMG`, is blank. So is a whole name, unless another starts with it."""
+    starts = pd.DataFrame(list(map(name_starts, ids.tolist())), ids.index).fillna("")
+    for name, cells in starts.items():
+        sizes = cells.map(cells.value_counts())
+        is_start = cells.isin(cells[cells != ids].unique())
+        starts[name] = cells.where(is_start & (sizes <= max(_LARGEST_SHARE * len(ids), _SMALL_GROUP)), "")
+    return starts
+
+
+def _repeats_like_a_patient(name: str, values: pd.Series) -> bool:
+    sizes = Counter(filter(None, values.tolist()))
+    if len(sizes) < 3 or _is_circumstance(name) or all(map(_DATE.fullmatch, sizes)):
+        return False
+    are_measurements = all(map(_NUMBER.fullmatch, sizes)) and not all(map(str.isdigit, sizes))
+    are_diagnoses = 2 * sum(bool(challenge_class(value)) for value in sizes) > len(sizes)
+    is_called_so = has_word(name, _CASE_WORDS) or all(has_word(value, _CASE_WORDS) for value in sizes)
+    n_in_large_groups = sum(size for size in sizes.values() if size > _LARGEST_SHARE * len(values))
+    has_enough_values = len(sizes) >= _FEWEST_VALUES and 2 * n_in_large_groups <= len(values)
+    return not are_measurements and not are_diagnoses and (has_enough_values or is_called_so)
+
+
+def _is_circumstance(header: str) -> bool:
+    """Whether it plainly is an age, sex, date or site: `patient_age` is, but `site_patient_id` is not."""
+    telling = [word for word in words(header) if word in _CIRCUMSTANCES | _CASE_WORDS]
+    return bool(telling) and telling[-1] in _CIRCUMSTANCES and not has_word(header, _ID_WORDS)
+
+
+def _mirrors(values: pd.Series, labels: pd.Series) -> bool:
+    """Whether the values are the labels under other names."""
+    pairs = set(zip(values.tolist(), labels.tolist(), strict=True))
+    return len(pairs) == values.nunique() == labels.nunique()
+
+
+def _joined_groups(images: pd.DataFrame, candidates: list[Candidate]) -> pd.Series:
+    """A name for each image's group, after the first image in it."""
+    if not candidates:
+        return _units(images)
+    columns = [
+        each.tolist()
+        for each in (images["image_id"], images["stated_group"], *(each.values for each in candidates))
+    ]
+    nodes = ([(at, value) for at, value in enumerate(cells) if value] for cells in zip(*columns, strict=True))
+    return pd.Series([f"with {leader[1]}" for leader in joined(nodes) if leader], images.index)
+
+
+def _is_fair(groups: pd.Series) -> bool:
+    sizes = groups.value_counts()
+    are_enough = len(sizes) >= _ENOUGH_GROUPS or (
+        len(sizes) >= _FEWEST_GROUPS and sizes.mean() <= _SMALL_GROUP
+    )
+    return are_enough and sizes.max() <= _LARGEST_SHARE * len(groups)
+
+
+def _parts_crossed(candidate: Candidate, images: pd.DataFrame) -> list[str]:
+    """A value that lies in several of the given parts, and then those parts. Empty if there is none."""
+    known = images.assign(value=candidate.values, unit=_units(images))[candidate.values != ""]
+    are_row_numbers = known["value"].str.isdigit().all() and not known.duplicated(["value", "part"]).any()
+    counts = known.groupby("value")[["part", "unit"]].nunique()
+    crossing = counts.index[(counts > 1).all(axis=1)]
+    if crossing.empty or (are_row_numbers and not has_word(candidate.name, _CASE_WORDS)):
+        return []
+    return [crossing[0], *known["part"][known["value"] == crossing[0]].unique()]

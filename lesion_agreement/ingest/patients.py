@@ -1,0 +1,183 @@
+"""The patients and lesions that the data names, and the groups that they make: no split divides one."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import pandas as pd
+
+from lesion_agreement.ingest.listing import file_name, match_key, shared_depth
+from lesion_agreement.ingest.names import UNKNOWN, Link, case_in, telling_name
+from lesion_agreement.ingest.rows import Row, by_root
+from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.tables.columns import STANDARD_COLUMNS
+from lesion_agreement.io.tables import bare_name, plain
+
+Node = TypeVar("Node", bound=Hashable)
+
+PLACE_NAME = re.compile(r"(?:folder|name)_\d+|folder_last")  # what data.columns takes beside tables' columns
+_KINDS = ("group", "patient", "lesion", "image")  # a group is named after its widest member
+_KIND_OF_FIELD = {bare_name(name): kind for kind in ("patient", "lesion") for name in STANDARD_COLUMNS[kind]}
+_NAME_PART = re.compile(r"[^-_. ()]+")
+
+
+def folder_levels(rows: Sequence[Row]) -> list[dict[str, str]]:
+    """Each row's folders as `folder_1`, `folder_2` and so on, from the outermost in which the rows differ.
+
+    Folders do not count that are named for a split or for what they hold, nor one for each image.
+    """
+    telling = {
+        place: tuple(filter(None, map(telling_name, place))) for place in {row.folders for row in rows}
+    }
+    places = [telling[row.folders] for row in rows]
+    pairs = list(zip(rows, places, strict=True))
+    # The class `1` may hold an image `1.jpg`, but then other images do not lie in a folder of their name.
+    if all(row.image_id in place for row, place in pairs):
+        places = [place[: place.index(row.image_id)] for row, place in pairs]
+    elif any(place[-1:] == (row.image_id,) and not row.image_id.isdigit() for row, place in pairs):
+        places = [
+            tuple(name for name in place if match_key(name) != match_key(row.image_id))
+            for row, place in pairs
+        ]
+    depth = shared_depth(places) - (len(set(places)) == 1)
+    named = {
+        place: {f"folder_{at}": name for at, name in enumerate(place[depth:], 1)} for place in set(places)
+    }
+    return [named[place] for place in places]
+
+
+def name_starts(image_id: str) -> dict[str, str]:
+    """A name up to each of its parts: `P01_2` gives P01 as `name_1`, and P01_2 as `name_2`."""
+    return {f"name_{at}": image_id[: part.end()] for at, part in enumerate(_NAME_PART.finditer(image_id), 1)}
+
+
+def name_cases(rows: Sequence[Row], search: Search) -> pd.DataFrame:
+    """The manifest's columns `links`, `stated_group`, `has_patient`, `levels` and `scope`."""
+    settings, levels = search.settings, folder_levels(rows)
+    wanted = set(map(bare_name, settings.columns.group))
+    for row, folders in zip(rows, levels, strict=True):
+        row.links += _links_in_fields(row, folders, wanted, settings.names_no_patient)
+    from_names = [() for _ in rows] if settings.names_no_patient else _links_in_names(rows)
+    _number_lesions_per_patient(rows, from_names)
+    scope_of = {root: file_name(root) if settings.is_unrelated(root) else "" for root in by_root(rows)}
+    scopes = [scope_of[row.root] for row in rows]
+    stated = [_scoped(row.links, scope) for row, scope in zip(rows, scopes, strict=True)]
+    from_names = list(map(_scoped, from_names, scopes))
+
+    is_settled = bool(wanted) or any("group" in each.fields for each in (*search.images, *search.masks))
+    links = [tuple(dict.fromkeys(own + named)) for own, named in zip(stated, from_names, strict=True)]
+    return pd.DataFrame(
+        {
+            "links": pd.Series(links, dtype=object),
+            "stated_group": pd.Series(_groups(rows, stated, from_names), dtype=str),
+            "has_patient": [is_settled or _has_patient(own) for own in links],
+            "levels": pd.Series(levels, dtype=object),
+            "scope": pd.Series(scopes, dtype=str),
+        }
+    )
+
+
+def _links_in_fields(
+    row: Row, folders: dict[str, str], wanted: set[str], names_no_patient: bool
+) -> tuple[Link, ...]:
+    """From what `data.columns.group` names outside the tables, and from an export's standard fields."""
+    if not wanted and not row.region:
+        return ()
+    links = []
+    for name, value in {**(row.metadata or {}), **folders, **name_starts(row.image_id)}.items():
+        kind = "group" if bare_name(name) in wanted else _KIND_OF_FIELD.get(bare_name(name))
+        if kind and value.lower() not in UNKNOWN and not (kind == "patient" and (wanted or names_no_patient)):
+            links.append((kind, value))
+    return tuple(links)
+
+
+def _links_in_names(rows: Sequence[Row]) -> list[tuple[Link, ...]]:
+    """`patient_3/` and `subject07_left.jpg` name patients. So does `case 3/` around several images."""
+    places = {row.folders for row in rows}
+    depth = shared_depth(places)
+    of_place = {
+        place: max(filter(None, map(case_in, place[depth:])), key=lambda link: link[0], default=None)
+        for place in places
+    }
+    sizes = Counter({row.image_id: of_place[row.folders] for row in rows}.values())
+    cases_hold_several = any(link and link[0] == "group" and size > 1 for link, size in sizes.items())
+    found: list[tuple[Link, ...]] = []
+    for row in rows:
+        link = of_place[row.folders] or case_in(row.image_id)
+        counts = link and (link[0] == "patient" or (cases_hold_several and of_place[row.folders]))
+        found.append((link,) if link and counts and "group" not in dict(row.links) else ())
+    return found if len(set(found)) > 1 else [() for _ in rows]
+
+
+def _number_lesions_per_patient(rows: Sequence[Row], from_names: Sequence[tuple[Link, ...]]) -> None:
+    """Where each patient has a lesion 1, or most share some such name, add the patient to the names."""
+    owners, patients_of = [], defaultdict(set)
+    for row, named in zip(rows, from_names, strict=True):
+        own = dict(named + row.links)
+        owners.append(owner := own.get("patient") or own.get("group", ""))
+        if owner and "lesion" in own:
+            patients_of[plain(own["lesion"])].add(plain(owner))
+    sharing = set().union(*(each for each in patients_of.values() if len(each) > 1))
+    if 2 * len(sharing) > len(set().union(*patients_of.values())):
+        for row, owner in zip(rows, owners, strict=True):
+            lesions = tuple(
+                (kind, f"{owner}/{name}") for kind, name in row.links if kind == "lesion" and owner
+            )
+            row.links = tuple(link for link in row.links if link[0] != "lesion") + lesions
+
+
+def _scoped(links: tuple[Link, ...], scope: str) -> tuple[Link, ...]:
+    return (
+        tuple((kind, name if kind == "image" else f"{scope}/{name}") for kind, name in links)
+        if scope
+        else links
+    )
+
+
+def _has_patient(links: tuple[Link, ...]) -> bool:
+    """A group that only repeats the lesion's id, as in a manifest that we wrote, is no patient."""
+    own = dict(links)
+    return "patient" in own or own.get("group") not in (None, own.get("lesion"))
+
+
+def _groups(
+    rows: Sequence[Row], stated: Sequence[tuple[Link, ...]], from_names: Sequence[tuple[Link, ...]]
+) -> list[str]:
+    """A table's name for a group goes before a folder's, and a folder around one image makes no group."""
+    ranks: dict[Link, tuple[bool, int, str]] = {}  # by the plain spelling; the least names its group
+    for is_from_name, links in (False, stated), (True, from_names):
+        for kind, name in (link for own in links for link in own):
+            ranks.setdefault((kind, plain(name)), (is_from_name, _KINDS.index(kind), name))
+    of_image: dict[str, list[tuple[bool, int, str]]] = defaultdict(list)
+    for row, own, named in zip(rows, stated, from_names, strict=True):
+        of_image[row.image_id] += [ranks[kind, plain(name)] for kind, name in own + named]
+    leaders = dict(zip(of_image, joined(of_image.values()), strict=True))
+    sizes, names = Counter(leaders.values()), {None: ""}
+    for leader in filter(None, sizes):
+        is_from_name, kind, name = leader
+        is_taken = any(
+            ranks.get((wider, plain(name))) == (False, at, name) for at, wider in enumerate(_KINDS[:kind])
+        )
+        names[leader] = (
+            "" if is_from_name and sizes[leader] == 1 else f"{_KINDS[kind]} {name}" if is_taken else name
+        )
+    return [names[leaders[row.image_id]] for row in rows]
+
+
+def joined(lists: Iterable[Sequence[Node]]) -> list[Node | None]:
+    """For each list, the least of all nodes that it shares with others, also by way of further lists."""
+    parents: dict[Node, Node] = {}
+
+    def leader(node: Node) -> Node:
+        while parents.setdefault(node, node) != node:
+            parents[node] = parents[parents[node]]
+            node = parents[node]
+        return node
+
+    lists = list(lists)
+    for nodes in lists:
+        for node in nodes[1:]:
+            first, second = sorted((leader(nodes[0]), leader(node)))  # type: ignore[type-var]
+            parents[second] = first
+    return [leader(nodes[0]) if nodes else None for nodes in lists]
