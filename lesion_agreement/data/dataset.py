@@ -61,7 +61,7 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """Of ids, stated groups, splits, contents and how they were read; not of paths, order or working sizes."""
+        """Of ids, stated groups, splits, contents and how they were read; not of paths, order or sizes."""
         return self._digest_of(["stated_group", "split"], self.masks["digest"].tolist())
 
     @property
