@@ -19,7 +19,8 @@ from lesion_agreement.pixels.reading import MaskSource
 
 
 class Checked(NamedTuple):
-    rows: pd.DataFrame  # the good rows, plus image_digest, width, height, digest, area and position
+    images: pd.DataFrame  # the good ones by their paths, with width, height and digest
+    rows: pd.DataFrame  # those with a good image and mask, plus the mask's digest, area and position
     masks: MaskCache  # a row's mask is at its `position` here
     skipped: tuple[Problem, ...]
 
@@ -28,14 +29,11 @@ def check_files(
     rows: pd.DataFrame, settings: DataSettings, cache_dir: Path, earlier: Sequence[Problem] = ()
 ) -> Checked:
     """Decode what the cache lacks, and refuse all bad files in one message unless they are to be skipped."""
-    problems = [*earlier] + [Problem(path, "has no mask") for path in rows.loc[rows["mask"] == "", "image"]]
-    problems += [
-        about_mask(Problem(row["mask"], "has no image"), row)
-        for row in rows[rows["image"] == ""].to_dict("records")
-    ]
-    rows = rows[(rows["image"] != "") & (rows["mask"] != "")]
+    orphans = rows[rows["image"] == ""].to_dict("records")
+    problems = [*earlier, *(about_mask(Problem(row["mask"], "has no image"), row) for row in orphans)]
+    rows = rows[rows["image"] != ""]
 
-    paths = rows["image"].tolist() + rows.loc[rows["region"] == "", "mask"].tolist()
+    paths = [*rows["image"].tolist(), *filter(None, rows.loc[rows["region"] == "", "mask"].tolist())]
     paths += [part for parts in rows["parts"].tolist() for part in parts]
     digests, unreadable = file_digests(paths, cache_dir)
     geometries, bad_images = check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
@@ -64,11 +62,9 @@ def check_files(
     skipped = tuple(sorted({*problems, *unreadable, *bad_images}))
     report_problems(skipped, refusals, settings.skip_bad_files)
 
-    sizes = [source.image or Geometry(0, 0) for source in masks.sources]
+    facts = [(each.width, each.height, digests[path]) for path, each in geometries.items()]
+    images = pd.DataFrame(facts, list(geometries), ["width", "height", "digest"])
     rows = rows.assign(
-        image_digest=[digests.get(path, "") for path in rows["image"].tolist()],
-        width=[size.width for size in sizes],
-        height=[size.height for size in sizes],
         digest=[
             key_of(digest, turned, source.inverted) if turned or source.inverted else digest
             for digest, turned, source in zip(
@@ -78,7 +74,8 @@ def check_files(
         area=found.facts["area"],
         position=rows.index,
     )
-    return Checked(rows[(rows["width"] > 0) & ~rows.index.isin(list(found.problems))], masks, skipped)
+    is_good = rows["image"].isin(geometries) & ~rows.index.isin(list(found.problems))
+    return Checked(images, rows[is_good], masks, skipped)
 
 
 def about_mask(problem: Problem, row: "Mapping[Any, Any] | pd.Series") -> Problem:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate, sound_images
+from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.checks import check_files
@@ -19,10 +19,11 @@ from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.twins.mark import refuse_marked
 from lesion_agreement.errors import UserError, counted, some_of
+from lesion_agreement.ingest.listing import file_name
 from lesion_agreement.ingest.manifest import ingest, metadata_table, write_manifest
 from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.settings import Need
-from lesion_agreement.io.problems import Problem, report_problems
+from lesion_agreement.io.problems import Problem
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.pixels.reading import LEAST_DRAFT, THUMBNAIL_SIZE
 from lesion_agreement.process import collecting_rarely
@@ -30,6 +31,8 @@ from lesion_agreement.process import collecting_rarely
 logger = logging.getLogger(__name__)
 
 _MOST_SUBGROUPS = 20
+_IMAGE_COLUMNS = ["image_id", "group", "stated_group", "links", "width", "height", "digest", "n_masks"]
+_MASK_COLUMNS = ["image_id", "path", "annotator", "tool", "skill", "digest", "area"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,86 +188,41 @@ def load_dataset(
         settings = settings.model_copy(update={"root": (demo_data(cache_dir, need).root,)})
     manifest, split_questions = ingest(settings, need, True, others, masks_optional)
     annotations = annotate(manifest, settings, need, cache_dir)
-    has_mask = manifest["mask"] != ""
-    if masks_optional:
-        annotations.images = _without_masks(manifest, settings, cache_dir, annotations.problems)
-    elif has_mask.any() and not has_mask.all():
-        annotations.notes += (f"Left out {counted((~has_mask).sum(), 'unlabelled image')}, with no mask",)
-    if has_mask.any():
-        images, masks, mask_cache, skipped = _with_masks(
-            manifest[has_mask], settings, cache_dir, annotations.problems
-        )
-        if len(annotations.images):
-            images = pd.concat([images, annotations.images]).sort_values("image_id")
+    if need in ("labels", "attributes"):
+        rows = manifest[manifest["image_id"].isin(annotations.images["image_id"])]
     else:
-        skipped = tuple(sorted(annotations.problems))
-        report_problems(skipped, [], settings.skip_bad_files)
-        images = annotations.images
-        masks = pd.DataFrame(columns=["image_id", "path", "annotator", "tool", "skill", "digest", "area"])
-        mask_cache = MaskCache(cache_dir, settings.mask_size, [], [])
-        if images.empty:
-            raise UserError(f"No usable image is left in {some_of(settings.root)}: {some_of(skipped)}")
-    if need != "masks":
-        images = images.merge(annotations.columns, on="image_id", how="left").fillna("")
-    facts = manifest.drop_duplicates("image_id")[["image_id", "stated_group", "links", "synthetic"]]
-    images = images.merge(facts, on="image_id", how="left")
-    refuse_marked(images["path"].tolist(), images["digest"].tolist(), cache_dir)
+        rows = manifest if masks_optional else manifest[manifest["has_truth"]]
+        if n_unlabelled := len(manifest) - len(rows):
+            annotations.notes.append(f"Left out {counted(n_unlabelled, 'unlabelled image')}, with no mask")
+        rows = _enough_or_test(filtered(rows, settings), settings)
+    files, masks, mask_cache, skipped = check_files(rows, settings, cache_dir, annotations.problems)
+    masks = _enough_or_test(masks, settings).assign(name=lambda table: table["mask"].map(file_name))
+    masks = masks.sort_values(["image_id", "annotator", "name", "digest"], ignore_index=True)
+
+    images = rows.drop_duplicates("image_id").join(files, on="image", how="inner")
+    images["n_masks"] = masks["image_id"].value_counts().reindex(images["image_id"], fill_value=0).to_numpy()
+    images = images[(images["n_masks"] > 0) | (images["mask"] == "")]
+    if images.empty:
+        raise UserError(f"No usable image is left in {some_of(settings.root)}: {some_of(skipped)}")
+    refuse_marked(images["image"].tolist(), images["digest"].tolist(), cache_dir)
     dataset = Dataset(
         name=data_name(settings.root),
-        synthetic=bool(images.pop("synthetic").any()),
+        synthetic=bool(images["synthetic"].any()),
         size=settings.size,
         mask_size=settings.mask_size,
-        images=_with_first_mask(images),
-        masks=masks,
+        images=_with_first_mask(annotations.images.merge(images[_IMAGE_COLUMNS], on="image_id")),
+        masks=masks.rename(columns={"mask": "path"})[_MASK_COLUMNS],
         skipped=skipped,
-        mask_cache=mask_cache,
+        mask_cache=mask_cache.take(masks["position"].tolist()),
         need=need,
         classes=annotations.classes,
-        notes=annotations.notes,
+        notes=tuple(annotations.notes),
         manifest=manifest,
         split_questions=split_questions,
     )
     with_masks = f" with {len(masks)} masks" if len(masks) else ""
     logger.info("%s: using %d images%s", dataset.name, len(images), with_masks)
     return dataset
-
-
-def _with_masks(
-    manifest: pd.DataFrame, settings: DataSettings, cache_dir: Path, earlier: Sequence[Problem]
-) -> tuple[pd.DataFrame, pd.DataFrame, MaskCache, tuple[Problem, ...]]:
-    manifest = _enough_or_test(filtered(manifest, settings), settings)
-    rows, mask_cache, skipped = check_files(manifest, settings, cache_dir, earlier)
-    if rows.empty:
-        raise UserError(
-            f"No image with a usable mask is left in {some_of(settings.root)}: {some_of(skipped)}"
-        )
-    rows = _enough_or_test(rows, settings)
-    rows = rows.assign(
-        file_name=[path.replace("\\", "/").rpartition("/")[2] for path in rows["mask"].tolist()]
-    )
-    rows = rows.sort_values(["image_id", "annotator", "file_name", "digest"], ignore_index=True)
-
-    images = rows.groupby("image_id", sort=False).agg(
-        path=("image", "first"),
-        group=("group", "first"),
-        split=("split", "first"),
-        width=("width", "first"),
-        height=("height", "first"),
-        digest=("image_digest", "first"),
-        n_masks=("mask", "size"),
-    )
-    masks = rows[["image_id", "mask", "annotator", "tool", "skill", "digest", "area"]]
-    masks = masks.rename(columns={"mask": "path"})
-    return images.reset_index(), masks, mask_cache.take(rows["position"].tolist()), skipped
-
-
-def _without_masks(
-    manifest: pd.DataFrame, settings: DataSettings, cache_dir: Path, problems: list[Problem]
-) -> pd.DataFrame:
-    """The images that have no mask, and that the filters leave."""
-    rows = filtered(manifest, settings)
-    rows = rows[(rows["mask"] == "") & (rows["image"] != "") & (settings.min_masks == 1)]
-    return sound_images(rows.rename(columns={"image": "path"}), settings.size, cache_dir, problems)
 
 
 def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
@@ -284,7 +242,7 @@ def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
 
 
 def with_enough_masks(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
-    if settings.min_masks == 1:  # an image with none is for the check to name
+    if settings.min_masks == 1 or rows.empty:
         return rows
     counts = (rows["mask"] != "").groupby(rows["image_id"]).transform("sum")
     if counts.max() < settings.min_masks:

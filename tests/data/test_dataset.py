@@ -171,7 +171,6 @@ def test_one_check_names_every_bad_file_and_skipping_records_them(load, root):
         "a_bob.png": "is missing",
         "b_bob.png": "is unreadable",
         "c_ann.png": "is 32x64, another shape",
-        "d.bmp": "has no mask",
         "e.png": "has no image",
     }
     with pytest.raises(UserError, match=r"data\.skip_bad_files=true") as refusal:
@@ -188,7 +187,7 @@ def test_one_check_names_every_bad_file_and_skipping_records_them(load, root):
 def test_skipping_everything_is_an_error(load, root):
     for path in [*root.glob("*.png"), *root.glob("*.bmp")]:
         path.unlink()
-    with pytest.raises(UserError, match="No image with a usable mask"):
+    with pytest.raises(UserError, match="No usable image"):
         load(skip_bad_files=True)
 
 
