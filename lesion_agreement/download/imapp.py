@@ -1,14 +1,16 @@
 """IMA++: its masks, the images that a study needs, and the study's manifests."""
 
+import json
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
+from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 
 from lesion_agreement.data.splits.parts import shuffle_key
-from lesion_agreement.download.client import Client, has_md5, opened_zip
-from lesion_agreement.download.isic_images import fetch_images
+from lesion_agreement.download.client import CONNECTIONS, Client, NotOffered, has_md5, opened_zip
 from lesion_agreement.download.settings import DownloadSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.atomic import write_bytes
@@ -48,7 +50,7 @@ def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
     needed = pd.concat([multi, test])
 
     paths = {image_id: folder / path for image_id, path in zip(needed["id"], needed["image"], strict=True)}
-    refused = fetch_images(client, settings.urls.isic_api, paths)
+    refused = _fetch_images(client, settings.urls.isic_api, paths)
     if refused:
         summary = f"The archive does not offer {len(refused):,} of {len(paths):,} images: {some_of(refused)}."
         if not settings.skip_missing_images or len(refused) == len(paths):
@@ -105,6 +107,43 @@ def _groups(images: pd.DataFrame) -> pd.Series:
             tied.merge(lesion, patient)
     names = {member: max(subset) for subset in tied.subsets() for member in subset}  # IP_ sorts after IL_
     return known.max(axis="columns").map(names)
+
+
+def _fetch_images(client: Client, api: str, paths: dict[str, Path]) -> dict[str, str]:
+    """Fetch each id whose path is missing. Returns the ids that the archive refuses, with the cause."""
+    wanted = [image_id for image_id, path in paths.items() if not path.exists()]
+    refused: dict[str, str] = {}
+
+    def fetch(image_id: str) -> None:
+        try:
+            client.fetch(_address_of(client, api, image_id), paths[image_id], _image_fault, quiet=True)
+        except NotOffered as error:
+            refused[image_id] = str(error)
+
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        list(Progress(pool.map(fetch, wanted), "Images", len(wanted)))
+    return dict(sorted(refused.items()))
+
+
+def _address_of(client: Client, api: str, image_id: str) -> str:
+    """Ask version 2 of the ISIC API where an image is. The address is signed and expires, so none is kept."""
+    record = client.fetch(f"{api}/images/{image_id}/", client.scratch / f"{image_id}.json", quiet=True)
+    try:
+        return json.loads(record.read_bytes())["files"]["full"]["url"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{api} does not answer as the ISIC API does. Check `urls.isic_api`.") from error
+    finally:
+        record.unlink()
+
+
+def _image_fault(path: Path) -> str:
+    try:
+        with Image.open(path) as image:
+            image.draft(None, (1, 1))  # reads all of a JPEG's data, and spares most of the decoding
+            image.load()
+    except (OSError, SyntaxError):
+        return "contents that are no whole image"
+    return ""
 
 
 def _unpack_masks(archive: Path, paths: pd.Series, folder: Path) -> None:

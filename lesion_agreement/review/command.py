@@ -35,7 +35,6 @@ log = logging.getLogger(__name__)
 PAGE = "review.html"
 # In the order in which they need each other.
 _SCRIPTS = "csv", "storage", "decisions", "table", "pictures", "viewer", "elements", "queue", "panel", "main"
-_MAIL_MEGABYTES = 18  # a limit of 25 is usual, and mail adds a third
 
 
 def review(settings: ReviewSettings) -> Path:
@@ -75,9 +74,6 @@ def review(settings: ReviewSettings) -> Path:
     log.info("Open %s in a browser. It holds %d images, in %.1f MB.", folder / PAGE, len(queue), megabytes)
     if not settings.names:
         log.info("Send only that file. It shows codes, and %s beside it has their real names.", CODE_TABLE)
-    if megabytes > _MAIL_MEGABYTES:
-        fitting = max(1, int(len(queue) * _MAIL_MEGABYTES / megabytes))
-        log.info("For e-mail, send it in parts with limit=%d and skip=, or lower picture_size.", fitting)
     return folder
 
 

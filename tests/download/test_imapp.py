@@ -45,8 +45,7 @@ def archive(server, picture, monkeypatch):
         uploaded = picture("JPEG", seed)
         server.files[f"/blobs/{image_id}"] = with_credit(uploaded, image_id)
         full = {"url": f"{server.url}/blobs/{image_id}?signature=1", "size": len(uploaded)}
-        metadata = {"acquisition": {"pixels_x": 48, "pixels_y": 40}}
-        record = {"isic_id": image_id, "files": {"full": full}, "metadata": metadata}
+        record = {"isic_id": image_id, "files": {"full": full}}
         server.files[f"/isic_api/images/{image_id}/"] = json.dumps(record).encode()
 
 
@@ -95,19 +94,12 @@ def test_a_withdrawn_image_is_left_out_only_on_request(server, settings):
     assert not list(folder.glob(f"masks/{IDS[2]}*"))
 
 
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda jpeg: jpeg[:-200], "no whole image"),
-        (lambda jpeg: b"<html>Sign in</html>", "no whole image"),
-        (lambda jpeg: jpeg.replace(b"\x08\x00\x28\x00\x30", b"\x08\x00\x20\x00\x30"), "48x32 pixels"),
-    ],
-)
-def test_a_wrong_image_is_not_kept_and_is_fetched_when_repeated(server, settings, spoil, cause):
+@pytest.mark.parametrize("spoil", [lambda jpeg: jpeg[:-200], lambda jpeg: b"<html>Sign in</html>"])
+def test_a_wrong_image_is_not_kept_and_is_fetched_when_repeated(server, settings, spoil):
     blob, keys = f"/blobs/{IDS[0]}", settings(dataset="imapp", test_images=0)
     right, image = server.files[blob], keys.folder / "images" / f"{IDS[0]}.jpg"
     server.files[blob] = spoil(right)
-    with pytest.raises(UserError, match=cause):
+    with pytest.raises(UserError, match="no whole image"):
         download(keys)
     assert not image.exists()
     server.files[blob] = right

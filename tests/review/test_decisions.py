@@ -22,7 +22,6 @@ def test_drop_and_an_unanswered_redo_take_masks_out_and_an_image_goes_with_its_l
     ("image_id", "mask"),
     [
         *(("007", "masks/cy/007.png"), ("7", "CY"), ("007.png", r"cy\007.png"), ("007", "cy/007")),
-        ("007", r"D:\elsewhere\data\masks\cy\007.png"),
     ],
 )
 def test_a_typed_row_may_name_its_mask_in_any_plain_way(panel, image_id, mask):

@@ -70,14 +70,9 @@ def mask_keys(dataset: Dataset) -> list[MaskKey]:
 
 
 def masks_named(name: str, masks: Sequence[KnownMask]) -> list[KnownMask]:
-    """The masks with exactly this name or code, or else those that it fits loosely."""
-
-    def fits(mask: KnownMask) -> bool:
-        own = _parts(mask.name)
-        is_path_elsewhere = _parts(name)[-len(own) :] == own
-        return is_path_elsewhere or is_name_of(name, str(mask.source.path), mask.annotator)
-
-    return [mask for mask in masks if name in (mask.name, *mask.codes)] or list(filter(fits, masks))
+    """List the masks with exactly this name or code, or else those that it fits loosely."""
+    exact = [mask for mask in masks if name in (mask.name, *mask.codes)]
+    return exact or [mask for mask in masks if is_name_of(name, str(mask.source.path), mask.annotator)]
 
 
 def is_name_of(name: str, path: str, annotator: str) -> bool:
