@@ -62,6 +62,7 @@ def audit(settings: AuditSettings) -> Path:
             others=_other_sets(settings, reviewed.before),
             gallery=settings.gallery,
             changed_keys=_changed_keys(settings.data),
+            consensus=settings.consensus,
             reviewed=reviewed if settings.data.is_reviewed else None,
             report=settings.report,
         )

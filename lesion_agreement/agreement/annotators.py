@@ -7,7 +7,7 @@ over lesions, which keeps its coverage with few of them, where the bootstrap's f
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from lesion_agreement.data.agreement import MASK_TRAITS
 from lesion_agreement.data.dataset import Dataset
@@ -64,8 +64,6 @@ def level_effects(masks: pd.DataFrame) -> pd.DataFrame:
     The others are those that shared images link it to. Unknown levels ("") and NaN values are left out.
     Levels with too few lesions count among the others, and get no row.
     """
-    from scipy.special import stdtrit
-
     masks = _compared(masks[(masks["level"] != "") & masks["value"].notna()])
     lesions = masks.groupby("level")["lesion"].nunique().nlargest(MOST_LEVELS)
     common = masks["level"].isin(lesions.index[lesions >= FEWEST_LESIONS])
@@ -91,12 +89,19 @@ def level_effects(masks: pd.DataFrame) -> pd.DataFrame:
         shares.append(np.square(weights[rows]).sum(axis=0))
     # An effect that hangs on a few lesions, such as those that link two teams, has only their freedom.
     effective = np.square(np.sum(shares, axis=0)) / np.square(shares).sum(axis=0)
-    count = np.where(effective.round() >= FEWEST_LESIONS, effective, np.nan)
-    margins = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.square(shifts).sum(axis=0))
+    margins = jackknife_margin(np.square(shifts).sum(axis=0), effective)
     table = pd.DataFrame({"level": members.columns, "effect": effects})
     table = table.assign(low=effects - margins, high=effects + margins)
     table["lesions"] = table["level"].map(masks.groupby("level")["lesion"].nunique())
     return table.loc[table["level"] != _POOLED, _COLUMNS].reset_index(drop=True)
+
+
+def jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[np.float64]:
+    """Half a 95% interval, from the summed squares of each lesion's influence; NaN for too few lesions."""
+    from scipy.special import stdtrit
+
+    count = np.where(np.asarray(lesions).round() >= FEWEST_LESIONS, lesions, np.nan)
+    return stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.asarray(squared_shifts))
 
 
 def _compared(masks: pd.DataFrame) -> pd.DataFrame:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import Store, key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.masks.agreement import cohens_kappa
+from lesion_agreement.masks.agreement import cohens_kappa, fleiss_kappa
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.consensus import staple_performance
 from lesion_agreement.masks.overlap import confusion_counts, dice
 from lesion_agreement.masks.shape import tortuosity
 
@@ -31,6 +32,25 @@ def tortuosities(dataset: Dataset) -> NDArray[np.float64]:
     rows = [(row,) for row in range(len(dataset.masks))]
     measured = _measured(dataset, "outlines", rows, ["detail"], lambda mask: (tortuosity(mask),))
     return measured["detail"].to_numpy()
+
+
+def fleiss_kappas(dataset: Dataset) -> NDArray[np.float64]:
+    """Return Fleiss' kappa of each image. All must have several masks."""
+    groups = list(map(tuple, dataset.mask_spans()))
+    measured = _measured(dataset, "fleiss", groups, ["kappa"], lambda *masks: (fleiss_kappa(masks),))
+    return measured["kappa"].to_numpy()
+
+
+def staple_rates(dataset: Dataset) -> pd.DataFrame:
+    """Each mask's `sensitivity` and `specificity`, by a STAPLE of its image's masks."""
+    groups, most = list(map(tuple, dataset.mask_spans())), dataset.images["n_masks"].max()
+
+    def padded(*masks: Mask) -> tuple[float, ...]:
+        return tuple(np.resize(staple_performance(masks), 2 * most))
+
+    found = _measured(dataset, f"staple{most}", groups, [f"rate{at}" for at in range(2 * most)], padded)
+    used = np.arange(most) < dataset.images["n_masks"].to_numpy()[:, None]
+    return pd.DataFrame(found.to_numpy().reshape(-1, most, 2)[used], columns=["sensitivity", "specificity"])
 
 
 def sum_over_partners(pairs: pd.DataFrame, values: pd.Series, n_masks: int) -> NDArray[np.float64]:

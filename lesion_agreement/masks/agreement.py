@@ -5,6 +5,8 @@ from itertools import combinations
 from math import nan
 from statistics import fmean
 
+import numpy as np
+
 from lesion_agreement.masks.checks import Mask, as_masks
 from lesion_agreement.masks.overlap import confusion_counts
 
@@ -24,3 +26,11 @@ def mean_pairwise_kappa(masks: Sequence[Mask]) -> float:
     """The mean kappa over all pairs of one image's masks; NaN where there is no pair."""
     pairs = list(combinations(as_masks(*masks), 2)) if len(masks) else []
     return fmean(cohens_kappa(*pair) for pair in pairs) if pairs else nan
+
+
+def fleiss_kappa(masks: Sequence[Mask]) -> float:
+    """Fleiss' kappa over the pixels of two or more masks. Masks that are all empty, or all full, score 1."""
+    votes, count = np.sum(as_masks(*masks), axis=0, dtype=np.int32), len(masks)
+    share = votes.mean() / count
+    disagreement = (votes * (count - votes)).mean() / (count * (count - 1))
+    return float(1 - disagreement / (share * (1 - share))) if 0 < share < 1 else 1.0

@@ -49,6 +49,14 @@ def staple(masks: Sequence[Mask]) -> NDArray[np.float32]:
     return probabilities
 
 
+def staple_performance(masks: Sequence[Mask]) -> NDArray[np.float64]:
+    """[mask, 2]: each one's sensitivity and specificity against `staple`. NaN without lesion, or skin."""
+    lesion = staple(masks).astype(float)
+    found, marked = np.array([(lesion[mask].sum(), np.count_nonzero(mask)) for mask in as_masks(*masks)]).T
+    with np.errstate(invalid="ignore"):
+        return np.column_stack([found / lesion.sum(), 1 - (marked - found) / (lesion.size - lesion.sum())])
+
+
 def _votes(masks: Sequence[Mask]) -> NDArray[np.unsignedinteger]:
     masks = as_masks(*masks)
     votes = np.zeros(masks[0].shape, np.min_scalar_type(len(masks)))

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from lesion_agreement.agreement.annotators import FEWEST_LESIONS, habit_table
 from lesion_agreement.agreement.known import kept_by
+from lesion_agreement.agreement.means import pairing_table, staple_table
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data import agreement as measures
 from lesion_agreement.data.dataset import Dataset
@@ -18,7 +19,9 @@ from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit_findings import (
+    consensus_finding,
     findings,
     habit_findings,
     problem_table,
@@ -49,6 +52,7 @@ def write_audit(
     others: Mapping[str, Dataset],
     gallery: int,
     changed_keys: Sequence[str] = (),
+    consensus: Consensus | None = None,
     reviewed: Reviewed | None = None,
     report: bool = True,
 ) -> list[str]:
@@ -56,7 +60,8 @@ def write_audit(
 
     `split` is what `train` makes of the data, or the error that it would stop with. `others` are
     `data.extra` and the test sets, by their keys. `changed_keys` are the `data.*` settings that a reader
-    must know of, such as filters. `reviewed` is what `dataset` was before its review.
+    must know of, such as filters. `consensus` names the masks that were exported beside the report.
+    `reviewed` is what `dataset` was before its review.
     """
     agreement, pairs = measures.agreement_table(dataset, conditionings), measures.pair_table(dataset)
     problems = problem_table(dataset)
@@ -73,6 +78,7 @@ def write_audit(
         summaries["habits"] = habits
     sentences = findings(dataset, agreement, selection, problems, split, habits, summaries)
     sentences += [same_lesion_finding(same_lesion)] if len(same_lesion) else []
+    sentences += [consensus_finding(dataset, consensus)] if consensus else []
 
     stamp = {"mask_size": dataset.mask_size, "synthetic": dataset.synthetic, "format_version": FORMAT_VERSION}
     write_csv(agreement.assign(**stamp), folder / "agreement.csv")
@@ -129,6 +135,8 @@ def _agreement_summaries(
     dataset: Dataset, agreement: pd.DataFrame, pairs: pd.DataFrame, selection: Selection, lesions: pd.Series
 ) -> dict[str, pd.DataFrame]:
     by_trait = {trait: measures.kappa_by_trait(pairs, trait) for trait in measures.MASK_TRAITS}
+    by_trait["staple"] = staple_table(dataset, lesions)
+    pairings = {f"{trait}_pairs": pairing_table(pairs, trait, lesions) for trait in measures.MASK_TRAITS}
     thresholds = sorted({*_THRESHOLDS, *([selection.threshold] if selection.by == "kappa" else [])})
     return {
         "reliability": reliability_table(dataset, lesions),
@@ -137,6 +145,7 @@ def _agreement_summaries(
         "pair_percentiles": measures.pair_percentiles(pairs),
         "thresholds": measures.threshold_counts(dataset, thresholds),
         **{trait: table for trait, table in by_trait.items() if len(table) > 1},
+        **{name: table for name, table in pairings.items() if len({*table["first"], *table["second"]}) > 1},
     }
 
 

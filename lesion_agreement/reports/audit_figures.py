@@ -1,4 +1,4 @@
-"""The audit's figures: the paper's Figures 1 and 3, and the annotators' habits."""
+"""The audit's figures: the paper's Figures 1 and 3, the Bland-Altman plot, and the annotators' habits."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from PIL.ImageColor import getrgb
 
 from lesion_agreement.agreement.annotators import HABITS
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.reports.audit_findings import habit_sign
@@ -85,6 +86,25 @@ def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figur
     return figure
 
 
+@house_style()
+def plot_areas(dataset: Dataset) -> Figure:
+    """A point per pair of masks. Their order means nothing, so the limits of agreement lie around zero."""
+    pairs = pair_measures(dataset)
+    first, second = (100 * dataset.masks["area"].to_numpy(float)[pairs[side]] for side in "ab")
+    limit = 1.96 * np.sqrt(np.mean((first - second) ** 2))
+    figure = Figure(figsize=(WIDTH / 2, 2.9))
+    axes = figure.subplots()
+    alpha = min(0.8, 12 / len(pairs) ** 0.5)
+    axes.plot((first + second) / 2, first - second, ".", ms=4, mew=0, alpha=alpha, rasterized=True)
+    for level in (-limit, limit):
+        axes.axhline(level, **_THRESHOLD_LINE)
+    axes.set(xlabel="Mean of two masks' areas (% of the frame)", ylabel="Difference (% of the frame)")
+    axes.set_title(
+        f"Limits of agreement: \N{PLUS-MINUS SIGN}{limit:.3g}", loc="right", color=_RED, fontsize=8
+    )
+    return figure
+
+
 def _density(kappas: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """A Gaussian estimate, mirrored at 1 because no kappa lies above. Library ones fail on equal values."""
     spread = min(kappas.std(), np.subtract(*np.percentile(kappas, [75, 25])) / 1.34)
@@ -140,6 +160,7 @@ def save_figures(
         is_cut = selection.by == "kappa" and not (selection.ids or selection.keep_fraction)
         threshold = selection.threshold if is_cut else None
         figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
+        figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
     if len(habits):
         figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
     return {

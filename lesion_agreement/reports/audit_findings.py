@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.agreement.known import kept_by
+from lesion_agreement.agreement.known import kept_by, rated_images
 from lesion_agreement.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import top_folder
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.preparation import PreparedData
-from lesion_agreement.data.splits.selection import DISTANCES, Selection
+from lesion_agreement.data.splits.selection import DISTANCES, Selection, select
 from lesion_agreement.errors import UserError
+from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.scoring.reliability import MEDIAN_KAPPA
 
 _HABIT_SENTENCES = {  # for an effect below zero, and above
@@ -61,7 +62,28 @@ def findings(
         sentences.append(
             f"Training would stop with these settings: {str(split).splitlines()[0].rstrip(':.')}."
         )
+    elif agreement["kappa"].notna().any():
+        try:
+            select(rated_images(split.pool, selection).join(split.images["split"]), "best", selection, seed=0)
+        except UserError as refusal:
+            sentences.append(f"Training refuses this selection: {refusal}")
     return sentences
+
+
+def consensus_finding(dataset: Dataset, method: Consensus) -> str:
+    """Say what the exported consensus is worth where an image has only one mask or two."""
+    n_masks = dataset.images["n_masks"]
+    of_two = {
+        "majority": "A tie counts as lesion, so two masks give their union",
+        "soft": "Two masks give mid-grey where they differ",
+        "staple": "Two masks barely identify STAPLE, as they cannot show who is right",
+    }[method]
+    sentences = [f"The folder consensus holds each image's {method} mask."]
+    if two := (n_masks == 2).sum():
+        sentences.append(f"{of_two} ({two:,} of the {len(n_masks):,} images have two).")
+    if one := (n_masks == 1).sum():
+        sentences.append(f"Images with one mask ({one:,}) get that mask.")
+    return " ".join(sentences)
 
 
 def selection_rule(selection: Selection) -> str:

@@ -105,7 +105,7 @@ def write_evaluation(evaluation: Evaluation, summary: Mapping[str, Any], folder:
     }
     comparison = None
     if "difference" in summary:
-        comparison = save_table(evaluation.as_text(summary), folder / "tables" / "comparison")
+        comparison = save_table(_comparison_table(summary), folder / "tables" / "comparison", {"p": ".4f"})
     return write_page(
         folder / "report.html",
         "diagnosis.html",
@@ -121,6 +121,22 @@ def _ends(scores: Mapping[str, Any], key: str, title: str) -> dict[str, float]:
     low, high = scores["intervals"][key] or (np.nan, np.nan)
     prefix = f"{title} " if title in ("recall", "AUC") else ""
     return {title: np.nan if scores[key] is None else scores[key], f"{prefix}low": low, f"{prefix}high": high}
+
+
+def _comparison_table(summary: Mapping[str, Any]) -> pd.DataFrame:
+    titles = _OVERALL | {
+        f"{key}_{name}": f"{title} of {name}"
+        for key, title in (("recall", "Recall"), ("auc", "AUC"))
+        for name in summary["classes"]
+    }
+    difference = summary["difference"]
+    return pd.DataFrame(
+        {"score": title, "predictions": summary[key], "baseline": summary["baseline"][key]}
+        | _ends(difference, key, "difference")
+        | {"p": difference["p_values"][key]}
+        for key, title in titles.items()
+        if difference[key] is not None
+    )
 
 
 @house_style()

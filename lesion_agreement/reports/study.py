@@ -27,6 +27,7 @@ from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
 _MAX_PLOTTED_DIFFERENCES = 30
+_MAX_CLASSIFIERS = 6  # each takes seconds
 
 
 def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -> Path:
@@ -110,6 +111,7 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "means_with_intervals": study_tables.means_table(analysis, with_intervals=True),
         "subgroups": study_tables.subgroups_table(analysis, of_each=False),
         "subgroups_by_configuration": study_tables.subgroups_table(analysis, of_each=True),
+        "shares": study_tables.shares_table(analysis.anova),
         "anova": study_tables.anova_table(analysis, analysis.anova),
         "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat.drop(columns="stratum")),
         "published": study_tables.published_table(analysis),
@@ -122,19 +124,25 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
 
 
 def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
-    """Describe the best configuration on each test set, by title, and write its figures and tables."""
-    results, design, sections = analysis.results, analysis.design, dict[str, Markup]()
+    """Describe the best classifiers, by title, and write the figures and tables of each."""
+    results, rows, sections = analysis.results, analysis.design.rows, dict[str, Markup]()
     if results.task != "diagnosis" or not results.runs:
         return sections
-    for name, tests in Progress(design.rows.groupby("test_set", sort=False), "Describing classifiers"):
-        configurations = tests["run"].map(design.configurations)
-        means = tests["score"].groupby(configurations).mean()
-        best = means.idxmin() if results.measure.better == "lower" else means.idxmax()
-        runs = [each for run in tests["run"][configurations == best] for each in results.folders[run]]
-        rows = pd.concat([score_rows(run, results.task) for run in runs], ignore_index=True)
-        rows = rows[rows["test_set"] == tests["stored_name"].iloc[0]]
-        sections[f"{best}, on {name}"] = diagnosis_section(
-            rows, folder, f"classifier{len(sections) + 1}", synthetic=results.synthetic
+    groups = rows.groupby([rows["run"].map(analysis.design.configurations), "test_set"], sort=False)
+    # They go by rank within each test set, so that an easy one does not take every place.
+    means = groups["score"].mean().groupby("test_set")
+    ranks = means.rank(method="first", ascending=results.measure.better == "lower")
+    chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
+    for number, (configuration, name) in enumerate(Progress(chosen, "Describing classifiers"), 1):
+        tests = groups.get_group((configuration, name))
+        stored = (
+            (score_rows(run, results.task), test.stored_name)
+            for test in tests.itertuples()
+            for run in results.folders[test.run]
+        )
+        predictions = pd.concat([table[table["test_set"] == key] for table, key in stored], ignore_index=True)
+        sections[f"{number}. {configuration}, on {name}"] = diagnosis_section(
+            predictions, folder, f"classifier{number}", synthetic=bool((tests["synthetic"] == "true").any())
         )
     return sections
 

@@ -12,7 +12,10 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.ceiling import Ceiling
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import ABSENT
+from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
+from lesion_agreement.study.statistics.anova import REPLICATE, is_interaction
+from lesion_agreement.study.statistics.split_plot import RESIDUAL
 from lesion_agreement.study.verdicts import p_text, share_text
 from lesion_agreement.tasks import SEGMENTATION
 
@@ -82,6 +85,15 @@ def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
 def anova_table(analysis: Analysis, anova: pd.DataFrame) -> pd.DataFrame:
     headings = _ANOVA | {"p_by_seed": _by_replicate(analysis), "eta_squared": "η²"}
     return anova.filter(list(headings)).dropna(axis=1, how="all").rename(columns=headings)
+
+
+def shares_table(anova: pd.DataFrame) -> pd.DataFrame:
+    """Show the main effects, and the interactions that hold 1% of all variation or of the designable."""
+    is_noise = anova["term"].map(lambda term: term.split(" * ")[0] in ("seed", REPLICATE, RESIDUAL))
+    terms = anova[~is_noise.astype(bool)].sort_values("ss", ascending=False)
+    large = (terms["eta_squared"] >= 0.01) | (terms["designable_share"] >= 0.01)
+    shown = terms.loc[large | ~is_interaction(terms), ["term", *_SHARES]]
+    return shown.dropna(axis=1, how="all").rename(columns=_SHARES | {"term": "Term"})
 
 
 def published_table(analysis: Analysis) -> pd.DataFrame:
@@ -156,7 +168,13 @@ def means_table(analysis: Analysis, with_intervals: bool = False) -> pd.DataFram
     by_test = means.assign(cell=cells).pivot(index="configuration", columns="test_set", values="cell")
     levels = design.runs[design.factors.names].iloc[design.model.cells.argmax(axis=0)]
     scores = by_test.loc[levels.index.map(design.configurations), design.test_sets].set_axis(levels.index)
-    return pd.concat([levels.assign(Runs=design.model.replicates), scores], axis=1)
+    levels = levels.assign(Runs=design.model.replicates)
+    scores.columns = names = [f"{name} (test set)" if name in levels else name for name in scores]
+    if UNTRAINED in design.rows:
+        before = design.rows[UNTRAINED].to_numpy(float).reshape(len(design.runs), -1)
+        untrained = design.model.cells.T @ before / design.model.replicates[:, None]
+        scores[[f"{name}, untrained" for name in names]] = untrained
+    return levels.join(scores)
 
 
 def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """An analysis in plain sentences: what was found, and what the runs cannot say."""
 
+from math import prod
+
 import numpy as np
 import pandas as pd
 
@@ -10,9 +12,9 @@ from lesion_agreement.scoring.ceiling import ABOVE_THE_CEILING
 from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
-from lesion_agreement.study.factors import NOT_DESIGNABLE
+from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
-from lesion_agreement.study.statistics.anova import MIN_DF
+from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction, sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA
 from lesion_agreement.study.verdicts import p_equals, share_text, verdicts
 
@@ -24,7 +26,7 @@ def findings(analysis: Analysis) -> list[str]:
 
 def details(analysis: Analysis) -> list[str]:
     """List the lesser findings."""
-    return [*_ceiling(analysis), *_interactions(analysis)]
+    return [*_ceiling(analysis), *_interactions(analysis), *_test_conditioning(analysis)]
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -81,7 +83,7 @@ def _interactions(analysis: Analysis) -> list[str]:
     from statsmodels.stats.multitest import multipletests
 
     tested = analysis.anova.dropna(subset="p")
-    tested = tested[tested["term"].map(lambda term: " * " in term).astype(bool)]
+    tested = tested[is_interaction(tested)]
     if tested.empty:
         return []
     clear = tested[multipletests(tested["p"], ALPHA, "holm")[0]]
@@ -94,6 +96,21 @@ def _interactions(analysis: Analysis) -> list[str]:
     return [
         f"Some effects depend on another factor. Of {counted(len(tested), 'interaction')}, these hold on "
         f"these test images after Holm's adjustment, largest first: {some_of(named, 3)}."
+    ]
+
+
+def _test_conditioning(analysis: Analysis) -> list[str]:
+    design, measure = analysis.design, analysis.results.measure
+    means = measure.scale * design.scores.mean(axis=(0, 1))
+    first, *others = design.test_conditionings
+    if not others:
+        return []
+    shifts = ", ".join(
+        f"{name} {measure.signed(mean - means[0])}" for name, mean in zip(others, means[1:], strict=True)
+    )
+    return [
+        "Conditioning the test masks changes the ground truth, not the predictions, so it is never an "
+        f"improvement. {'In points against' if measure.is_share else 'Against'} {first}: {shifts}."
     ]
 
 
@@ -163,6 +180,15 @@ def _on_replication(analysis: Analysis) -> list[str]:
             f"The study is unbalanced, with {model.replicates.min()} to {model.replicates.max()} runs for a "
             "combination of levels. Sums of squares are of type II, and their shares need not add up to 100%."
         )
+    families = [
+        [name, *design.factors.nested_in(name)] for name in model.full if name not in design.factors.parents
+    ]
+    possible = prod(len(design.runs.drop_duplicates(family)) for family in families)
+    if missing := possible - len(model.replicates):
+        sentences.append(
+            f"There is no run for {missing} of the {possible} combinations of levels. Differences use "
+            "those that both levels have, and interactions that cannot be estimated are left out."
+        )
     return sentences
 
 
@@ -173,6 +199,15 @@ def _on_confounding(analysis: Analysis) -> list[str]:
         "told apart."
         for name in [*factors.names, "seed"]
         if (together := factors.confounded_with(name))
+    ]
+    sentences += [
+        f"{child} varies within levels of {parent}, and is analysed as nested in it."
+        for child, parent in factors.parents.items()
+    ]
+    sentences += [
+        f"{name} is a fixed factor: the tests hold for these splits, and the splits are not contrasted."
+        for name in factors.names
+        if name in SPLIT_KEYS
     ]
     if "data.digest" in factors.names:
         sentences.append(
@@ -219,7 +254,8 @@ def _on_selection(analysis: Analysis) -> list[str]:
 
 
 def _on_assumptions(analysis: Analysis) -> list[str]:
-    checks = analysis.checks
+    # Where seeds move runs unequally, the tests have allowed for it already.
+    checks = analysis.checks[analysis.checks["assumption"] != sharing_assumption(analysis.design)]
     return [
         f'The check "{check.assumption}" fails ({check.test}; {p_equals(check.p)}), so read p values near '
         f"{ALPHA} with care."
@@ -229,6 +265,17 @@ def _on_assumptions(analysis: Analysis) -> list[str]:
 
 def _on_the_runs(analysis: Analysis) -> list[str]:
     sentences = []
+    targets = [record.settings.get("target") for record in analysis.results.runs.values()]
+    if "staple" in [*targets, *analysis.design.runs.get("target", [])]:
+        sentences.append(
+            "target=staple estimates each annotator's reliability from one image's masks. Two masks barely "
+            "identify it: where one lies inside the other, the ring between them gets 0.5, as in the mean."
+        )
+    if analysis.results.outcome == "distance":
+        sentences.append(
+            "A small distance says that the synthetic images resemble real ones to one network. It does not "
+            "say that they are medically right, or that they help a classifier."
+        )
     if probes := [head for head in HEADS if head in set(analysis.results.table.get("model", ()))]:
         sentences.append(
             f"The runs of {' and '.join(probes)} are probes: small heads on a frozen encoder. A fully "

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from medpy.metric import binary
 from PIL import Image
+from scipy import stats
 
 from lesion_agreement.agreement.annotators import habit_table
+from lesion_agreement.agreement.means import pairing_table
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data.agreement import pair_table
 from lesion_agreement.data.dataset import load_dataset
@@ -90,12 +92,18 @@ def test_two_masks_say_nothing_of_distance_and_an_empty_one_nothing_of_size(tmp_
     ]
 
 
-def test_pairs_have_medpys_measures(panel):
+def test_pairs_have_medpys_measures_and_pairings_the_t_interval(panel):
     pairs, folder = pair_table(panel), panel.mask_cache.cache_dir.parent
     for pair in pairs[::25].itertuples():
         masks = [np.asarray(Image.open(folder / name)) for name in (pair.mask_a, pair.mask_b)]
         expected = binary.dc(*masks), binary.hd95(*masks), binary.assd(*masks)
         assert (pair.dice, pair.hd95, pair.assd) == pytest.approx(expected)
+    table = pairing_table(pairs, "annotator", pd.Series(range(36), panel.images["image_id"]))
+    found = table.set_index(["first", "second"]).loc["large", "p1"]
+    kappas = pairs.query("annotator_a == 'large' and annotator_b == 'p1'")["kappa"]
+    expected = len(kappas), kappas.mean(), *stats.ttest_1samp(kappas, 0).confidence_interval()
+    assert list(found["pairs":"high"]) == pytest.approx(expected)
+    assert pairing_table(pairs, "annotator", pd.Series(0, panel.images["image_id"]))["low"].isna().all()
 
 
 def test_the_worklist_is_worst_first_and_names_the_odd_mask(tmp_path):

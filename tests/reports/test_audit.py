@@ -133,7 +133,7 @@ def test_the_training_sets_are_those_that_train_uses(audited):
 def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     folder, page = audited[1], Page(audited[1])
     addresses = [value for _, given in page.tags for name, value in given.items() if name in ("src", "href")]
-    assert len(addresses) == 6
+    assert len(addresses) == 7
     assert all(address.startswith("data:image/") for address in addresses)
     shown = [given["alt"].split()[0] for _, given in page.tags if "outlines" in given.get("alt", "")]
     assert shown == [ODD_ID, "img0", "img1"]
@@ -143,7 +143,7 @@ def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     assert "synthetic" not in page.text.lower()
     assert f"\n'{ODD_ID}," in (folder / "agreement.csv").read_text()
     assert r"@Ann\_\textless{}i\textgreater{}\&50\%" in (folder / "tables" / "annotator.tex").read_text()
-    assert len(list(folder.glob("figures/*.p[dn][fg]"))) == 6
+    assert len(list(folder.glob("figures/*.p[dn][fg]"))) == 8
 
 
 def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited):
@@ -152,12 +152,15 @@ def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited)
         rf"{re.escape(ODD_NAME)} draws lesions \d+% larger than the others do, on \d+ shared", text
     )
     assert "distance rests on images with three or more, and there are too few" in text
+    assert re.search(r"Two masks barely identify STAPLE.*\(13 of the 15 images have two\)", text)
+    assert all(name in text for name in ("Fleiss", "Bland-Altman", "sensitivity", "specificity"))
     assert {path.name for path in folder.glob("consensus/*.png")} == {
         f"{id}_segmentation.png" for id in WIDTHS
     }
     to_redo = read_csv(folder / "worklist.csv", ["image_id"]).set_index("image_id")
     assert (len(to_redo), to_redo.index[0]) == (14, ODD_ID)
     assert list(to_redo.loc["007", ["odd_mask", "odd_annotator", "image"]]) == ["1_4.png", "C", "1.png"]
+    assert list(read_csv(folder / "tables" / "annotator_pairs.csv")["pairs"].sort_values()) == [1, 1, 14]
 
 
 def test_the_data_is_loaded_once(tmp_path, caplog):
@@ -209,6 +212,13 @@ def test_images_of_one_lesion_are_listed_and_a_few_shown_side_by_side(tmp_path):
     page = Page(folder)
     assert "same lesion in 3 pairs of images. Pairs across data sets: 1." in page.text
     assert [values["alt"] for tag, values in page.tags if tag == "img"][2:] == ["p2", "t0", "p0", "p3"]
+
+
+def test_a_selection_that_train_refuses_is_flagged(tmp_path, audited):
+    root = write_data(tmp_path / "data", {f"img{n}": [20, 19] for n in range(6)})
+    text = Page(audit(settings_for(root, conditionings="none", gallery=0))).text
+    assert re.search("Training refuses this selection: .* would remove nothing", text)
+    assert "refuses" not in Page(audited[1]).text
 
 
 def test_a_mistyped_test_set_is_an_error(audited):

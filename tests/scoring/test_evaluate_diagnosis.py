@@ -161,3 +161,6 @@ def test_the_command_compares_two_tables_and_writes_a_report(challenge, tmp_path
     page = (folder / "report.html").read_text()
     assert f"Balanced accuracy is {summary['balanced_accuracy']:.3f}" in page
     assert page.count("<img") == 4
+    comparison = pd.read_csv(folder / "tables" / "comparison.csv").set_index("score")
+    found = comparison.loc["Balanced accuracy", ["predictions", "low", "high"]]
+    assert list(found) == pytest.approx([summary["balanced_accuracy"], low, high])

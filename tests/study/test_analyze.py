@@ -57,6 +57,7 @@ def test_the_report_of_a_papers_experiment_and_its_table_read_back(tmp_path, req
     assert MARKUP not in page and "&lt;b&gt;$x_1&amp;" in page
     assert ">nan<" not in page and 'src="http' not in page
     assert "\n'=1+1," in (study / "results.csv").read_text()
+    assert "η²,Designable share" in (study / "tables" / "shares.csv").read_text(encoding="utf-8")
 
     request.getfixturevalue("no_figures")
     analyze(results=study / "results.csv", output_dir=again)

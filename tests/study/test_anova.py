@@ -47,6 +47,7 @@ def test_planted_effects_are_found_with_their_size(paper):
     for pair, truth in {("deeplab", "linknet"): 4, ("best", "all"): 1.5, ("opening", "none"): 0}.items():
         assert contrasts.loc[pair, "seeds_low"] < truth < contrasts.loc[pair, "seeds_high"]
     assert "test_conditioning" not in set(paper.contrasts["factor"])
+    assert "never an improvement" in said(paper)
 
 
 def test_four_strata_partition_all_variation(table, paper):
@@ -142,7 +143,7 @@ def test_an_outlying_run_is_named(table, tmp_path):
 
 
 def test_well_behaved_residuals_pass(paper):
-    assert len(paper.checks) == 5
+    assert len(paper.checks) == 9
     assert "fails" not in said(paper)
 
 

@@ -73,6 +73,7 @@ def test_an_empty_cell_does_not_lend_one_factors_effect_to_another(tmp_path):
     analysis = analyzed(score_table(runs, lambda rows: 0.2 * (rows["model"] == "deeplab")), tmp_path)
     assert primary(analysis).loc[("best", "all"), "difference"] == pytest.approx(0, abs=1.5)
     assert "model * training_set" not in {*analysis.anova["term"], *analysis.anova_flat["term"]}
+    assert "no run for 1 of the 4 combinations" in said(analysis)
 
 
 def test_the_interval_over_images_is_a_paired_bootstrap(tmp_path):

@@ -40,6 +40,7 @@ def test_thresholds_are_nested_in_the_training_sets_that_use_them(tmp_path):
     differences, strict = primary(analysis)["difference"], "best (selection.threshold=0.7)"
     others = ["all", "random (selection.threshold=0.7)", "best (selection.threshold=0.5)"]
     assert differences[strict].to_dict() == pytest.approx(dict.fromkeys(others, 5), abs=0.7)
+    assert "no run for" not in said(analysis) and "is analysed as nested" in said(analysis)
 
 
 def test_keys_that_only_pretrained_networks_have_do_not_name_the_factor(tmp_path):

@@ -54,7 +54,10 @@ def test_the_outcome_is_recomputed_on_each_resample_of_lesions(tmp_path, task, t
     [
         ("diagnosis", ["Confusion matrix", "Recall of each class", ">007<", "not for diagnosing"]),
         ("attributes", ["pooled Jaccard", "Jaccard of each attribute", "streaks"]),
-        ("synthesis", ["lower is better", "Synthetic samples", "image/jpeg", "It fell in 2 of 2 runs"]),
+        (
+            "synthesis",
+            ["lower is better", "Synthetic samples", "image/jpeg", ", untrained", "It fell in 2 of 2 runs"],
+        ),
     ],
 )
 def test_the_report_fits_the_task(tmp_path, task, words):
@@ -64,6 +67,13 @@ def test_the_report_fits_the_task(tmp_path, task, words):
     page = (tmp_path / "report.html").read_text()
     assert [word for word in words if word not in page] == []
     assert [word for word in ("conditioning", "annotator", ">nan<") if word in page] == []
+
+
+def test_each_classifier_has_its_tables_and_the_best_comes_first(tmp_path, no_figures):
+    main(AnalyzeSettings(study=two_models(tmp_path, "diagnosis", [0])))
+    best, worst = (pd.read_csv(tmp_path / "tables" / f"classifier{rank}_classes.csv") for rank in (1, 2))
+    means = pd.read_csv(tmp_path / "results.csv").set_index("model")["balanced_accuracy"]
+    assert [best["recall"].mean(), worst["recall"].mean()] == pytest.approx([means["b"], means["a"]])
 
 
 @pytest.mark.parametrize("task", GAINS)
@@ -81,6 +91,7 @@ def test_a_distance_keeps_its_units_and_is_better_when_lower(tmp_path):
     analysis = analyze(load_study(two_models(tmp_path, "synthesis")))
     assert primary(analysis)["difference"].item() == pytest.approx(-9, abs=0.7)
     assert "b is better than a, at -9" in said(analysis) and "points" not in said(analysis)
+    assert "does not say that they are medically right" in said(analysis)
 
 
 def test_distances_in_other_features_are_not_contrasted(tmp_path):
@@ -117,7 +128,7 @@ def test_segmentation_takes_folds_as_replicates_on_request(tmp_path):
     for run in grid(model=["linknet", "deeplab"], **{"data.fold": range(3)}):
         write_run(tmp_path, run | {"data.digest": str(run["data.fold"])})
     results = load_study(tmp_path)
-    assert "replicates=splits" in said(analyze(results))
+    assert all(words in said(analyze(results)) for words in ("replicates=splits", "is a fixed factor"))
     assert analyze(results, "splits").anova["df_error"].iloc[0] == 2
 
 
@@ -176,7 +187,7 @@ def test_unrecorded_defaults_are_the_reference_levels(tmp_path):
         *[("majority", "random"), ("staple", "random"), ("staple", "majority")],
         *[("kappa", "none"), ("predicted", "all")],
     }
-    assert "together" not in said(analysis)
+    assert "Two masks barely identify it" in said(analysis) and "together" not in said(analysis)
 
 
 def test_tasks_that_share_a_folder_are_analysed_apart(tmp_path, no_figures):
