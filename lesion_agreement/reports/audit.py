@@ -39,6 +39,7 @@ FORMAT_VERSION = 1
 FILES = ("agreement.csv", "pairs.csv", "worklist.csv", "problems.csv", "same_lesion.csv")
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _ROWS_SHOWN = 10  # of the worklist, and of each kind of problem
+_ANNOTATORS_SHOWN = 20
 _FORMATS = {"threshold": "g", "share kept": ".1%", "dropped share": ".0%", "hd95": ".1f", "assd": ".1f"}
 
 
@@ -101,6 +102,8 @@ def write_audit(
     tables = {
         name: save_table(table, folder / "tables" / name, _FORMATS) for name, table in summaries.items()
     }
+    if "staple" in summaries:
+        tables["staple"] = html_table(summaries["staple"].nlargest(_ANNOTATORS_SHOWN, "masks").sort_index())
     tables["worklist"] = _worklist_head(to_redo)
     write_page(
         folder / "report.html",

@@ -78,7 +78,7 @@ def consensus_finding(dataset: Dataset, method: Consensus) -> str:
         "soft": "Two masks give mid-grey where they differ",
         "staple": "Two masks barely identify STAPLE, as they cannot show who is right",
     }[method]
-    sentences = [f"The folder consensus holds each image's {method} mask."]
+    sentences = [f"The folder consensus holds one mask for each image (consensus={method})."]
     if two := (n_masks == 2).sum():
         sentences.append(f"{of_two} ({two:,} of the {len(n_masks):,} images have two).")
     if one := (n_masks == 1).sum():

@@ -15,7 +15,7 @@ from lesion_agreement.reports import study_figures, study_tables
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import embed_image, write_page
-from lesion_agreement.reports.tables import save_table
+from lesion_agreement.reports.tables import html_table, save_table
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
@@ -72,6 +72,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         cautions=cautions(analysis),
         figures=figures,
         tables=tables,
+        strata=_strata(analysis),
         of_masks=analysis.results.task == SEGMENTATION,
         ceiling=analysis.ceiling,
         min_cases=MIN_CASES,
@@ -120,6 +121,15 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "settings": study_tables.settings_table(analysis),
         "parts": study_tables.parts_table(analysis),
         **study_tables.ceiling_tables(analysis.ceiling),
+    }
+
+
+def _strata(analysis: Analysis) -> dict[str, Markup]:
+    """Render the split-plot table by stratum, as the whole is too wide and too long for a page."""
+    formats = study_tables.formats(analysis, "anova", analysis.anova)
+    return {
+        stratum: html_table(study_tables.anova_table(analysis, rows.drop(columns="stratum")), formats)
+        for stratum, rows in analysis.anova.groupby("stratum", sort=False)
     }
 
 
