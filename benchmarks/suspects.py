@@ -18,8 +18,7 @@ from lesion_agreement.agreement.suspect_ranking import rank_masks
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.scoring.intervals import RESAMPLES, interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
-from lesion_agreement.segmentation.out_of_fold import out_of_fold
-from lesion_agreement.suspects import train_folds
+from lesion_agreement.suspects import out_of_fold, train_folds
 
 
 def correlation(table: pd.DataFrame, column: str) -> str:

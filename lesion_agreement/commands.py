@@ -39,7 +39,7 @@ COMMANDS = {
     "import_runs": Command("add another method's predicted masks to a study", "import_runs:import_runs"),
     "predict": Command("write masks, attributes or diagnoses for your own images", "predict:predict"),
     "evaluate": Command("score predictions, or compare two sets of them", "evaluate:evaluate"),
-    "ensemble": Command("combine a study's classifiers", "ensemble:main"),
+    "ensemble": Command("combine a study's classifiers", "diagnosis.ensembling:build_ensemble"),
     "synthesize": Command("make a synthetic twin of each training image", "synthesize:synthesize"),
     "download": Command("fetch a public data set", "download.sources:download"),
     "cache": Command("show what the cache holds, or clear it", "cache:main"),

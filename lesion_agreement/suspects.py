@@ -3,20 +3,30 @@
 import logging
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lesion_agreement.agreement.suspect_ranking import rank_masks
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lesion_agreement.agreement.suspect_ranking import Judged, rank_masks
 from lesion_agreement.agreement.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
 from lesion_agreement.cli.arguments import Arguments, quoted
 from lesion_agreement.cli.command import checked, composed, short_errors
 from lesion_agreement.cli.sweep import collecting_plans, study_folder
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError
+from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.progress import Progress
+from lesion_agreement.runs.own_parts import modules_of
 from lesion_agreement.runs.plan import RunPlan
-from lesion_agreement.segmentation.out_of_fold import out_of_fold
+from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.segmentation.settings import TrainSettings
+from lesion_agreement.segmentation.testing import probabilities
 from lesion_agreement.settings import paths_in
 from lesion_agreement.train import train, with_recipe
 
@@ -60,6 +70,31 @@ def _compose(given: Arguments) -> tuple[Arguments, TrainSettings]:
                 f"suspects judges every mask, and does not take {key}={config[key]}. Leave it out."
             )
     return arguments, checked(TrainSettings, config)
+
+
+def out_of_fold(plans: Sequence[RunPlan[TrainSettings]]) -> Iterator[Judged]:
+    """Predict each image with the fold that left it out. The holdout is dealt among the folds."""
+    for fold, plan in enumerate(plans):
+        parts = {False: plan.data.pool.subset(~plan.images["selected"].to_numpy())}
+        if holdout := plan.data.test_sets.get(HOLDOUT):
+            reviewed = plan.data.review.apply(holdout.dataset)  # it is ranked here, not scored
+            parts[True] = reviewed.subset(np.arange(len(reviewed.images)) % len(plans) == fold)
+        for held_out, data in parts.items():
+            if len(data.images):
+                yield Judged(data, _probabilities(plan, data), fold, held_out)
+
+
+@torch.inference_mode()
+def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDArray[np.float32]]:
+    accelerator, named = plan.settings.trainer.accelerator, sorted(modules_of(plan.settings.model.own))
+    predictor = load_predictor(plan.folder.path, flips=True, accelerator=accelerator, allow_import=named)
+    if plan.settings.model.is_probe:  # flips would pass through the encoder
+        yield from probabilities(predictor.ensemble.members[0], data, range(len(data.images)))
+        return
+    pixels = data.pixels()
+    for row in Progress(range(len(pixels)), f"Judging fold {plan.settings.left_out_fold}"):
+        logits = predictor.ensemble([torch.tensor(pixels[row], device=predictor.device)])
+        yield at_size(logits[None], data.mask_size)[0].sigmoid().cpu().numpy()
 
 
 def write_suspects(study: Path, plans: Sequence[RunPlan[TrainSettings]]) -> None:

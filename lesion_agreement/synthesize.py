@@ -4,17 +4,14 @@ import logging
 from pathlib import Path
 
 from lesion_agreement.cli.command import run_command
-from lesion_agreement.synthesis.twin_settings import SynthesizeSettings
+from lesion_agreement.runs.checkpoints import find_checkpoints
+from lesion_agreement.synthesis.settings import SynthesizeSettings
 
 log = logging.getLogger(__name__)
 
 
 def synthesize(settings: SynthesizeSettings) -> list[Path]:
-    """Returns the folders of twins, one for each generator."""
-    from lesion_agreement.ingest.pipeline import existing_roots  # late: pandas would slow --help
-    from lesion_agreement.runs.checkpoints import find_checkpoints
-
-    existing_roots((*settings.data.root, *settings.data.extra))
+    """Write a folder of twins for each generator, and return the folders."""
     checkpoints = find_checkpoints(settings.checkpoint)
     from lesion_agreement.synthesis.twin_folder import twin_outputs, write_twins  # loads torch
 

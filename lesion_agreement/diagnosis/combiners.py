@@ -1,7 +1,6 @@
 """Ways to turn the members' probabilities [n, member, k] into one answer, and `ensemble.json`. No torch."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -11,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from lesion_agreement.diagnosis.ensemble_settings import Method
 from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
 from lesion_agreement.training.steps import class_rarity
+
+Method = Literal["mean", "best", "stack"]
 
 FORMAT_VERSION = 1
 STACKER_FILE = "stacker.json"
@@ -62,13 +62,10 @@ class EnsembleRecord(BaseModel):
     checkpoints: list[str] = Field(min_length=1)  # relative to the file, so that the study can move
     fitted_on: str | None = None
 
-
-def write_ensemble(folder: Path, combiner: Combiner, checkpoints: Sequence[Path], **described: Any) -> None:
-    """`checkpoints` are paths from where the ensemble will lie."""
-    record = EnsembleRecord(checkpoints=[checkpoints[at].as_posix() for at in combiner.chosen], **described)
-    write_bytes(folder / ENSEMBLE_FILE, record.model_dump_json(indent=2).encode() + b"\n")
-    if combiner.stacker is not None:
-        write_bytes(folder / STACKER_FILE, combiner.stacker.save_raw("json"))
+    def write(self, folder: Path, combiner: Combiner) -> None:
+        write_bytes(folder / ENSEMBLE_FILE, self.model_dump_json(indent=2).encode() + b"\n")
+        if combiner.stacker is not None:
+            write_bytes(folder / STACKER_FILE, combiner.stacker.save_raw("json"))
 
 
 def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:

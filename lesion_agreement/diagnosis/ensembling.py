@@ -1,22 +1,25 @@
-"""Build an ensemble from a study's stored predictions, and write its folder."""
+"""The command `ensemble`: build one from a study's stored predictions, and write its folder."""
 
 import logging
 import math
 import os
-from collections.abc import Callable, Mapping
+import re
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import Field, field_validator, model_validator
 
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.folds import deal
-from lesion_agreement.diagnosis.combiners import Combiner, fit_combiner, write_ensemble
-from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
+from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, Method, fit_combiner
 from lesion_agreement.diagnosis.members import Answers, Members, find_members, predictions_table, read_answers
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs
@@ -29,6 +32,7 @@ from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.scoring.class_calibration import calibrated
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, with_calibrated
 from lesion_agreement.scoring.intervals import cases_of
+from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +40,50 @@ Fit = Callable[[Floats, NDArray], Combiner]
 
 FOLDS = 5
 _PAPERS_BEST = 8
+_LONGEST_NAME = 150
+
+
+@defaults_from("ensemble")
+class EnsembleSettings(Settings):
+    study: Path
+    method: Method = FROM_CONF
+    where: dict[str, tuple[bool | int | float | str | None, ...]] = FROM_CONF
+    k: int | None = Field(FROM_CONF, ge=1)
+    fit_on: str = FROM_CONF
+    seed: int = Field(FROM_CONF, ge=0, lt=2**32)
+    output_dir: Path | None = FROM_CONF
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _dotted_keys(cls, given: Any) -> dict[str, Any]:
+        if not isinstance(given, Mapping):
+            raise ValueError("write a filter as +where.KEY=VALUE, such as +where.model=resnet152")
+        return dict(_dotted(given))
+
+    @model_validator(mode="after")
+    def _k_is_for_best(self) -> Self:
+        if self.k and self.method != "best":
+            raise ValueError(f"k={self.k} is for method=best. method={self.method} takes every run.")
+        return self
+
+    def output_folder(self) -> Path:
+        """Named by what was asked for, so that two ensembles of a study do not replace each other."""
+        choices = self.model_dump(include={"k", "fit_on", "seed"}, exclude_defaults=True)
+        words = [f"{key}_{value}" for key, value in choices.items()]
+        for key, values in sorted(self.where.items()):
+            words.append("_".join([key, *("null" if value is None else str(value) for value in values)]))
+        name = re.sub(r"[^\w.-]+", "_", "-".join([self.method, *words]))
+        if len(name) > _LONGEST_NAME:
+            name = f"{name[: _LONGEST_NAME - 9]}-{zlib.crc32(name.encode()):08x}"
+        return self.output_dir or self.study / "ensembles" / name
+
+
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, as_list(value) or [None]
 
 
 @dataclass(frozen=True)
@@ -97,11 +145,14 @@ def _shares_a_lesion(images: pd.DataFrame, fitting: pd.DataFrame) -> NDArray[np.
 
 
 def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
-    """Returns the rows of `scores.csv`."""
-    members = find_members(settings.study, settings.where)
+    """Write the ensemble's folder, and return the rows of `scores.csv`."""
+    members, folder = find_members(settings.study, settings.where), settings.output_folder()
     names = "predictions.csv", "scores.csv", "report.html", ENSEMBLE_FILE
-    with Outputs(settings.output_folder(), "ensemble", names).writing() as staging:
-        return _build(settings, members, staging)
+    with Outputs(folder, "ensemble", names).writing() as staging:
+        scores = _build(settings, members, staging)
+    print(scores.to_string(index=False, float_format="{:.4f}".format))
+    print(f"Report: {folder / 'report.html'}\nTo predict with it, give predict checkpoint={folder}")
+    return scores
 
 
 def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.DataFrame:
@@ -129,7 +180,9 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
 
     home = settings.output_folder().resolve()
     checkpoints = [Path(os.path.relpath(run.best_checkpoint.resolve(), home)) for run in members]
-    write_ensemble(folder, combiner, checkpoints, method=method, classes=classes, fitted_on=fitted_on)
+    used = [checkpoints[at].as_posix() for at in combiner.chosen]
+    record = EnsembleRecord(method=method, classes=classes, checkpoints=used, fitted_on=fitted_on)
+    record.write(folder, combiner)
     predictions = {
         name: predictions_table(name, each.answers.images, each.probabilities, classes)
         for name, each in tested.items()

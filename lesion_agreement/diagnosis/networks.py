@@ -7,9 +7,9 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from lesion_agreement.diagnosis.settings import Augmentation, TrainSettings
+from lesion_agreement.diagnosis.settings import Augmentation
 from lesion_agreement.diagnosis.views import Views
-from lesion_agreement.training.encoders import ImageNetwork, Weights, checked_network, has_fixed_size
+from lesion_agreement.training.encoders import ImageNetwork, Weights, has_fixed_size
 from lesion_agreement.training.layers import with_fast_layers
 from lesion_agreement.training.probes.heads import PooledProbe
 
@@ -62,18 +62,3 @@ class Classifier(ImageNetwork):
         """Other classes need a new last layer."""
         new = () if tuple(first["classes"]) == self.classes else ("head.weight", "head.bias", "favour")
         return weights | {name: self.state_dict()[name] for name in new}
-
-
-def build_network(settings: TrainSettings, classes: Sequence[str]) -> Classifier:
-    model, size = settings.model, settings.data.size
-    exact = settings.trainer.precision == "32-true"
-
-    # A probe's plain view is the whole image, as its features are.
-    augmentation: Augmentation = "none" if model.is_probe else settings.augmentation
-    probe = model.name if model.is_probe else None
-
-    def make(pretrained: bool) -> Classifier:
-        replicas = settings.replicas.test
-        return Classifier(model.encoder, size, classes, augmentation, replicas, pretrained, exact, probe)
-
-    return checked_network(model, size, make)

@@ -1,6 +1,7 @@
 """Diagnosis as a task of the shared run."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,31 @@ from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule
 from lesion_agreement.diagnosis.members import predictions_table
 from lesion_agreement.diagnosis.module import DiagnosisModule
-from lesion_agreement.diagnosis.networks import Classifier, build_network
+from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.prediction import average_replicas, from_features
-from lesion_agreement.diagnosis.settings import TrainSettings
+from lesion_agreement.diagnosis.settings import Augmentation, TrainSettings
 from lesion_agreement.diagnosis.views import Photographs
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.scoring.class_calibration import fit_calibration
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.encoders import checked_network, load_network
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
 
 class Diagnosis(Task[TrainSettings]):
     def build_network(self) -> Classifier:
-        return build_network(self.settings, self.plan.data.pool.classes)
+        settings, model, size = self.settings, self.settings.model, self.settings.data.size
+        # A probe's plain view is the whole image, as its features are.
+        augmentation: Augmentation = "none" if model.is_probe else settings.augmentation
+        make = partial(
+            Classifier,
+            *(model.encoder, size, self.plan.data.pool.classes, augmentation, settings.replicas.test),
+            float32_only=settings.trainer.precision == "32-true",
+            probe=model.name if model.is_probe else None,
+        )
+        return checked_network(model, size, make)
 
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> DiagnosisDataModule:
         keys = self.settings.model_dump(include={"augmentation", "balance", "rare_boost"})

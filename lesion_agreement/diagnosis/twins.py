@@ -1,8 +1,7 @@
 """The one way in for generated twins: into the training part, and only if their generator saw no other."""
 
-import json
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,24 +11,25 @@ import pandas as pd
 
 from lesion_agreement.data.cache.arrays import ImageCache
 from lesion_agreement.data.cache.digests import file_digests
-from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.fingerprints import FILE, NAME, Fingerprints
 from lesion_agreement.data.splits.parts import SplitDataSettings, shuffle_key
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD, OWN_TEST_SPLIT
+from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, SUFFIX, Provenance
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.questions import as_typed
 from lesion_agreement.io.problems import report_problems
 from lesion_agreement.io.tables import read_table
 
 log = logging.getLogger(__name__)
 
-_READING_KEYS = {*DataSettings.model_fields, "extra"}  # those that synthesize takes
-_SYNTHESIZE = "python -m lesion_agreement.synthesize"
-_AGAIN = f"Make the twins again with {_SYNTHESIZE}."
+_OTHER_DATA = "cross_validation tests every image, so these models must learn from other data."
+_OWN_GENERATOR = (
+    "Each split needs its own models. Train the generator with task=synthesis and this run's data.* keys and "
+    "test sets. For the splits to agree, every image needs a lesion mask, drawn or predicted."
+)
+_AGAIN = "Make the twins again with python -m lesion_agreement.synthesize."
 
 
 class _Offer(NamedTuple):
@@ -37,9 +37,7 @@ class _Offer(NamedTuple):
 
     manifest: Path
     seen: Seen
-    # By part of the run: the images whose case the generator saw, and a model behind its masks.
-    leaks: dict[str, list[str]]
-    mask_leaks: dict[str, list[str]]
+    leaks: list[str]  # a sentence for each model that saw a case which the run must not learn from
     source_rows: dict[str, int]  # by a twin's digest: its source's row in the pool, or -1 if not in training
 
 
@@ -51,53 +49,43 @@ def add_twins(
     ratio: float = 1.0,
     rare_only: bool = False,
 ) -> PreparedData:
-    """Add `ratio` twins for each real training image of each class, from the first folder that fits.
+    """Add `ratio` twins for each real training image of each class, from the first folder without a leak.
 
     A twin takes the label and group that its source has in `data`. The pool gains the column `source_id`,
     which is empty for real images. A class is rare if it has fewer images than the classes' mean.
     """
     cache_dir = cache_dir.expanduser().absolute()
     offers = [_offer(manifest, data) for root in roots for manifest in _manifests(root.expanduser())]
-    clean = [offer for offer in offers if not offer.leaks and not offer.mask_leaks]
+    clean = [offer for offer in offers if not offer.leaks]
     if not clean:
-        raise UserError(_leak_message(offers, data, settings))
+        way_out = _OTHER_DATA if OUT_OF_FOLD in data.test_sets else _OWN_GENERATOR
+        raise UserError("\n".join([*(leak for offer in offers for leak in offer.leaks), way_out]))
     real = data.pool.images.loc[data.images["split"] == "train", "label"].value_counts()
     wanted = np.ceil((real * ratio).round(6)).astype(int).mask(rare_only & (real >= real.mean()), 0)
     if not wanted.any():
         raise UserError("data.synthetic_classes=rare would add nothing: all classes are equally common.")
-    shortages = []
-    for offer in clean:
-        twins = _twins(offer, data, settings, cache_dir)
-        present = twins["label"].value_counts().reindex(real.index, fill_value=0)
-        if (present >= wanted).all():
-            chosen = twins[twins.groupby("label").cumcount() < twins["label"].map(wanted)]
-            log.info("Adding %d synthetic twins from %s to the training part.", len(chosen), offer.manifest)
-            if not offer.seen.complete:
-                log.warning("If any of their masks were predicted, what that model saw is not fully known.")
-            return replace(_with_twins(data, chosen, cache_dir), inherited=offer.seen)
-        short = (f"{name} ({present[name]} of {wanted[name]})" for name in real.index[present < wanted])
-        shortages.append(
-            f"{offer.manifest} has too few twins of this run's training images: {some_of(short, 7)}."
+    offer = clean[0]
+    twins = _twins(offer, data, settings, cache_dir)
+    present = twins["label"].value_counts().reindex(real.index, fill_value=0)
+    if short := [f"{name} ({present[name]} of {wanted[name]})" for name in real.index[present < wanted]]:
+        raise UserError(
+            f"{offer.manifest} has too few twins of this run's training images: {some_of(short, 7)}. "
+            "Lower data.synthetic_ratio, or make a twin of every image, with synthesize part=all."
         )
-    raise UserError(
-        "\n".join(shortages)
-        + f"\nEvery class needs {ratio:g} for each real image. Lower data.synthetic_ratio, "
-        f"or make a twin of every image:\n  {_SYNTHESIZE} checkpoint=GENERATOR part=all "
-        + _keys(settings, _READING_KEYS)
-    )
+    chosen = twins[twins.groupby("label").cumcount() < twins["label"].map(wanted)]
+    log.info("Adding %d synthetic twins from %s to the training part.", len(chosen), offer.manifest)
+    if not offer.seen.complete:
+        log.warning("If any of their masks were predicted, what that model saw is not fully known.")
+    return replace(_with_twins(data, chosen, cache_dir), inherited=offer.seen)
 
 
 def _manifests(root: Path) -> list[Path]:
-    """A manifest, a folder of twins, or a folder of such folders."""
+    """List the manifests that a path means: itself, a folder of twins, or a folder of such folders."""
     if root.is_file():
         return [root]
-    if not root.exists():
-        raise UserError(f"data.synthetic={root} does not exist. Give a folder that {_SYNTHESIZE} wrote.")
     if found := list(root.glob(MANIFEST)) or sorted(root.glob(f"[!.]*/{MANIFEST}")):
         return found
-    raise UserError(
-        f"data.synthetic={root} holds no {MANIFEST}. Give a folder that {_SYNTHESIZE} has finished."
-    )
+    raise UserError(f"data.synthetic={root} holds no {MANIFEST}. Give a folder that synthesize has finished.")
 
 
 def _offer(manifest: Path, data: PreparedData) -> _Offer:
@@ -115,9 +103,11 @@ def _offer(manifest: Path, data: PreparedData) -> _Offer:
     for (name, test), cases in zip(tests.items(), test_cases, strict=True):
         unseen[name if name == HOLDOUT else f"test set {name}"] = test.images.assign(case=cases)
 
-    def leaks(seen: np.ndarray) -> dict[str, list[str]]:
-        found = {name: part["image_id"][part["case"].isin(seen)].tolist() for name, part in unseen.items()}
-        return {name: ids for name, ids in found.items() if ids}
+    leaks = []
+    for model, seen in ("The generator", generator), ("A model that predicted masks", mask_models):
+        found = {name: part["image_id"][part["case"].isin(seen)] for name, part in unseen.items()}
+        if shared := [f"{len(ids)} of {name} ({some_of(ids, 3)})" for name, ids in found.items() if len(ids)]:
+            leaks.append(f"{model} of {manifest.parent} saw these images or lesions: {'; '.join(shared)}.")
 
     # A source is known by its file's contents, or by its id where the run has a copy in another form.
     training = pool[is_training & ~pool["case"].isin(pd.concat(part["case"] for part in unseen.values()))]
@@ -126,11 +116,11 @@ def _offer(manifest: Path, data: PreparedData) -> _Offer:
     matches = [sources.merge(training, on=key)[["twin", "row"]] for key in (["name", "case"], ["file"])]
     pairs = pd.concat(matches).drop_duplicates("twin")
     source_rows = dict.fromkeys(provenance.twin_digests, -1) | dict(pairs.to_numpy().tolist())
-    return _Offer(manifest, records[0] | records[1], leaks(generator), leaks(mask_models), source_rows)
+    return _Offer(manifest, records[0] | records[1], leaks, source_rows)
 
 
 def _twins(offer: _Offer, data: PreparedData, settings: SplitDataSettings, cache_dir: Path) -> pd.DataFrame:
-    """The usable twins that the manifest lists, shuffled, as rows of the pool's table.
+    """Return the usable twins that the manifest lists, shuffled, as rows of the pool's table.
 
     Files are known by their digests, so no edit to the manifest can pass one image off as another.
     """
@@ -165,50 +155,3 @@ def _with_twins(data: PreparedData, twins: pd.DataFrame, cache_dir: Path) -> Pre
     images = twins.assign(width=facts["width"], height=facts["height"], n_masks=0)
     nothing = pool.subset(np.zeros(len(pool.images), bool))
     return data.with_training_images(replace(nothing, images=images))
-
-
-def _leak_message(offers: Sequence[_Offer], data: PreparedData, settings: SplitDataSettings) -> str:
-    lines = [
-        f"{model} of {offer.manifest.parent} saw images or lesions that this run must not learn from: "
-        + "; ".join(f"{len(ids)} of {part} ({some_of(ids, 3)})" for part, ids in leaks.items())
-        + "."
-        for offer in offers
-        for model, leaks in (
-            ("The generator", offer.leaks),
-            ("A model that predicted masks", offer.mask_leaks),
-        )
-        if leaks
-    ]
-    if any(offer.mask_leaks for offer in offers):
-        lines.append("Predict the masks again, with a model that was trained and validated without these.")
-    if OUT_OF_FOLD in data.test_sets:
-        return "\n".join(
-            [*lines, "cross_validation tests every image, so the generator must learn from other data."]
-        )
-    study = f"outputs/generator-split{settings.split_seed}-fold{settings.fold}"
-    keys = _keys(settings, SplitDataSettings.model_fields)
-    tests = [name for name in data.test_sets if settings.root and name not in (HOLDOUT, OWN_TEST_SPLIT)]
-    if tests and HOLDOUT in data.test_sets and not settings.always_hold_out:
-        keys += " data.always_hold_out=true"
-    keys += "".join(f" +test_sets.{name}=DIR" for name in tests)
-    reading = _keys(settings, _READING_KEYS)
-    return "\n".join(
-        [
-            *lines,
-            "Each split needs its own generator:",
-            f"  python -m lesion_agreement.train task=synthesis {keys} output_dir={study}",
-            f"  {_SYNTHESIZE} checkpoint={study} {reading} output_dir={study}/twins",
-            f"Then give data.synthetic={study}/twins, or several folders as a list. For the splits to agree, "
-            "every image needs a lesion mask: add a folder of predicted ones to data.root if any lacks.",
-        ]
-    )
-
-
-def _keys(settings: SplitDataSettings, names: Collection[str]) -> str:
-    """Those of these `data.*` keys that are not at their default, as they are typed."""
-    texts = {
-        key: [json.dumps(each) if isinstance(each, bool) else str(each) for each in values]
-        for key, values in settings.changed().items()
-        if key.partition(".")[0] in names
-    }
-    return as_typed(texts)

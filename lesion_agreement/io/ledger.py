@@ -31,6 +31,9 @@ class _Unlisted(NamedTuple):
     figures: str = ""
     tables: str = ""
 
+    def is_marked_by(self, path: Path) -> bool:
+        return not self.text or (path.is_file() and self.text.encode() in path.read_bytes()[:1024])
+
     def patterns(self) -> list[str]:
         report = [f"figures/{name}.{kind}" for name in self.figures.split() for kind in ("png", "pdf")]
         report += [f"tables/{name}.{kind}" for name in self.tables.split() for kind in ("csv", "tex")]
@@ -73,18 +76,10 @@ def _find(folder: Path, kinds: Iterable[_Unlisted]) -> dict[str, Entry]:
     return {
         path.relative_to(folder).as_posix(): Entry(kind.command)
         for kind in kinds
-        if any(kind.text.encode() in _beginning(marker) for marker in folder.glob(kind.marker))
+        if any(map(kind.is_marked_by, folder.glob(kind.marker)))
         for pattern in kind.patterns()
         for path in folder.glob(pattern)
     }
-
-
-def _beginning(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(1024)
-    except OSError:  # such as a folder
-        return b""
 
 
 def _listed(folder: Path) -> dict[str, Entry]:

@@ -81,7 +81,7 @@ class SegmentationDataModule(BatchDataModule):
 
     def _draw_for_heads(self, rows: NDArray, generator: np.random.Generator) -> tuple[NDArray, Batch]:
         """Draw [image, K] rows of masks, repeated where there are too few. Outlines take no empty ones."""
-        masks = [generator.permutation(self.targets.masks_of(row)) for row in rows]
+        masks = [generator.permutation(self.targets.spans[row]) for row in rows]
         facts: dict[str, NDArray] = {}
         if self.outlines > 1:
             marked = [own[[self.targets.masks[mask].any() for mask in own]] for own in masks]

@@ -40,7 +40,7 @@ class _WholeImage(nn.Module):
 
 def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
     """Write the file if onnxruntime agrees with the predictor. Returns their mean difference."""
-    outputs = _outputs(predictor, path := Path(path))
+    _refuse_unfit(predictor, path := Path(path))
     import onnxruntime
 
     # The exporter remarks on its own internals.
@@ -71,14 +71,13 @@ def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
             f"In onnxruntime the probabilities differ by {difference:.4f} on average, over the limit of "
             f"{_TOLERANCE}, so {path} was not written. Try newer releases of torch and onnxscript."
         )
-    with outputs.writing() as staging:
+    with Outputs(path.parent, "predict", [path.name], only_names=True, key="onnx").writing() as staging:
         write_bytes(staging / path.name, model)
     return difference
 
 
-def _outputs(predictor: LesionPredictor, path: Path) -> Outputs:
-    """Stops if the predictor cannot be exported to `path`."""
-    if path.suffix.lower() != ".onnx" or path.is_dir():
+def _refuse_unfit(predictor: LesionPredictor, path: Path) -> None:
+    if path.suffix.lower() != ".onnx":
         raise UserError(f"onnx={path} must name a file that ends in .onnx, such as onnx=outputs/model.onnx.")
     if predictor.settings.fill_holes or predictor.settings.largest_component:
         raise UserError("An ONNX graph cannot hold fill_holes or largest_component. Export without them.")
@@ -86,9 +85,6 @@ def _outputs(predictor: LesionPredictor, path: Path) -> Outputs:
         raise UserError(f"The weights take {size / 1e9:.1f} GB, and an ONNX file holds 2. Export fewer runs.")
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError('onnx= needs an extra. In the project\'s folder: pip install ".[onnx]"')
-    outputs = Outputs(path.parent, "predict", [path.name], only_names=True, key="onnx")
-    outputs.check()
-    return outputs
 
 
 def _test_card(height: int, width: int) -> NDArray[np.uint8]:

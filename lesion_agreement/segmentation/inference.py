@@ -1,10 +1,11 @@
 """Trained networks as one function from an image to its mask."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -13,21 +14,23 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from lesion_agreement.augmentation.views import FLIPS
+from lesion_agreement.data.prediction_folder import OUTLINES
 from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.reading import Picture, read_image
-from lesion_agreement.scoring.band import depth_map
+from lesion_agreement.runs.checkpoints import run_of
+from lesion_agreement.scoring.band import conformal_margin, depth_map, least_cases
 from lesion_agreement.segmentation import prediction_files as files
-from lesion_agreement.segmentation.calibration import calibrated_band
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
 
 __all__ = ["Ensemble", "LesionPredictor", "load_predictor"]
@@ -37,6 +40,12 @@ log = logging.getLogger(__name__)
 Logits = NDArray[np.float32]
 
 _SURE = 1e-6  # keeps the logit of a mean probability finite
+_UNCALIBRATED_KEYS = ("flips", "fill_holes", "largest_component", "style", "style_from", "onnx")
+
+
+class Band(NamedTuple):
+    margin: float
+    side: int  # of the square on which the depths were measured
 
 
 class Ensemble(nn.Module):
@@ -91,17 +100,17 @@ class LesionPredictor(Predictor):
     task = "segmentation"
     keys = ("flips", "fill_holes", "largest_component", "coverage", "style")
     further_keys = ("probabilities", "overlays", "measurements", "style_from", "onnx", "allow_import")
+    per_image = files.PER_IMAGE
     tables = files.TABLES
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
         super().__init__(checkpoints, settings)
-        self._band = calibrated_band(checkpoints, settings) if settings.coverage else None
+        self._band = _calibrated_band(checkpoints, settings) if settings.coverage else None
         members = [load_network(path, settings.allow_import) for path in checkpoints]
         self.ensemble = Ensemble(members, settings.flips).to(self.device).eval()
-        self.n_outlines, self._examples = sum(member.n_outlines for member in members), Seen()
-        self.per_image = files.per_image(self.n_outlines)
+        self._examples = Seen()
         if settings.style or settings.style_from:
-            from lesion_agreement.segmentation.style_choice import choose_style  # it loads Lightning
+            from lesion_agreement.segmentation.testing import choose_style  # it loads Lightning
 
             style, self._examples = choose_style(members, settings)
             self.settings = settings.model_copy(update={"style": style})
@@ -114,9 +123,10 @@ class LesionPredictor(Predictor):
         return super().seen() | self._examples
 
     def outputs(self, images: Mapping[str, str], folder: Path) -> Outputs:
-        """An earlier model may have drawn more outlines."""
-        outputs = super().outputs(images, folder)
-        return replace(outputs, names=[*files.earlier_outlines(folder, images), *outputs.names])
+        """Also replace these images' earlier outlines, of which another model may have drawn more."""
+        outputs, pattern = super().outputs(images, folder), re.compile(rf"{OUTLINES}/(.+)_\d+\.png")
+        found = filter(None, map(pattern.fullmatch, read_ledger(folder)))
+        return replace(outputs, names=[*(each[0] for each in found if each[1] in images), *outputs.names])
 
     def __call__(self, image: ImageOrPath) -> Mask:
         return self.mask(*self.logits(image))
@@ -187,3 +197,37 @@ class LesionPredictor(Predictor):
 def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
     """Logits [S, S] as probabilities at the image's size."""
     return torch.from_numpy(cv2.resize(logits, (geometry.width, geometry.height))).sigmoid_().numpy()
+
+
+def _calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> Band:
+    """Take the band for `coverage` from the run's `calibration.csv`, or stop where it would not hold."""
+    assert settings.coverage
+    if given := [key for key in _UNCALIBRATED_KEYS if getattr(settings, key)]:
+        raise UserError(
+            f"The band was calibrated on the network's plain output, so coverage={settings.coverage} would "
+            f"not hold with {' or '.join(given)}. Leave out one or the other."
+        )
+    if len(checkpoints) > 1:
+        raise UserError(
+            f"Each run is calibrated alone, so coverage={settings.coverage} would not hold for the mean of "
+            f"{len(checkpoints)}. Give one, such as checkpoint={checkpoints[0].parent}."
+        )
+    run = run_of(checkpoints[0])
+    if not run or not (record := run.read_record()) or (table := run.calibration()) is None:
+        raise UserError(
+            f"{checkpoints[0]} is not calibrated. Give the whole folder of its run, and if that has no "
+            "calibration.csv, repeat its train command with calibrate=true."
+        )
+    if (n_cases := table["case"].nunique()) < (needed := least_cases(settings.coverage)):
+        most = 100 * n_cases // (n_cases + 1) / 100
+        way_out = f"Ask for coverage={most} or less, or train" if n_cases else "Train"
+        raise UserError(
+            f"coverage={settings.coverage} needs {needed} validation lesions or patients that the network, "
+            f"and any init, did not learn from. {run.path} has {n_cases}. {way_out} with more of them."
+        )
+    log.info(
+        "The band is calibrated on %d lesions or patients of %s. Its promise is for images like those.",
+        n_cases,
+        record.data_name,
+    )
+    return Band(conformal_margin(table, settings.coverage), int(record.settings["data.mask_size"]))

@@ -2,8 +2,7 @@
 
 import io
 import logging
-import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from PIL import Image
 from lesion_agreement.data.prediction_folder import OUTLINES, png_bytes
 from lesion_agreement.errors import some_of
 from lesion_agreement.io.atomic import write_bytes
-from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.shape import longest_diameter
@@ -30,6 +28,7 @@ _MASK = "{}_segmentation.png"
 _PROBABILITY = "probabilities/{}_probability.png"
 _OVERLAY = "overlays/{}_overlay.jpg"
 _ENDS = "inner", "outer"
+PER_IMAGE = _MASK, _PROBABILITY, _OVERLAY, *(f"{end}/{_MASK}" for end in _ENDS)  # and any outlines
 _MEASUREMENTS, _DOUBT = TABLES = "measurements.csv", "doubt.csv"
 _COLUMNS = ["image_id", "width", "height", "area_px", "longest_diameter_px", "doubt"]
 _OVERLAY_SIDE = 768
@@ -45,23 +44,6 @@ class Drawn(NamedTuple):
     probability: NDArray | None
 
 
-def per_image(n_outlines: int) -> tuple[str, ...]:
-    return (
-        _MASK,
-        _PROBABILITY,
-        _OVERLAY,
-        *(f"{end}/{_MASK}" for end in _ENDS),
-        *map(_outline, range(n_outlines)),
-    )
-
-
-def earlier_outlines(folder: Path, image_ids: Container[str]) -> list[str]:
-    pattern = re.compile(rf"{OUTLINES}/(.+)_\d+\.png")
-    return [
-        name for name in read_ledger(folder) if (found := pattern.fullmatch(name)) and found[1] in image_ids
-    ]
-
-
 def write_pictures(
     folder: Path, image_id: str, drawn: Drawn, geometry: Geometry, overlay_on: str | None
 ) -> None:
@@ -70,7 +52,7 @@ def write_pictures(
     if drawn.probability is not None:
         levels = cv2.convertScaleAbs(drawn.probability, alpha=255)
         write_bytes(folder / _PROBABILITY.format(image_id), png_bytes(levels, geometry.orientation))
-    masks = {_outline(number): mask for number, mask in enumerate(drawn.outlines)}
+    masks = {f"{OUTLINES}/{{}}_{number}.png": mask for number, mask in enumerate(drawn.outlines)}
     masks |= {f"{end}/{_MASK}": mask for end, mask in zip(_ENDS, drawn.band, strict=False)}
     for name, mask in (masks | {_MASK: drawn.mask}).items():
         levels = mask.view(np.uint8) * np.uint8(255)
@@ -94,15 +76,9 @@ def write_tables(folder: Path, rows: list[dict], measurements: bool, has_doubt: 
         ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
         write_csv(ranked[["rank", "image_id", "doubt"]].assign(format_version=1), folder / _DOUBT)
         log.info("%s ranks the masks by how likely they are to be wrong.", _DOUBT)
-    else:
-        log.info("With flips=true or several checkpoints, %s ranks the masks for checking.", _DOUBT)
     if empty := table["image_id"][table["area_px"] == 0].tolist():
         log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
     return table
-
-
-def _outline(number: int) -> str:
-    return f"{OUTLINES}/{{}}_{number}.png"
 
 
 def _overlay(path: str, drawn: Drawn, geometry: Geometry) -> bytes:

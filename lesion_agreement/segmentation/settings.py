@@ -141,16 +141,6 @@ class TrainSettings(RunSettings):
             )
         return given
 
-    @field_validator("augmentation", mode="before")
-    @classmethod
-    def _a_name_or_a_part(cls, given: object) -> object:
-        """Refuse an unknown name with one message, where pydantic would give one for each form."""
-        if not isinstance(given, dict) and given not in get_args(Augmentation):
-            raise ValueError(
-                f"choose from {', '.join(get_args(Augmentation))}, or add {TARGET} to name your own"
-            )
-        return given
-
     @model_validator(mode="after")
     def _keys_that_need_others(self) -> Self:
         if self.training_set in BY_ESTIMATE and not self.selection.table:

@@ -34,11 +34,12 @@ class Targets:
     def __init__(self, data: Dataset, target: Target, conditioning: Conditioning) -> None:
         self.masks = data.conditioned(conditioning, data.size)
         self.first_mask, self.n_masks = data.images[["first_mask", "n_masks"]].to_numpy().T
+        self.spans = data.mask_spans()
         self.consensus: Rows | None = None
         several = self.n_masks > 1
         self.consensus_row = several.cumsum() - 1
         if target != "random" and several.any():
-            spans = [span for span in data.mask_spans() if len(span) > 1]
+            spans = [span for span in self.spans if len(span) > 1]
             fetch = partial(_fetch, data.cache_dir, target, data.size, self.masks, spans)
             self.consensus = Rows(fetch, (data.size, data.size))
 
@@ -51,9 +52,6 @@ class Targets:
             else self.levels(mask)
             for row, mask in zip(rows, drawn, strict=True)
         ]
-
-    def masks_of(self, row: int) -> range:
-        return range(self.first_mask[row], self.first_mask[row] + self.n_masks[row])
 
     def levels(self, mask: int) -> NDArray[np.uint8]:
         return self.masks[mask].view(np.uint8) * np.uint8(LESION)

@@ -1,5 +1,6 @@
-"""A trained network on cached images: its scores, some of its predictions, and its band's calibration."""
+"""A trained network on cached images: its scores, examples, band's calibration and best style."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -10,7 +11,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.dataset import Dataset, load_dataset
+from lesion_agreement.data.settings import DataSettings, default_cache_dir
+from lesion_agreement.data.splits.seen import Seen
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.resize import positive_part
@@ -24,6 +29,8 @@ from lesion_agreement.segmentation.datamodule import Images
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored
+
+log = logging.getLogger(__name__)
 
 _EXAMPLE_SIZE = (256, 256)
 _BATCH_SIZE = 8
@@ -57,12 +64,11 @@ def save_examples(
     scores = image_scores(counts[counts["test_conditioning"] == conditioning])["jaccard"]
     order = np.argsort(scores.to_numpy(), kind="stable")
     rows: dict[Rank, int] = {"best": order[-1], "median": order[len(order) // 2], "worst": order[0]}
-    pixels, masks = data.pixels(), data.conditioned(conditioning)
+    pixels, masks, spans = data.pixels(), data.conditioned(conditioning), data.mask_spans()
     predictions = probabilities(network, data, list(rows.values()))
     for (rank, row), probability in zip(rows.items(), predictions, strict=True):
-        first, n_masks = data.images.loc[row, ["first_mask", "n_masks"]]
         image = np.asarray(Image.fromarray(pixels[row]).resize(_EXAMPLE_SIZE))
-        drawn = draw_prediction(image, [masks[at] for at in range(first, first + n_masks)], probability > 0.5)
+        drawn = draw_prediction(image, [masks[at] for at in spans[row]], probability > 0.5)
         path = folder.example(name, rank)
         path.parent.mkdir(exist_ok=True)
         with replacing(path) as unfinished:
@@ -86,6 +92,32 @@ def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]
 def probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
     """Yield the probabilities of the usual mask for these images, at `data.mask_size`."""
     return (planes[0].sigmoid().numpy() for planes in predicted_logits(network, data, rows))
+
+
+def choose_style(members: Sequence[Segmenter], settings: PredictSettings) -> tuple[str, Seen]:
+    """Return the style that `predict` is asked for or that fits best, and the images that had a say."""
+    known = [style for style in members[0].styles if all(style in member.styles for member in members)]
+    if len(known) < 2:
+        raise UserError(
+            "The checkpoint has no styles to choose from, or its members share none. Train with "
+            "model.styles=annotator, or another column."
+        )
+    if settings.style:
+        if not (named := [style for style in known if style.casefold() == settings.style.casefold()]):
+            raise UserError(f"style={settings.style} is none of the checkpoint's: {some_of(known, 40)}.")
+        return named[0], Seen()
+    scores = []
+    for member in members:
+        keys = DataSettings(root=settings.style_from, size=member.description["size"])
+        try:
+            examples = load_dataset(keys, settings.cache_dir or default_cache_dir())
+        except UserError as error:
+            raise UserError(f"style_from: {error}") from error
+        scores.append(jaccard_by_style(member, examples).mean())
+    ranked = pd.DataFrame(scores)[known].mean().sort_values(ascending=False, kind="stable")
+    listed = ", ".join(f"{style} {score:.3f}" for style, score in ranked.items())
+    log.info("Jaccard with the masks of %d images, by style: %s.", len(examples.images), listed)
+    return ranked.index[0], Seen.of(examples)
 
 
 def jaccard_by_style(network: Segmenter, data: Dataset) -> pd.DataFrame:

@@ -1,20 +1,24 @@
-"""Run a generator over images' maps, and lay the results out as a sheet."""
+"""Load a generator, run it over images' maps, and lay the results out as a sheet."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageOps
 
+from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.twins.mark import MARK
+from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import replacing
-from lesion_agreement.synthesis.maps import Canvases
+from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.networks import Generator, input_planes, to_bytes
 from lesion_agreement.training.batches import on_device
+from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.encoders import network_of
 
 _PIXELS_AT_ONCE = 2**19
 _COLUMNS, _TILE_WIDTH, _CAPTION = 8, 256, 16
@@ -35,6 +39,27 @@ class Twin(NamedTuple):
     real: NDArray[np.uint8]
     labels: NDArray[np.uint8]
     edges: NDArray[np.bool_]
+
+
+class Training(NamedTuple):
+    """All that a generator's checkpoint says of how it was trained."""
+
+    form: MapFormat
+    data_keys: dict[str, Any]  # the `data.*` keys that split its data and set the working sizes
+    held_out: bool
+    mask_models: Seen  # what the models saw that predicted its masks
+
+
+def load_generator(checkpoint: Path) -> tuple[Generator, Training]:
+    contents = read_checkpoint(checkpoint)
+    facts = contents.get("description", {})
+    if (task := facts.get("task")) != "synthesis":
+        found = f"a network of task={task}" if task else "no finished network"
+        raise UserError(f"{checkpoint} holds {found}. Give the best.ckpt of a run with task=synthesis.")
+    stored = facts.get("mask_models")  # version 1 has none
+    models = Seen(complete=False) if stored is None else Seen.from_bytes(stored.numpy(), checkpoint)
+    training = Training(MapFormat(**facts["form"]), facts["data"], facts["held_out"], models)
+    return network_of(contents, Generator), training
 
 
 def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Iterator[Twin]:

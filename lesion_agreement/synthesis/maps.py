@@ -71,7 +71,7 @@ class Canvases:
             attribute_masks(dataset, form.height, form.width, mask_orientation) if form.attributes else None
         )
         images = dataset.images
-        self.spans = images[["first_mask", "n_masks"]].to_numpy().tolist()
+        self.spans = dataset.mask_spans()
         self.boxes = [form.box(*shape) for shape in images[["width", "height"]].to_numpy().tolist()]
         self.shapes = [(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in self.boxes]
         self.diagnoses: list[str] = images["label"].tolist()
@@ -88,10 +88,7 @@ class Canvases:
 
     def lesion(self, row: int) -> Mask:
         """At the size of the image's box. Several annotators vote."""
-        first, count = self.spans[row]
-        return resize_mask(
-            majority([self.masks[at] for at in range(first, first + count)]), *self.shapes[row]
-        )
+        return resize_mask(majority([self.masks[at] for at in self.spans[row]]), *self.shapes[row])
 
     def batch(self, rows: Iterable[int], rng: np.random.Generator | None = None) -> Batch:
         """uint8 `image` [B, H, W, 3] and `labels` [B, H, W], bool `edges`, and `class` [B].
@@ -105,11 +102,9 @@ class Canvases:
         for at, row in enumerate(rows):
             box, lesion = self.boxes[row], self.lesion(row)
             axes = tuple(np.flatnonzero(rng.random(2) < 0.5).tolist()) if rng else ()
-            bits = (
-                np.zeros_like(lesion, np.uint8)
-                if self.bits is None
-                else squash(self.bits[row], *lesion.shape)
-            )
+            bits = np.zeros_like(lesion, np.uint8)
+            if self.bits is not None:
+                bits = squash(self.bits[row], *lesion.shape)
             images[at][box] = np.flip(self.picture(row), axes)
             labels[at][box] = np.flip(semantic_map(lesion, bits, self.form.attributes), axes)
             edges[at][box] = edges_of(np.flip(squash(self.superpixels[row], *lesion.shape), axes))

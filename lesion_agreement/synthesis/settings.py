@@ -1,10 +1,13 @@
-"""The keys of `train task=synthesis`. Imports no torch."""
+"""The keys of `train task=synthesis`, and of `synthesize`. Imports no torch."""
 
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from lesion_agreement.data.settings import CacheDir, DataSettings, Paths, default_cache_dir
 from lesion_agreement.runs.settings import BatchDataSettings, NetworkSettings, RunSettings
+from lesion_agreement.runs.trainer_settings import Accelerator
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 Upsampling = Literal["transposed", "resize"]
@@ -80,3 +83,20 @@ class TrainSettings(RunSettings):
 
     def without_effect(self) -> set[str]:
         return super().without_effect() | {"optimizer.encoder_lr_factor"}
+
+
+@defaults_from("synthesize", "data")
+class SourceSettings(DataSettings):
+    """The sizes and the split are the generator's."""
+
+    extra: Paths = FROM_CONF
+
+
+@defaults_from("synthesize")
+class SynthesizeSettings(Settings):
+    checkpoint: Paths
+    data: SourceSettings = SourceSettings()
+    part: Literal["training", "all"] = FROM_CONF
+    output_dir: Path | None = FROM_CONF
+    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
+    accelerator: Accelerator = FROM_CONF

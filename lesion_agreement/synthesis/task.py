@@ -14,10 +14,9 @@ from lesion_agreement.data.attributes.masks import known_attributes
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.synthesis.checkpoint import load_generator
 from lesion_agreement.synthesis.datamodule import SynthesisDataModule
 from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance
-from lesion_agreement.synthesis.drawing import draw, write_sheet
+from lesion_agreement.synthesis.drawing import draw, load_generator, write_sheet
 from lesion_agreement.synthesis.losses import VggLoss
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.module import SynthesisModule

@@ -23,10 +23,9 @@ from lesion_agreement.io.outputs import Outputs, own_entries
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
 from lesion_agreement.settings import paths_in
-from lesion_agreement.synthesis.checkpoint import Training, load_generator
-from lesion_agreement.synthesis.drawing import draw, write_sheet
+from lesion_agreement.synthesis.drawing import Training, draw, load_generator, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
-from lesion_agreement.synthesis.twin_settings import SynthesizeSettings
+from lesion_agreement.synthesis.settings import SynthesizeSettings
 from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.device import choose_device
 
@@ -106,11 +105,6 @@ def _check_fit(sources: Dataset, form: MapFormat) -> None:
     if not form.classes and len(diagnoses) > 1:
         log.warning("This generator does not see the class: its twins show a diagnosis only by their maps.")
     given = {name for name, known in zip(ATTRIBUTES, known_attributes(sources).T, strict=True) if known.any()}
-    if unused := given - set(form.attributes):
-        log.warning("The generator never saw masks of %s, so they are left out.", some_of(sorted(unused)))
-    if lacking := set(form.attributes) - given:
-        log.warning(
-            "%s has no masks of %s, so no twin shows them. predict writes them with an attribute model.",
-            sources.name,
-            some_of(sorted(lacking)),
-        )
+    if unshown := given ^ set(form.attributes):
+        names = some_of(sorted(unshown))
+        log.warning("No twin shows %s: either the generator or %s has no such masks.", names, sources.name)

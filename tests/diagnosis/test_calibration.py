@@ -7,8 +7,7 @@ from scipy.special import softmax
 from sklearn.metrics import brier_score_loss
 
 from lesion_agreement import api
-from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
-from lesion_agreement.diagnosis.ensembling import build_ensemble
+from lesion_agreement.diagnosis.ensembling import EnsembleSettings, build_ensemble
 from lesion_agreement.errors import UserError
 from lesion_agreement.scoring.class_calibration import calibrated, fit_calibration
 from tests.diagnosis.test_training import train, write_images

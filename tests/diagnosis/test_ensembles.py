@@ -10,9 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.diagnosis.combiners import read_ensemble
-from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
-from lesion_agreement.diagnosis.ensembling import build_ensemble
-from lesion_agreement.ensemble import main
+from lesion_agreement.diagnosis.ensembling import EnsembleSettings, build_ensemble
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs import folder as run_folder
 
@@ -176,7 +174,7 @@ def test_the_command_writes_a_report(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
         "sys.argv", ["ensemble", f"study={tmp_path}", "method=best", "+where.data.fold=[0,1]"]
     )
-    run_command("ensemble", main)
+    run_command("ensemble")
     assert "1.0000" in capsys.readouterr().out
     page = (tmp_path / "ensembles" / "best-data.fold_0_1" / "report.html").read_text()
     assert all(words in page for words in ("1 best of 2 runs", "cross-fitted", "Confusion", "synthetic"))

@@ -12,8 +12,7 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from lesion_agreement import train as train_command
 from lesion_agreement.cli.job import run_settings
-from lesion_agreement.diagnosis.ensemble_settings import EnsembleSettings
-from lesion_agreement.diagnosis.ensembling import build_ensemble
+from lesion_agreement.diagnosis.ensembling import EnsembleSettings, build_ensemble
 from lesion_agreement.errors import UserError
 from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.inference.settings import PredictSettings

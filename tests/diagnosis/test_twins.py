@@ -114,7 +114,7 @@ def test_a_generator_that_saw_a_test_set_is_refused(add, settings, shared_cache,
     other = write_diagnosed(tmp_path / "other", 4, seed=1, prefix="other")
     tested = prepare_data(settings, {"clinic": other}, shared_cache, need="labels")
     folder = write_folder(tmp_path / "twins", load(other), part(tested, "train"))
-    with pytest.raises(UserError, match=r"(?s)4 of test set clinic.*\+test_sets.clinic="):
+    with pytest.raises(UserError, match=r"(?s)4 of test set clinic"):
         add(folder, to=tested)
 
 

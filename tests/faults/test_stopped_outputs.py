@@ -108,7 +108,7 @@ def test_stopped_twins_are_not_trained_on_and_a_repeat_completes_them(
     for fault, moment in faults_of(synthesize, folder, count, seed):
         shutil.rmtree(folder, ignore_errors=True)
         strike(synthesize, folder, fault, moment)
-        with pytest.raises(UserError, match=r"holds no manifest\.csv|does not exist"):
+        with pytest.raises(UserError, match=r"holds no manifest\.csv"):
             digest_with_twins()
         synthesize()
         assert digest_with_twins() == expected

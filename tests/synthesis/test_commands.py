@@ -1,7 +1,6 @@
 """From the generator's training to a classifier's, through the real commands."""
 
 import runpy
-import shlex
 import shutil
 import sys
 
@@ -16,7 +15,7 @@ from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.synthesis.checkpoint import load_generator
+from lesion_agreement.synthesis.drawing import load_generator
 from lesion_agreement.training import callbacks
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
 from tests.diagnosed_lesions import write_diagnosed
@@ -152,18 +151,9 @@ def test_a_sweep_compares_diagnosis_with_and_without_twins(command, generator, t
         assert ids_of(plain, part) == ids_of(mixed, part) == ids_of(generator, part)
 
 
-def test_another_split_is_refused_with_commands_that_mend_it(command, twins, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    keys = [*CLASSIFIER, "data.fold=1", "output_dir=study"]
-    with pytest.raises(SystemExit, match="of validation") as refusal:
-        command("train", *keys, f"data.synthetic={twins}")
-    training, making = (
-        shlex.split(line)[3:] for line in str(refusal.value).splitlines() if "python -m" in line
-    )
-    command("train", *GENERATOR, *training)
-    command("synthesize", *making)
-    command("train", *keys, f"data.synthetic=[{twins},{making[-1].removeprefix('output_dir=')}]")
-    assert run_folders(tmp_path / "study")[0].read_record().status == "trained"
+def test_another_split_is_refused(command, twins, tmp_path):
+    with pytest.raises(SystemExit, match=r"(?s)of validation.*task=synthesis"):
+        command("train", *CLASSIFIER, "data.fold=1", f"output_dir={tmp_path}", f"data.synthetic={twins}")
 
 
 def test_a_study_of_folds_gives_each_split_its_own_twins(command, tmp_path):

@@ -16,7 +16,7 @@ from lesion_agreement.data.decisions.answers import Answers, find_answers
 from lesion_agreement.data.decisions.corrections import Correction, read_corrections
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, MaskKey, mask_keys
 from lesion_agreement.data.decisions.requests import Request, requests_among
-from lesion_agreement.data.decisions.table import FILE_NAME, Decision, read_decisions, short_path, table_path
+from lesion_agreement.data.decisions.table import FILE_NAME, Decision, read_decisions, short_path
 from lesion_agreement.data.decisions.verdicts import Verdicts, find_verdicts
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
@@ -105,7 +105,7 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
             len(first_masks),
             some_of(each.image.image_id for each in first_masks),
         )
-    last = table_path(settings.decisions[-1]) if last_settles and settings.decisions else None
+    last = settings.decisions[-1].expanduser() if last_settles and settings.decisions else None
     verdicts = find_verdicts(decisions, lookup, last)
     answers = find_answers(corrections, verdicts, last_settles, cache_dir)
     changes = [

@@ -98,12 +98,7 @@ def image_digests(dataset: Dataset) -> pd.Series:
 
 def read_decisions(paths: Iterable[Path]) -> list[Decision]:
     """The rows of these tables, in order. A row with an empty `decision` is not decided yet, and left out."""
-    return [each for path in dict.fromkeys(map(table_path, paths)) for each in _read(path)]
-
-
-def table_path(given: Path) -> Path:
-    path = given.expanduser()
-    return path / FILE_NAME if path.is_dir() else path
+    return [each for path in dict.fromkeys(map(Path.expanduser, paths)) for each in _read(path)]
 
 
 def _read(path: Path) -> Iterator[Decision]:
