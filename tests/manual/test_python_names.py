@@ -11,7 +11,6 @@ from tests.manual.pages import PAGES, ROOT
 
 OF_RELEASE_0_2 = {
     "audit": "AuditSettings audit",
-    "data": "pixels",
     "data.agreement": "agreement_table kappa_by_trait kappa_percentiles pair_table threshold_counts",
     "data.dataset": "load_dataset",
     "data.demo": "demo_data",
