@@ -11,7 +11,6 @@ from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.arguments import quoted
-from lesion_agreement.cli.image_facts import note_test_images
 from lesion_agreement.cli.job import Job, Outcome, job_keys, run_settings, titled
 from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
 from lesion_agreement.cli.shared_data import forget_prepared_data, prepared_once
@@ -26,6 +25,7 @@ from lesion_agreement.runs.own_parts import targets_in
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.settings import paths_in
+from lesion_agreement.study.image_facts import note_test_images
 from lesion_agreement.training.readiness import get_features_ready, get_ready
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -40,7 +39,6 @@ Fit = Callable[[Floats, NDArray], Combiner]
 
 FOLDS = 5
 _PAPERS_BEST = 8
-_LONGEST_NAME = 150
 
 
 @defaults_from("ensemble")
@@ -73,8 +71,6 @@ class EnsembleSettings(Settings):
         for key, values in sorted(self.where.items()):
             words.append("_".join([key, *("null" if value is None else str(value) for value in values)]))
         name = re.sub(r"[^\w.-]+", "_", "-".join([self.method, *words]))
-        if len(name) > _LONGEST_NAME:
-            name = f"{name[: _LONGEST_NAME - 9]}-{zlib.crc32(name.encode()):08x}"
         return self.output_dir or self.study / "ensembles" / name
 
 
@@ -90,6 +86,10 @@ def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 class Tested:
     answers: Answers
     probabilities: Floats  # the ensemble's
+
+    def member_scores(self) -> pd.Series:
+        members = self.answers.probabilities.swapaxes(0, 1)
+        return pd.Series([float(balanced_accuracy(self.answers.labels, member)) for member in members])
 
 
 def fit_and_test(
@@ -222,11 +222,6 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     return scores
 
 
-def _member_scores(tested: Tested) -> list[float]:
-    labels, probabilities = tested.answers.labels, tested.answers.probabilities
-    return [float(balanced_accuracy(labels, member)) for member in probabilities.swapaxes(0, 1)]
-
-
 def _scores(tested: Mapping[str, Tested], fitted_on: str | None) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -234,7 +229,7 @@ def _scores(tested: Mapping[str, Tested], fitted_on: str | None) -> pd.DataFrame
             "n_images": len(each.probabilities),
             "cross_fitted": name == fitted_on,
             "balanced_accuracy": float(balanced_accuracy(each.answers.labels, each.probabilities)),
-            "average_run": pd.Series(_member_scores(each)).mean(),
+            "average_run": each.member_scores().mean(),
         }
         for name, each in tested.items()
     )
@@ -245,4 +240,4 @@ def _member_table(members: Members, combiner: Combiner, tested: Mapping[str, Tes
         "run": [run.name for run in members],
         "member": ["yes" if position in combiner.chosen else "no" for position in range(len(members))],
     }
-    return pd.DataFrame(runs | {f"on {name}": _member_scores(each) for name, each in tested.items()})
+    return pd.DataFrame(runs | {f"on {name}": each.member_scores() for name, each in tested.items()})

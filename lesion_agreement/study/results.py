@@ -11,11 +11,11 @@ import pandas as pd
 from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_folders
-from lesion_agreement.runs.image_facts import read_test_images
 from lesion_agreement.runs.naming import MAIN_LEVELS, Level, implied_levels
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
 from lesion_agreement.study.factors import ABSENT, as_overrides, find_factors, level_order
+from lesion_agreement.study.image_facts import read_test_images
 from lesion_agreement.study.outcomes import BASELINES, TASK_OF, describe
 from lesion_agreement.study.run_scores import TestScores, read_scores
 from lesion_agreement.tasks import SEGMENTATION, TASKS, Direction, Outcome

@@ -185,12 +185,3 @@ def test_an_unreadable_ensemble_is_refused(text, message, tmp_path):
     (tmp_path / "ensemble.json").write_text(text)
     with pytest.raises(UserError, match=message):
         read_ensemble(tmp_path / "ensemble.json")
-
-
-def test_filters_that_differ_after_a_long_path_get_their_own_folders(tmp_path):
-    long = {"data.extra": "/" + "folder/" * 30}
-    first, second = (
-        EnsembleSettings(study=tmp_path, where=long | {"model": m}).output_folder() for m in "ab"
-    )
-    assert first != second
-    assert len(first.name) == 150

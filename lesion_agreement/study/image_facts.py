@@ -1,4 +1,4 @@
-"""Note in a study what its test images' subgroups are, since the analysis has no data set to ask."""
+"""`test_images.csv`: the test images' subgroups, since the analysis has no data set to ask."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,11 +6,26 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.io.spreadsheets import write_csv
+from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.io.spreadsheets import read_csv, write_csv
 from lesion_agreement.masks.contrast import lesion_contrast
-from lesion_agreement.runs.image_facts import COLUMNS, FILE_NAME, FORMAT_VERSION, read_test_images
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.scoring.subgroups import CONTRAST, metadata_levels
+
+FILE_NAME = "test_images.csv"
+FORMAT_VERSION = 1
+COLUMNS = ["test_set", "image_id", "by", "value"]
+
+
+def read_test_images(study: Path) -> pd.DataFrame:
+    if not (path := study / FILE_NAME).is_file():
+        return pd.DataFrame(columns=COLUMNS, dtype=str)
+    try:
+        table = read_csv(path, COLUMNS)
+        refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
+        return table[COLUMNS]
+    except (KeyError, ValueError) as error:
+        raise UserError(f"{path} is damaged, or not the one that train writes. Move it elsewhere.") from error
 
 
 def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
