@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.ingest.pipeline import existing_roots
 from lesion_agreement.runs.checkpoints import find_checkpoints
 from lesion_agreement.synthesis.settings import SynthesizeSettings
 
@@ -12,6 +13,7 @@ log = logging.getLogger(__name__)
 
 def synthesize(settings: SynthesizeSettings) -> list[Path]:
     """Write a folder of twins for each generator, and return the folders."""
+    existing_roots((*settings.data.root, *settings.data.extra))  # before torch takes seconds to load
     checkpoints = find_checkpoints(settings.checkpoint)
     from lesion_agreement.synthesis.twin_folder import twin_outputs, write_twins  # loads torch
 
