@@ -42,9 +42,10 @@ _CIRCUMSTANCES = {
 }
 _DATE = re.compile(
     r"(?:(?:19|20)\d\d(?:[-_./][01]?\d(?:[-_./][0-3]?\d)?|(?:0[1-9]|1[0-2])[0-3]\d)"  # 2020-03-17, 20200317
-    r"|\d\d?[-./]\d\d?[-./]\d+)(?:[t ].*)?"  # 17.3.2020; either with a time
+    r"|\d\d?[-./]\d\d?[-./]\d+)(?:[T ].*)?"  # 17.3.2020; either with a time
 )
-_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
+_WHOLE_NUMBER = re.compile(r"\d+(?:[.,]0+)?|[1-9]\d{0,2}(?:[.,]\d{3})+")  # as a spreadsheet may format it
 _LABEL_COLUMNS = (*STANDARD_COLUMNS["label"], *ISIC_LEVELS)
 
 
@@ -154,19 +155,18 @@ def _candidates(images: pd.DataFrame) -> list[Candidate]:
     units = _units(images)
     for name, cells in (*metadata.items(), *folders.items(), *_starts_of_names(images["image_id"]).items()):
         cells = cells.fillna("")
-        if cells[cells != ""].is_unique and not images["stated_group"].any():
+        written = [cell for cell in cells.unique().tolist() if cell.lower() not in UNKNOWN]
+        if all(map(_NUMBER.fullmatch, written)) and not all(map(_WHOLE_NUMBER.fullmatch, written)):
+            continue  # a measurement
+        spellings = {plain(cell): cell for cell in reversed(written)}
+        values = cells.map({cell: spellings[plain(cell)] for cell in written}).dropna().astype(str)
+        if values.is_unique or not _repeats_like_a_patient(str(name), values, len(images)):
             continue
-        values = cells.map({cell: "" if cell.lower() in UNKNOWN else plain(cell) for cell in cells.unique()})
-        if _repeats_like_a_patient(str(name), values) and not any(_mirrors(values, each) for each in labels):
-            values = values.where((values == "") | (images["scope"] == ""), images["scope"] + "/" + values)
-            if (units[values != ""].groupby(values).nunique() > 1).any():
-                spelled = (
-                    cells.where(images["scope"] == "", values)
-                    .groupby(values)
-                    .transform("first")
-                    .where(values != "", "")
-                )
-                found.setdefault(pd.factorize(values)[0].tobytes(), Candidate(str(name), spelled))
+        values = (images["scope"] + "/" + values).str.removeprefix("/").dropna()
+        joins_more = (units.groupby(values).nunique() > 1).any()
+        values = values.reindex(images.index, fill_value="")
+        if joins_more and not any(_mirrors(values, each) for each in labels):
+            found.setdefault(pd.factorize(values)[0].tobytes(), Candidate(str(name), values))
     return list(found.values())
 
 
@@ -180,16 +180,15 @@ def _starts_of_names(ids: pd.Series) -> pd.DataFrame:
     return starts
 
 
-def _repeats_like_a_patient(name: str, values: pd.Series) -> bool:
-    sizes = Counter(filter(None, values.tolist()))
+def _repeats_like_a_patient(name: str, values: pd.Series, n_images: int) -> bool:
+    sizes = Counter(values.tolist())
     if len(sizes) < 3 or _is_circumstance(name) or all(map(_DATE.fullmatch, sizes)):
         return False
-    are_measurements = all(map(_NUMBER.fullmatch, sizes)) and not all(map(str.isdigit, sizes))
     are_diagnoses = 2 * sum(bool(challenge_class(value)) for value in sizes) > len(sizes)
     is_called_so = has_word(name, _CASE_WORDS) or all(has_word(value, _CASE_WORDS) for value in sizes)
-    n_in_large_groups = sum(size for size in sizes.values() if size > _LARGEST_SHARE * len(values))
-    has_enough_values = len(sizes) >= _FEWEST_VALUES and 2 * n_in_large_groups <= len(values)
-    return not are_measurements and not are_diagnoses and (has_enough_values or is_called_so)
+    n_in_large_groups = sum(size for size in sizes.values() if size > _LARGEST_SHARE * n_images)
+    has_enough_values = len(sizes) >= _FEWEST_VALUES and 2 * n_in_large_groups <= n_images
+    return not are_diagnoses and (has_enough_values or is_called_so)
 
 
 def _is_circumstance(header: str) -> bool:

@@ -62,7 +62,7 @@ def test_roots(tree):
 
 
 @pytest.mark.parametrize("header", ["Hospital Number", "Akte", "name", "id", "site_patient_id", "clinic"])
-@pytest.mark.parametrize("form", ["RX{}", "{}.0", "{:03}"])
+@pytest.mark.parametrize("form", ["RX{}", "{}.0", "{:03}", "4,{}", "4.{}"])
 def test_columns(tree, header, form):
     assert groups(add_columns(tree, **{header: lambda n: form.format(n // 3 + 500)})) == IN_THREES
 

@@ -20,7 +20,7 @@ _PH2_DIAGNOSES = {"0": "common nevus", "1": "atypical nevus", "2": "melanoma"}
 _ISIC_2017 = ["melanoma", "seborrheic_keratosis"]  # an image with neither shows a nevus
 _NO_CLASSES = {"male", "female", "format_version"}
 _NO_LABEL = UNKNOWN - {"none"} | {"unk"}
-_FLAG = re.compile(r"(?P<set>true|yes|1(?:[.,]0+)?(?:e\+0+)?)|false|no|0(?:[.,]0+)?(?:e\+0+)?|", re.I)
+_FLAG = re.compile(r"(?P<set>true|yes|1(?:[.,]0+)?(?:e[-+]?0+)?)|false|no|0(?:[.,]0+)?(?:e[-+]?0+)?|", re.I)
 
 
 class Labels(NamedTuple):
