@@ -10,6 +10,7 @@ from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.exports.drawings import rows_of
 from lesion_agreement.ingest.exports.recognise import find_drawings
 from lesion_agreement.ingest.listing import File, Listing, are_copies, split_extension
+from lesion_agreement.ingest.names import ATTRIBUTES
 from lesion_agreement.ingest.pictures.attribute_files import AttributeFile, add_attribute_files, set_aside
 from lesion_agreement.ingest.pictures.pairing import read_pictures
 from lesion_agreement.ingest.pictures.sorting import BY_PATTERN
@@ -66,17 +67,17 @@ def _unlisted(
     """What the manifests leave open of each folder, with the attribute files apart."""
     known = {path for row in listed for path in (row.mask, *row.parts, *dict(row.files).values())}
     images = {row.image for row in listed}
+    # A manifest.csv that has no column for the attributes leaves their files to their names.
+    closed = roots.described if any(source.with_roles(*ATTRIBUTES) for source in roots.manifests) else ()
     listings, attribute_files = {}, []
     for folder, listing in roots.folders.items():
-        unlisted = [file for file in listing.pictures if file.path not in known]
-        pictures, others = (
-            [each for each in files if not each.path.startswith(roots.described)]
-            for files in (unlisted, listing.others)
-        )
+        unlisted, found = set_aside([file for file in listing.pictures if file.path not in known], search)
+        found += set_aside(listing.predicted, search)[1] if search.need == "maps" else []
+        attribute_files += [each for each in found if not each.file.path.startswith(closed)]
+        pictures = [file for file in unlisted if not file.path.startswith(roots.described)]
+        others = [file for file in listing.others if not file.path.startswith(roots.described)]
         n_passed_over = len({file.path for file in {*unlisted} - {*pictures}} - images)
         search.passed_over["pictures that manifest.csv does not list"] += n_passed_over
-        pictures, found = set_aside(pictures, search)
-        attribute_files += found + (set_aside(listing.predicted, search)[1] if search.need == "maps" else [])
         listings[str(folder)] = Listing(pictures, others, listing.predicted)
     return listings, attribute_files
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from lesion_agreement.errors import some_of
+from lesion_agreement.errors import counted, some_of
 from lesion_agreement.ingest.diagnoses import challenge_class
-from lesion_agreement.ingest.names import UNKNOWN, has_word, words
-from lesion_agreement.ingest.patients import joined, name_starts
+from lesion_agreement.ingest.names import CASE_WORDS, UNKNOWN, has_word, words
+from lesion_agreement.ingest.patients import ANY_LEVEL, LARGEST_SHARE, joined, name_starts
 from lesion_agreement.ingest.questions import Keys, Question
 from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, STANDARD_COLUMNS
 from lesion_agreement.io.tables import plain
@@ -22,11 +22,9 @@ from lesion_agreement.io.tables import plain
 logger = logging.getLogger(__name__)
 
 _FEWEST_VALUES = 10
-_LARGEST_SHARE = 0.2  # of the images, for one patient
 # A split is fair with this many groups, or with fewer if they are small.
 _ENOUGH_GROUPS, _FEWEST_GROUPS, _SMALL_GROUP = 50, 8, 10
 
-_CASE_WORDS = {"patient", "subject", "subj", "case", "mrn", "fold"}
 _ID_WORDS = {"id", "no", "nr", "num", "number", "code"}
 _CIRCUMSTANCES = {
     "age",
@@ -56,7 +54,7 @@ class Candidate(NamedTuple):
     def __str__(self) -> str:
         kind, _, number = self.name.partition("_")
         what = {"folder": "the folders", "name": "the starts of the names"}.get(
-            kind if number.isdigit() or number == "last" else ""
+            kind if number.isdigit() or number == "any" else ""
         )
         return f"{what or f'the column {self.name}'} ({some_of(self.values[self.values != ''].unique(), 2)})"
 
@@ -82,7 +80,7 @@ def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
             "%d patients or lesions have %d of the %d images.", len({*known}), len(known), len(images)
         )
     elif not candidates:
-        logger.info("Nothing names a patient or a lesion, and nothing repeats like one.")
+        logger.info("No patient or lesion was recognised. If there are any, give data.columns.group.")
     return manifest.assign(group=manifest["stated_group"])
 
 
@@ -99,7 +97,7 @@ def question_patients(
     causes = []
     if candidates and not _is_fair(groups):
         causes.append(
-            f"Keeping all of that together leaves {groups.nunique()} groups, the largest with "
+            f"Keeping all of that together leaves {counted(groups.nunique(), 'group')}, the largest with "
             f"{groups.value_counts().max()} of the {len(groups)} images, which is too few for a fair split."
         )
     else:
@@ -110,11 +108,13 @@ def question_patients(
     for candidate in _candidates(everything) if everything["part"].nunique() > 1 and not may_cross else ():
         if crossed := _parts_crossed(candidate, everything):
             causes.append(f"{crossed[0]} is in {' and in '.join(crossed[1:])}.")
+            if others.keys() & crossed[1:]:
+                causes.append("If the data sets only share their numbering, give data.unrelated=FOLDER.")
             candidates += [] if candidate.name in [each.name for each in candidates] else [candidate]
     if causes:
         candidates.sort(
             key=lambda each: (
-                not has_word(each.name, _CASE_WORDS),
+                not has_word(each.name, CASE_WORDS),
                 _median_size(each) > _SMALL_GROUP,
                 each.values.nunique(),
             )
@@ -124,7 +124,8 @@ def question_patients(
         loss = ", which also passes over the patients that some images have" * has_patients
         answers[f"If nothing names a patient{loss}"] = {"columns.group": ["none"]}
         yield Question(
-            f"Which is the patient? It could be {some_of(candidates, 8)}. {' '.join(causes)}", answers
+            f"Which is the patient? It could be {some_of(candidates, 8)}. {' '.join(dict.fromkeys(causes))}",
+            answers,
         )
 
 
@@ -148,16 +149,15 @@ def _candidates(images: pd.DataFrame) -> list[Candidate]:
     metadata = pd.DataFrame([own or {} for own in images["metadata"]], images.index)
     labels = [metadata.pop(name).fillna("") for name in _LABEL_COLUMNS if name in metadata]
     labels.append(images["diagnoses"].map(lambda own: own[0].names[0] if own else ""))
-    folders = pd.DataFrame(images["levels"].tolist(), images.index)
-    if folders.shape[1] > 1 and folders.isna().any(axis=None):  # patients may lie at several depths
-        folders["folder_last"] = folders.ffill(axis=1).iloc[:, -1]
+    folders = _folders(images["levels"])
     found: dict[bytes, Candidate] = {}
     units = _units(images)
     for name, cells in (*metadata.items(), *folders.items(), *_starts_of_names(images["image_id"]).items()):
         cells = cells.fillna("")
         written = [cell for cell in cells.unique().tolist() if cell.lower() not in UNKNOWN]
-        if all(map(_NUMBER.fullmatch, written)) and not all(map(_WHOLE_NUMBER.fullmatch, written)):
-            continue  # a measurement
+        are_decimals = all(map(_NUMBER.fullmatch, written)) and not all(map(_WHOLE_NUMBER.fullmatch, written))
+        if are_decimals and not has_word(str(name), _ID_WORDS | {"mrn"}):
+            continue
         spellings = {plain(cell): cell for cell in reversed(written)}
         values = cells.map({cell: spellings[plain(cell)] for cell in written}).dropna().astype(str)
         if values.is_unique or not _repeats_like_a_patient(str(name), values, len(images)):
@@ -170,13 +170,27 @@ def _candidates(images: pd.DataFrame) -> list[Candidate]:
     return list(found.values())
 
 
+def _folders(levels: pd.Series) -> pd.DataFrame:
+    """The levels of folders that could each hold patients."""
+    folders = pd.DataFrame(levels.tolist(), levels.index).fillna("")
+    sizes = Counter(name for own in levels for name in {*own.values()} if name)
+    for name in folders.columns.drop(ANY_LEVEL, errors="ignore"):
+        cells, above = folders[name], f"folder_{int(name.removeprefix('folder_')) - 1}"
+        if ANY_LEVEL in folders and max(sizes[each] for each in cells.unique()) > LARGEST_SHARE * len(cells):
+            folders[name] = ""  # patients lie here beside a folder of further patients
+        elif above in folders and cells.nunique() < _FEWEST_GROUPS and cells.str.contains(r"\d").all():
+            paths = folders[above] + "/" + cells  # each clinic may number its patients from 1
+            folders[name] = paths if len(paths) <= _SMALL_GROUP * paths.nunique() else cells
+    return folders
+
+
 def _starts_of_names(ids: pd.Series) -> pd.DataFrame:
     """A start that many share, such as `IMG`, is blank. So is a whole name, unless another starts with it."""
     starts = pd.DataFrame(list(map(name_starts, ids.tolist())), ids.index).fillna("")
     for name, cells in starts.items():
         sizes = cells.map(cells.value_counts())
         is_start = cells.isin(cells[cells != ids].unique())
-        starts[name] = cells.where(is_start & (sizes <= max(_LARGEST_SHARE * len(ids), _SMALL_GROUP)), "")
+        starts[name] = cells.where(is_start & (sizes <= max(LARGEST_SHARE * len(ids), _SMALL_GROUP)), "")
     return starts
 
 
@@ -185,15 +199,16 @@ def _repeats_like_a_patient(name: str, values: pd.Series, n_images: int) -> bool
     if len(sizes) < 3 or _is_circumstance(name) or all(map(_DATE.fullmatch, sizes)):
         return False
     are_diagnoses = 2 * sum(bool(challenge_class(value)) for value in sizes) > len(sizes)
-    is_called_so = has_word(name, _CASE_WORDS) or all(has_word(value, _CASE_WORDS) for value in sizes)
-    n_in_large_groups = sum(size for size in sizes.values() if size > _LARGEST_SHARE * n_images)
-    has_enough_values = len(sizes) >= _FEWEST_VALUES and 2 * n_in_large_groups <= n_images
+    is_called_so = has_word(name, CASE_WORDS) or all(has_word(value, CASE_WORDS) for value in sizes)
+    n_in_large_groups = sum(size for size in sizes.values() if size > LARGEST_SHARE * n_images)
+    fewest = _FEWEST_GROUPS if n_images <= _SMALL_GROUP * len(sizes) else _FEWEST_VALUES
+    has_enough_values = len(sizes) >= fewest and 2 * n_in_large_groups <= n_images
     return not are_diagnoses and (has_enough_values or is_called_so)
 
 
 def _is_circumstance(header: str) -> bool:
     """Whether it plainly is an age, sex, date or site: `patient_age` is, but `site_patient_id` is not."""
-    telling = [word for word in words(header) if word in _CIRCUMSTANCES | _CASE_WORDS]
+    telling = [word for word in words(header) if word in _CIRCUMSTANCES | CASE_WORDS]
     return bool(telling) and telling[-1] in _CIRCUMSTANCES and not has_word(header, _ID_WORDS)
 
 
@@ -220,7 +235,7 @@ def _is_fair(groups: pd.Series) -> bool:
     are_enough = len(sizes) >= _ENOUGH_GROUPS or (
         len(sizes) >= _FEWEST_GROUPS and sizes.mean() <= _SMALL_GROUP
     )
-    return are_enough and sizes.max() <= _LARGEST_SHARE * len(groups)
+    return are_enough and sizes.max() <= LARGEST_SHARE * len(groups)
 
 
 def _parts_crossed(candidate: Candidate, images: pd.DataFrame) -> list[str]:
@@ -229,6 +244,6 @@ def _parts_crossed(candidate: Candidate, images: pd.DataFrame) -> list[str]:
     are_row_numbers = known["value"].str.isdigit().all() and not known.duplicated(["value", "part"]).any()
     counts = known.groupby("value")[["part", "unit"]].nunique()
     crossing = counts.index[(counts > 1).all(axis=1)]
-    if crossing.empty or (are_row_numbers and not has_word(candidate.name, _CASE_WORDS)):
+    if crossing.empty or (are_row_numbers and not has_word(candidate.name, CASE_WORDS)):
         return []
     return [crossing[0], *known["part"][known["value"] == crossing[0]].unique()]

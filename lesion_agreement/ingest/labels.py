@@ -8,7 +8,7 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.diagnoses import Diagnosis, challenge_class, name_key
 from lesion_agreement.ingest.listing import file_name, id_of, match_key
 from lesion_agreement.ingest.names import case_in
-from lesion_agreement.ingest.patients import folder_levels
+from lesion_agreement.ingest.patients import ANY_LEVEL, folder_levels
 from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.rows import Row, by_root
 from lesion_agreement.ingest.search import Search
@@ -94,7 +94,7 @@ def _classes_by_folder(rows: Sequence[Row], search: Search, is_optional: bool) -
     levels: dict[str, dict[str, str]] = {}
     for row, folders in zip(rows, folder_levels(rows), strict=True):
         for level, name in folders.items():
-            if not _NO_CLASS.search(name) and not case_in(name):
+            if level != ANY_LEVEL and not _NO_CLASS.search(name) and not case_in(name):
                 levels.setdefault(level, {})[row.key] = name
     values = {level: sorted({*names.values()}) for level, names in levels.items()}
     stated = [level for level in levels if level in search.settings.columns.label]

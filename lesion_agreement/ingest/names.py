@@ -12,6 +12,7 @@ ATTRIBUTES = ("pigment_network", "negative_network", "streaks", "milia_like_cyst
 SUPERPIXELS = "superpixels"
 FILE_COLUMNS = (*ATTRIBUTES, SUPERPIXELS)
 UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
+CASE_WORDS = {"patient", "subject", "subj", "case", "mrn", "fold"}  # what a split should not divide
 CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_[\w-]*(?:Training|Validation|Test)[^/\\]*", re.I)
 ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.I)
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import file_name, match_key, shared_depth
 from lesion_agreement.ingest.names import UNKNOWN, Link, case_in, telling_name
 from lesion_agreement.ingest.rows import Row, by_root
@@ -16,16 +17,21 @@ from lesion_agreement.io.tables import bare_name, plain
 
 Node = TypeVar("Node", bound=Hashable)
 
-PLACE_NAME = re.compile(r"(?:folder|name)_\d+|folder_last")  # what data.columns takes beside tables' columns
+PLACE_NAME = re.compile(r"(?:folder|name)_\d+|folder_any")  # what data.columns takes beside tables' columns
 _KINDS = ("group", "patient", "lesion", "image")  # a group is named after its widest member
 _KIND_OF_FIELD = {bare_name(name): kind for kind in ("patient", "lesion") for name in STANDARD_COLUMNS[kind]}
-_NAME_PART = re.compile(r"[^-_. ()]+")
+# A letter after a number, or a short number after a word, is a last part too: `P01a`, `smith1`.
+_NAME_PART = re.compile(r"[^-_. ()]*\d(?=[a-zA-Z]$)|[^\W\d_]{3,}(?=\d\d?$)|[^-_. ()]+")
+ANY_LEVEL = "folder_any"
+LARGEST_SHARE = 0.2  # of the images, for one patient
 
 
 def folder_levels(rows: Sequence[Row]) -> list[dict[str, str]]:
     """Each row's folders as `folder_1`, `folder_2` and so on, from the outermost in which the rows differ.
 
-    Folders do not count that are named for a split or for what they hold, nor one for each image.
+    Folders do not count that are named for a split or for what they hold, nor one for each image. Where
+    the images lie at several depths, `folder_any` joins those that share a folder's name at any level,
+    unless that name has much of the data.
     """
     telling = {
         place: tuple(filter(None, map(telling_name, place))) for place in {row.folders for row in rows}
@@ -44,6 +50,11 @@ def folder_levels(rows: Sequence[Row]) -> list[dict[str, str]]:
     named = {
         place: {f"folder_{at}": name for at, name in enumerate(place[depth:], 1)} for place in set(places)
     }
+    if len(set(map(len, named))) > 1:
+        sizes = Counter(name for place in places for name in {*place})
+        small = [[name for name in place if sizes[name] <= LARGEST_SHARE * len(rows)] for place in named]
+        for levels, leader in zip(named.values(), joined(small), strict=True):
+            levels[ANY_LEVEL] = leader or ""
     return [named[place] for place in places]
 
 
@@ -59,6 +70,9 @@ def name_cases(rows: Sequence[Row], search: Search) -> pd.DataFrame:
     for row, folders in zip(rows, levels, strict=True):
         row.links += _links_in_fields(row, folders, wanted, settings.names_no_patient)
     from_names = [() for _ in rows] if settings.names_no_patient else _links_in_names(rows)
+    is_stated = wanted and not settings.names_no_patient
+    if is_stated and search.is_main and not any("group" in dict(row.links) for row in rows):
+        raise UserError(f"data.columns.group={','.join(settings.columns.group)} gives no image a patient.")
     _number_lesions_per_patient(rows, from_names)
     scope_of = {root: file_name(root) if settings.is_unrelated(root) else "" for root in by_root(rows)}
     scopes = [scope_of[row.root] for row in rows]
@@ -152,17 +166,17 @@ def _groups(
     of_image: dict[str, list[tuple[bool, int, str]]] = defaultdict(list)
     for row, own, named in zip(rows, stated, from_names, strict=True):
         of_image[row.image_id] += [ranks[kind, plain(name)] for kind, name in own + named]
-    leaders = dict(zip(of_image, joined(of_image.values()), strict=True))
-    sizes, names = Counter(leaders.values()), {None: ""}
-    for leader in filter(None, sizes):
+    leaders: dict[str, tuple[bool, int, str] | None] = dict(
+        zip(of_image, joined(of_image.values()), strict=True)
+    )
+    sizes, names = Counter(leaders.values()), dict[object, str]()
+    for leader in [each for each in sizes if each is not None]:
         is_from_name, kind, name = leader
-        is_taken = any(
-            ranks.get((wider, plain(name))) == (False, at, name) for at, wider in enumerate(_KINDS[:kind])
-        )
-        names[leader] = (
-            "" if is_from_name and sizes[leader] == 1 else f"{_KINDS[kind]} {name}" if is_taken else name
-        )
-    return [names[leaders[row.image_id]] for row in rows]
+        wider_kinds = enumerate(_KINDS[:kind])
+        is_taken = any(ranks.get((wider, plain(name))) == (False, at, name) for at, wider in wider_kinds)
+        if not is_from_name or sizes[leader] > 1:
+            names[leader] = f"{_KINDS[kind]} {name}" if is_taken else name
+    return [names.get(leaders[row.image_id], "") for row in rows]
 
 
 def joined(lists: Iterable[Sequence[Node]]) -> list[Node | None]:

@@ -49,7 +49,8 @@ def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) ->
     rows = find_files(roots, search)
     if not rows and search.need == "labels" and not search.need_images:
         rows = rows_of_labels(roots.sources, search)
-    if not everything or everything[0] in paths:  # a test set need not have the columns of data.root
+    search.is_main = not everything or everything[0] in paths
+    if search.is_main:
         _refuse_idle_columns(roots.sources, rows, search)
     if not (masks_optional and rows and not any(row.mask for row in rows)):
         _require_files(rows, roots, search)

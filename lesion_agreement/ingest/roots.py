@@ -1,6 +1,7 @@
 """Decides what each root is, and gathers the tables in, beside and among the roots."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -24,7 +25,7 @@ from lesion_agreement.ingest.tables.columns import KNOWN_COLUMNS, Place, Source
 from lesion_agreement.ingest.tables.diagnoses import PH2_TABLE, read_ph2
 from lesion_agreement.ingest.tables.lists import is_list
 from lesion_agreement.ingest.tables.manifests import MANIFEST, listed_files, read_manifest
-from lesion_agreement.io.tables import bare_name, peek_columns, read_any_tables
+from lesion_agreement.io.tables import bare_name, peek_columns, read_any_tables, read_text
 
 _PREDICTION_WORDS = {"submission", "predictions", "preds"}
 _KNOWN_NAMES = frozenset(map(bare_name, KNOWN_COLUMNS))
@@ -155,10 +156,19 @@ class Roots:
                     yield source
 
     def _is_table(self, text: File) -> bool:
-        """Whether a text file lists a split, as `test.txt` does, or has a header."""
+        """Whether a text file lists a split, as `test.txt` does, has a header, or mostly names images."""
         if "labels" in text.folders or match_key(text.stem) in self._ids or is_list(Path(text.path)):
             return False
-        return bool(names.split_in(text.stem)) or _has_header(Path(text.path), least_columns=2)
+        lines = [
+            re.split(r"[,;\t|]", line)
+            for line in read_text(Path(text.path)).splitlines()[:100]
+            if line.strip()
+        ]
+        n_naming = sum(
+            len(cells) > 1 and any(self.is_id(cell.strip()) and not cell.isdigit() for cell in cells)
+            for cells in lines
+        )
+        return bool(names.split_in(text.stem)) or 2 * n_naming > len(lines) or _has_header(Path(text.path), 2)
 
     def _tables_beside(self, folder: Path, place: Place) -> list[Source]:
         """A manifest beside folders tells of their images. One beside a manifest is another data set."""

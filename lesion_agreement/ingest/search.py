@@ -31,6 +31,7 @@ class Search:
         self.needs_attributes = need in ("attributes", "maps")
         self.images = [Pattern(text, "data.images") for text in settings.images]
         self.masks = [Pattern(text, "data.masks") for text in settings.masks]
+        self.is_main = True  # false for a test set or data.extra, which may lack the columns of data.root
         self.passed_over: Counter[str] = Counter()
         self.other_ids: set[str] = set()  # of the pictures of the command's other data sets, by `match_key`
         self.questions: list[Question] = []  # on the truth, which stop every command

@@ -7,6 +7,7 @@ from pathlib import Path
 from lesion_agreement.errors import counted
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, File, Listing, match_key
+from lesion_agreement.ingest.names import role_of
 from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.search import Search
 
@@ -23,6 +24,7 @@ _MASK_FORMATS = {
     **dict.fromkeys(("mha", "mhd"), "MetaImage"),
     **dict.fromkeys(("nrrd", "nhdr"), "NRRD"),
     **dict.fromkeys(("pgm", "pbm"), "Netpbm"),
+    **dict.fromkeys(("npy", "npz"), "NumPy's format"),
     "qpdata": "QuPath's own format",
     "geojson": "GeoJSON, as QuPath writes it",
 }
@@ -53,6 +55,8 @@ def question_unread(
             lost = [file for file in files if match_key(file.stem) not in stems]
             search.questions += _unread(lost, ORIGINALS[extension], _AS_PNG, search)
         elif extension in _MASK_FORMATS and (search.needs_masks or not stems):
+            if extension in ("npy", "npz"):  # which may as well hold features
+                files = [file for file in files if role_of((*file.folders[-1:], file.stem)) == "mask"]
             way_out = _AS_MASKS if extension in ("qpdata", "geojson") else _AS_PNG
             search.questions += _unread(files, _MASK_FORMATS[extension], way_out, search)
         elif extension in _TABLE_FORMATS:

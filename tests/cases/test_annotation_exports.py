@@ -336,6 +336,8 @@ def test_a_closed_polyline_outlines_an_area_and_any_label_is_a_choice():
 @pytest.mark.parametrize("field", ["patient_id", "Akte"])
 def test_patients_in_an_exports_fields(field):
     photographs(*(f"d/x{n}.jpg" for n in range(20)))
-    studio(*(task({"image": f"x{n}.jpg", field: f"K{n % 10}"}, region(POLYGON)) for n in range(20)))
+    studio(
+        *(task({"image": f"x{n}.jpg", "extra": {field: f"K{n % 10}"}}, region(POLYGON)) for n in range(20))
+    )
     groups = load().images.groupby("group")["image_id"].agg(sorted)
     assert sorted(groups) == sorted(sorted([f"x{n}", f"x{n + 10}"]) for n in range(10))

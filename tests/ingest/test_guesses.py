@@ -45,16 +45,50 @@ def groups(tree, *roots, **keys):
         lambda n: f"img{n // 3}_patch_{n % 3}",
         lambda n: f"K{n // 3}" + ["", " (1)", "_close_up"][n % 3],
         lambda n: f"{'IMG_' * (n < 3)}K{n // 3}_{n % 3}",
+        lambda n: f"P{n // 3:02}{'abc'[n % 3]}",
+        lambda n: f"{SURNAMES[n // 3]}{n % 3}",
         lambda n: f"{SURNAMES[n // 3]}/x{n}",
+        lambda n: f"clinic{'ABC'[n // 12]}/{n // 3 % 4:03}/x{n}",
+        lambda n: f"{['', 'archive/', 'archive/2019/'][n % 3]}{SURNAMES[n // 3]}/{'scans/' * (n % 2)}x{n}",
         lambda n: f"{2001 + n // 3}/images/{n % 3}",
         lambda n: f"subset_{n % 2}/{SURNAMES[n // 3]}/x{n}",
-        lambda n: f"{'earlier/' * (n < 6)}{SURNAMES[n // 3]}/x{n}",
+        lambda n: f"{'earlier/' * (n < 9)}{SURNAMES[n // 3]}/x{n}",
     ],
 )
 def test_names_and_folders(tree, stem_of):
     found = groups(add_pairs(tree, stem_of))
     assert pd.Series(found).groupby(IN_THREES).nunique().max() == 1
     assert len(set(found)) >= 11
+
+
+def test_a_level_can_be_stated_but_must_exist(tree):
+    add_pairs(tree, lambda n: f"{'old/' * (n % 2)}{SURNAMES[n // 3]}/x{n}")
+    assert groups(tree, columns={"group": "folder_any"}) == IN_THREES
+    with pytest.raises(UserError, match="folder_9 gives no image a patient"):
+        tree.ingest(columns={"group": "folder_9"})
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line_of"),
+    [
+        (
+            "m.txt",
+            "Bild\tNachname",
+            lambda p: "\n".join(f"x{3 * p + k}.jpg\t{SURNAMES[p]}" for k in range(3)),
+        ),
+        ("m.csv", "patient_id,a,b,c", lambda p: f"P{p},x{3 * p}.jpg,x{3 * p + 1}.jpg,x{3 * p + 2}.jpg"),
+        ("m.csv", "Akte,image", lambda p: f"K{p},x{3 * p}.jpg; x{3 * p + 1}.jpg;x{3 * p + 2}.jpg"),
+        ("m.csv", "patient_id,image", lambda p: f"P{p},x{3 * p}\n,x{3 * p + 1}\n,x{3 * p + 2}"),
+        ("m.csv", "image,record no", lambda p: "\n".join(f"x{3 * p + k},2019.1{p:02}1" for k in range(3))),
+    ],
+)
+def test_tables_of_other_shapes(tree, name, header, line_of):
+    add_pairs(tree, "x{}".format).add(name, content="\n".join([header, *map(line_of, range(12))]))
+    assert groups(tree) == IN_THREES
+
+
+def test_nine_patients(tree):
+    assert groups(add_pairs(tree, lambda n: f"P{n // 4}_{n % 4}")) == [n // 4 for n in range(N)]
 
 
 def test_roots(tree):
@@ -75,7 +109,7 @@ def test_columns(tree, header, form):
         ("taken", lambda n: f"2020-01-{n // 3 + 1:02}"),
         ("Aufnahme", lambda n: f"{n // 3 + 1}.3.2020"),
         ("thickness", lambda n: f"0,{n // 3}5"),
-        ("topography", lambda n: f"C44.{n % 9}"),
+        ("topography", lambda n: f"C44.{n % 7}"),
         ("annotator", lambda n: SURNAMES[n // 3]),
         ("dx", lambda n: SURNAMES[n // 3]),
         ("source", lambda n: SURNAMES[n] if n < 12 else "archive"),
@@ -112,7 +146,7 @@ def test_lesions_that_are_numbered_for_each_patient_of_any_column(tree):
 
 def test_candidates_that_leave_too_few_groups_are_asked_about_but_not_by_a_reader(tree):
     add_columns(tree, Akte=lambda n: n // 3, operator=lambda n: SURNAMES[(n + 1) % N // 3])
-    with pytest.raises(OpenQuestions, match="leaves 1 groups") as stop:
+    with pytest.raises(OpenQuestions, match="leaves 1 group,") as stop:
         tree.ingest()
     answers = [keys["columns.group"] for keys in stop.value.args[0].answers.values()]
     assert answers == [["akte"], ["operator"], ["none"]]

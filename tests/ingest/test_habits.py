@@ -183,7 +183,8 @@ def test_a_sample_submission_is_no_truth(tree):
 
 def test_two_columns_of_images_under_a_header_that_pandas_wrote(tree):
     add_table(add_pairs(tree), ",near,far,dx", lambda n: f"{n},x{n}.jpg,x{n + 6}.jpg,{CLASSES[n]}", range(6))
-    assert labels(following("If far names them", tree, need="labels")) == [""] * 6 + CLASSES[:6]
+    assert labels(read(tree, need="labels")) == CLASSES[:6] * 2
+    assert labels(read(tree, need="labels", columns={"id": "far"})) == [""] * 6 + CLASSES[:6]
 
 
 def test_a_header_that_pandas_wrote(tree):

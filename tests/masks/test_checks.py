@@ -22,7 +22,7 @@ FUNCTIONS = {
     for name, function in inspect.getmembers(import_module(module.name), inspect.isfunction)
     if function.__module__ == module.name and not name.startswith("_")
 }
-for name in "jaccard", "dice", "recall", "as_masks":  # the first three take counts
+for name in "jaccard", "dice", "recall", "positive_part", "as_masks":  # the first take counts or logits
     del FUNCTIONS[name]
 ON_SEVERAL = [name for name, f in FUNCTIONS.items() if {"masks", "second", "truth"} & set(f.__annotations__)]
 ON_SEVERAL.remove("lesion_contrast")  # which takes any sizes

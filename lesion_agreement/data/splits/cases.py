@@ -146,7 +146,7 @@ def resolve_overlap(
     keep_test = ~in_training | (choice != "drop_from_test")
     if not (keep_training.any() and keep_test.any()):
         raise UserError(
-            f"data.overlap={choice} leaves no image: {test_name} and the training data are the same."
+            f"data.overlap={choice} leaves no image: all of one side shares its cases with the other."
         )
     return Resolution(keep_training, keep_test, test[in_training & (choice == "keep")].tolist(), notes)
 

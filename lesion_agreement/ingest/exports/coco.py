@@ -38,6 +38,9 @@ def read_coco(export: File, content: dict[str, Any]) -> Iterator[Drawing]:
         label, outline = str(labels.get(category, category)), annotation.get("segmentation")
         annotator = next((str(annotation[key]) for key in _ANNOTATOR_KEYS if key in annotation), "")
         found = marks[annotation["image_id"], annotator]
+        images[annotation["image_id"]].setdefault(
+            "attributes", annotation.get("attributes")
+        )  # as CVAT writes
         # Every annotation has a bbox, so one says nothing of an outline.
         parts = (
             outline if isinstance(outline, list) and outline and isinstance(outline[0], list) else [outline]

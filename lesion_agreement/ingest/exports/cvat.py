@@ -37,7 +37,7 @@ def read_cvat_xml(export: File) -> Iterator[Drawing]:
         names = [image.attrib["name"], *([originals[image].attrib["name"]] if image in originals else [])]
         names = [f"{image.get('subset')}/{name}" for name in names] if image.get("subset") else names
         drawing = Drawing("CVAT XML", export, place, names, _size(image), marks, "displayed", annotator)
-        fields = {each.get("name", ""): each.text for each in image.iterfind("tag/attribute")}
+        fields = {each.get("name", ""): each.text for each in image.iterfind("*/attribute")}
         yield drawing._replace(split=split_in(subset), fields=fields)
 
 

@@ -3,9 +3,10 @@
 import json
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -55,10 +56,7 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Searc
         row.mask, row.mask_root, row.place, row.split = export.path, export.root, drawing.place, drawing.split
         row.frame, row.layout, row.is_predicted = drawing.frame, drawing.layout, drawing.is_predicted
         row.region = json.dumps({"size": drawing.size, "shapes": shapes}, separators=(",", ":"))
-        fields = drawing.fields.items()
-        row.metadata = {
-            key.lower(): str(value) for key, value in fields if isinstance(value, str | int | float)
-        }
+        row.metadata = _flat(drawing.fields)
         drawn.append((row, drawing))
     _name_annotators(drawn)
     rows = [row for row, _ in drawn]
@@ -69,6 +67,17 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Searc
     return rows + [
         replace(Row.of_image(file), image_id=copies[file.path][0]) for file in pictures if file.path in spare
     ]
+
+
+def _flat(fields: Mapping[str, Any]) -> dict[str, str]:
+    """An image's fields as a table's cells, those of nested objects included."""
+    flat = {}
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            flat |= _flat(value)
+        elif isinstance(value, str | int | float):
+            flat["_".join(key.lower().split())] = str(value)
+    return flat
 
 
 def _question_repeats(rows: Sequence[Row], search: Search) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import file_name, match_key
-from lesion_agreement.ingest.names import UNKNOWN
+from lesion_agreement.ingest.names import CASE_WORDS, UNKNOWN, has_word
 from lesion_agreement.ingest.search import Search
 from lesion_agreement.ingest.tables.columns import Place, Source
 from lesion_agreement.ingest.tables.diagnoses import flag
@@ -36,6 +36,7 @@ def add_facts(source: Source, search: Search) -> None:
         for row in rows:
             row.links += links
             row.metadata = _merged(row.metadata, metadata) if row.metadata else metadata
+    _fill_down(source)
     if source.first("synthetic"):
         _add_synthetic(source)
     if source.with_roles(*_TRAITS):
@@ -49,6 +50,19 @@ def add_facts(source: Source, search: Search) -> None:
     )
     if source.place <= Place.INSIDE and (n_absent := len(source.table.rows) - len(source.lines)):
         search.passed_over[f"lines of {source.path.name} whose image is not there"] += n_absent
+
+
+def _fill_down(source: Source) -> None:
+    """Merged cells leave a patient on their first line only. That reading is added as a column."""
+    for name in source.with_roles("patient", "group") + [
+        name for name in source.others if has_word(name, CASE_WORDS)
+    ]:
+        cells, lines, last = source.cells(name), source.table.rows, ""
+        if next(iter(lines)) in cells and 2 < len({*cells.values()}) == len(cells) <= 2 * len(lines) / 3:
+            for line in lines:
+                last = cells.get(line, last)
+                for row in source.lines.get(line, ()):
+                    row.metadata = {**(row.metadata or {}), f"{name}_filled_down": last}
 
 
 def _names_cases(source: Source, column: str, search: Search) -> bool:

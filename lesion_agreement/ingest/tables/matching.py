@@ -27,6 +27,7 @@ from lesion_agreement.io.tables import plain
 
 # The original's extension, or the class in a list's line `a.jpg 0`.
 _ENDING = re.compile(rf"\.(?:dcm|nii(?:\.gz)?|np[yz]|(?:{'|'.join(PICTURE_EXTENSIONS)})\s.*)$", re.I)
+_LIST_GAP = re.compile(r"(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[;,|]\s*")  # between the file names in one cell
 
 
 class Matcher:
@@ -49,16 +50,17 @@ class Matcher:
 
     def match_names(self, source: Source) -> None:
         """Fills in the table's `id_column` and `lines`, if it names images."""
-        source.id_column = self._id_column(source)
-        for line, cell in self._names(source, source.id_column).items() if source.id_column else ():
-            try:
-                if rows := self._meant(source, line, cell):
-                    source.lines[line] = rows
-            except UserError as error:
-                self.search.table_questions.append(
-                    Question(str(error), self.search.passing_over(source.path))
-                )
-                break
+        columns = self._id_columns(source)
+        source.id_column = next(iter(columns), "")
+        try:
+            for column in columns:
+                for line, cell in self._names(source, column).items():
+                    if rows := [
+                        row for name in _LIST_GAP.split(cell) for row in self._meant(source, line, name)
+                    ]:
+                        source.lines[line] = source.lines.get(line, []) + rows
+        except UserError as error:
+            self.search.table_questions.append(Question(str(error), self.search.passing_over(source.path)))
 
     def _names(self, source: Source, column: str) -> dict[int, str]:
         """A column that is known to name images may have `7` for `007`, and `a.dcm` for `a`."""
@@ -71,17 +73,19 @@ class Matcher:
                     cells[line] = cell.removesuffix(file_name(cell)) + min(ids) if len(ids) == 1 else cell
         return cells
 
-    def _id_column(self, source: Source) -> str:
-        """A standard column goes before any other, and names go before numbers, which may be anything."""
+    def _id_columns(self, source: Source) -> list[str]:
+        """A standard column, else all others with images' names. Numbers may be anything, and come last."""
 
         def naming(columns: Sequence[str]) -> dict[str, set[str]]:
             keys = {
-                name: {match_key(id_of(cell)) for cell in {*self._names(source, name).values()}}
+                name: {
+                    match_key(id_of(_LIST_GAP.split(cell)[0]))
+                    for cell in {*self._names(source, name).values()}
+                }
                 for name in columns
             }
             found = {name: own & self.index.by_stem.keys() for name, own in keys.items()}
-            most = max(map(len, found.values()), default=0)
-            return {name: ids for name, ids in found.items() if ids and 2 * len(ids) >= most}
+            return {name: ids for name, ids in found.items() if ids}
 
         def are_numbers(column: str, ids: set[str]) -> bool:
             return (
@@ -91,26 +95,30 @@ class Matcher:
             )
 
         standard = naming(source.name_columns)
-        known = max(standard, key=source.holds_paths, default="")
-        if "id" in source.stated or (known and (known != "id" or not are_numbers(known, standard[known]))):
-            return known
+        if "id" in source.stated:
+            return list(standard)
+        most = max(map(len, standard.values()), default=0)
+        known = max(
+            (name for name in standard if 2 * len(standard[name]) >= most), key=source.holds_paths, default=""
+        )
+        if known and (known != "id" or not are_numbers(known, standard[known])):
+            return [known]
         found = naming(source.others + source.with_roles("mask", "group", "patient", "lesion"))
-        if named := {name: ids for name, ids in found.items() if not are_numbers(name, ids)}:
-            best = max(named, key=lambda name: len(named[name]))
-            rivals = [name for name, ids in named.items() if 2 * len(ids - named[best]) > len(named[best])]
-        else:
-            best, fewest = known, max(0.9 * len(source.table.rows), len(self.images) / 2)
-            rivals = [name for name, ids in found.items() if name in source.others and len(ids) > fewest]
-        if rivals and source.place <= Place.INSIDE:
-            spelled = source.spelled(filter(None, [best, *rivals]))
+        named, seen = [], set[str]()
+        for name in sorted(found, key=lambda name: -len(found[name])):
+            if not are_numbers(name, found[name]) and found[name].isdisjoint(seen):  # as photo1, photo2
+                named.append(name)
+                seen |= found[name]
+        fewest = max(0.9 * len(source.table.rows), len(self.images) / 2)
+        rivals = [name for name, ids in found.items() if name in source.others and len(ids) > fewest]
+        if rivals and not named and source.place <= Place.INSIDE:
+            spelled = source.spelled(filter(None, [known, *rivals]))
             answers = {f"If {name} names them": {"columns.id": [name]} for name in spelled}
-            what = (
-                f"{source.name} has no column image or image_id, and others may or may not name the images."
-            )
+            what = f"{source.name} has no column image_id, and its numbers may or may not name the images."
             self.search.table_questions.append(
                 Question(what, answers | self.search.passing_over(source.path))
             )
-        return best
+        return named or [*filter(None, [known])]
 
     def _meant(self, source: Source, line: int, written: str) -> list[Row]:
         key = match_key(id_of(written))

@@ -53,7 +53,8 @@ def measure(settings: EvaluateSettings) -> Evaluation:
 
 def _known_masks(images: pd.DataFrame) -> pd.DataFrame:
     """List the masks as a manifest would. Each has a prediction of its own, so it counts as an image."""
-    masks = images.melt(["image_id", "image", "group", "split", "synthetic"], ATTRIBUTES, "attribute", "mask")
+    facts = ["image_id", "image", "group", "split", "synthetic"]
+    masks = images[[*facts, *ATTRIBUTES]].melt(facts, ATTRIBUTES, "attribute", "mask")
     masks = masks[masks["mask"] != ""].sort_values("image_id", kind="stable", ignore_index=True)
     return masks.assign(
         owner=masks["image_id"],
