@@ -171,11 +171,11 @@ def _groups(
     )
     sizes, names = Counter(leaders.values()), dict[object, str]()
     for leader in [each for each in sizes if each is not None]:
-        is_from_name, kind, name = leader
-        wider_kinds = enumerate(_KINDS[:kind])
+        is_from_name, width, name = leader
+        wider_kinds = enumerate(_KINDS[:width])
         is_taken = any(ranks.get((wider, plain(name))) == (False, at, name) for at, wider in wider_kinds)
         if not is_from_name or sizes[leader] > 1:
-            names[leader] = f"{_KINDS[kind]} {name}" if is_taken else name
+            names[leader] = f"{_KINDS[width]} {name}" if is_taken else name
     return [names.get(leaders[row.image_id], "") for row in rows]
 
 

@@ -71,7 +71,7 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Searc
 
 def _flat(fields: Mapping[str, Any]) -> dict[str, str]:
     """An image's fields as a table's cells, those of nested objects included."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in fields.items():
         if isinstance(value, dict):
             flat |= _flat(value)
