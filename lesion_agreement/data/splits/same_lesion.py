@@ -65,7 +65,13 @@ def _earlier_pairs(digests: Collection[str], cache_dir: Path) -> list[list[str]]
 
 
 def matching_pairs(pictures: Sequence[np.void]) -> Pairs:
-    """[k, 2]: the positions of the LANDMARKS that show the same skin."""
+    """[k, 2]: the positions of the LANDMARKS that show the same skin.
+
+    Of equal ones only the first takes part. The hash joins the others, and a crowd of them is slow to search.
+    """
+    firsts = {hash(pictures[at].tobytes()): at for at in reversed(range(len(pictures)))}
+    distinct = np.array(sorted(firsts.values()))
+    pictures = [pictures[at] for at in distinct]
     proposed = _proposals(pictures).tolist()
 
     def verdict(proposal: list[int]) -> bool:
@@ -73,7 +79,7 @@ def matching_pairs(pictures: Sequence[np.void]) -> Pairs:
         return show_same_skin(pictures[first], pictures[second], bool(mirrored))
 
     verdicts = np.fromiter(on_all_cores(verdict, proposed, "Comparing pictures"), bool)
-    return np.unique(np.array(proposed, np.intp).reshape(-1, 3)[verdicts, :2], axis=0)
+    return distinct[np.unique(np.array(proposed, np.intp).reshape(-1, 3)[verdicts, :2], axis=0)]
 
 
 def _proposals(pictures: Sequence[np.void]) -> NDArray[np.intp]:
