@@ -104,10 +104,13 @@ def _offer(manifest: Path, data: PreparedData) -> _Offer:
         unseen[name if name == HOLDOUT else f"test set {name}"] = test.images.assign(case=cases)
 
     leaks = []
-    for model, seen in ("The generator", generator), ("A model that predicted masks", mask_models):
+    for model, seen, way_out in (
+        ("The generator", generator, ""),
+        ("A model that predicted masks", mask_models, " Predict the masks again, with a model that did not."),
+    ):
         found = {name: part["image_id"][part["case"].isin(seen)] for name, part in unseen.items()}
         if shared := [f"{len(ids)} of {name} ({some_of(ids, 3)})" for name, ids in found.items() if len(ids)]:
-            leaks.append(f"{model} of {manifest.parent} saw these images or lesions: {'; '.join(shared)}.")
+            leaks.append(f"{model} of {manifest.parent} saw these cases: {'; '.join(shared)}.{way_out}")
 
     # A source is known by its file's contents, or by its id where the run has a copy in another form.
     training = pool[is_training & ~pool["case"].isin(pd.concat(part["case"] for part in unseen.values()))]

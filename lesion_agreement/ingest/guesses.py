@@ -14,7 +14,7 @@ import pandas as pd
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.ingest.diagnoses import challenge_class
 from lesion_agreement.ingest.names import CASE_WORDS, UNKNOWN, has_word, words
-from lesion_agreement.ingest.patients import ANY_LEVEL, LARGEST_SHARE, joined, name_starts
+from lesion_agreement.ingest.patients import ANY_LEVEL, LARGEST_SHARE, PLACE_NAME, joined, name_starts
 from lesion_agreement.ingest.questions import Keys, Question
 from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, STANDARD_COLUMNS
 from lesion_agreement.io.tables import plain
@@ -26,18 +26,8 @@ _FEWEST_VALUES = 10
 _ENOUGH_GROUPS, _FEWEST_GROUPS, _SMALL_GROUP = 50, 8, 10
 
 _ID_WORDS = {"id", "no", "nr", "num", "number", "code"}
-_CIRCUMSTANCES = {
-    "age",
-    "sex",
-    "gender",
-    "date",
-    "year",
-    "site",
-    "location",
-    "localization",
-    "localisation",
-    "region",
-}
+_SITE_WORDS = {"site", "location", "localization", "localisation", "region"}
+_CIRCUMSTANCES = {"age", "sex", "gender", "date", "year", *_SITE_WORDS}
 _DATE = re.compile(
     r"(?:(?:19|20)\d\d(?:[-_./][01]?\d(?:[-_./][0-3]?\d)?|(?:0[1-9]|1[0-2])[0-3]\d)"  # 2020-03-17, 20200317
     r"|\d\d?[-./]\d\d?[-./]\d+)(?:[T ].*)?"  # 17.3.2020; either with a time
@@ -52,11 +42,15 @@ class Candidate(NamedTuple):
     values: pd.Series  # of each image; "" links nothing
 
     def __str__(self) -> str:
-        kind, _, number = self.name.partition("_")
-        what = {"folder": "the folders", "name": "the starts of the names"}.get(
-            kind if number.isdigit() or number == "any" else ""
-        )
-        return f"{what or f'the column {self.name}'} ({some_of(self.values[self.values != ''].unique(), 2)})"
+        what = f"the column {self.name}"
+        if PLACE_NAME.fullmatch(self.name):
+            what = "the folders" if self.name.startswith("folder") else "the starts of the names"
+        return f"{what} ({some_of(self.values[self.values != ''].unique(), 2)})"
+
+    def rank(self) -> tuple[bool, bool, int]:
+        """The likeliest patient comes first: by its header, by small groups, and then the widest."""
+        sizes = self.values[self.values != ""].value_counts()
+        return not has_word(self.name, CASE_WORDS), sizes.median() > _SMALL_GROUP, len(sizes)
 
 
 def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
@@ -70,9 +64,7 @@ def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
             groups.nunique(),
             some_of(candidates),
         )
-        is_new = groups.groupby(groups).transform("size") > _units(images).groupby(_units(images)).transform(
-            "size"
-        )
+        is_new = _units(images).groupby(groups).transform("nunique") > 1
         guessed = manifest["image_id"].map(dict(zip(images["image_id"][is_new], groups[is_new], strict=True)))
         return manifest.assign(group=guessed.fillna(manifest["stated_group"]).astype(str))
     if known := images["stated_group"][images["stated_group"] != ""].tolist():
@@ -94,47 +86,35 @@ def question_patients(
     images = _labelled_images(manifest)
     candidates = _candidates(images)
     groups = _joined_groups(images, candidates)
-    causes = []
+    causes, doubtful = [], {}
     if candidates and not _is_fair(groups):
+        doubtful = {each.name: each for each in candidates}
         causes.append(
             f"Keeping all of that together leaves {counted(groups.nunique(), 'group')}, the largest with "
             f"{groups.value_counts().max()} of the {len(groups)} images, which is too few for a fair split."
         )
-    else:
-        candidates = []
     parts = [images.assign(part=images["split"].replace("", "train").map("the {} part".format))]
     parts += [_labelled_images(other).assign(part=name) for name, other in others.items()]
     everything = pd.concat(parts, ignore_index=True)
     for candidate in _candidates(everything) if everything["part"].nunique() > 1 and not may_cross else ():
         if crossed := _parts_crossed(candidate, everything):
+            doubtful.setdefault(candidate.name, candidate)
             causes.append(f"{crossed[0]} is in {' and in '.join(crossed[1:])}.")
             if others.keys() & crossed[1:]:
                 causes.append("If the data sets only share their numbering, give data.unrelated=FOLDER.")
-            candidates += [] if candidate.name in [each.name for each in candidates] else [candidate]
-    if causes:
-        candidates.sort(
-            key=lambda each: (
-                not has_word(each.name, CASE_WORDS),
-                _median_size(each) > _SMALL_GROUP,
-                each.values.nunique(),
-            )
-        )
-        answers: dict[str, Keys] = {f"If {each}": {"columns.group": [each.name]} for each in candidates}
-        has_patients = any(kind != "lesion" for links in everything["links"] for kind, _ in links)
-        loss = ", which also passes over the patients that some images have" * has_patients
-        answers[f"If nothing names a patient{loss}"] = {"columns.group": ["none"]}
-        yield Question(
-            f"Which is the patient? It could be {some_of(candidates, 8)}. {' '.join(dict.fromkeys(causes))}",
-            answers,
-        )
+    if not doubtful:
+        return
+    ranked = sorted(doubtful.values(), key=Candidate.rank)
+    answers: dict[str, Keys] = {f"If {each}": {"columns.group": [each.name]} for each in ranked}
+    if any(kind in ("patient", "group") for links in everything["links"] for kind, _ in links):
+        causes.append("Some images have a patient. To keep just those, give their column; `none` drops them.")
+    answers["If nothing names a patient"] = {"columns.group": ["none"]}
+    why = " ".join(dict.fromkeys(causes))
+    yield Question(f"Which is the patient? It could be {some_of(ranked, 8)}. {why}", answers)
 
 
 def _labelled_images(manifest: pd.DataFrame) -> pd.DataFrame:
     return manifest[manifest["has_truth"]].drop_duplicates("image_id").reset_index(drop=True)
-
-
-def _median_size(candidate: Candidate) -> float:
-    return candidate.values[candidate.values != ""].value_counts().median()
 
 
 def _units(images: pd.DataFrame) -> pd.Series:

@@ -47,16 +47,14 @@ def question_unread(
     """Accounts for a root's files that are neither pictures, tables nor the `exports` that were read."""
     stems = {match_key(file.stem) for file in listing.pictures}
     tables = {(file.folders, file.stem) for file in listing.others if file.extension in TABLE_EXTENSIONS}
-    for extension, files in grouped(
-        (file for file in listing.others if file.path not in exports), _extension
-    ).items():
+    unread = (file for file in listing.others if file.path not in exports)
+    for extension, files in grouped(unread, _extension).items():
         if extension in ORIGINALS:
-            # DICOM also holds masks, which are named after their images and lie elsewhere.
-            lost = [file for file in files if match_key(file.stem) not in stems]
+            lost = [file for file in files if match_key(file.stem) not in stems or _is_filed_as_mask(file)]
             search.questions += _unread(lost, ORIGINALS[extension], _AS_PNG, search)
         elif extension in _MASK_FORMATS and (search.needs_masks or not stems):
             if extension in ("npy", "npz"):  # which may as well hold features
-                files = [file for file in files if role_of((*file.folders[-1:], file.stem)) == "mask"]
+                files = list(filter(_is_filed_as_mask, files))
             way_out = _AS_MASKS if extension in ("qpdata", "geojson") else _AS_PNG
             search.questions += _unread(files, _MASK_FORMATS[extension], way_out, search)
         elif extension in _TABLE_FORMATS:
@@ -69,6 +67,10 @@ def question_unread(
             search.passed_over[f".{extension} files"] += len(files)
 
 
+def _is_filed_as_mask(file: File) -> bool:
+    return role_of((*file.folders[-1:], file.stem)) == "mask"
+
+
 def _extension(file: File) -> str:
     return "nii.gz" if file.path.lower().endswith(".nii.gz") else file.extension
 
@@ -77,14 +79,10 @@ def _unread(files: Sequence[File], form: str, way_out: str, search: Search) -> l
     if not files:
         return []
     what = f"{files[0].path} is in {form}, which is not read ({counted(len(files), 'file')}). {way_out}"
-    wildcards = {f"{Path(file.path).parent.name}/*.{_extension(file)}" for file in files}
-    ignored = wildcards if len(wildcards) == 1 else [f"*.{_extension(files[0])}"]
-    return [
-        Question(
-            what,
-            {"To go on without them": search.ignoring(ignored if files[1:] else [Path(files[0].path).name])},
-        )
-    ]
+    folders = {Path(file.path).parent.name for file in files}
+    wildcard = f"{folders.pop() if len(folders) == 1 else '*'}/*.{_extension(files[0])}"
+    ignored = wildcard if files[1:] else Path(files[0].path).name
+    return [Question(what, {"To go on without them": search.ignoring([ignored])})]
 
 
 def _question_contents(files: Sequence[File], is_id: Callable[[str], bool], search: Search) -> None:

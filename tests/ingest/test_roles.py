@@ -87,6 +87,7 @@ def test_all_questions_come_at_once_and_only_where_the_split_counts(tree):
         ("x0.nrrd", "", "NRRD"),
         ("labels/x0.nii.gz", "", "NIfTI"),
         ("masks/x0.npy", "", "NumPy"),
+        ("masks/x0.dcm", "", "DICOM"),
         ("scan.dcm", "", "DICOM"),
         ("x0.geojson", "{}", "QuPath"),
         ("via.json", '{"x0.jpg": {"regions": [{"shape_attributes": {}}]}}', "VIA"),
