@@ -47,6 +47,8 @@ def add_diagnoses(rows: Sequence[Row], sources: Sequence[Source], search: Search
             source: _distance(source, tables[source], root) for source in tables if root in named[source]
         }
         nearest = [source for source, distance in distances.items() if distance == min(distances.values())]
+        for source in nearest:
+            logger.info("%s: the labels are %s", source.name, some_of(source.spelled(tables[source].columns)))
         # A table among the roots replaces a manifest's labels only for the images that it names.
         for tier in nearest, [source for source in distances if source.place == Place.MANIFEST]:
             unlabelled = {id(row) for row in own if not row.diagnoses}
