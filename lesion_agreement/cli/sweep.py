@@ -20,7 +20,7 @@ from lesion_agreement.grouping import grouped
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
-from lesion_agreement.runs.own_code import in_notebook, reload_edited
+from lesion_agreement.runs.own_code import in_main_program, reload_edited
 from lesion_agreement.runs.own_parts import targets_in
 from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.runs.settings import RunSettings
@@ -181,7 +181,7 @@ def _launch(
 ) -> dict[Job, Outcome]:
     """Run the jobs that are left, in the way that suits the whole sweep and the launcher."""
     parts = [job.plan.settings.own_parts() for job in left]
-    if in_cells := sorted({target for target in targets_in(parts) if in_notebook(target)}):
+    if in_cells := sorted({target for target in targets_in(parts) if in_main_program(target)}):
         if not _is_local(config):
             raise UserError(f"No other machine can import {in_cells[0]}. Move it to a .py file.")
         log.info("The runs train one after another, since only this process has %s.", some_of(in_cells))

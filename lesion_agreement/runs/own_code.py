@@ -29,15 +29,15 @@ _NOT_BEHAVIOUR = {
 @cache  # so that an edit during a sweep does not rename its later runs
 def code_of(target: str, thing: Any) -> list[str]:
     """Return the code that a dotted name and its object rest on. Comments and layout do not count."""
-    if in_notebook(target):
+    if in_main_program(target):
         return [repr(_described(thing, []))]
     is_definition = isinstance(thing, type | FunctionType)  # a `partial` does not know where it was made
     return _sources(thing.__module__ if is_definition else target.rpartition(".")[0])
 
 
-def in_notebook(target: str) -> bool:
-    """Whether a notebook's cell or the prompt has defined this name, so that no file holds its code."""
-    return target.startswith("__main__.") and not _file_of("__main__")
+def in_main_program(target: str) -> bool:
+    """Whether a notebook or the running script defines this name, so that no text tells what it does."""
+    return target.startswith("__main__.")
 
 
 def reload_edited(targets: Iterable[str]) -> None:

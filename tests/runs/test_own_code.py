@@ -117,3 +117,16 @@ def test_an_edit_counts_that_came_after_the_users_own_import(project):
     (project / "level.py").write_text("LEVEL = 3")
     reload_edited(["flat.added"])
     assert flat.added() == 3
+
+
+def test_a_scripts_part_is_known_by_its_values_and_not_by_the_scripts_text(tmp_path, monkeypatch):
+    script = tmp_path / "script.py"
+    script.write_text("def loss(logits, target):\n    return WEIGHT * (logits - target).abs().mean()\n")
+    digests = set()
+    for weight in 1, 10:
+        main = ModuleType("__main__")
+        main.__file__, main.WEIGHT = str(script), weight
+        monkeypatch.setitem(sys.modules, "__main__", main)
+        exec(script.read_text(), vars(main))
+        digests.add(source_digest({"_target_": "__main__.loss"}))
+    assert len(digests) == 2

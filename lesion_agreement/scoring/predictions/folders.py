@@ -12,6 +12,7 @@ import pandas as pd
 from lesion_agreement.data.prediction_folder import OUTLINES
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import match_key, scan
+from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.io.problems import BadFile, Problem, report_problems
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
@@ -64,9 +65,9 @@ class PredictionFolder:
             files.loc[is_faint_map, "look"] = 0
             files[["skin_level", "lesion_level"]] = float("nan")
         key = f"{self.role}_color"
-        invert, refusals = masks_to_invert(
-            files, getattr(self.settings, key), key, ["role"], one_by_one=False
-        )
+        is_ours = bool(predictions_in(self.settings.folders()[self.role]))  # whose lesions are white
+        color = getattr(self.settings, key) or ("white" if is_ours else None)
+        invert, refusals = masks_to_invert(files, color, key, ["role"], one_by_one=False)
         report_problems((), refusals, skip=False)
         inverted = frozenset(rows["image_id"][invert])
         changed = {*(inverted ^ self.inverted), *rows["image_id"][is_faint_map]}
