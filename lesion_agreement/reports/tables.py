@@ -1,7 +1,7 @@
 """Tables as CSV, LaTeX and HTML, in which users' text stays text and numbers stay numbers."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from markupsafe import Markup
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from lesion_agreement.io.spreadsheets import read_csv, write_csv
+from lesion_agreement.reports.page import render
 
 __all__ = ["Formats", "html_table", "latex_table", "read_csv", "save_table"]
 
 # Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
 Formats = Mapping[str, str | Callable[[Any], str]]
 
+_WIDEST_CELL = 40  # letters, as in base.css
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*`"}  # options of the row break before them, or a ligature
@@ -56,18 +58,14 @@ def latex_table(table: pd.DataFrame, formats: Formats | None = None) -> str:
 
 
 def html_table(table: pd.DataFrame, formats: Formats | None = None) -> Markup:
-    """A `<table>` with numbers aligned to the right."""
+    """A `<table>` with numbers aligned to the right, whose type shrinks on paper until every column fits."""
     kinds = ["number" if is_number else "text" for is_number in _numeric_columns(table)]
-
-    def row(tag: str, cells: Collection[object]) -> Markup:
-        cell = Markup('<{0} class="{1}">{2}</{0}>')
-        return Markup("<tr>{}</tr>\n").format(
-            Markup().join(cell.format(tag, kind, text) for kind, text in zip(kinds, cells, strict=True))
-        )
-
-    body = Markup().join(row("td", cells) for cells in _shown_rows(table, formats))
-    page = Markup('<div class="scroll"><table><thead>{}</thead><tbody>{}</tbody></table></div>')
-    return page.format(row("th", table.columns), body)
+    rows = _shown_rows(table, formats)
+    letters = 0  # across the table when its lines are broken wherever they can be
+    for kind, header, *cells in zip(kinds, table.columns, *rows, strict=True):
+        unbroken = [*str(header).split(), *(cells if kind == "number" else " ".join(cells).split())]
+        letters += min(max(map(len, unbroken), default=0), _WIDEST_CELL) + 2
+    return render("table.html", kinds=kinds, headers=table.columns, rows=rows, letters=letters)
 
 
 def save_table(table: pd.DataFrame, stem: Path, formats: Formats | None = None) -> Markup:
