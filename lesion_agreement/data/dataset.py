@@ -21,6 +21,7 @@ from lesion_agreement.data.twins.mark import refuse_marked
 from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.ingest.listing import file_name
 from lesion_agreement.ingest.manifest import ingest, metadata_table, write_manifest
+from lesion_agreement.ingest.names import UNREVIEWED
 from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem
@@ -32,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_SUBGROUPS = 20
 _IMAGE_COLUMNS = ["image_id", "group", "stated_group", "links", "width", "height", "digest", "n_masks"]
-_MASK_COLUMNS = ["image_id", "path", "annotator", "tool", "skill", "digest", "area"]
+_MASK_COLUMNS = ["image_id", "path", "annotator", "tool", "skill", "origin", "digest", "area"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Dataset:
 
     `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks,
     first_mask, and the manifest's `stated_group` and `links`.
-    `masks`, in image order, has image_id, path, annotator, tool, skill, digest and area
+    `masks`, in image order, has image_id, path, annotator, tool, skill, origin, digest and area
     (the lesion's share of the frame).
 
     Where the task needs them, `images` also has `label`, one of `classes`; and for each attribute and for
@@ -86,6 +87,11 @@ class Dataset:
     def mask_spans(self) -> list[range]:
         """Each image's rows of `masks`."""
         return [range(at, at + n) for at, n in self.images[["first_mask", "n_masks"]].to_numpy().tolist()]
+
+    def unreviewed(self) -> NDArray[np.bool_]:
+        """Flag the images whose truth is a drafted mask that nobody has reviewed."""
+        drafts = self.masks[(self.masks["origin"] == UNREVIEWED) & (self.need == "masks")]
+        return self.images["image_id"].isin(drafts["image_id"]).to_numpy()
 
     def metadata(self) -> pd.DataFrame:
         """A row per image, with the further columns of the tables that name it. "" is unknown."""

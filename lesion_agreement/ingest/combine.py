@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import contents_keys, path_parts, split_extension
-from lesion_agreement.ingest.names import ARCHIVE_ID, own_name
+from lesion_agreement.ingest.names import ARCHIVE_ID, DERIVED, own_name
 from lesion_agreement.ingest.rows import Row
 from lesion_agreement.ingest.search import Search
 
@@ -93,11 +93,13 @@ def _rename(images: Sequence[Image], taken: set[str], search: Search) -> None:
 def _distinct_masks(image: Image, search: Search) -> list[Row]:
     """A mask counts once if it is reached twice, or copied to another folder of the same annotator.
 
-    Equal files side by side are two opinions. A prediction counts only where there is no other mask.
+    Equal files side by side are two opinions. A draft or a consensus is nobody's own opinion, so one of them
+    counts only where there is no other mask. That keeps it out of every agreement.
     """
     masks = [row for row in image if row.mask]
-    drawn = [row for row in masks if not row.is_predicted] or masks[:1]
-    search.passed_over["predicted masks of images that have another"] += len(masks) - len(drawn)
+    drawn = [row for row in masks if row.origin not in DERIVED]
+    drawn = drawn or sorted(masks, key=lambda row: DERIVED.index(row.origin))[:1]
+    search.passed_over["drafts and consensus masks of images that have another"] += len(masks) - len(drawn)
     folders = {row.mask: os.path.dirname(row.mask) for row in drawn}  # noqa: PTH120
     files = [row.mask for row in drawn if not row.region]
     contents = contents_keys(files if len(set(folders.values())) > 1 else ())

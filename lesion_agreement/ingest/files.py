@@ -10,7 +10,7 @@ from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.exports.drawings import rows_of
 from lesion_agreement.ingest.exports.recognise import find_drawings
 from lesion_agreement.ingest.listing import File, Listing, are_copies, split_extension
-from lesion_agreement.ingest.names import ATTRIBUTES
+from lesion_agreement.ingest.names import ATTRIBUTES, UNREVIEWED
 from lesion_agreement.ingest.pictures.attribute_files import AttributeFile, add_attribute_files, set_aside
 from lesion_agreement.ingest.pictures.pairing import read_pictures
 from lesion_agreement.ingest.pictures.sorting import BY_PATTERN
@@ -57,7 +57,8 @@ def find_files(roots: Roots, search: Search) -> list[Row]:
     predicted = cache(lambda folder: predictions_in(Path(folder)))
     for row in rows:
         folder, _, name = row.mask.rpartition(os.sep)
-        row.is_predicted |= bool(name) and name in predicted(folder)
+        if name and not row.origin and name in predicted(folder):
+            row.origin = UNREVIEWED
     return rows
 
 

@@ -33,6 +33,7 @@ COLUMNS = (
     "annotator",
     "tool",
     "skill",
+    "origin",
     "split",
     "synthetic",
     "root",
@@ -127,7 +128,7 @@ def write_manifest(manifest: pd.DataFrame, skipped: Container[str], path: Path, 
         image = {"id": row.image_id, "image": relative(row.image)}
         yield image | {
             "mask": relative(row.mask),
-            **{name: getattr(row, name) for name in ("annotator", "tool", "skill")},
+            **{name: getattr(row, name) for name in ("annotator", "tool", "skill", "origin")},
             "group": row.stated_group,
             _GUESSED: row.group if row.group != row.stated_group else "",
             "split": row.split,

@@ -16,6 +16,11 @@ CASE_WORDS = {"patient", "subject", "subj", "case", "mrn", "fold"}  # what a spl
 CHALLENGE_FOLDER = re.compile(r"(?:ISIC-?|ISBI)(201[678])_[\w-]*(?:Training|Validation|Test)[^/\\]*", re.I)
 ARCHIVE_ID = re.compile(r"ISIC_\d{7}", re.I)
 
+UNREVIEWED = "unreviewed_draft"
+# The origins of masks that are no one person's own opinion, the most trusted first.
+DERIVED = ("consensus", "corrected_draft", "accepted_draft", UNREVIEWED)
+ORIGINS = ("annotator", "drawn", *DERIVED)
+
 ID_COLUMNS = ("image_id", "isic_id", "image_name", "img_id", "img_name", "name", "id")
 IMAGE_COLUMNS = (
     *("image", "image_path", "image_file", "images", "img", "img_path", "img_filename", "image_filename"),

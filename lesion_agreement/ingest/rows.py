@@ -19,6 +19,7 @@ class Row:
     annotator: str = ""
     tool: str = ""
     skill: str = ""
+    origin: str = ""  # one of ORIGINS, where it is known
     split: str = ""
     synthetic: str = ""
     root: str = ""  # of the image, or else of the mask
@@ -33,7 +34,6 @@ class Row:
     place: Folders = ()  # where the mask is filed, which may name its annotator or its split
     layout: str = ""  # what was recognised, for the log
     is_split_stated: bool = False  # by a column, a list or a pattern, so that no folder's name counts
-    is_predicted: bool = False
 
     @classmethod
     def of_image(cls, file: File) -> "Row":

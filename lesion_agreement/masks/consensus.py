@@ -1,4 +1,4 @@
-"""One target from the masks of one image: a vote, their mean, or STAPLE.
+"""One target from the masks of one image: a vote, the outline midway, their mean, or STAPLE.
 
 Each function takes one or more masks of one shape. Identical masks, a single one and empty ones
 included, come back unchanged.
@@ -7,6 +7,7 @@ included, come back unchanged.
 from collections.abc import Sequence
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +22,21 @@ _MOST_ITERATIONS = 100_000
 def majority(masks: Sequence[Mask]) -> Mask:
     """Lesion where at least half of the masks say so. A tie is lesion, so two masks give their union."""
     return _votes(masks) >= (len(masks) + 1) // 2
+
+
+def midway(masks: Sequence[Mask]) -> Mask:
+    """The majority, but a tied pixel goes to the nearer side. Two masks give the outline between theirs."""
+    votes, half = _votes(masks), len(masks) / 2
+    lesion, skin = votes > half, votes < half
+    if not lesion.any() or (lesion | skin).all():
+        return lesion
+    if not skin.any():  # half of the masks fill the frame, so the skin starts beyond it
+        return midway([np.pad(mask, 1) for mask in as_masks(*masks)])[1:-1, 1:-1]
+    to_lesion, to_skin = (
+        cv2.distanceTransform((~side).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        for side in (lesion, skin)
+    )
+    return to_lesion < to_skin
 
 
 def soft_mean(masks: Sequence[Mask]) -> NDArray[np.float32]:

@@ -3,7 +3,7 @@ import pytest
 import SimpleITK
 from PIL import Image
 
-from lesion_agreement.masks.consensus import majority, soft_mean, staple
+from lesion_agreement.masks.consensus import majority, midway, soft_mean, staple
 from tests.lesions import disk
 
 
@@ -66,3 +66,19 @@ def test_staple_equals_simpleitk_on_real_masks(shared_data):
         paths = (shared_data / "isic_multi" / "targets").glob(f"{image.stem}_*")
         masks = [np.asarray(Image.open(path).convert("L")) > 127 for path in paths]
         np.testing.assert_allclose(staple(masks), itk_staple(masks), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("radii", "middle"),
+    [((8, 24), 16), ((6, 10, 20, 30), 15), ((8, 12, 30), 12), ((9, 9), 9), ((10, 99), 22)],
+)
+def test_midway_lies_between_the_middle_outlines(radii, middle):
+    found = midway([disk(32, 32, radius) for radius in radii])
+    assert np.sqrt(found.sum() / np.pi) == pytest.approx(middle, abs=0.5 if max(radii) < 99 else 1.5)
+    assert found[disk(32, 32, middle - 2)].all()
+
+
+def test_midway_between_two_shifted_masks_is_the_one_in_the_middle():
+    found, middle = midway([disk(28, 32, 20), disk(36, 32, 20)]), disk(32, 32, 20)
+    assert (found & middle).sum() / (found | middle).sum() > 0.96
+    assert not midway([disk(12, 12, 8), disk(50, 50, 8)]).any()

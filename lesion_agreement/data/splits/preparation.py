@@ -31,6 +31,7 @@ from lesion_agreement.data.splits.test_sets import (
     notes_on,
     own_test_split,
     tested_rows,
+    without_drafts,
     without_mask,
 )
 from lesion_agreement.errors import UserError
@@ -128,7 +129,7 @@ def prepare_data(
     refuse_inside_the_data(settings)
     unfiltered, roots = settings.unfiltered(), all_roots(settings, test_roots)
     dataset = dataset or load_dataset(unfiltered, cache_dir, need, roots)
-    source, tests = own_test_split(dataset, test_roots)
+    source, tests = own_test_split(without_drafts(dataset), test_roots)
     extra, given = load_others(dataset, settings, test_roots, cache_dir)
     tests |= {name: as_test_set(name, test) for name, test in given.items()}
     _ask_what_is_open(dataset, given, extra, settings)
@@ -169,10 +170,12 @@ def prepare_data(
     def divided(parts: np.ndarray) -> PreparedData:
         tested = parts == OUT_OF_FOLD
         part_of = pd.Series(parts, source.images["image_id"])[keep & ~tested]
-        pool = chosen.subset(chosen.images["image_id"].isin(part_of.index).to_numpy())
-        images = _image_table(pool, pool.images["image_id"].map(part_of))
+        unseen = [source.subset(parts != "train"), *(test.dataset for test in tests.values())]
+        used = [*part_of.index, *_trainable_drafts(chosen, unseen)]
+        pool = chosen.subset(chosen.images["image_id"].isin(used).to_numpy())
+        images = _image_table(pool, pool.images["image_id"].map(part_of).fillna("train"))
         own = ({OUT_OF_FOLD: TestSet(source.subset(tested), [])} if folds else {}) | tests
-        data = PreparedData(pool, images, own, notes_on(dataset) + notes, source.digest)
+        data = PreparedData(pool, images, own, notes_on(source) + notes, source.digest)
         data = _with_extra(data, extra) if extra else data
         data = _reviewed(data, review)
         if lacking := {"train", "validation"} - set(data.images["split"]):
@@ -192,6 +195,17 @@ def prepare_data(
         return divided(parts)
     each = tuple(map(divided, cross_validation_parts(source, cases, parts, folds, settings)))
     return replace(each[0], folds=each)
+
+
+def _trainable_drafts(dataset: Dataset, unseen: Sequence[Dataset]) -> list[str]:
+    """The ids of the unreviewed drafts that show no lesion or patient of the `unseen` sets."""
+    drafts = dataset.subset(dataset.unreviewed() & dataset.images["split"].isin(["", "train"]).to_numpy())
+    if drafts.images.empty:
+        return []
+    *others, own = CaseGraph([*unseen, drafts]).by_set()
+    usable = drafts.images["image_id"][~np.isin(own, np.concatenate(others))].tolist()
+    log.info("%d unreviewed drafts show no case of another part, and are trained on.", len(usable))
+    return usable
 
 
 def _ask_what_is_open(

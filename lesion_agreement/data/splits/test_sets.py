@@ -29,6 +29,24 @@ class TestSet:
     overlapping: Sequence[str] = ()  # ids of the images whose case is trained on, under data.overlap=keep
 
 
+def without_drafts(dataset: Dataset) -> Dataset:
+    """The images that may be validated or tested on. A draft would reward a network for its errors."""
+    if not (is_draft := dataset.unreviewed()).any():
+        return dataset
+    log.info("%s: %s", dataset.name, note := draft_note(is_draft))
+    return replace(dataset.subset(~is_draft), notes=(*dataset.notes, note))
+
+
+def draft_note(is_draft: np.ndarray) -> str:
+    """Say that the flagged masks are not scored on, or stop if there are no others."""
+    if is_draft.all():
+        raise UserError(
+            f"All {len(is_draft)} masks are a network's unreviewed drafts, which are never validated or "
+            "tested on. Add masks that people drew or reviewed; annotate helps with that."
+        )
+    return f"{is_draft.sum()} masks are unreviewed drafts, which are never validated or tested on."
+
+
 def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, dict[str, TestSet]]:
     is_test = (dataset.images["split"] == "test").to_numpy()
     if is_test.all():
@@ -45,6 +63,7 @@ def as_test_set(name: str, dataset: Dataset) -> TestSet:
     if is_test.any() and not is_test.all():
         log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
         dataset = dataset.subset(is_test)
+    dataset = without_drafts(dataset)
     return TestSet(dataset, notes_on(dataset))
 
 

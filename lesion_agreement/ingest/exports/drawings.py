@@ -16,7 +16,7 @@ from lesion_agreement.ingest.annotators import name_by_folder
 from lesion_agreement.ingest.exports.renamed import ExportedPictures, id_without_image
 from lesion_agreement.ingest.exports.shapes import Drawing, Mark, Shape
 from lesion_agreement.ingest.listing import File, file_name, match_key
-from lesion_agreement.ingest.names import split_of
+from lesion_agreement.ingest.names import UNREVIEWED, split_of
 from lesion_agreement.ingest.pictures.sorting import SMALL_SIDE
 from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.rows import Row
@@ -54,7 +54,8 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Searc
                 f"{split_of(row.folders)}: {row.image}. Move the image, or correct the task's subset."
             )
         row.mask, row.mask_root, row.place, row.split = export.path, export.root, drawing.place, drawing.split
-        row.frame, row.layout, row.is_predicted = drawing.frame, drawing.layout, drawing.is_predicted
+        row.frame, row.layout = drawing.frame, drawing.layout
+        row.origin = UNREVIEWED if drawing.is_predicted else ""
         row.region = json.dumps({"size": drawing.size, "shapes": shapes}, separators=(",", ":"))
         row.metadata = _flat(drawing.fields)
         drawn.append((row, drawing))

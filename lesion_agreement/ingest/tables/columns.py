@@ -12,6 +12,7 @@ from lesion_agreement.ingest.names import (
     ID_COLUMNS,
     IMAGE_COLUMNS,
     NAME_COLUMNS,
+    ORIGINS,
     UNKNOWN,
     split_in,
 )
@@ -47,6 +48,8 @@ STANDARD_COLUMNS = {
     ),
     **{name: (name, f"attribute_{name}") for name in FILE_COLUMNS},
     **{name: (name,) for name in ("synthetic", "source_id", "mask_part", "mask_shapes", "mask_frame")},
+    "origin": ("origin",),
+    "provenance": ("mask_people", "mask_date", "mask_sha256"),  # of `export`, and no facts about the image
 }
 KNOWN_COLUMNS = frozenset(
     [*(name for names in STANDARD_COLUMNS.values() for name in names), *ISIC_LEVELS]
@@ -98,6 +101,7 @@ class Source:
             roles["label"] = [name for name in roles["label"] if name not in roles["mask"]]
         for role in "mask", *FILE_COLUMNS:  # such a column may instead grade an attribute, or say yes or no
             roles[role] = [name for name in roles[role] if self.holds_paths(name) or not self.values(name)]
+        roles["origin"] = [name for name in roles["origin"] if self.values(name) & set(ORIGINS)]  # or a place
         if not roles["split"]:
             taken = set(self.with_roles(*roles)) - {"group"}
             roles["split"] = [name for name in present if name not in taken and self._holds_splits(name)]

@@ -15,7 +15,7 @@ from lesion_agreement.io.spreadsheets import unescape_cell
 logger = logging.getLogger(__name__)
 
 _KINDS = ("group", "patient", "lesion")
-_TRAITS = ("annotator", "tool", "skill")
+_TRAITS = ("annotator", "tool", "skill", "origin")
 
 
 def add_facts(source: Source, search: Search) -> None:

@@ -1,5 +1,6 @@
 """`evaluate task=segmentation`: scores per image from the measurements per mask, and the human ceiling."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,8 +14,10 @@ from lesion_agreement.data.dataset import filtered, with_enough_masks
 from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.test_sets import draft_note
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.manifest import load_manifest
+from lesion_agreement.ingest.names import UNREVIEWED
 from lesion_agreement.ingest.questions import ask
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.io.tables import bare_name
@@ -42,6 +45,8 @@ from lesion_agreement.scoring.segmentation import with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, mean_size, subgroup_levels
 
+log = logging.getLogger(__name__)
+
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", "hd95", "assd")
 BEST = tuple(f"best_{name}" for name in METRICS)
 OF_SETS = OutlineScores._fields
@@ -59,7 +64,9 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     truth, review_facts = with_enough_masks(filtered(truth, data), data), dict[str, object]()
     if reviewed:
         truth, review_facts = after_review(truth, reviewed.review)
-    truth, seen = without_seen(truth, settings)
+    if (is_draft := (truth["origin"] == UNREVIEWED).to_numpy()).any():
+        log.warning("%s", draft_note(is_draft))
+    truth, seen = without_seen(truth[~is_draft], settings)
     known = _known(truth, settings)
     masks, skipped, folders = measure_folders(truth, settings, partial(_score_image, settings=settings))
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}

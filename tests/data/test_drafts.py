@@ -1,0 +1,93 @@
+"""A draft counts in no agreement, and an unreviewed one only ever trains."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+from lesion_agreement import api
+from lesion_agreement.data.dataset import load_dataset
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.data.splits.preparation import prepare_data
+from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
+from tests.lesions import write_lesions
+
+IDS = [f"img{number:03}" for number in range(24)]
+DRAFTS = IDS[12:]
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write_lesions(tmp_path / "data", len(IDS), n_masks=3)
+
+
+def listing(root, origins, name="list.csv", **columns):
+    """`origins` has, for each image, those of its masks."""
+    rows = [
+        {"image": f"inputs/{id}.jpg", "mask": f"targets/{id}_segmentation_{number}.png", "origin": origin}
+        for id, own in origins.items()
+        for number, origin in enumerate(own)
+    ]
+    pd.DataFrame(rows).assign(**columns).to_csv(root / name, index=False)
+    return root / name
+
+
+def half_drafted(root, **columns):
+    origins = {id: ["unreviewed_draft" if id in DRAFTS else "accepted_draft"] for id in IDS}
+    return listing(root, origins, **columns)
+
+
+def prepared(root, cache, tests=None, **keys):
+    return prepare_data(SplitDataSettings(root=root, size=32), tests or {}, cache, **keys)
+
+
+def test_a_derived_mask_counts_only_where_there_is_no_other(root, shared_cache):
+    origins = {
+        "img000": ["annotator", "corrected_draft", "drawn"],
+        "img001": ["unreviewed_draft", "accepted_draft", "accepted_draft"],
+        "img002": ["consensus", ""],
+    }
+    masks = load_dataset(SplitDataSettings(root=listing(root, origins), size=32), shared_cache).masks
+    assert masks["origin"].tolist() == ["annotator", "drawn", "accepted_draft", ""]
+
+
+def test_a_column_of_places_called_origin_stays_metadata(root, shared_cache):
+    table = listing(root, {"img000": ["Vienna", "Vienna"], "img001": ["Sydney"]})
+    dataset = load_dataset(SplitDataSettings(root=table, size=32), shared_cache)
+    assert dataset.metadata()["origin"].tolist() == ["Vienna", "Sydney"]
+    assert len(dataset.masks) == 3
+
+
+@pytest.mark.parametrize("folds", [None, 3])
+def test_unreviewed_drafts_train_unless_their_patient_is_scored(root, shared_cache, folds):
+    patients = [*range(12), *range(8), *range(20, 24)]
+    data = prepared(half_drafted(root, patient_id=patients), shared_cache, folds=folds)
+    for fold in data.folds or [data]:
+        parts = fold.parts()
+        expected = [id for id, twin in zip(DRAFTS[:8], IDS, strict=False) if parts[twin] == "train"]
+        assert {id: parts[id] for id in DRAFTS if id in parts} == dict.fromkeys(
+            expected + DRAFTS[8:], "train"
+        )
+        assert len(expected) < 8
+
+
+def test_no_test_set_holds_unreviewed_drafts(root, tmp_path, shared_cache):
+    other = write_lesions(tmp_path / "other", 8, seed=1, prefix="other")
+    tested = prepared(other, shared_cache, {"ours": half_drafted(root)}).test_sets["ours"]
+    assert tested.dataset.images["image_id"].tolist() == IDS[:12]
+    assert "12 masks are unreviewed drafts" in tested.left_out[0]
+
+    data = prepared(half_drafted(root, split=["train", "test"] * 12), shared_cache)
+    assert data.test_sets["test"].dataset.images["image_id"].tolist() == IDS[1:12:2]
+    assert set(data.images["image_id"]) == set(IDS[::2])
+
+
+def test_evaluate_scores_against_no_unreviewed_draft(root, tmp_path, shared_cache):
+    with Outputs(tmp_path / "predicted", "predict").writing() as staging:
+        for id in IDS:
+            shutil.copy(root / f"targets/{id}_segmentation_2.png", staging / f"{id}_segmentation.png")
+    keys = f"predictions={tmp_path / 'predicted'}", f"output_dir={tmp_path / 'out'}", "report=false"
+    assert api.evaluate(f"data.root={half_drafted(root)}", *keys).table["image_id"].tolist() == IDS[:12]
+    with pytest.raises(UserError, match="All 24 masks are a network's unreviewed drafts"):
+        prepared((root / "inputs", tmp_path / "predicted"), shared_cache)
