@@ -1,40 +1,32 @@
 """The command `review`: from the data to the page, or to the export for redrawing."""
 
 import logging
-from base64 import b64encode
-from collections.abc import Iterable, Sequence
-from hashlib import sha256
-from importlib.resources import files
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from markupsafe import Markup
 from PIL import Image
 
 from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.decisions.changes import without_spare_drafts
 from lesion_agreement.data.decisions.corrections import Correction
 from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.data.decisions.requests import outline_of
 from lesion_agreement.errors import UserError
+from lesion_agreement.grouping import grouped
 from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
-from lesion_agreement.reports.page import TEMPLATES, write_page
-from lesion_agreement.review.contents import contents
 from lesion_agreement.review.naming import CODE_TABLE, write_code_table
-from lesion_agreement.review.pictures import Predictions, pictures
+from lesion_agreement.review.page import PAGE, write_review_page
+from lesion_agreement.review.pictures import Drafts
 from lesion_agreement.review.queue import queue_file, read_queue, worklist_queue
 from lesion_agreement.review.redraw import send_to_redraw
 from lesion_agreement.review.settings import ReviewSettings
 from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
-
-PAGE = "review.html"
-# In the order in which they need each other.
-_SCRIPTS = "csv", "storage", "decisions", "table", "pictures", "viewer", "elements", "queue", "panel", "main"
 
 
 def review(settings: ReviewSettings) -> Path:
@@ -62,29 +54,17 @@ def review(settings: ReviewSettings) -> Path:
     if not queue:
         raise UserError(f"skip={settings.skip} leaves nothing of a queue of {len(whole)} images.")
     reading = settings.prediction_orientation, settings.squashed
-    predictions = Predictions.find(masks_folder, dataset, queue, *reading) if masks_folder else None
-    described = contents(dataset, queue, settings, predictions.digest if predictions else "")
+    drafts = Drafts.find(masks_folder, dataset, queue, *reading) if masks_folder else Drafts()
 
     outputs = Outputs(folder, "review", [CODE_TABLE, PAGE], paths_in(settings), only_names=True)
     with outputs.writing() as staging:
         write_code_table(staging / CODE_TABLE, reviewed.before, dataset)
-        drawn = pictures(dataset, queue, predictions, settings.picture_size)
-        _write_page(staging / PAGE, described, drawn)
+        write_review_page(staging / PAGE, dataset, queue, drafts, settings)
     megabytes = (folder / PAGE).stat().st_size / 1e6
     log.info("Open %s in a browser. It holds %d images, in %.1f MB.", folder / PAGE, len(queue), megabytes)
     if not settings.names:
         log.info("Send only that file. It shows codes, and %s beside it has their real names.", CODE_TABLE)
     return folder
-
-
-def _write_page(path: Path, contents: dict[str, Any], pictures: Iterable[dict[str, Any]]) -> None:
-    """Write one file with its style, scripts and pictures."""
-    folder = files("lesion_agreement.review") / "templates"
-    script = '"use strict";\n' + "\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    digest = b64encode(sha256(script.encode()).digest()).decode()  # the browser runs no other script
-    values = {"contents": contents, "pictures": pictures, "script": Markup(script), "script_digest": digest}
-    template = TEMPLATES.from_string((folder / "review.html").read_text("utf-8"))
-    write_page(path, template, style=Markup((folder / "review.css").read_text("utf-8")), **values)
 
 
 def _file_first_masks(masks: Sequence[Correction], parent: Path) -> None:
@@ -94,7 +74,13 @@ def _file_first_masks(masks: Sequence[Correction], parent: Path) -> None:
     if not (folder / "manifest.csv").exists():
         with Outputs(folder, "review", ["manifest.csv"]).writing() as staging:
             rows = []
-            for image, mask, _ in Progress(masks, "Writing first masks"):
+            of_images = grouped(masks, lambda each: each.image).items()
+            used = [
+                (image, mask)
+                for image, own in of_images
+                for mask in without_spare_drafts(each.mask for each in own)
+            ]
+            for image, mask in Progress(used, "Writing first masks"):
                 name = f"{image.code}_{mask.digest}.png"
                 Image.fromarray(outline_of([mask])).save(staging / name)
                 rows.append({"id": image.image_id, "image": image.path, "mask": name, "mask_frame": "stored"})

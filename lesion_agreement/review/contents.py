@@ -1,7 +1,7 @@
 """All that the page knows of its queue, but for the pictures. What is not here cannot leak."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def contents(
-    dataset: Dataset, queue: Sequence[Entry], settings: ReviewSettings, predictions_digest: str
+    dataset: Dataset, queue: Sequence[Entry], settings: ReviewSettings, drafts: Mapping[str, str]
 ) -> dict[str, Any]:
     """What the page's scripts read as `page`."""
     blind, reviewer = settings.blind, settings.reviewer or ""
@@ -48,6 +48,7 @@ def contents(
             "code": codes[image_id],
             "rank": entry.rank,
             "digest": digests[entry.image],
+            "draft": drafts.get(image_id, ""),
             "scores": [] if blind else list(entry.scores.items()),
             "metadata": cells[entry.image],
             "masks": masks_of(entry),
@@ -57,13 +58,13 @@ def contents(
     title = dataset.name if settings.names else "Lesion masks"
     photographs = dataset.images["digest"].iloc[[entry.image for entry in queue]]
     shown = [
-        (image["id"], photograph, [(mask["name"], mask["digest"]) for mask in image["masks"]])
+        (image["id"], photograph, image["draft"], [(mask["name"], mask["digest"]) for mask in image["masks"]])
         for image, photograph in zip(images, photographs, strict=True)
     ]
     # The busiest annotators get the clearest colours, and keep them in every part of the queue.
     counts = masks["annotator"].value_counts().drop("", errors="ignore").sort_index()
     return {
-        "id": key_of(title, reviewer, predictions_digest, sorted(shown)),  # a browser keeps the work under it
+        "id": key_of(title, reviewer, sorted(shown)),  # a browser keeps the work under it
         "title": title,
         "blind": blind,
         "synthetic": dataset.synthetic,
@@ -75,7 +76,10 @@ def contents(
             "version": table.FORMAT_VERSION,
             "columns": table.COLUMNS,
             "required": table.REQUIRED_COLUMNS,
-            "choices": table.CHOICES,
+            "choices": ("keep", "drop", "redo"),
+            "cells": table.CELLS,
+            "cellsOfADrawing": table.CELLS_OF_A_DRAWING,
+            "longestCell": table.LONGEST_CELL,
         },
         "images": images,
     }

@@ -10,8 +10,8 @@ from PIL import ExifTags, Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from lesion_agreement import api
+from lesion_agreement.data.decisions.outlines import trace
 from lesion_agreement.data.prediction_folder import prediction_outputs
-from lesion_agreement.review.pictures import outline
 from tests.review.pages import MARKUP, WORST_FIRST, held_by, rectangle, write_data, write_page
 
 
@@ -26,9 +26,11 @@ def ids_of(page):
 
 def filled(traced):
     """The pixels whose centres lie within an odd number of the path's rings."""
-    rows, columns = np.mgrid[1 : traced["height"] : 2, 1 : traced["width"] : 2]
+    *rings, frame = traced.split("z")
+    width, height = map(int, frame.split("x"))
+    rows, columns = np.mgrid[1:height:2, 1:width:2]
     inside = np.zeros(rows.size, bool)
-    for ring in traced["path"].split("M")[1:]:
+    for ring in rings:
         corners = np.array(re.findall(r"-?\d+", ring), int).reshape(-1, 2).cumsum(axis=0)
         inside ^= Polygon(corners).contains_points(np.column_stack([columns.ravel(), rows.ravel()]))
     return inside.reshape(rows.shape)
@@ -85,7 +87,7 @@ def test_a_predictors_doubt_brings_its_outlines_to_images_without_masks(tmp_path
         (staging / "doubt.csv").write_text("rank,image_id,doubt,format_version\n1,b,0.6,1\n2,a,0.1,1\n")
     contents, pictures = held_by(write_page(photos, tmp_path / "out", f"queue={masks}"))
     assert [image["scores"] for image in contents["images"]] == [[["doubt", 0.6]], [["doubt", 0.1]]]
-    assert np.array_equal(filled(pictures[0]["network"]), rectangle(90))
+    assert np.array_equal(filled(pictures[0]["draft"]), rectangle(90))
     with pytest.raises(api.UserError, match="No lesion masks"):
         write_page(photos, tmp_path / "out")
 
@@ -114,7 +116,7 @@ def test_an_outline_encloses_its_pixels_and_smooths_only_long_edges():
         gaussian_filter(generator.normal(size=(90, 150)), 6) > 0,
     )
     for mask in speckled, smooth, np.ones((1, 1), bool), np.ones((9, 7), bool), np.zeros((5, 8), bool):
-        assert np.mean(filled(outline(mask, 1, 1024)) != mask) <= (0.002 if mask is smooth else 0)
+        assert np.mean(filled(trace(mask, 1, 1024)) != mask) <= (0.002 if mask is smooth else 0)
 
 
 def test_the_page_holds_no_path_and_only_metadata_that_repeats(root, tmp_path):
@@ -180,7 +182,7 @@ def test_no_file_is_lost_to_a_new_page(root, tmp_path):
         write_page(root, page.parent, f"predictions={tmp_path / 'masks'}")
     assert ids_of(page) == ["007"]
     write_page(root, page.parent, f"predictions={tmp_path / 'masks'}", "squashed=true")
-    assert [bool(picture["network"]) for picture in held_by(page)[1]] == [False, False, True, *[False] * 3]
+    assert [bool(picture["draft"]) for picture in held_by(page)[1]] == [False, False, True, *[False] * 3]
     page.write_text("edited")
     with pytest.raises(api.UserError, match="changed since"):
         write_page(root, page.parent)

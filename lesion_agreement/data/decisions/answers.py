@@ -45,10 +45,16 @@ class Answers(NamedTuple):
 
 
 def find_answers(
-    corrections: Sequence[Correction], verdicts: Verdicts, last_settles: bool, cache_dir: Path
+    corrections: Sequence[Correction],
+    drawings: Sequence[Correction],
+    verdicts: Verdicts,
+    last_settles: bool,
+    cache_dir: Path,
 ) -> Answers:
     """Match the corrections round by round, since a later one may replace an earlier correction."""
-    answers, earlier = Answers({}, set()), set[KnownMask]()
+    drawn = {row: each.mask for each in drawings for row in each.mask.rows}
+    answers = Answers({mask: drawn[row] for mask, row in verdicts.items() if row in drawn}, set())
+    earlier = set(drawn.values())
     faults: Faults = defaultdict(list)
     for of_round in grouped(corrections, lambda each: each.returned.round).values():
         replaced = {}

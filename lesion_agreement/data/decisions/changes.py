@@ -13,7 +13,7 @@ import pandas as pd
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.answers import Answers, find_answers
-from lesion_agreement.data.decisions.corrections import Correction, read_corrections
+from lesion_agreement.data.decisions.corrections import Correction, read_corrections, read_drawings
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, MaskKey, mask_keys
 from lesion_agreement.data.decisions.requests import Request, requests_among
 from lesion_agreement.data.decisions.table import FILE_NAME, Decision, read_decisions, short_path
@@ -48,6 +48,7 @@ class Review:
     requests: Sequence[Request] = ()  # that have no answer yet
     levels: dict[str, str] = field(default_factory=dict)  # the keys' values, as a study names them
     first_masks: Sequence[Correction] = ()  # of images that had none; they change nothing until they are data
+    dropped: Sequence[KnownImage] = ()  # that had no mask
 
     def changes_in(self, dataset: Dataset) -> list[Change]:
         keys = mask_keys(dataset) if self.changes else []
@@ -97,23 +98,20 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
     decisions, lookup = read_decisions(settings.decisions), Lookup(datasets)
     returned = read_corrections(settings, lookup, cache_dir)
     corrections = [each for each in returned if not each.is_first_mask]
-    first_masks = [each for each in returned if not each.image.listed and each.mask.area]
-    if first_masks:
-        log.warning(
-            "%d corrections are the first masks of their images, and count only once they are in data.root: "
-            "%s. The command review writes them into a folder to add there.",
-            len(first_masks),
-            some_of(each.image.image_id for each in first_masks),
-        )
+    drawings = read_drawings(decisions, settings, lookup, cache_dir)
     last = settings.decisions[-1].expanduser() if last_settles and settings.decisions else None
-    verdicts = find_verdicts(decisions, lookup, last)
-    answers = find_answers(corrections, verdicts, last_settles, cache_dir)
-    changes = [
-        change
-        for image in lookup.images
-        for mask in image.masks
-        if (change := _follow(image, mask, verdicts, answers)).decision or change.latest is not mask
-    ]
+    verdicts, first_rows = find_verdicts(decisions, lookup, last)
+    first_masks = [each for each in returned if not each.image.listed and each.mask.area]
+    first_masks += [each for each in drawings if {*each.mask.rows} & {*first_rows.get(each.image, ())}]
+    if unused := {each.image.image_id for each in first_masks} - set(datasets[0].images["image_id"]):
+        log.warning(
+            "The corrections hold the first masks of %d images, which count only once they are in data.root: "
+            "%s. The command review writes them into a folder to add there.",
+            len(unused),
+            some_of(sorted(unused)),
+        )
+    answers = find_answers(corrections, drawings, verdicts, last_settles, cache_dir)
+    changes = [change for image in lookup.images for change in _changes_of(image, verdicts, answers)]
     _warn_of_unused(changes, answers)
     waiting = grouped((change for change in changes if change.outcome == "waiting"), lambda each: each.image)
     requests = [
@@ -121,26 +119,44 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
         for image, own in waiting.items()
         for request in requests_among(image, dict.fromkeys(change.latest for change in own), verdicts)
     ]
-    wanted = {
-        images[0]: Request(images[0], (), row)
-        for row in decisions
-        if row.decision == "redo" and (images := lookup.named(row.image_id))
-    }
-    requests += [request for image, request in wanted.items() if not image.listed]
-    levels = _level("decisions", settings.decisions, (each[:3] for each in decisions))
+    first = [(image, row) for image, rows in first_rows.items() for row in rows]
+    requests += {image: Request(image, (), row) for image, row in first if row.decision == "redo"}.values()
+    dropped = [image for image, row in first if row.drops_the_image]
+    contents = (row[:3] + (row.outline,) * bool(row.outline) for row in decisions)
+    levels = _level("decisions", settings.decisions, contents)
     levels |= _level("corrections", settings.corrections, (each.mask.digest for each in corrections))
-    return Review({change.original.key: change for change in changes}, requests, levels, first_masks)
+    return Review({change.original.key: change for change in changes}, requests, levels, first_masks, dropped)
+
+
+def without_spare_drafts(masks: Iterable[KnownMask]) -> list[KnownMask]:
+    """One that began as a draft is used only as its image's only mask, and so counts in no agreement."""
+    distinct = list(dict.fromkeys(masks))
+    return [mask for mask in distinct if not mask.began_as_draft] or distinct[:1]
+
+
+def _changes_of(image: KnownImage, verdicts: Verdicts, answers: Answers) -> list[Change]:
+    """For those of an image's masks that anything speaks of."""
+    changes = [_follow(image, mask, verdicts, answers) for mask in image.masks]
+    used = without_spare_drafts(each.latest for each in changes if each.outcome in ("kept", "corrected"))
+    return [
+        each._replace(outcome="dropped") if each.outcome == "corrected" and each.latest not in used else each
+        for each in changes
+        if each.decision or each.latest is not each.original
+    ]
 
 
 def _follow(image: KnownImage, original: KnownMask, verdicts: Verdicts, answers: Answers) -> Change:
     """Follow a mask from correction to correction, until one is kept, dropped or has no further one."""
     mask, decision, is_shared = original, None, False
+    passed = {original}
     while True:
         decision = verdicts.get(mask, decision)
         choice = verdicts[mask].decision if mask in verdicts else ""
-        if choice in ("keep", "drop") or mask not in answers.redrawn:
+        if choice in ("keep", "drop") or (answer := answers.redrawn.get(mask, mask)) in passed:
             break
-        mask = answers.redrawn[mask]
+        if mask.began_as_draft and not answer.began_as_draft:
+            answer.origin = "corrected_draft"
+        passed.add(mask := answer)
         is_shared |= sum(answers.redrawn.get(each) is mask for each in (*image.masks, *image.corrections)) > 1
     gone: dict[str, Outcome] = {"drop": "dropped", "redo": "waiting"}
     outcome = gone.get(choice, "kept" if mask is original else "corrected")

@@ -1,4 +1,4 @@
-"""Reads `data.corrections`, which are tools' exports or folders of masks, and finds each mask's image."""
+"""Reads the corrections, which are tools' exports, folders of masks or the page's drawings."""
 
 import logging
 import re
@@ -11,10 +11,12 @@ import pandas as pd
 
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup
+from lesion_agreement.data.decisions.outlines import as_region
 from lesion_agreement.data.decisions.requests import TAG, image_tag, masks_tag
-from lesion_agreement.data.decisions.table import short_digests, short_path
+from lesion_agreement.data.decisions.table import Decision, short_digests, short_path
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import File, Listing, match_key, scan_data, split_extension
 from lesion_agreement.ingest.manifest import COLUMNS, read_exports
 from lesion_agreement.ingest.names import ARCHIVE_ID
@@ -30,7 +32,7 @@ _IMAGE_FOLDER = re.compile(r"(image|img|input|photo|picture|original)s?(?![a-z])
 
 
 class Returned(NamedTuple):
-    """A mask as it came back, before it is read. The fields from `root` on are a manifest's."""
+    """A mask as it came back, before it is read. The fields from `root` to `annotator` are a manifest's."""
 
     name: str  # of its file, or of its image in an export
     round: int  # the place of its root in data.corrections
@@ -40,6 +42,7 @@ class Returned(NamedTuple):
     frame: str
     region: str = ""
     annotator: str = ""
+    rows: tuple[Decision, ...] = ()  # of a drawing
 
 
 class Correction(NamedTuple):
@@ -68,29 +71,50 @@ def refuse_inside_the_data(settings: DataSettings) -> None:
 
 
 def read_corrections(settings: DataSettings, lookup: Lookup, cache_dir: Path) -> list[Correction]:
-    """The corrections of all rounds, in order. Each is also added to its image's `corrections`."""
+    """The corrections of all rounds, in order."""
     returned = [each for at, root in enumerate(settings.corrections) for each in _list(root, at, settings)]
-    if not (images := returned and _images_of(returned, lookup)):
-        return []
-    blank = dict.fromkeys(COLUMNS, "") | {"parts": ()}
-    table = pd.DataFrame(
-        blank | returned[at]._asdict() | {"image_id": image.image_id, "image": image.path, "number": at}
-        for at, image in images.items()
-    )
-    corrections = {}
-    for is_tagged, rows in table.groupby(table["name"].map(TAG.search).notna()):
-        keys = settings
-        if is_tagged:  # an exported image is upright, whatever its original's EXIF and the settings say
+    return _read(_with_images(returned, lookup), settings, cache_dir) if returned else []
+
+
+def read_drawings(
+    decisions: Sequence[Decision], settings: DataSettings, lookup: Lookup, cache_dir: Path
+) -> list[Correction]:
+    """What was drawn in the page. Rows with one outline, as of two who accepted a draft, share a mask."""
+    drawn = sorted((row for row in decisions if row.outline), key=lambda row: (row.date, row.reviewer))
+    alike = grouped(drawn, lambda row: (lookup.decided_in(row), row.mask_digest, row.outline))
+    found = []
+    for (image, _, outline), rows in alike.items():
+        if image and image.path:
+            file, region = str(rows[0].path.absolute()), as_region(outline)
+            returned = Returned("", 0, (), file, file, "displayed", region, rows[0].reviewer, tuple(rows))
+            found.append((image, returned))
+    return _read(found, settings, cache_dir)
+
+
+def _read(
+    found: Sequence[tuple[KnownImage, Returned]], settings: DataSettings, cache_dir: Path
+) -> list[Correction]:
+    """Check and cache the masks. Each is also added to its image's `corrections`."""
+    blank, corrections = dict.fromkeys(COLUMNS, "") | {"parts": ()}, {}
+    table = [
+        blank | each._asdict() | {"image_id": image.image_id, "image": image.path, "number": number}
+        for number, (image, each) in enumerate(found)
+    ]
+    for is_ours, own in grouped(table, lambda row: bool(row["rows"] or TAG.search(row["name"]))).items():
+        rows, keys = pd.DataFrame(own), settings
+        if is_ours:  # we show and export an image upright, whatever its EXIF and the settings say
             rows, keys = rows.assign(frame="displayed"), keys.model_copy(update={"mask_orientation": None})
         checked = check_files(rows, keys, cache_dir)
         for row in checked.rows.assign(short=short_digests(checked.rows["digest"])).itertuples():
-            if row.region and not row.area:  # CVAT's mask export has a blank for an image without a shape
+            image, each = found[row.number]
+            if row.region and not row.area and not each.rows:  # CVAT has a blank for an image without a shape
                 continue
             key = row.image, row.mask, row.annotator, checked.masks.digests[row.position]
             name, source = short_path(row.mask), checked.masks.sources[row.position]
             mask = KnownMask(name, row.short, row.annotator, source, key, row.digest, row.area)
-            images[row.number].corrections.append(mask)
-            corrections[row.number] = Correction(images[row.number], mask, returned[row.number])
+            mask.origin, mask.rows = each.rows[0].origin if each.rows else "drawn", each.rows
+            image.corrections.append(mask)
+            corrections[row.number] = Correction(image, mask, each)
     return [corrections[number] for number in sorted(corrections)]
 
 
@@ -123,8 +147,8 @@ def _list(given: Path, round: int, settings: DataSettings) -> list[Returned]:
     return returned
 
 
-def _images_of(returned: Sequence[Returned], lookup: Lookup) -> dict[int, KnownImage]:
-    """The image of each, by its position. Those of images that are not in use are left out."""
+def _with_images(returned: Sequence[Returned], lookup: Lookup) -> list[tuple[KnownImage, Returned]]:
+    """Each with its image. Those of images that are not in use are left out."""
     by_tag, by_mask_name = defaultdict(list), defaultdict(list)
     for image in lookup.images:
         for name in image.image_id, image.code:
@@ -151,7 +175,7 @@ def _images_of(returned: Sequence[Returned], lookup: Lookup) -> dict[int, KnownI
         )
     if lost:
         log.warning("Passing over %d corrections of images that are not in the data.", len(lost))
-    return {at: image for at, image in found.items() if image.masks or not image.listed}
+    return [(image, returned[at]) for at, image in found.items() if image.masks or not image.listed]
 
 
 def _plain_tags(image: KnownImage) -> set[str]:

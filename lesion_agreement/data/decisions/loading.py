@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.decisions.changes import Review, read_review
 from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
+from lesion_agreement.data.decisions.lookup import KnownMask, Lookup
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import all_roots, load_others
 from lesion_agreement.errors import UserError
@@ -28,6 +29,21 @@ class Reviewed(NamedTuple):
                 "data.corrections answers it."
             )
         return dataset
+
+    def masks(self) -> dict[str, list[KnownMask]]:
+        """By id, the masks that stand on each image in use, with its first ones. A dropped one is absent."""
+        found = {}
+        for image in Lookup([self.before]).images:
+            own = {mask: self.review.changes.get(mask.key) for mask in image.masks}
+            outcomes = {
+                each.latest if each else mask: each.outcome if each else "kept" for mask, each in own.items()
+            }
+            if set(outcomes.values()) != {"dropped"}:
+                found[image.image_id] = [mask for mask in outcomes if outcomes[mask] in ("kept", "corrected")]
+        for each in self.review.first_masks:
+            found.get(each.image.image_id, []).append(each.mask)
+        used = set(self.before.images["image_id"]) - {image.image_id for image in self.review.dropped}
+        return {image_id: masks for image_id, masks in found.items() if image_id in used}
 
 
 def load_reviewed(

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.codes import IMAGE_CODE, image_codes, mask_codes, version1_mask_codes
-from lesion_agreement.data.decisions.table import mask_digests, mask_names
+from lesion_agreement.data.decisions.table import Decision, mask_digests, mask_names
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import id_of, match_key, path_parts
 from lesion_agreement.io.tables import plain
@@ -16,9 +16,9 @@ from lesion_agreement.pixels.reading import MaskSource
 MaskKey = tuple[str, str, str, str]  # the image's path, and the mask's path, annotator and content
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class KnownMask:
-    """A mask of the data, or a correction."""
+    """A mask of the data, or a correction, which may have been drawn in the page."""
 
     name: str  # as `mask_names` gives it
     digest: str  # as `mask_digests` gives it
@@ -28,6 +28,12 @@ class KnownMask:
     full_digest: str  # this and `area` are the columns of `Dataset.masks`
     area: float
     codes: tuple[str, ...] = ()
+    origin: str = "annotator"  # or drawn, corrected_draft, accepted_draft
+    rows: Sequence[Decision] = ()  # that hold this very outline, the oldest first
+
+    @property
+    def began_as_draft(self) -> bool:
+        return self.origin.endswith("_draft")
 
 
 @dataclass(eq=False)
@@ -60,6 +66,12 @@ class Lookup:
             return sorted(self._by_file.get(code["of_file"], []), key=lambda image: image.code != code[0])
         alike = self._by_spelling.get(plain(name)) or self._by_spelling.get(plain(id_of(name)), [])
         return alike if len({image.image_id for image in alike}) == 1 else []
+
+    def decided_in(self, row: Decision) -> KnownImage | None:
+        """Of the images that the row names, the one with the masks that its reviewer saw."""
+        images = self.named(row.image_id)
+        fitting = [image for image in images if any(mask.digest in row.digests for mask in image.masks)]
+        return next(iter(fitting or images), None)
 
 
 def mask_keys(dataset: Dataset) -> list[MaskKey]:

@@ -1,7 +1,8 @@
-"""`decisions.csv`: its columns, how it names masks and their contents, and its reader."""
+"""`decisions.csv`: its columns, how it names masks and their contents, its reader and writer."""
 
 import os
 import re
+import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -9,29 +10,52 @@ from typing import NamedTuple
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.outlines import OUTLINE
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.spreadsheets import unescape_cell
-from lesion_agreement.io.tables import read_rows
+from lesion_agreement.grouping import grouped
+from lesion_agreement.io.spreadsheets import unescape_cell, write_csv
+from lesion_agreement.io.tables import plain, read_rows
 
 FILE_NAME = "decisions.csv"
-FORMAT_VERSION = 2  # since 2, `image_id` may be a code
+FORMAT_VERSION = 2  # since 2, `image_id` may be a code, and a row may have a date and an outline
 REQUIRED_COLUMNS = ("image_id", "mask", "decision")
-COLUMNS = (*REQUIRED_COLUMNS, "note", "reviewer", "mask_digest", "format_version")
-CHOICES = ("keep", "drop", "redo")
-DIGEST = re.compile(r"m[0-9a-f]{12}")
+LONGEST_CELL = 30_000  # a spreadsheet holds 32,767 characters; the rest goes into `outline_2` and so on
+# What a cell must look like, in lower case for `decision` and `mask_digest`. The page checks the same.
+CELLS = {
+    "image_id": (r"[^\0]+", "Name the image on every row."),
+    "decision": ("keep|drop|redo|draw|", "Write keep, drop or redo."),
+    "mask_digest": (r"(m[0-9a-f]{12}\s*)*", "Restore it, or leave it empty."),
+    "date": (r"(\d{4}-\d\d-\d\d(T[\d:.]+Z)?)?", "Restore it, or leave it empty."),
+}
+CELLS_OF_A_DRAWING = {
+    "origin": ("drawn|corrected_draft|accepted_draft", "Restore it from the file that the page saved."),
+    "outline": (
+        OUTLINE.pattern,
+        "It was cut short or changed; restore it from the file that the page saved.",
+    ),
+}
 
 
 class Decision(NamedTuple):
-    """A row of the table."""
+    """A row of the table: what one reviewer made of one mask, or of a whole image."""
 
     image_id: str
     mask: str  # "": the whole image
-    decision: str  # one of CHOICES
-    note: str
-    reviewer: str
-    mask_digest: str  # "": whatever the content is
-    path: Path
-    line: int
+    decision: str  # keep, drop, redo, or draw, which is a redo that brings its own correction
+    note: str = ""
+    reviewer: str = ""
+    mask_digest: str = ""  # "": whatever the content is; for a drawing of a whole image, it had no mask
+    date: str = ""  # in UTC, as 2027-01-31T09:30:00.000Z
+    overrules: str = ""  # the `stamp` of each row against which this one settles a conflict
+    draft: str = ""  # the name of the draft that the page showed
+    origin: str = ""  # of the outline
+    outline: str = ""  # as `outlines.trace` writes it
+    path: Path = Path()
+    line: int = 0
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.decision}@{self.date}"
 
     @property
     def digests(self) -> set[str]:
@@ -45,6 +69,9 @@ class Decision(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.path}, line {self.line}" + (f" ({self.reviewer})" if self.reviewer else "")
+
+
+COLUMNS = (*Decision._fields[:-2], "format_version")
 
 
 def mask_names(dataset: Dataset) -> pd.Series:
@@ -96,9 +123,23 @@ def image_digests(dataset: Dataset) -> pd.Series:
     return pd.Series(joined, dataset.images.index, dtype=str)
 
 
+def write_decisions(rows: Iterable[Decision], path: Path) -> None:
+    """Write the rows as the page saves them."""
+    records = []
+    for row in rows:
+        parts = textwrap.wrap(row.outline, LONGEST_CELL, break_on_hyphens=False)
+        cells = {f"outline_{at}".removesuffix("_1"): part for at, part in enumerate(parts, start=1)}
+        records.append(dict(zip(COLUMNS, (*row[:-2], FORMAT_VERSION), strict=True)) | cells)
+    write_csv(pd.DataFrame(records, columns=max(records, key=len, default=COLUMNS)), path)
+
+
 def read_decisions(paths: Iterable[Path]) -> list[Decision]:
-    """The rows of these tables, in order. A row with an empty `decision` is not decided yet, and left out."""
-    return [each for path in dict.fromkeys(map(Path.expanduser, paths)) for each in _read(path)]
+    """The decided rows of these tables. A reviewer's later row replaces or withdraws their earlier one."""
+    rows = [each for path in dict.fromkeys(map(Path.expanduser, paths)) for each in _read(path)]
+    dated = [row for row in rows if row.date and row.reviewer]
+    versions = grouped(dated, lambda row: (plain(row.image_id), row.mask, row.mask_digest, row.reviewer))
+    outdated = {row for own in versions.values() for row in own if any(row.date < each.date for each in own)}
+    return [row for row in rows if row.decision and row not in outdated]
 
 
 def _read(path: Path) -> Iterator[Decision]:
@@ -106,20 +147,21 @@ def _read(path: Path) -> Iterator[Decision]:
     if lacking := [name for name in REQUIRED_COLUMNS if name not in table.columns]:
         raise UserError(
             f"{path} has no column {' or '.join(lacking)}; it has {some_of(table.columns, 12)}. Decisions "
-            f"need image_id, mask (empty for the whole image) and decision ({', '.join(CHOICES)})."
+            "need image_id, mask (empty for the whole image) and decision (keep, drop, redo)."
         )
+    outlines = [name for name in table.columns if re.fullmatch(r"outline(_\d+)?", name)]
     for line, row in table.rows.items():
-        image_id, mask, choice, note, reviewer, digest, version = (
-            unescape_cell(row.get(name, "")) for name in COLUMNS
-        )
-        if number := re.match(r"\d+", version):
+        cells = {name: unescape_cell(row.get(name, "")) for name in COLUMNS}
+        if number := re.match(r"\d+", cells.pop("format_version")):
             refuse_newer(path, int(number[0]), FORMAT_VERSION)
-        if not choice:
+        cells |= {name: cells[name].lower() for name in ("decision", "mask_digest")}
+        if not (cells["decision"] or cells["note"] or cells["date"]):
             continue
-        if choice.lower() not in CHOICES:
-            raise UserError(f"{path}, line {line}: decision is {choice!r}. Write {', '.join(CHOICES)}.")
-        if not image_id:
-            raise UserError(f"{path}, line {line}: image_id is empty. Name the image on every row.")
-        if not all(map(DIGEST.fullmatch, digest.lower().split())):
-            raise UserError(f"{path}, line {line}: mask_digest is {digest!r}. Restore it, or leave it empty.")
-        yield Decision(image_id, mask, choice.lower(), note, reviewer, digest.lower(), path, line)
+        is_drawing = cells["decision"] == "draw"
+        cells["outline"] = " ".join(row[name] for name in outlines if is_drawing).strip()
+        for name, (pattern, way_out) in (CELLS | (CELLS_OF_A_DRAWING if is_drawing else {})).items():
+            if not re.fullmatch(pattern, cell := cells[name]):
+                raise UserError(
+                    f"{path}, line {line}: {name} is {repr(cell[:40]) if cell else 'empty'}. {way_out}"
+                )
+        yield Decision(**cells, path=path, line=line)

@@ -22,6 +22,7 @@ class Fault(NamedTuple):
 
 Faults = dict[Fault, list[str]]  # with a line for each case
 Verdicts = dict[KnownMask, Decision]
+FirstRows = dict[KnownImage, list[Decision]]  # that stand on each image without a mask
 
 _UNKNOWN = Fault(
     "These decisions name nothing in the data",
@@ -34,22 +35,24 @@ _CHANGED = Fault(
 )
 _CONFLICT = Fault(
     "These decisions conflict",
-    "Make the rows agree. Or settle them in one file, give it last, and set data.conflicts=last.",
+    "Load the files into review.html, settle the conflicts there, and add the file that it saves. Or decide "
+    "those masks in one more file, give it last, and set data.conflicts=last.",
 )
 _ABSENT = Fault("Passing over the decisions on images that are not in the data")
 _KEPT = Fault("These masks have changed since they were kept, and stay")
 
 
-def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last: Path | None) -> Verdicts:
+def find_verdicts(
+    decisions: Sequence[Decision], lookup: Lookup, last: Path | None
+) -> tuple[Verdicts, FirstRows]:
     """The row that decides on each mask. The file `last` settles the conflicts on which it has a row."""
     faults: Faults = defaultdict(list)
     by_image = defaultdict(list)
     present = {mask.digest for image in lookup.images for mask in image.masks if mask.area}
     for row in decisions:
         is_from_a_page = row.digests or IMAGE_CODE.fullmatch(row.image_id)  # and so has no typing error
-        if images := lookup.named(row.image_id):
-            fitting = (image for image in images if any(mask.digest in row.digests for mask in image.masks))
-            by_image[next(fitting, images[0])].append(row)
+        if image := lookup.decided_in(row):
+            by_image[image].append(row)
         elif is_from_a_page and not row.digests & present:
             faults[_ABSENT].append(_line(row))
         else:
@@ -59,12 +62,15 @@ def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last: Path | No
             f"{decisions[0].path} is about other data: none of its images, such as {decisions[0].image_id}, "
             "is here. Give the data.root that was reviewed."
         )
-    verdicts: Verdicts = {}
+    verdicts, first_rows = Verdicts(), FirstRows()
     for image, rows in by_image.items():
-        if image.masks:
+        if image.masks:  # a first mask replaces none, also once its image has some
+            rows = [row for row in rows if row.mask or row.digests or not row.outline]
             verdicts |= _verdicts_on(image, rows, last, faults)
+        elif not image.listed:
+            first_rows[image] = _standing(rows, image, None, last, faults)
     report(faults)
-    return verdicts
+    return verdicts, first_rows
 
 
 def _verdicts_on(image: KnownImage, rows: Sequence[Decision], last: Path | None, faults: Faults) -> Verdicts:
@@ -77,17 +83,7 @@ def _verdicts_on(image: KnownImage, rows: Sequence[Decision], last: Path | None,
         for mask in masks:
             votes[mask].append(row)
 
-    verdicts = {}
-    for mask, cast in votes.items():
-        counting = list(_counting(cast))
-        counting = [row for row in counting if row.path == last] or counting
-        verdicts[mask] = min(counting, key=lambda row: bool(row.mask))
-        if len({row.decision for row in counting}) > 1:
-            subject = mask.name if any(row.mask for row in counting) else "as a whole"
-            sides = "; ".join(f"{row.decision} in {row.place}" for row in counting)
-            if (line := f"{image.image_id} {subject}: {sides}") not in faults[_CONFLICT]:
-                faults[_CONFLICT].append(line)
-
+    verdicts = {mask: _standing(cast, image, mask, last, faults)[0] for mask, cast in votes.items()}
     for row in verdicts.values():
         shown, changed = subjects[row]
         if row.drops_the_image and not changed:  # that includes the masks that a filter hid from the reviewer
@@ -120,9 +116,34 @@ def _subjects(row: Decision, image: KnownImage, faults: Faults) -> tuple[list[Kn
     return [], []
 
 
+def _standing(
+    rows: list[Decision], image: KnownImage, mask: KnownMask | None, last: Path | None, faults: Faults
+) -> list[Decision]:
+    """The rows that count on a mask, or on an image that has none. `decisions.js` has the same rules."""
+
+    def conflict(among: list[Decision]) -> bool:
+        if mask is None:  # it may get a first mask from everybody
+            return {"drop", "draw"} <= {row.decision for row in among}
+        return len({(row.decision, row.outline) for row in among}) > 1
+
+    if conflict(rows):
+        rows = [row for row in rows if row.path == last] or rows
+    rows = list(_counting(rows))
+    overruled = {stamp for row in rows for stamp in row.overrules.split()}
+    rows = [row for row in rows if row.stamp not in overruled] or rows
+    if any(row.outline for row in rows):  # a drawing answers a redo
+        rows = [row for row in rows if row.decision != "redo"]
+    if conflict(rows):
+        subject = mask.name if mask and any(row.mask for row in rows) else "as a whole"
+        sides = "; ".join(f"{row.decision} in {row.place}" for row in rows)
+        if (line := f"{image.image_id} {subject}: {sides}") not in faults[_CONFLICT]:
+            faults[_CONFLICT].append(line)
+    return sorted(rows, key=lambda row: bool(row.mask))
+
+
 def _counting(rows: Sequence[Decision]) -> Iterator[Decision]:
     """Of each reviewer's rows on a mask: a drop of its image, else the mask's own row, else the image's."""
-    for own in grouped(rows, lambda row: (row.path, row.reviewer)).values():
+    for own in grouped(rows, lambda row: row.reviewer or row.path).values():
         on_image, on_mask = [row for row in own if not row.mask], [row for row in own if row.mask]
         yield from on_image if any(row.drops_the_image for row in own) else on_mask or on_image
 

@@ -6,7 +6,7 @@ function decisionsCsv(page, rows) {
   const place = ([key]) => order.get(key) ?? order.size;
   const { columns, version } = page.table;
   const cells = (row) =>
-    columns.map((name) => (name === "format_version" ? String(version) : row[name].trim()));
+    columns.map((name) => (name === "format_version" ? String(version) : (row[name] ?? "").trim()));
   return writeCsv([columns, ...rows.sort((a, b) => place(a) - place(b)).map(([, row]) => cells(row))]);
 }
 
