@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
@@ -30,6 +31,7 @@ _ROUNDS = 60
 class Combiner:
     chosen: tuple[int, ...]  # positions of the members that it needs
     stacker: Any = None  # an xgboost.Booster; None takes their mean
+    calibration: pd.DataFrame | None = None  # of the mean of their calibrated probabilities
 
     def __call__(self, probabilities: Floats) -> Floats:
         needed = probabilities[:, self.chosen]
@@ -39,9 +41,10 @@ class Combiner:
 
 
 def fit_combiner(method: Method, probabilities: Floats, labels: NDArray, k: int, seed: int) -> Combiner:
-    """For `best` and `stack`. The mean has nothing to fit."""
     _, n_members, n_classes = probabilities.shape
     everyone = tuple(range(n_members))
+    if method == "mean":
+        return Combiner(everyone)
     if method == "best":
         scores = [balanced_accuracy(labels, probabilities[:, member]) for member in everyone]
         return Combiner(tuple(sorted(sorted(everyone, key=lambda member: -scores[member])[:k])))
@@ -61,8 +64,11 @@ class EnsembleRecord(BaseModel):
     classes: tuple[str, ...]
     checkpoints: list[str] = Field(min_length=1)  # relative to the file, so that the study can move
     fitted_on: str | None = None
+    calibration: dict[str, list[float]] | None = None  # the columns of `Combiner.calibration`
 
     def write(self, folder: Path, combiner: Combiner) -> None:
+        if combiner.calibration is not None:
+            self.calibration = combiner.calibration.to_dict("list")
         write_bytes(folder / ENSEMBLE_FILE, self.model_dump_json(indent=2).encode() + b"\n")
         if combiner.stacker is not None:
             write_bytes(folder / STACKER_FILE, combiner.stacker.save_raw("json"))
@@ -80,7 +86,8 @@ def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"The ensemble in {path.parent} is damaged. Repeat its ensemble command.") from error
     checkpoints = [(path.parent / checkpoint).resolve() for checkpoint in record.checkpoints]
-    return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker)
+    calibration = pd.DataFrame(record.calibration) if record.calibration else None
+    return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker, calibration)
 
 
 def _features(probabilities: Floats) -> Floats:

@@ -4,9 +4,8 @@ import logging
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,23 +18,29 @@ from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.folds import deal
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, Method, fit_combiner
-from lesion_agreement.diagnosis.members import Answers, Members, find_members, predictions_table, read_answers
+from lesion_agreement.diagnosis.members import (
+    UNCALIBRATED_MEAN,
+    Answers,
+    Members,
+    find_members,
+    predictions_table,
+    read_answers,
+    shared_validation,
+)
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
-from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.reports.tables import save_table
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
-from lesion_agreement.scoring.class_calibration import calibrated
-from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, with_calibrated
-from lesion_agreement.scoring.intervals import cases_of
+from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
+from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, with_calibrated
+from lesion_agreement.scoring.intervals import cases_of, count_cases
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 log = logging.getLogger(__name__)
-
-Fit = Callable[[Floats, NDArray], Combiner]
 
 FOLDS = 5
 _PAPERS_BEST = 8
@@ -83,57 +88,65 @@ def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 @dataclass(frozen=True)
-class Tested:
-    answers: Answers
-    probabilities: Floats  # the ensemble's
+class Fitter:
+    """Fits combiners to some of the members' answers, and applies them to others."""
 
-    def member_scores(self) -> pd.Series:
-        members = self.answers.probabilities.swapaxes(0, 1)
-        return pd.Series([float(balanced_accuracy(self.answers.labels, member)) for member in members])
+    method: Method
+    k: int
+    seed: int
+    classes: tuple[str, ...]
+    calibrations: list[pd.DataFrame]  # one for each member, or none
+    validation: Answers | None  # it calibrates the mean; without it, the fitting answers do
+
+    def fit(self, fitting: Answers) -> Combiner:
+        combiner = fit_combiner(self.method, fitting.probabilities, fitting.labels, self.k, self.seed)
+        if not self.calibrations or len(combiner.chosen) == 1:
+            return combiner
+        known = self.validation or fitting
+        return replace(combiner, calibration=fit_to_mean(known.labels, *self._of_members(combiner, known)))
+
+    def rows(self, combiner: Combiner, test_set: str, answers: Answers) -> pd.DataFrame:
+        """Return the rows of `predictions.csv`."""
+        rows = predictions_table(test_set, answers.images, combiner(answers.probabilities), self.classes)
+        if not self.calibrations:
+            return rows
+        return with_calibrated(rows, calibrated(*self._of_members(combiner, answers), combiner.calibration))
+
+    def cross_fitted_rows(self, test_set: str, answers: Answers) -> pd.DataFrame:
+        """Predict each fold of lesions with a combiner that the other folds fitted."""
+        images = answers.images.assign(case=cases_of(answers.images), turn=0)
+        if (n_cases := images["case"].nunique()) < FOLDS:
+            raise UserError(
+                f"Only {n_cases} lesions are left to fit the ensemble, and its {FOLDS} folds each need one. "
+                "Use method=mean, or hold more out with data.test_fraction."
+            )
+        folds, parts = deal(images, FOLDS, f"ensemble/{self.seed}"), []
+        for fold in Progress(range(FOLDS), "Cross-fitting"):
+            own = folds == fold
+            parts.append(self.rows(self.fit(answers.subset(~own)), test_set, answers.subset(own)))
+        return pd.concat(parts).sort_values("image_id", ignore_index=True)
+
+    def _of_members(self, combiner: Combiner, answers: Answers) -> tuple[Floats, list[pd.DataFrame]]:
+        return answers.probabilities[:, combiner.chosen], [self.calibrations[at] for at in combiner.chosen]
 
 
-def fit_and_test(
-    answers: Mapping[str, Answers], fit_on: str, fit: Fit, seed: int
-) -> tuple[Combiner, dict[str, Tested], list[str]]:
-    """The combiner fitted on all of `fit_on`, its predictions by test set, and notes on what was left out.
-
-    `fit_on` itself is predicted fold by fold, by combiners that the other folds fitted.
-    """
+def _apart_from(fit_on: str, answers: Mapping[str, Answers]) -> tuple[dict[str, Answers], list[str]]:
+    """Take the lesions of `fit_on` out of the other test sets, and say so in notes."""
     if fit_on not in answers:
         raise UserError(
             f"fit_on={fit_on} is no test set of all the runs, or has no image that none of them learnt from. "
             f"Choose from {', '.join(answers)}, or train with data.always_hold_out=true."
         )
-    fitting = answers[fit_on]
-    folds = lesion_folds(fitting, seed)
-    crossed = np.empty_like(fitting.probabilities[:, 0])
-    for fold in Progress(range(FOLDS), "Cross-fitting"):
-        own = folds == fold
-        crossed[own] = fit(fitting.probabilities[~own], fitting.labels[~own])(fitting.probabilities[own])
-
-    combiner = fit(fitting.probabilities, fitting.labels)
-    tested, notes = {fit_on: Tested(fitting, crossed)}, []
+    kept, notes = {fit_on: answers[fit_on]}, []
     for name in (name for name in answers if name != fit_on):
-        shared = _shares_a_lesion(answers[name].images, fitting.images)
+        shared = _shares_a_lesion(answers[name].images, answers[fit_on].images)
         if shared.any():
             notes.append(
                 f"{shared.sum()} images of {name} are left out, since their lesions are in {fit_on}."
             )
         if not shared.all():
-            others = answers[name].subset(~shared)
-            tested[name] = Tested(others, combiner(others.probabilities))
-    return combiner, tested, notes
-
-
-def lesion_folds(answers: Answers, seed: int) -> NDArray[np.intp]:
-    """Give each image's fold. A lesion stays together, and each class reaches as many folds as it can."""
-    images = answers.images.assign(case=cases_of(answers.images), turn=0)
-    if (n_cases := images["case"].nunique()) < FOLDS:
-        raise UserError(
-            f"Only {n_cases} lesions are left to fit the ensemble, and its {FOLDS} folds each need one. "
-            "Use method=mean, or hold more out with data.test_fraction."
-        )
-    return deal(images, FOLDS, f"ensemble/{seed}")
+            kept[name] = answers[name].subset(~shared)
+    return kept, notes
 
 
 def _shares_a_lesion(images: pd.DataFrame, fitting: pd.DataFrame) -> NDArray[np.bool_]:
@@ -156,64 +169,60 @@ def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
 
 
 def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.DataFrame:
-    method = settings.method
-    k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
-    if k > len(members):
-        raise UserError(f"k={k}, but there are {len(members)} runs to choose from. Lower k.")
     answers, classes, notes = read_answers(members)
-
-    fitted_on = None if method == "mean" else settings.fit_on
+    fitter, fitted_on = _fitter(settings, members, answers, classes, notes)
     if fitted_on:
-        fit = partial(fit_combiner, method, k=k, seed=settings.seed)
-        combiner, tested, overlaps = fit_and_test(answers, fitted_on, fit, settings.seed)
+        answers, overlaps = _apart_from(fitted_on, answers)
         notes += overlaps
         labels = set(answers[fitted_on].images["label"])
-        if method == "stack" and (absent := [name for name in classes if name not in labels]):
+        if settings.method == "stack" and (absent := [name for name in classes if name not in labels]):
             notes.append(
                 f"{fitted_on} has no image of {some_of(absent, 10)}, so the stacker never names that."
             )
-    else:
-        combiner = Combiner(tuple(range(len(members))))
-        tested = {name: Tested(each, combiner(each.probabilities)) for name, each in answers.items()}
+    combiner = fitter.fit(next(iter(answers.values())))  # a mean with common validation images ignores these
+    predictions = {
+        name: fitter.cross_fitted_rows(name, each) if name == fitted_on else fitter.rows(combiner, name, each)
+        for name, each in answers.items()
+    }
     for note in notes:
         log.warning("%s", note)
 
     home = settings.output_folder().resolve()
     checkpoints = [Path(os.path.relpath(run.best_checkpoint.resolve(), home)) for run in members]
     used = [checkpoints[at].as_posix() for at in combiner.chosen]
-    record = EnsembleRecord(method=method, classes=classes, checkpoints=used, fitted_on=fitted_on)
+    record = EnsembleRecord(method=settings.method, classes=classes, checkpoints=used, fitted_on=fitted_on)
     record.write(folder, combiner)
-    predictions = {
-        name: predictions_table(name, each.answers.images, each.probabilities, classes)
-        for name, each in tested.items()
-    }
-    calibrations = [run.calibration() for run in members]
-    if all(calibration is not None for calibration in calibrations):
-        for name, each in tested.items():
-            # The images of fit_on chose the members, so they are scored with all runs.
-            chosen = range(len(members)) if name == fitted_on else combiner.chosen
-            own = [calibrations[at] for at in chosen]
-            probabilities = calibrated(each.answers.probabilities[:, chosen], own)
-            predictions[name] = with_calibrated(predictions[name], probabilities)
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
-    scores = _scores(tested, fitted_on)
+    runs = pd.DataFrame({"run": [run.name for run in members], "member": "no"})
+    runs.loc[list(combiner.chosen), "member"] = "yes"
+    for name, each in answers.items():
+        runs[f"on {name}"] = [
+            float(balanced_accuracy(each.labels, p)) for p in each.probabilities.swapaxes(0, 1)
+        ]
+    scores = pd.DataFrame(
+        {
+            "test_set": name,
+            "n_images": len(rows),
+            "cross_fitted": name == fitted_on,
+            "balanced_accuracy": float(balanced_accuracy(*from_table(rows)[:2])),
+            "average_run": runs[f"on {name}"].mean(),
+        }
+        for name, rows in predictions.items()
+    )
     write_csv(scores, folder / "scores.csv")
-    log.info("method=%s takes %d of %d runs.", method, len(combiner.chosen), len(members))
+    log.info("method=%s takes %d of %d runs.", settings.method, len(used), len(members))
 
-    synthetic = {name: any(run.test_sets[name].synthetic for run in members.values()) for name in tested}
+    synthetic = {name: any(run.test_sets[name].synthetic for run in members.values()) for name in answers}
     write_page(
         folder / "report.html",
         "ensemble.html",
         study=settings.study.resolve().name,
-        method=method,
-        n_chosen=len(combiner.chosen),
-        n_members=len(members),
-        fitted_on=fitted_on,
+        record=record,
+        n_runs=len(members),
         folds=FOLDS,
         notes=notes,
-        synthetic=any(synthetic.values()),
-        scores=html_table(scores.rename(columns=lambda name: name.replace("_", " "))),
-        members=save_table(_member_table(members, combiner, tested), folder / "tables" / "members"),
+        scores=scores,
+        runs=save_table(runs, folder / "tables" / "members"),
         sections={
             name: diagnosis_section(rows, folder, f"test_{name}", settings.seed, synthetic[name])
             for name, rows in predictions.items()
@@ -222,22 +231,25 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     return scores
 
 
-def _scores(tested: Mapping[str, Tested], fitted_on: str | None) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "test_set": name,
-            "n_images": len(each.probabilities),
-            "cross_fitted": name == fitted_on,
-            "balanced_accuracy": float(balanced_accuracy(each.answers.labels, each.probabilities)),
-            "average_run": each.member_scores().mean(),
-        }
-        for name, each in tested.items()
-    )
-
-
-def _member_table(members: Members, combiner: Combiner, tested: Mapping[str, Tested]) -> pd.DataFrame:
-    runs = {
-        "run": [run.name for run in members],
-        "member": ["yes" if position in combiner.chosen else "no" for position in range(len(members))],
-    }
-    return pd.DataFrame(runs | {f"on {name}": each.member_scores() for name, each in tested.items()})
+def _fitter(
+    settings: EnsembleSettings,
+    members: Members,
+    answers: Mapping[str, Answers],
+    classes: tuple[str, ...],
+    notes: list[str],
+) -> tuple[Fitter, str | None]:
+    """Also return the test set to fit on. A mean needs one only to calibrate runs of different folds."""
+    k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
+    if k > len(members):
+        raise UserError(f"k={k}, but there are {len(members)} runs to choose from. Lower k.")
+    calibrations = [table for run in members if (table := run.calibration()) is not None]
+    if len(calibrations) < len(members):
+        calibrations = []
+    validation, needs_fitting = shared_validation(list(members)), settings.method != "mean"
+    if len(calibrations) > 1 and not validation and not needs_fitting:
+        needs_fitting = settings.fit_on in answers and count_cases(answers[settings.fit_on].images) >= FOLDS
+        if not needs_fitting:
+            calibrations = []
+            notes.append(UNCALIBRATED_MEAN)
+    fitter = Fitter(settings.method, k, settings.seed, classes, calibrations, validation)
+    return fitter, settings.fit_on if needs_fitting else None

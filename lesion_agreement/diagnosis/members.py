@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,11 @@ Wanted = Mapping[str, tuple[Level | None, ...]]  # dotted keys, and the values o
 Members = dict[RunFolder, RunRecord]
 
 ANY = "any"
+UNCALIBRATED_MEAN = (
+    "The mean of these runs is not calibrated, and likely too unsure, since they stored no common validation "
+    "images. The command ensemble calibrates it on a test set that fit_on names, and writes a checkpoint."
+)
+_FEWEST_TO_CALIBRATE = 0.5  # as a share of a run's validation images
 _NAMED_BY_FOLDER = ("data.root", "data.extra", "data.synthetic")
 
 
@@ -34,6 +40,13 @@ class Answers:
     images: pd.DataFrame  # image_id, group, label
     labels: NDArray[np.intp]
     probabilities: Floats  # [image, member, class]
+
+    @classmethod
+    def of(cls, tables: Sequence[pd.DataFrame], ids: pd.Index) -> "Answers":
+        """Gather these images from each member's rows of predictions, whose index is the image's id."""
+        rows = [table.loc[ids].reset_index() for table in tables]
+        probabilities = np.stack([from_table(each)[1] for each in rows], axis=1)
+        return cls(rows[0][["image_id", "group", "label"]], from_table(rows[0])[0], probabilities)
 
     def subset(self, keep: NDArray[np.bool_]) -> "Answers":
         return Answers(self.images[keep].reset_index(drop=True), self.labels[keep], self.probabilities[keep])
@@ -107,15 +120,22 @@ def read_answers(members: Members) -> tuple[dict[str, Answers], tuple[str, ...],
                 "learnt from their lesions or has no prediction for them."
             )
         if len(clean):
-            rows = [part.loc[clean].reset_index() for part in parts]
-            probabilities = np.stack([from_table(each)[1] for each in rows], axis=1)
-            images = rows[0][["image_id", "group", "label"]]
-            answers[name] = Answers(images, from_table(rows[0])[0], probabilities)
+            answers[name] = Answers.of(parts, clean)
     if not answers:
         raise UserError(
             " ".join([*notes, "No test image is left. Take runs of one split: +where.data.split_seed=0."])
         )
     return answers, next(iter(kinds)), notes
+
+
+def shared_validation(runs: Sequence[RunFolder | None]) -> Answers | None:
+    """Return the answers on the images that validated every run. Different folds have none."""
+    tables = [run.whole_rows("validation") if run else pd.DataFrame() for run in runs]
+    if any(table.empty for table in tables):
+        return None
+    tables = [table.set_index("image_id") for table in tables]
+    ids = reduce(pd.Index.intersection, (table.index for table in tables))
+    return Answers.of(tables, ids) if len(ids) >= _FEWEST_TO_CALIBRATE * min(map(len, tables)) else None
 
 
 def _seen_in_training(test_set: str, ids: pd.Index, learnt: set[str], members: Members) -> NDArray[np.bool_]:

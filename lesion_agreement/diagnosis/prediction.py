@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
+from lesion_agreement.diagnosis.members import UNCALIBRATED_MEAN, shared_validation
 from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.diagnosis.views import Photograph
@@ -26,7 +27,7 @@ from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
-from lesion_agreement.scoring.class_calibration import calibrated
+from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.training.batches import on_device
 from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
@@ -71,9 +72,18 @@ class DiagnosisPredictor(Predictor):
         """Calibrated, at the training data's class shares."""
         if len(self.calibrations) < len(self.members):
             raise UserError(_UNCALIBRATED)
-        return pd.Series(
-            calibrated(self._of_one(image), self.calibrations)[0], self.classes, name="probability"
-        )
+        values = calibrated(self._of_one(image), self.calibrations, self._of_mean)
+        return pd.Series(values[0], self.classes, name="probability")
+
+    @cached_property
+    def _of_mean(self) -> pd.DataFrame | None:
+        """The calibration of the members' mean: an ensemble's own, or fitted to their validation images."""
+        if self.combiner.calibration is not None or len(self.members) == 1:
+            return self.combiner.calibration
+        if shared := shared_validation(list(map(run_of, self.members))):
+            return fit_to_mean(shared.labels, shared.probabilities, self.calibrations)
+        log.warning("%s", UNCALIBRATED_MEAN)
+        return None
 
     def seen(self) -> Seen:
         return reduce(Seen.__or__, map(seen_by, self.members), _seen_by_combiner(self.checkpoints[0]))
@@ -89,9 +99,9 @@ class DiagnosisPredictor(Predictor):
             return table
 
         if len(self.calibrations) == len(self.members):
-            saved(calibrated(scores, self.calibrations), self.tables[0])
+            saved(calibrated(scores, self.calibrations, self._of_mean), self.tables[0])
             log.info(
-                "%s has calibrated probabilities. %s has decision scores, which favour rare classes.",
+                "%s has probabilities. %s has decision scores, which favour rare classes.",
                 *self.tables,
             )
         else:

@@ -59,6 +59,10 @@ class Diagnosis(Task[TrainSettings]):
         scores = np.empty((0, len(classes)))
         if len(data.images):
             scores = _scores(network, data, self.settings.replicas.holdout)
+            # An ensemble of runs is calibrated anew, on the images that validated them all.
+            self.plan.folder.write_table(
+                "validation", predictions_table("validation", data.images, scores, classes)
+            )
         fitted = fit_calibration(classes.get_indexer(data.images["label"]), scores, shares, lean)
         return pd.DataFrame({"label": classes, "n_images": len(scores)}).join(fitted)
 

@@ -21,6 +21,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters["thousands"] = "{:,}".format
+TEMPLATES.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
 
 
 def render(template: str, /, **values: object) -> Markup:

@@ -23,7 +23,9 @@ EQUAL_STEPS = "selection.equal_steps"  # a setting of the runs whose epochs it m
 STYLES_DIGEST = "model.styles.digest"  # of which mask has which style
 
 Rank = Literal["best", "median", "worst"]
-Table = Literal["split", "metrics", "counts", "pairs", "predictions", "distances", "calibration"]
+Table = Literal[
+    "split", "metrics", "counts", "pairs", "predictions", "distances", "calibration", "validation"
+]
 
 _TEXT_COLUMNS = ("image_id", "test_set", "test_conditioning", "annotator", "split", "group", "label")
 _WAYS_OUT = {

@@ -11,6 +11,7 @@ from lesion_agreement.masks.conditioning import Mask
 
 TOLERANCE = 0.02  # of a mask's area: so many pixels may lie on the wrong side of the band
 _LOGITS_PER_SIDE = 25  # stored margins rest on this value
+_OPTIMISM = 4  # standard deviations over the number of cases; see benchmarks/band_few_cases.py
 
 
 def depth_map(logits: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -49,3 +50,14 @@ def conformal_margin(calibration: pd.DataFrame, coverage: float) -> float:
     n_images = rows.groupby("case")["image_id"].transform("nunique")
     votes = (1 / n_images / rows.groupby("image_id")["case"].transform("size")).cumsum()
     return float(rows["margin"][votes > coverage * (rows["case"].nunique() + 1) - 1e-9].iloc[0])
+
+
+def band_margin(calibration: pd.DataFrame, coverage: float) -> float:
+    """Return `conformal_margin`, widened because the same cases chose the epoch.
+
+    The chosen weights suit those cases better than new ones. As for any fitted parameter, that optimism is
+    proportional to the cases' spread and falls with their number. Margins are skewed, so logarithms are used.
+    """
+    spread = np.std(np.log1p(calibration["margin"]))
+    factor = np.exp(_OPTIMISM * spread / calibration["case"].nunique())
+    return float((1 + conformal_margin(calibration, coverage)) * factor - 1)

@@ -34,10 +34,21 @@ def fit_calibration(labels: NDArray[np.intp], scores: Floats, shares: Floats, le
     return pd.DataFrame({"share": shares, "scale": scale, "offset": offsets(changes) - scale * lean})
 
 
-def calibrated(scores: Floats, calibrations: Sequence[pd.DataFrame]) -> Floats:
-    """The mean over members of their calibrated probabilities: [image, member, k] to [image, k]."""
+def fit_to_mean(
+    labels: NDArray[np.intp], scores: Floats, calibrations: Sequence[pd.DataFrame]
+) -> pd.DataFrame:
+    """Calibrate the mean of calibrated members, which is too unsure. `scores` is [image, member, k]."""
+    shares = np.mean([each["share"] for each in calibrations], axis=0)
+    return fit_calibration(labels, calibrated(scores, calibrations), shares, np.log(shares))
+
+
+def calibrated(
+    scores: Floats, calibrations: Sequence[pd.DataFrame], of_mean: pd.DataFrame | None = None
+) -> Floats:
+    """Calibrate each member, average them, and apply `fit_to_mean`: [image, member, k] to [image, k]."""
     scales, offsets = (np.array([each[name] for each in calibrations], float) for name in ("scale", "offset"))
-    return np.exp(_log_softmax(scales * np.log(scores.clip(_LEAST)) + offsets)).mean(axis=1)
+    mean = np.exp(_log_softmax(scales * np.log(scores.clip(_LEAST)) + offsets)).mean(axis=1)
+    return mean if of_mean is None else calibrated(mean[:, None], [of_mean])
 
 
 def _log_softmax(logits: Floats) -> Floats:

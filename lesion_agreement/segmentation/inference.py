@@ -29,7 +29,7 @@ from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.reading import Picture, read_image
 from lesion_agreement.runs.checkpoints import run_of
-from lesion_agreement.scoring.band import conformal_margin, depth_map, least_cases
+from lesion_agreement.scoring.band import band_margin, depth_map, least_cases
 from lesion_agreement.segmentation import prediction_files as files
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
 
@@ -230,4 +230,4 @@ def _calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> 
         n_cases,
         record.data_name,
     )
-    return Band(conformal_margin(table, settings.coverage), int(record.settings["data.mask_size"]))
+    return Band(band_margin(table, settings.coverage), int(record.settings["data.mask_size"]))

@@ -9,7 +9,7 @@ from sklearn.metrics import brier_score_loss
 from lesion_agreement import api
 from lesion_agreement.diagnosis.ensembling import EnsembleSettings, build_ensemble
 from lesion_agreement.errors import UserError
-from lesion_agreement.scoring.class_calibration import calibrated, fit_calibration
+from lesion_agreement.scoring.class_calibration import calibrated, fit_calibration, fit_to_mean
 from tests.diagnosis.test_training import train, write_images
 
 SHARES = np.array([0.8, 0.15, 0.05])
@@ -44,6 +44,23 @@ def test_scores_of_zero_and_a_class_that_validation_lacks_leave_it_finite():
     assert (found > 0).all() and found.sum(1) == pytest.approx(1)
 
 
+def test_the_mean_of_calibrated_members_is_too_unsure_until_it_is_calibrated_again():
+    """Five members see independent evidence, so Bayes' rule adds it up."""
+    generator, even = np.random.default_rng(0), np.full(3, 1 / 3)
+    labels = generator.choice(3, 6000)
+    evidence = 0.5 * (0.5 * np.eye(3)[labels, None] + generator.normal(size=(6000, 5, 3)))
+    scores, own, new = softmax(3 * evidence, axis=2), slice(1000), slice(1000, None)
+    members = [fit_calibration(labels[own], scores[own, at], even, np.zeros(3)) for at in range(5)]
+
+    def overconfidence(probabilities):
+        return probabilities.max(1).mean() - (probabilities.argmax(1) == labels[new]).mean()
+
+    again = calibrated(scores[new], members, fit_to_mean(labels[own], scores[own], members))
+    assert overconfidence(calibrated(scores[new], members)) < -0.15
+    assert abs(overconfidence(again)) < 0.03
+    assert abs(again - softmax(evidence[new].sum(1), axis=1)).mean() < 0.04
+
+
 def test_every_command_takes_its_calibration_figures_from_the_probabilities(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data, test = write_images(tmp_path / "data", 24), write_images(tmp_path / "test", 8, first=100)
@@ -70,9 +87,9 @@ def test_every_command_takes_its_calibration_figures_from_the_probabilities(tmp_
         return expected, table
 
     results = api.analyze("study=study").results.set_index("run")["brier_score"]
-    (one, ones), (other, others), (_, both) = map(brier, (first.path, second.path, "study"))
+    (one, _), (other, _), (_, both) = map(brier, (first.path, second.path, "study"))
     assert results[[first.name, second.name]].tolist() == pytest.approx([one, other], abs=1e-4)
-    np.testing.assert_allclose(both, (ones + others) / 2)
+    assert len(first.read_table("validation")) == first.calibration()["n_images"][0]
     assert "After calibration" in (tmp_path / "study/report.html").read_text()
     build_ensemble(EnsembleSettings(study="study", output_dir="ensemble"))
     stored = pd.read_csv("ensemble/predictions.csv")[[f"calibrated_{name}" for name in both]]

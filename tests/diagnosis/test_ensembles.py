@@ -103,6 +103,39 @@ def test_a_stacker_learns_what_no_mean_can_and_is_stored_as_json(ensemble, tmp_p
     assert "learner" in json.loads((tmp_path / "ensembles" / "stack" / "stacker.json").read_bytes())
 
 
+@pytest.mark.parametrize(
+    ("validated", "test_set", "fitted_on"),
+    [([0] * 5, "holdout", None), (range(5), "holdout", "holdout"), (range(5), "other", None)],
+)
+def test_the_mean_is_calibrated_on_common_validation_images_or_else_on_the_holdout(
+    validated, test_set, fitted_on, ensemble, tmp_path, caplog
+):
+    for seed, fold in enumerate(validated):
+        tests = {
+            test_set: images(range(600)),
+            "validation": images(range(600 + 300 * fold, 900 + 300 * fold)),
+        }
+        run = write_run(tmp_path, seed, tests, skill=0.7)
+        rows, record = run.read_table("predictions"), run.read_record()
+        run.write_table("validation", rows.query("test_set == 'validation'"))
+        shares = np.array([0.6, 0.2, 0.2])  # with these and the scale, each run alone follows Bayes' rule
+        run.write_table(
+            "calibration", pd.DataFrame({"share": shares, "scale": 0.7, "offset": np.log(shares)})
+        )
+        del record.test_sets["validation"]
+        run.write_record(record.model_copy(update={"rows": {"calibration": 3}}))
+    ensemble(output_dir=tmp_path / "e")
+    rows = pd.read_csv(tmp_path / "e" / "predictions.csv")
+    probabilities = rows.filter(like="calibrated_").to_numpy()
+    assert json.loads((tmp_path / "e" / "ensemble.json").read_text())["fitted_on"] == fitted_on
+    if test_set == "other":
+        assert not probabilities.size and "not calibrated" in caplog.text
+    else:
+        right = probabilities.argmax(1) == rows["label"].map(CLASSES.index)
+        assert probabilities.max(1).mean() == pytest.approx(right.mean(), abs=0.04)
+        assert read_ensemble(tmp_path / "e" / "ensemble.json")[1].calibration["scale"][0] > 2
+
+
 def test_a_class_that_a_stacker_never_saw_is_named(ensemble, tmp_path, caplog):
     write_run(tmp_path, 0, {"holdout": images(range(20)).query("label != 'b'")})
     ensemble(method="stack")
