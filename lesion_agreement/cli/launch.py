@@ -44,7 +44,8 @@ def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence
     def launch(batch: Sequence[Job], workers: int) -> dict[Job, Outcome]:
         workers = max(2, min(workers, len(batch)))  # joblib would run a single worker's jobs in this process
         cards = (place.cards * workers)[:workers] if len(batch) > 1 else place.cards[:1] * workers
-        with TemporaryDirectory() as seats, warnings.catch_warnings():
+        # Windows deletes no lock that an idle worker still holds.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as seats, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "A worker stopped")  # to free its memory; it is replaced
             launcher = make_launcher(
                 n_jobs=workers,

@@ -15,6 +15,7 @@ from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 
@@ -66,8 +67,10 @@ def _name_run(record: logging.LogRecord) -> bool:
 
 
 def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    with suppress(psutil.NoSuchProcess):  # on Windows, os.getppid() goes on naming a dead parent
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     for loader in multiprocessing.active_children():
         loader.kill()
     os._exit(1)

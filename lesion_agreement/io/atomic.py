@@ -2,8 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
@@ -20,13 +23,27 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        once_closed(path, partial.replace)
     except OSError as error:
         if error.errno and not error.filename:  # a full disk does not say where
             error.filename = str(path)
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def once_closed(path: Path, change: Callable[[Path], object]) -> None:
+    """Replace or delete a file with `change`. On Windows, wait until no other program has it open."""
+    for attempt in count():
+        try:
+            change(path)
+            return
+        except PermissionError:
+            if not (sys.platform == "win32" and path.is_file() and os.access(path, os.W_OK)):
+                raise
+            if attempt == 2:  # a virus scanner lets go sooner
+                log.warning("Waiting for %s, which another program has open. Close it there.", path)
+            time.sleep(1)
 
 
 def write_bytes(path: Path, contents: bytes) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.atomic import sole_writer
+from lesion_agreement.io.atomic import once_closed, sole_writer
 from lesion_agreement.io.ledger import LEDGER, MARKERS, Entry, read_ledger, write_ledger, writers
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ class Outputs:
         for name in going:
             path = self.folder / name
             if entries[name].digest or (name in new and new[name].digest == _digest(path)):
-                path.unlink()
+                once_closed(path, Path.unlink)
             else:
                 _move(path, set_aside / name)
         for name in (LEDGER, *self._in_order(new)):

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss
 
-from lesion_agreement.training.encoders import ImageNetwork, missing_weights
+from lesion_agreement.training.encoders import ImageNetwork, Weights, from_cached_weights, missing_weights
 
 Outputs = list[list[Tensor]]  # of the discriminators: by scale, then by layer
 
@@ -55,10 +55,11 @@ class VggLoss(ImageNetwork):
         return torch.stack(terms).sum()
 
     def _load(self, source: dict) -> None:
+        def ours(weights: Weights, _: object) -> Weights:
+            return {name: weights[name] for name in self.state_dict()}
+
         try:
-            timm.models.load_pretrained(
-                self, source, filter_fn=lambda weights, _: {name: weights[name] for name in self.state_dict()}
-            )
+            from_cached_weights(lambda: timm.models.load_pretrained(self, source, filter_fn=ours))
         except Exception as error:  # the hub and timm share no narrower type
             otherwise = "or train without them: loss.vgg_weight=0"
             raise missing_weights(VGG, type(error).__name__, otherwise) from error

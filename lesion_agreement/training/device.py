@@ -3,7 +3,9 @@
 import logging
 import os
 import re
+import shutil
 import signal
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -16,6 +18,7 @@ from lesion_agreement.runs.trainer_settings import Accelerator, Precision, Train
 log = logging.getLogger(__name__)
 
 _MAX_WORKERS = 8
+_SHARED_MEMORY, _ROOM_FOR_WORKERS = "/dev/shm", 2 * 10**9  # bytes; on Linux their batches pass through it
 _FIRST_WITH_BFLOAT16 = (8, 0)  # Ampere; older cards only emulate it, slowly
 _RESERVATIONS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES")  # Ray sets the last
 _OTHER_BUILD = "from https://pytorch.org/get-started/locally"
@@ -31,13 +34,16 @@ def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
     if accelerator == "gpu" or reserved:
         asked = f"{key}=gpu" if accelerator == "gpu" else f"{reserved[0]} reserves a GPU"
         raise UserError(f"{asked}, but {obstacle} To use the CPU, give {key}=cpu.")
-    if torch.cuda.device_count():
+    # A build without CUDA, such as pip's on Windows, counts no cards.
+    if torch.cuda.device_count() or (not torch.backends.cuda.is_built() and shutil.which("nvidia-smi")):
         log.warning("Using the CPU, because %s", obstacle)
     return "cpu"
 
 
 def _obstacle_to_gpu() -> str | None:
     build = f"PyTorch {torch.__version__}"
+    if sys.platform == "darwin":
+        return "only NVIDIA's GPUs are supported, and a Mac has none."
     if not torch.cuda.is_available():
         if not torch.backends.cuda.is_built():
             return f"{build} sees no CUDA GPU, as it was built without CUDA. Install a build {_OTHER_BUILD}."
@@ -62,6 +68,13 @@ def _obstacle_to_gpu() -> str | None:
 def cpu_has_bfloat16() -> bool:
     """Whether the CPU computes in bfloat16, which halves a step. Emulating it would be far slower."""
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _workers_for_a_gpu() -> int:
+    if sys.platform == "linux" and shutil.disk_usage(_SHARED_MEMORY).total < _ROOM_FOR_WORKERS:
+        log.info("Shared memory is too small for loader workers. In Docker, give it more with --shm-size=2g.")
+        return 0
+    return min(_MAX_WORKERS, max(1, cpu_count() - 1))
 
 
 def leave_signals_to_parent(_worker: int) -> None:
@@ -92,7 +105,7 @@ class Device:
         best: Precision
         if choose_device(trainer.accelerator, "trainer.accelerator") == "cuda":
             best = "bf16-mixed" if torch.cuda.get_device_capability() >= _FIRST_WITH_BFLOAT16 else "16-mixed"
-            kind, workers = "cuda", min(_MAX_WORKERS, max(1, cpu_count() - 1))
+            kind, workers = "cuda", _workers_for_a_gpu() if num_workers is None else num_workers
         else:
             # Workers would take cores from the network, which is the slow part here.
             kind, workers, best = "cpu", 0, "bf16-mixed" if cpu_has_bfloat16() else "32-true"

@@ -2,11 +2,14 @@
 
 import difflib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from unittest.mock import patch
 
 import timm
 import torch
+from huggingface_hub.errors import LocalEntryNotFoundError
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
@@ -16,6 +19,7 @@ from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.layers import Network, SafePooling, freeze
 
 Weights = dict[str, Tensor]
+Made = TypeVar("Made")
 
 
 class ImageNetwork(nn.Module):
@@ -49,7 +53,7 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
     if model.encoder:
         check_timm_name(model.encoder)
     try:
-        network = make(model.pretrained)
+        network = from_cached_weights(lambda: make(model.pretrained))
         with torch.no_grad(), SafePooling() as pooling:
             network.eval()(torch.zeros(1, size, size, 3, dtype=torch.uint8))
     except Exception as error:  # the hub, timm and smp share no narrower type
@@ -71,6 +75,15 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
     if model.can_freeze:
         freeze(next(part for part in network.modules() if hasattr(part, "pretrained_cfg")), model)
     return network.train()
+
+
+def from_cached_weights(make: Callable[[], Made]) -> Made:
+    """Ask the hub only for weights that are not cached, since a hub that does not answer costs 10 seconds."""
+    random_state = torch.get_rng_state()
+    with suppress(LocalEntryNotFoundError), patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
+        return make()
+    torch.set_rng_state(random_state)  # a download must not change the first weights of the other layers
+    return make()
 
 
 def missing_weights(name: str, cause: str, otherwise: str) -> UserError:

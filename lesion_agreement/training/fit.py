@@ -78,6 +78,7 @@ def fit(
     graphs = settings.cuda_graphs and device.type == "cuda"
     with _training_process() as stack:
         if settings.compile or graphs:
+            torch.compiler.reset()  # an earlier run's CUDA graphs would be replayed on its weights
             stack.enter_context(torch.compiler.set_stance("force_eager"))
             chain.append(ours.CompiledSteps())
             for network in module.children():  # in place, so that the weights keep their names
