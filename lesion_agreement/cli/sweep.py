@@ -87,8 +87,9 @@ def run_sweep(
     if not dry_run:
         for name in work.keys() - failures:
             mark_planned(study, name)
-        if begun := [job.plan for job in jobs if job.plan.folder.name not in failures]:
-            note_test_images(begun, study)
+        begun = [job.plan for job in jobs if job.plan.folder.name not in failures]
+        if tested := [plan for plan in begun if plan.data.test_sets]:
+            note_test_images(tested, study)
         if ready:
             outcomes = _launch(ready, jobs, config, make_launcher, study)
             failures |= {job.plan.folder.name: ended.error for job, ended in outcomes.items() if ended.error}
@@ -100,8 +101,11 @@ def run_sweep(
         raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{listing}")
     if dry_run:
         log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
-    else:
+    elif tested:
         log.info("Done. Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
+    else:
+        run = shlex.quote(str(study / "runs" / jobs[0].plan.folder.name))
+        log.info("Done. Next: python -m lesion_agreement.predict checkpoint=%s images=DIR", run)
 
 
 def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:

@@ -13,6 +13,7 @@ from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.test_sets import HOLDOUT
+from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.runs.naming import Level, run_name
 from lesion_agreement.runs.settings import RunSettings
@@ -94,6 +95,11 @@ def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
     data, images = folds[own], selected[own]
     data_settings = settings.data_description(data)
     parts = images["split"][images["selected"]].value_counts()
+    if data.stand_ins and (settings.trainer.patience or settings.optimizer.schedule == "plateau"):
+        raise UserError(
+            "With so few images and data.test_fraction=0, all of them are learnt from and none validates. "
+            "trainer.patience and optimizer.schedule=plateau need validation, so choose another recipe."
+        )
     record = RunRecord(
         settings=dict(sorted(levels.items())),
         data_settings=data_settings,
@@ -105,7 +111,7 @@ def plan_run(settings: S, data: PreparedData, study: Path) -> RunPlan[S]:
         data_name=data.pool.name,
         synthetic=data.pool.synthetic,
         n_train=parts["train"],
-        n_validation=parts["validation"],
+        n_validation=parts.get("validation", 0),
         left_out=data.left_out,
     )
     folder = RunFolder(study / "runs" / run_name(levels))

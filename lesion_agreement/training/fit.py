@@ -114,7 +114,7 @@ def _training_process() -> Iterator[ExitStack]:
     """Restores all that a training, or Lightning for it, sets for the whole process."""
     with ExitStack() as stack, warnings.catch_warnings(), reusing_freed_memory():
         warnings.simplefilter("ignore", PossibleUserWarning)  # advice on workers and devices, which we set
-        warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")  # an empty one
+        warnings.filterwarnings("ignore", "You passed in a `val_dataloader`|Total length of `list`")  # empty
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
         stack.enter_context(log_level(logging.WARNING, *_TALKATIVE))
         stack.enter_context(environment())  # Lightning adds to it for deterministic=True

@@ -3,8 +3,10 @@
 import inspect
 import logging
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ from lesion_agreement.io.atomic import replacing
 from lesion_agreement.process import environment
 from lesion_agreement.runs.folder import RunRecord, TestSetRecord
 from lesion_agreement.runs.own_parts import TARGET, build, located
-from lesion_agreement.runs.plan import RunPlan
+from lesion_agreement.runs.plan import RunPlan, plan_run
 from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
@@ -28,6 +30,7 @@ from lesion_agreement.training.task import Task, task_of
 
 log = logging.getLogger(__name__)
 
+_STAND_INS = "folds"
 _RECORDED_PACKAGES = (
     *("lesion_agreement", "torch", "pytorch-lightning", "segmentation-models-pytorch", "timm"),
     *("albumentations", "numpy", "pillow", "scikit-image"),
@@ -79,7 +82,8 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
     plan.folder.write_table("split", pd.concat(parts).sort_values("image_id"))
     record.rows = {"split": sum(map(len, parts))}
     plan.folder.write_record(record)
-    log.info("  %d training and %d validation images; %s", record.n_train, record.n_validation, record.device)
+    n_validation = len(plan.part("validation").images)
+    log.info("  %d training and %d validation images; %s", record.n_train, n_validation, record.device)
 
 
 def _train(task: Task, device: Device) -> tuple[int, float | None]:
@@ -90,6 +94,8 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
     parts = plan.part("train"), plan.part("validation")
     datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=device.num_workers)
     module, seen = task.module(datamodule), as_tensor(task.seen())
+    if not datamodule.validation_rows:
+        module.monitor = None
 
     def contents() -> dict[str, Any]:
         description = {"task": settings.task, "network": module.network.description, **task.facts(module)}
@@ -123,9 +129,24 @@ def logging_to(config: dict[str, Any] | None, run: Path) -> Iterator[list[Logger
 
 def _calibrate(task: Task, record: RunRecord, device: Device) -> None:
     if task.plan.lacks_calibration(record):
-        task.plan.folder.write_table("calibration", table := task.calibration(device))
+        table = _out_of_fold(task.plan) if task.plan.data.stand_ins else task.calibration(device)
+        task.plan.folder.write_table("calibration", table)
         record.rows["calibration"] = len(table)
         task.plan.folder.write_record(record)
+        shutil.rmtree(task.plan.folder.path / _STAND_INS, ignore_errors=True)
+
+
+def _out_of_fold(plan: RunPlan) -> pd.DataFrame:
+    """Calibrate a run that learnt from every image, by networks like it that each leave a fold out."""
+    settings, tables = plan.settings.model_copy(update={"logger": None}), []
+    for number, data in enumerate(folds := plan.data.stand_ins):
+        log.info("  To calibrate, fold %d of %d is left out (calibrate=false skips).", number + 1, len(folds))
+        stand_in = plan_run(settings, data, plan.folder.path / _STAND_INS)
+        taught = stand_in.images.eval("selected and split == 'train'")  # the fold chooses no epoch or style
+        complete_run(replace(stand_in, images=stand_in.images.assign(selected=taught)))
+        table = stand_in.folder.read_table("calibration")
+        tables.append(table.assign(case=table["case"] * len(folds) + number))
+    return pd.concat(tables)
 
 
 def _score(task: Task, record: RunRecord, device: Device) -> None:

@@ -12,6 +12,8 @@ from lesion_agreement.data.splits.parts import SplitDataSettings, shuffle_key, s
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.errors import UserError
 
+_CALIBRATION_FOLDS = 3
+
 
 def cross_validation_parts(
     source: Dataset,
@@ -38,6 +40,17 @@ def cross_validation_parts(
             images[rest], cases[rows[rest]], draw, hold_out=False, by_class=bool(source.classes)
         )
     return divisions
+
+
+def calibration_parts(
+    source: Dataset, cases: NDArray[np.intp], usable: NDArray[np.bool_], settings: SplitDataSettings
+) -> list[NDArray[np.str_]]:
+    """Divisions into training and validation, in which each case with a `usable` image validates once."""
+    images = source.images.assign(case=cases, turn=~usable, label="")
+    assigned = deal(images, _CALIBRATION_FOLDS, f"folds/{settings.split_seed}")
+    if len(filled := np.unique(assigned[usable])) < 2:
+        raise UserError("All masks show one lesion or patient. Training needs at least two.")
+    return [np.where(assigned == fold, "validation", "train") for fold in filled]
 
 
 def assign_folds(pool: Dataset, parts: pd.Series, folds: int) -> NDArray[np.intp]:

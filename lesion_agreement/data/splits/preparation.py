@@ -16,7 +16,7 @@ from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.extra import usable_extra
-from lesion_agreement.data.splits.folds import cross_validation_parts
+from lesion_agreement.data.splits.folds import calibration_parts, cross_validation_parts
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
 from lesion_agreement.data.splits.rare_classes import check_classes
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
@@ -43,6 +43,7 @@ from lesion_agreement.settings import paths_in
 log = logging.getLogger(__name__)
 
 _PARTS = ("train", "validation", HOLDOUT)
+_FEW = 50  # images: so few cannot spare any to validate on
 
 _DEMO_TRUTH = {
     "masks": "outlined by simulated annotators",
@@ -64,6 +65,7 @@ class PreparedData:
     extra_name: str | None = None  # of data.extra
     inherited: Seen = field(default_factory=Seen)  # by the models that made some of the training images
     folds: tuple["PreparedData", ...] = ()  # of a cross-validation; the other fields are then the first's
+    stand_ins: tuple["PreparedData", ...] = ()  # without a validation part, the folds that calibrate
     review: Review = field(default_factory=Review)  # applied to `pool`, and to no test set
     unreviewed: "PreparedData | None" = None  # where the review changed anything
 
@@ -75,8 +77,9 @@ class PreparedData:
 
     def changed(self, change: Callable[["PreparedData"], "PreparedData"]) -> "PreparedData":
         """With `change` applied to each fold, if there are any."""
-        folds = tuple(map(change, self.folds))
-        return replace(folds[0], folds=folds) if folds else change(self)
+        if folds := tuple(map(change, self.folds)):
+            return replace(folds[0], folds=folds)
+        return replace(change(self), stand_ins=tuple(map(change, self.stand_ins)))
 
     def with_training_images(self, dataset: Dataset, notes: Sequence[str] = ()) -> "PreparedData":
         """With further images to train on, under new ids. The caller has checked them for leaks."""
@@ -143,12 +146,16 @@ def prepare_data(
 
     if hold_out is None:
         hold_out = _needs_holdout(
-            settings, bool(tests or folds), source.digest in held_out_from and not folds
+            settings, need, bool(tests or folds), source.digest in held_out_from and not folds
         )
     # A test image can link two training images, and the split must not depend on the test sets.
     graph = CaseGraph([source])
     cases = graph.cases
-    parts = split_images(source.images, cases, settings, hold_out, by_class=bool(source.classes))
+    is_few = len(source.images) <= _FEW and not source.images["split"].eq("validation").any()
+    learns_from_all = need == "masks" and is_few and not (hold_out or tests or folds)
+    parts = np.full(len(cases), "train", object)
+    if not learns_from_all:
+        parts = split_images(source.images, cases, settings, hold_out, by_class=bool(source.classes))
     if need == "maps":
         parts = _as_for_diagnosis(source, parts, cases, settings, hold_out)
     if folds:  # even a validation part that the data names is tested
@@ -178,7 +185,7 @@ def prepare_data(
         data = PreparedData(pool, images, own, notes_on(source) + notes, source.digest)
         data = _with_extra(data, extra) if extra else data
         data = _reviewed(data, review)
-        if lacking := {"train", "validation"} - set(data.images["split"]):
+        if lacking := {"train", "validation"}.intersection(parts) - set(data.images["split"]):
             raise UserError(
                 "The filters, data.decisions and data.overlap leave no image for "
                 f"{' or '.join(sorted(lacking))}."
@@ -188,13 +195,17 @@ def prepare_data(
             data = replace(data, test_sets=apart_from_model(data.pool, own, seen, model, settings.overlap))
         if need == "labels":
             check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in own.items()})
-        _log_counts(data)
         return data
 
-    if not folds:
-        return divided(parts)
-    each = tuple(map(divided, cross_validation_parts(source, cases, parts, folds, settings)))
-    return replace(each[0], folds=each)
+    if folds:
+        each = tuple(map(divided, cross_validation_parts(source, cases, parts, folds, settings)))
+        return replace(each[0], folds=tuple(map(_logged, each)))
+    whole = _logged(divided(parts))
+    if not learns_from_all:
+        return whole
+    usable = source.images["image_id"].isin(whole.images["image_id"]).to_numpy()
+    divisions = calibration_parts(source, cases, usable, settings)
+    return replace(whole, stand_ins=tuple(map(divided, divisions)))
 
 
 def _trainable_drafts(dataset: Dataset, unseen: Sequence[Dataset]) -> list[str]:
@@ -244,8 +255,9 @@ def all_roots(settings: SplitDataSettings, test_roots: Mapping[str, Path | tuple
     return [*settings.root, *settings.extra, *paths_in(dict(test_roots))]
 
 
-def _needs_holdout(settings: SplitDataSettings, has_tests: bool, held_out_before: bool) -> bool:
-    if settings.always_hold_out or not has_tests:
+def _needs_holdout(settings: SplitDataSettings, need: Need, has_tests: bool, held_out_before: bool) -> bool:
+    may_go_untested = need == "masks" and not settings.test_fraction
+    if settings.always_hold_out or not (has_tests or may_go_untested):
         if not settings.test_fraction:
             raise UserError("data.test_fraction=0 holds nothing out. Raise it, or add +test_sets.NAME=DIR.")
         return True
@@ -308,15 +320,17 @@ def _reviewed(data: PreparedData, review: Review) -> PreparedData:
     return replace(data, review=review)
 
 
-def _log_counts(data: PreparedData) -> None:
+def _logged(data: PreparedData) -> PreparedData:
     parts = data.images["split"].value_counts()
     single = int((data.images["n_masks"] == 1).sum())
     several = len(data.images) - single
     masks = f": {several} with several masks, and {single} with one"
+    tests = ", ".join(f"{name} ({len(test.dataset.images)})" for name, test in data.test_sets.items())
     log.info(
         "%d training and %d validation images%s. Test sets: %s.",
         parts["train"],
-        parts["validation"],
+        parts.get("validation", 0),
         "" if data.pool.masks.empty else masks,
-        ", ".join(f"{name} ({len(test.dataset.images)})" for name, test in data.test_sets.items()),
+        tests or "none, so no score is reported",
     )
+    return data
