@@ -69,6 +69,7 @@ hydra:
       Other groups:
         recipe        default, quick, probe (not for synthesis), paper, demo (the default without data.root);
                       for segmentation also recod
+        loss          for segmentation: built_in, bce, dice, jaccard, focal, tversky, lovasz
         data          default, recod
         logger        tensorboard, mlflow
         launcher      slurm, ray

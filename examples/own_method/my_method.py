@@ -1,8 +1,44 @@
-"""A network, a loss and an augmentation. Nothing here imports lesion_agreement."""
+"""A method for several annotators, and a few plain parts. Nothing here imports lesion_agreement."""
 
 import albumentations as A
 import torch
 from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+
+class AnnotatorReliability(nn.Module):
+    """A loss that learns how each annotator's masks depart from the lesion that the network sees.
+
+    An annotator marks a pixel with the probability `sigmoid(exp(reliability) * logit + generosity)`.
+    One who draws wide outlines is explained by their generosity, and does not widen the network's. One who
+    fits nobody gets a low reliability, which scales down the gradients that come from their masks.
+    """
+
+    def __init__(self, annotator_names, shrinkage=0.01):
+        super().__init__()
+        self.reliability = nn.Parameter(torch.zeros(len(annotator_names)))
+        self.generosity = nn.Parameter(torch.zeros(len(annotator_names)))
+        self.shrinkage = shrinkage  # towards the average annotator
+
+    def forward(self, logits, target, masks, annotators):
+        """logits [B, 1, S, S], masks [B, K, S, S], annotators [B, K]. `target` is not needed."""
+        drawn = (annotators >= 0).float()
+        weights = drawn / drawn.sum(1, keepdim=True) / len(drawn)  # each image counts alike; they sum to 1
+
+        def of_each_mask(values):
+            """Centred, so that the network itself draws as the average annotator does."""
+            own = values[annotators]
+            return (own - (weights * own).sum())[..., None, None]
+
+        reliability, generosity = of_each_mask(self.reliability), of_each_mask(self.generosity)
+        theirs = reliability.exp() * logits + generosity
+        entropy = binary_cross_entropy_with_logits(theirs, masks, reduction="none")
+        entropy = (entropy + self.shrinkage * (reliability**2 + generosity**2)).mean((2, 3))
+        marked = theirs.sigmoid()
+        jaccard = (torch.minimum(marked, masks).sum((2, 3)) + 1) / (
+            torch.maximum(marked, masks).sum((2, 3)) + 1
+        )
+        return (weights * (entropy + 1 - jaccard)).sum()
 
 
 def block(inputs, outputs, stride=1):

@@ -20,6 +20,7 @@ from lesion_agreement.tasks import SEGMENTATION
 
 Level = str | bool | int | float
 
+BUILT_IN = "built_in"  # the level of `loss` that is binary cross-entropy with a Jaccard term
 MAIN_LEVELS = ("model", "training_set", "conditioning")
 FREEZING = {"model.frozen_stages": 0, "model.frozen_depthwise": False}
 _OF_ALL: dict[str, Level | None] = {
@@ -35,7 +36,7 @@ IMPLIED: dict[str, dict[str, Level | None]] = {
         "target": "random",
         "weighting": "none",
         "validation": "closest",
-        "loss": "built_in",
+        "loss": BUILT_IN,
         "model.outlines": 1,
         "model.styles": "none",
         "model.presence": False,

@@ -31,10 +31,11 @@ class SegmentationDataModule(BatchDataModule):
         epoch_images: int | None = None,  # an epoch is as long as a pass over this many
         outlines: int = 1,
         styles: Sequence[int] = (),  # for each training mask, its place among the network's styles
+        annotators: Sequence[int] = (),  # for each training mask, who drew it; a batch then has every mask
         **batching: Any,
     ) -> None:
         super().__init__(training, validation, **batching)
-        self.outlines, self.styles = outlines, np.array(styles)
+        self.outlines, self.styles, self.annotators = outlines, np.array(styles), np.array(annotators)
         self.pixels, self.targets = training.pixels(), Targets(training, target, conditioning)
         self.weights = kappa_weights(training.kappas("none")) if weighting == "kappa" else None
         self.augment = Augmenter(augmentation)
@@ -49,14 +50,17 @@ class SegmentationDataModule(BatchDataModule):
         """Give `image` uint8 [B, S, S, 3], `mask` uint8 [B, S, S] from `Targets`, and any `weight` [B].
 
         Outlines and styles add `masks` uint8 [B, K, S, S] of annotators in random order, the first one's
-        `style`, and for outlines the `n_masks` and `share` that show a lesion. A probe's cached views take
-        the augmentation's place. They add `features`, and shrink all pictures.
+        `style`, and for outlines the `n_masks` and `share` that show a lesion. With `annotators` [B, K],
+        `masks` has all of an image's, and empty ones where that is -1. A probe's cached views take the
+        augmentation's place. They add `features`, and shrink all pictures.
         """
         rows, views = np.divmod(samples, self.n_views)
         drawn = self.targets.draw(rows, generator)
-        if has_heads := self.outlines > 1 or len(self.styles):  # as further channels, which move alike
-            chosen, facts = self._draw_for_heads(rows, generator)
-            drawn = [
+        if has_more := self.outlines > 1 or len(self.styles) or len(self.annotators):
+            chosen, facts = (
+                self._every_mask(rows) if len(self.annotators) else self._draw_for_heads(rows, generator)
+            )
+            drawn = [  # as further channels, which move alike
                 np.dstack([one, *map(self.targets.levels, more)])
                 for one, more in zip(drawn, chosen, strict=True)
             ]
@@ -67,9 +71,11 @@ class SegmentationDataModule(BatchDataModule):
             augmented = map(self.augment, (self.pixels[row] for row in rows), drawn, views)
             images, masks = zip(*augmented, strict=True)
             batch = stacked(image=images, mask=masks)
-        if has_heads:
+        if has_more:
             planes = batch["mask"].permute(0, 3, 1, 2).contiguous()
             batch |= facts | {"mask": planes[:, 0], "masks": planes[:, 1:]}
+        if "annotators" in batch:  # not before, since an augmentation may fill masks with any level
+            batch["masks"][batch["annotators"] < 0] = 0
         return batch if self.weights is None else batch | stacked(weight=self.weights[rows])
 
     def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
@@ -78,6 +84,13 @@ class SegmentationDataModule(BatchDataModule):
         places = first[:, None] + np.minimum(np.arange(n_masks.max()), n_masks[:, None] - 1)
         masks = [[self.validation_masks[place] for place in own] for own in places]
         return self.validation_inputs.batch(rows) | stacked(masks=masks, n_masks=n_masks)
+
+    def _every_mask(self, rows: NDArray) -> tuple[NDArray, Batch]:
+        """Give [image, K] rows of masks. K is the same in every batch, as a compiled network wants."""
+        most = self.targets.n_masks.max()
+        chosen = np.array([np.resize(self.targets.spans[row], most) for row in rows])
+        is_repeat = np.arange(most) >= self.targets.n_masks[rows, None]
+        return chosen, stacked(annotators=np.where(is_repeat, -1, self.annotators[chosen]))
 
     def _draw_for_heads(self, rows: NDArray, generator: np.random.Generator) -> tuple[NDArray, Batch]:
         """Draw [image, K] rows of masks, repeated where there are too few. Outlines take no empty ones."""

@@ -1,7 +1,8 @@
 """Binary cross-entropy plus a soft Jaccard term."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from inspect import signature
 from itertools import permutations
 
 import torch
@@ -15,17 +16,23 @@ from lesion_agreement.segmentation.settings import JaccardTerm, LossSettings
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
 
 
-def build_loss(settings: LossSettings) -> Callable[..., Tensor]:
-    """A user's own is a class or a function. It is tried, so that a mistake shows before a sweep."""
-    if not (own := settings.own):
+def build_loss(settings: LossSettings, annotator_names: Sequence[str] = ("",)) -> Callable[..., Tensor]:
+    """Another loss is a class or a function. It is tried, so that a mistake shows before a sweep."""
+    if not (part := settings.part):
         return partial(segmentation_loss, jaccard_weight=settings.jaccard_weight, jaccard=settings.jaccard)
-    make = partial(build, own, _partial_=not isinstance(located(own[TARGET]), type))
+    loss = located(part[TARGET])
+    names = (
+        {"annotator_names": list(annotator_names)} if "annotator_names" in signature(loss).parameters else {}
+    )
+    make = partial(build, part, _partial_=not isinstance(loss, type), **names)
     logits = torch.zeros(2, 1, 64, 64, requires_grad=True)
+    target = torch.ones_like(logits).tril()
+    every = {"masks": torch.cat([target, 0 * target], 1), "annotators": torch.tensor([[0, 0], [0, -1]])}
     try:
-        make()(logits, torch.ones_like(logits).tril()).backward()
+        make()(logits, target, **{name: every[name] for name in settings.further_inputs}).backward()
     except Exception as error:  # the user's code may raise anything
         raise UserError(
-            f"The loss {own[TARGET]} must turn logits and targets [B, 1, S, S] into one number ({error})."
+            f"The loss {part[TARGET]} must turn logits and targets [B, 1, S, S] into one number ({error})."
         ) from error
     return make()
 

@@ -1,6 +1,6 @@
 """The LightningModule of segmentation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -20,7 +20,7 @@ _PRESENCE_WEIGHT = 0.5
 
 
 class SegmentationModule(TaskModule):
-    """`loss` takes logits and targets [B, 1, S, S], and any weights [B].
+    """`loss` takes logits and targets [B, 1, S, S], any weights [B], and any `further_inputs` by name.
 
     Validation leaves the network drawing in the style that fits its masks best.
     """
@@ -33,19 +33,20 @@ class SegmentationModule(TaskModule):
         loss: Callable[..., Tensor] = segmentation_loss,
         optimizer: OptimizerSettings = ADAMW,
         validation: Validation = "closest",
+        further_inputs: Sequence[str] = (),
     ) -> None:
         super().__init__(network, optimizer)
-        self.loss, self.validation = loss, validation
+        self.loss, self.validation, self.further_inputs = loss, validation, further_inputs
         self.monitor, self.mode = ("val_ged", "min") if network.n_outlines else ("val_jaccard", "max")
         self._jaccards: list[Tensor] = []  # [B, style]
 
     def training_step(self, batch: Batch) -> Tensor:
         heads = self._heads(batch)
         with torch.autocast(self.device.type, enabled=False):
-            loss = self._mask_loss(heads, heads.masks[:, :1], batch["mask"][:, None], batch.get("weight"))
+            loss = self._mask_loss(heads, heads.masks[:, :1], batch["mask"][:, None], batch)
             if "style" in batch:
                 own = heads.masks.take_along_dim(batch["style"][:, None, None, None], 1)
-                loss = loss + self._mask_loss(heads, own, batch["masks"][:, :1], batch.get("weight"))
+                loss = loss + self._mask_loss(heads, own, batch["masks"][:, :1], batch)
             if heads.outlines.shape[1]:
                 loss = loss + self._outline_loss(heads.outlines, batch)
             if heads.presence is not None:
@@ -55,10 +56,12 @@ class SegmentationModule(TaskModule):
         self.log_means(batch, train_loss=loss)
         return loss
 
-    def _mask_loss(self, heads: Heads, logits: Tensor, levels: Tensor, weights: Tensor | None) -> Tensor:
+    def _mask_loss(self, heads: Heads, logits: Tensor, levels: Tensor, batch: Batch) -> Tensor:
+        weights = batch.get("weight")
+        further = {key: batch[key] / LESION if key == "masks" else batch[key] for key in self.further_inputs}
         if heads.presence is not None:  # it alone learns from empty masks
             weights = levels.flatten(1).any(1) * (1.0 if weights is None else weights)
-        return self.loss(logits, levels / LESION, *([] if weights is None else [weights]))
+        return self.loss(logits, levels / LESION, *([] if weights is None else [weights]), **further)
 
     def _outline_loss(self, outlines: Tensor, batch: Batch) -> Tensor:
         """Matching alone leaves the outlines too alike, and teaches nothing to those that it passes over."""

@@ -1,5 +1,6 @@
 """The keys of `train task=segmentation`. Imports no torch."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from operator import attrgetter
@@ -18,8 +19,8 @@ from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, Train
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.folder import STYLES_DIGEST
-from lesion_agreement.runs.naming import Level
-from lesion_agreement.runs.own_parts import TARGET, Part, with_own_part
+from lesion_agreement.runs.naming import BUILT_IN, Level
+from lesion_agreement.runs.own_parts import TARGET, Part, located, with_own_part
 from lesion_agreement.runs.settings import HEADS, BatchDataSettings, NetworkSettings, RunSettings, with_probe
 from lesion_agreement.segmentation.styles import mask_styles
 from lesion_agreement.segmentation.targets import Target, Weighting
@@ -90,6 +91,8 @@ class ModelSettings(NetworkSettings):
 
 
 class LossSettings(Settings):
+    name: str = BUILT_IN
+    options: dict[str, Any] | None = None  # the library's class behind any other name, with its arguments
     jaccard_weight: float = Field(ge=0)
     jaccard: JaccardTerm
     own: Part | None = None
@@ -97,7 +100,27 @@ class LossSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _own_part(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return with_own_part(given, cls.model_fields.keys())
+        given = with_own_part(given, cls.model_fields.keys())
+        return given | {"name": BUILT_IN, "options": None} if given.get("own") else given
+
+    @property
+    def part(self) -> dict[str, Any] | None:
+        """What stands in for the built-in loss."""
+        return self.own or self.options
+
+    @property
+    def further_inputs(self) -> list[str]:
+        """Which of `masks` and `annotators` a user's loss takes after the logits and the target."""
+        if not self.own:
+            return []
+        is_class = isinstance(loss := located(self.own[TARGET]), type)
+        call = getattr(loss, "forward", loss.__call__ if is_class else loss)
+        later = list(inspect.signature(call).parameters)[2 + is_class :]
+        if "annotators" in later and "masks" not in later:
+            raise UserError(
+                f"Give the loss {self.own[TARGET]} the parameters logits, target, masks, annotators."
+            )
+        return [name for name in later if name in ("masks", "annotators")]
 
 
 @defaults_from("task/keys/segmentation")
@@ -148,10 +171,14 @@ class TrainSettings(RunSettings):
                 f"training_set={self.training_set} needs selection.table=FILE, the suspects.csv that "
                 "python -m lesion_agreement.suspects writes."
             )
-        if self.loss.own and self.weighting != "none":
+        if self.loss.part and self.weighting != "none":
             raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
-        if self.loss.own and (self.model.outlines > 1 or self.model.presence is True):
+        if self.loss.part and (self.model.outlines > 1 or self.model.presence is True):
             raise ValueError("A network with model.outlines or model.presence needs the built-in loss.")
+        if self.loss.further_inputs and self.model.styles != "none":
+            raise ValueError(
+                "A style learns from one mask, so model.styles excludes a loss that takes masks."
+            )
         if self.training_set in BY_ESTIMATE and (self.selection.ids or self.selection.by != "kappa"):
             raise ValueError(
                 f"training_set={self.training_set} goes by kappa. Leave selection.ids and selection.by out."
@@ -184,6 +211,12 @@ class TrainSettings(RunSettings):
             taught = data.pool.subset((selected & (data.images["split"] == "train")).to_numpy())
             self._require_a_few_styles(mask_styles(taught, self.model.styles))
             levels[STYLES_DIGEST] = key_of(mask_styles(data.pool, self.model.styles).tolist())[:8]
+        if "annotators" in self.loss.further_inputs:  # the data's digest does not cover who drew what
+            if not (drawn_by := data.pool.masks["annotator"]).any():
+                raise UserError(
+                    "The loss takes annotators, but no mask has one. Give data.columns.annotator."
+                )
+            levels["loss.annotators_digest"] = key_of(drawn_by.tolist())[:8]
         return data.images.assign(selected=selected), levels
 
     def settled(self, folds: Sequence[PreparedData], selected: Sequence[pd.DataFrame]) -> Self:
@@ -193,7 +226,7 @@ class TrainSettings(RunSettings):
         if validation == "auto":
             validation = "mean" if is_disputed else "closest"
         if presence == "auto":
-            presence = is_disputed and not (self.model.own or self.loss.own)
+            presence = is_disputed and not (self.model.own or self.loss.part)
         needs_head = presence and self.model.outlines == 1  # several outlines learn it by being empty
 
         has_fewer_images = self.training_set != "all" or any(
@@ -240,12 +273,17 @@ class TrainSettings(RunSettings):
         parts = {"model": self.model.own, "loss": self.loss.own, "augmentation": self.augmentation}
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
+    def effective(self) -> dict[str, Level]:
+        return super().effective() | ({"loss": self.loss.name} if self.loss.options else {})
+
     def without_effect(self) -> set[str]:
         keys = super().without_effect()
         # `select` describes the selection by what it keeps.
         keys |= {f"selection.{key}" for key in Selection.model_fields if key != "equal_steps"}
         keys |= self.own_parts().keys() - {"model"}
         keys |= {"model.own", "model.pretrained"} if self.model.own else set()
+        keys |= {"loss.name", f"loss.options.{TARGET}", "loss.options.mode"}  # the level `loss` tells them
+        keys |= {"loss.jaccard", "loss.jaccard_weight"} if self.loss.options else set()
         return keys if self.loss.jaccard_weight else {*keys, "loss.jaccard"}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch.nn import Module
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning
@@ -35,9 +36,14 @@ class Segmentation(Task[TrainSettings]):
         column = self.settings.model.styles
         return pd.Series() if column == "none" else mask_styles(self.plan.part("train"), column)
 
+    @cached_property
+    def _annotator_names(self) -> list[str]:
+        """Of the training masks, in the order of the numbers that a loss gets. "" stands for the unknown."""
+        return sorted(set(self.plan.part("train").masks["annotator"]))
+
     def try_parts(self) -> None:
         super().try_parts()
-        build_loss(self.settings.loss)
+        build_loss(self.settings.loss, self._annotator_names)
         if not self.settings.model.is_probe:  # the augmentation may be the user's
             training = self.plan.part("train")
             self.datamodule(training, training, batch_size=16).batch_at(0)
@@ -54,15 +60,30 @@ class Segmentation(Task[TrainSettings]):
             keys["epoch_images"] = self.plan.data.n_whole
         keys["styles"] = self._styles.map([COMMON, *style_names(self._styles)].index).tolist()
         keys["outlines"] = self.settings.model.outlines
+        if self.settings.loss.further_inputs:
+            keys["annotators"] = training.masks["annotator"].map(self._annotator_names.index).tolist()
         return SegmentationDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
-        loss, optimizer = build_loss(self.settings.loss), self.settings.applied_optimizer()
+        loss, optimizer = (
+            build_loss(self.settings.loss, self._annotator_names),
+            self.settings.applied_optimizer(),
+        )
         assert self.settings.validation != "auto", "the plan has decided it"
-        return SegmentationModule(self.network, loss, optimizer, self.settings.validation)
+        return SegmentationModule(
+            self.network, loss, optimizer, self.settings.validation, self.settings.loss.further_inputs
+        )
 
     def facts(self, module: SegmentationModule) -> dict[str, Any]:
-        return {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}
+        facts: dict[str, Any] = (
+            {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}
+        )
+        if isinstance(module.loss, Module):  # what it has learnt may be a result, as of each annotator
+            learnt = {
+                key: each.tolist() for key, each in module.loss.named_parameters() if each.requires_grad
+            }
+            facts |= {"loss": learnt | {"annotator_names": self._annotator_names}} if learnt else {}
+        return facts
 
     def calibration(self, device: Device) -> pd.DataFrame:
         return calibration_table(self._best(device), *self.calibration_images())

@@ -44,7 +44,7 @@ def get_ready(plans: Sequence[RunPlan]) -> dict[str, str]:
 
 def _parts_of(plan: RunPlan) -> object:
     return (
-        plan.settings.model_dump_json(include={"model", "init"}),
+        plan.settings.model_dump_json(include={"model", "loss", "init"}),
         str(plan.settings.own_parts()),
         plan.settings.data.size,
     )

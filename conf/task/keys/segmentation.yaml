@@ -3,6 +3,7 @@ defaults:
   - /keys/selection
   - _self_
   - /model: linknet
+  - /loss: built_in
 
 training_set: all # all | best | random | matched | predicted | random_as_predicted
 selection:

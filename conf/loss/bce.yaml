@@ -1,0 +1,3 @@
+name: bce
+options:
+  _target_: torch.nn.BCEWithLogitsLoss
