@@ -22,6 +22,7 @@ from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
 
 from lesion_agreement import train as train_command
+from lesion_agreement.annotate import Annotated
 from lesion_agreement.audit import AuditSettings
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.command import LOGGERS, checked, composed, user_errors
@@ -38,17 +39,17 @@ from lesion_agreement.masks.agreement import cohens_kappa, mean_pairwise_kappa
 from lesion_agreement.masks.boundary import surface_distances
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import condition
-from lesion_agreement.masks.consensus import majority, soft_mean, staple
+from lesion_agreement.masks.consensus import majority, midway, soft_mean, staple
 from lesion_agreement.masks.overlap import confusion_counts
 from lesion_agreement.masks.shape import longest_diameter, tortuosity
 from lesion_agreement.tasks import described
 
 __all__ = [
-    "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze", "audit",
-    "cohens_kappa", "condition", "confusion_counts", "evaluate", "fill_holes", "import_runs",
-    "largest_component", "load_dataset", "load_predictor", "longest_diameter", "majority",
-    "mean_pairwise_kappa", "predict", "review", "second_opinion", "soft_mean", "staple", "surface_distances",
-    "tortuosity", "train",
+    "Annotated", "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze",
+    "annotate", "audit", "cohens_kappa", "condition", "confusion_counts", "evaluate", "export", "fill_holes",
+    "import_runs", "largest_component", "load_dataset", "load_predictor", "longest_diameter", "majority",
+    "mean_pairwise_kappa", "midway", "predict", "review", "second_opinion", "soft_mean", "staple",
+    "surface_distances", "tortuosity", "train",
 ]  # fmt: skip
 _HYDRA_STATE: tuple[Any, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
 
@@ -131,6 +132,16 @@ def review(*keys: str) -> Review:
     """Write the page on which a reviewer decides about the masks."""
     _, folder = _call("review", keys)
     return Review(folder.absolute())
+
+
+def annotate(*keys: str) -> Annotated:
+    """Take in what reviewers saved, draft the other masks, and write the next page."""
+    return _call("annotate", keys)[1]
+
+
+def export(*keys: str) -> Path:
+    """Write the finished masks, `manifest.csv` and `datasheet.md`, and return their folder."""
+    return _call("export", keys)[1].absolute()
 
 
 def second_opinion(*keys: str) -> Predictions:

@@ -1,6 +1,7 @@
 """`python -m lesion_agreement.audit`: how well do a data set's annotators agree?"""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -49,7 +50,8 @@ def audit(settings: AuditSettings) -> Path:
     names = [*(consensus_names(dataset) if settings.consensus else ()), "manifest.csv", *FILES]
     names += ["report.html"] if settings.report else []
     with Outputs(folder, "audit", names, inputs, restated=["manifest.csv"]).writing() as staging:
-        reviewed.before.write_manifest(staging / "manifest.csv", folder)
+        rows, _ = reviewed.review.rows_after(reviewed.before.manifest)
+        replace(reviewed.before, manifest=rows).write_manifest(staging / "manifest.csv", folder)
         if settings.consensus:
             export_consensus(dataset, settings.consensus, staging)
         findings = write_audit(

@@ -34,6 +34,10 @@ COMMANDS = {
         "rank images by how much annotators would disagree on them", "second_opinion:second_opinion"
     ),
     "review": Command("write a page on which masks are kept, dropped or sent back", "review.command:review"),
+    "annotate": Command(
+        "finish a data set in rounds of drawing, drafting and reviewing", "annotate:annotate"
+    ),
+    "export": Command("write one finished mask for each image, with a data sheet", "export:export"),
     "train": Command("train and score a run, or a sweep of them", tasks=tuple(TASKS)),
     "analyze": Command("work out the statistics of a study, and write its report", "analyze:analyze"),
     "import_runs": Command("add another method's predicted masks to a study", "import_runs:import_runs"),

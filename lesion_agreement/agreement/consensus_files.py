@@ -42,8 +42,7 @@ def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
         raise UserError(f"A mask changed while in use: {error.problem}. Run the command again.") from error
 
 
-def _grey_levels(masks: list[Mask], method: Consensus) -> NDArray[np.uint8]:
+def _grey_levels(masks: list[Mask], method: Consensus) -> NDArray[np.uint8] | Mask:
     if method == "soft":
         return (soft_mean(masks) * 255).round().astype(np.uint8)
-    lesion = majority(masks) if method == "majority" else staple(masks) >= 0.5
-    return lesion.view(np.uint8) * np.uint8(255)
+    return majority(masks) if method == "majority" else staple(masks) >= 0.5

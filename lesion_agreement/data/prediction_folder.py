@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
@@ -19,7 +20,8 @@ OUTLINES = "outlines"
 
 
 def png_bytes(levels: NDArray, orientation: int) -> bytes:
-    """Stored pixels, for the scorer, with the image's EXIF orientation, for viewers."""
+    """Stored pixels, for the scorer, with the image's EXIF orientation, for viewers. True is white."""
+    levels = levels.view(np.uint8) * np.uint8(255) if levels.dtype == bool else levels
     if orientation == 1:
         return cv2.imencode(".png", levels)[1].tobytes()  # three times as fast as Pillow
     tags, file = Image.Exif(), io.BytesIO()

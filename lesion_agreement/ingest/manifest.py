@@ -122,6 +122,7 @@ def write_manifest(manifest: pd.DataFrame, skipped: Container[str], path: Path, 
         return f"{relative_folder(folder)}/{name}".removeprefix("./") if file else ""
 
     is_public = any(each.public for diagnoses in manifest["diagnoses"] for each in diagnoses)
+    provenance = [name for name in STANDARD_COLUMNS["provenance"] if name in manifest]
 
     def lines(row: Any) -> Iterator[dict[str, str]]:
         links, names = dict(row.links[::-1]), row.diagnoses[0].names if row.diagnoses else ()
@@ -141,6 +142,7 @@ def write_manifest(manifest: pd.DataFrame, skipped: Container[str], path: Path, 
             **{kind: relative(file) for kind, file in row.files if file not in skipped},
             "mask_frame": row.frame,
             "mask_shapes": row.region,
+            **{name: getattr(row, name) for name in provenance},
         }
         for number, part in enumerate(row.parts, start=2):
             yield image | {"mask": relative(part), "mask_part": str(number)}
@@ -148,7 +150,7 @@ def write_manifest(manifest: pd.DataFrame, skipped: Container[str], path: Path, 
     usable = manifest[manifest["has_truth"] & (manifest["image"] != "")]
     rows = (row for row in usable.itertuples() if row.image not in skipped and row.mask not in skipped)
     table = pd.DataFrame([line for row in rows for line in lines(row)], dtype=str).fillna("")
-    kept = [name for name in table if name in _ALWAYS_WRITTEN or table[name].any()]
+    kept = [name for name in table if name in (*_ALWAYS_WRITTEN, *provenance) or table[name].any()]
     if "mask" in kept and "mask_frame" not in kept:  # even if empty, so that no mask's name fills it
         kept.append("mask_frame")
     has_labels = manifest["diagnoses"].map(bool).any()

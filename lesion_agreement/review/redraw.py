@@ -4,6 +4,7 @@ import json
 import logging
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -15,18 +16,19 @@ import pandas as pd
 from PIL import Image
 
 from lesion_agreement.data.decisions.loading import Reviewed
-from lesion_agreement.data.decisions.requests import Request, outline_of
-from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.data.decisions.requests import Request, draft_tag, outline_of
 from lesion_agreement.errors import UserError
 from lesion_agreement.grouping import grouped
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.parallel import on_all_cores
-from lesion_agreement.pixels.orientation import Geometry, to_displayed
-from lesion_agreement.pixels.reading import opened, read_image
+from lesion_agreement.pixels.orientation import to_displayed
+from lesion_agreement.pixels.reading import opened, read_geometry, read_image
 from lesion_agreement.review.naming import CODE_TABLE, shown_id
-from lesion_agreement.review.settings import Tool
+from lesion_agreement.review.pictures import Drafts
+from lesion_agreement.review.settings import ReviewSettings, Tool
+from lesion_agreement.scoring.predictions.masks import read_aligned
 from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
@@ -58,9 +60,11 @@ class _Exported(NamedTuple):
     runs: list[int]  # row by row, starting with skin; of the box for CVAT, else of the whole image
 
 
-def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, parent: Path, names: bool) -> Path:
+def send_to_redraw(reviewed: Reviewed, drafts: Drafts, settings: ReviewSettings, parent: Path) -> Path:
     """Export what waits to be redrawn into a folder under `parent`, and return that."""
-    if not settings.decisions:
+    tool, data = settings.redraw, settings.data
+    assert tool
+    if not data.decisions:
         raise UserError(f"redraw={tool} exports what is marked redo. Give the table as data.decisions=FILE.")
     shown = {change.latest for change in reviewed.review.changes_in(reviewed.before)}
     filtered_out = {change.latest for change in reviewed.review.changes.values()} - shown
@@ -68,7 +72,7 @@ def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, paren
     requests = [
         each
         for each in reviewed.review.requests
-        if not (settings != settings.unfiltered() and filtered_out.issuperset(each.masks))
+        if not (data != data.unfiltered() and filtered_out.issuperset(each.masks))
     ]
     if not requests:
         raise UserError(
@@ -77,21 +81,20 @@ def send_to_redraw(reviewed: Reviewed, tool: Tool, settings: DataSettings, paren
     folders = []
     for replaces, own in sorted(grouped(requests, lambda each: bool(each.masks)).items()):
         folders.append(folder := parent / (tool if replaces else f"{tool}_new"))
-        _send(own, tool, settings, folder, names)
+        _send(own, drafts, tool, settings, folder)
         steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
-        if replaces:
-            back = "as data.corrections=PATH"
-        elif names:
-            back = "in data.root or data.extra, as they are first masks"
-        else:
-            back = "to review as data.corrections=PATH, which files these first masks for data.root"
+        back = (
+            "as data.corrections=PATH" if replaces else "to export as data.corrections=PATH, as first masks"
+        )
         log.info("%d outlines to draw are in %s.\n%s\nGive them back %s.", len(own), folder, steps, back)
     return folders[-1]
 
 
-def _send(requests: Sequence[Request], tool: Tool, settings: DataSettings, folder: Path, names: bool) -> None:
+def _send(
+    requests: Sequence[Request], drafts: Drafts, tool: Tool, settings: ReviewSettings, folder: Path
+) -> None:
     """Write `images/`, the tool's files and the list into `folder`, and the real names beside it."""
-    label, inputs = settings.label[0] if settings.label else "lesion", paths_in(settings)
+    label, inputs, names = next(iter(settings.data.label), "lesion"), paths_in(settings), settings.names
     key_name = f"{folder.name}_{CODE_TABLE}"
     beside = Outputs(folder.parent, "review", [key_name], inputs, only_names=True)
     beside.check()
@@ -99,7 +102,8 @@ def _send(requests: Sequence[Request], tool: Tool, settings: DataSettings, folde
     outputs = Outputs(folder, "review", [LIST_NAME], inputs, only_names=tool == "label_studio")
     with outputs.writing() as staging:
         (staging / "images").mkdir()
-        exported = list(on_all_cores(lambda each: _export(each, tool, staging, names), requests, "Exporting"))
+        export = partial(_export, drafts=drafts, tool=tool, folder=staging, names=names)
+        exported = list(on_all_cores(export, requests, "Exporting"))
         if tool == "label_studio":
             _write_label_studio(exported, label, staging)
         if tool == "cvat":
@@ -121,15 +125,21 @@ def _listed(each: _Exported) -> dict[str, object]:
     }
 
 
-def _export(request: Request, tool: Tool, folder: Path, names: bool) -> _Exported:
-    """Write the image, and for a paint program its outline."""
-    image = request.image
-    if names and not request.masks:  # under its image's own name, a first mask is ordinary data
-        stem = image.image_id.replace("/", "_")
+def _export(request: Request, drafts: Drafts, tool: Tool, folder: Path, names: bool) -> _Exported:
+    """Write the image, and for a paint program its outline: that of its masks, or else its draft."""
+    image, geometry = request.image, read_geometry(request.image.path)
+    stem = request.tagged(shown_id(image.image_id, image.code, names))
+    if request.masks:
+        stored = outline_of(request.masks)
+    elif path := drafts.paths.get(image.image_id):
+        draft = read_aligned(path, geometry, drafts.orientation, drafts.squashed)
+        stem += draft_tag(stored := draft.at(geometry.height, geometry.width))
     else:
-        stem = request.tagged(shown_id(image.image_id, image.code, names))
-    file_name, geometry = _save_upright(image.path, folder / "images" / stem)
-    stored = outline_of(request.masks) if request.masks else np.zeros((geometry.height, geometry.width), bool)
+        stored = np.zeros((geometry.height, geometry.width), bool)
+        stem = (
+            image.image_id.replace("/", "_") if names else stem
+        )  # under its image's name, it is ordinary data
+    file_name = _save_upright(image.path, folder / "images" / stem)
     outline = np.ascontiguousarray(to_displayed(stored, geometry.orientation))
     if tool == "png":
         (folder / "masks").mkdir(exist_ok=True)
@@ -140,7 +150,7 @@ def _export(request: Request, tool: Tool, folder: Path, names: bool) -> _Exporte
     return _Exported(request, file_name, width, height, list(box), _runs(encoded) if rows else [])
 
 
-def _save_upright(path: str, target: Path) -> tuple[str, Geometry]:
+def _save_upright(path: str, target: Path) -> str:
     """Save the image anew, upright and without its tags, which may name the patient. Returns its name."""
     picture = read_image(path)
     with opened(path) as file:
@@ -148,7 +158,7 @@ def _save_upright(path: str, target: Path) -> tuple[str, Geometry]:
         profile = file.info.get("icc_profile") if file.mode == "RGB" else None
     upright = Image.fromarray(to_displayed(picture.pixels, picture.geometry.orientation))
     upright.save(target, quality=95, subsampling=0, icc_profile=profile)
-    return target.name, picture.geometry
+    return target.name
 
 
 def _runs(mask: Mask) -> list[int]:

@@ -22,6 +22,8 @@ SOURCES = ("lesion_agreement", "conf", "hydra_plugins")
 WRONG_FOLDERS = {
     "analyze": ["study=nowhere", "results=nowhere.csv"],
     "audit": ["data.root=nowhere", "+test_sets.ph2=nowhere"],
+    "annotate": ["data.root=nowhere"],
+    "export": ["data.root=nowhere", "data.root=DATA rounds=nowhere"],
     "cache": [],
     "download": [],
     "ensemble": ["study=nowhere"],

@@ -8,7 +8,9 @@ from PIL import Image
 from lesion_agreement.data.decisions.loading import load_reviewed
 from lesion_agreement.data.decisions.table import image_digests, mask_digests, mask_names
 from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.review.pictures import Drafts
 from lesion_agreement.review.redraw import send_to_redraw
+from lesion_agreement.review.settings import ReviewSettings
 
 SIDE = 32
 WIDTHS = {"007": {"ann": 10, "bob": 11, "cy": 3}, "a": {"ann": 12, "bob": 4}, "a_1": {"ann": 13}}
@@ -78,4 +80,5 @@ class Panel:
         return widths(self.load(decisions=decisions, corrections=corrections, **keys).after())
 
     def export(self, tool, into="review", names=True, **keys):
-        return send_to_redraw(self.load(**keys), tool, self.settings(**keys), self.folder / into, names)
+        settings = ReviewSettings(data=self.settings(**keys), redraw=tool, names=names)
+        return send_to_redraw(self.load(**keys), Drafts(), settings, self.folder / into)

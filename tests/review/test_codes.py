@@ -138,11 +138,23 @@ def test_an_export_names_nobody_and_its_corrections_find_their_masks(review, key
     assert "Rater 1 corrected" in held_by(second_round)[0]["annotators"]
 
 
-def test_a_coded_first_mask_is_filed_as_data_of_its_image(review, keys, clinic, tmp_path):
+def test_a_coded_first_mask_is_filed_as_data_of_its_image(review, keys, tmp_path):
     [blank] = review(decide(review(), ("Clark_1", "", "redo")), "redraw=png").glob("masks/*")
     assert not secrets_in(blank.name.encode()) and not np.asarray(Image.open(blank)).any()
     corrections = f"data.corrections={save(bar(7), tmp_path / 'back' / blank.name)}"
-    [filed] = review(corrections).glob("first_masks_*")
-    after = api.load_dataset(*keys, f"data.root=[{clinic},{filed}]", corrections)
+    filed = api.export(*keys, corrections, f"output_dir={tmp_path / 'finished'}")
+    after = api.load_dataset(*keys, f"data.root={filed}")
     assert widths(after)["Clark_1"] == [7]
     assert after.metadata().loc["Clark_1", "born"] == "1960-01-01"
+
+
+@pytest.mark.parametrize("names", ["false", "true"])
+def test_a_redraw_starts_from_the_draft_and_what_comes_back_stays_one(review, keys, tmp_path, names):
+    drafts = save(bar(9), tmp_path / "drafts" / "Clark_1_segmentation.png").parent
+    redo = decide(review(), ("Clark_1", "", "redo"))
+    [sent] = review(redo, "redraw=png", f"predictions={drafts}", f"names={names}").glob("masks/*")
+    assert np.array_equal(np.asarray(Image.open(sent)) > 0, bar(9))
+    for width, origin in (9, "unreviewed_draft"), (7, "corrected_draft"):
+        back = save(bar(width), tmp_path / "back" / sent.name)
+        filed = api.export(*keys, f"data.corrections={back}", f"output_dir={tmp_path / 'finished'}")
+        assert pd.read_csv(filed / "manifest.csv", index_col="id").at["Clark_1", "origin"] == origin

@@ -21,6 +21,7 @@ from lesion_agreement.data.decisions.verdicts import Verdicts, find_verdicts
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
+from lesion_agreement.ingest.names import UNREVIEWED
 
 log = logging.getLogger(__name__)
 
@@ -68,11 +69,29 @@ class Review:
             keep[row] = change.outcome == "corrected" and new not in taken
             taken.add(new)
             masks[row] |= {"path": str(new.source.path), "digest": new.full_digest, "area": new.area}
-            masks[row] |= {"annotator": change.annotator, "tool": "", "skill": ""}
+            masks[row] |= {"annotator": change.annotator, "tool": "", "skill": "", "origin": new.origin}
             sources[row], contents[row] = new.source, new.key[-1]
         table = pd.DataFrame(masks)
         changed = replace(dataset, masks=table, mask_cache=replace(cache, sources=sources, digests=contents))
         return changed.with_masks(keep)
+
+    def rows_after(self, manifest: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
+        """Rows of a manifest as the review leaves them, and how many of them had each outcome."""
+        by_file = {(*key[:3], change.original.source.region): change for key, change in self.changes.items()}
+        kept, counts, taken = [], Counter[str](), set()
+        for row in manifest.assign(has_own_frame=False).to_dict("records"):
+            change = by_file.get((row["image"], row["mask"], row["annotator"], row["region"]))
+            counts[change.outcome if change else "kept"] += 1
+            if not change or change.outcome == "kept":
+                kept.append(row | {"origin": change.latest.origin} if change and row["origin"] else row)
+            elif change.outcome == "corrected" and change.latest not in taken:
+                taken.add(change.latest)
+                source = change.latest.source
+                read = {"mask": source.path, "region": source.region, "frame": source.frame, "parts": ()}
+                own = {"annotator": change.annotator, "tool": "", "skill": "", "origin": change.latest.origin}
+                where = {"root": str(Path(source.path).parent), "has_own_frame": not source.stated_frame}
+                kept.append(row | read | own | where)
+        return pd.DataFrame(kept), counts
 
     def summary(self, *datasets: Dataset) -> str:
         """Such as `3 corrected, 2 dropped`. Empty if nothing changes."""
@@ -106,7 +125,7 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
     if unused := {each.image.image_id for each in first_masks} - set(datasets[0].images["image_id"]):
         log.warning(
             "The corrections hold the first masks of %d images, which count only once they are in data.root: "
-            "%s. The command review writes them into a folder to add there.",
+            "%s. The command export writes a data set that has them.",
             len(unused),
             some_of(sorted(unused)),
         )
@@ -158,6 +177,8 @@ def _follow(image: KnownImage, original: KnownMask, verdicts: Verdicts, answers:
             answer.origin = "corrected_draft"
         passed.add(mask := answer)
         is_shared |= sum(answers.redrawn.get(each) is mask for each in (*image.masks, *image.corrections)) > 1
+    if choice == "keep" and mask.origin == UNREVIEWED:
+        mask.origin = "accepted_draft"
     gone: dict[str, Outcome] = {"drop": "dropped", "redo": "waiting"}
     outcome = gone.get(choice, "kept" if mask is original else "corrected")
     annotator = original.annotator and (CORRECTED if is_shared else f"{original.annotator} {CORRECTED}")

@@ -12,14 +12,14 @@ import pandas as pd
 from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup
 from lesion_agreement.data.decisions.outlines import as_region
-from lesion_agreement.data.decisions.requests import TAG, image_tag, masks_tag
+from lesion_agreement.data.decisions.requests import TAG, draft_tag, image_tag, masks_tag, outline_of
 from lesion_agreement.data.decisions.table import Decision, short_digests, short_path
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import File, Listing, match_key, scan_data, split_extension
 from lesion_agreement.ingest.manifest import COLUMNS, read_exports
-from lesion_agreement.ingest.names import ARCHIVE_ID
+from lesion_agreement.ingest.names import ARCHIVE_ID, UNREVIEWED
 
 log = logging.getLogger(__name__)
 
@@ -113,6 +113,10 @@ def _read(
             name, source = short_path(row.mask), checked.masks.sources[row.position]
             mask = KnownMask(name, row.short, row.annotator, source, key, row.digest, row.area)
             mask.origin, mask.rows = each.rows[0].origin if each.rows else "drawn", each.rows
+            if (tag := TAG.search(each.name)) and tag["draft"]:
+                mask.origin = (
+                    UNREVIEWED if tag["draft"] == draft_tag(outline_of([mask])) else "corrected_draft"
+                )
             image.corrections.append(mask)
             corrections[row.number] = Correction(image, mask, each)
     return [corrections[number] for number in sorted(corrections)]

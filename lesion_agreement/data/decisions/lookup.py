@@ -10,6 +10,7 @@ from lesion_agreement.data.decisions.codes import IMAGE_CODE, image_codes, mask_
 from lesion_agreement.data.decisions.table import Decision, mask_digests, mask_names
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import id_of, match_key, path_parts
+from lesion_agreement.ingest.names import ORIGINS
 from lesion_agreement.io.tables import plain
 from lesion_agreement.pixels.reading import MaskSource
 
@@ -28,7 +29,7 @@ class KnownMask:
     full_digest: str  # this and `area` are the columns of `Dataset.masks`
     area: float
     codes: tuple[str, ...] = ()
-    origin: str = "annotator"  # or drawn, corrected_draft, accepted_draft
+    origin: str = "annotator"  # one of ORIGINS
     rows: Sequence[Decision] = ()  # that hold this very outline, the oldest first
 
     @property
@@ -109,7 +110,8 @@ def _known_images(dataset: Dataset) -> list[KnownImage]:
     masks, sources = dataset.masks, dataset.mask_cache.sources
     own_codes = zip(mask_codes(dataset), version1_mask_codes(dataset), strict=True)
     fields = mask_names(dataset), mask_digests(dataset), masks["annotator"], sources, mask_keys(dataset)
-    known = map(KnownMask, *fields, masks["digest"], masks["area"], own_codes)
+    origins = masks["origin"].where(masks["origin"].isin(ORIGINS), "annotator")
+    known = map(KnownMask, *fields, masks["digest"], masks["area"], own_codes, origins)
     for image_id, mask in zip(masks["image_id"], known, strict=True):
         images[image_id].masks.append(mask)
     return list(images.values())

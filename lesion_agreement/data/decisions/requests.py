@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import NamedTuple
+
+import numpy as np
 
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask
@@ -10,12 +13,12 @@ from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.data.decisions.verdicts import Verdicts
 from lesion_agreement.grouping import grouped
 from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.masks.consensus import majority
+from lesion_agreement.masks.consensus import midway
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.pixels.reading import read_mask
 
 # The tag is in the name, because every tool and every form of export keeps that.
-TAG = re.compile(r"_redo_(?P<image>[0-9a-f]{10})(?P<masks>[0-9a-f]{6})")
+TAG = re.compile(r"_redo_(?P<image>[0-9a-f]{10})(?P<masks>[0-9a-f]{6})(?P<draft>_draft[0-9a-f]{6})?")
 _LONGEST_NAME = 48  # Label Studio cuts an upload's path at 100 characters
 
 
@@ -47,9 +50,14 @@ def masks_tag(masks: Iterable[KnownMask]) -> str:
     return key_of(sorted({mask.digest for mask in masks}))[:6]
 
 
+def draft_tag(draft: Mask) -> str:
+    """Follows the tag of an image that is sent with a draft, and tells whether that comes back untouched."""
+    return f"_draft{sha256(np.packbits(draft)).hexdigest()[:6]}"
+
+
 def outline_of(masks: Sequence[KnownMask]) -> Mask:
-    """The majority of an image's masks, over its stored pixels."""
+    """The outline midway between an image's masks, over its stored pixels."""
     geometry = masks[0].source.image
     assert geometry, "a data set's masks are lined up with their images"
     lesions = (read_mask(mask.source).lesion for mask in masks)
-    return majority([resize_mask(lesion, geometry.height, geometry.width) for lesion in lesions])
+    return midway([resize_mask(lesion, geometry.height, geometry.width) for lesion in lesions])

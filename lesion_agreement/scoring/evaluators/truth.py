@@ -1,7 +1,6 @@
 """Which images are scored: a part of the truth, less those that a model was trained or validated on."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -49,22 +48,9 @@ def rows_to_score(rows: pd.DataFrame, split: str | None, ids: Path | None) -> tu
 
 def after_review(rows: pd.DataFrame, review: Review) -> tuple[pd.DataFrame, dict[str, object]]:
     """Return the truth's rows as the review leaves them, and the summary's facts on it."""
-    by_file = {(*key[:3], change.original.source.region): change for key, change in review.changes.items()}
-    kept, counts, taken = [], Counter[str](), set()
-    for row in rows.to_dict("records"):
-        change = by_file.get((row["image"], row["mask"], row["annotator"], row["region"]))
-        counts[change.outcome if change else "kept"] += 1
-        if not change or change.outcome == "kept":
-            kept.append(row | {"has_own_frame": False})
-        elif change.outcome == "corrected" and change.latest not in taken:
-            taken.add(change.latest)
-            source = change.latest.source
-            read = {"mask": source.path, "region": source.region, "frame": source.frame, "parts": ()}
-            own = {"annotator": change.annotator, "root": str(Path(source.path).parent)}
-            kept.append(row | read | own | {"has_own_frame": not source.stated_frame})
-    if not kept:
+    after, counts = review.rows_after(rows)
+    if after.empty:
         raise UserError("data.decisions leaves no image to score. A redo counts as a drop until redrawn.")
-    after = pd.DataFrame(kept)
     facts = {f"n_masks_{outcome}": counts[outcome] for outcome in ("corrected", "dropped", "waiting")}
     facts["n_images_left_out"] = rows["image_id"].nunique() - after["image_id"].nunique()
     if facts["n_images_left_out"]:

@@ -1,0 +1,135 @@
+"""`python -m lesion_agreement.export`: one mask for each image, with a manifest and a data sheet."""
+
+import logging
+from collections.abc import Hashable, Sequence
+from datetime import date
+from hashlib import sha256
+from pathlib import Path
+
+import pandas as pd
+from pydantic import Field
+
+from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.decisions.lookup import KnownMask
+from lesion_agreement.data.decisions.requests import outline_of
+from lesion_agreement.data.mask_measures import pair_measures
+from lesion_agreement.data.prediction_folder import file_names, png_bytes
+from lesion_agreement.data.settings import CacheDir, default_cache_dir
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.manifest import write_manifest
+from lesion_agreement.ingest.names import DERIVED, ORIGINS, UNREVIEWED
+from lesion_agreement.io.atomic import write_bytes
+from lesion_agreement.io.outputs import Outputs
+from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.reading import read_geometry
+from lesion_agreement.reports.page import render
+from lesion_agreement.review.rounds import MASK, POOR_BELOW, Campaign, Round
+from lesion_agreement.settings import FROM_CONF, Settings, defaults_from, paths_in
+
+log = logging.getLogger(__name__)
+
+MANIFEST, SHEET = "manifest.csv", "datasheet.md"
+_AS_WRITTEN = {"frame": "stored", "parts": (), "has_truth": True}
+_AS_WRITTEN |= dict.fromkeys(("region", "annotator", "tool", "skill", "mask_people"), "")
+
+
+@defaults_from("export")
+class ExportSettings(Settings):
+    data: SplitDataSettings
+    cache_dir: CacheDir = Field(default_factory=default_cache_dir)
+    output_dir: Path | None = FROM_CONF
+    rounds: Path | None = FROM_CONF
+    drafts: bool = FROM_CONF
+
+
+def export(settings: ExportSettings) -> Path:
+    """Write masks/, manifest.csv and datasheet.md, and return their folder."""
+    if settings.rounds and not settings.rounds.expanduser().is_dir():
+        raise UserError(f"rounds={settings.rounds} does not exist. Give the output_dir of annotate.")
+    campaign = Campaign.load(settings.data, settings.cache_dir, settings.rounds)
+    dataset, checked = campaign.reviewed.before, campaign.checked_round()
+    drafts: dict[str, Path] = {}
+    masks = {image_id: own for image_id, own in campaign.standing.items() if own}
+    if settings.drafts:
+        waiting, given = campaign.waiting(), campaign.reviewed.masks()  # the data may bring its own drafts
+        masks |= {image_id: given[image_id] for image_id in waiting if given[image_id]}
+        for drafted in [checked] if checked else campaign.rounds[-1:]:  # the estimate speaks of these
+            drafts = {each: file for each, file in drafted.drafts().items() if each in waiting}
+    if not masks:
+        raise UserError(
+            f"No image of {dataset.name} has a mask yet. Run annotate, and give its folder as rounds=."
+        )
+    folder = (settings.output_dir or Path("outputs", dataset.name, "export")).expanduser()
+    ids = sorted({*masks, *drafts})
+    names = dict(zip(ids, file_names(ids, [f"masks/{MASK}"]), strict=True))
+    rows = {row["image_id"]: row | _AS_WRITTEN for row in dataset.manifest.to_dict("records")}
+    inputs = [*paths_in(settings), *dataset.images["path"], *dataset.masks["path"]]
+
+    def write(image_id: str) -> dict[Hashable, object] | None:
+        if file := drafts.get(image_id):
+            content, facts = file.read_bytes(), {"origin": UNREVIEWED, "mask_date": _date_of(file)}
+        else:
+            lesion = outline_of(own := masks[image_id])
+            if not lesion.any() and 2 * sum(mask.area > 0 for mask in own) >= len(own) > 1:
+                return None
+            content = png_bytes(lesion, read_geometry(rows[image_id]["image"]).orientation)
+            facts = _provenance(own)
+        write_bytes(staging / names[image_id], content)
+        stored = {"mask": str(folder / names[image_id]), "mask_sha256": sha256(content).hexdigest()}
+        return {**rows[image_id], **facts, **stored}
+
+    with Outputs(folder, "export", [*names.values(), SHEET, MANIFEST], inputs).writing() as staging:
+        written = dict(zip(ids, on_all_cores(write, ids, "Writing masks"), strict=True))
+        if disputed := [image_id for image_id, row in written.items() if not row]:
+            log.warning("Left out, as their masks do not overlap; decide with review: %s.", some_of(disputed))
+        table = pd.DataFrame(filter(None, written.values()))
+        write_manifest(table, (), staging / MANIFEST, folder)
+        (staging / SHEET).write_text(_data_sheet(campaign, checked, table, len(disputed)), encoding="utf-8")
+    origins = ", ".join(f"{count} {origin}" for origin, count in table["origin"].value_counts().items())
+    log.info(
+        "%d of the %d images have their mask in %s: %s.", len(table), len(dataset.images), folder, origins
+    )
+    log.info("Give that folder as data.root. %s says how far to trust it.", SHEET)
+    return folder
+
+
+def _provenance(masks: Sequence[KnownMask]) -> dict[str, str]:
+    origin = min((mask.origin for mask in masks), key=ORIGINS.index)
+    origin = "consensus" if len(masks) > 1 and origin not in DERIVED else origin
+    people = {name for mask in masks for name in (mask.annotator, *(row.reviewer for row in mask.rows))}
+    dates = [row.date[:10] for mask in masks for row in mask.rows if row.date]
+    return {
+        "origin": origin,
+        "annotator": "" if origin in DERIVED else masks[0].annotator,
+        "mask_people": "; ".join(sorted(people - {""})),
+        "mask_date": max(dates or [_date_of(mask.source.path) for mask in masks]),
+    }
+
+
+def _date_of(file: str | Path) -> str:
+    return date.fromtimestamp(Path(file).stat().st_mtime).isoformat()
+
+
+def _data_sheet(campaign: Campaign, checked: Round | None, table: pd.DataFrame, n_disputed: int) -> str:
+    """It holds only counts, so it names no patient."""
+    dataset = campaign.finished()
+    pairs = pair_measures(dataset)
+    unreviewed = set(table["image_id"][table["origin"] == UNREVIEWED])
+    return render(
+        SHEET,
+        n_images=len(campaign.reviewed.before.images),
+        n_kept=len(campaign.standing),
+        n_disputed=n_disputed,
+        origins=table["origin"].value_counts().reindex(ORIGINS, fill_value=0),
+        agreement=pairs[["kappa", "dice"]].groupby(dataset.masks["image_id"][pairs["a"]].to_numpy()).mean(),
+        checked=checked,
+        estimate=checked and checked.estimate(campaign.standing),
+        n_covered=len(unreviewed & {*checked.ids("rest")}) if checked else 0,
+        poor_below=POOR_BELOW,
+        synthetic=dataset.synthetic,
+    )
+
+
+if __name__ == "__main__":
+    run_command("export")

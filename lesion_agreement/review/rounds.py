@@ -1,0 +1,141 @@
+"""The folder of `annotate`: the files that reviewers saved, and each round's drafts and random sample."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from lesion_agreement.data.dataset import Dataset, data_name
+from lesion_agreement.data.decisions.changes import without_spare_drafts
+from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
+from lesion_agreement.data.decisions.lookup import KnownMask
+from lesion_agreement.data.decisions.requests import outline_of
+from lesion_agreement.data.splits.parts import SplitDataSettings
+from lesion_agreement.errors import refuse_newer
+from lesion_agreement.ingest.names import UNREVIEWED
+from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.masks.overlap import confusion_counts, jaccard
+from lesion_agreement.pixels.reading import MaskSource, read_mask
+
+log = logging.getLogger(__name__)
+
+SAVED, TABLE, MASK = "saved", "round.csv", "{}_segmentation.png"
+FORMAT_VERSION = 1
+POOR_BELOW = 0.65  # the Jaccard under which the ISIC challenge scores a mask as a failure
+
+Standing = Mapping[str, Sequence[KnownMask]]  # each image's finished masks; a dropped image is absent
+
+
+class Estimate(NamedTuple):
+    """The share of poor drafts among those that a sample was drawn from."""
+
+    n_poor: int
+    n_sampled: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, is_poor: Sequence[bool]) -> Self:
+        """With Clopper and Pearson's exact 95% interval."""
+        from scipy.stats import binomtest  # slow to load
+
+        return cls(sum(is_poor), len(is_poor), *binomtest(sum(is_poor), len(is_poor)).proportion_ci())
+
+    def __str__(self) -> str:
+        share = (
+            f"{self.n_poor / self.n_sampled:.1%}, with a 95% interval of {self.low:.1%} to {self.high:.1%}"
+        )
+        return f"{self.n_poor} of {self.n_sampled} were poor: {share}"
+
+
+class Round(NamedTuple):
+    """`table` has a row for each image that waited, whose `part` is `first`, `sample` or `rest`."""
+
+    number: int
+    folder: Path
+    table: pd.DataFrame
+
+    def ids(self, *parts: str) -> list[str]:
+        return self.table["image_id"][self.table["part"].isin(parts)].tolist()
+
+    def drafts(self) -> dict[str, Path]:
+        """The file of each image's draft. A round of drawing has none."""
+        return {
+            each: self.folder / MASK.format(each) for each in self.table["image_id"] if "doubt" in self.table
+        }
+
+    def unfinished_sample(self, standing: Standing) -> list[str]:
+        return [each for each in self.ids("sample") if each in standing and not standing[each]]
+
+    def estimate(self, standing: Standing) -> Estimate:
+        """Of a finished sample. A dropped image counts as poor, since its like would be exported."""
+        drafts = self.drafts()
+
+        def is_poor(image_id: str) -> bool:
+            draft = read_mask(MaskSource(drafts[image_id])).lesion
+            return bool(jaccard(*confusion_counts(draft, outline_of(standing[image_id]))[:3]) < POOR_BELOW)
+
+        return Estimate.of([each not in standing or is_poor(each) for each in self.ids("sample")])
+
+
+class Campaign(NamedTuple):
+    """How far the annotation of a data set has come."""
+
+    folder: Path
+    reviewed: Reviewed
+    standing: Standing
+    rounds: list[Round]
+
+    @classmethod
+    def load(cls, data: SplitDataSettings, cache_dir: Path, folder: Path | None) -> Self:
+        """The saved files come before `data.decisions`, whose last one may settle conflicts."""
+        folder = (folder or Path("outputs", data_name(data.root), "annotate")).expanduser()
+        found = [*folder.glob("*decisions*.*"), *folder.glob(f"{SAVED}/**/*.*")]
+        saved = sorted(path for path in found if path.is_file() and path.name[0] not in ".~")  # no lock file
+        log.info("Saved files in %s: %d.", folder, len(saved))
+        data = data.model_copy(update={"decisions": (*saved, *data.decisions)})
+        reviewed = load_reviewed(data, cache_dir, masks_optional=True)
+        rounds = [_read_round(path, reviewed.before.images) for path in folder.glob(f"round_*/{TABLE}")]
+        standing = {image_id: _finished(masks) for image_id, masks in reviewed.masks().items()}
+        return cls(folder, reviewed, standing, sorted(rounds, key=lambda each: each.number))
+
+    def waiting(self) -> set[str]:
+        return {image_id for image_id, masks in self.standing.items() if not masks}
+
+    def finished(self) -> Dataset:
+        """The images that have a finished mask, with those masks that may count in an agreement."""
+        dataset, cache = self.reviewed.before, self.reviewed.before.mask_cache
+        pairs = [(id, mask) for id, masks in self.standing.items() for mask in without_spare_drafts(masks)]
+        rows = [
+            (id, str(m.source.path), m.annotator, "", "", m.origin, m.full_digest, m.area) for id, m in pairs
+        ]
+        return replace(
+            dataset,
+            images=dataset.images.assign(n_masks=1),  # so that `with_masks` leaves out those with none
+            masks=pd.DataFrame(rows, columns=dataset.masks.columns),
+            mask_cache=replace(
+                cache, sources=[m.source for _, m in pairs], digests=[m.key[-1] for _, m in pairs]
+            ),
+        ).with_masks(np.ones(len(pairs), bool))
+
+    def checked_round(self) -> Round | None:
+        """The last round whose sample is finished."""
+        sampled = (each for each in reversed(self.rounds) if each.ids("sample"))
+        return next((each for each in sampled if not each.unfinished_sample(self.standing)), None)
+
+
+def _finished(masks: Sequence[KnownMask]) -> list[KnownMask]:
+    """People's own masks, or else the drafts that they reviewed."""
+    reviewed = [mask for mask in masks if mask.origin != UNREVIEWED]
+    return [mask for mask in reviewed if not mask.began_as_draft] or reviewed
+
+
+def _read_round(path: Path, images: pd.DataFrame) -> Round:
+    """An image that has gone or changed since is left out, as its draft no longer fits."""
+    table = read_csv(path, text_columns=["image_id", "digest", "made_from"])
+    refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
+    return Round(table["round"].max(), path.parent, table.merge(images[["image_id", "digest"]]))

@@ -1,0 +1,128 @@
+"""`annotate`, from photographs alone to an export. The reviewer is simulated, and the network tiny."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from statsmodels.stats.proportion import proportion_confint
+
+from lesion_agreement import api
+from lesion_agreement.data.decisions.outlines import trace
+from lesion_agreement.data.decisions.table import Decision, write_decisions
+from lesion_agreement.review.rounds import Estimate
+from tests.budgets import tiny_budget
+from tests.lesions import write_lesions
+from tests.review.pages import held_by
+
+
+class Clinic:
+    """24 photographs. Their true masks lie apart."""
+
+    def __init__(self, folder, cache):
+        self.folder, self.rounds = folder, folder / "rounds"
+        self.data = f"data.root={write_lesions(folder, 24, n_masks=1) / 'inputs'}", f"cache_dir={cache}"
+
+    def annotate(self, *keys):
+        sizes = "first=10", "limit=3", "sample=4", "names=true"
+        budget = tiny_budget("segmentation")
+        return api.annotate(*self.data, f"output_dir={self.rounds}", *sizes, *budget, *keys)
+
+    def export(self, *keys):
+        places = f"rounds={self.rounds}", f"output_dir={self.folder / 'finished'}"
+        folder = api.export(*self.data, *places, "data.size=32", *keys)
+        return pd.read_csv(folder / "manifest.csv", index_col="id"), (folder / "datasheet.md").read_text()
+
+    def page(self):
+        """By id, in the page's order, the outline of each draft."""
+        contents, pictures = held_by(self.rounds / "review.html")
+        assert not any(image["scores"] for image in contents["images"])
+        return {image["id"]: each["draft"] for image, each in zip(contents["images"], pictures, strict=True)}
+
+    def truth(self, image_id):
+        return np.asarray(Image.open(self.folder / f"targets/{image_id}_segmentation_0.png"))
+
+    def save(self, name, outlines, origin="drawn", dropped=()):
+        rows = [
+            Decision(id, "", "draw", reviewer="simulated", origin=origin, outline=o)
+            for id, o in outlines.items()
+        ]
+        write_decisions([*rows, *(Decision(id, "", "drop") for id in dropped)], self.rounds / name)
+
+    def draw(self, name, ids):
+        self.save(name, {id: trace(self.truth(id), 1, 1024) for id in ids})
+
+
+@pytest.fixture
+def clinic(tmp_path, shared_cache):
+    return Clinic(tmp_path, shared_cache)
+
+
+def test_too_few_masks_give_a_page_to_draw_on(clinic, caplog):
+    assert clinic.annotate().n_left == 24
+    first = clinic.page()
+    assert len(first) == 10 and not any(first.values())
+    with pytest.raises(api.UserError, match="has a mask yet"):
+        clinic.export()
+    clinic.annotate()
+    assert "Nothing new has been saved" in caplog.text and clinic.page() == first
+
+    clinic.draw("decisions (1).csv", list(first)[:4])
+    (clinic.rounds / "saved/.~lock.decisions.csv#").write_text("of a spreadsheet")
+    assert clinic.annotate().n_done == 4
+    assert len(clinic.page()) == 6 and not clinic.page().keys() & list(first)[:4]
+    assert "Next: outline the 6 images" in caplog.text
+
+
+def test_the_estimate_speaks_of_the_drafts_that_are_exported(clinic, caplog):
+    clinic.annotate()
+    clinic.draw("saved/alice.csv", clinic.page())
+    assert clinic.annotate().estimate is None
+    page, table = clinic.page(), pd.read_csv(clinic.rounds / "round_2/round.csv", index_col="image_id")
+    least_trusted, sample, rest = list(page)[:3], list(page)[3:], table.index.difference(page)
+    assert table["doubt"][least_trusted].min() >= table["doubt"].drop(least_trusted).max()
+    assert table.index[table["part"] == "sample"].tolist() == sample and len(rest) == 7
+    assert "Nothing says how good 14 unreviewed drafts are" in clinic.export()[1]
+
+    clinic.save("saved/bob.csv", {id: page[id] for id in least_trusted[1:] + sample[:2]}, "accepted_draft")
+    speck = {sample[2]: "M2 2l4 0 0 4-4 0z 128x128"}
+    clinic.save("saved/bob (1).csv", speck, "corrected_draft", dropped=sample[3:])
+    result = clinic.annotate()
+    assert (result.n_done, result.n_left, result.estimate[:2]) == (15, 8, (2, 4))
+    assert "Next: accept or mend the drafts of the 7 images" in caplog.text
+
+    manifest, sheet = clinic.export()
+    counts = {"drawn": 10, "accepted_draft": 4, "corrected_draft": 1, "unreviewed_draft": 8}
+    assert manifest["origin"].value_counts().to_dict() == counts
+    exported, checked, newest = (
+        [(clinic.folder / folder / f"{id}_segmentation.png").read_bytes() for id in rest]
+        for folder in ("finished/masks", "rounds/round_2", "rounds/round_3")
+    )
+    assert exported == checked != newest
+    assert "2 of 4 were poor" in sheet and "7 of the 8 unreviewed drafts" in sheet and "img0" not in sheet
+    assert len(clinic.export("drafts=false")[0]) == 15
+    assert len(list((clinic.folder / "finished/masks").iterdir())) == 15
+
+
+@pytest.mark.slow
+def test_a_half_outlined_set_is_drafted_at_once_and_its_export_trains(clinic, caplog):
+    for path in sorted((clinic.folder / "targets").iterdir())[12:]:
+        path.unlink()
+    clinic.data = f"data.root={clinic.folder}", clinic.data[1]
+    clinic.annotate()
+    clinic.save("saved/bob.csv", clinic.page(), "accepted_draft")
+    clinic.annotate("tolerance=0.7")
+    assert "Next: run export" in caplog.text
+    manifest, _ = clinic.export()
+    shutil.rmtree(clinic.rounds)
+    keys = f"data.root={clinic.folder / 'finished'}", f"output_dir={clinic.folder / 'study'}"
+    run = api.train(*keys, clinic.data[1], "data.lesion_color=white", *tiny_budget("segmentation"))
+    parts = pd.read_csv(run.runs["folder"][0] / "split.csv", index_col="image_id")["split"]
+    assert parts[manifest["origin"] == "unreviewed_draft"].tolist() == ["train"] * 5
+
+
+@pytest.mark.parametrize("n_poor", [0, 1, 7, 60])
+def test_the_interval_is_clopper_and_pearsons(n_poor):
+    estimate = Estimate.of([at < n_poor for at in range(60)])
+    assert estimate[2:] == pytest.approx(proportion_confint(n_poor, 60, method="beta"))
