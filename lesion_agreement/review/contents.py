@@ -67,6 +67,7 @@ def contents(
         "id": key_of(title, reviewer, sorted(shown)),  # a browser keeps the work under it
         "title": title,
         "blind": blind,
+        "names": settings.names and not blind,
         "synthetic": dataset.synthetic,
         "reviewer": reviewer,
         "annotators": [] if blind else list(counts.sort_values(ascending=False, kind="stable").index),
@@ -79,6 +80,7 @@ def contents(
             "choices": ("keep", "drop", "redo"),
             "cells": table.CELLS,
             "cellsOfADrawing": table.CELLS_OF_A_DRAWING,
+            "date": table.DATE,
             "longestCell": table.LONGEST_CELL,
         },
         "images": images,

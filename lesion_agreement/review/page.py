@@ -17,7 +17,8 @@ from lesion_agreement.review.settings import ReviewSettings
 
 PAGE = "review.html"
 # In the order in which they need each other.
-_SCRIPTS = "csv storage decisions table pictures viewer elements queue panel main"
+_SCRIPTS = """csv storage decisions verdicts table outlines mending pictures sketch viewer elements queue
+    panel editor files review main"""
 
 
 def write_review_page(

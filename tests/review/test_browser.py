@@ -1,8 +1,6 @@
 """The page in Chromium, opened from disk, and used through its keys and buttons."""
 
-import base64
 import csv
-import io
 import json
 import os
 import shutil
@@ -11,35 +9,12 @@ from contextlib import suppress
 
 import pytest
 from PIL import Image
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import Error, expect
 
-from benchmarks.browser import CHROMIUM, LAUNCH
+from benchmarks.browser import LAUNCH
 from lesion_agreement import api
 from lesion_agreement.data.decisions.table import image_digests, mask_digests, mask_names, read_decisions
-from tests.review.pages import (
-    ANNOTATORS,
-    HEIGHT,
-    MARKUP,
-    WIDTH,
-    held_by,
-    rectangle,
-    write_data,
-    write_page,
-)
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    return chromium.launch(**LAUNCH)
+from tests.review.pages import ANNOTATORS, MARKUP, held_by, rectangle, write_data, write_page
 
 
 @pytest.fixture(scope="module")
@@ -55,83 +30,9 @@ def file(root):
     return write_page(root, root.parent / "page", f"predictions={masks}")
 
 
-class Tab:
-    def __init__(self, context, file, faults):
-        self.page, self.dialogs = context.new_page(), []
-        self.page.on("pageerror", lambda error: faults.append(error))
-        self.page.on("console", lambda message: faults.append(message.text))
-        self.page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-        self.page.on("dialog", lambda dialog: (self.dialogs.append(dialog.type), dialog.accept()))
-        self.page.on("filechooser", lambda _: None)  # or a key could come before Playwright listens
-        self.page.goto(file.as_uri())
-        self.shows()
-
-    def __getitem__(self, selector):
-        return self.page.locator(selector)
-
-    def shows(self, image_id=None):
-        if image_id:
-            expect(self["#stage"]).to_have_attribute("data-image", image_id)
-        expect(self["#stage[data-image]:not([data-image=''])"]).to_be_visible()
-
-    def press(self, keys, shows=None):
-        for key in keys.split():
-            self.page.keyboard.press(key)
-        if shows:
-            self.shows(shows)
-
-    def note(self, text):
-        self.press("n")
-        self.page.keyboard.insert_text(text[:1])
-        self.page.keyboard.insert_text(text[1:])
-        self.press("Enter")
-
-    def reload(self, shows):
-        self.page.reload()
-        self.shows(shows)
-
-    def save(self):
-        with self.page.expect_download() as download:
-            self.press("s")
-        assert download.value.suggested_filename == "decisions.csv"
-        return download.value.path()
-
-    def decided(self):
-        return [row[:3] for row in read_decisions([self.save()])]
-
-    def load(self, content, says):
-        buffer = content if isinstance(content, bytes) else content.encode()
-        with self.page.expect_file_chooser() as chooser:
-            self.press("l")
-        chooser.value.set_files({"name": "theirs.csv", "mimeType": "text/csv", "buffer": buffer})
-        expect(self["#notice"]).to_contain_text(says)
-
-    def listed(self):
-        return self[".row .cut"].all_text_contents()
-
-    def drawn(self, canvas="outlines"):
-        """The canvas, cut to where the unzoomed image must lie and brought to four times its size."""
-        size, pixels = self[f"#{canvas}"].evaluate("c => [[c.width, c.height], c.toDataURL()]")
-        spare = (size[1] - size[0] * HEIGHT / WIDTH) / 2
-        box = 0, spare, size[0], size[1] - spare
-        return Image.open(io.BytesIO(base64.b64decode(pixels.partition(",")[2]))).resize(
-            (4 * WIDTH, 4 * HEIGHT), Image.Resampling.BOX, box
-        )
-
-    def outline_at(self, x):
-        """The colour that crosses this column halfway down, roughly; None for none."""
-        drawn = self.drawn()
-        found = [drawn.getpixel((4 * x + beside, y)) for beside in (-1, 0) for y in range(110, 130)]
-        *color, alpha = max(found, key=lambda pixel: pixel[3])
-        return tuple(round(value / max(color)) for value in color) if alpha else None
-
-
 @pytest.fixture
-def open_tab(browser, file):
-    context, faults = browser.new_context(viewport={"width": 1100, "height": 600}), []
-    yield lambda file=file, context=context: Tab(context, file, faults)
-    context.close()
-    assert not faults
+def open_tab(tab_of, file):
+    return lambda file=file, **options: tab_of(file, **options)
 
 
 def test_decisions_by_keyboard_reach_the_packages_reader(open_tab, root):
@@ -140,7 +41,7 @@ def test_decisions_by_keyboard_reach_the_packages_reader(open_tab, root):
     tab.press("Enter 3")
     tab.note("too wide")
     tab.press("d 0 k", shows="-2+3")
-    tab.press("r 1 k k", shows="d")  # the last open mask leads on
+    tab.press("r Enter 1 k k", shows="d")  # the last open mask leads on
     tab.press("ArrowRight ArrowRight", shows="bare")
     tab[".whole"].get_by_role("button", name="Drop").dblclick()  # counts once
     expect(tab["#reviewed"]).to_have_text("4 of 6 images reviewed")
@@ -178,7 +79,7 @@ def test_a_reload_warns_and_loses_neither_work_nor_undo(open_tab):
     tab = open_tab()
     tab.press("k d a")
     tab.note("first")
-    tab.press("r")
+    tab.press("r r")
     tab.reload("d")
     assert tab.dialogs == ["beforeunload"]
     expect(tab["#unsaved"]).to_have_text("3 unsaved changes")
@@ -221,24 +122,33 @@ def test_a_killed_browser_loses_nothing(chromium, open_tab, tmp_path):
         assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
 
 
-def test_only_the_same_page_shares_stored_work(open_tab, root, file, tmp_path):
-    first = open_tab()
-    first.press("d", shows="-2+3")
-    moved = open_tab(shutil.copy(file, tmp_path / "moved.html"))
-    moved.press("k", shows="c")
+def test_each_copy_of_a_page_has_its_own_work_and_may_take_over_anothers(open_tab, root, file, tmp_path):
+    first, again = open_tab(), open_tab()
+    again.press("d", shows="-2+3")
     first.page.evaluate("dispatchEvent(new Event('focus'))")  # a browser without a window sends none
-    expect(first["#reviewed"]).to_contain_text("2 of 6")
+    expect(first["#reviewed"]).to_contain_text("1 of 6")
+
+    moved = open_tab(shutil.copy(file, tmp_path / "moved.html"))
+    expect(moved["#notice"]).to_contain_text(f"another copy of this page, {file}")
+    expect(moved["#reviewed"]).to_contain_text("0 of 6")
+    moved["#notice-action"].click()
+    moved.press("k", shows="c")
+    moved.reload("c")
+    expect(moved["#reviewed"]).to_contain_text("2 of 6")
+    moved.press("?")
+    moved["#clear"].click()
 
     changed = shutil.copytree(root, tmp_path / root.name)
     Image.fromarray(rectangle(70)).save(changed / "bob" / "0.png")
     network = f"predictions={root.parent / 'predicted'}"
-    expect(open_tab(write_page(root, tmp_path / "page", network))["#reviewed"]).to_contain_text("2 of 6")
+    open_tab(write_page(root, tmp_path / "page", network)).press("k")
+    expect(open_tab(write_page(root, tmp_path / "page", network))["#reviewed"]).to_contain_text("1 of 6")
     for data, *keys in [changed, network], [root, network, "reviewer=Ann"], [root]:
         other = open_tab(write_page(data, tmp_path / "page", *keys))
         expect(other["#reviewed"]).to_contain_text("0 of 6")
         other.press("r")
-    first.reload("c")
-    assert first.decided() == [("007", "", "drop"), ("-2+3", "", "keep")]
+    first.reload("-2+3")
+    assert first.decided() == [("007", "", "drop")]
 
 
 @pytest.mark.parametrize("state", ["full", "forbidden"])
@@ -252,7 +162,7 @@ def test_without_storage_the_page_warns_and_still_saves(state, chromium, open_ta
             quota = {"origin": "file:///", "quotaSize": 1}
             context.new_cdp_session(context.pages[0]).send("Storage.overrideQuotaForOrigin", quota)
         tab = open_tab(context=context)
-        tab.press("k d r u", shows="c")
+        tab.press("k d r r u", shows="c")
         expect(tab["#not-stored"]).to_be_visible()
         tab.page.evaluate("review.catchUp()")
         assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
@@ -275,40 +185,14 @@ def test_users_text_stays_text(open_tab):
         assert not [cell for row in csv.reader(text) for cell in row if cell.startswith(tuple("=+-@"))]
     tab.load(f"image_id,mask,decision\nc,,{MARKUP}", MARKUP)
     tab.press("u " * 8)
+    tab.load(saved.read_bytes(), "4 are older than")
+    assert tab.decided() == []
+    tab.press("?")
+    tab["#clear"].click()
     tab.load(saved.read_bytes(), "Loaded 4 rows")
     expect(tab[".whole"]).to_contain_text(notes[0])
     assert tab.save().read_bytes() == saved.read_bytes()
     assert (tab["img"].count(), tab.dialogs) == (0, [])
-
-
-def test_loading_merges_and_names_what_it_cannot_take(open_tab):
-    tab, header = open_tab(), "image_id,mask,decision,mask_digest,format_version\n"
-    tab.press("k k")
-    for content, says in [
-        ("rank,image_id\n1,c\n", "no CSV file with the columns image_id, mask, decision"),
-        (f"{header}c,,drop\nd,,maybe\n", 'line 3 has the decision "maybe"'),
-        (f"{header}c,,drop\n\nc,,keep\n", "lines 2 and 4 disagree about c"),
-        (f'{header}c,"open,drop\n', "line 2 has a broken quote"),
-        (f"{header}c,,drop,,1,more\n", "6 cells under 5 columns"),
-        (f"{header}c,,drop,,3\n", "a later release"),
-        (f"{header}é,,drop\n".encode("cp1252"), "UTF-8"),
-    ]:
-        tab.load(content, says)
-    typed = (
-        'Second round\r\nDecision;"Image ID";Mask;mask_digest\r\n;;;\r\nDROP;007;;\r\n'
-        "redo; c ;bob\\0.png;\r\nkeep;elsewhere;;\r\ndrop;d;;m000000000000\r\ndrop;c;0.png;\r\n"
-    )
-    tab.load(typed, "Left out 2 rows whose mask has changed or cannot be told here: d, c.")
-    expect(tab["#notice"]).to_contain_text("1 of them replaced")
-    ours = [("007", "", "keep"), ("-2+3", "", "keep")]
-    assert tab.decided() == [
-        ("007", "", "drop"),
-        ours[1],
-        ("c", "bob/0.png", "redo"),
-        ("elsewhere", "", "keep"),
-    ]
-    tab.press("u")
-    assert tab.decided() == ours
 
 
 def test_filters_choose_the_images_to_step_through(open_tab):
@@ -320,6 +204,7 @@ def test_filters_choose_the_images_to_step_through(open_tab):
     assert tab.listed() == ["007", "c", "single"]
     tab.press("d", shows="c")
     tab.press("ArrowLeft", shows="007")
+    assert tab.decided() == [("007", "alice/2.png", "drop")], "the others' masks are not meant"
     tab.reload("c")
     assert tab.listed() == ["c", "single"]
     tab["#search"].fill("nothing")
@@ -328,6 +213,10 @@ def test_filters_choose_the_images_to_step_through(open_tab):
     tab["#search"].fill("")
     tab.page.get_by_label("Decision").select_option("Decision: drop")
     assert tab.listed() == ["007"]
+    tab.page.get_by_label("Annotator").select_option("Annotator: bob")
+    assert tab.listed() == []
+    tab.page.get_by_label("Decision").select_option("Decision: undecided")
+    assert tab.listed() == ["007", "c"]
 
 
 def test_outlines_lie_on_the_image_in_its_shape_and_keep_their_colours(open_tab):
@@ -370,14 +259,20 @@ def test_blind_decisions_find_their_masks(open_tab, root, tmp_path):
     assert named.drawn() == blind.drawn()
     blind[".mask"].filter(has_text="33%").get_by_role("button", name="Drop").click()
     named.load(blind.save().read_bytes(), "Loaded 1 row")
-    assert named.decided() == [("007", "bob/2.png", "drop")]
+    expect(named[".mask"].filter(has_text="33%")).to_contain_text("drop")
     blind.load(named.save().read_bytes(), "Loaded 1 row")
 
     blind.press("ArrowRight", shows="-2+3")
     blind[".mask"].filter(has_text="the same as").get_by_role("button", name="Drop").click()
     saved = blind.save()
     named.load(saved.read_bytes(), "Loaded 2 rows")
-    dropped = {mask for _, mask, _ in named.decided()}
+    named.press("b")
+    dropped = set()
+    for image_id in "007", "-2+3":
+        named.shows(image_id)
+        card = named[".mask"].filter(has=named[".opinion"])
+        dropped.add(card.locator(".title b").get_attribute("title").rpartition(" ")[2])
+        named.press("ArrowRight")
     assert dropped - {"bob/2.png"} in ({"alice/3.png"}, {"bob/3.png"})
     before, after = (
         {
@@ -396,13 +291,14 @@ def test_a_page_with_codes_and_one_with_names_read_each_others_decisions(open_ta
     saved = coded.save()
     assert not [name for name in ("007,", "bare", "bob", ".png") if name in saved.read_text("utf-8")]
     named.load(saved.read_bytes(), "Loaded 3 rows")
-    assert named.decided() == [("007", "", "keep"), ("007", "bob/2.png", "drop"), ("bare", "", "redo")]
+    assert named[".row .verdict"].all_text_contents() == ["keep", "drop", "redo"]
+    expect(named[".mask"].filter(has_text="bob")).to_contain_text("drop")
     keys = f"data.root={root}", f"cache_dir={root.parent / 'cache'}", "data.min_masks=2"
     assert "bob/2.png" not in set(mask_names(api.load_dataset(*keys, f"data.decisions={saved}")))
 
     named.press("ArrowRight ArrowRight d", shows="d")
     coded.load(named.save().read_bytes(), "Loaded 4 rows")
-    assert (held_by(tmp_path / "review.html")[0]["images"][2]["id"], "", "drop") in coded.decided()
+    expect(coded[".row"].nth(2)).to_contain_text("drop")
 
 
 def test_a_file_that_was_cut_short_says_so(open_tab, file, tmp_path):

@@ -3,7 +3,7 @@
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -20,12 +20,12 @@ FILE_NAME = "decisions.csv"
 FORMAT_VERSION = 2  # since 2, `image_id` may be a code, and a row may have a date and an outline
 REQUIRED_COLUMNS = ("image_id", "mask", "decision")
 LONGEST_CELL = 30_000  # a spreadsheet holds 32,767 characters; the rest goes into `outline_2` and so on
+DATE = r"\d{4}-\d\d-\d\d(T[\d:.]+Z)?"  # any other counts as none
 # What a cell must look like, in lower case for `decision` and `mask_digest`. The page checks the same.
 CELLS = {
     "image_id": (r"[^\0]+", "Name the image on every row."),
     "decision": ("keep|drop|redo|draw|", "Write keep, drop or redo."),
     "mask_digest": (r"(m[0-9a-f]{12}\s*)*", "Restore it, or leave it empty."),
-    "date": (r"(\d{4}-\d\d-\d\d(T[\d:.]+Z)?)?", "Restore it, or leave it empty."),
 }
 CELLS_OF_A_DRAWING = {
     "origin": ("drawn|corrected_draft|accepted_draft", "Restore it from the file that the page saved."),
@@ -136,10 +136,15 @@ def write_decisions(rows: Iterable[Decision], path: Path) -> None:
 def read_decisions(paths: Iterable[Path]) -> list[Decision]:
     """The decided rows of these tables. A reviewer's later row replaces or withdraws their earlier one."""
     rows = [each for path in dict.fromkeys(map(Path.expanduser, paths)) for each in _read(path)]
-    dated = [row for row in rows if row.date and row.reviewer]
-    versions = grouped(dated, lambda row: (plain(row.image_id), row.mask, row.mask_digest, row.reviewer))
-    outdated = {row for own in versions.values() for row in own if any(row.date < each.date for each in own)}
-    return [row for row in rows if row.decision and row not in outdated]
+    versions = grouped(rows, lambda row: (plain(row.image_id), row.mask, row.mask_digest, row.reviewer))
+    current = {row for own in versions.values() for row in latest(own)}
+    return [row for row in rows if row.decision and row in current]
+
+
+def latest(rows: Sequence[Decision]) -> list[Decision]:
+    """Of one reviewer's rows on one thing, the last, and any whose place in time is unknown."""
+    last = max((row.date for row in rows), default="")
+    return [row for row in rows if row.date in ("", last) or not row.reviewer]
 
 
 def _read(path: Path) -> Iterator[Decision]:
@@ -155,7 +160,8 @@ def _read(path: Path) -> Iterator[Decision]:
         if number := re.match(r"\d+", cells.pop("format_version")):
             refuse_newer(path, int(number[0]), FORMAT_VERSION)
         cells |= {name: cells[name].lower() for name in ("decision", "mask_digest")}
-        if not (cells["decision"] or cells["note"] or cells["date"]):
+        cells["date"] = cells["date"] if re.fullmatch(DATE, cells["date"]) else ""
+        if not (cells["decision"] or (cells["image_id"] and (cells["note"] or cells["date"]))):
             continue
         is_drawing = cells["decision"] == "draw"
         cells["outline"] = " ".join(row[name] for name in outlines if is_drawing).strip()

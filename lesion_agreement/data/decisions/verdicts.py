@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lesion_agreement.data.decisions.codes import IMAGE_CODE
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, is_name_of, masks_named
-from lesion_agreement.data.decisions.table import Decision
+from lesion_agreement.data.decisions.table import Decision, latest
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 
@@ -144,8 +144,10 @@ def _standing(
 def _counting(rows: Sequence[Decision]) -> Iterator[Decision]:
     """Of each reviewer's rows on a mask: a drop of its image, else the mask's own row, else the image's."""
     for own in grouped(rows, lambda row: row.reviewer or row.path).values():
-        on_image, on_mask = [row for row in own if not row.mask], [row for row in own if row.mask]
-        yield from on_image if any(row.drops_the_image for row in own) else on_mask or on_image
+        on_image, on_mask = (
+            latest([row for row in own if bool(row.mask) == named]) for named in (False, True)
+        )
+        yield from on_image if any(row.drops_the_image for row in on_image) else on_mask or on_image
 
 
 def _line(row: Decision, image: KnownImage | None = None) -> str:

@@ -2,6 +2,7 @@
 
 class BadTable extends Error {}
 
+const HEAD_ROWS = 50; // the header may follow this many rows of titles and notes
 const FORMULA = /^'*\s*[=+\-@\t\r]/;
 
 /** With a byte-order mark, without which a spreadsheet garbles accents. */
@@ -16,7 +17,7 @@ function writeCsv(rows) {
 /** Yields each row as {line, cells}. */
 function* csvRecords(text, separator) {
   const next = new RegExp(
-    ` *(?:"([^"]*(?:""[^"]*)*)" *|(?![" ])([^${separator}\n]*))([${separator}\n]|$)`,
+    ` *(?:"([^"]*(?:""[^"]*)*)"|(?![" ])([^${separator}\n]*))([${separator}\n]|$)`,
     "y",
   );
   let [line, cells] = [1, []];
@@ -32,27 +33,49 @@ function* csvRecords(text, separator) {
   }
 }
 
-/** The rows under the first line that names all `required` columns, each with its `line` and `columns`. */
+const bareName = (name) => name.toLowerCase().replace(/[-_\s]/g, "");
+
+/** The rows under the header, each as its `line` and its `record`, whose keys are bare names. */
 function readCsv(text, columns, required) {
-  const bare = (name) => name.toLowerCase().replace(/[-_\s"]/g, "");
   const lines = text.split(/\r\n?|\n/);
-  for (const [above, candidate] of lines.entries()) {
+  const from = (line, separator) => csvRecords("\n".repeat(line) + lines.slice(line).join("\n"), separator);
+  for (const [above, candidate] of lines.slice(0, HEAD_ROWS).entries()) {
+    if (!required.every((name) => bareName(candidate).includes(bareName(name)))) continue;
     for (const separator of ",;\t|") {
-      const header = candidate.split(separator).map(bare);
-      if (!required.every((name) => header.includes(bare(name)))) continue;
-      const body = "\n".repeat(above + 1) + lines.slice(above + 1).join("\n");
-      return [...csvRecords(body, separator)]
-        .filter(({ cells }) => cells.some(Boolean) && cells.map(bare).join() !== header.join())
+      const records = from(above, separator);
+      const header = headerIn(records, above);
+      if (!required.every((name) => header.includes(bareName(name)))) continue;
+      const twice = columns.find((name) => header.filter((each) => each === bareName(name)).length > 1);
+      if (twice) throw new BadTable(`it has several columns named ${twice}. Keep one.`);
+      return [...records]
+        .filter(({ cells }) => cells.some(Boolean) && cells.map(bareName).join() !== header.join())
         .map(({ line, cells }) => {
           if (cells.slice(header.length).some(Boolean)) {
             throw new BadTable(`line ${line} has ${cells.length} cells under ${header.length} columns.`);
           }
-          return {
-            line,
-            ...Object.fromEntries(columns.map((name) => [name, cells[header.indexOf(bare(name))] ?? ""])),
-          };
+          return { line, record: Object.fromEntries(header.map((name, at) => [name, cells[at] ?? ""])) };
         });
     }
   }
-  throw new BadTable(`it is no CSV file with the columns ${required.join(", ")}.`);
+  throw new BadTable(`it is no CSV file with the columns ${required.join(", ")}. Save a workbook as CSV.`);
+}
+
+/** The names in the record after the first `above`. Under a wrong separator, its quotes may seem broken. */
+function headerIn(records, above) {
+  try {
+    for (let skipped = 0; skipped < above; skipped++) records.next();
+    return records.next().value.cells.map(bareName);
+  } catch {
+    return [];
+  }
+}
+
+/** In the encodings in which Excel saves. */
+function decodeText(buffer) {
+  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[new Uint8Array(buffer).subarray(0, 2)];
+  try {
+    return new TextDecoder(marked ?? "utf-8", { fatal: true }).decode(buffer);
+  } catch {
+    return new TextDecoder("windows-1252").decode(buffer);
+  }
 }

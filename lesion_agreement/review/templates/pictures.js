@@ -1,52 +1,47 @@
 // The pictures follow the script in the file, and each is decoded only when it is about to be shown.
 
 const PICTURES_HELD = 6;
+const SHAPES_HELD = 100;
 const heldPictures = new Map();
 
-/** A promise of {photo, masks, network}, or of null where the file ends before it. */
+/** What `make` gave for this key, if it is among the last `most` that were asked for. */
+function held(store, most, key, make) {
+  const value = store.get(key) ?? make();
+  store.delete(key);
+  store.set(key, value);
+  if (store.size > most) store.delete(store.keys().next().value);
+  return value;
+}
+
+/** A promise of {photo, masks, draft, shapeOf}, or of null where the file ends before it. */
 function loadPicture(index) {
-  const picture = heldPictures.get(index) ?? decodePicture(index);
-  heldPictures.delete(index);
-  heldPictures.set(index, picture);
-  if (heldPictures.size > PICTURES_HELD) heldPictures.delete(heldPictures.keys().next().value);
-  return picture;
+  return held(heldPictures, PICTURES_HELD, index, () => decodePicture(index));
 }
 
 async function decodePicture(index) {
   const whole = () => byId(`picture-${index}`)?.nextSibling?.previousSibling;
   while (!whole() && document.readyState === "loading") await new Promise((wake) => setTimeout(wake, 20));
   if (!whole()) return null;
-  const { jpeg, masks, draft: network } = JSON.parse(whole().textContent);
+  const { jpeg, masks, draft } = JSON.parse(whole().textContent);
   const photo = element("img", { src: `data:image/jpeg;base64,${jpeg}` });
   await new Promise((loaded) => (photo.onload = photo.onerror = loaded));
   if (!photo.naturalWidth) return null;
-  const onPhoto = (outline) => {
-    const [, path, width, height] = /^(.*?) ?(\d+)x(\d+)$/.exec(outline);
-    let [box, area] = [[Infinity, Infinity, 0, 0], 0];
-    for (const ring of path.split("z").slice(0, -1)) {
-      let [x, y, ...steps] = ring.match(/-?\d+/g).map(Number);
-      const first = [x, y];
-      for (let at = 0; at <= steps.length; at += 2) {
-        const [dx, dy] = at < steps.length ? steps.slice(at, at + 2) : [first[0] - x, first[1] - y];
-        area += (x * dy - y * dx) / (2 * width * height);
-        [x, y] = [x + dx, y + dy];
-        box = [Math.min(box[0], x), Math.min(box[1], y), Math.max(box[2], x), Math.max(box[3], y)];
-      }
-    }
-    area = Math.abs(area);
-    const scales = [photo.naturalWidth / width, photo.naturalHeight / height];
-    const scaled = new Path2D();
-    scaled.addPath(new Path2D(path), new DOMMatrix().scale(...scales));
-    return {
-      path: scaled,
-      text: path,
-      box: path ? box.map((value, at) => value * scales[at % 2]) : null,
-      area,
-    };
-  };
-  return {
-    photo,
-    masks: new Map(Object.entries(masks).map(([name, outline]) => [name, onPhoto(outline)])),
-    network: network && onPhoto(network),
-  };
+  const shapes = new Map();
+  const shapeOf = (outline) =>
+    held(shapes, SHAPES_HELD, outline, () => {
+      const rings = ringsOf(outline, photo.naturalWidth, photo.naturalHeight);
+      const area = areaOf(rings) / (photo.naturalWidth * photo.naturalHeight);
+      return { path: pathOf(rings), corners: rings.flat(), area };
+    });
+  return { photo, masks, draft, shapeOf };
+}
+
+function pathOf(lines, closed = true) {
+  const path = new Path2D();
+  for (const line of lines) {
+    path.moveTo(...line[0]);
+    for (const point of line) path.lineTo(...point);
+    if (closed) path.closePath();
+  }
+  return path;
 }

@@ -1,6 +1,9 @@
 // The list of images and its filters. Only the rows in sight exist.
 
 const ROW_HEIGHT = 28; // as in review.css
+const DECIDED = { keep: "keep", drop: "drop", redo: "redo", draw: "drawn", accept: "accepted" };
+
+const decidedAs = (row) => DECIDED[row.outline && row.origin === "accepted_draft" ? "accept" : row.decision];
 
 class Queue {
   /** `onPick` gets the image that was clicked; `onFilter` is called when a filter has changed. */
@@ -14,19 +17,18 @@ class Queue {
         element("option", {}, `${label}: ${value || "unknown"}`),
       );
       const select = element("select", { "aria-label": label, onchange: onFilter }, ...options);
-      const passes = (image) =>
-        !select.selectedIndex || valuesOf(image).includes(sorted[select.selectedIndex - 1]);
-      return sorted.length > 1 ? [{ select, passes, revealing }] : [];
+      const chosen = () => sorted[select.selectedIndex - 1];
+      const passes = (image) => !select.selectedIndex || valuesOf(image).includes(chosen());
+      return sorted.length > 1 ? [{ select, chosen, passes, revealing }] : [];
     };
+    const states = ["undecided", "not decided by me", "conflict", ...Object.values(DECIDED), "with a note"];
+    [this.byAnnotator] = filter("Annotator", null, (image) =>
+      image.masks.map((mask) => mask.annotator ?? ""),
+    );
     const usual = [
-      ...filter(
-        "Decision",
-        ["undecided", ...page.table.choices, "with a note"],
-        (image) => this.states(image),
-        false,
-      ),
-      ...filter("Annotator", null, (image) => image.masks.map((mask) => mask.annotator ?? "")),
-    ];
+      ...filter("Decision", states, (image) => this.states(image), false),
+      this.byAnnotator,
+    ].filter(Boolean);
     // Metadata in a blind file was asked for by name.
     const further = page.metadata.flatMap((name, at) =>
       filter(name, null, (image) => [image.metadata[at]], !page.blind),
@@ -39,16 +41,24 @@ class Queue {
     new ResizeObserver(() => this.drawRows()).observe(byId("queue"));
   }
 
-  /** The different decisions on an image and its masks. */
-  verdicts(image) {
-    const made = image.targets.map((target) => this.decisions.of(target).decision);
-    return this.page.table.choices.filter((choice) => made.includes(choice));
+  /** Whether the filter on annotators leaves this mask. */
+  isAbout(mask) {
+    const annotator = this.byAnnotator?.chosen();
+    return annotator === undefined || mask?.annotator === annotator;
   }
 
+  /** What the image's masks are in the words of the filter. With an annotator chosen, only theirs count. */
   states(image) {
-    const verdicts = this.verdicts(image);
-    const noted = image.targets.some((target) => this.decisions.of(target).note);
-    return [...(verdicts.length ? verdicts : ["undecided"]), ...(noted ? ["with a note"] : [])];
+    const verdicts = verdictsOn(image, this.decisions).filter(({ mask }) => this.isAbout(mask));
+    const states = verdicts.flatMap(({ mask, rows, conflict }) => {
+      const cast = this.decisions.on(image).filter((row) => !mask || row.masks.includes(mask.code));
+      return [
+        ...(conflict ? ["conflict"] : rows.length ? rows.map(decidedAs) : ["undecided"]),
+        ...(cast.some((row) => row.decision && !row.reviewer) ? [] : ["not decided by me"]),
+        ...(cast.some((row) => row.note) ? ["with a note"] : []),
+      ];
+    });
+    return [...new Set(states)];
   }
 
   /** The list then stays as it is until a filter changes, so that one can go back to what one decided. */
@@ -100,13 +110,9 @@ class Queue {
     const { scrollTop, clientHeight } = byId("queue");
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 10);
     const rows = this.images.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20).map((image) => {
-      const verdicts = this.verdicts(image);
-      const verdict = (choice) =>
-        element(
-          "span",
-          { className: `verdict ${choice}`, title: choice },
-          verdicts.length > 1 ? choice[0].toUpperCase() : choice,
-        );
+      const states = this.states(image);
+      const verdicts = ["conflict", ...Object.values(DECIDED)].filter((state) => states.includes(state));
+      const verdict = (state) => element("span", { className: `verdict ${state}` }, state);
       return element(
         "div",
         {

@@ -1,9 +1,12 @@
 // One page's work in the browser. IndexedDB, because localStorage reaches the disk only seconds later.
+//
+// Each copy of the page has its own work, under its file's path. Chromium lets the copies see each other's.
 
 class StoredWork {
   /** `onFailure` is called when a write is lost. The page then works on from memory. */
   constructor(pageId, onFailure) {
-    this.name = `lesion_agreement review 1 ${pageId}`; // 1 is the version of what is stored
+    this.name = `lesion_agreement review 2 ${pageId}`; // 2 is the version of what is stored
+    this.place = location.pathname;
     this.onFailure = onFailure;
     this.failed = false;
     this.writes = 0;
@@ -19,13 +22,17 @@ class StoredWork {
     }
   }
 
-  /** A Map of all that is stored, or null where that lacks some of the work. */
+  /** By the place of each copy, a Map of all that it stored. Null where that lacks some of the work. */
   async read() {
     const writes = this.writes;
     try {
       const store = this.database.transaction("work").objectStore("work");
       const [keys, values] = await Promise.all([store.getAllKeys(), store.getAll()].map(settled));
-      return this.failed || writes !== this.writes ? null : new Map(keys.map((key, at) => [key, values[at]]));
+      const copies = new Map(
+        [this.place, ...keys.map(([place]) => place)].map((place) => [place, new Map()]),
+      );
+      keys.forEach(([place, key], at) => copies.get(place).set(key, values[at]));
+      return this.failed || writes !== this.writes ? null : copies;
     } catch {
       this.fail();
       return null;
@@ -39,7 +46,9 @@ class StoredWork {
       const transaction = this.database.transaction("work", "readwrite", { durability: "strict" });
       transaction.onabort = () => this.fail();
       const store = transaction.objectStore("work");
-      for (const [key, value] of pairs) value === null ? store.delete(key) : store.put(value, key);
+      for (const [key, value] of pairs) {
+        value === null ? store.delete([this.place, key]) : store.put(value, [this.place, key]);
+      }
       transaction.commit?.(); // now, so that it outlives a page that is closing
     } catch {
       this.fail();

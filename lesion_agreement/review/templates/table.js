@@ -1,65 +1,140 @@
-// Saving and loading decisions.csv. Its columns and choices come from data/decisions/table.py.
+// Saving and loading decisions.csv. Its columns and what they may hold come from data/decisions/table.py.
 
-/** In the queue's order; after them the rows of other pages' images that were loaded. */
-function decisionsCsv(page, rows) {
-  const order = new Map(page.images.flatMap((image) => image.targets).map((target, at) => [target.key, at]));
-  const place = ([key]) => order.get(key) ?? order.size;
-  const { columns, version } = page.table;
-  const cells = (row) =>
-    columns.map((name) => (name === "format_version" ? String(version) : (row[name] ?? "").trim()));
-  return writeCsv([columns, ...rows.sort((a, b) => place(a) - place(b)).map(([, row]) => cells(row))]);
+/** In the queue's order; after them the rows of other pages that were loaded. */
+function decisionsCsv(page, rows, reviewer) {
+  const { columns, version, longestCell } = page.table;
+  const order = new Map(page.images.flatMap((image) => image.targets).map(({ target }, at) => [target, at]));
+  const place = (row) => order.get(row.target) ?? order.size;
+  const signed = rows.map((row) => ({
+    ...row,
+    reviewer: row.reviewer || reviewer,
+    format_version: `${version}`,
+  }));
+  const further = new Set();
+  for (const row of signed) {
+    row.outline.match(new RegExp(`\\S.{0,${longestCell - 1}}(?= |$)`, "g"))?.forEach((part, at) => {
+      if (at) further.add(`outline_${at + 1}`);
+      row[at ? `outline_${at + 1}` : "outline"] = part;
+    });
+  }
+  signed.sort((a, b) => place(a) - place(b) || (a.reviewer > b.reviewer) - (a.reviewer < b.reviewer));
+  const header = [...columns, ...further];
+  return writeCsv([header, ...signed.map((row) => header.map((name) => (row[name] ?? "").trim()))]);
 }
 
-/** A file's rows by key, and the images whose rows fit no mask as it is here. Throws BadTable. */
+/** A file's rows, each with its place in this page if it has one. Throws BadTable. */
 function readDecisions(page, text) {
-  const { columns, required, choices, version } = page.table;
-  // A row from a page with names, or with codes, finds its image in the other kind of page too.
-  const namesOf = (image) => [
-    image.id,
-    image.code,
-    ...image.masks.filter((mask) => mask.telling).map((mask) => mask.digest),
-  ];
-  const images = new Map(page.images.flatMap((image) => namesOf(image).map((name) => [name, image])));
-  const [rows, lines, unfitting] = [new Map(), new Map(), []];
-  let foreign = 0;
-  for (const { line, format_version, ...row } of readCsv(text, columns, required)) {
+  const { columns, required, version, cells, cellsOfADrawing, date } = page.table;
+  const fits = (pattern, cell) => new RegExp(`^(?:${pattern})$`).test(cell);
+  const findImage = imageFinder(page);
+  return readCsv(text, columns, required).flatMap(({ line, record }) => {
+    const { format_version, ...row } = Object.fromEntries(
+      columns.map((name) => [name, record[bareName(name)] ?? ""]),
+    );
     if (parseInt(format_version) > version)
       throw new BadTable("a later release of lesion_agreement wrote it.");
-    if (row.decision && !choices.includes(row.decision.toLowerCase())) {
-      throw new BadTable(`line ${line} has the decision "${row.decision}". Write ${choices.join(", ")}.`);
+    for (const name of ["decision", "mask_digest"]) row[name] = row[name].toLowerCase();
+    if (!fits(date, row.date)) row.date = "";
+    if (!row.decision && !(row.image_id && (row.note || row.date))) return [];
+    const isDrawing = row.decision === "draw";
+    const parts = Object.keys(record).filter((name) => isDrawing && /^outline\d*$/.test(name));
+    row.outline = parts
+      .map((name) => record[name])
+      .join(" ")
+      .trim();
+    for (const [name, [pattern, wayOut]] of Object.entries({ ...cells, ...(isDrawing && cellsOfADrawing) })) {
+      const shown = row[name] ? `'${row[name].slice(0, 40)}'` : "empty";
+      if (!fits(pattern, row[name])) throw new BadTable(`line ${line}: ${name} is ${shown}. ${wayOut}`);
     }
-    if (!row.decision && !row.note) continue;
-    if (!row.image_id) throw new BadTable(`line ${line} names no image.`);
-    const image = [row.image_id, ...row.mask_digest.split(" ")].map((name) => images.get(name)).find(Boolean);
-    const target = image ? targetOf(row, image) : makeTarget(row.image_id, row.mask, row.mask_digest);
-    if (!target) {
-      unfitting.push(row.image_id);
-      continue;
-    }
-    const { key, ...names } = target;
-    const decision = row.decision.toLowerCase();
-    const earlier = rows.get(key)?.decision;
-    if (earlier && decision && earlier !== decision) {
-      throw new BadTable(`lines ${lines.get(key)} and ${line} disagree about ${row.image_id}. Keep one.`);
-    }
-    if (rows.has(key) && (earlier || !decision)) continue;
-    rows.set(key, { ...row, ...names, decision, loaded: true });
-    lines.set(key, line);
-    foreign += !image;
-  }
-  return { rows, unfitting, foreign };
+    return [placed(row, findImage(row), page)];
+  });
 }
 
-function targetOf(row, image) {
-  const digest = row.mask_digest.toLowerCase();
-  const unchanged = (target) => !digest || target.mask_digest === digest;
-  if (!row.mask) return unchanged(image.targets[0]) ? image.targets[0] : null;
-  const name = `/${row.mask.replaceAll("\\", "/")}`;
-  const named = image.masks.filter((mask) => mask.code === row.mask || `/${mask.name}`.endsWith(name));
-  // A page with codes knows no names, and a file may have been renamed.
-  const meant = named.length || !digest ? named : image.masks;
-  const fitting = meant.map((mask) => mask.target).filter(unchanged);
-  return fitting.length === 1 ? fitting[0] : null;
+/** `P1` and `p1`, or `012`, `12` and `12.0`, are the same after a trip through a spreadsheet. */
+function plain(cell) {
+  const text = cell.normalize("NFKC").toLowerCase();
+  if (/^\d+$/.test(text)) return text.replace(/^0+(?=\d)/, "");
+  return /^\d+\.\d+(e\+?\d\d?)?$/.test(text) ? String(Number(text)) : text;
+}
+
+/** Finds a row's image by its id, code or file name, or by a mask that only this image has. */
+function imageFinder(page) {
+  const [exact, loose] = [new Map(), new Map()];
+  for (const image of page.images) {
+    const telling = image.masks.filter((mask) => mask.telling).map((mask) => mask.digest);
+    for (const name of [image.id, image.code, ...telling]) exact.set(name, image);
+    for (const name of new Set([image.id, image.code].map(plain)))
+      loose.set(name, loose.has(name) ? null : image);
+  }
+  const stem = (name) => name.replace(/^.*[/\\]|\.[a-z]{3,4}$/gi, "");
+  return ({ image_id, mask_digest }) =>
+    exact.get(image_id) ??
+    loose.get(plain(image_id)) ??
+    mask_digest
+      .split(/\s+/)
+      .map((digest) => exact.get(digest))
+      .find(Boolean) ??
+    loose.get(plain(stem(image_id)));
+}
+
+/** The row with its `target`, `image` and `masks`. One that fits nothing here has only a target of its own. */
+function placed(row, image, page) {
+  const apart = { ...row, target: JSON.stringify([plain(row.image_id), row.mask, row.mask_digest, "apart"]) };
+  if (!image) return apart;
+  const digests = row.mask_digest.split(/\s+/).filter(Boolean);
+  const seen = image.masks.filter((mask) => !digests.length || digests.includes(mask.digest));
+  let [masks, target] = [seen, null];
+  if (row.mask) {
+    const named = masksNamed(row.mask, seen, page.names);
+    if (named.length || !digests.length) masks = digests.length || named.length === 1 ? named : [];
+    if (masks.length === 1) target = masks[0].target;
+  } else if (row.mask_digest === image.digest || (!digests.length && !row.outline)) {
+    target = image.targets[0];
+  } else if (!digests.length) {
+    masks = []; // a first mask replaces none
+  } else if (row.decision === "drop" && digests.every((digest) => image.digest.includes(digest))) {
+    masks = image.masks; // also those that a filter hid from the reviewer
+  }
+  if (!target && !masks.length) return { ...apart, isUnfitting: true };
+  return { ...row, target: (target ?? apart).target, image: image.id, masks: masks.map(({ code }) => code) };
+}
+
+/** By name or code; else by annotator, or the end of the path with or without extension and `#annotator`. */
+function masksNamed(name, masks, hasRealNames) {
+  const exact = masks.filter((mask) => name === mask.name || name === mask.code);
+  const parts = (path) =>
+    `/${plain(path)
+      .split(/[/\\]/)
+      .filter((part) => !/^\.{0,2}$/.test(part))
+      .join("/")}`;
+  const fits = ({ name: own, annotator = "" }) => {
+    const path = own.replace(/#[^/]*$/, "");
+    const forms = [path, path.replace(/\.[^./]*$/, ""), `${path}#${annotator}`];
+    return plain(name) === plain(annotator) || forms.some((form) => parts(form).endsWith(parts(name)));
+  };
+  return exact.length || !hasRealNames ? exact : masks.filter(fits);
+}
+
+/**
+ * The loaded rows by key, and those of them that are news. Only a reviewer's later row replaces their earlier one.
+ * Where the dates do not tell, both stay, and the second counts as another reviewer's.
+ */
+function merged(present, loaded, me, fileName) {
+  const [all, news] = [new Map(), new Map()];
+  for (const row of loaded) {
+    const name = row.reviewer || `Unnamed (${fileName})`;
+    for (let copy = 1; ; copy++) {
+      const own = { ...row, reviewer: copy > 1 ? `${name} (${copy})` : name === me ? "" : name };
+      const key = rowKey(own);
+      const other = news.get(key) ?? present.get(key);
+      const isDated = row.reviewer && row.date && other?.date && row.date !== other.date;
+      if (other && !isDated && !sameContent(own, other)) continue;
+      if (!other || own.date > other.date) news.set(key, own);
+      all.set(key, news.get(key) ?? own);
+      break;
+    }
+  }
+  return { all, news };
 }
 
 function download(name, text) {

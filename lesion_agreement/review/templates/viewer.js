@@ -1,4 +1,4 @@
-// The photograph with outlines over it, in its own shape, to zoom and drag.
+// The photograph with outlines over it, in its own shape, to zoom, drag and draw on.
 
 const MOST_ZOOM = 40;
 const CLOSE_UP_MARGIN = 1.5;
@@ -14,37 +14,97 @@ class Viewer {
       outlines: [],
       pointers: new Map(),
     });
-    new ResizeObserver(() => this.fit()).observe(stage);
+    new ResizeObserver(() => this.resize()).observe(stage);
     stage.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-    stage.addEventListener("dblclick", (event) => this.zoom(2, event));
-    stage.addEventListener("pointermove", (event) => this.drag(event));
-    stage.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      stage.setPointerCapture(event.pointerId);
-      this.pointers.set(event.pointerId, event);
-    });
-    stage.addEventListener("lostpointercapture", (event) => this.pointers.delete(event.pointerId));
+    stage.addEventListener("dblclick", (event) => this.sketch.enabled || this.zoom(2, event));
+    stage.addEventListener("contextmenu", (event) => event.preventDefault());
+    stage.addEventListener("pointerdown", (event) => this.press(event));
+    stage.addEventListener("pointermove", (event) => this.move(event));
+    for (const type of ["pointerup", "pointercancel"])
+      stage.addEventListener(type, (event) => this.release(event));
   }
 
-  /** `outlines` have a path, a color, and the flags dashed, bold and faint. */
+  /** The left button, a pen or one finger draws. Once a pen is in use, fingers only move the image. */
+  press(event) {
+    const { drawingPointer: drawing, sketch } = this;
+    this.hasPen ||= event.pointerType === "pen";
+    if (drawing && drawing.pointerType !== "touch") return; // a hand rests on the screen
+    this.stage.setPointerCapture(event.pointerId);
+    if (drawing) {
+      sketch.takeBack(sketch.corners); // a second finger begins a pinch
+      this.pointers.set(drawing.pointerId, drawing);
+    }
+    const isFinger = event.pointerType === "touch";
+    if (
+      !sketch.enabled ||
+      event.button ||
+      this.peeking ||
+      (isFinger && (this.hasPen || this.pointers.size))
+    ) {
+      return this.pointers.set(event.pointerId, event);
+    }
+    this.pointers.clear();
+    this.drawingPointer = event;
+    sketch.press(this.onPhoto(event));
+    this.drawOutlines();
+  }
+
+  move(event) {
+    if (this.pointers.has(event.pointerId)) return this.drag(event);
+    if (this.drawingPointer?.pointerId === event.pointerId) {
+      this.drawingPointer = event;
+      const merged = event.getCoalescedEvents?.() ?? [];
+      for (const each of merged.length ? merged : [event]) this.sketch.drag(this.onPhoto(each));
+    } else if (!this.drawingPointer) this.sketch.hover = this.onPhoto(event);
+    if (this.sketch.points.length) this.drawOutlines();
+  }
+
+  release(event) {
+    this.pointers.delete(event.pointerId);
+    if (this.drawingPointer?.pointerId !== event.pointerId) return;
+    this.drawingPointer = null;
+    event.type === "pointerup" ? this.sketch.release(event) : this.sketch.takeBack(this.sketch.corners);
+  }
+
+  onPhoto({ clientX, clientY }) {
+    const stage = this.stage.getBoundingClientRect();
+    return [(clientX - stage.x - this.x) / this.scale, (clientY - stage.y - this.y) / this.scale];
+  }
+
+  /** Hides the outlines while a key is held. */
+  peek(held) {
+    this.peeking = held;
+    this.outlineCanvas.style.visibility = held ? "hidden" : "";
+  }
+
+  /** `outlines` have a path and its corners, a color, perhaps a tag, and the flags dashed, bold and faint. */
   show(picture, outlines, { disputed, closeUp }) {
     const refit = picture !== this.picture || closeUp !== this.closeUp;
     Object.assign(this, { picture, outlines, disputed, closeUp });
     refit ? this.fit() : this.drawOutlines();
   }
 
+  get leastScale() {
+    const { naturalWidth, naturalHeight } = this.picture.photo;
+    return Math.min(this.stage.clientWidth / naturalWidth, this.stage.clientHeight / naturalHeight);
+  }
+
+  /** A zoom that the reviewer chose outlasts a change of the stage's size. */
+  resize() {
+    this.isZoomed ? this.zoom(1) : this.fit();
+  }
+
   /** The whole photograph, or in a close-up all its outlines. */
   fit() {
+    this.isZoomed = false;
     if (this.picture) {
-      const { photo, masks, network } = this.picture;
+      const { masks, draft, shapeOf } = this.picture;
       const { clientWidth: width, clientHeight: height } = this.stage;
-      this.leastScale = Math.min(width / photo.naturalWidth, height / photo.naturalHeight);
       [this.scale, this.x, this.y] = [this.leastScale, 0, 0];
-      const boxes = [...masks.values(), network].map((outline) => outline?.box).filter(Boolean);
-      if (this.closeUp && boxes.length) {
-        const [left, top, right, bottom] = [Math.min, Math.min, Math.max, Math.max].map((extreme, side) =>
-          extreme(...boxes.map((box) => box[side])),
-        );
+      const shapes = [...Object.values(masks), draft ?? ""].map(shapeOf);
+      const corners = [...shapes, ...this.outlines].flatMap((shape) => shape.corners);
+      if (this.closeUp && corners.length) {
+        const [left, top, right, bottom] = boxOf(corners);
         const filling = Math.min(width / (right - left), height / (bottom - top)) / CLOSE_UP_MARGIN;
         this.scale = clamp(filling, this.leastScale, MOST_CLOSE_UP * this.leastScale);
         this.x = (width - (left + right) * this.scale) / 2;
@@ -64,7 +124,7 @@ class Viewer {
     const scale = clamp(this.scale * factor, this.leastScale, MOST_ZOOM * this.leastScale);
     this.x = x - ((x - this.x) * scale) / this.scale;
     this.y = y - ((y - this.y) * scale) / this.scale;
-    this.scale = scale;
+    [this.scale, this.isZoomed] = [scale, scale > this.leastScale];
     this.draw();
   }
 
@@ -77,13 +137,12 @@ class Viewer {
 
   drag(event) {
     const before = this.pointers.get(event.pointerId);
-    if (!before) return;
     this.pointers.set(event.pointerId, event);
     const other = [...this.pointers.values()].find((each) => each !== event);
     if (other) {
-      const distance = (finger) =>
+      const spread = (finger) =>
         Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
-      return this.zoom(distance(event) / distance(before), other);
+      return this.zoom(spread(event) / spread(before), other);
     }
     this.x += event.clientX - before.clientX;
     this.y += event.clientY - before.clientY;
@@ -105,18 +164,34 @@ class Viewer {
   drawOutlines() {
     const context = this.cleared(this.outlineCanvas);
     if (this.disputed && this.outlines.length > 1) this.shadeDisputed(context);
-    context.lineJoin = "round";
-    const stroke = ({ path, dashed, bold, faint }, color, extraWidth) => {
-      context.globalAlpha = faint ? 0.8 : 1;
-      context.strokeStyle = color;
-      context.lineWidth = ((bold ? 3.5 : faint ? 1.5 : 2) + extraWidth) / this.scale;
-      context.setLineDash(dashed ? [8 / this.scale, 6 / this.scale] : []);
+    for (const outline of [...this.outlines].sort((a, b) => a.bold - b.bold)) this.stroke(context, outline);
+    for (const outline of this.outlines)
+      if (outline.tag && outline.corners.length) this.tag(context, outline);
+    this.sketch.paint(context, this.scale);
+  }
+
+  stroke(context, { path, color, dashed, bold, faint }) {
+    Object.assign(context, { lineJoin: "round", globalAlpha: faint ? 0.8 : 1 });
+    context.setLineDash(dashed ? [8 / this.scale, 6 / this.scale] : []);
+    for (const [strokeStyle, halo] of [
+      ["#0006", 1.5],
+      [color, 0],
+    ]) {
+      Object.assign(context, { strokeStyle, lineWidth: ((bold ? 3 : faint ? 1.5 : 2) + halo) / this.scale });
       context.stroke(path);
-    };
-    for (const outline of [...this.outlines].sort((a, b) => a.bold - b.bold)) {
-      stroke(outline, "#0006", 1.5);
-      stroke(outline, outline.color, 0);
     }
+  }
+
+  /** Its number on an outline, since nobody tells many colours apart. The golden ratio spreads the tags. */
+  tag(context, { tag, color, corners }) {
+    context.save();
+    context.translate(...corners[Math.floor(((tag * 0.618) % 1) * corners.length)]);
+    context.scale(1 / this.scale, 1 / this.scale);
+    Object.assign(context, { fillStyle: color, font: "bold 11px sans-serif", textAlign: "center" });
+    context.fillRect(-8, -7, 16, 14);
+    context.fillStyle = "#000";
+    context.fillText(tag, 0, 4);
+    context.restore();
   }
 
   /** The union of the outlines without their intersection. */
@@ -164,8 +239,4 @@ function hatching() {
     for (const stripe of [0, 8]) context.fillRect(stripe + left, 0, width, side);
   }
   return tile;
-}
-
-function clamp(value, least, most) {
-  return Math.min(Math.max(value, least), most);
 }

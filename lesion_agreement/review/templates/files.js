@@ -1,0 +1,115 @@
+// Who the reviewer is, and the files that they save and load.
+
+class Files {
+  constructor(review) {
+    this.review = review;
+  }
+
+  /** Rows are always signed, or two who gave no name would pass for one. */
+  restore(stored) {
+    this.standIn = stored.get("standIn") ?? `Reviewer ${Math.random().toString(36).slice(2, 6)}`;
+    this.typed = byId("reviewer").value = stored.get("reviewer") ?? this.review.page.reviewer;
+    if (!stored.has("standIn")) this.review.storage.write([["standIn", this.standIn]]);
+  }
+
+  get name() {
+    return this.typed || this.standIn;
+  }
+
+  /** Takes the name that was typed. It may be a better spelling, or the next person at this computer. */
+  async sign() {
+    const { decisions, storage } = this.review;
+    const [typed, former] = [byId("reviewer").value.trim(), this.name];
+    if (typed === this.typed || byId("renaming").open) return;
+    const count = decisions.ownRows().length;
+    const answer = this.typed && count ? await askIfSame(former, count) : "same";
+    if (!answer) return (byId("reviewer").value = this.typed);
+    answer === "same" ? decisions.disown(former) : decisions.handOver(former);
+    this.typed = typed;
+    decisions.adopt(this.name);
+    storage.write([["reviewer", typed]]);
+    this.review.draw();
+  }
+
+  async save() {
+    const { review } = this;
+    const { page, decisions } = review;
+    await this.sign();
+    if (byId("renaming").open) return;
+    download(page.table.name, decisionsCsv(page, [...decisions.rows.values()], this.name));
+    decisions.markFiled(decisions.rows);
+    const signed = this.typed ? "" : ` You gave no name, so yours are signed ${this.name}.`;
+    review.tell(
+      `${page.table.name} is among your downloads. It holds all decisions that are in this page.${signed}`,
+      { hint: true },
+    );
+    review.draw();
+  }
+
+  async load(files) {
+    const { review } = this;
+    const { page, decisions } = review;
+    const read = [];
+    for (const file of files) {
+      try {
+        read.push([file.name, readDecisions(page, decodeText(await file.arrayBuffer()))]);
+      } catch (error) {
+        const cause = error instanceof BadTable ? error.message : `it cannot be read (${error.message}).`;
+        return review.tell(`Nothing was loaded. ${file.name}: ${cause}`, { warning: true });
+      }
+    }
+    if (!read.length) return;
+    const [rows, changes] = [new Map(), new Map()];
+    for (const [name, loaded] of read) {
+      const { all, news } = merged(new Map([...decisions.rows, ...changes]), loaded, this.name, name);
+      for (const [key, row] of all) rows.set(key, row);
+      for (const [key, row] of news) changes.set(key, row);
+    }
+    const updated = [...changes].filter(
+      ([key, row]) => decisions.rows.has(key) && !sameContent(row, decisions.rows.get(key)),
+    );
+    decisions.setAll([...changes]);
+    decisions.markFiled(rows, read.length > 1 ? decisions.saved : undefined);
+    review.filter();
+    this.report(
+      [...rows.values()].filter((row) => row.decision || row.note),
+      updated.length,
+    );
+  }
+
+  report(rows, updated) {
+    const { review } = this;
+    const some = (names) =>
+      [...new Set(names)].slice(0, 8).join(", ") + (new Set(names).size > 8 ? ", …" : "");
+    const [conflicts, reviewers] = [review.conflicts, new Set(rows.map((row) => row.reviewer))];
+    const unfitting = rows.filter((row) => row.isUnfitting);
+    const older = rows.filter((row) => review.decisions.rows.get(rowKey(row)).date > row.date).length;
+    const foreign = rows.filter((row) => !row.image).length - unfitting.length;
+    const sentences = [
+      `Loaded ${counted(rows.length, "row")} of ${some([...reviewers].map((name) => name || "yours")) || "nobody"}.`,
+      updated && `${updated} replaced an earlier row of the same reviewer; Undo brings that back.`,
+      older && `${older} are older than what their reviewer has done here since, which stays.`,
+      conflicts.length && `The reviewers disagree on ${some(conflicts.map(({ id }) => id))}.`,
+      foreign && `On other images: ${foreign}.`,
+      unfitting.length &&
+        `On masks that have changed or cannot be told here: ${some(unfitting.map((row) => row.image_id))}.`,
+      (foreign || unfitting.length) && "Those are not shown, but are saved with the rest.",
+    ];
+    const [only] = reviewers;
+    const claim = () => ((byId("reviewer").value = only), this.sign());
+    const action = reviewers.size === 1 && only && !this.typed ? ["These are mine", claim] : [];
+    review.tell(sentences.filter(Boolean).join(" "), {
+      warning: conflicts.length + unfitting.length > 0,
+      action,
+    });
+  }
+}
+
+/** A promise of "same" or "other", or of "" if the question was dismissed. */
+function askIfSame(former, count) {
+  byId("renaming-text").textContent =
+    `${former} has made ${counted(count, "decision")} here. Are you the same person?`;
+  const dialog = Object.assign(byId("renaming"), { returnValue: "" });
+  dialog.showModal();
+  return new Promise((answer) => (dialog.onclose = () => answer(dialog.returnValue)));
+}
