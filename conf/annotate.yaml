@@ -11,7 +11,7 @@ tolerance: 0.1 # export is advised once the interval puts the share of poor draf
 names: false # true: the page has the real names. Otherwise all but ISIC ids are codes
 reviewer: null # the name that the page suggests
 picture_size: 1024 # the longest side; larger images are reduced
-calibrate: false # true: the drafting network also serves predict's coverage
+calibrate: false # the drafting network has no validation images to calibrate on
 
 hydra:
   mode: RUN

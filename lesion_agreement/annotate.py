@@ -4,6 +4,7 @@ import logging
 import shlex
 import shutil
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +31,15 @@ from lesion_agreement.settings import FROM_CONF, defaults_from, paths_in
 log = logging.getLogger(__name__)
 
 _OF_THE_PAGE = "names", "reviewer", "picture_size"
+_NEED_A_SPLIT = (
+    "test_sets",
+    "cross_validation",
+    "folds",
+    "calibrate",
+    "trainer.patience",
+    "data.extra",
+    "dry_run",
+)
 
 
 @defaults_from("annotate")
@@ -46,8 +56,12 @@ class AnnotateSettings(TrainSettings):
 
     @model_validator(mode="after")
     def _trains_one_network(self) -> Self:
-        if given := [key for key in ("test_sets", "n_folds", "dry_run") if getattr(self, key)]:
-            raise ValueError(f"annotate trains one network and tests none. Leave out {given[0]}.")
+        unfit = {key: attrgetter(key)(self) for key in _NEED_A_SPLIT}
+        unfit["optimizer.schedule=plateau"] = self.optimizer.schedule == "plateau"
+        if given := next(filter(unfit.get, unfit), None):
+            raise ValueError(
+                f"annotate trains one network on every finished mask, so it does not take {given}."
+            )
         return self
 
 

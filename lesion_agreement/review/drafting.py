@@ -28,9 +28,8 @@ log = logging.getLogger(__name__)
 
 
 def trained_on(finished: Dataset, settings: TrainSettings, study: Path) -> Segmenter:
-    """A run without test sets, since the reviewers' sample is the test. It resumes like any other."""
-    split = np.where(finished.images.index % 10 == 9, "validation", "train")
-    images = finished.images[["image_id", "n_masks"]].assign(split=split, kappa=finished.kappas("none"))
+    """A run that learns from every image, since the reviewers' sample is its test."""
+    images = finished.images[["image_id", "n_masks"]].assign(split="train", kappa=finished.kappas("none"))
     plan = plan_run(settings, PreparedData(finished, images, {}, [], finished.digest), study)
     log.info("Learning from %d images, in %s.", len(images), plan.folder.path)
     complete_run(plan)
