@@ -27,7 +27,7 @@ seed: 0 # of the intervals and p-values
 hydra:
   help:
     header: |
-      Score predictions by the ISIC challenge's rules. Writes scores.csv, summary.json and, but for attributes, report.html.
+      Score predictions by the ISIC challenge's rules. Writes scores.csv, summary.json and report.html.
 
         python -m lesion_agreement.evaluate predictions=DIR data.root=TRUTH
         python -m lesion_agreement.evaluate predictions=NEW baseline=OLD data.root=TRUTH

@@ -20,6 +20,7 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.reports.audit import FILES, write_audit
+from lesion_agreement.reports.page import changed_keys
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from, paths_in
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def audit(settings: AuditSettings) -> Path:
             split=_split_of_train(settings, reviewed),
             others=_other_sets(settings, reviewed.before),
             gallery=settings.gallery,
-            changed_keys=_changed_keys(settings.data),
+            changed_keys=changed_keys(settings.data),
             consensus=settings.consensus,
             reviewed=reviewed if settings.data.is_reviewed else None,
             report=settings.report,
@@ -74,16 +75,6 @@ def audit(settings: AuditSettings) -> Path:
         log.info("%s", finding)
     log.info("%sagreement.csv and worklist.csv are in %s.", "report.html, " * settings.report, folder)
     return folder
-
-
-def _changed_keys(data: SplitDataSettings) -> list[str]:
-    shown = {key: ",".join(map(_shown, values)) for key, values in data.changed().items() if key != "root"}
-    return [f"data.{key}={text}" for key, text in shown.items()]
-
-
-def _shown(value: object) -> str:
-    """Leave the user's folders out of a path, so that the report can be passed on."""
-    return value.name if isinstance(value, Path) else str(value)
 
 
 def _other_sets(settings: AuditSettings, dataset: Dataset) -> dict[str, Dataset]:

@@ -3,7 +3,6 @@
 import json
 import logging
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from lesion_agreement.cli.command import run_command
@@ -14,12 +13,6 @@ from lesion_agreement.settings import paths_in
 from lesion_agreement.tasks import TASKS
 
 log = logging.getLogger(__name__)
-
-# These are named and not imported, as only a classifier's report needs matplotlib.
-_REPORTS = {
-    "segmentation": "lesion_agreement.reports.evaluation:write_evaluation",
-    "diagnosis": "lesion_agreement.reports.diagnosis:write_evaluation",
-}
 
 
 def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
@@ -33,6 +26,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     # Late: these would slow --help.
     from lesion_agreement.io.outputs import Outputs
     from lesion_agreement.io.spreadsheets import write_csv
+    from lesion_agreement.reports.evaluation import write_evaluation
     from lesion_agreement.scoring.evaluators.truth import without_predictions_in
 
     folder, task = output_folder(settings), TASKS[settings.task]
@@ -47,8 +41,8 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
             if len(table):
                 write_csv(table, staging / f"{name}.csv")
         write_bytes(staging / "summary.json", f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode())
-        if settings.report and settings.task in _REPORTS:
-            resolve_name(_REPORTS[settings.task])(evaluation, summary, staging)
+        if settings.report:
+            write_evaluation(evaluation, summary, settings, staging)
         written = sorted(path.name for path in staging.glob("[!.]*.*"))
     log.info("%s are in %s.", ", ".join(written), folder)
     return summary

@@ -60,7 +60,9 @@ def known_agreement(dataset: Dataset, measure: Measure, table: Path | None = Non
 
 
 def _read(path: Path, measure: Measure, dataset: Dataset) -> dict[str, float]:
-    spellings, (low, high) = (measure, f"mean_{measure}"), _RANGES.get(measure, (0, np.inf))
+    bare = measure.removesuffix("_square")  # a table's distances are in its own units
+    spellings = tuple(dict.fromkeys((measure, bare, f"mean_{bare}")))
+    low, high = _RANGES.get(measure, (0, np.inf))
     table = read_rows(path, (*NAME_COLUMNS, *spellings))
     names, scores = ([name for name in each if name in table.columns] for each in (NAME_COLUMNS, spellings))
     if not names or len(scores) != 1:

@@ -26,9 +26,13 @@ _THRESHOLD_LINE: dict[str, Any] = {"color": _RED, "linestyle": ":", "linewidth":
 # Indexed by 2 * (in the original mask) + (in the conditioned one): skin, added, removed, kept.
 _CHANGE_COLORS = np.array([getrgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")], np.uint8)
 _CANDIDATES = 300
-_TITLES = {"size": "Area", "detail": "Detail", "distance": "Distance from the others"}
+_TITLES = {
+    "size": "Area",
+    "detail": "Jaggedness of the border",
+    "distance": "Overlap lost against colleagues",
+}
 _MOST_LEVELS = 20  # of each trait are shown
-_AXES = {"size": "smaller | larger", "detail": "smoother | more detailed", "distance": "closer | further"}
+_AXES = {"size": "smaller | larger", "detail": "smoother | more jagged", "distance": "closer | further"}
 
 
 @house_style()
@@ -143,14 +147,13 @@ def plot_habits(habits: pd.DataFrame) -> Figure:
         axes.scatter(rows["effect"], rows["place"], s=18, c=rows["color"].tolist(), zorder=3)
         axes.set(title=_TITLES[habit], xlabel=_AXES[habit], ylim=(places.max() + 0.7, -0.7), yticks=[])
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        if habit != "distance":
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
     panels[0].set_yticks(places, [f"{trait} {level[:24]}" for trait, level in places.index])
     return figure
 
 
 def save_figures(
-    dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame, selection: Selection, folder: Path
+    dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame | None, selection: Selection, folder: Path
 ) -> dict[str, Markup]:
     figures = {}
     conditionings = list(agreement["conditioning"].unique())
@@ -161,7 +164,7 @@ def save_figures(
         threshold = selection.threshold if is_cut else None
         figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
         figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
-    if len(habits):
+    if habits is not None:
         figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"
     return {
         name: save_figure(figure, folder / name, alt, dataset.synthetic)

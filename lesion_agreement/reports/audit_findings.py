@@ -2,75 +2,97 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from lesion_agreement.agreement.annotators import FEWEST_LESIONS
 from lesion_agreement.agreement.known import kept_by, rated_images
 from lesion_agreement.agreement.oddities import oddities
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import top_folder
-from lesion_agreement.data.splits.fingerprints import Fingerprints
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import DISTANCES, Selection, select
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, counted
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.scoring.reliability import MEDIAN_KAPPA
 
-_HABIT_SENTENCES = {  # for an effect below zero, and above
-    "size": (
-        "draws lesions {:.0%} smaller than the others do",
-        "draws lesions {:.0%} larger than the others do",
-    ),
-    "detail": (
-        "draws outlines {:.1%} smoother than the others'",
-        "draws outlines {:.1%} more jagged than the others'",
-    ),
-    "distance": (
-        "agrees with the rest better than others do, by {:.2f} of Dice",
-        "agrees with the rest less than others do, by {:.2f} of Dice",
-    ),
+# For each habit: how far from the team's middle is worth a sentence, and the words for below and above zero.
+_HABITS = {
+    "size": (0.05, "{:.0%} smaller areas", "{:.0%} larger areas"),
+    "detail": (0.05, "{:.0%} smoother borders", "{:.0%} more jagged borders"),
+    "distance": (0.02, "", "outlines with {:.0%} less overlap"),
 }
+_DISPUTED = 0.5  # the kappa of Less is More
 _FEWEST_OF_A_SIZE, _UNEVEN = 10, 0.1
 
 
-def findings(
-    dataset: Dataset,
-    agreement: pd.DataFrame,
-    selection: Selection,
-    problems: pd.DataFrame,
-    split: PreparedData | UserError,
-    habits: pd.DataFrame,
-    summaries: Mapping[str, pd.DataFrame],
-) -> list[str]:
-    if agreement["kappa"].notna().any():
-        sentences = [*_on_agreement(agreement, summaries["reliability"])]
-        sentences += [*_on_selection(dataset, selection, summaries["sizes"]), *habit_findings(habits, 1)]
-    else:
-        sentences = [
+def on_agreement(
+    dataset: Dataset, worklist: pd.DataFrame, tables: Mapping[str, pd.DataFrame], habits: Sequence[str]
+) -> Iterator[str]:
+    """Say how well the team agrees, on which images it does not, and who is off."""
+    if worklist.empty:
+        yield (
             "Every image has only one mask, so agreement cannot be measured and there is nothing to select "
             "by. Training and testing need no second mask."
-        ]
-    if len(problems):
-        counts = problems.groupby("kind", sort=False).size()
-        sentences.append(f"Worth a look: {', '.join(f'{kind} ({n:,})' for kind, n in counts.items())}.")
-    else:
-        sentences.append("No bad files, and no empty, full-frame or repeated masks were found.")
-    if isinstance(split, UserError):
-        sentences.append(
-            f"Training would stop with these settings: {str(split).splitlines()[0].rstrip(':.')}."
         )
-    elif agreement["kappa"].notna().any():
+        return
+    kappa = tables["reliability"].set_index("measure").loc[MEDIAN_KAPPA]
+    interval = f", 95% interval {kappa.low:.2f} to {kappa.high:.2f}" if pd.notna(kappa.low) else ""
+    yield (
+        f"On a typical image, two annotators' outlines overlap by {worklist['dice'].median():.0%} "
+        f"(Dice; a median kappa of {kappa.value:.2f}{interval})."
+    )
+    disputed = (worklist["kappa"] <= _DISPUTED).sum()
+    yield (
+        f"They disagree badly (a kappa of {_DISPUTED} or less) on {f'{disputed:,}' if disputed else 'none'} "
+        f"of the {counted(len(worklist), 'image')} with several masks, and differ most on "
+        f"{', '.join(worklist['image_id'][:3])}."
+    )
+    yield from habits
+    if (dataset.masks["annotator"] == "").all():
+        yield "The masks name no annotator, so the audit cannot say who is off."
+    elif "annotator" in tables and len(people := tables["annotator"].query(f"pairs >= {FEWEST_LESIONS}")) > 2:
+        least = people.iloc[0]
+        yield (
+            f"Annotator {least['annotator']} agrees least with colleagues: a mean kappa of "
+            f"{least['mean']:.2f}, against their {people['mean'][1:].median():.2f}."
+        )
+
+
+def on_problems(problems: pd.DataFrame) -> str:
+    counts = problems.groupby("kind", sort=False).size()
+    return f"Worth a look: {', '.join(f'{kind} ({n:,})' for kind, n in counts.items())}."
+
+
+def on_training(
+    dataset: Dataset, selection: Selection, split: PreparedData | UserError, sizes: pd.DataFrame | None
+) -> Iterator[str]:
+    """Say what the selection keeps, and what would stop `train`. Without `sizes`, each image has one mask."""
+    if sizes is not None:
+        kept = kept_by(dataset, selection)[dataset.images["n_masks"] > 1]
+        yield (
+            f"Selecting for {selection_rule(selection)} keeps {kept.sum():,} of the images with several "
+            f"masks ({kept.mean():.1%}) and drops {(~kept).sum():,}."
+        )
+        shares = sizes[sizes["images"] >= _FEWEST_OF_A_SIZE].set_index("lesion size")["dropped share"]
+        if shares.max() - shares.min() >= _UNEVEN:
+            yield (
+                f"It drops {shares.max():.0%} of the lesions that cover {shares.idxmax()} of the frame, but "
+                f"{shares.min():.0%} of those that cover {shares.idxmin()}. "
+                "training_set=matched controls for that."
+            )
+    if isinstance(split, UserError):
+        yield f"Training would stop with these settings: {str(split).splitlines()[0].rstrip(':.')}."
+    elif sizes is not None:
         try:
             select(rated_images(split.pool, selection).join(split.images["split"]), "best", selection, seed=0)
         except UserError as refusal:
-            sentences.append(f"Training refuses this selection: {refusal}")
-    return sentences
+            yield f"Training refuses this selection: {refusal}"
 
 
-def consensus_finding(dataset: Dataset, method: Consensus) -> str:
+def on_consensus(dataset: Dataset, method: Consensus) -> str:
     """Say what the exported consensus is worth where an image has only one mask or two."""
     n_masks = dataset.images["n_masks"]
     of_two = {
@@ -99,14 +121,9 @@ def selection_rule(selection: Selection) -> str:
 
 def problem_table(dataset: Dataset) -> pd.DataFrame:
     """`kind, file, detail`."""
-    paths = list(dataset.images["path"])
     rows = [
         *(("skipped files", problem.path, problem.cause) for problem in dataset.skipped),
         *(("odd masks", problem.path, problem.cause) for problem in oddities(dataset)),
-        *(
-            ("near-duplicate images", paths[second], f"shows the same picture as {paths[first]}")
-            for first, second in Fingerprints.of(dataset).copies
-        ),
     ]
     return without_folders(pd.DataFrame(rows, columns=["kind", "file", "detail"], dtype=str), dataset)
 
@@ -120,44 +137,30 @@ def without_folders(texts: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     return texts.map(lambda text: pattern.sub("", text))
 
 
-def _on_agreement(agreement: pd.DataFrame, reliability: pd.DataFrame) -> Iterator[str]:
-    images = agreement[agreement["conditioning"] == "none"]
-    judged = images.dropna(subset="kappa")
-    lowest, low, median, high = judged["kappa"].quantile([0, 0.25, 0.5, 0.75])
-    ends = reliability.set_index("measure").loc[MEDIAN_KAPPA, ["low", "high"]].dropna()
-    interval = " (95% interval {:.2f} to {:.2f})".format(*ends) if len(ends) else ""
-    yield (
-        f"The annotators agree with a median kappa of {median:.2f}{interval}. "
-        f"Images with several masks: {len(judged):,} of {len(images):,}."
+def habit_findings(habits: pd.DataFrame) -> list[list[str]]:
+    """For each trait, a sentence on every level that is off, the furthest out first.
+
+    One who draws small makes all others draw larger than the rest. So an effect must not only have an
+    interval that excludes zero, but also lie well away from the team's median.
+    """
+    habits = habits.dropna(subset="low")
+    excess = habits["effect"] - habits.groupby(["trait", "habit"])["effect"].transform("median")
+    habits = habits.assign(
+        how_far=excess * habit_sign(habits) / habits["habit"].map(lambda habit: _HABITS[habit][0]),
+        words=[
+            _HABITS[row.habit][1 + (row.effect > 0)].format(abs(row.effect)) for row in habits.itertuples()
+        ],
     )
-    yield f"The middle half lies between {low:.2f} and {high:.2f}, and the lowest is {lowest:.2f}."
-
-
-def _on_selection(dataset: Dataset, selection: Selection, sizes: pd.DataFrame) -> Iterator[str]:
-    kept = kept_by(dataset, selection)[dataset.images["n_masks"] > 1]
-    yield (
-        f"Selecting for {selection_rule(selection)} keeps {kept.sum():,} of these images ({kept.mean():.1%}) "
-        f"and drops {(~kept).sum():,}."
-    )
-    shares = sizes[sizes["images"] >= _FEWEST_OF_A_SIZE].set_index("lesion size")["dropped share"]
-    if shares.max() - shares.min() >= _UNEVEN:
-        yield (
-            f"It drops {shares.max():.0%} of the lesions that cover {shares.idxmax()} of the frame, but "
-            f"{shares.min():.0%} of those that cover {shares.idxmin()}. "
-            "training_set=matched controls for that."
-        )
-
-
-def habit_findings(habits: pd.DataFrame, n_traits: int | None = None) -> Iterator[str]:
-    """For each trait and habit, the level furthest out, of those whose interval excludes zero."""
-    signed = habits.assign(sign=habit_sign(habits)).dropna(subset="low")
-    for trait, rows in list(signed.groupby("trait", sort=False))[:n_traits]:
-        clear = rows[rows["sign"] != 0].sort_values("effect", key=np.abs, ascending=False, kind="stable")
-        if clear.empty:
-            yield f"No {trait} clearly differs from the others on the same images."
-        for row in clear.drop_duplicates("habit").sort_index().itertuples():
-            what = _HABIT_SENTENCES[row.habit][row.effect > 0].format(abs(row.effect))
-            yield f"{trait.capitalize()} {row.level} {what}, on {row.lesions:,} shared lesions."
+    found = []
+    for trait, rows in habits.groupby("trait", sort=False):
+        off = rows[(rows["how_far"] >= 1) & (rows["words"] != "")].sort_values("how_far", ascending=False)
+        sentences = [
+            f"{trait.capitalize()} {level} draws {' and '.join(own['words'])} than the others "
+            f"({own['lesions'].max():,} lesions)."
+            for level, own in off.groupby("level", sort=False)
+        ]
+        found.append(sentences or [f"No {trait} clearly differs from the others on the same images."])
+    return found
 
 
 def habit_sign(habits: pd.DataFrame) -> pd.Series:

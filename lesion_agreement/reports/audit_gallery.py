@@ -1,59 +1,60 @@
-"""Images with each annotator's outline: the worst disagreements, or examples where there are none."""
+"""Images with each annotator's outline, in a colour that the annotator keeps from picture to picture."""
 
-from dataclasses import dataclass
-from itertools import cycle
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
-from markupsafe import Markup
+import pandas as pd
 from numpy.typing import NDArray
+from PIL import Image
 
 from lesion_agreement.data.agreement import MASK_TRAITS
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
+from lesion_agreement.reports.outlines import draw_outlines, outline_color
 from lesion_agreement.reports.page import embed_picture
 
 _SIDE = 400
 
 
-@dataclass(frozen=True)
-class Card:
-    image_id: str
-    kappa: float | None
-    picture: Markup
-    legend: list[tuple[str, str, str]]  # for each mask: a CSS colour, who drew it, and its area
+def outlined_image(dataset: Dataset, index: int, colors: pd.Series | None = None) -> NDArray[np.uint8]:
+    """Image `index` as the network sees it, with its masks. `colors` has one for each of the data's masks."""
+    masks, rows = dataset.conditioned("none"), dataset.mask_spans()[index]
+    image = np.asarray(Image.fromarray(dataset.pixels()[index]).resize((_SIDE, _SIDE)))
+    colors = _mask_colors(dataset) if colors is None else colors
+    return draw_outlines(image, [masks[row] for row in rows], colors[rows].tolist(), thickness=3)
 
 
-def outlined_image(dataset: Dataset, index: int) -> NDArray[np.uint8]:
-    """Image `index` as the network sees it, with its masks in the order of `OUTLINE_COLORS`."""
-    first, count = dataset.images[["first_mask", "n_masks"]].iloc[index]
-    masks = dataset.conditioned("none")
-    image = cv2.resize(np.asarray(dataset.pixels()[index]), (_SIDE, _SIDE), interpolation=cv2.INTER_CUBIC)
-    return draw_outlines(
-        image.astype(np.uint8), [masks[row] for row in range(first, first + count)], OUTLINE_COLORS
-    )
+def gallery_cards(dataset: Dataset, worklist: pd.DataFrame, count: int) -> Iterator[dict[str, Any]]:
+    """The top of the worklist. With one mask each, images from the smallest lesion to the largest."""
+    shown = worklist.head(count)
+    if worklist.empty:
+        by_area = dataset.masks[["image_id", "area"]].sort_values("area", kind="stable")
+        shown = by_area.iloc[np.linspace(0, len(by_area) - 1, min(count, len(by_area))).round().astype(int)]
+    colors, ids = _mask_colors(dataset), pd.Index(dataset.images["image_id"])
+    for row in shown.to_dict("records"):
+        name = row["image_id"]
+        picture = embed_picture(
+            outlined_image(dataset, ids.get_loc(name), colors), f"{name} with its outlines"
+        )
+        masks = dataset.masks[dataset.masks["image_id"] == name]
+        legend = [(colors[at], _label(mask), mask["area"]) for at, mask in masks.iterrows()]
+        odd = row.get("odd_annotator") or _short(row.get("odd_mask", ""), name)
+        yield row | {"picture": picture, "legend": legend, "odd": odd}
 
 
-def gallery_cards(dataset: Dataset, count: int) -> list[Card]:
-    """The images of lowest kappa. With one mask each, images from the smallest lesion to the largest."""
-    kappas = dataset.kappas("none")
-    if judged := int(np.isfinite(kappas).sum()):
-        shown = np.argsort(kappas, kind="stable")[: min(count, judged)]
-    else:
-        by_area = np.argsort(dataset.masks["area"].to_numpy(), kind="stable")
-        shown = by_area[np.linspace(0, len(by_area) - 1, min(count, len(by_area))).round().astype(int)]
-    return [_card(dataset, int(index), kappas[index] if judged else None) for index in shown]
+def _mask_colors(dataset: Dataset) -> pd.Series:
+    """The busiest annotators get the clearest colours. Masks that name nobody get the next ones."""
+    names = dataset.masks["annotator"]
+    ranks = pd.Index(names[names != ""].value_counts().index)
+    unnamed = len(ranks) + dataset.masks.groupby(["image_id", "annotator"]).cumcount()
+    return unnamed.where(names == "", ranks.get_indexer(names)).map(outline_color)
 
 
-def _card(dataset: Dataset, index: int, kappa: float | None) -> Card:
-    image_id = dataset.images["image_id"].iloc[index]
-    masks = dataset.masks[dataset.masks["image_id"] == image_id]
-    legend = []
-    for (_, mask), color in zip(masks.iterrows(), cycle(OUTLINE_COLORS)):
-        file = Path(mask["path"]).stem.removeprefix(image_id).strip("_- ") or "mask"
-        label = ", ".join(filter(None, [mask["annotator"] or file, *mask[list(MASK_TRAITS[1:])]]))
-        area = f"{mask['area']:.{0 if mask['area'] >= 0.01 else 2}%}" if mask["area"] else "empty"
-        legend.append((f"#{bytes(color).hex()}", label, area))
-    picture = embed_picture(outlined_image(dataset, index), f"{image_id} with its outlines")
-    return Card(image_id, kappa, picture, legend)
+def _label(mask: pd.Series) -> str:
+    name = mask["annotator"] or _short(mask["path"], mask["image_id"]) or "mask"
+    return ", ".join(filter(None, [name, *mask[list(MASK_TRAITS[1:])]]))
+
+
+def _short(path: str, image_id: str) -> str:
+    return Path(path).stem.removeprefix(image_id).strip("_- ")

@@ -1,7 +1,6 @@
 """Images that show the same lesion by their pixels: the audit's table of them, and pairs side by side."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,16 +16,10 @@ from lesion_agreement.reports.page import embed_picture
 _SIDE = 320
 
 
-class Side(NamedTuple):
-    picture: Markup
-    image_id: str
-    source: str
-
-
 def same_lesion_table(sets: Mapping[str, Dataset]) -> pd.DataFrame:
     """A row for each pair, with the key that names each image's data set as its `source`.
 
-    Pairs across data sets come first, and those that are in one group anyway come last.
+    Every pair is one case. Pairs across data sets come first, and those that a group joined anyway last.
     """
     datasets = list(sets.values())
     images = pd.concat([each.images.assign(source=key) for key, each in sets.items()])
@@ -38,26 +31,25 @@ def same_lesion_table(sets: Mapping[str, Dataset]) -> pd.DataFrame:
         other_id=second["image_id"],
         other_source=second["source"],
         found_as=np.where(found_at < len(copies), "copy", "same skin"),
-        same_group=~across & (first["group"] != "") & (first["group"] == second["group"]),
+        grouped_without_pixels=~across & (first["group"] != "") & (first["group"] == second["group"]),
     )
-    return table.iloc[np.lexsort((table["same_group"], ~across))]
+    return table.iloc[np.lexsort((table["grouped_without_pixels"], ~across))]
 
 
 def same_lesion_finding(table: pd.DataFrame) -> str:
     across = int((table["source"] != table["other_source"]).sum())
     sentence = f"The pixels show the same lesion in {counted(len(table), 'pair')} of images"
-    if known := int(table["same_group"].sum()):
+    if known := int(table["grouped_without_pixels"].sum()):
         sentence += f", of which the data's own groups join {known:,}"
     return f"{sentence}." + (f" Pairs across data sets: {across:,}." if across else "")
 
 
-def side_by_side(table: pd.DataFrame, sets: Mapping[str, Dataset]) -> list[tuple[Side, Side]]:
-    """Both images of each row of a `same_lesion_table`, in their own shapes."""
+def side_by_side(table: pd.DataFrame, sets: Mapping[str, Dataset]) -> list[list[tuple[Markup, str, str]]]:
+    """For each row of a `same_lesion_table`, the picture, id and source of both images."""
 
-    def side(image_id: str, source: str) -> Side:
+    def side(image_id: str, source: str) -> tuple[Markup, str, str]:
         images = sets[source].images
         pixels, _ = read_displayed(images["path"][images["image_id"] == image_id].item(), _SIDE)
-        return Side(embed_picture(pixels, image_id), image_id, source if len(sets) > 1 else "")
+        return embed_picture(pixels, image_id), image_id, source if len(sets) > 1 else ""
 
-    rows = table[["image_id", "source", "other_id", "other_source"]].to_numpy()
-    return [(side(*row[:2]), side(*row[2:])) for row in rows]
+    return [[side(*row[:2]), side(*row[2:4])] for row in table.to_numpy()]

@@ -12,17 +12,16 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from lesion_agreement.reports.figures import PALETTE, WIDTH, house_style, save_figure
-from lesion_agreement.reports.page import render, write_page
+from lesion_agreement.reports.page import render
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring import diagnosis
 from lesion_agreement.scoring.diagnosis import Calibration
-from lesion_agreement.scoring.evaluators.summary import Evaluation, comparison_verdict
-from lesion_agreement.scoring.intervals import RESAMPLES, count_cases, estimates, with_interval
+from lesion_agreement.scoring.intervals import RESAMPLES, Floats, count_cases, estimates, with_interval
 from lesion_agreement.tasks import TASKS
 
 _MOST_NUMBERED = 16  # with more classes, the cells are too small for their counts
 _OVERALL = {key: each.label[0].upper() + each.label[1:] for key, each in TASKS["diagnosis"].outcomes.items()}
-_FEW_IMAGES = 20
+_FEW_IMAGES, _MISTAKES_SHOWN = 20, 8
 
 
 def diagnosis_section(
@@ -59,16 +58,20 @@ def diagnosis_section(
             for each, count in images.items()
         ),
         "confusion": pd.DataFrame(counts, classes, answers).reset_index(names="true class"),
+        "mistakes": _surest_mistakes(predictions, judged).head(_MISTAKES_SHOWN),
         "calibration": by_bin[by_bin["images"] > 0].astype({"images": int}),
     }
     figures = {
         "confusion": (plot_confusion(counts, classes), "Confusion matrix"),
         "calibration": (plot_calibration(bins), "Reliability diagram"),
     }
-    prefix = f"{name}_" if name else ""
+    prefix, hardest = f"{name}_" if name else "", tables["classes"]["recall"].idxmin()
     return render(
         "diagnosis_section.html",
         balanced_accuracy=with_interval(scores, "balanced_accuracy"),
+        scores=scores,
+        hardest=tables["classes"].loc[hardest],
+        confused=tables["confusion"].iloc[hardest, 1:].drop(answers[hardest]).astype(int).idxmax(),
         n_rows=len(predictions),
         n_images=int(images.sum()),
         n_cases=count_cases(predictions),
@@ -91,52 +94,19 @@ def diagnosis_section(
     )
 
 
-def write_evaluation(evaluation: Evaluation, summary: Mapping[str, Any], folder: Path) -> Path:
-    """Write the `report.html` of `evaluate`, with a section for the predictions and any baseline."""
-    sections = {
-        role: diagnosis_section(
-            table,
-            folder,
-            name="" if role == "predictions" else role,
-            synthetic=summary["synthetic"],
-            scores=summary.get(role, summary),
-        )
-        for role, table in evaluation.rows.items()
-    }
-    comparison = None
-    if "difference" in summary:
-        comparison = save_table(_comparison_table(summary), folder / "tables" / "comparison", {"p": ".4f"})
-    return write_page(
-        folder / "report.html",
-        "diagnosis.html",
-        summary=summary,
-        sections=sections,
-        comparison=comparison,
-        verdict=comparison_verdict(summary),
-        resamples=RESAMPLES,
-    )
-
-
 def _ends(scores: Mapping[str, Any], key: str, title: str) -> dict[str, float]:
     low, high = scores["intervals"][key] or (np.nan, np.nan)
     prefix = f"{title} " if title in ("recall", "AUC") else ""
     return {title: np.nan if scores[key] is None else scores[key], f"{prefix}low": low, f"{prefix}high": high}
 
 
-def _comparison_table(summary: Mapping[str, Any]) -> pd.DataFrame:
-    titles = _OVERALL | {
-        f"{key}_{name}": f"{title} of {name}"
-        for key, title in (("recall", "Recall"), ("auc", "AUC"))
-        for name in summary["classes"]
-    }
-    difference = summary["difference"]
-    return pd.DataFrame(
-        {"score": title, "predictions": summary[key], "baseline": summary["baseline"][key]}
-        | _ends(difference, key, "difference")
-        | {"p": difference["p_values"][key]}
-        for key, title in titles.items()
-        if difference[key] is not None
+def _surest_mistakes(predictions: pd.DataFrame, judged: Floats) -> pd.DataFrame:
+    labels, scores, classes = diagnosis.from_table(predictions)
+    named = scores.argmax(axis=1)
+    table = pd.DataFrame({"image": predictions["image_id"], "true class": predictions["label"]}).assign(
+        **{"taken for": np.take(classes, named), "probability": judged[np.arange(len(named)), named]}
     )
+    return table[named != labels].sort_values("probability", ascending=False).drop_duplicates("image")
 
 
 @house_style()

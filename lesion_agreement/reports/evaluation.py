@@ -1,4 +1,4 @@
-"""The report of `evaluate` on lesion masks. It draws no chart, which would double the command's time."""
+"""The report of `evaluate`. Only a classifier's has charts, which would double the command's time."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,47 +7,67 @@ from typing import Any
 import pandas as pd
 
 from lesion_agreement.reports.outlines import draw_prediction
-from lesion_agreement.reports.page import embed_picture, write_page
+from lesion_agreement.reports.page import changed_keys, embed_picture, write_page
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring.evaluators.summary import Evaluation, comparison_verdict
 from lesion_agreement.scoring.intervals import with_interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
+from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import range_text
+from lesion_agreement.tasks import TASKS
 
 
-def write_evaluation(evaluation: Evaluation, summary: Mapping[str, Any], folder: Path) -> Path:
-    tables = {"scores": save_table(evaluation.as_text(summary), folder / "tables" / "scores")}
+def write_evaluation(
+    evaluation: Evaluation, summary: Mapping[str, Any], settings: EvaluateSettings, folder: Path
+) -> Path:
+    task, tables, sections = TASKS[settings.task], {}, {}
+    if settings.task == "diagnosis":
+        from lesion_agreement.reports.diagnosis import diagnosis_section  # matplotlib is slow to load
+
+        for role, rows in evaluation.rows.items():
+            name, scores = "" if role == "predictions" else role, summary.get(role, summary)
+            sections[role] = diagnosis_section(
+                rows, folder, name, settings.seed, summary["synthetic"], scores
+            )
+    if settings.baseline or not sections:
+        stem = folder / "tables" / ("comparison" if sections else "scores")
+        tables["scores"] = save_table(evaluation.as_text(summary), stem)
     if len(subgroups := evaluation.tables["subgroups"]):
-        tables["subgroups"] = save_table(_subgroups(subgroups), folder / "tables" / "subgroups")
-    images = evaluation.rows["predictions"]
-    cards = [
-        (embed_picture(draw_prediction(*drawing), image_id), images.set_index("image_id").loc[image_id])
-        for image_id, drawing in evaluation.worst.items()
-    ]
+        tables["subgroups"] = save_table(
+            _subgroups(subgroups, settings.task), folder / "tables" / "subgroups"
+        )
     return write_page(
         folder / "report.html",
         "evaluation.html",
         summary=summary,
-        names={role: Path(summary["settings"][role]).name for role in evaluation.rows},
-        headline=with_interval(summary, "jaccard"),
-        n_failed=int((images["jaccard"] < CHALLENGE_THRESHOLD).sum()),
+        settings=settings,
+        changed_keys=changed_keys(settings.data),
+        names={role: path.name for role, path in settings.folders().items()},
+        headline=with_interval(summary, task.main_outcome),
+        images=evaluation.rows["predictions"].set_index("image_id"),
         threshold=CHALLENGE_THRESHOLD,
         verdict=comparison_verdict(summary),
         remark=evaluation.remark,
         tables=tables,
-        cards=cards,
+        sections=sections,
+        pictures={
+            name: embed_picture(draw_prediction(*each), name) for name, each in evaluation.worst.items()
+        },
     )
 
 
-def _subgroups(rows: pd.DataFrame) -> pd.DataFrame:
+def _subgroups(rows: pd.DataFrame, task: str) -> pd.DataFrame:
     def text(name: str, style: str) -> pd.Series:
         value, low, high = (
             rows[name + end].dropna().map(style.format).astype(str) for end in ("", "_low", "_high")
         )
         return value.str.cat(" [" + low + ", " + high + "]", na_rep="")
 
+    main = TASKS[task].main_outcome
     shown = {"By": rows["by"], "Level": rows["level"], "Range": range_text(rows), "Images": rows["n_images"]}
-    shown |= {"Jaccard": text("jaccard", "{:.3f}"), "HD95 (px)": text("hd95", "{:.1f}")}
-    if "difference_jaccard" in rows:
-        shown["Jaccard less the baseline's"] = text("difference_jaccard", "{:+.3f}")
+    shown[TASKS[task].outcomes[main].label] = text(main, "{:.3f}")
+    if "hd95" in rows:
+        shown["HD95 (px)"] = text("hd95", "{:.1f}")
+    if f"difference_{main}" in rows:
+        shown["Gain over the baseline"] = text(f"difference_{main}", "{:+.3f}")
     return pd.DataFrame(shown)

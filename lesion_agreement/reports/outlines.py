@@ -1,6 +1,7 @@
 """Masks drawn as outlines over their image."""
 
 from collections.abc import Sequence
+from colorsys import hls_to_rgb
 
 import cv2
 import numpy as np
@@ -21,6 +22,15 @@ OUTLINE_COLORS: tuple[Color, ...] = (
 )
 _TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
 _SIDE_PER_LINE_PIXEL = 160
+_SHADING = 0.5  # the opacity where all annotators contradict a prediction
+
+
+def outline_color(number: int) -> Color:
+    """One of `OUTLINE_COLORS`, and after them ever new hues from green to violet, dark and light in turn."""
+    if number < len(OUTLINE_COLORS):
+        return OUTLINE_COLORS[number]
+    red, green, blue = hls_to_rgb(0.2 + 0.65 * (number * 0.618 % 1), 0.75 if number % 2 else 0.25, 1)
+    return round(255 * red), round(255 * green), round(255 * blue)
 
 
 def draw_outlines(
@@ -36,14 +46,23 @@ def draw_outlines(
     thickness = thickness or max(1, round(max(height, width) / _SIDE_PER_LINE_PIXEL))
     disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * thickness + 1,) * 2)
     for index, mask in enumerate(masks):
-        inside = (
-            cv2.resize(mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_LINEAR) > 127
-        )
+        inside = _stretched(mask, width, height)
         core = cv2.erode(inside.astype(np.uint8), disk, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         drawn[inside & (core == 0)] = colors[index % len(colors)]
     return drawn
 
 
 def draw_prediction(image: NDArray[np.uint8], truths: Sequence[Mask], prediction: Mask) -> NDArray[np.uint8]:
-    """The annotators' outlines in green, and the prediction's in blue."""
-    return draw_outlines(image, [*truths, prediction], [*[_TRUTH_COLOR] * len(truths), _PREDICTION_COLOR])
+    """The annotators' outlines in green and the prediction's in blue, with what only one side holds shaded.
+
+    Outlines alone would not tell a mask from its inverse.
+    """
+    size = image.shape[1::-1]
+    extra = _stretched(prediction, *size) - np.mean([_stretched(truth, *size) for truth in truths], axis=0)
+    tint = np.where(extra[..., None] > 0, _PREDICTION_COLOR, _TRUTH_COLOR)
+    shaded = np.rint(image + _SHADING * np.abs(extra)[..., None] * (tint - image)).astype(np.uint8)
+    return draw_outlines(shaded, [*truths, prediction], [*[_TRUTH_COLOR] * len(truths), _PREDICTION_COLOR])
+
+
+def _stretched(mask: Mask, width: int, height: int) -> Mask:
+    return cv2.resize(mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_LINEAR) > 127

@@ -1,5 +1,6 @@
 """One self-contained HTML file from a template in `templates/`."""
 
+import re
 from base64 import b64encode
 from importlib.metadata import version
 from io import BytesIO
@@ -11,7 +12,22 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image
 
+from lesion_agreement.data.settings import DataSettings
+from lesion_agreement.errors import counted
 from lesion_agreement.io.atomic import replacing
+
+
+def with_contents(page: Markup) -> Markup:
+    """Fill a page's empty `<nav></nav>` with links to its `<h2>` headings."""
+    links = []
+
+    def numbered(heading: re.Match) -> str:
+        links.append(f'<a href="#part{len(links) + 1}">{heading[1]}</a>')
+        return f'<h2 id="part{len(links)}">{heading[1]}</h2>'
+
+    text = re.sub("<h2>(.*?)</h2>", numbered, str(page))
+    return Markup(text.replace("<nav></nav>", f"<nav>{' '.join(links)}</nav>"))
+
 
 TEMPLATES = Environment(
     loader=PackageLoader("lesion_agreement.reports"),
@@ -20,7 +36,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters["thousands"] = "{:,}".format
+TEMPLATES.filters |= {"thousands": "{:,}".format, "counted": counted, "with_contents": with_contents}
 TEMPLATES.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
 
 
@@ -31,11 +47,24 @@ def render(template: str, /, **values: object) -> Markup:
 
 def write_page(path: Path, template: str | Template, /, **values: object) -> Path:
     """Render a whole page, piece by piece: a value may be a generator of more than memory holds."""
-    pieces = TEMPLATES.get_template(template).generate(package_version=version("lesion_agreement"), **values)
+    values |= {
+        "package_version": version("lesion_agreement"),
+        "has_figures": (path.parent / "figures").is_dir(),
+    }
+    pieces = TEMPLATES.get_template(template).generate(values)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial, partial.open("wb") as file:
         file.writelines(piece.encode(errors="replace") for piece in pieces)
     return path
+
+
+def changed_keys(data: DataSettings) -> list[str]:
+    """The `data.*` keys that a reader must know of, without the user's folders."""
+    return [
+        f"data.{key}={','.join(each.name if isinstance(each, Path) else str(each) for each in values)}"
+        for key, values in data.changed().items()
+        if key != "root"
+    ]
 
 
 def embed_image(content: bytes, media_type: str, alt: str) -> Markup:

@@ -1,5 +1,7 @@
 """Simulated annotators with known habits, from their files to the audit's tables."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,10 +68,12 @@ def test_each_habit_is_found_in_the_annotator_who_has_it(panel):
     for habit, name in ("size", "large"), ("detail", "ragged"), ("distance", "astray"):
         assert people.loc[habit].drop(name)["high"].max() < people.loc[habit].at[name, "low"]
     assert abs(people.loc["size"].at["astray", "effect"]) < 0.04
-    said = "\n".join(habit_findings(habits))
-    assert "Annotator large draws lesions 2" in said
-    assert "Annotator astray agrees with the rest less than others do" in said
-    assert "Tool wand draws outlines" in said and "more jagged" in said.partition("wand")[2]
+    of_people, of_tools = habit_findings(habits)
+    said = {sentence.split()[1]: sentence for sentence in of_people}
+    assert set(said) == {"large", "ragged", "astray"}  # though the plain three differ from the rest too
+    assert re.search(r"draws 2\d% larger areas", said["large"])
+    assert "less overlap" in said["astray"] and "more jagged" in said["ragged"]
+    assert any(each.startswith("Tool wand") and "more jagged" in each for each in of_tools)
     assert "skill" not in set(habits["trait"])
 
 
@@ -87,9 +91,14 @@ def test_two_masks_say_nothing_of_distance_and_an_empty_one_nothing_of_size(tmp_
     habits = habit_table(dataset_of(tmp_path, images), np.arange(7))
     assert set(habits["habit"]) == {"size", "detail"}
     assert set(habits["lesions"]) == {6}
-    assert list(habit_findings(habits)) == [
-        "No annotator clearly differs from the others on the same images."
-    ]
+    assert habit_findings(habits) == [["No annotator clearly differs from the others on the same images."]]
+
+
+def test_everyone_with_a_habit_is_named(tmp_path):
+    scales = {"tiny": 0.7, "small": 0.7**0.5, "p1": 1, "p2": 1, "p3": 1}
+    images = [{name: blob((25 + n) * scale) for name, scale in scales.items()} for n in range(8)]
+    (said,) = habit_findings(habit_table(dataset_of(tmp_path, images), np.arange(8)).query("habit == 'size'"))
+    assert [each.split()[1] for each in said] == ["tiny", "small"]
 
 
 def test_pairs_have_medpys_measures_and_pairings_the_t_interval(panel):
@@ -97,7 +106,7 @@ def test_pairs_have_medpys_measures_and_pairings_the_t_interval(panel):
     for pair in pairs[::25].itertuples():
         masks = [np.asarray(Image.open(folder / name)) for name in (pair.mask_a, pair.mask_b)]
         expected = binary.dc(*masks), binary.hd95(*masks), binary.assd(*masks)
-        assert (pair.dice, pair.hd95, pair.assd) == pytest.approx(expected)
+        assert (pair.dice, pair.hd95_square, pair.assd_square) == pytest.approx(expected)
     table = pairing_table(pairs, "annotator", pd.Series(range(36), panel.images["image_id"]))
     found = table.set_index(["first", "second"]).loc["large", "p1"]
     kappas = pairs.query("annotator_a == 'large' and annotator_b == 'p1'")["kappa"]

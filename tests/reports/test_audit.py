@@ -14,15 +14,17 @@ from nbclient import NotebookClient
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
+from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.data.agreement import agreement_table, kappa_percentiles, threshold_counts
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
-from lesion_agreement.data.splits.selection import select
+from lesion_agreement.data.splits.selection import Selection, select
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.reports.audit_gallery import gallery_cards
 from tests.lesions import crop, freckled_skin, write_photographs
 
 SIDE = 32
@@ -133,6 +135,9 @@ def test_the_training_sets_are_those_that_train_uses(audited):
 def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
     folder, page = audited[1], Page(audited[1])
     addresses = [value for _, given in page.tags for name, value in given.items() if name in ("src", "href")]
+    links = [address for address in addresses if address.startswith("#")]
+    assert links == [f"#{given['id']}" for tag, given in page.tags if tag == "h2"]
+    addresses = [address for address in addresses if address not in links]
     assert len(addresses) == 7
     assert all(address.startswith("data:image/") for address in addresses)
     shown = [given["alt"].split()[0] for _, given in page.tags if "outlines" in given.get("alt", "")]
@@ -148,10 +153,8 @@ def test_the_page_stands_alone_with_the_worst_first_and_names_as_text(audited):
 
 def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited):
     folder, text = audited[1], Page(audited[1]).text
-    assert re.search(
-        rf"{re.escape(ODD_NAME)} draws lesions \d+% larger than the others do, on \d+ shared", text
-    )
-    assert "distance rests on images with three or more, and there are too few" in text
+    assert re.search(rf"{re.escape(ODD_NAME)} draws \d+% larger areas", text)
+    assert "rests on images with three or more, and there are too few" in text
     assert re.search(r"Two masks barely identify STAPLE.*\(13 of the 15 images have two\)", text)
     assert all(name in text for name in ("Fleiss", "Bland-Altman", "sensitivity", "specificity"))
     assert {path.name for path in folder.glob("consensus/*.png")} == {
@@ -161,6 +164,30 @@ def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited)
     assert (len(to_redo), to_redo.index[0]) == (14, ODD_ID)
     assert list(to_redo.loc["007", ["odd_mask", "odd_annotator", "image"]]) == ["1_4.png", "C", "1.png"]
     assert list(read_csv(folder / "tables" / "annotator_pairs.csv")["pairs"].sort_values()) == [1, 1, 14]
+
+
+def test_the_page_opens_with_the_answer_and_the_worst_images_and_no_jargon(audited):
+    opening = Page(audited[1]).text.partition("How well the annotators")[2].rpartition("The worst images")[0]
+    opening = opening.rpartition("How well the annotators")[2]
+    dice = [
+        np.mean([2 * min(pair) / sum(pair) for pair in combinations(w, 2)]) for w in WIDTHS.values() if w[1:]
+    ]
+    assert f"overlap by {np.median(dice):.0%}" in opening
+    assert f"differ most on {ODD_ID}, img0, img1" in opening
+    assert not re.search("convex_hull|training_set|data\\.", opening)
+
+
+def test_an_annotator_keeps_one_colour_and_shares_it_with_nobody(tmp_path):
+    names = [f"doctor{number}" for number in range(20)]
+    root = write_data(tmp_path / "data", {f"img{n}": [20, 5 + n] for n in range(20)})
+    table = pd.read_csv(root / "manifest.csv")
+    table.assign(annotator=[names[(row // 2 + 7 * (row % 2)) % 20] for row in range(40)]).to_csv(
+        root / "manifest.csv", index=False
+    )
+    data = load_dataset(DataSettings(root=root, size=SIDE, mask_size=SIDE), tmp_path / "cache")
+    cards = gallery_cards(data, worklist(data, Selection()), 20)
+    legends = {(name, color) for card in cards for color, name, _ in card["legend"]}
+    assert len(legends) == len({color for _, color in legends}) == 20
 
 
 def test_the_data_is_loaded_once(tmp_path, caplog):
@@ -190,10 +217,9 @@ def test_problems_are_listed_without_the_users_folders(tmp_path):
     assert read_csv(folder / "problems.csv")[["kind", "file"]].to_numpy().tolist() == [
         ["skipped files", "2.png"],
         ["odd masks", "0_0.png"],
-        ["near-duplicate images", "0.png"],
     ]
     text = Page(folder).text
-    assert "shows the same picture as 1.png" in text
+    assert "the same lesion in 1 pair of images" in text
     assert str(tmp_path) not in text
     assert "Training would stop with these settings: 2 images of 1 separate" in text
     assert "simulated annotators" in text

@@ -18,6 +18,7 @@ def test_pooled_runs_a_tie_an_absent_class_and_names_that_stay_text(tmp_path):
     section = diagnosis_section(pd.concat([run, run]), tmp_path, "holdout", synthetic=True)
     for text in ("Balanced accuracy is 0.750", "on 3 images", "6 predictions", "No image is of absent"):
         assert text in section
+    assert "50% of its 2 images are recognised" in section and "count as a tie" in section
     assert "not for diagnosing patients" in section
     assert "are synthetic" in section
     assert "<b>$x$" not in section

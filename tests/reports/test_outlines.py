@@ -1,7 +1,7 @@
 import numpy as np
 from skimage.segmentation import find_boundaries
 
-from lesion_agreement.reports.outlines import draw_outlines
+from lesion_agreement.reports.outlines import draw_outlines, draw_prediction
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
@@ -13,6 +13,16 @@ def test_the_outline_is_the_inner_boundary_of_the_mask_and_its_hole():
     drawn = draw_outlines(image, [mask], [RED])
     assert np.array_equal((drawn == RED).all(axis=2), find_boundaries(mask, mode="inner"))
     assert not image.any()
+
+
+def test_what_a_prediction_misses_and_adds_is_shaded_so_its_inverse_looks_wrong():
+    image, mask = np.full((40, 40, 3), 100, np.uint8), np.zeros((40, 40), bool)
+    mask[10:30, 10:30] = True
+    right, inverted = (draw_prediction(image, [mask], each) for each in (mask, ~mask))
+    assert (right[[5, 20], [5, 20]] == 100).all()
+    assert (inverted[20, 20].argmax(), inverted[5, 5].argmax()) == (1, 2)  # green and blue
+    disputed = draw_prediction(image, [mask, ~mask], ~mask)
+    assert 100 < disputed[20, 20, 1] < inverted[20, 20, 1]
 
 
 def test_masks_are_stretched_and_a_full_one_is_a_frame():

@@ -162,5 +162,7 @@ def test_the_command_compares_two_tables_and_writes_a_report(challenge, tmp_path
     assert f"Balanced accuracy is {summary['balanced_accuracy']:.3f}" in page
     assert page.count("<img") == 4
     comparison = pd.read_csv(folder / "tables" / "comparison.csv").set_index("score")
-    found = comparison.loc["Balanced accuracy", ["predictions", "low", "high"]]
-    assert list(found) == pytest.approx([summary["balanced_accuracy"], low, high])
+    assert comparison.at["balanced_accuracy", "difference"].endswith(f"[{low:.4f}, {high:.4f}]")
+    assert (
+        f"than the baseline&#39;s: the difference is {summary['difference']['balanced_accuracy']:.3f}" in page
+    )

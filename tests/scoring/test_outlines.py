@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
+from scipy.stats import norm
 from sklearn.metrics import jaccard_score
 
-from lesion_agreement.scoring.band import conformal_margin, depth_map, least_cases, needed_margin
+from lesion_agreement.scoring.band import band_margin, conformal_margin, depth_map, least_cases, needed_margin
 from lesion_agreement.scoring.outlines import outline_scores
 from tests.lesions import disk
 
@@ -57,6 +58,20 @@ def test_with_one_mask_a_case_the_margin_is_the_textbook_order_statistic():
     assert [conformal_margin(table, coverage) for coverage in (0.5, 0.9, 0.91, 0.98)] == [25, 45, 46, 49]
     assert [least_cases(coverage) for coverage in (0.5, 0.8, 0.9, 0.95, 0.99)] == [1, 4, 9, 19, 99]
     assert conformal_margin(table[:9], 0.9) == margins[:9].max()
+
+
+@pytest.mark.parametrize("n_cases", [9, 19])
+def test_the_band_keeps_its_promise_though_its_cases_chose_the_epoch(n_cases):
+    """A case's log margin is its own difficulty plus each of 20 epochs' luck, and standard normal in all."""
+    generator, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        logs = 0.94 * generator.normal(size=n_cases) + 0.34 * generator.normal(size=(20, n_cases))
+        margins = np.expm1(2 + 0.5 * logs[logs.mean(axis=1).argmin()])
+        table = pd.DataFrame({"case": range(n_cases), "image_id": range(n_cases), "margin": margins})
+        found = np.array([conformal_margin(table, 0.9), band_margin(table, 0.9)])
+        covered.append(norm.cdf((np.log1p(found) - 2) / 0.5))
+    alone, widened = np.mean(covered, axis=0)
+    assert alone < 0.885 and 0.895 < widened < 0.94
 
 
 def test_the_promise_holds_where_easy_cases_have_many_images():

@@ -15,7 +15,7 @@ from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.test_sets import draft_note
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, counted
 from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.ingest.names import UNREVIEWED
 from lesion_agreement.ingest.questions import ask
@@ -195,8 +195,12 @@ def _ceiling(masks: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def _ceiling_remark(row: dict[str, Any]) -> str:
-    ends = "" if row["low"] is None else f" [{row['low']:+.4f}, {row['high']:+.4f}]"
+    verdict, ends = "There are too few cases to compare the predictions with a person", ""
+    if row["low"] is not None:
+        words = "better than" if row["low"] > 0 else "worse than" if row["high"] < 0 else "about as well as"
+        verdict = f"The predictions match the annotators {words} these match each other"
+        ends = f" [{row['low']:+.3f}, {row['high']:+.3f}]"
     return (
-        f"Against the other masks of {row['n_images']} images, an annotator has a Jaccard of "
-        f"{row['human']:.4f} and the predictions {row['model']:.4f}: {row['difference']:+.4f}{ends}."
+        f"{verdict}. On {counted(row['n_images'], 'image')} with several masks, their Jaccard is "
+        f"{row['model']:.3f} and an annotator's {row['human']:.3f}: {row['difference']:+.3f}{ends}."
     ) + (f"\n{ABOVE_THE_CEILING}" if row["difference"] > 0 else "")

@@ -145,10 +145,11 @@ def comparison_verdict(summary: Mapping[str, Any]) -> str:
         return ""
     task, difference = TASKS[summary["task"]], summary["difference"]
     name, label = task.main_outcome, task.outcomes[task.main_outcome].label
-    verdict = f"These two sets of predictions cannot be told apart by their {label}."
+    gap = f"the difference is {with_interval(difference, name)}"
+    verdict = f"These two sets of predictions cannot be told apart by their {label}: {gap}."
     if (difference["p_values"][name] or 1) < 0.05:
         side = "higher" if difference[name] > 0 else "lower"
-        verdict = f"These predictions have a {side} {label} than the baseline's."
+        verdict = f"These predictions have a {side} {label} than the baseline's: {gap}."
     way = "import_runs and analyze" if summary["task"] == "segmentation" else "analyze"
     return (
         f"{verdict} That is about these files, not about the methods that made them: two seeds of one "
