@@ -44,7 +44,7 @@ def test_a_poor_model_is_called_worse_than_people_and_no_chart_is_promised(repor
 
 
 def test_images_that_a_review_dropped_are_said_to_be_left_out(report, tmp_path):
-    (tmp_path / "decisions.csv").write_text("image_id,decision\ni0,drop\ni1,drop\n")
+    (tmp_path / "decisions.csv").write_text("image_id,mask,decision\ni0,,drop\ni1,,drop\n")
     text = report(21, f"data.decisions={tmp_path / 'decisions.csv'}")
     assert "Left out: 2 images that the review dropped" in text
     assert "better than these match each other" in text and str(tmp_path) not in text
