@@ -15,18 +15,18 @@ from lesion_agreement.reports import study_figures, study_tables
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.page import embed_image, write_page
-from lesion_agreement.reports.tables import html_table, save_table
+from lesion_agreement.reports.tables import save_table
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.findings import cautions, details, findings
+from lesion_agreement.study.findings import cautions, details, findings, summary
 from lesion_agreement.study.run_scores import score_rows
-from lesion_agreement.study.verdicts import covered
+from lesion_agreement.study.verdicts import covered, reservations
 from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
-_MAX_PLOTTED_DIFFERENCES = 30
+_MAX_PLOTTED_DIFFERENCES = 60
 _MAX_CLASSIFIERS = 6  # each takes seconds
 
 
@@ -45,10 +45,10 @@ def _write(analysis: Analysis, folder: Path) -> None:
     write_csv(analysis.anova, folder / "anova.csv")
     write_csv(analysis.anova_flat, folder / "anova_flat.csv")
     write_csv(analysis.contrasts, folder / "contrasts.csv")
-    if len(analysis.subgroups):
-        write_csv(analysis.subgroups, folder / "subgroups.csv")
-    if len(analysis.ceiling.table):
-        write_csv(analysis.ceiling.table, folder / "ceiling.csv")
+    further = {"subgroups": analysis.subgroups, "subgroup_contrasts": analysis.subgroup_contrasts}
+    for name, table in (further | {"ceiling": analysis.ceiling.table}).items():
+        if len(table):
+            write_csv(table, folder / f"{name}.csv")
     with house_style():
         figures = {
             name: save_figure(figure, folder / "figures" / name, name, analysis.results.synthetic)
@@ -66,13 +66,13 @@ def _write(analysis: Analysis, folder: Path) -> None:
         "study.html",
         results=analysis.results,
         design=analysis.design,
-        findings=findings(analysis),
-        details=details(analysis),
+        summary=summary(analysis),
+        reservations=reservations(analysis),
+        findings=[*findings(analysis), *details(analysis)],
         covered=covered(analysis),
         cautions=cautions(analysis),
         figures=figures,
         tables=tables,
-        strata=_strata(analysis),
         of_masks=analysis.results.task == SEGMENTATION,
         ceiling=analysis.ceiling,
         min_cases=MIN_CASES,
@@ -86,8 +86,8 @@ def _write(analysis: Analysis, folder: Path) -> None:
 
 
 def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
-    factors, runs = analysis.design.factors.names, analysis.design.runs
-    primary = analysis.contrasts[analysis.contrasts["primary"]]
+    factors, runs = analysis.design.own.factors.names, analysis.design.own.runs
+    primary = analysis.stated
     if 0 < len(primary) <= _MAX_PLOTTED_DIFFERENCES:
         yield "contrasts", study_figures.contrast_figure(analysis, primary)
     yield "interaction", study_figures.interaction_figure(analysis)
@@ -110,26 +110,17 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "contrasts_in_parts": study_tables.contrasts_table(analysis, analysis.contrasts[primary], True),
         "means": study_tables.means_table(analysis),
         "means_with_intervals": study_tables.means_table(analysis, with_intervals=True),
-        "subgroups": study_tables.subgroups_table(analysis, of_each=False),
-        "subgroups_by_configuration": study_tables.subgroups_table(analysis, of_each=True),
+        "subgroups": study_tables.subgroups_table(analysis),
+        "subgroup_contrasts": study_tables.contrasts_table(analysis, analysis.subgroup_contrasts),
         "shares": study_tables.shares_table(analysis.anova),
         "anova": study_tables.anova_table(analysis, analysis.anova),
-        "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat.drop(columns="stratum")),
+        "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat),
         "published": study_tables.published_table(analysis),
         "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
         "runs": study_tables.runs_table(analysis, curves),
         "settings": study_tables.settings_table(analysis),
         "parts": study_tables.parts_table(analysis),
         **study_tables.ceiling_tables(analysis.ceiling),
-    }
-
-
-def _strata(analysis: Analysis) -> dict[str, Markup]:
-    """Render the split-plot table by stratum, as the whole is too wide and too long for a page."""
-    formats = study_tables.formats(analysis, "anova", analysis.anova)
-    return {
-        stratum: html_table(study_tables.anova_table(analysis, rows.drop(columns="stratum")), formats)
-        for stratum, rows in analysis.anova.groupby("stratum", sort=False)
     }
 
 
@@ -192,6 +183,6 @@ def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
 def _median_runs(analysis: Analysis, levels: pd.Series) -> list[RunFolder]:
     """Choose each level's median run, which flatters none. A cross-validation gives its first fold."""
     design, folders = analysis.design, analysis.results.folders
-    means = pd.Series(design.scores[:, :, 0].mean(axis=1), design.runs.index)
+    means = pd.DataFrame(design.scores[:, :, 0], design.runs.index).mean(axis=1)
     names = (runs.sort_values().index[len(runs) // 2] for _, runs in means.groupby(levels, sort=False))
     return [folders[name][0] for name in names if name in folders]

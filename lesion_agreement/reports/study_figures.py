@@ -15,27 +15,24 @@ from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
 from lesion_agreement.study.outcomes import describe
-from lesion_agreement.study.verdicts import is_established
-from lesion_agreement.tasks import SEGMENTATION
+from lesion_agreement.study.wording import method_name, test_set_name
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
-_GREY = "#8a939c"
 _PANELS_PER_ROW = 4
 
 
 def interaction_figure(analysis: Analysis) -> Figure:
-    """Plot each factor against the test sets, or a lone factor under each test conditioning."""
-    design = analysis.design
-    if len(names := design.factors.names or ["seed"]) == 1:
-        return _plot(analysis, _by_test_conditioning(analysis, design.rows, names[0]), "test_set")
+    """Plot each factor against the test sets."""
+    design = analysis.design.complete
     rows = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
+    names = design.factors.names or ["seed"]
     return _plot(analysis, [("", _matched(analysis, rows, name), name) for name in names], "test_set")
 
 
 def _matched(analysis: Analysis, rows: pd.DataFrame, name: str) -> pd.DataFrame:
     """Keep the other factors' combinations that every level has, so that their effects do not show."""
-    factors, rows = analysis.design.factors, rows[rows[name] != ""]
+    factors, rows = analysis.design.own.factors, rows[rows[name] != ""]
     others = [other for other in factors.names if other not in (name, *factors.nested_in(name))]
     complete = rows.groupby([*others, "test_conditioning"])[name].transform("nunique") == rows[name].nunique()
     return rows[complete] if complete.any() else rows
@@ -43,33 +40,39 @@ def _matched(analysis: Analysis, rows: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def selection_figure(analysis: Analysis) -> Figure:
     """Plot the paper's Figure 4."""
-    conditioned = "conditioning" in analysis.design.factors.names
+    conditioned = "conditioning" in analysis.design.own.factors.names
     x, hue = ("conditioning", "training_set") if conditioned else ("training_set", "test_set")
-    return _plot(analysis, _by_test_conditioning(analysis, analysis.design.rows, x), hue)
+    return _plot(analysis, _by_test_conditioning(analysis.design.complete.rows, x), hue)
 
 
 def conditioning_figure(analysis: Analysis) -> Figure:
     """Plot the paper's Figure 5, which is of the selected samples where the study has them."""
-    rows = analysis.design.rows
+    rows = analysis.design.complete.rows
     best = rows[rows["training_set"] == "best"] if "training_set" in rows else rows
     shown = best if best["conditioning"].nunique() > 1 else rows
-    return _plot(analysis, _by_test_conditioning(analysis, shown, "conditioning"), "test_set")
+    return _plot(analysis, _by_test_conditioning(shown, "conditioning"), "test_set")
 
 
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
-    """Plot each difference with its interval, which is over the images alone where there is no other."""
-    figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(contrasts)))
-    axes, measure, places = figure.subplots(), analysis.results.measure, np.arange(len(contrasts))
-    over = "" if contrasts["low"].notna().any() else "images_"
-    colors = np.where(is_established(analysis, contrasts), PALETTE[0], _GREY).tolist()
+    """Plot each difference on each test set. An interval is over the images alone where there is no other."""
+    places, pairs = pd.MultiIndex.from_frame(contrasts[["factor", "level", "reference"]]).factorize()
+    measure, colors = analysis.results.measure, _colors(contrasts["test_set"])
+    figure = Figure(figsize=(WIDTH, 0.9 + (0.3 + 0.08 * len(colors)) * len(pairs)))
+    axes, over = figure.subplots(), "" if contrasts["low"].notna().any() else "images_"
+    places = places + 0.7 * ((contrasts["test_set"].map(list(colors).index) + 0.5) / len(colors) - 0.5)
+    own = contrasts["test_set"].map(colors)
     axes.axvline(0, color=_INK, linewidth=0.8, zorder=1)
-    axes.hlines(places, contrasts[f"{over}low"], contrasts[f"{over}high"], colors, linewidth=2.5)
-    axes.plot(contrasts["difference"], places, "D", color=_INK, markersize=5)
-    labels = contrasts["factor"] + ": " + contrasts["level"] + " vs " + contrasts["reference"]
-    axes.set_yticks(places, [textwrap.fill(label, 55, max_lines=2) for label in labels])
+    axes.hlines(places, contrasts[f"{over}low"], contrasts[f"{over}high"], own.tolist(), linewidth=2)
+    filled = own.where(contrasts["established"], "white").tolist()
+    axes.scatter(contrasts["difference"], places, c=filled, edgecolors=own.tolist(), linewidth=1.5, zorder=3)
+    labels = [
+        "\nvs ".join(method_name(analysis, each, factor)[:60] for each in pair) for factor, *pair in pairs
+    ]
+    axes.set_yticks(range(len(pairs)), labels)
     unit = "; ".join(filter(None, ["points" if measure.is_share else "its own units", measure.direction]))
-    axes.set(ylim=(len(places) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
+    axes.set(ylim=(len(pairs) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
     axes.grid(axis="y", visible=False)
+    _legend(figure, {f"on {test_set_name(analysis, name)}": color for name, color in colors.items()})
     return figure
 
 
@@ -86,7 +89,7 @@ def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figur
             axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(figure, str(levels.name), colors)
+    _legend(figure, colors, f"{levels.name}: ")
     return figure
 
 
@@ -101,13 +104,9 @@ def _curve_labels(curves: dict[str, pd.DataFrame]) -> dict[str, str]:
     return dict(islice(labels.items(), 3))
 
 
-def _by_test_conditioning(analysis: Analysis, rows: pd.DataFrame, x: str) -> list[Panel]:
-    if analysis.results.task != SEGMENTATION:
-        return [("", rows, x)]
-    return [
-        (f"test conditioning: {name}", part, x)
-        for name, part in rows.groupby("test_conditioning", sort=False)
-    ]
+def _by_test_conditioning(rows: pd.DataFrame, x: str) -> list[Panel]:
+    parts = rows.groupby("test_conditioning", sort=False)
+    return [(f"test conditioning: {name}", part, x) for name, part in parts]
 
 
 def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
@@ -123,7 +122,7 @@ def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
         axes.set(title=title, xlabel=xlabel, ylabel=analysis.results.measure.label)
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    _legend(figure, hue, colors)
+    _legend(figure, colors, f"{hue}: ")
     return figure
 
 
@@ -146,8 +145,8 @@ def _colors(levels: pd.Series) -> dict[str, str]:
     return dict(zip(ordered(levels), cycle(PALETTE)))
 
 
-def _legend(figure: Figure, factor: str, colors: dict[str, str]) -> None:
+def _legend(figure: Figure, colors: dict[str, str], prefix: str = "") -> None:
     handles = [Line2D([], [], color=color, linewidth=2) for color in colors.values()]
-    labels = [textwrap.fill(f"{factor}: {level}", 40, max_lines=2) for level in colors]
+    labels = [textwrap.fill(prefix + level, 40, max_lines=2) for level in colors]
     n_columns = max(1, 110 // (max(map(len, labels)) + 2))
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), n_columns))

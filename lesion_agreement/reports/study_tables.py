@@ -16,10 +16,9 @@ from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import REPLICATE, is_interaction
 from lesion_agreement.study.statistics.split_plot import RESIDUAL
-from lesion_agreement.study.verdicts import p_text, share_text
+from lesion_agreement.study.wording import method_name, p_text, share_text, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
-PAPER_EXPERIMENTS = ("less_is_more", "less_is_more_as_run")
 # Ribeiro, Avila and Valle (2020), section 6.4 and the conclusions.
 _PUBLISHED = (
     ("eta_squared", "test_set", "88%"),
@@ -39,7 +38,6 @@ _SHARES = {
     "relative_to_model": "Relative to model",
 }
 _ANOVA = {
-    "stratum": "Stratum",
     "term": "Term",
     "df": "df",
     "ss": "SS",
@@ -97,7 +95,7 @@ def shares_table(anova: pd.DataFrame) -> pd.DataFrame:
 
 
 def published_table(analysis: Analysis) -> pd.DataFrame:
-    if not analysis.results.table["experiment"].isin(PAPER_EXPERIMENTS).any():
+    if not analysis.results.repeats_the_paper:
         return pd.DataFrame()
     ours = analysis.anova_flat.set_index("term")
     rows = [(_SHARES[share], term, ours[share].get(term), text) for share, term, text in _PUBLISHED]
@@ -119,11 +117,12 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
     shown = {
         "Factor": contrasts["factor"],
         "Contrast": contrasts["level"] + " vs " + contrasts["reference"],
-        "Test set": contrasts["test_set"].mask(contrasts["primary"]),
-        "Test masks": contrasts["test_conditioning"].mask(
-            contrasts["primary"] | (results.task != SEGMENTATION)
-        ),
+        "Test set": contrasts["test_set"],
     }
+    if set(contrasts["test_conditioning"]) != {"none"} and "by" not in contrasts:
+        shown["Test masks"] = contrasts["test_conditioning"]
+    if "by" in contrasts:
+        shown |= {"Subgroup": contrasts["by"] + ": " + contrasts["subgroup"], "Images": contrasts["n_images"]}
     if in_parts:
         shown |= {f"Over {noun}s": interval("seeds_"), _by_replicate(analysis): contrasts["p_by_seed"]}
         shown |= {"Over images": interval("images_"), "Detectable": contrasts["detectable"]}
@@ -131,19 +130,19 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
     else:
         shown |= {"Difference": contrasts["difference"], "95% interval": interval("")}
         shown |= {"Over images": interval("images_")} if contrasts["low"].isna().all() else {}
-        shown |= {"Holm p": contrasts["p_holm"]}
+        clear = contrasts["established"].map({True: "yes", False: "no"}).where(contrasts["p"].notna())
+        shown |= {"Holm p": contrasts["p_holm"], "Beyond chance": clear}
     return pd.DataFrame(shown).dropna(axis=1, how="all")
 
 
-def subgroups_table(analysis: Analysis, of_each: bool) -> pd.DataFrame:
-    """Show the subgroups' scores for each configuration, or for all runs together."""
+def subgroups_table(analysis: Analysis) -> pd.DataFrame:
     if (rows := analysis.subgroups).empty:
         return rows
-    rows = rows[(rows["configuration"] != ALL_RUNS) == of_each]
-    shown = {"Test set": rows["test_set"], "By": rows["by"], "Level": rows["level"]}
-    shown |= {"Configuration": rows["configuration"]} if of_each else {"Range": range_text(rows)}
-    shown |= {"Images": rows["n_images"], "Mean": rows[analysis.results.outcome]}
-    return pd.DataFrame(shown | {"95% interval": _mean_intervals(analysis, rows)}).dropna(axis=1, how="all")
+    rows = rows[(rows["configuration"] != ALL_RUNS) | (not analysis.design.factors.names)]
+    shown = {"Test set": rows["test_set"], "Subgroup": rows["by"] + ": " + rows["level"]}
+    shown |= {"Range": range_text(rows), "Images": rows["n_images"], "Configuration": rows["configuration"]}
+    shown |= {"Mean": rows[analysis.results.outcome], "95% interval": _mean_intervals(analysis, rows)}
+    return pd.DataFrame(shown).dropna(axis=1, how="all")
 
 
 def _mean_intervals(analysis: Analysis, rows: pd.DataFrame) -> pd.Series:
@@ -159,22 +158,26 @@ def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
 
 
 def means_table(analysis: Analysis, with_intervals: bool = False) -> pd.DataFrame:
-    """Return a row per combination of levels and a column per test set, under the first test conditioning."""
-    design, means = analysis.design, analysis.means
-    cells = means[analysis.results.outcome]
+    """Return a row per configuration and a column per test set, the best on the first test set on top."""
+    design, means, results = analysis.design, analysis.means, analysis.results
+    runs = pd.Series(design.configurations).value_counts()
+    means = means[means["configuration"].isin(runs.index)].sort_values(
+        ["test_set", results.outcome], ascending=[True, results.measure.better == "lower"]
+    )
+    cells = means[results.outcome]
     if with_intervals:
-        texts = cells.map(analysis.results.measure.shown)
-        cells = texts.str.cat(_mean_intervals(analysis, means), " ", "").str.strip()
-    by_test = means.assign(cell=cells).pivot(index="configuration", columns="test_set", values="cell")
-    levels = design.runs[design.factors.names].iloc[design.model.cells.argmax(axis=0)]
-    scores = by_test.loc[levels.index.map(design.configurations), design.test_sets].set_axis(levels.index)
-    levels = levels.assign(Runs=design.model.replicates)
-    scores.columns = names = [f"{name} (test set)" if name in levels else name for name in scores]
+        cells = (
+            cells.map(results.measure.shown).str.cat(_mean_intervals(analysis, means), " ", "").str.strip()
+        )
+    scores = means.assign(cell=cells).pivot(index="configuration", columns="test_set", values="cell")
+    scores = scores.loc[means["configuration"].unique()].rename(
+        columns=lambda name: f"On {test_set_name(analysis, name)}"
+    )
     if UNTRAINED in design.rows:
-        before = design.rows[UNTRAINED].to_numpy(float).reshape(len(design.runs), -1)
-        untrained = design.model.cells.T @ before / design.model.replicates[:, None]
-        scores[[f"{name}, untrained" for name in names]] = untrained
-    return levels.join(scores)
+        before = design.rows.pivot_table(UNTRAINED, design.rows["run"].map(design.configurations), "test_set")
+        scores = scores.join(before.add_suffix(", untrained"))
+    methods = [method_name(analysis, name) for name in scores.index]
+    return pd.DataFrame({"Method": methods, "Runs": runs[scores.index]}).join(scores)
 
 
 def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -206,12 +209,12 @@ def settings_table(analysis: Analysis) -> pd.DataFrame:
         for key, default in implied_levels().items():
             if key in recorded or key in results.table:
                 found[key] = level_text(recorded.get(key, default))
-        for name, test in record.test_sets.items():
-            found[f"test set {name}"] = f"{test.n_images:,} {'synthetic ' * test.synthetic}images"
         found["device"] = record.device or ABSENT
         found |= {f"{package} version": version for package, version in record.versions.items()}
         for key, value in found.items():
             values.setdefault(key, {})[value[:12] if key == "data.digest" else value] = None
+    for test in results.table.itertuples() if results.runs else ():  # a cross-validation's are of all folds
+        values.setdefault(f"test set {test.test_set}", {})[f"{test.n_images:,.0f} images"] = None
     return pd.DataFrame({"Setting": list(values), "Values": [", ".join(found) for found in values.values()]})
 
 

@@ -1,6 +1,6 @@
 """All the statistics of a study in one call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,10 +8,11 @@ import pandas as pd
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
 from lesion_agreement.study.design import Design, Replicates, find_design
-from lesion_agreement.study.means import mean_scores, subgroup_scores
+from lesion_agreement.study.means import mean_table
 from lesion_agreement.study.results import Results
+from lesion_agreement.study.samples import ALL_TEST_SETS, subgroups, whole_test_sets
 from lesion_agreement.study.statistics.anova import flat_anova, residual_checks, split_plot_anova
-from lesion_agreement.study.statistics.contrasts import comparisons, contrast_table
+from lesion_agreement.study.statistics.contrasts import contrast_table
 from lesion_agreement.study.statistics.resampling import image_terms
 
 
@@ -23,12 +24,20 @@ class Analysis:
     design: Design
     anova: pd.DataFrame
     anova_flat: pd.DataFrame
-    contrasts: pd.DataFrame
+    contrasts: pd.DataFrame  # the `primary` rows are each test set's
+    subgroup_contrasts: pd.DataFrame
     not_contrasted: list[str]  # factors with levels that no fair pair of runs compares
     checks: pd.DataFrame
     ceiling: Ceiling
-    means: pd.DataFrame
+    means: pd.DataFrame  # by configuration and test set, with intervals, under the first test conditioning
     subgroups: pd.DataFrame
+    names: Mapping[str, str]  # what the user calls a level or a test set
+
+    @property
+    def stated(self) -> pd.DataFrame:
+        """The contrasts that the findings state: each test set's, under the first test conditioning."""
+        is_first = self.contrasts["test_conditioning"] == self.design.test_conditionings[0]
+        return self.contrasts[self.contrasts["primary"] & is_first]
 
     def label(self, folder: RunFolder) -> str:
         """Name a run's folder by its levels and replicate, and by its fold in a cross-validation."""
@@ -37,19 +46,30 @@ class Analysis:
         return self.design.label(run) + ("" if fold is None else f", fold {fold}")
 
 
-def analyze(results: Results, replicates: Replicates | None = None, by: Sequence[str] = ()) -> Analysis:
+def analyze(
+    results: Results,
+    replicates: Replicates | None = None,
+    by: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+) -> Analysis:
     design = find_design(results, replicates)
-    compared, not_contrasted = comparisons(design)
-    terms = image_terms(results, design)
+    terms, first = image_terms(results, design), design.test_conditionings[0]
+    wholes, parts = list(whole_test_sets(results, design, terms)), list(subgroups(results, design, terms, by))
+    contrasts, not_contrasted = contrast_table(design, wholes, results.measure)
+    stated = [each for each in wholes if each.conditioning == first and each.test_set != ALL_TEST_SETS]
     return Analysis(
         results=results,
         design=design,
-        anova=split_plot_anova(design),
-        anova_flat=flat_anova(design),
-        contrasts=contrast_table(design, compared, terms, results.measure),
+        anova=split_plot_anova(design.complete),
+        anova_flat=flat_anova(design.complete),
+        contrasts=contrasts,
+        subgroup_contrasts=contrast_table(design, parts, results.measure)[0],
         not_contrasted=not_contrasted,
-        checks=residual_checks(design),
+        checks=residual_checks(design.complete),
         ceiling=study_ceiling(results, design),
-        means=mean_scores(results, design, terms),
-        subgroups=subgroup_scores(results, design, terms, by),
+        means=mean_table(results, design, stated),
+        subgroups=mean_table(results, design, parts).assign(
+            format_version=results.table["format_version"].iloc[0]
+        ),
+        names=names or {},
     )

@@ -1,6 +1,6 @@
-"""The part of a results table that can be analysed as one experiment."""
+"""A results table as an experiment: its runs, their factors, and what they were tested on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Literal
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.errors import UserError, counted, some_of
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.factors import (
     ABSENT,
@@ -34,36 +34,81 @@ _MADE_PER_SPLIT = {"data.synthetic": NONE, "selection.table": ABSENT}
 
 @dataclass(frozen=True)
 class Design:
-    """Runs that were all scored on the same test sets under the same test conditionings."""
+    """The runs of a study. Not every run need have been scored on every test set."""
 
     rows: pd.DataFrame  # by run, test set, test conditioning; with `score`, and the test set's `stored_name`
     runs: pd.DataFrame  # the settings and the seed, indexed by run
     factors: Factors
-    test_sets: list[str]
-    test_conditionings: list[str]  # the first is the one that the findings are stated for
     notes: list[str]
     scoring_keys: list[str]  # the settings that differ between runs and change what a score means
     replicate: str  # what the column `seed` counts: also "fold" or "split"
+    imported: list[str]  # the runs made elsewhere, whose seeds and settings have nothing to do with ours
+
+    @cached_property
+    def test_sets(self) -> list[str]:
+        return ordered(self.rows["test_set"])
+
+    @cached_property
+    def test_conditionings(self) -> list[str]:
+        """The commonest first, which is the one that the findings are stated for."""
+        counts = self.rows["test_conditioning"].value_counts()
+        return sorted(ordered(counts.index), key=lambda name: -counts[name])
 
     @cached_property
     def scores(self) -> NDArray[np.float64]:
-        """[run, test set, test conditioning]"""
-        return self.rows["score"].to_numpy(float).reshape(len(self.runs), len(self.test_sets), -1)
+        """[run, test set, test conditioning], with NaN for a gap."""
+        cells = pd.MultiIndex.from_product([self.runs.index, self.test_sets, self.test_conditionings])
+        scores = self.rows.set_index(["run", *TEST_KEYS])["score"].reindex(cells)
+        return scores.to_numpy(float).reshape(cells.levshape)
 
     @cached_property
     def model(self) -> RunModel:
         return RunModel(self.runs, self.factors)
 
+    def part(self, rows: pd.DataFrame) -> "Design":
+        return replace(self, rows=rows, runs=self.runs.loc[rows["run"].unique()])
+
+    @cached_property
+    def own(self) -> "Design":
+        """Without the imported runs."""
+        part = self.part(self.rows[~self.rows["run"].isin(self.imported)])
+        return replace(part, factors=find_factors(part.runs), imported=[])
+
+    @cached_property
+    def complete(self) -> "Design":
+        """The largest block of own runs and tests with no gap, for the ANOVA. Runs weigh more than tests."""
+        rows = self.own.rows
+
+        def choices(key: str) -> list[list[str]]:
+            patterns = {frozenset(levels) for _, levels in rows.groupby("run")[key]}
+            patterns |= {frozenset.intersection(*patterns), *(frozenset([level]) for level in rows[key])}
+            return sorted(map(ordered, filter(None, patterns)), key=lambda p: ("none" not in p, p))
+
+        def block(test_sets: list[str], conditionings: list[str]) -> pd.DataFrame:
+            inside = rows[rows["test_set"].isin(test_sets) & rows["test_conditioning"].isin(conditionings)]
+            return inside[
+                inside.groupby("run")["run"].transform("size") == len(test_sets) * len(conditionings)
+            ]
+
+        blocks = (block(*choice) for choice in product(*map(choices, TEST_KEYS)))
+        return self.own.part(max(blocks, key=lambda block: len(block) * block["run"].nunique()))
+
+    @cached_property
+    def levels(self) -> dict[str, dict[str, str]]:
+        """The levels that tell each run's configuration from the others."""
+        names = self.own.factors.names or self.factors.names
+        return {
+            run: settings[["model"] if run in self.imported else names].to_dict()
+            for run, settings in self.runs.iterrows()
+        }
+
     @cached_property
     def configurations(self) -> dict[str, str]:
         """The name of each run's combination of levels."""
-        levels = self.runs[self.factors.names].to_dict("index")
-        return {run: as_overrides(of_run) or ALL_RUNS for run, of_run in levels.items()}
+        return {run: as_overrides(levels) or ALL_RUNS for run, levels in self.levels.items()}
 
     def label(self, run: str) -> str:
-        """Name a run by its levels and replicate. One that the design leaves out keeps its folder's name."""
-        if run not in self.runs.index:
-            return run
+        """Name a run by its levels and replicate."""
         replicate = f"{self.replicate}={self.runs['seed'][run]}"
         return f"{self.configurations[run]}, {replicate}" if self.factors.names else replicate
 
@@ -78,7 +123,6 @@ class Design:
 def find_design(results: Results, replicates: Replicates | None = None) -> Design:
     rows = results.table.assign(score=results.table[results.outcome], stored_name=results.table["test_set"])
     rows, renamed = _split_changed_test_sets(rows)
-    rows, left_out = _complete_part(rows)
     rows, settings, replicate = _with_replicates(rows, results, replicates)
     orders = {key: ordered(rows[key]) for key in [*settings, "run", *TEST_KEYS]}
     rows = rows.sort_values(
@@ -88,8 +132,9 @@ def find_design(results: Results, replicates: Replicates | None = None) -> Desig
     scoring_keys = [
         key for key in TASKS[results.task].scoring_keys if key in runs and runs[key].nunique() > 1
     ]
-    tests = orders["test_set"], orders["test_conditioning"]
-    return Design(rows, runs, find_factors(runs), *tests, [*renamed, *left_out], scoring_keys, replicate)
+    imported = [folder.name for folder, record in results.runs.items() if record.imported]
+    imported = imported if len(imported) < len(runs) else []
+    return Design(rows, runs, find_factors(runs), renamed, scoring_keys, replicate, imported)
 
 
 def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -112,36 +157,6 @@ def _split_changed_test_sets(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str
                 f"{some_of(sorted(set(names[tests.index])))}."
             )
     return rows.assign(test_set=names), notes
-
-
-def _complete_part(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Keep the largest block of runs and tests with no gap. Losing a run costs more than losing a test."""
-
-    def choices(key: str) -> list[list[str]]:
-        patterns = {frozenset(levels) for _, levels in rows.groupby("run")[key]}
-        patterns |= {frozenset.intersection(*patterns), *(frozenset([level]) for level in rows[key])}
-        return sorted(
-            (ordered(pattern) for pattern in patterns if pattern), key=lambda p: ("none" not in p, p)
-        )
-
-    def block(test_sets: list[str], conditionings: list[str]) -> pd.DataFrame:
-        inside = rows[rows["test_set"].isin(test_sets) & rows["test_conditioning"].isin(conditionings)]
-        return inside[inside.groupby("run")["run"].transform("size") == len(test_sets) * len(conditionings)]
-
-    blocks = (block(*choice) for choice in product(*map(choices, TEST_KEYS)))
-    kept = max(blocks, key=lambda block: len(block) * block["run"].nunique())
-    reasons = {
-        "run": "for lack of a score that the other runs have",
-        "test_set": "because not every run has a score for it",
-        "test_conditioning": "because not every run has a score for it",
-    }
-    lost = {key: sorted(set(rows[key]) - set(kept[key])) for key in reasons}
-    return kept, [
-        f"Left out of the statistics {reasons[key]}: {counted(len(names), key.replace('_', ' '))} "
-        f"({some_of(names, 10)}). results.csv has all scores."
-        for key, names in lost.items()
-        if names
-    ]
 
 
 def _with_replicates(

@@ -9,19 +9,24 @@ from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.scoring.ceiling import ABOVE_THE_CEILING
-from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
 from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction, sharing_assumption
 from lesion_agreement.study.statistics.split_plot import ALPHA
-from lesion_agreement.study.verdicts import p_equals, share_text, verdicts
+from lesion_agreement.study.verdicts import answers, differences, reservations
+from lesion_agreement.study.wording import p_equals, share_text, test_set_name
+
+
+def summary(analysis: Analysis) -> list[str]:
+    """Give the answer for each test set, or the scores where nothing is compared."""
+    return answers(analysis) or [_overview(analysis)]
 
 
 def findings(analysis: Analysis) -> list[str]:
-    """List the main findings, with the verdict first."""
-    return [*verdicts(analysis), _overview(analysis), *_subgroups(analysis), *_untrained(analysis)]
+    """List the main findings, with the answer first."""
+    return [*summary(analysis), *reservations(analysis), *differences(analysis), *_untrained(analysis)]
 
 
 def details(analysis: Analysis) -> list[str]:
@@ -32,8 +37,8 @@ def details(analysis: Analysis) -> list[str]:
 def cautions(analysis: Analysis) -> list[str]:
     """Say what was left out, what cannot be said, and which assumptions look wrong."""
     results, design = analysis.results, analysis.design
-    sentences = [*results.notes, *design.notes, *_on_replication(analysis), *_on_confounding(analysis)]
-    sentences += _on_selection(analysis)
+    sentences = [*results.notes, *design.notes, *_on_gaps(analysis), *_on_replication(analysis)]
+    sentences += [*_on_confounding(analysis), *_on_selection(analysis)]
     if not results.measure.better:
         sentences.append(
             f"Whether a higher {results.outcome} is better is unknown, so no level is called better. "
@@ -50,33 +55,13 @@ def cautions(analysis: Analysis) -> list[str]:
 
 
 def _overview(analysis: Analysis) -> str:
-    design, measure = analysis.design, analysis.results.measure
-    means = design.scores[:, :, 0].mean(axis=0)
-    scores = (f"{measure.shown(mean)} on {test}" for test, mean in zip(design.test_sets, means, strict=True))
-    conditioning = design.test_conditionings[0]
-    masks = "" if conditioning == "none" else f" against test masks conditioned by {conditioning}"
-    direction = f" {measure.direction.capitalize()}." if measure.direction else ""
-    runs = counted(len(design.runs), "run")
-    return f"Over {runs}, the mean {measure.label}{masks} is {some_of(scores, 8)}.{direction}"
-
-
-def _subgroups(analysis: Analysis) -> list[str]:
-    """For each kind of subgroup, name the best and the worst, on the test set where they differ most."""
-    table, outcome, measure = analysis.subgroups, analysis.results.outcome, analysis.results.measure
-    if table.empty:
-        return []
-    table, sentences = table[(table["configuration"] == ALL_RUNS) & (table["level"] != UNKNOWN)], []
-    for by, rows in table.groupby("by", sort=False):
-        spreads = rows.groupby("test_set")[outcome].agg(np.ptp)
-        own = rows[rows["test_set"] == spreads.idxmax()].sort_values(outcome)
-        if len(own) > 1:
-            low, high = (
-                f"{measure.shown(row[outcome])} ({row['level']}, {counted(row['n_images'], 'image')})"
-                for _, row in own.iloc[[0, -1]].iterrows()
-            )
-            name = "lesion size" if by == SIZE else by
-            sentences.append(f"By {name}, it runs from {low} to {high} on {spreads.idxmax()}.")
-    return sentences
+    results, means = analysis.results, analysis.means[analysis.means["configuration"] == ALL_RUNS]
+    scores = (
+        f"{results.measure.shown(mean)} on {test_set_name(analysis, name)}"
+        for name, mean in means[["test_set", results.outcome]].to_numpy()
+    )
+    runs = counted(len(analysis.design.runs), "run")
+    return f"Over {runs}, the mean {results.measure.label} is {some_of(scores, 8)}."
 
 
 def _interactions(analysis: Analysis) -> list[str]:
@@ -87,7 +72,7 @@ def _interactions(analysis: Analysis) -> list[str]:
     if tested.empty:
         return []
     clear = tested[multipletests(tested["p"], ALPHA, "holm")[0]]
-    if analysis.design.model.blocked:
+    if analysis.design.complete.model.blocked:
         clear = clear[clear["p_by_seed"] < ALPHA]
     clear = clear.sort_values("ss", ascending=False)
     if clear.empty:
@@ -100,7 +85,7 @@ def _interactions(analysis: Analysis) -> list[str]:
 
 
 def _test_conditioning(analysis: Analysis) -> list[str]:
-    design, measure = analysis.design, analysis.results.measure
+    design, measure = analysis.design.complete, analysis.results.measure
     means = measure.scale * design.scores.mean(axis=(0, 1))
     first, *others = design.test_conditionings
     if not others:
@@ -146,14 +131,27 @@ def _untrained(analysis: Analysis) -> list[str]:
     return [sentence + (f" Real training images reach {means(REAL)}." if REAL in rows else "")]
 
 
+def _on_gaps(analysis: Analysis) -> list[str]:
+    design, sentences = analysis.design, []
+    for name, tested in design.rows.groupby("test_set", sort=False)["run"]:
+        if lacking := [design.label(run) for run in design.runs.index.difference(tested)]:
+            sentences.append(
+                f"The means and contrasts on {name} lack {counted(len(lacking), 'run')} with no score "
+                f"there ({some_of(lacking, 5, '; ')})."
+            )
+    if lost := len(design.own.rows) - len(design.complete.rows):
+        sentences.append(f"The ANOVA needs a table without gaps, and leaves out {counted(lost, 'score')}.")
+    return sentences
+
+
 def _on_replication(analysis: Analysis) -> list[str]:
-    design = analysis.design
+    design = analysis.design.complete
     model, noun, sentences = design.model, design.replicate, []
-    if len(design.runs) == 1:
+    if len(analysis.design.runs) == 1:
         return [
             "There is one run, so nothing can be compared or tested. Sweep a factor and seed=0,1,2 with -m."
         ]
-    if not design.factors.names:
+    if not analysis.design.factors.names:
         sentences.append(
             f"The runs differ only in their {noun}, so no way of training can be compared with another."
         )
@@ -193,7 +191,7 @@ def _on_replication(analysis: Analysis) -> list[str]:
 
 
 def _on_confounding(analysis: Analysis) -> list[str]:
-    design, factors = analysis.design, analysis.design.factors
+    design, factors = analysis.design, analysis.design.own.factors
     sentences = [
         f"{design.shown(name)} changed together with {some_of(together, 10)}, so their effects cannot be "
         "told apart."
@@ -218,8 +216,8 @@ def _on_confounding(analysis: Analysis) -> list[str]:
         for key in design.scoring_keys
     ]
     sentences += [
-        f"Some levels of {name} are not contrasted: their runs were scored on other images or with other "
-        "scoring settings, or match in no combination of the other factors."
+        f"Some levels of {name} are not contrasted everywhere: their runs were scored on other images or "
+        "with other scoring settings, or match in no combination of the other factors."
         for name in analysis.not_contrasted
         if name not in NOT_DESIGNABLE
     ]
@@ -284,7 +282,7 @@ def _on_the_runs(analysis: Analysis) -> list[str]:
     if others := sorted({str(r.settings["model"]) for r in analysis.results.runs.values() if r.imported}):
         sentences.append(
             f"The predictions of {some_of(others)} were made elsewhere, and may rest on other training data. "
-            "They are contrasted with our runs at the reference level of each other factor."
+            "They are contrasted with each of our configurations, and are no part of the ANOVA."
         )
     if lacking := analysis.ceiling.lacking:
         sentences.append(

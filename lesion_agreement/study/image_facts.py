@@ -1,4 +1,4 @@
-"""`test_images.csv`: the test images' subgroups, since the analysis has no data set to ask."""
+"""`test_images.csv`: the test images' subgroups and shared cases, for an analysis without the data."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.io.spreadsheets import read_csv, write_csv
 from lesion_agreement.masks.contrast import lesion_contrast
@@ -15,6 +16,7 @@ from lesion_agreement.scoring.subgroups import CONTRAST, metadata_levels
 FILE_NAME = "test_images.csv"
 FORMAT_VERSION = 1
 COLUMNS = ["test_set", "image_id", "by", "value"]
+CASE = "(case)"  # under `by`, for a case that several test sets have. Its first image names it
 
 
 def read_test_images(study: Path) -> pd.DataFrame:
@@ -38,15 +40,24 @@ def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
     for name, versions in tested.items():
         facts = _facts(list(versions.values()))
         parts.append(facts.stack().rename("value").reset_index().assign(test_set=name))
-    new = pd.concat(parts)[COLUMNS].astype(str)
-    kept = stored[~_keys(stored).isin(_keys(new))]
-    table = pd.concat([kept, new]).sort_values(COLUMNS, ignore_index=True)
+    new = pd.concat([*parts, _shared_cases(tested)] if len(tested) > 1 else parts)[COLUMNS].astype(str)
+    # These runs may test only one of the sets that share a case.
+    kept = stored[~_keys(stored).isin(_keys(new)) | (stored["by"] == CASE)]
+    table = pd.concat([new, kept]).drop_duplicates(COLUMNS[:3]).sort_values(COLUMNS, ignore_index=True)
     if table.to_numpy().tolist() != stored.to_numpy().tolist():
         write_csv(table.assign(format_version=FORMAT_VERSION), study / FILE_NAME)
 
 
 def _keys(table: pd.DataFrame) -> pd.MultiIndex:
     return pd.MultiIndex.from_frame(table[["test_set", "image_id"]])
+
+
+def _shared_cases(tested: dict[str, dict[str, Dataset]]) -> pd.DataFrame:
+    sets = [(name, data) for name in sorted(tested) for data in tested[name].values()]
+    images = pd.concat([data.images.assign(test_set=name) for name, data in sets], ignore_index=True)
+    cases = images.groupby(find_cases([data for _, data in sets]))
+    first = cases["test_set"].transform("first") + "/" + cases["image_id"].transform("first")
+    return images.assign(by=CASE, value=first)[cases["test_set"].transform("nunique") > 1]
 
 
 def _facts(versions: list[Dataset]) -> pd.DataFrame:

@@ -59,6 +59,15 @@ class Results:
         """Return what the run stored for one of a design's rows."""
         return self.tests.get((row.run, row.stored_name, row.test_conditioning))
 
+    def facts_of(self, test_set: str) -> pd.DataFrame:
+        """Return what `test_images.csv` knows of a test set, by image id."""
+        stored = self.image_facts[self.image_facts["test_set"] == test_set]
+        return stored.pivot(index="image_id", columns="by", values="value")
+
+    @property
+    def repeats_the_paper(self) -> bool:
+        return bool(self.table["experiment"].isin(["less_is_more", "less_is_more_as_run"]).any())
+
     @property
     def synthetic(self) -> bool:
         return bool((self.table["synthetic"] == "true").any())

@@ -1,4 +1,4 @@
-"""What helped, in plain words, and how small a difference the study could have found."""
+"""Who won and by how much, where that turns round, and how small a difference the study could have found."""
 
 from typing import Any
 
@@ -6,29 +6,33 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.errors import counted, some_of
+from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.statistics.split_plot import ALPHA
+from lesion_agreement.study.wording import method_name, p_equals, test_set_name
 
 MAX_CONTRASTS = 6
 
 
-def verdicts(analysis: Analysis) -> list[str]:
-    """Write a headline, then the differences: those beyond chance first, then the largest."""
-    primary = analysis.contrasts[analysis.contrasts["primary"]]
-    if primary.empty:
-        return []
-    primary = primary.assign(established=is_established(analysis, primary), size=primary["difference"].abs())
-    told = primary.sort_values(["established", "size"], ascending=False).head(MAX_CONTRASTS)
-    sentences = [_headline(analysis, primary), *(_contrast(analysis, row) for row in told.itertuples())]
-    if more := len(primary) - len(told):
+def answers(analysis: Analysis) -> list[str]:
+    """Write a sentence for each test set that has a contrast."""
+    by_test_set = _with_winners(analysis, analysis.stated).groupby("test_set", sort=False)
+    return [f"On {test_set_name(analysis, name)}, {_winners(analysis, rows)}" for name, rows in by_test_set]
+
+
+def reservations(analysis: Analysis) -> list[str]:
+    """Say what the answers leave open."""
+    return [*_reversals(analysis), *_resolution(analysis)]
+
+
+def differences(analysis: Analysis) -> list[str]:
+    """State each test set's differences by their keys: those beyond chance first, then the largest."""
+    ranked = _with_winners(analysis, analysis.stated).sort_values(["established", "margin"], ascending=False)
+    told = ranked.groupby("test_set").head(MAX_CONTRASTS).sort_values("test_set", kind="stable")
+    sentences = [_difference(analysis, row) for row in told.itertuples()]
+    if more := len(ranked) - len(told):
         sentences.append(f"The table of contrasts has {counted(more, 'further difference')}.")
-    return sentences + _resolution(analysis, primary.dropna(subset="detectable"))
-
-
-def is_established(analysis: Analysis, contrasts: pd.DataFrame) -> pd.Series:
-    """Flag the contrasts that pass Holm's test, and also the test by seed where seeds form blocks."""
-    consistent = (contrasts["p_by_seed"] < ALPHA) | (not analysis.design.model.blocked)
-    return (contrasts["p_holm"] < ALPHA) & consistent
+    return sentences
 
 
 def covered(analysis: Analysis) -> str:
@@ -39,58 +43,94 @@ def covered(analysis: Analysis) -> str:
     return f"{analysis.design.replicate}s{images}"
 
 
-def p_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+def _with_winners(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame:
+    """Add who is `ahead` and `behind`, in plain words, and by what `margin`."""
+    level, reference = (
+        pd.Series(
+            [method_name(analysis, *pair) for pair in contrasts[[side, "factor"]].to_numpy()], dtype=str
+        )
+        for side in ("level", "reference")
+    )
+    is_gain = (contrasts["difference"] > 0) == (analysis.results.measure.better != "lower")
+    ahead, behind = np.where(is_gain, [level, reference], [reference, level])
+    return contrasts.assign(is_gain=is_gain, ahead=ahead, behind=behind, margin=contrasts["difference"].abs())
 
 
-def p_equals(p: float) -> str:
-    return f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
+def _winners(analysis: Analysis, rows: pd.DataFrame) -> str:
+    """Name each method that wins a comparison and loses none, with its narrowest win."""
+    measure, clear = analysis.results.measure, rows[rows["established"]].sort_values("margin")
+    better = "better" if measure.better else "higher"
+
+    def lead(row: Any, verb: str) -> str:
+        together = analysis.design.own.factors.confounded_with(row.factor)
+        margin = f"{measure.size(row.margin)} {'points of' if measure.is_share else 'in'} {measure.label}"
+        doubt = f" (which may also be due to {some_of(together)})" if together else ""
+        return f"{row.ahead} {verb} {better} than {row.behind} by {margin}{doubt}"
+
+    if clear.empty:
+        widest = rows.loc[rows["margin"].idxmax()]
+        if not widest.margin:
+            return "the methods tied."
+        if np.isnan(widest.p_holm):
+            return f"{lead(widest, 'scored')}, but these runs cannot tell a difference from chance."
+        return f"no method is clearly {better}: {lead(widest, 'scored')}, but that may be chance."
+    unbeaten = clear[~clear["ahead"].isin(clear["behind"])]
+    clauses = [
+        lead(wins.iloc[0], "is") + (f", and than {counted(len(wins) - 1, 'other')} by more" * (len(wins) > 1))
+        for _, wins in (clear if unbeaten.empty else unbeaten).groupby("ahead", sort=False)
+    ]
+    return some_of(reversed(clauses), 3, "; ") + "."
 
 
-def share_text(share: float) -> str:
-    return "< 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+def _reversals(analysis: Analysis) -> list[str]:
+    """Name the contrasts that are established with one sign in a subgroup, and with the other in another."""
+    rows, measure, sentences = analysis.subgroup_contrasts, analysis.results.measure, []
+    if rows.empty:
+        return []
+    clear = _with_winners(analysis, rows[rows["established"] & (rows["subgroup"] != UNKNOWN)])
+    for (test_set, by, *_), own in clear.groupby(["test_set", "by", "factor", "level", "reference"]):
+        if own["is_gain"].nunique() == 2:
+            largest = own.sort_values("margin", ascending=False).drop_duplicates("is_gain")
+            leads = ", but ".join(
+                f"{row.ahead} leads by {measure.size(row.margin)}{measure.unit} "
+                + (f"on {row.subgroup} lesions" if by == SIZE else f"where {by} is {row.subgroup}")
+                for row in largest.itertuples()
+            )
+            sentences.append(f"On {test_set_name(analysis, test_set)} the winner depends on {by}: {leads}.")
+    return sentences
 
 
-def _headline(analysis: Analysis, primary: pd.DataFrame) -> str:
-    if not (over := covered(analysis)):
-        return "These runs cannot tell a difference from chance in training."
-    if not (factors := primary.loc[primary["established"], "factor"].unique().tolist()):
-        return f"No difference is established, allowing for chance in {over}."
-    return f"The choice of {' and of '.join(factors)} makes a difference beyond chance in {over}."
-
-
-def _contrast(analysis: Analysis, row: Any) -> str:
+def _difference(analysis: Analysis, row: Any) -> str:
     measure, noun = analysis.results.measure, analysis.design.replicate
-    is_gain = (row.difference > 0) == (measure.better != "lower")
-    words = ("worse", "better") if measure.better else ("lower", "higher")
+    word = (("worse", "better") if measure.better else ("lower", "higher"))[row.is_gain]
+    verdict = f"{row.level} and {row.reference} cannot be told apart"
     if row.established:
-        verdict = f"{row.level} is {words[is_gain]} than {row.reference}"
-    elif np.isnan(row.p_holm):
-        verdict = f"{row.level} scored {words[is_gain]} than" if row.difference else f"{row.level} tied with"
-        verdict += f" {row.reference} in these runs"
-    else:
-        verdict = f"{row.level} and {row.reference} cannot be told apart"
-    evidence = ""
+        verdict = f"{row.level} is {word} than {row.reference}"
+    sentence = f"{row.factor}: {verdict} on {row.test_set}, at {measure.signed(row.difference)}{measure.unit}"
     if not np.isnan(row.low):
         ends = f"{measure.signed(row.low)} to {measure.signed(row.high)}"
-        evidence = f" (95% interval {ends}; adjusted {p_equals(row.p_holm)})"
-    sentence = f"{row.factor}: {verdict}, at {measure.signed(row.difference)}{measure.unit}{evidence}."
+        sentence += f" (95% interval {ends}; adjusted {p_equals(row.p_holm)})"
     if row.p_holm < ALPHA and not row.established:
-        sentence += f" That is suggestive, but it does not hold {noun} by {noun}."
-    if together := analysis.design.factors.confounded_with(row.factor):
-        sentence += f" It may also be due to {some_of(together)}."
-    return sentence
+        sentence += f". That is suggestive, but it does not hold {noun} by {noun}"
+    return sentence + "."
 
 
-def _resolution(analysis: Analysis, contrasts: pd.DataFrame) -> list[str]:
-    """Say how small a difference the least precise contrast could detect."""
-    if contrasts.empty:
+def _resolution(analysis: Analysis) -> list[str]:
+    """Say how small a difference every primary contrast could detect, and what all need for one point."""
+    hardest, measure = (
+        analysis.contrasts[["detectable", "seeds_needed", "images_needed"]].max(),
+        analysis.results.measure,
+    )
+    if np.isnan(hardest["detectable"]):
         return []
-    measure, worst = analysis.results.measure, contrasts.loc[contrasts["detectable"].idxmax()]
-    sentence = f"The smallest difference that this study could detect is {measure.size(worst['detectable'])}"
-    sentence += measure.unit + (" for its least precise contrast." if len(contrasts) > 1 else ".")
-    if worst["detectable"] > 1 and not np.isnan(worst["seeds_needed"]):
-        needs = counted(int(worst["seeds_needed"]), analysis.design.replicate)
-        images = "" if np.isnan(worst["images_needed"]) else f" and {worst['images_needed']:,.0f} test images"
-        sentence += f" One point would need about {needs}{images}."
+    size = measure.size(hardest["detectable"]) + measure.unit
+    sentence = f"A study of this size finds a true difference of {size} four times in five."
+    if hardest["detectable"] > 1 and measure.is_share:
+        repeats = "trainings" if analysis.design.replicate == "seed" else f"{analysis.design.replicate}s"
+        images = (
+            "" if np.isnan(hardest["images_needed"]) else f" and {hardest['images_needed']:,.0f} test images"
+        )
+        sentence += (
+            f" One point would need about {hardest['seeds_needed']:,.0f} {repeats} of each method{images}."
+        )
     return [sentence]

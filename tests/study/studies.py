@@ -44,6 +44,12 @@ def primary(analysis):
     return analysis.contrasts[analysis.contrasts["primary"]].set_index(["level", "reference"])
 
 
+def averaged(analysis):
+    """The contrasts of the mean over the test sets."""
+    rows = analysis.contrasts.query("test_set == '(mean)' and test_conditioning == 'none'")
+    return rows.set_index(["level", "reference"])
+
+
 def said(analysis):
     return " ".join([*findings(analysis), *details(analysis), *cautions(analysis)])
 

@@ -10,7 +10,7 @@ from statsmodels.stats.anova import AnovaRM, anova_lm
 from lesion_agreement.study.factors import find_factors
 from lesion_agreement.study.statistics.run_model import RunModel
 from lesion_agreement.study.statistics.split_plot import split_plot
-from tests.study.studies import PAPER, analyzed, grid, noise, primary, said, score_table
+from tests.study.studies import PAPER, analyzed, averaged, grid, noise, said, score_table
 
 FACTORS = [*PAPER, "test_set", "test_conditioning"]
 
@@ -43,7 +43,7 @@ def test_planted_effects_are_found_with_their_size(paper):
     p = paper.anova.dropna(subset="p").set_index("term")["p"]
     hull = {"conditioning", "test_conditioning", "conditioning * test_conditioning"}
     assert set(p.index[p < 0.001]) == {"model", "training_set", "test_set", *hull}
-    contrasts = primary(paper)
+    contrasts = averaged(paper)
     for pair, truth in {("deeplab", "linknet"): 4, ("best", "all"): 1.5, ("opening", "none"): 0}.items():
         assert contrasts.loc[pair, "seeds_low"] < truth < contrasts.loc[pair, "seeds_high"]
     assert "test_conditioning" not in set(paper.contrasts["factor"])
@@ -157,4 +157,4 @@ def test_nothing_is_tested_without_noise_or_replicates(tmp_path, spread, n_seeds
     testable = bool(spread) and n_seeds > 1
     assert analysis.anova["p"].notna().any() == analysis.contrasts["p"].notna().any() == testable
     assert analysis.anova.loc[0, "eta_squared"] > 0.9
-    assert primary(analysis)["difference"].item() == pytest.approx(10, abs=1.5)
+    assert averaged(analysis)["difference"].item() == pytest.approx(10, abs=1.5)

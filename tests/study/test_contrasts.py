@@ -6,7 +6,7 @@ from statsmodels.formula.api import ols
 from lesion_agreement.reports.study_figures import interaction_figure
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
-from tests.study.studies import PAPER, analyzed, grid, primary, said, score_table, write_run
+from tests.study.studies import PAPER, analyzed, averaged, grid, primary, said, score_table, write_run
 
 
 def run_means(table):
@@ -18,7 +18,7 @@ def test_with_runs_missing_a_contrast_is_the_difference_of_marginal_means(tmp_pa
     table = score_table(grid(**PAPER, seed=range(4))[3:-2])
     formula = "jaccard ~ C(seed) + C(model, Sum) * C(training_set, Sum) * C(conditioning, Sum)"
     fit, deeplab = ols(formula, run_means(table)).fit(), "C(model, Sum)[S.deeplab]"
-    ours = primary(analyzed(table, tmp_path)).loc["deeplab", "linknet"]
+    ours = averaged(analyzed(table, tmp_path)).loc["deeplab", "linknet"]
     expected = 200 * np.array([fit.params[deeplab], *fit.conf_int().loc[deeplab]])
     assert ours[["difference", "seeds_low", "seeds_high"]].tolist() == pytest.approx(expected)
     assert ours["p"] == pytest.approx(fit.pvalues[deeplab])
@@ -29,7 +29,7 @@ def test_the_plot_of_an_incomplete_design_shows_the_difference_that_the_contrast
     analysis = analyzed(score_table(runs, lambda rows: 0.1 * (rows["training_set"] == "best")), tmp_path)
     [panel] = [axes for axes in interaction_figure(analysis).axes if axes.get_xlabel() == "model"]
     means = np.mean([line.get_ydata() for line in panel.lines], axis=0)
-    assert 100 * np.ptp(means) == pytest.approx(abs(primary(analysis)["difference"]).min())
+    assert 100 * np.ptp(means) == pytest.approx(abs(averaged(analysis)["difference"]).min())
 
 
 def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
@@ -40,20 +40,22 @@ def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
     means = 100 * run_means(table).pivot_table("jaccard", "seed", "model")
     expected = stats.ttest_rel(means["deeplab"], means["linknet"])
     analysis = analyzed(table, tmp_path)
-    ours = primary(analysis).loc["deeplab", "linknet"]
+    ours = averaged(analysis).loc["deeplab", "linknet"]
     assert ours[["seeds_low", "seeds_high"]].tolist() == pytest.approx(expected.confidence_interval())
     assert ours["p"] == ours["p_by_seed"] == pytest.approx(expected.pvalue)
     assert analysis.anova.loc[0, "error"] == "seed * model"
 
 
-@pytest.mark.parametrize(("gains", "verdict"), [((5, 5), "beyond chance"), ((1.2, 1.8), "suggestive")])
+@pytest.mark.parametrize(
+    ("gains", "verdict"), [((5, 5), "deeplab is better than linknet by 5."), ((1.2, 1.8), "suggestive")]
+)
 def test_a_finding_needs_the_test_by_seed_too(tmp_path, gains, verdict):
     def effect(rows):
         return (rows["model"] == "deeplab") * np.take(gains, rows["seed"]) / 100
 
     table = score_table(grid(**PAPER, seed=range(2)), effect, spread=0.003)
     analysis = analyzed(table, tmp_path)
-    assert primary(analysis).loc[("deeplab", "linknet"), "p_holm"] < 0.001
+    assert averaged(analysis).loc[("deeplab", "linknet"), "p_holm"] < 0.001
     assert verdict in said(analysis)
 
 
@@ -61,17 +63,17 @@ def test_best_is_compared_with_all_and_random_under_holms_adjustment(tmp_path):
     runs = grid(training_set=["best", "random", "all"], seed=range(3))
     table = score_table(runs, lambda rows: 0.03 * (rows["training_set"] == "best"))
     contrasts = primary(analyzed(table, tmp_path))
-    assert list(contrasts.index) == [("random", "all"), ("best", "all"), ("best", "random")]
+    assert list(contrasts.index) == [("random", "all"), ("best", "all"), ("best", "random")] * 3
     ranked = contrasts.sort_values("p")
     assert ranked["p_holm"].tolist() == pytest.approx(
-        (ranked["p"] * [3, 2, 1]).cummax().clip(upper=1).tolist()
+        (ranked["p"] * np.arange(9, 0, -1)).cummax().clip(upper=1).tolist()
     )
 
 
 def test_an_empty_cell_does_not_lend_one_factors_effect_to_another(tmp_path):
     runs = grid(model=["linknet", "deeplab"], training_set=["all", "best"], seed=range(3))[:-3]
     analysis = analyzed(score_table(runs, lambda rows: 0.2 * (rows["model"] == "deeplab")), tmp_path)
-    assert primary(analysis).loc[("best", "all"), "difference"] == pytest.approx(0, abs=1.5)
+    assert averaged(analysis).loc[("best", "all"), "difference"] == pytest.approx(0, abs=1.5)
     assert "model * training_set" not in {*analysis.anova["term"], *analysis.anova_flat["term"]}
     assert "no run for 1 of the 4 combinations" in said(analysis)
 

@@ -107,16 +107,19 @@ def test_scores_at_different_mask_sizes_are_not_contrasted(tmp_path):
 
 def test_a_changed_test_set_is_another_test_set(tmp_path):
     analysis = study_of(tmp_path, grid(model=MODELS), lambda run: {"isic": run["model"], "ph2": "v1"})
-    assert analysis.design.test_sets == ["ph2"]
+    assert primary(analysis)["test_set"].tolist() == analysis.design.complete.test_sets == ["ph2"]
     assert "isic@deeplab, isic@linknet" in said(analysis)
     assert len(analysis.results.table) == 8
 
 
-def test_one_run_that_lacks_a_test_set_is_left_out_and_named(tmp_path):
-    lacking = write_run(tmp_path, {"seed": 9}, {"isic": "v1"})
+def test_one_run_that_lacks_a_test_set_counts_on_the_other_and_is_named(tmp_path):
+    write_run(tmp_path, {"seed": 9}, {"isic": "v1"})
     analysis = study_of(tmp_path, grid(model=MODELS, seed=range(3)), lambda run: {"isic": "v1", "ph2": "v1"})
-    assert analysis.design.scores.shape == (6, 2, 2)
-    assert lacking.name in said(analysis)
+    assert analysis.design.complete.scores.shape == (6, 2, 2)
+    means = analysis.means.query("configuration == 'model=linknet'").set_index("test_set")["jaccard"]
+    scores = analysis.results.table.query("model == 'linknet' and test_conditioning == 'none'")
+    assert means.to_dict() == pytest.approx(scores.groupby("test_set")["jaccard"].mean().to_dict())
+    assert "on ph2 lack 1 run with no score there (model=linknet, seed=9)" in said(analysis)
 
 
 def test_only_finished_runs_and_recorded_tests_count(tmp_path):

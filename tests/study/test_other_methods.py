@@ -112,9 +112,12 @@ def test_another_methods_folders_become_seeds_with_contrasts_and_subgroups(study
     rows = report.results.query("test_conditioning == 'none' and conditioning == 'none'").groupby("model")
     assert rows.get_group("other")["jaccard"].tolist() == pytest.approx(scores.mean().tolist())
     contrasts = report.contrasts.query("primary").set_index("factor")
-    assert contrasts.loc["model", "difference"] == pytest.approx(100 * np.ptp(rows["jaccard"].mean()))
+    theirs = contrasts.loc["model"].set_index("reference").loc["conditioning=none"]
+    oracle = stats.ttest_ind(*(rows.get_group(name)["jaccard"] for name in ("other", "linknet")))
+    assert theirs["difference"] == pytest.approx(100 * np.ptp(rows["jaccard"].mean()))
+    assert theirs["p_seeds"] == pytest.approx(oracle.pvalue)
     assert contrasts.loc["conditioning", "difference"] == pytest.approx(before["difference"].item())
-    assert report.findings[1].startswith("model: other is better than linknet")
+    assert report.findings[0].startswith("On clinic, other is better than training on")
     assert "cannot be told apart" not in " ".join(report.limits)
     subgroups = report.subgroups[report.subgroups["configuration"].str.contains("other")].set_index(
         ["by", "level"]
@@ -123,7 +126,7 @@ def test_another_methods_folders_become_seeds_with_contrasts_and_subgroups(study
     assert arm["jaccard_low"] < arm["jaccard"] == pytest.approx(scores[::3].mean(axis=None))
     assert subgroups.loc["contrast", "n_images"].tolist() == [10, 10, 10]
     means = (study / "tables" / "means_with_intervals.tex").read_text()
-    assert f"other & none & 2 & {scores.mean(axis=None):.3f} " in means
+    assert f"other & 2 & {scores.mean(axis=None):.3f} " in means
     assert "Person" not in (study / "test_images.csv").read_text()
 
 

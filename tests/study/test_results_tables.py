@@ -94,8 +94,8 @@ def test_a_distance_keeps_its_unit_and_direction_in_every_output():
     assert pd.read_csv("out/results.csv")["hd95"].tolist() == pytest.approx([*40 * OLD, *40 * NEW])
     assert pd.read_csv("out/contrasts.csv")["difference"].item() == pytest.approx(0.95)
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "wide and base cannot be told apart, at +0.950 (95%" in page
-    assert "lower is better" in page and "in points" not in page
+    assert "wide and base cannot be told apart on test, at +0.950 (95%" in page
+    assert "Lower is better" in page and "in points" not in page
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,8 @@ def test_the_direction_is_known_or_given_or_left_open(name, better, difference, 
     assert analysis.design.scores.mean() == pytest.approx(20 * (OLD + NEW).mean())
     assert analysis.contrasts["difference"].item() == pytest.approx(difference)
     alone = analysed(f"model,seed,{name}", "base,0,10", "wide,0,10.95", outcome=name, better=better)
-    assert f"wide scored {verdict or 'higher'} than base" in findings(alone)[1]
+    lead = {"better": "wide scored better", "worse": "base scored better", None: "wide scored higher"}
+    assert lead[verdict] in findings(alone)[0]
     assert ("better=higher" in " ".join(cautions(analysis))) == (verdict is None)
 
 
@@ -133,5 +134,5 @@ def test_folds_are_the_replicates_and_more_seeds_add_none(column, seeds):
     analysis.results.table.to_csv("written.csv", index=False)
     for each in analysis, analyze(load_table(Path("written.csv"))):
         assert each.contrasts[["df", "p"]].to_numpy().tolist() == [[3, pytest.approx(PAIRED_P)]]
-        assert "chance in folds" in findings(each)[0]
+        assert "folds of each method" in findings(each)[1]
         assert "share training images" in " ".join(cautions(each))

@@ -56,7 +56,7 @@ def test_the_outcome_is_recomputed_on_each_resample_of_lesions(tmp_path, task, t
         ("attributes", ["pooled Jaccard", "Jaccard of each attribute", "streaks"]),
         (
             "synthesis",
-            ["lower is better", "Synthetic samples", "image/jpeg", ", untrained", "It fell in 2 of 2 runs"],
+            ["Lower is better", "Synthetic samples", "image/jpeg", ", untrained", "It fell in 2 of 2 runs"],
         ),
     ],
 )
@@ -90,7 +90,9 @@ def test_results_read_back(tmp_path, task):
 def test_a_distance_keeps_its_units_and_is_better_when_lower(tmp_path):
     analysis = analyze(load_study(two_models(tmp_path, "synthesis")))
     assert primary(analysis)["difference"].item() == pytest.approx(-9, abs=0.7)
-    assert "b is better than a, at -9" in said(analysis) and "points" not in said(analysis)
+    assert "b is better than a by 9.21 in feature distance" in said(analysis) and "points" not in said(
+        analysis
+    )
     assert "does not say that they are medically right" in said(analysis)
 
 
@@ -120,7 +122,7 @@ def test_splits_are_replicates_of_a_comparison_of_data(tmp_path, key, noun):
     assert contrast["p_seeds"] == pytest.approx(ttest_rel(scores["archive"], scores["none"]).pvalue)
     assert contrast["images_low"] < contrast["difference"] < contrast["images_high"]
     assert analysis.anova["term"].tolist() == ["data.extra", "replicate", "Residual"]
-    assert f"chance in {noun}s" in said(analysis) and "data.digest" not in said(analysis)
+    assert f"{noun}s of each method" in said(analysis) and "data.digest" not in said(analysis)
     assert analyze(analysis.results, "seeds").design.factors.names == ["data.extra", key]
 
 

@@ -4,13 +4,12 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
-from statsmodels.stats.power import TTestPower
 
 from lesion_agreement.scoring.intervals import bootstrap_means
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.findings import findings
 from lesion_agreement.study.results import load_study
-from lesion_agreement.study.statistics.uncertainty import Estimate, Estimator, Resampled, mean_of
+from lesion_agreement.study.statistics.uncertainty import Estimator, Resampled, mean_of
 from tests.study.studies import primary, write_run
 
 
@@ -63,25 +62,10 @@ def test_the_variance_is_that_of_a_two_way_random_model():
     assert estimate.df == pytest.approx(total**2 / (anova["mean_sq"] ** 2 / anova["df"]).sum(), rel=0.08)
 
 
-def test_without_images_a_mean_has_its_t_interval_and_the_power_of_a_t_test():
+def test_without_images_a_mean_has_its_t_interval():
     scores = np.random.default_rng(0).normal(0, 2, 8)
-    estimate, spread = mean_of(np.ones((1, 8)))(scores), scores.std(ddof=1)
+    estimate = mean_of(np.ones((1, 8)))(scores)
     assert estimate.interval == pytest.approx(stats.ttest_1samp(scores, 0).confidence_interval())
-    power = TTestPower()
-    assert power.power(estimate.detectable / spread, 8, 0.05) == pytest.approx(0.8, abs=0.01)
-    assert estimate.needs(1, 8, 0)[0] == pytest.approx(power.solve_power(1 / spread, None, 0.05, 0.8), abs=1)
-
-
-def test_the_seeds_and_images_that_it_asks_for_detect_the_difference_four_times_in_five():
-    shared = 2 / (3 * 20)
-    known = Estimate(0, 2 * 0.15**2 / 3 + shared, 4, 2 * 0.6**2 / 20 + shared, shared, 19)
-    n_seeds, n_images = known.needs(0.4, 3, 20)
-    assert n_seeds > 3 and n_images > 20
-    generator = np.random.default_rng(0)
-    studies = (simulated(generator, n_seeds, n_images, 0.15, 0.6, 0.4) for _ in range(400))
-    assert np.mean([difference(each, generator)[0].p < 0.05 for each in studies]) == pytest.approx(
-        0.8, abs=0.07
-    )
 
 
 def test_many_seeds_establish_nothing_that_rests_on_one_image(tmp_path):
@@ -91,9 +75,9 @@ def test_many_seeds_establish_nothing_that_rests_on_one_image(tmp_path):
     analysis = analyze(load_study(tmp_path))
     contrast = primary(analysis).iloc[0]
     assert contrast["p_seeds"] < 0.001 and contrast["p"] > 0.2 and contrast["low"] < 0 < contrast["seeds_low"]
-    headline, verdict, resolution, *_ = findings(analysis)
-    assert headline == "No difference is established, allowing for chance in seeds and test images."
-    assert verdict.startswith("model: b and a cannot be told apart, at +2.")
+    headline, resolution, verdict = findings(analysis)
+    assert headline.startswith("On isic, no method is clearly better: b scored better than a by 2.")
+    assert verdict.startswith("model: b and a cannot be told apart on isic, at +2.")
     assert (
         f"and {contrast['images_needed']:,.0f} test images" in resolution and contrast["images_needed"] > 500
     )

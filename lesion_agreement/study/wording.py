@@ -1,0 +1,66 @@
+"""Levels, test sets and figures in words that need no knowledge of the keys."""
+
+import re
+
+from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
+from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.factors import ABSENT
+
+_TEST_SETS = {HOLDOUT: "the held-out images", OUT_OF_FOLD: "the cross-validated images"}
+_KEYS = {"optimizer.lr": "learning rate", "data.extra": "extra data", "data.synthetic": "synthetic images"}
+_TRAINED_ON = {
+    "training_set=all": "all images",
+    "training_set=best": "the agreed images",
+    "training_set=random": "a random part of the images",
+    "training_set=matched": "a size-matched part of the images",
+    "training_set=predicted": "the presumably agreed images",
+    "training_set=random_as_predicted": "as many random images",
+    "target=random": "single annotators' outlines",
+    "target=majority": "the majority's outline",
+    "target=soft": "the average outline",
+    "target=staple": "the STAPLE consensus",
+    "conditioning=none": "outlines as drawn",
+    "conditioning=opening": "smoothed outlines",
+    "conditioning=convex_hull": "convex outlines",
+}
+
+
+def method_name(analysis: Analysis, level: str, factor: str = "model") -> str:
+    """Name a level of a contrast, or a whole configuration. The user's own name comes first."""
+    design = analysis.design
+    levels = {factor: level}
+    if run := next((run for run, name in design.configurations.items() if name == level), None):
+        levels = design.levels[run]
+    elif design.own.factors.nested_in(factor):  # as in `best (selection.threshold=0.5)`
+        levels = {factor: level.partition(" (")[0]} | dict(re.findall(r"([\w.]+)=([^,)]*)", level))
+    named = {key: own for key, own in levels.items() if own not in (ABSENT, "built_in")} or levels
+    return (
+        analysis.names.get(level)
+        or ", ".join(_level_name(analysis, *each) for each in named.items())
+        or level
+    )
+
+
+def test_set_name(analysis: Analysis, test_set: str) -> str:
+    return analysis.names.get(test_set) or _TEST_SETS.get(test_set, test_set)
+
+
+def _level_name(analysis: Analysis, key: str, level: str) -> str:
+    if level in analysis.names or key == "model":
+        return analysis.names.get(level, level)
+    if trained_on := _TRAINED_ON.get(f"{key}={level}"):
+        return f"training on {trained_on}"
+    words = _KEYS.get(key, key.replace(".", " ").replace("_", " "))
+    return {"none": f"no {words}", "built_in": f"the standard {words}"}.get(level, f"{words} {level}")
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_equals(p: float) -> str:
+    return f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
+
+
+def share_text(share: float) -> str:
+    return "< 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
