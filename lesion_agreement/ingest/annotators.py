@@ -1,13 +1,14 @@
 """Annotators' names, from the folders, export files or roots that tell their masks apart."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from operator import attrgetter
 
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import match_key, path_parts
 from lesion_agreement.ingest.names import Folders, own_name, split_in, telling_name
-from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.search import Row, by_image
 
 
 def name_by_folder(rows: Sequence[Row], across_roots: bool = False) -> None:
@@ -34,21 +35,19 @@ def name_by_root(rows: Sequence[Row]) -> None:
 
 
 def _name(rows: Sequence[Row], place_of: Callable[[Row], Folders]) -> None:
-    places: dict[str, set[Folders]] = defaultdict(set)
-    for row in rows:
-        places[row.key].add(place_of(row))
+    places = [set(map(place_of, own)) for own in by_image(rows).values()]
     levels = {
         level
-        for found in places.values()
+        for found in places
         if len(found) > 1
-        for level in range(max(map(len, found)))
-        if len({folders[level : level + 1] for folders in found}) > 1
+        for level, names in enumerate(zip_longest(*found))
+        if len(set(names)) > 1
     }
     if not levels:
         return
     # A word that ends all the masks' names is nobody's name.
     names_tell_apart = len({row.annotator for row in rows}) > 1
-    splits = {split_in(folder) for found in places.values() for place in found for folder in place} - {""}
+    splits = {split_in(folder) for found in places for place in found for folder in place} - {""}
     for row in rows:
         folders = [folder for level, folder in enumerate(place_of(row)) if level in levels]
         name = "/".join(dict.fromkeys(filter(None, map(telling_name, folders))))

@@ -4,13 +4,13 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import contents_keys, path_parts, split_extension
 from lesion_agreement.ingest.names import ARCHIVE_ID, DERIVED, own_name
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.search import Row, Search
 
 logger = logging.getLogger(__name__)
 
@@ -32,13 +32,13 @@ def combine(rows: Iterable[Row], search: Search) -> list[Row]:
         for image in images:
             combined += _with_common_fields(_distinct_masks(image, search) or image[:1], image)
     if renamed:
-        logger.warning(
-            "%d ids each name several images that differ in their files or their split. They stay apart, "
-            "under longer ids: %s",
-            len(renamed),
-            some_of(renamed, 3),
-        )
-    _refuse_shared_masks(combined)
+        what = f"{len(renamed)} ids each name several images that differ in their files or their split"
+        logger.warning("%s. They stay apart, under longer ids: %s", what, some_of(renamed, 3))
+    owners: dict[str, Row] = {}
+    for row in combined:  # only synthetic images may share a mask, the one that they were made from
+        if row.mask and not row.region and not row.synthetic and owners.setdefault(row.mask, row) is not row:
+            both = f"{owners[row.mask].image_id} and {row.image_id}"
+            raise UserError(f"{row.mask} is given as the mask of two images, {both}. Correct one row.")
     return combined
 
 
@@ -57,10 +57,8 @@ def _distinct_images(namesakes: Sequence[Row]) -> list[Image]:
         # Masks may have a root of their own. Within one root, they were paired already.
         fitting = [image for image in images if image[0].root != row.root or not image[0].image]
         if len(fitting) > 1:
-            raise UserError(
-                f"{row.mask or row.files[0][1]} could be the mask of any of "
-                f"{some_of(image[0].image for image in fitting)}. Put it in one root with its image."
-            )
+            mask, choices = row.mask or row.files[0][1], some_of(image[0].image for image in fitting)
+            raise UserError(f"{mask} could be the mask of any of {choices}. Put it in its image's root.")
         if fitting:
             fitting[0].append(row)
         else:
@@ -116,10 +114,8 @@ def _distinct_masks(image: Image, search: Search) -> list[Row]:
             kept.append(row)
             continue
         if first.mask_root == row.mask_root and len({first.annotator, row.annotator} - {""}) > 1:
-            raise UserError(
-                f"{row.mask} is given as the mask of both {first.annotator} and {row.annotator}. "
-                "One file is one annotator's: correct the path, or remove one of the two."
-            )
+            both = f"{first.annotator} and {row.annotator}"
+            raise UserError(f"{row.mask} is given as the mask of both {both}. Correct or remove one row.")
         search.passed_over["masks that were found before"] += 1
         first.annotator = first.annotator or row.annotator
         first.tool, first.skill = first.tool or row.tool, first.skill or row.skill
@@ -127,35 +123,13 @@ def _distinct_masks(image: Image, search: Search) -> list[Row]:
 
 
 def _with_common_fields(kept: list[Row], image: Image) -> list[Row]:
-    splits = {row.split for row in image if row.split}
+    """Gives each of the rows that stay all that the image's rows say of the image."""
+    splits = sorted({row.split for row in image if row.split})
     if len(splits) > 1:
-        raise UserError(
-            f"The image {image[0].image_id} is in the splits {' and '.join(sorted(splits))} (according to "
-            f"{some_of(sorted({row.root for row in image}))}). Keep it in one."
-        )
-    common: dict[str, object] = {
-        "image": image[0].image,
-        "split": "".join(splits),
-        "metadata": {name: cell for row in image for name, cell in (row.metadata or {}).items()},
-        "synthetic": max(row.synthetic for row in image),
-        "source_id": max(row.source_id for row in image),
-    }
+        where = f"{' and '.join(splits)} (according to {some_of(sorted({row.root for row in image}))})"
+        raise UserError(f"The image {image[0].image_id} is in the splits {where}. Keep it in one.")
+    common = {name: max(getattr(row, name) for row in image) for name in ("split", "synthetic", "source_id")}
+    common["metadata"] = {name: cell for row in image for name, cell in row.metadata.items()}
     for name in "links", "diagnoses", "files":
         common[name] = tuple({each: None for row in image for each in getattr(row, name)})
-    for row in kept:
-        for name, value in common.items():
-            setattr(row, name, value)
-    return kept
-
-
-def _refuse_shared_masks(rows: Sequence[Row]) -> None:
-    """Only synthetic images may share a mask, the one that they were made from."""
-    owners: dict[str, Row] = {}
-    for row in rows:
-        if row.mask and not row.region and not row.synthetic:
-            owner = owners.setdefault(row.mask, row)
-            if owner is not row:
-                raise UserError(
-                    f"{row.mask} is given as the mask of two images, {owner.image_id} and {row.image_id}. "
-                    "Correct one of the rows."
-                )
+    return [replace(row, image=image[0].image, **common) for row in kept]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import yaml
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import plain, read_rows
 
 CHALLENGE_CLASSES = ("MEL", "NV", "BCC", "AKIEC", "BKL", "DF", "VASC")
@@ -48,9 +48,7 @@ def read_label_map(path: Path | None) -> dict[str, str]:
     table = read_rows(path.expanduser(), ("diagnosis", "class", "label"))
     columns = [name for name in ("diagnosis", "label", "class") if name in table.columns]
     if len(columns) != 2:
-        raise UserError(
-            f"data.label_map={path} needs the columns diagnosis and class. Found: {', '.join(table.columns)}."
-        )
+        raise UserError(f"{path} needs the columns diagnosis and class. Found: {some_of(table.columns, 20)}.")
     mapping: dict[str, str] = {}
     for line, cells in table.rows.items():
         diagnosis, target = (cells[column] for column in columns)

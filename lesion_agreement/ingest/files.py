@@ -14,12 +14,9 @@ from lesion_agreement.ingest.names import ATTRIBUTES, UNREVIEWED
 from lesion_agreement.ingest.pictures.attribute_files import AttributeFile, add_attribute_files, set_aside
 from lesion_agreement.ingest.pictures.pairing import read_pictures
 from lesion_agreement.ingest.pictures.sorting import BY_PATTERN
-from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.roots import Roots
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import HOW_TO_WRITE, Search
-from lesion_agreement.ingest.tables.lists import locate, read_list
-from lesion_agreement.ingest.tables.manifests import MANIFEST
+from lesion_agreement.ingest.search import HOW_TO_WRITE, Row, Search
+from lesion_agreement.ingest.tables.manifests import MANIFEST, locate, read_list
 from lesion_agreement.ingest.unread import question_unread
 from lesion_agreement.io.ledger import predictions_in
 
@@ -27,9 +24,7 @@ from lesion_agreement.io.ledger import predictions_in
 def find_files(roots: Roots, search: Search) -> list[Row]:
     """A row for each mask and for each image without one. A file that is reached twice may have two."""
     if not search.needs_masks and (unread := [*roots.lists, *roots.exports]):
-        raise UserError(
-            f"{unread[0]} lists lesion masks, which this task does not read. Give a folder or a table."
-        )
+        raise UserError(f"{unread[0]} lists lesion masks, which this task does not read. Give a folder.")
     listed = [row for source in roots.manifests for row in source.rows]
     listings, attribute_files = _unlisted(roots, listed, search)
     pictures = [file for listing in listings.values() for file in listing.pictures]
@@ -51,9 +46,7 @@ def find_files(roots: Roots, search: Search) -> list[Row]:
         rows += _new_rows(_read_folders(rest, roots, search), rows, drawn)
     rows += drawn
     if attribute_files:
-        add_attribute_files(
-            rows, attribute_files, images_are_listed=bool(listed) and len(listed) == len(rows)
-        )
+        add_attribute_files(rows, attribute_files, images_are_listed=0 < len(listed) == len(rows))
     predicted = cache(lambda folder: predictions_in(Path(folder)))
     for row in rows:
         folder, _, name = row.mask.rpartition(os.sep)
@@ -88,9 +81,8 @@ def _new_rows(found: Sequence[Row], listed: Sequence[Row], drawn: Sequence[Row])
     ids = {row.image: row.image_id for row in listed if row.image}
     outlined = {row.image for row in drawn}
     # An export chooses among the images of a folder that has no masks of its own.
-    chosen_from = {row.root for row in found if row.image in outlined} - {
-        row.root for row in found if row.mask
-    }
+    masked = {row.root for row in found if row.mask}
+    chosen_from = {row.root for row in found if row.image in outlined} - masked
     for row in found:
         row.image_id = ids.get(row.image, row.image_id)
     return [row for row in found if row.mask or not (row.image in ids or row.root in chosen_from)]
@@ -106,9 +98,8 @@ def _read_folders(listings: Sequence[Listing], roots: Roots, search: Search) -> 
         drawings += [] if roots.exports else found  # exports that are given take the place of these
         pictures += rest
     by_name = read_pictures(pictures, search)
-    if search.needs_masks and not (
-        roots.manifests or roots.exports or drawings or any(row.mask for row in by_name)
-    ):
+    has_masks = roots.manifests or roots.exports or drawings or any(row.mask for row in by_name)
+    if search.needs_masks and not has_masks:
         predicted = [file for listing in listings for file in set_aside(listing.predicted, search)[0]]
         return read_pictures(pictures + predicted, search) if predicted else by_name
     if not drawings or any(row.layout == BY_PATTERN for row in by_name):
@@ -118,19 +109,17 @@ def _read_folders(listings: Sequence[Listing], roots: Roots, search: Search) -> 
     beside = [row for row in by_name if row.mask_root in exports]
     # An export often comes with a copy of its images, which is no mask whatever its folder is called.
     if other := next((row for row in beside if row.image and not are_copies(row.image, row.mask)), None):
-        layout, export = exports[other.mask_root][:2]
-        what = (
-            f"There are two readings of {other.root}: as an export of {layout} ({export.path}), "
-            f"and as mask files ({other.mask}). They may be the same masks."
-        )
-        answers = {
-            "For the mask files": search.ignoring([f"*.{export.extension}"]),
-            "For the export": search.ignoring([f"{Path(other.mask).parent.name}/*{Path(other.mask).suffix}"]),
-            "For both, as two annotators": {
-                "root": [other.root, *{each.export.path: None for each in drawings}]
+        (layout, export, *_), mask = exports[other.mask_root], Path(other.mask)
+        export_files = dict.fromkeys(each.export.path for each in drawings)
+        readings = f"as an export of {layout} ({export.path}), and as mask files ({mask})"
+        search.questions.add(
+            f"There are two readings of {other.root}: {readings}. They may be the same masks.",
+            {
+                "For the mask files": search.ignoring([f"*.{export.extension}"]),
+                "For the export": search.ignoring([f"{mask.parent.name}/*{mask.suffix}"]),
+                "For both, as two annotators": {"root": [other.root, *export_files]},
             },
-        }
-        search.questions.append(Question(what, answers))
+        )
     # Roots with images of their own are data sets, each with its labels. Other roots are annotators.
     pictured = {file.root for file in pictures}
     data_sets = grouped(drawings, lambda drawing: drawing.export.root in pictured and drawing.export.root)
@@ -143,10 +132,8 @@ def _read_given_exports(paths: Sequence[Path], pictures: list[File], search: Sea
     if not paths:
         return []
     top = os.path.commonpath([path.parent for path in paths])
-    files = [
-        File(str(path), str(path), path.parent.relative_to(top).parts, *split_extension(path.name))
-        for path in paths
-    ]
+    folders = {path: path.parent.relative_to(top).parts for path in paths}
+    files = [File(str(path), str(path), folders[path], *split_extension(path.name)) for path in paths]
     drawings, _ = find_drawings(Listing(pictures, files))
     if unread := set(files) - {drawing.export for drawing in drawings}:
         raise UserError(

@@ -59,18 +59,13 @@ def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
     candidates = _candidates(images)
     groups = _joined_groups(images, candidates)
     if candidates and _is_fair(groups):
-        logger.info(
-            "Keeping together what could be a patient, in %d groups: %s. data.columns.group overrules this.",
-            groups.nunique(),
-            some_of(candidates),
-        )
+        what = f"what could be a patient, in {groups.nunique()} groups: {some_of(candidates)}"
+        logger.info("Keeping together %s. data.columns.group overrules this.", what)
         is_new = _units(images).groupby(groups).transform("nunique") > 1
         guessed = manifest["image_id"].map(dict(zip(images["image_id"][is_new], groups[is_new], strict=True)))
         return manifest.assign(group=guessed.fillna(manifest["stated_group"]).astype(str))
-    if known := images["stated_group"][images["stated_group"] != ""].tolist():
-        logger.info(
-            "%d patients or lesions have %d of the %d images.", len({*known}), len(known), len(images)
-        )
+    if len(known := images["stated_group"][images["stated_group"] != ""]):
+        logger.info("%d patients or lesions have %d of %d images.", known.nunique(), len(known), len(images))
     elif not candidates:
         logger.info("No patient or lesion was recognised. If there are any, give data.columns.group.")
     return manifest.assign(group=manifest["stated_group"])
@@ -126,7 +121,7 @@ def _candidates(images: pd.DataFrame) -> list[Candidate]:
     """Those that repeat like a patient and join what no stated group does. Of equal ones, the first stays."""
     if images["has_patient"].all():
         return []
-    metadata = pd.DataFrame([own or {} for own in images["metadata"]], images.index)
+    metadata = pd.DataFrame(images["metadata"].tolist(), images.index)
     labels = [metadata.pop(name).fillna("") for name in _LABEL_COLUMNS if name in metadata]
     labels.append(images["diagnoses"].map(lambda own: own[0].names[0] if own else ""))
     folders = _folders(images["levels"])
@@ -202,20 +197,15 @@ def _joined_groups(images: pd.DataFrame, candidates: list[Candidate]) -> pd.Seri
     """A name for each image's group, after the first image in it."""
     if not candidates:
         return _units(images)
-    columns = [
-        each.tolist()
-        for each in (images["image_id"], images["stated_group"], *(each.values for each in candidates))
-    ]
-    nodes = ([(at, value) for at, value in enumerate(cells) if value] for cells in zip(*columns, strict=True))
+    table = pd.concat([images[["image_id", "stated_group"]], *(each.values for each in candidates)], axis=1)
+    nodes = ([(at, value) for at, value in enumerate(row) if value] for row in table.to_numpy().tolist())
     return pd.Series([f"with {leader[1]}" for leader in joined(nodes) if leader], images.index)
 
 
 def _is_fair(groups: pd.Series) -> bool:
     sizes = groups.value_counts()
-    are_enough = len(sizes) >= _ENOUGH_GROUPS or (
-        len(sizes) >= _FEWEST_GROUPS and sizes.mean() <= _SMALL_GROUP
-    )
-    return are_enough and sizes.max() <= LARGEST_SHARE * len(groups)
+    fewest = _FEWEST_GROUPS if sizes.mean() <= _SMALL_GROUP else _ENOUGH_GROUPS
+    return len(sizes) >= fewest and sizes.max() <= LARGEST_SHARE * len(groups)
 
 
 def _parts_crossed(candidate: Candidate, images: pd.DataFrame) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import id_of, is_picture
 from lesion_agreement.ingest.names import NAME_COLUMNS
-from lesion_agreement.ingest.tables.lists import paths_in
+from lesion_agreement.ingest.tables.manifests import paths_in
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows, read_text
 
@@ -15,9 +15,8 @@ def read_ids(path: Path) -> frozenset[str]:
     """From a line per id or file name, a table with an id column, or one of the paper's lists."""
     if peek_columns(path, NAME_COLUMNS):
         table = read_rows(path, {*NAME_COLUMNS, "format_version"})
-        cells = {
-            name: [row[name] for row in table.rows.values()] for name in NAME_COLUMNS if name in table.columns
-        }
+        present = [name for name in NAME_COLUMNS if name in table.columns]
+        cells = {name: [row[name] for row in table.rows.values()] for name in present}
         # File names go before ids, which may number the rows. Our own tables have the ids that we gave.
         ours = [name for name in ("image_id", "id") if name in cells and "format_version" in table.columns]
         column = ours[0] if ours else max(cells, key=lambda name: any(map(is_picture, cells[name])))

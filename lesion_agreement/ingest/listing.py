@@ -76,7 +76,7 @@ def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] | No
 
 def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tuple[Listing, Listing]:
     """The user's files, and those that we wrote into the root itself."""
-    listing, ours, top, real_top = Listing(), Listing(), str(root), root.resolve()
+    listing, ours, top, real = Listing(), Listing(), str(root), root.resolve()
     # A stack, because folders may lie deeper than Python recurses.
     stack: list[tuple[str, Folders, tuple[object, ...], Listing]] = [(top, (), (), listing)]
     while stack:
@@ -101,7 +101,8 @@ def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tupl
                 listing.passed_over[_OURS if is_ours else "data.ignore"] += 1
             elif not is_folder:
                 (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
-            elif _is_second_name(Path(path), real_top):
+            # A link such as `latest` is another name of a folder, but one called `test` says more.
+            elif (at := Path(path)).is_symlink() and at.resolve().is_relative_to(real) and not split_in(name):
                 listing.passed_over["links to folders that are read anyway"] += 1
             elif deep:
                 below.append((path, (*folders, name), (*above, identity), ours if is_ours else target))
@@ -109,26 +110,15 @@ def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tupl
     return listing, ours
 
 
-def _is_second_name(folder: Path, root: Path) -> bool:
-    """Whether it is a link, such as `latest`, to another folder of the root. One called `test` says more."""
-    return folder.is_symlink() and folder.resolve().is_relative_to(root) and not split_in(folder.name)
-
-
 def contents_keys(paths: Iterable[str]) -> dict[str, object]:
     """Keys that are equal for copies. Only files of equal size are read; an unreadable one is unique."""
     keys: dict[str, object] = {path: path for path in paths}
-    for size, alike in grouped(keys if len(keys) > 1 else (), _size).items():
+    files = filter(os.path.isfile, keys) if len(keys) > 1 else ()
+    for size, alike in grouped(files, os.path.getsize).items():
         for path in alike if size and len(alike) > 1 else ():
             with suppress(OSError), Path(path).open("rb") as file:
                 keys[path] = hashlib.file_digest(file, "sha256").digest()
     return keys
-
-
-def _size(path: str) -> int:
-    try:
-        return os.stat(path).st_size  # noqa: PTH116
-    except OSError:
-        return 0
 
 
 def are_copies(*paths: str) -> bool:

@@ -17,8 +17,7 @@ from lesion_agreement.ingest.listing import File, Listing, id_of
 from lesion_agreement.ingest.patients import name_cases
 from lesion_agreement.ingest.pipeline import discover
 from lesion_agreement.ingest.questions import Question, ask
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.search import Row, Search
 from lesion_agreement.ingest.settings import IngestSettings, Need
 from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, KNOWN_COLUMNS, STANDARD_COLUMNS
 from lesion_agreement.io.spreadsheets import write_csv

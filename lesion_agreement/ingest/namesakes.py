@@ -11,8 +11,7 @@ from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.layouts import IMAGE_NAMES
 from lesion_agreement.ingest.listing import File, contents_keys, id_of, match_key, path_parts
 from lesion_agreement.ingest.names import CHALLENGE_FOLDER, Folders, own_name, split_of
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import HOW_TO_WRITE
+from lesion_agreement.ingest.search import HOW_TO_WRITE, Row
 
 
 def by_id(pictures: Sequence[File]) -> dict[str, list[File]]:

@@ -3,15 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import pandas as pd
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import file_name, match_key, shared_depth
-from lesion_agreement.ingest.names import UNKNOWN, Link, case_in, telling_name
-from lesion_agreement.ingest.rows import Row, by_root
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.names import UNKNOWN, Folders, Link, case_in, telling_name
+from lesion_agreement.ingest.search import Row, Search, by_root
 from lesion_agreement.ingest.tables.columns import STANDARD_COLUMNS
 from lesion_agreement.io.tables import bare_name, plain
 
@@ -33,10 +33,8 @@ def folder_levels(rows: Sequence[Row]) -> list[dict[str, str]]:
     the images lie at several depths, `folder_any` joins those that share a folder's name at any level,
     unless that name has much of the data.
     """
-    telling = {
-        place: tuple(filter(None, map(telling_name, place))) for place in {row.folders for row in rows}
-    }
-    places = [telling[row.folders] for row in rows]
+    telling = cache(lambda folders: tuple(filter(None, map(telling_name, folders))))
+    places: list[Folders] = [telling(row.folders) for row in rows]
     pairs = list(zip(rows, places, strict=True))
     # The class `1` may hold an image `1.jpg`, but then other images do not lie in a folder of their name.
     if all(row.image_id in place for row, place in pairs):
@@ -99,7 +97,7 @@ def _links_in_fields(
     if not wanted and not row.region:
         return ()
     links = []
-    for name, value in {**(row.metadata or {}), **folders, **name_starts(row.image_id)}.items():
+    for name, value in {**row.metadata, **folders, **name_starts(row.image_id)}.items():
         kind = "group" if bare_name(name) in wanted else _KIND_OF_FIELD.get(bare_name(name))
         if kind and value.lower() not in UNKNOWN and not (kind == "patient" and (wanted or names_no_patient)):
             links.append((kind, value))
@@ -135,18 +133,13 @@ def _number_lesions_per_patient(rows: Sequence[Row], from_names: Sequence[tuple[
     sharing = set().union(*(each for each in patients_of.values() if len(each) > 1))
     if 2 * len(sharing) > len(set().union(*patients_of.values())):
         for row, owner in zip(rows, owners, strict=True):
-            lesions = tuple(
-                (kind, f"{owner}/{name}") for kind, name in row.links if kind == "lesion" and owner
-            )
-            row.links = tuple(link for link in row.links if link[0] != "lesion") + lesions
+            lesions = [(kind, f"{owner}/{name}") for kind, name in row.links if kind == "lesion" and owner]
+            row.links = (*(link for link in row.links if link[0] != "lesion"), *lesions)
 
 
 def _scoped(links: tuple[Link, ...], scope: str) -> tuple[Link, ...]:
-    return (
-        tuple((kind, name if kind == "image" else f"{scope}/{name}") for kind, name in links)
-        if scope
-        else links
-    )
+    """Puts the name of an unrelated root before its patients and lesions."""
+    return tuple((kind, f"{scope}/{name}" if scope and kind != "image" else name) for kind, name in links)
 
 
 def _has_patient(links: tuple[Link, ...]) -> bool:
@@ -166,9 +159,7 @@ def _groups(
     of_image: dict[str, list[tuple[bool, int, str]]] = defaultdict(list)
     for row, own, named in zip(rows, stated, from_names, strict=True):
         of_image[row.image_id] += [ranks[kind, plain(name)] for kind, name in own + named]
-    leaders: dict[str, tuple[bool, int, str] | None] = dict(
-        zip(of_image, joined(of_image.values()), strict=True)
-    )
+    leaders = dict(zip(of_image, joined(of_image.values()), strict=True))
     sizes, names = Counter(leaders.values()), dict[object, str]()
     for leader in [each for each in sizes if each is not None]:
         is_from_name, width, name = leader

@@ -30,12 +30,11 @@ class Pattern:
     """
 
     def __init__(self, text: str, key: str = "") -> None:
-        self.text = text
+        self.text, self.key = text, key
         path = unicodedata.normalize("NFC", text).removeprefix("./")
         stem, extension = split_extension(path)
-        self._extensions = (
-            JPEG_EXTENSIONS if extension in JPEG_EXTENSIONS else PICTURE_EXTENSIONS & {extension}
-        )
+        self._extensions = {extension} & PICTURE_EXTENSIONS
+        self._extensions |= JPEG_EXTENSIONS if extension in JPEG_EXTENSIONS else set()
         path = stem if self._extensions or extension == "*" else path
         self._name_only = path.startswith(_ANY_FOLDER) and path.count("/") == 1
         self._path = path.removeprefix(_ANY_FOLDER) if self._name_only else path
@@ -75,9 +74,8 @@ class Pattern:
             return self._fields(file.stem, ids)
         path, root = split_extension(file.path[len(file.root) + 1 :])[0], f"{file_name(file.root)}/"
         path = path.replace(os.sep, "/")
-        return self._fields(path, ids) or (
-            self._fields(root + path, ids) if self._path.startswith(root) else None
-        )
+        fields = self._fields(path, ids)
+        return self._fields(root + path, ids) if not fields and self._path.startswith(root) else fields
 
     def _fields(self, path: str, ids: Container[str]) -> Fields | None:
         path = path if path.isascii() else unicodedata.normalize("NFC", path)
@@ -86,9 +84,8 @@ class Pattern:
         if ids and match_key(match["id"]) not in ids:
             start, longest = match.span("id")
             for end in range(longest - 1, start, -1):
-                if match_key(path[start:end]) in ids and (
-                    shorter := self._around_id.fullmatch(f"{path[:start]}\0{path[end:]}")
-                ):
+                is_id = match_key(path[start:end]) in ids
+                if is_id and (shorter := self._around_id.fullmatch(f"{path[:start]}\0{path[end:]}")):
                     return shorter.groupdict() | {"id": path[start:end]}
         return match.groupdict()
 
@@ -108,9 +105,7 @@ class Layouts:
     def readings(self, file: File, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
         """The layouts that a file's name fits, each with the fields that it gives."""
         found = self._first(file.stem)
-        if not found or not found.lastindex:
-            return
-        for name, pattern in self._patterns[found.lastindex - 1 :]:
+        for name, pattern in self._patterns[found.lastindex - 1 :] if found and found.lastindex else ():
             if (fields := pattern.match(file, ids)) is not None:
                 yield name, fields
 

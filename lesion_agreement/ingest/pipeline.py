@@ -17,11 +17,9 @@ from lesion_agreement.ingest.names import ATTRIBUTES, SUPERPIXELS
 from lesion_agreement.ingest.patients import PLACE_NAME
 from lesion_agreement.ingest.questions import ask
 from lesion_agreement.ingest.roots import Roots
-from lesion_agreement.ingest.rows import Row, by_root
-from lesion_agreement.ingest.search import HOW_TO_WRITE, Search
-from lesion_agreement.ingest.tables.columns import Place, Source
-from lesion_agreement.ingest.tables.facts import add_facts
-from lesion_agreement.ingest.tables.matching import Matcher, match_cases, question_unmatched
+from lesion_agreement.ingest.search import HOW_TO_WRITE, Row, Search, by_root
+from lesion_agreement.ingest.tables.columns import Source
+from lesion_agreement.ingest.tables.joining import join_tables
 from lesion_agreement.io.tables import bare_name
 
 logger = logging.getLogger(__name__)
@@ -56,7 +54,7 @@ def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) ->
         _require_files(rows, roots, search)
 
     splits.split_by_names(rows)
-    tables = _join(roots.sources, rows, search)
+    tables = join_tables(roots.sources, rows, search)
     splits.split_by_tables(tables, len(rows), search)
     if search.needs_labels:
         add_diagnoses(rows, tables, search)
@@ -80,9 +78,8 @@ def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) ->
 def existing_roots(roots: Sequence[Path]) -> list[Path]:
     """The roots as absolute paths, each once."""
     paths = list(dict.fromkeys(map(_absolute, roots)))
-    for path in paths:
-        if not path.exists():
-            raise UserError(f"{path} does not exist. Give a data folder or a manifest.")
+    if missing := [path for path in paths if not path.exists()]:
+        raise UserError(f"{missing[0]} does not exist. Give a data folder or a manifest.")
     return paths
 
 
@@ -90,42 +87,19 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def _join(sources: Sequence[Source], rows: Sequence[Row], search: Search) -> list[Source]:
-    """Adds each table's facts to the images that it names, and returns the tables that name any."""
-    matcher = Matcher(rows, sources, search)
-    for source in sources:
-        if source.place != Place.MANIFEST:
-            matcher.match_names(source)
-        if source.lines:
-            add_facts(source, search)
-    # A table of lesions may give the patients that another one speaks of.
-    rest = [source for source in sources if not source.lines and source.place < Place.OTHER_SET]
-    for source in sorted(rest, key=lambda source: not source.roles["lesion"]):
-        match_cases(source, rows)
-        if source.lines:
-            add_facts(source, search)
-    question_unmatched(sources, rows, search)
-    return [source for source in sources if source.lines]
-
-
 def _refuse_idle_columns(sources: Sequence[Source], rows: Sequence[Row], search: Search) -> None:
     present = {name for source in sources for name in source.table.columns}
-    present |= {name for row in rows for name in row.metadata or ()}  # an export's fields
-    for role, names in search.settings.columns:
-        for name in names:
-            if bare_name(name) not in ("none", *map(bare_name, present)) and not PLACE_NAME.fullmatch(name):
-                raise UserError(
-                    f"data.columns.{role}={name} is no column of any table. "
-                    f"They have: {some_of(sorted(present), 30) or 'none'}."
-                )
+    present |= {name for row in rows for name in row.metadata}  # an export's fields
+    allowed = {"none", *map(bare_name, present)}
+    for role, name in ((role, name) for role, names in search.settings.columns for name in names):
+        if bare_name(name) not in allowed and not PLACE_NAME.fullmatch(name):
+            found = some_of(sorted(present), 30) or "none"
+            raise UserError(f"data.columns.{role}={name} is no column of any table. They have: {found}.")
 
 
 def _require_files(rows: Sequence[Row], roots: Roots, search: Search) -> None:
     masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
-    in_use = {
-        *(root for row in rows for root in (row.root, row.mask_root)),
-        *(source.root for source in roots.sources),
-    }
+    in_use = {each.root for each in (*rows, *roots.sources)} | {row.mask_root for row in rows}
     empty = [at for at, listing in roots.folders.items() if not listing.pictures and str(at) not in in_use]
     if empty and roots.has_folders and not any(roots.folders[at].passed_over.total() for at in empty):
         raise _nothing_fits("images or masks", roots, _HOW_TO_PAIR, empty[0])
@@ -146,9 +120,8 @@ def _nothing_fits(lacks: str, roots: Roots, way_out: str, place: Path | None = N
     ask(roots.search.questions + roots.search.table_questions * (lacks != "lesion masks"))  # they may say why
     found = [listing.describe() for listing in roots.folders.values()][:5]
     found += [f"  {source.describe()}" for source in roots.sources[:5]]
-    return UserError(
-        "\n".join([f"No {lacks} were recognised in {place or some_of(roots.paths)}. Found:", *found, way_out])
-    )
+    where = place or some_of(roots.paths)
+    return UserError("\n".join([f"No {lacks} were recognised in {where}. Found:", *found, way_out]))
 
 
 def _log_roots(rows: Sequence[Row], search: Search) -> None:
@@ -157,9 +130,8 @@ def _log_roots(rows: Sequence[Row], search: Search) -> None:
         parts = [f"{len(splits)} images"]
         if n_unlabelled := sum(not search.has_truth(row) for row in found):
             parts[0] += f", of which {n_unlabelled} are unlabelled"
-        parts += [
-            f"{n} masks ({layout})" for layout, n in Counter(row.layout for row in found if row.mask).items()
-        ]
+        layouts = Counter(row.layout for row in found if row.mask)
+        parts += [f"{count} masks ({layout})" for layout, count in layouts.items()]
         if files := {file for row in found for file in row.files}:
             parts.append(f"{len(files)} attribute masks and superpixel maps")
         for name, values in ("annotators", (row.annotator for row in found)), ("splits", splits.values()):

@@ -18,6 +18,11 @@ class Question(NamedTuple):
         return "\n".join([self.what, *(f"  {each}: {as_typed(keys)}" for each, keys in self.answers.items())])
 
 
+class Questions(list[Question]):
+    def add(self, what: str, answers: Mapping[str, Keys]) -> None:
+        self.append(Question(what, answers))
+
+
 class OpenQuestions(UserError):
     """Its arguments are the questions."""
 

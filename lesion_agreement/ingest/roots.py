@@ -19,14 +19,14 @@ from lesion_agreement.ingest.listing import (
     scan_data,
     split_extension,
 )
-from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.search import Search
-from lesion_agreement.ingest.tables.columns import KNOWN_COLUMNS, Place, Source
-from lesion_agreement.ingest.tables.diagnoses import PH2_TABLE, read_ph2
-from lesion_agreement.ingest.tables.lists import is_list
-from lesion_agreement.ingest.tables.manifests import MANIFEST, listed_files, read_manifest
-from lesion_agreement.io.tables import bare_name, peek_columns, read_any_tables, read_text
+from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, KNOWN_COLUMNS, Place, Source
+from lesion_agreement.ingest.tables.manifests import MANIFEST, is_list, listed_files, read_manifest
+from lesion_agreement.io.tables import Table, bare_name, peek_columns, read_any_tables, read_text
 
+_PH2 = "ph2_dataset.txt"
+_PH2_ROW = re.compile(r"\|\|\s*(IMD\d+)\s*\|\|[^|]*\|\|\s*([012])\s*\|\|")  # name, histology, diagnosis
+_PH2_DIAGNOSES = {"0": "common nevus", "1": "atypical nevus", "2": "melanoma"}
 _PREDICTION_WORDS = {"submission", "predictions", "preds"}
 _KNOWN_NAMES = frozenset(map(bare_name, KNOWN_COLUMNS))
 
@@ -91,7 +91,7 @@ class Roots:
             is_listed = path.suffix.lower() == ".txt" and any(map(str.isdigit, cell))
             return is_listed or is_picture(cell) or self.is_id(cell)
 
-        tables = [read_ph2(path)] if path.name.lower() == PH2_TABLE else read_any_tables(path, known, is_data)
+        tables = [_read_ph2(path)] if path.name.lower() == _PH2 else read_any_tables(path, known, is_data)
         return [Source(table, place, settings, root) for table in tables]
 
     def _add_file(self, path: Path) -> None:
@@ -140,12 +140,11 @@ class Roots:
                 continue
             self._seen.add(path)
             try:
-                found = (
-                    self._read(path, place, root) if file.extension != "txt" or self._is_table(file) else []
-                )
+                is_table = file.extension != "txt" or self._is_table(file)
+                found = self._read(path, place, root) if is_table else []
             except UserError as error:
                 if place == Place.INSIDE and self.has_folders:
-                    self.search.table_questions.append(Question(str(error), self.search.passing_over(path)))
+                    self.search.table_questions.add(str(error), self.search.passing_over(path))
                 continue
             for source in found:
                 holds_decisions = {"image_id", "mask", "decision"} <= set(source.table.columns)
@@ -159,15 +158,9 @@ class Roots:
         """Whether a text file lists a split, as `test.txt` does, has a header, or mostly names images."""
         if "labels" in text.folders or match_key(text.stem) in self._ids or is_list(Path(text.path)):
             return False
-        lines = [
-            re.split(r"[,;\t|]", line)
-            for line in read_text(Path(text.path)).splitlines()[:100]
-            if line.strip()
-        ]
-        n_naming = sum(
-            len(cells) > 1 and any(self.is_id(cell.strip()) and not cell.isdigit() for cell in cells)
-            for cells in lines
-        )
+        lines = list(filter(str.strip, read_text(Path(text.path)).splitlines()[:100]))
+        rows = (cells for line in lines if len(cells := re.split(r"[,;\t|]", line)) > 1)
+        n_naming = sum(any(self.is_id(cell.strip()) and not cell.isdigit() for cell in row) for row in rows)
         return bool(names.split_in(text.stem)) or 2 * n_naming > len(lines) or _has_header(Path(text.path), 2)
 
     def _tables_beside(self, folder: Path, place: Place) -> list[Source]:
@@ -187,29 +180,23 @@ class Roots:
                     self.search.other_ids |= {match_key(id_of(path)) for path in listed_files(source)}
                 else:
                     self.sources.append(source)
-        self.sources += [
-            source for folder in parents for source in self._tables_beside(folder, Place.OTHER_SET)
-        ]
+        for folder in parents:
+            self.sources += self._tables_beside(folder, Place.OTHER_SET)
 
     def refuse_idle_patterns(self) -> None:
         """A mistyped pattern must not leave the matter to a guess. It may be for another data set, though."""
-        pictures = [
-            file for listing in self.folders.values() for file in listing.pictures
-        ] + self.other_pictures
-        for key, patterns in ("images", self.search.images), ("masks", self.search.masks):
-            for pattern in patterns:
-                if not any(map(pattern.match, pictures)):
-                    examples = (
-                        file.path[len(file.root) + 1 :] for file in pictures[:: len(pictures) // 3 + 1]
-                    )
-                    raise UserError(
-                        f"data.{key}={pattern.text} fits no picture. A pattern is a path from the root "
-                        f"folder, where there are pictures such as {some_of(examples) or 'none'}."
-                    )
+        pictures = [file for each in self.folders.values() for file in each.pictures] + self.other_pictures
+        for pattern in *self.search.images, *self.search.masks:
+            if not any(map(pattern.match, pictures)):
+                examples = (file.path[len(file.root) + 1 :] for file in pictures[:: len(pictures) // 3 + 1])
+                raise UserError(
+                    f"{pattern.key}={pattern.text} fits no picture. A pattern is a path from the root "
+                    f"folder, where there are pictures such as {some_of(examples) or 'none'}."
+                )
 
 
 def _has_header(path: Path, least_columns: int = 1) -> bool:
-    return path.name.lower() == PH2_TABLE or len(peek_columns(path, KNOWN_COLUMNS)) >= least_columns
+    return path.name.lower() == _PH2 or len(peek_columns(path, KNOWN_COLUMNS)) >= least_columns
 
 
 def _is_manifest(source: Source) -> bool:
@@ -226,3 +213,9 @@ def _surroundings(paths: Sequence[Path]) -> list[Path]:
             path, is_part = path.parent, False
             found[path] = None
     return sorted(found)
+
+
+def _read_ph2(path: Path) -> Table:
+    lines = enumerate(map(_PH2_ROW.match, read_text(path).splitlines()), start=1)
+    rows = {at: {"name": match[1], ISIC_LEVELS[0]: _PH2_DIAGNOSES[match[2]]} for at, match in lines if match}
+    return Table(path, ["name", ISIC_LEVELS[0]], rows, {"name": "Name", ISIC_LEVELS[0]: "Clinical Diagnosis"})

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import some_of
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import file_name, shared_depth
 from lesion_agreement.ingest.names import CHALLENGE_FOLDER, UNKNOWN, split_in, split_of, telling_name, words
-from lesion_agreement.ingest.questions import Keys, Question
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import Search
-from lesion_agreement.ingest.tables.columns import Place, Source
-from lesion_agreement.ingest.tables.diagnoses import flag
+from lesion_agreement.ingest.questions import Keys
+from lesion_agreement.ingest.search import Row, Search
+from lesion_agreement.ingest.tables.columns import Place, Source, flag
 from lesion_agreement.ingest.tables.manifests import MANIFEST
 
 _SPLIT_IN_A_NAME = re.compile("train|test|val", re.I)
@@ -23,10 +21,8 @@ def split_by_names(rows: Sequence[Row]) -> None:
     rows = [row for row in rows if not row.is_split_stated]
     depth = shared_depth(place for row in rows for place in (row.folders, row.place) if place)
     for row in rows:
-        challenge = _challenge_folder(row)
-        row.split = (
-            row.split or split_of(row.folders[depth:]) or split_of(row.place[depth:]) or split_in(challenge)
-        )
+        by_folder = split_of(row.folders[depth:]) or split_of(row.place[depth:])
+        row.split = row.split or by_folder or split_in(_challenge_folder(row))
     in_names = [split_in(row.image_id) if _SPLIT_IN_A_NAME.search(row.image_id) else "" for row in rows]
     if len(set(in_names) - {""}) > 1:
         for row, split in zip(rows, in_names, strict=True):
@@ -59,20 +55,14 @@ def split_by_tables(sources: Sequence[Source], n_rows: int, search: Search) -> N
             _question_other_columns(source, search)
     parts = grouped((source for source in sources if len(source.rows) < n_rows), _listed_split)
     parts.pop("", None)
-    for split, tables in parts.items():
-        for source in tables:
-            answers = search.passing_over(source.path)
-            first_word = words(source.table.sheet or source.path.stem)[:1]
-            is_plain = (
-                not source.named_split
-                or any(map(split_in, first_word))
-                or CHALLENGE_FOLDER.match(source.path.stem)
-            )
-            if len(parts) == 1 and not is_plain:  # such as patch_test.csv
-                what = f"If {source.name} lists the {split} images, start its name with {split}."
-                search.split_questions.append(Question(what, answers))
-            for row in (row for row in source.rows if row.layout != "list"):
-                _put(row, split, source.name, answers, search)
+    for split, source in ((split, source) for split, tables in parts.items() for source in tables):
+        answers, stem = search.passing_over(source.path), source.path.stem
+        is_plain = any(map(split_in, words(source.table.sheet or stem)[:1])) or CHALLENGE_FOLDER.match(stem)
+        if len(parts) == 1 and source.named_split and not is_plain:  # such as patch_test.csv
+            what = f"If {source.name} lists the {split} images, start its name with {split}."
+            search.split_questions.add(what, answers)
+        for row in (row for row in source.rows if row.layout != "list"):
+            _put(row, split, source.name, answers, search)
 
 
 def _listed_split(source: Source) -> str:
@@ -92,7 +82,7 @@ def _put(row: Row, split: str, where: str, answers: Mapping[str, Keys], search: 
         row.split = split
     elif not any(question.answers == answers for question in search.split_questions):
         what = f"{where} puts {row.image_id} in the split {split}, but something else in {row.split}."
-        search.split_questions.append(Question(what, answers))
+        search.split_questions.add(what, answers)
 
 
 def _split_by_column(source: Source, search: Search) -> None:
@@ -100,9 +90,7 @@ def _split_by_column(source: Source, search: Search) -> None:
     spelled, is_stated = source.spelled(found), "split" in source.stated
     if len({tuple(split_in(cells[name]) for cells in lines.values()) for name in found}) > 1:
         what = f"The columns {some_of(spelled)} of {source.name} divide the images in several ways."
-        search.split_questions.append(
-            Question(what, {f"For {name}": {"columns.split": [name]} for name in spelled})
-        )
+        search.split_questions.add(what, {f"For {name}": {"columns.split": [name]} for name in spelled})
         return
     answers = {
         "To let the column decide": {"columns.split": spelled[:1]},
@@ -118,10 +106,8 @@ def _split_by_column(source: Source, search: Search) -> None:
         if is_stated and flag(cell) is not None and (named := split_in(found[0])):
             split = named if flag(cell) else "test" if named == "train" else "train"
         if not split:
-            raise UserError(
-                f"{where}: {found[0]} is {cell!r}. Write train, validation, test or nothing, or pass the "
-                f"column over with data.ignore={found[0]}."
-            )
+            way_out = f"Write train, validation, test or nothing, or give data.ignore={found[0]}."
+            raise source.fault(line, f"{found[0]} is {cell!r}. {way_out}")
         for row in rows:
             _put(row, split, where, answers, search)
             row.is_split_stated = True
@@ -131,20 +117,15 @@ def _question_other_columns(source: Source, search: Search) -> None:
     """Asks about a column such as `is_test`, and about one that has `test` among its few values."""
     for name in source.others:
         values, spelled = source.values(name), source.spelled([name])
-        if len(values) > _MOST_PARTS or (
-            len(values) < 2 and len(source.cells(name)) == len(source.table.rows)
-        ):
+        is_constant = len(values) < 2 and len(source.cells(name)) == len(source.table.rows)
+        if not 0 < len(values) <= _MOST_PARTS or is_constant:
             continue
         is_flag = split_in(name) and not telling_name(re.sub("^i[sn]_?", "", name))
         is_usable = all(flag(value) is not None if is_flag else split_in(value) for value in values)
-        if values and (is_usable or any(split_in(value) and not telling_name(value) for value in values)):
-            what = (
-                f"The column {spelled[0]} of {source.name} ({some_of(sorted(values), 3)}) could be a split."
-            )
+        if is_usable or any(split_in(value) and not telling_name(value) for value in values):
+            what = f"The column {spelled[0]} of {source.name} ({some_of(sorted(values), 3)}) may be a split."
             answers = {"To use it": {"columns.split": spelled}} if is_usable else {}
-            search.split_questions.append(
-                Question(what, answers | {"To pass it over": search.ignoring(spelled)})
-            )
+            search.split_questions.add(what, answers | {"To pass it over": search.ignoring(spelled)})
 
 
 def question_unmarked(rows: Sequence[Row], search: Search) -> None:
@@ -159,8 +140,6 @@ def question_unmarked(rows: Sequence[Row], search: Search) -> None:
                 "of the split it is. If it is test or validation data, put test or val in its name."
             )
             answers = {"To leave it out": search.ignoring([odd])} if odd in row.folders else {}
-            search.split_questions.append(
-                Question(what, answers | {"To train on it too": {"columns.split": ["none"]}})
-            )
+            search.split_questions.add(what, answers | {"To train on it too": {"columns.split": ["none"]}})
             if odd not in row.folders:
                 return

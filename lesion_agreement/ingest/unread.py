@@ -8,7 +8,6 @@ from lesion_agreement.errors import counted
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, File, Listing, match_key
 from lesion_agreement.ingest.names import role_of
-from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.search import Search
 
 _AS_PNG = "Export each as a PNG file."
@@ -51,16 +50,16 @@ def question_unread(
     for extension, files in grouped(unread, _extension).items():
         if extension in ORIGINALS:
             lost = [file for file in files if match_key(file.stem) not in stems or _is_filed_as_mask(file)]
-            search.questions += _unread(lost, ORIGINALS[extension], _AS_PNG, search)
+            _question_format(lost, ORIGINALS[extension], _AS_PNG, search)
         elif extension in _MASK_FORMATS and (search.needs_masks or not stems):
             if extension in ("npy", "npz"):  # which may as well hold features
                 files = list(filter(_is_filed_as_mask, files))
             way_out = _AS_MASKS if extension in ("qpdata", "geojson") else _AS_PNG
-            search.questions += _unread(files, _MASK_FORMATS[extension], way_out, search)
+            _question_format(files, _MASK_FORMATS[extension], way_out, search)
         elif extension in _TABLE_FORMATS:
             for file in (file for file in files if (file.folders, file.stem) not in tables):
                 what = f"{file.path} may hold patients, labels or a split. Save it as .xlsx or CSV."
-                search.table_questions.append(Question(what, search.passing_over(Path(file.path))))
+                search.table_questions.add(what, search.passing_over(Path(file.path)))
         elif extension in _STRUCTURED_TEXT | {"csv"}:
             _question_contents(files, is_id, search)
         if extension not in TABLE_EXTENSIONS | {"txt"}:
@@ -75,14 +74,13 @@ def _extension(file: File) -> str:
     return "nii.gz" if file.path.lower().endswith(".nii.gz") else file.extension
 
 
-def _unread(files: Sequence[File], form: str, way_out: str, search: Search) -> list[Question]:
-    if not files:
-        return []
-    what = f"{files[0].path} is in {form}, which is not read ({counted(len(files), 'file')}). {way_out}"
-    folders = {Path(file.path).parent.name for file in files}
-    wildcard = f"{folders.pop() if len(folders) == 1 else '*'}/*.{_extension(files[0])}"
-    ignored = wildcard if files[1:] else Path(files[0].path).name
-    return [Question(what, {"To go on without them": search.ignoring([ignored])})]
+def _question_format(files: Sequence[File], form: str, way_out: str, search: Search) -> None:
+    if files:
+        what = f"{files[0].path} is in {form}, which is not read ({counted(len(files), 'file')}). {way_out}"
+        folders = {Path(file.path).parent.name for file in files}
+        wildcard = f"{folders.pop() if len(folders) == 1 else '*'}/*.{_extension(files[0])}"
+        ignored = wildcard if files[1:] else Path(files[0].path).name
+        search.questions.add(what, {"To go on without them": search.ignoring([ignored])})
 
 
 def _question_contents(files: Sequence[File], is_id: Callable[[str], bool], search: Search) -> None:
@@ -97,9 +95,7 @@ def _question_contents(files: Sequence[File], is_id: Callable[[str], bool], sear
             keys = {text for text in texts if _BEARING_KEY.fullmatch(text)}
             is_export = {"images", "annotations"} <= texts
             if keys and not is_export and sum(is_id(text) for text in texts if len(text) > 1) > 1:
-                what = (
-                    f"{file.path} names the images and has {min(keys)!r}. Save what it says as a CSV table."
-                )
-                search.split_questions.append(Question(what, search.passing_over(Path(file.path))))
+                what = f"{file.path} names the images and has {min(keys)!r}. Save that as a CSV table."
+                search.split_questions.add(what, search.passing_over(Path(file.path)))
     for tool, exports in by_tool.items() if search.needs_masks else ():
-        search.questions += _unread(exports, tool, _AS_MASKS, search)
+        _question_format(exports, tool, _AS_MASKS, search)

@@ -1,13 +1,12 @@
 """Draws the masks that annotation tools export as outlines or run lengths.
 
 A region is the JSON text `{"size": [width, height] or null, "shapes": [...]}`. Each shape has a `kind`
-(see `_PAINTERS`) and is added to the mask, or taken from it if it has `erase`.
+(see `_painted`) and is added to the mask, or taken from it if it has `erase`.
 """
 
 import base64
 import io
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,11 +37,31 @@ def rasterize(region: str, image_size: tuple[int, int], stretched: bool = False)
             raise UserError(f"is stated to be {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
         mask = np.zeros((height, width), dtype=bool)
         for shape in described["shapes"]:
-            painted = _PAINTERS[shape["kind"]](shape, width, height)
+            painted = _painted(shape, width, height)
             mask = mask & ~painted if shape.get("erase") else mask | painted
     except (ValueError, TypeError, LookupError, OSError, OverflowError) as error:
         raise UserError(f"has a damaged shape ({error}); export it again") from error
     return mask
+
+
+def _painted(shape: Shape, width: int, height: int) -> Mask:
+    match shape:
+        case {"kind": "refused", "cause": cause}:  # only now, so that the check lists it with other faults
+            raise UserError(cause)
+        case {"kind": "coco_runs", "size": size} if size != [height, width]:
+            raise ValueError(f"its run lengths are for {size} rows and columns, not {[height, width]}")
+        case {"kind": "coco_runs", "counts": str()}:
+            return _decode(shape)
+        case {"kind": "coco_runs", "counts": counts}:
+            return _from_runs(counts, rows=width, columns=height).T
+        case {"kind": "box_runs", "counts": counts, "box": [left, top, columns, rows]}:
+            if columns > 2 * width or rows > 2 * height:
+                raise ValueError(f"a {columns}x{rows} mask in a {width}x{height} image")
+            return _placed(_from_runs(counts, rows, columns), left, top, width, height)
+        case {"kind": "patch", "corner": [left, top]}:
+            return _placed(np.asarray(_open(shape).convert("L")) > 0, left, top, width, height)
+    painters = {"rings": _rings, "class_map": _class_map, "brush": _brush, "bitmask": _bitmask}
+    return painters[shape["kind"]](shape, width, height)
 
 
 def _rings(shape: Shape, width: int, height: int) -> Mask:
@@ -66,22 +85,6 @@ def _decode(encoded: Any) -> Mask:
     return decoded.astype(bool, order="C")
 
 
-def _coco_runs(shape: Shape, width: int, height: int) -> Mask:
-    if shape["size"] != [height, width]:
-        raise ValueError(f"its run lengths are for {shape['size']} rows and columns, not {[height, width]}")
-    counts = shape["counts"]
-    if isinstance(counts, str):
-        return _decode({"size": shape["size"], "counts": counts})
-    return _from_runs(counts, rows=width, columns=height).T
-
-
-def _box_runs(shape: Shape, width: int, height: int) -> Mask:
-    left, top, columns, rows = shape["box"]
-    if columns > 2 * width or rows > 2 * height:
-        raise ValueError(f"a {columns}x{rows} mask in a {width}x{height} image")
-    return _placed(_from_runs(shape["counts"], rows, columns), left, top, width, height)
-
-
 def _from_runs(counts: list[int], rows: int, columns: int) -> Mask:
     """Runs alternate, starting with the background."""
     if sum(counts) != rows * columns:
@@ -97,11 +100,6 @@ def _placed(patch: Mask, left: int, top: int, width: int, height: int) -> Mask:
 
 def _open(shape: Shape) -> Image.Image:
     return Image.open(io.BytesIO(base64.b64decode(shape["png"])))
-
-
-def _patch(shape: Shape, width: int, height: int) -> Mask:
-    left, top = shape["corner"]
-    return _placed(np.asarray(_open(shape).convert("L")) > 0, left, top, width, height)
 
 
 def _bitmask(shape: Shape, width: int, height: int) -> Mask:
@@ -144,20 +142,3 @@ def _brush(shape: Shape, width: int, height: int) -> Mask:
         covered += length
     alpha = np.repeat(np.array(values, dtype=np.uint8), lengths)[3:total:4].reshape(height, width)
     return alpha > alpha.max() // 2  # a stroke has soft edges, and may be translucent
-
-
-def _refused(shape: Shape, width: int, height: int) -> Mask:
-    """Raised only now, so that the check of all files names it together with the other problems."""
-    raise UserError(shape["cause"])
-
-
-_PAINTERS: dict[str, Callable[[Shape, int, int], Mask]] = {
-    "rings": _rings,
-    "coco_runs": _coco_runs,
-    "box_runs": _box_runs,
-    "patch": _patch,
-    "class_map": _class_map,
-    "brush": _brush,
-    "bitmask": _bitmask,
-    "refused": _refused,
-}

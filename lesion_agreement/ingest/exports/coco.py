@@ -37,15 +37,11 @@ def read_coco(export: File, content: dict[str, Any]) -> Iterator[Drawing]:
         category = annotation.get("category_id", "")
         label, outline = str(labels.get(category, category)), annotation.get("segmentation")
         annotator = next((str(annotation[key]) for key in _ANNOTATOR_KEYS if key in annotation), "")
-        found = marks[annotation["image_id"], annotator]
-        images[annotation["image_id"]].setdefault(
-            "attributes", annotation.get("attributes")
-        )  # as CVAT writes
+        images[annotation["image_id"]].setdefault("attributes", annotation.get("attributes"))  # of CVAT
         # Every annotation has a bbox, so one says nothing of an outline.
-        parts = (
-            outline if isinstance(outline, list) and outline and isinstance(outline[0], list) else [outline]
-        )
-        found += [mark(label, partial(_shape, part)) for part in parts]
+        has_parts = isinstance(outline, list) and outline and isinstance(outline[0], list)
+        for part in outline if has_parts else [outline]:
+            marks[annotation["image_id"], annotator].append(mark(label, partial(_shape, part)))
     # Many tools write COCO, and they differ in whether they follow the EXIF tag.
     info = content.get("info")
     frame = STRETCHED if isinstance(info, dict) and info.get("contributor") == "Label Studio" else ""

@@ -1,8 +1,6 @@
 """CVAT's exports "CVAT for images" (XML) and "Segmentation mask"."""
 
 import base64
-import io
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,6 +8,7 @@ from xml.etree.ElementTree import Element, parse
 
 from PIL import Image
 
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.exports import shapes
 from lesion_agreement.ingest.exports.renamed import REPEAT
 from lesion_agreement.ingest.exports.shapes import Drawing, Mark, Shape, mark, stated_size
@@ -57,9 +56,8 @@ def _originals(images: Sequence[Element]) -> dict[Element, Element]:
             first = repeat["original"]
             stems = [first, *(f"{first}_{number}" for number in range(1, int(repeat["number"]) + 1))]
             series = [by_stem[subset, each] for each in stems if (subset, each) in by_stem]
-            if len({each.get("task_id") for each in series}) == len(stems) and _size(series[0]) == _size(
-                image
-            ):
+            is_one_per_task = len({each.get("task_id") for each in series}) == len(stems)
+            if is_one_per_task and _size(series[0]) == _size(image):
                 originals[image] = series[0]
     return originals
 
@@ -69,13 +67,9 @@ def _annotators(
 ) -> dict[str, str]:
     """By task: its assignee, or its name where that would not tell apart the tasks that share an image."""
     assignees = {key: task.findtext("assignee/username", "") for key, task in tasks.items()}
-    sharing = defaultdict(set)
-    for image in images:
-        sharing[originals.get(image, image).get("name")].add(image.get("task_id", ""))
-    named = (
-        ({assignees.get(key) for key in keys} - {""}, keys) for keys in sharing.values() if len(keys) > 1
-    )
-    if all(len(names) == len(keys) for names, keys in named):
+    by_name = grouped(images, lambda image: originals.get(image, image).get("name")).values()
+    sharing = [keys for own in by_name if len(keys := {image.get("task_id", "") for image in own}) > 1]
+    if all(len({assignees.get(key) for key in keys} - {""}) == len(keys) for keys in sharing):
         return assignees
     return {key: task.findtext("name") or f"task {key}" for key, task in tasks.items()}
 
@@ -110,15 +104,12 @@ def read_cvat_masks(labelmap: File, pictures: Sequence[File]) -> Iterator[Drawin
     lines = [line.strip() for line in read_text(Path(labelmap.path)).splitlines()]
     classes = [line.rsplit(":", 3)[:2] for line in lines if line and not line.startswith("#")]
     colors = [[int(level) for level in color.split(",")] for _, color in classes]
+    labels = {index: name for index, (name, _) in enumerate(classes) if name != "background"}
     for file in class_masks(labelmap, pictures):
-        content = Path(file.path).read_bytes()
-        picture = {"kind": "class_map", "png": base64.b64encode(content).decode(), "colors": colors}
-        marks = [
-            Mark(name, {**picture, "index": index})
-            for index, (name, _) in enumerate(classes)
-            if name != "background"
-        ]
+        png = base64.b64encode(Path(file.path).read_bytes()).decode()
+        picture = {"kind": "class_map", "png": png, "colors": colors}
+        marks = [Mark(name, {**picture, "index": index}) for index, name in labels.items()]
         # The mask has its image's path, but not its extension.
         image = "/".join((*file.folders[len(labelmap.folders) + 1 :], f"{file.stem}.{file.extension}"))
-        size = Image.open(io.BytesIO(content)).size
-        yield Drawing("CVAT masks", file, labelmap.folders, [image], size, marks, "displayed")
+        with Image.open(file.path) as header:
+            yield Drawing("CVAT masks", file, labelmap.folders, [image], header.size, marks, "displayed")

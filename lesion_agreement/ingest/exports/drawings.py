@@ -18,9 +18,7 @@ from lesion_agreement.ingest.exports.shapes import Drawing, Mark, Shape
 from lesion_agreement.ingest.listing import File, file_name, match_key
 from lesion_agreement.ingest.names import UNREVIEWED, split_of
 from lesion_agreement.ingest.pictures.sorting import SMALL_SIDE
-from lesion_agreement.ingest.questions import Question
-from lesion_agreement.ingest.rows import Row
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.search import Row, Search
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.pixels.regions import rasterize
@@ -40,13 +38,11 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Searc
     copies = index.renamed_copies()
     drawn = []
     for drawing in drawings:
-        export, shapes = drawing.export, _shapes(drawing.marks, chosen)
+        export, names, shapes = drawing.export, drawing.image_names, _shapes(drawing.marks, chosen)
         if not shapes and (not drawing.complete or any(_key(mark) in chosen for mark in drawing.marks)):
             continue
-        image = index.find(drawing.image_names, export.path)
-        row = (
-            Row.of_image(image) if image else Row(id_without_image(drawing.image_names[0]), root=export.root)
-        )
+        image = index.find(names, export.path)
+        row = Row.of_image(image) if image else Row(id_without_image(names[0]), root=export.root)
         row.image_id, row.image = copies.get(row.image, (row.image_id, row.image))
         if drawing.split and split_of(row.folders[-2:]) not in ("", drawing.split):
             raise UserError(
@@ -64,10 +60,9 @@ def rows_of(drawings: Sequence[Drawing], pictures: Sequence[File], search: Searc
     _question_repeats(rows, search)
     # The other copies of an image are no images without a mask.
     used = {row.image for row in rows}
-    spare = {path for path, (_, first) in copies.items() if first in used and path != first}
-    return rows + [
-        replace(Row.of_image(file), image_id=copies[file.path][0]) for file in pictures if file.path in spare
-    ]
+    spare = {path: id for path, (id, first) in copies.items() if first in used and path != first}
+    spare_files = (file for file in pictures if file.path in spare)
+    return rows + [replace(Row.of_image(file), image_id=spare[file.path]) for file in spare_files]
 
 
 def _flat(fields: Mapping[str, Any]) -> dict[str, str]:
@@ -90,11 +85,9 @@ def _question_repeats(rows: Sequence[Row], search: Search) -> None:
         if pairs and all((a & b).sum() > _SAME_OUTLINE * (a | b).sum() for a, b in masks):
             files = [row.mask for row in pairs[0]]
             what = f"{' and '.join(files)} hold the same outlines, and would count as two annotators."
-            answers = {
-                f"For {file_name(kept)}": search.ignoring([file_name(left)])
-                for kept, left in (files, files[::-1])
-            }
-            search.questions.append(Question(what, answers))
+            names = list(map(file_name, files))
+            answers = {f"For {kept}": search.ignoring([left]) for kept, left in (names, names[::-1])}
+            search.questions.add(what, answers)
 
 
 def _small(region: str) -> Mask:
@@ -126,22 +119,18 @@ def _choose_labels(drawings: Sequence[Drawing], label: Sequence[str]) -> set[str
     if absent := chosen - set(found):
         logger.warning("%s has no label %s; its labels are: %s", where, some_of(sorted(absent)), counts)
     if open_shapes := sum(not mark.shape and (_key(mark) in chosen or not found) for mark in marks):
-        logger.warning(
-            "%s: left out %d lines, points or bare boxes, which outline no area", where, open_shapes
-        )
+        logger.warning("%s: left out %d lines, points or bare boxes, which are no areas", where, open_shapes)
     return chosen
 
 
 def _shapes(marks: Sequence[Mark], chosen: set[str]) -> list[Shape]:
     """A box beside an outline only says where the outline is."""
     lesion = [mark for mark in marks if mark.shape and _key(mark) in chosen]
-    if not lesion:
-        return []
-    only_boxes = all(mark.is_box for mark in lesion)
+    outlines = [mark for mark in lesion if not mark.is_box] or lesion
     return [
         {**mark.shape, "erase": True} if _key(mark) in _ERASERS else mark.shape
         for mark in marks
-        if mark.shape and (_key(mark) in _ERASERS or (_key(mark) in chosen and mark.is_box == only_boxes))
+        if mark.shape and outlines and (_key(mark) in _ERASERS or mark in outlines)
     ]
 
 

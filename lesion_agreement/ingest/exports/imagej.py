@@ -19,25 +19,15 @@ _ROI_SET = re.compile(r"[-_ ]?(roiset|rois?)$|^roiset[-_ ]", re.I)
 
 def read_imagej(export: File, index: ExportedPictures) -> Iterator[Drawing]:
     """The image is named by the file (`a.roi`, `a_RoiSet.zip`), by its folder, or by each ROI in a set."""
-    rois = _read_rois(export)
-    suffixed = MASK_NAMES.fields_in(export.stem)
-    own_names = [
-        export.stem,
-        _ROI_SET.sub("", export.stem),
-        suffixed["id"] if suffixed else "",
-        *export.folders[-1:],
-    ]
+    bare_stem, id = _ROI_SET.sub("", export.stem), (MASK_NAMES.fields_in(export.stem) or {}).get("id", "")
+    own_names = export.stem, bare_stem, id, *export.folders[-1:]
     image = next((name for name in own_names if index.find([name], export.path)), None)
     by_image: dict[str, list[Mark]] = defaultdict(list)
-    for name, roi in rois:
+    for name, roi in _read_rois(export):
         target = image or (name if export.extension == "zip" else export.stem)
         unnamed = _AUTOMATIC_NAME.fullmatch(name) or match_key(name).startswith(match_key(target))
         by_image[target].append(_mark("" if unnamed else name, roi))
-    place = (
-        export.folders
-        if image or export.extension == "roi"
-        else (*export.folders, _ROI_SET.sub("", export.stem))
-    )
+    place = export.folders if image or export.extension == "roi" else (*export.folders, bare_stem)
     for target, marks in by_image.items():
         yield Drawing("ImageJ", export, place, [target], None, marks, "stored")
 
@@ -63,9 +53,7 @@ def _mark(label: str, roi: ImagejRoi) -> Mark:
         try:
             return Mark(label, polygon(*roi.coordinates(multi=True)))
         except NotImplementedError:
-            return Mark(
-                label, refused("has curved parts; save it as a mask (Edit > Selection > Create Mask)")
-            )
+            return Mark(label, refused("has curved parts; apply Edit > Selection > Create Mask, and save it"))
     if roi.roitype == ROI_TYPE.OVAL:
         radii = (roi.right - roi.left) / 2, (roi.bottom - roi.top) / 2
         return Mark(label, ellipse((roi.left + radii[0], roi.top + radii[1]), radii))

@@ -44,9 +44,8 @@ def read_label_studio(export: File, content: Any) -> Iterator[Drawing]:
             width, height = drawn[0]["original_width"], drawn[0]["original_height"]
             size, marks = stated_size(width, height), _marks(drawn, width, height)
             fields = {key: value for key, value in task["data"].items() if not _picture_path(value)}
-            yield Drawing(
-                "Label Studio", export, place, [image], size, marks, "displayed", annotator, fields=fields
-            )
+            drawing = Drawing("Label Studio", export, place, [image], size, marks, "displayed", annotator)
+            yield drawing._replace(fields=fields)
 
 
 def _image_of(result: dict[str, Any], data: dict[str, Any], one_tag: bool) -> str:
@@ -56,17 +55,10 @@ def _image_of(result: dict[str, Any], data: dict[str, Any], one_tag: bool) -> st
     keys, tag = [key for key in paths if any(paths[key])], result.get("to_name")
     if not keys:
         raise ValueError(f"a task names no image: {str(data)[:100]}")
-    if tag in keys:
-        key = tag
-    elif len(keys) == 1:
-        key = keys[0]
-    elif one_tag and "image" in keys:
-        key = "image"
-    else:
-        raise ValueError(
-            f"a task has the images {', '.join(keys)}, and a region was drawn on the tag {tag}. "
-            "Give each Image tag the name of its value"
-        )
+    only_key = keys[0] if len(keys) == 1 else "image" if one_tag else None
+    if (key := tag if tag in keys else only_key) not in keys:
+        cause = f"a task has the images {', '.join(keys)}, and a region was drawn on the tag {tag}"
+        raise ValueError(f"{cause}. Give each Image tag the name of its value")
     return paths[key][result.get("item_index") or 0]
 
 

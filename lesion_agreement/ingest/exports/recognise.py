@@ -15,7 +15,7 @@ from lesion_agreement.ingest.exports.imagej import read_imagej
 from lesion_agreement.ingest.exports.label_studio import is_label_studio, read_label_studio
 from lesion_agreement.ingest.exports.labelme import is_labelme, read_labelme
 from lesion_agreement.ingest.exports.renamed import ExportedPictures
-from lesion_agreement.ingest.exports.shapes import Drawing, cause_of
+from lesion_agreement.ingest.exports.shapes import MISSHAPEN, Drawing, cause_of
 from lesion_agreement.ingest.exports.yolo import read_yolo
 from lesion_agreement.ingest.listing import File, Listing
 from lesion_agreement.progress import Progress
@@ -23,16 +23,6 @@ from lesion_agreement.progress import Progress
 EXPORT_EXTENSIONS = frozenset({"json", "xml", "roi", "zip"})
 _JSON_READERS = (is_coco, read_coco), (is_labelme, read_labelme), (is_label_studio, read_label_studio)
 _EXPORT_KEYS = re.compile(rb'"(annotations|shapes|images)"')
-_DAMAGE = (
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    OSError,
-    ParseError,
-    struct.error,
-    zipfile.BadZipFile,
-)
 
 
 def find_drawings(listing: Listing) -> tuple[list[Drawing], list[File]]:
@@ -45,11 +35,9 @@ def find_drawings(listing: Listing) -> tuple[list[Drawing], list[File]]:
     for file in Progress(files, "Reading exports"):
         try:
             drawings += _read(file, listing, index)
-        except _DAMAGE as error:
-            raise UserError(
-                f"Cannot read the export {file.path}: {cause_of(error)}. "
-                "Export it again, or move it out of the folder."
-            ) from error
+        except (*MISSHAPEN, OSError, ParseError, struct.error, zipfile.BadZipFile) as error:
+            way_out = "Export it again, or move it out of the folder."
+            raise UserError(f"Cannot read the export {file.path}: {cause_of(error)}. {way_out}") from error
     return drawings, pictures
 
 
@@ -68,7 +56,5 @@ def _read(file: File, listing: Listing, index: ExportedPictures) -> Iterable[Dra
     content = Path(file.path).read_bytes()
     if file.extension == "xml":
         return read_cvat_xml(file) if b"<annotations" in content else []
-    if not _EXPORT_KEYS.search(content):
-        return []
-    parsed = json.loads(content)
+    parsed = json.loads(content) if _EXPORT_KEYS.search(content) else None
     return next((read(file, parsed) for fits, read in _JSON_READERS if fits(parsed)), [])

@@ -1,9 +1,9 @@
 """Finds an export's images though a tool has renamed them, in the export or on the disk."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import File, contents_keys, file_name, id_of, match_key
@@ -29,39 +29,33 @@ class ExportedPictures:
         return PictureIndex([file._replace(stem=_uploaded(file.stem)) for file in self._pictures])
 
     def has(self, stem: str) -> bool:
-        return match_key(_uploaded(stem)) in self._uploaded_stems
-
-    @cached_property
-    def _uploaded_stems(self) -> set[str]:
-        return {match_key(_uploaded(file.stem)) for file in self._pictures}
+        return match_key(_uploaded(stem)) in self._as_uploaded.by_stem
 
     def find(self, names: Sequence[str], named_in: str) -> File | None:
-        return next(filter(None, self._candidates(names, named_in)), None)
+        """The picture under one of the `names` as it is written, or else as it was before its upload."""
+        as_written = (self.index.find(name, named_in) for name in names)
+        return next(filter(None, chain(as_written, *(self._renamed(name, named_in) for name in names))), None)
 
-    def _candidates(self, names: Sequence[str], named_in: str) -> Iterator[File | None]:
-        yield from (self.index.find(name, named_in) for name in names)
-        for written in names:
-            name = file_name(written)
-            folder, stem = written.removesuffix(name), id_of(name)
-            while _PREFIX.match(name):
-                name = _PREFIX.sub("", name)
-                yield self.index.find(folder + name, named_in)
-            found = self._as_uploaded.find(
-                folder + _uploaded(stem) + name.removeprefix(id_of(name)), named_in
-            )
-            if found and not _differently_numbered(stem, id_of(found.path)):
-                yield found
+    def _renamed(self, written: str, named_in: str) -> Iterator[File | None]:
+        name = file_name(written)
+        folder, stem = written.removesuffix(name), id_of(name)
+        while _PREFIX.match(name):
+            name = _PREFIX.sub("", name)
+            yield self.index.find(folder + name, named_in)
+        found = self._as_uploaded.find(folder + _uploaded(stem) + name.removeprefix(id_of(name)), named_in)
+        # Two dates or serial numbers look like upload prefixes, but name two images.
+        if found and len({start for start in (stem[:8], id_of(found.path)[:8]) if start.isdigit()}) < 2:
+            yield found
 
     def renamed_copies(self) -> dict[str, tuple[str, str]]:
         """By path, the one id and file for equal files whose names differ only by a tool's renaming."""
         ids: dict[str, tuple[str, str]] = {}
         for original, files in grouped(self._pictures, self._original).items():
             if len({file.stem for file in files}) > 1:
-                copies = defaultdict(list)
                 contents = contents_keys(file.path for file in files)
-                for file in files:  # a copy in another split stays apart, for the search for leaks
-                    copies[contents[file.path], split_of(file.folders)].append(file.path)
-                for paths in copies.values():
+                # A copy in another split stays apart, for the search for leaks.
+                kinds = {file.path: (contents[file.path], split_of(file.folders)) for file in files}
+                for paths in grouped(kinds, kinds.get).values():
                     if len(set(map(id_of, paths))) > 1:
                         ids |= dict.fromkeys(paths, (original, paths[0]))
         return ids
@@ -81,8 +75,3 @@ def id_without_image(written: str) -> str:
 def _uploaded(stem: str) -> str:
     """Without prefixes, and with only the characters that Django keeps of an uploaded file's name."""
     return re.sub(r"[^-\w.]", "", _PREFIXES.sub("", id_of(stem)).strip().replace(" ", "_"))
-
-
-def _differently_numbered(first: str, second: str) -> bool:
-    """Two dates or serial numbers, which look like upload prefixes, name two images."""
-    return first[:8].isdigit() and second[:8].isdigit() and first[:8] != second[:8]

@@ -11,6 +11,7 @@ from lesion_agreement.ingest.names import Folders
 from lesion_agreement.pixels.regions import Shape
 
 _ELLIPSE_POINTS = 180
+MISSHAPEN = ValueError, TypeError, LookupError, AttributeError  # what reading unexpected contents raises
 
 
 class Mark(NamedTuple):
@@ -40,7 +41,7 @@ def mark(label: str, draw: Callable[[], Shape | None], is_box: bool = False) -> 
     """A damaged shape spoils its own mask and no other, and the check of all files names the image."""
     try:
         shape = draw()
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
+    except MISSHAPEN as error:
         return Mark(label, refused(f"has a damaged shape ({cause_of(error)}); draw it again"), is_box)
     if shape and shape["kind"] == "rings" and all(len(ring) < 6 for ring in shape["rings"]):
         shape = None  # a polygon that was begun and left
@@ -56,10 +57,8 @@ def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
 
 
 def polygon(*rings: ArrayLike) -> Shape:
-    return {
-        "kind": "rings",
-        "rings": [np.asarray(ring, dtype=float).round(3).ravel().tolist() for ring in rings],
-    }
+    coordinates = [np.asarray(ring, dtype=float).round(3).ravel().tolist() for ring in rings]
+    return {"kind": "rings", "rings": coordinates}
 
 
 def closed_line(points: ArrayLike) -> Shape | None:

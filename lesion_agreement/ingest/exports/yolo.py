@@ -11,7 +11,7 @@ import yaml
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.exports.renamed import ExportedPictures
-from lesion_agreement.ingest.exports.shapes import Drawing, Mark, Shape, mark
+from lesion_agreement.ingest.exports.shapes import Drawing, Shape, mark
 from lesion_agreement.ingest.listing import File, path_parts
 from lesion_agreement.io.tables import read_text
 from lesion_agreement.progress import Progress
@@ -31,13 +31,10 @@ def read_yolo(files: Sequence[File], pictures: ExportedPictures) -> list[Drawing
     texts = {}
     for file in Progress(files, "Reading label files"):
         if file.stem != "classes" and (_in_labels(file) or pictures.has(file.stem)):
-            try:
-                texts[file] = Path(file.path).read_text("utf-8-sig", "replace")
-            except OSError as error:
-                raise UserError(f"Cannot read {file.path}: {error.strerror}.") from error
-    outlined = {Path(file.path).parent for file, text in texts.items() if _POLYGON.search(text)}
+            texts[file] = Path(file.path).read_text("utf-8-sig", "replace")
     classes_of = cache(_classes)
-    outlined = {folder for folder in outlined if classes_of(folder) is not None}
+    folders = {Path(file.path).parent for file, text in texts.items() if _POLYGON.search(text)}
+    outlined = set(filter(classes_of, folders))
     if not outlined:
         if boxed := [file.path for file, text in texts.items() if _BOX.search(text)]:
             logger.warning("Passing over YOLO boxes, which outline no lesion: %s", some_of(boxed, 3))
@@ -45,14 +42,14 @@ def read_yolo(files: Sequence[File], pictures: ExportedPictures) -> list[Drawing
     drawings = []
     for file, text in texts.items():
         folder = Path(file.path).parent
-        if (folder in outlined or _in_labels(file)) and (classes := classes_of(folder)) is not None:
+        if (folder in outlined or _in_labels(file)) and (classes := classes_of(folder)):
             names, complete = classes
-            marks = [_mark(line.split(), names) for line in text.splitlines() if line.strip()]
-            image = ["images" if part == "labels" else part for part in path_parts(file.path)[:-1]]
-            name = "/".join((*image, file.stem))
-            drawings.append(
-                Drawing("YOLO", file, file.folders, [name], None, marks, "displayed", complete=complete)
-            )
+            lines = filter(None, map(str.split, text.splitlines()))
+            marks = [mark(names.get(number, number), partial(_shape, shares)) for number, *shares in lines]
+            folders_of_image = ("images" if part == "labels" else part for part in path_parts(file.path)[:-1])
+            image = "/".join((*folders_of_image, file.stem))
+            drawing = Drawing("YOLO", file, file.folders, [image], None, marks, "displayed")
+            drawings.append(drawing._replace(complete=complete))
     return drawings
 
 
@@ -77,11 +74,6 @@ def _classes(folder: Path) -> tuple[dict[str, str], bool] | None:
     except (yaml.YAMLError, AttributeError) as error:
         raise UserError(f"Cannot read the class names in {path}: {error}. Export it again.") from error
     return None if "kpt_shape" in stated else ({str(number): str(name) for number, name in numbered}, True)
-
-
-def _mark(cells: list[str], names: dict[str, str]) -> Mark:
-    number, *shares = cells
-    return mark(names.get(number, number), partial(_shape, shares))
 
 
 def _shape(cells: list[str]) -> Shape | None:

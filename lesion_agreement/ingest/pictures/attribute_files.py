@@ -10,8 +10,7 @@ from lesion_agreement.ingest.layouts import OTHER_PICTURES
 from lesion_agreement.ingest.listing import File, file_name, id_of, match_key, shared_depth
 from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS, holds_other_pictures
 from lesion_agreement.ingest.namesakes import PictureIndex
-from lesion_agreement.ingest.rows import Row, by_image
-from lesion_agreement.ingest.search import Search
+from lesion_agreement.ingest.search import Row, Search, by_image
 
 logger = logging.getLogger(__name__)
 
@@ -55,9 +54,7 @@ def add_attribute_files(rows: list[Row], files: Sequence[AttributeFile], images_
     if unknown := [file_name(each.file.path) for each in files if not each.kind]:
         if not any(each.kind in ATTRIBUTES for each in files):
             raise UserError(f"{some_of(unknown, 3)}: the attributes must be among {', '.join(ATTRIBUTES)}.")
-        logger.warning(
-            "Leaving out %d masks of none of the five attributes: %s", len(unknown), some_of(unknown)
-        )
+        logger.warning("Leaving out %d masks of other attributes: %s", len(unknown), some_of(unknown))
     index, owners = PictureIndex.of_rows(row for row in rows if row.image), by_image(rows)
     imageless: dict[str, Row] = {}
     for file, image_id, kind in (each for each in files if each.kind):

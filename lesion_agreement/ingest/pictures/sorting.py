@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from PIL import Image
 
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest import layouts, names
+from lesion_agreement.ingest import layouts
 from lesion_agreement.ingest.listing import File, are_copies, file_name, id_of, match_key
+from lesion_agreement.ingest.names import ARCHIVE_ID, own_name, role_of
 from lesion_agreement.ingest.namesakes import by_id
 from lesion_agreement.ingest.patterns import Fields, Pattern
 from lesion_agreement.ingest.search import Search
@@ -19,7 +21,7 @@ from lesion_agreement.pixels.reading import opened, read_mask_file
 
 BY_PATTERN = "data.masks"  # as a layout's name
 _SURE_WITHOUT_IMAGE = re.compile(r"mask|segmentation|^ISIC_\d{7}_|^IMD\d+_", re.I)
-_MOST_COLOURS_OF_A_MASK = 256
+_COLOURS_OF_A_MASK = 256  # at most
 SMALL_SIDE = 128
 
 
@@ -43,7 +45,7 @@ def sort_pictures(pictures: Sequence[File], search: Search) -> Sorted:
     images, masks, unsure = _tell_apart(rest, list(stated_images))
     masks += unsure
     if not search.needs_masks:  # `arm_2.png` beside `arm.jpg` may be a second photograph
-        mistaken = {file for file in masks if not names.ARCHIVE_ID.match(file.stem) and _is_photograph(file)}
+        mistaken = {file for file in masks if not ARCHIVE_ID.match(file.stem) and _is_photograph(file)}
         images, masks = images + sorted(mistaken), [file for file in masks if file not in mistaken]
     elif images and not (masks or stated_masks) and _are_masks_alone(images, search):
         images, masks = [], images
@@ -65,7 +67,7 @@ def sort_pictures(pictures: Sequence[File], search: Search) -> Sorted:
 
 def _are_masks_alone(pictures: Sequence[File], search: Search) -> bool:
     """Whether pictures that no name marks were given as the truth, by a root's name or to `evaluate`."""
-    if names.role_of((file_name(pictures[0].root),)) == "mask":
+    if role_of((file_name(pictures[0].root),)) == "mask":
         return not _is_photograph(pictures[0])
     return not search.need_images and not any(file.is_jpeg for file in pictures)
 
@@ -75,11 +77,10 @@ def _stated(pictures: Sequence[File], search: Search) -> tuple[dict[File, Fields
     if not search.images and not search.masks:
         return {}, set()
     roots = {file.root for file in pictures}
-    role = {root: names.role_of((file_name(root),)) if len(roots) > 1 else "" for root in roots}
+    role = {root: role_of((file_name(root),)) if len(roots) > 1 else "" for root in roots}
     masks = {file for file in pictures if role[file.root] != "image" and _match(search.masks, file)}
-    images = {
-        file: own for file in pictures if role[file.root] != "mask" and (own := _match(search.images, file))
-    }
+    others = (file for file in pictures if role[file.root] != "mask")
+    images = {file: own for file in others if (own := _match(search.images, file))}
     stems = {match_key(file.stem) for file in pictures}
     rest = {file: own for file, own in images.items() if file not in masks and _owner(file) not in stems}
     return (rest, masks) if rest else (images, masks - images.keys())
@@ -96,9 +97,8 @@ def _tell_apart(
     """Images, masks and unsure masks. A file's name decides; failing that, its folder's; then its format."""
     named = _named_as_masks(pictures, stated)
     beside_masks = {(file.folders, owner) for file, owner in named.items()}
-    batches = grouped(
-        (file for file in pictures if file not in named), lambda file: (file.folders, file.is_jpeg)
-    )
+    unnamed = (file for file in pictures if file not in named)
+    batches = grouped(unnamed, lambda file: (file.folders, file.is_jpeg))
     verdicts: dict[object, bool] = {}
 
     def are_photographs(files: Sequence[File]) -> bool:
@@ -111,7 +111,7 @@ def _tell_apart(
     images: list[File] = []
     masks, undecided = list(named), []
     for (folders, _), files in batches.items():
-        role = names.role_of(folders)
+        role = role_of(folders)
         if role == "image" or any((folders, match_key(file.stem)) in beside_masks for file in files):
             images += files
         elif role == "mask" and not are_photographs(files):
@@ -123,11 +123,8 @@ def _tell_apart(
     known = {match_key(file.stem): file for file in stated or images or jpegs} if undecided else {}
     by_format, unsure = not images and not stated, []
     for files in undecided:
-        if (
-            not (by_format and files[0].is_jpeg)
-            and _are_named_after(files, known)
-            and not are_photographs(files)
-        ):
+        are_the_images = by_format and files[0].is_jpeg
+        if not are_the_images and _are_named_after(files, known) and not are_photographs(files):
             unsure += files
         else:
             images += files
@@ -139,14 +136,11 @@ def _named_as_masks(pictures: Sequence[File], stated: Sequence[File]) -> dict[Fi
     stems = {match_key(file.stem) for file in (*pictures, *stated)}
     named = {file: owner for file in pictures if (owner := _owner(file))}
     owners = set(named.values())
-
-    def is_sure(file: File) -> bool:
-        return bool(_SURE_WITHOUT_IMAGE.search(file.stem)) and names.role_of(file.folders) != "image"
-
     return {
         file: owner
         for file, owner in named.items()
-        if match_key(file.stem) not in owners and (owner in stems or is_sure(file))
+        if match_key(file.stem) not in owners
+        and (owner in stems or (_SURE_WITHOUT_IMAGE.search(file.stem) and role_of(file.folders) != "image"))
     }
 
 
@@ -183,20 +177,16 @@ def _read_names(masks: Sequence[File], ids: Container[str]) -> Iterator[MaskFile
         for mask in found:
             others = [*layouts.ANNOTATORS_IN_NAMES.readings(mask.file, ids)]
             if own := layouts.FOLDER_PER_IMAGE.match(mask.file):
-                others.append(("a folder per image", own | {"annotator": names.own_name(own["annotator"])}))
+                others.append(("a folder per image", own | {"annotator": own_name(own["annotator"])}))
             yield next((MaskFile(mask.file, *other) for other in others if fits(other[1])), mask)
 
 
 def _is_photograph(file: File) -> bool:
     """Whether it has many colours and cannot be read as a mask. A bad file is left to the check."""
-    try:
-        with opened(file.path) as picture:
-            is_colourful = Image.getmodebands(picture.mode) >= 3 and not picture.getcolors(
-                _MOST_COLOURS_OF_A_MASK
-            )
-    except BadFile:
-        return False
-    return is_colourful and small_mask(file.path) is None
+    with suppress(BadFile), opened(file.path) as picture:
+        is_colourful = Image.getmodebands(picture.mode) >= 3 and not picture.getcolors(_COLOURS_OF_A_MASK)
+        return is_colourful and small_mask(file.path) is None
+    return False
 
 
 def small_mask(path: str) -> Mask | None:

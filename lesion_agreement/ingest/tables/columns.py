@@ -1,10 +1,12 @@
 """A table that was found: where it lies, the role of each column, and the images of each line."""
 
+import re
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 from pathlib import Path
 
-from lesion_agreement.errors import some_of
+from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.diagnoses import CHALLENGE_CLASSES
 from lesion_agreement.ingest.listing import is_picture
 from lesion_agreement.ingest.names import (
@@ -16,7 +18,7 @@ from lesion_agreement.ingest.names import (
     UNKNOWN,
     split_in,
 )
-from lesion_agreement.ingest.rows import Row
+from lesion_agreement.ingest.search import Row
 from lesion_agreement.ingest.settings import IngestSettings
 from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import Table, bare_name
@@ -55,6 +57,7 @@ KNOWN_COLUMNS = frozenset(
     [*(name for names in STANDARD_COLUMNS.values() for name in names), *ISIC_LEVELS]
     + [code.lower() for code in CHALLENGE_CLASSES]
 )
+_FLAG = re.compile(r"(?P<set>true|yes|1(?:[.,]0+)?(?:e[-+]?0+)?)|false|no|0(?:[.,]0+)?(?:e[-+]?0+)?|", re.I)
 
 
 class Place(IntEnum):
@@ -77,6 +80,8 @@ class Source:
         self.named_split = split_in(table.sheet) or split_in(table.path.stem)
         self.lines: dict[int, list[Row]] = {}  # the rows that each line speaks of
         self.id_column = ""
+        for cells in table.rows.values():
+            cells |= {name: unescape_cell(cell) for name, cell in cells.items() if cell[:1] == "'"}
 
         present = [name for name, written in table.spellings.items() if not settings.ignores(name, written)]
         by_bare_name = {bare_name(name): name for name in present}
@@ -133,20 +138,14 @@ class Source:
         return next(iter(self.roles[role]), "")
 
     def cell(self, line: int, role: str) -> str:
-        return unescape_cell(self.table.rows[line].get(self.first(role), ""))
+        return self.table.rows[line].get(self.first(role), "")
 
     def cells(self, column: str) -> dict[int, str]:
-        """The filled cells of a column, by line."""
-        return {
-            line: unescape_cell(cells[column]) for line, cells in self.table.rows.items() if cells[column]
-        }
+        """The filled cells of a column, by line. A column that is not there has none."""
+        return {line: cells[column] for line, cells in self.table.rows.items() if cells.get(column)}
 
     def values(self, column: str) -> set[str]:
-        return {
-            cell
-            for cell in {cells[column] for cells in self.table.rows.values()}
-            if cell.lower() not in UNKNOWN
-        }
+        return {cell for cell in {*self.cells(column).values()} if cell.lower() not in UNKNOWN}
 
     def holds_paths(self, column: str) -> bool:
         return is_picture(next((cells[column] for cells in self.table.rows.values() if cells[column]), ""))
@@ -154,5 +153,15 @@ class Source:
     def spelled(self, columns: Iterable[str]) -> list[str]:
         return [self.table.spellings[name] for name in columns]
 
+    def fault(self, line: int, cause: str) -> UserError:
+        return UserError(f"{self.name}, line {line}: {cause}")
+
     def describe(self) -> str:
         return f"{self.name} has the columns {some_of(self.spelled(self.table.columns), 20)}"
+
+
+@lru_cache(maxsize=64)
+def flag(cell: str) -> bool | None:
+    """`1`, `1,0`, `yes` and `TRUE` are set, and an empty cell is not. Gives None for what is no flag."""
+    match = _FLAG.fullmatch(cell)
+    return bool(match["set"]) if match else None
