@@ -31,7 +31,7 @@ SETS = {
     "isic_test": (("isic_test",), "inputs"),
     "pad_ufes": (("pad_ufes",), "images"),
 }
-CONTENT_AT, OTHER_DEMANDS = 0.9, (0.8, 0.85, 0.95)
+CONTENT_AT, OTHER_DEMANDS = 0.9, (0.8, 0.85, 0.875, 0.925)
 RESAMPLES = 10_000
 
 Masks = dict[str, np.ndarray]

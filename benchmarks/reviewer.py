@@ -14,12 +14,14 @@ import numpy as np
 SHAKE = 0.02  # the standard deviation of the hand, as a share of the lesion's diameter
 MOST_MOVES = 6
 _COARSENESS = np.geomspace(0.3, 0.004, 14)  # how far a planned line may stray, in diameters
+_REACH = 4  # pixels: so near must a line end to the outline
 _SUBPIXEL = 4  # bits
 
 
 class Move(NamedTuple):
     kind: str  # grow, add, cut or draw
     plan: np.ndarray  # the corners [N, 2], or the amount [1]
+    way_back: np.ndarray = np.empty((0, 2))  # of a line from border to border: the border that it replaces
 
 
 class Result(NamedTuple):
@@ -49,8 +51,10 @@ def review(draft: np.ndarray | None, truth: np.ndarray, content_at: float, seed:
         ]
         if max(gains) <= 0:
             break
-        kind, plan = moves[np.argmax(gains)]
-        mask = _made(Move(kind, plan + generator.normal(0, SHAKE * diameter, plan.shape)), mask, depth)
+        kind, plan, way_back = moves[np.argmax(gains)]
+        mask = _made(
+            Move(kind, plan + generator.normal(0, SHAKE * diameter, plan.shape), way_back), mask, depth
+        )
         actions += len(plan)
         origin = "drawn" if kind == "draw" or origin == "drawn" else "corrected_draft"
     return Result(mask, max(actions, 1), origin)
@@ -59,7 +63,7 @@ def review(draft: np.ndarray | None, truth: np.ndarray, content_at: float, seed:
 def _made(move: Move, mask: np.ndarray, depth: np.ndarray) -> np.ndarray:
     if move.kind == "grow":
         return depth + move.plan[0] > 0
-    corners = np.rint(move.plan * 2**_SUBPIXEL).astype(np.int32)
+    corners = np.rint(np.vstack([move.plan, move.way_back]) * 2**_SUBPIXEL).astype(np.int32)
     area = cv2.fillPoly(np.zeros(mask.shape, np.uint8), [corners], 1, shift=_SUBPIXEL).view(bool)
     return area if move.kind == "draw" else mask | area if move.kind == "add" else mask & ~area
 
@@ -94,25 +98,22 @@ def _drawing(truth: np.ndarray, diameter: float, content_at: float) -> Move:
 
 
 def _mendings(mask: np.ndarray, truth: np.ndarray, depth: np.ndarray, diameter: float) -> Iterator[Move]:
-    """Even offsets, and strokes along the true border beside the two largest errors of each kind."""
-    border = _borders(truth)[0]
+    """Even offsets, and for the two largest errors of each kind, loops around them and lines beside them."""
+    border, outline = _borders(truth)[0], _borders(mask)[0]
     off_by = -depth[border[:, 1], border[:, 0]]
     yield from (Move("grow", np.array([amount])) for amount in np.percentile(off_by, range(10, 100, 10)))
-    middle = np.array(np.unravel_index(_depth(truth).argmax(), truth.shape))[::-1]
     for kind, wrong in ("add", truth & ~mask), ("cut", mask & ~truth):
         for error in _borders(wrong)[:2]:
-            yield from (
-                Move(kind, corners) for corners in _simplified(error, diameter, True) if len(corners) > 2
-            )
+            loops = _simplified(error, diameter, closed=True)
+            yield from (Move(kind, corners) for corners in loops if len(corners) > 2)
             near = cv2.polylines(np.zeros(mask.shape, np.uint8), [error], True, 1, thickness=3)
             beside = near[border[:, 1], border[:, 0]] > 0
             start = np.argmin(beside)  # so that the stretch does not wrap around
             if len(stretch := np.roll(border, -start, axis=0)[np.roll(beside, -start)]) < 2:
                 continue
-            # The way back needs no care: through the lesion if the stroke adds, and far around if it cuts.
-            far = (middle + 3 * (stretch[[-1, len(stretch) // 2, 0]] - middle)).clip(
-                0, np.array(mask.shape[::-1])
-            )
-            for corners in _simplified(stretch, diameter, closed=False):
-                for back in [middle[None]] if kind == "add" else [far[1:2], far[::2], far]:
-                    yield Move(kind, np.vstack([corners, back]))
+            gaps = np.linalg.norm(outline - stretch[[0, -1], None], axis=2)
+            if gaps.min(axis=1).max() <= _REACH:
+                first, last = gaps.argmin(axis=1)
+                replaced = np.roll(outline, -first, axis=0)[: (last - first) % len(outline) + 1]
+                lines = _simplified(stretch, diameter, closed=False)
+                yield from (Move(kind, corners, replaced[::-1]) for corners in lines)

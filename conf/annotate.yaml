@@ -5,7 +5,7 @@ defaults:
 
 output_dir: null # null: outputs/<the data's name>/annotate. Saved files go into its folder saved/
 first: 20 # so many masks are drawn before any is drafted
-limit: 100 # a page starts with so many of the least trusted drafts
+limit: 100 # a page starts with so many of the least trusted drafts, but no more than there are finished masks
 sample: 60 # and goes on with a random sample of the others
 tolerance: 0.1 # export is advised once the interval puts the share of poor drafts at or below this
 names: false # true: the page has the real names. Otherwise all but ISIC ids are codes

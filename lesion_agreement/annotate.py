@@ -114,7 +114,8 @@ def _write_round(
 
             doubts = write_drafts(trained_on(finished, settings, study), finished, waiting, staging)
             paths = {id: str(staging / name) for id, name in zip(table["image_id"], names, strict=True)}
-            table = _with_sample(table.assign(doubt=doubts.round(5)), made_from, settings)
+            limit = min(settings.limit, len(finished.images))  # a network that knows little is soon replaced
+            table = _with_sample(table.assign(doubt=doubts.round(5)), limit, settings.sample, made_from)
             drafts = Drafts.of(paths, waiting.cache_dir, "stored", False)
         queue = [Entry(row, rank) for rank, row in enumerate(table.index[table["part"] != "rest"], start=1)]
         page = ReviewSettings(**{key: getattr(settings, key) for key in _OF_THE_PAGE})
@@ -125,23 +126,22 @@ def _write_round(
 
 
 def _varied(dataset: Dataset, count: int) -> list[int]:
-    """The rows of the most typical image in each of `count` clusters of thumbnails."""
+    """Rows from each cluster of thumbnails, by its size. One from each would teach too many oddities."""
     from sklearn.cluster import KMeans  # slow to load
 
     thumbnails = dataset.thumbnails().reshape(len(dataset.images), -1).astype(np.float32)
-    clusters = KMeans(min(count, len(thumbnails)), random_state=0)
-    distances = clusters.fit_transform(thumbnails).min(axis=1)
-    return pd.Series(distances).groupby(clusters.labels_).idxmin().tolist()
+    clusters = KMeans(count := min(count, len(thumbnails)), random_state=0).fit_predict(thumbnails)
+    return [rows[len(rows) // 2] for rows in np.array_split(clusters.argsort(kind="stable"), count)]
 
 
-def _with_sample(table: pd.DataFrame, seed: str, settings: AnnotateSettings) -> pd.DataFrame:
+def _with_sample(table: pd.DataFrame, limit: int, size: int, seed: str) -> pd.DataFrame:
     """Put the least trusted first, and then a random sample of the others. A last page needs no sample."""
     table = table.sort_values("doubt", ascending=False, kind="stable")
-    if len(table) <= settings.limit + settings.sample:
+    if len(table) <= limit + size:
         return table.assign(part="first")
-    first, others = table[: settings.limit], table[settings.limit :]
+    first, others = table[:limit], table[limit:]
     others = others.sort_values("image_id", key=lambda ids: ids.map(lambda id: shuffle_key(seed, id)))
-    sample, rest = others[: settings.sample], others[settings.sample :]
+    sample, rest = others[:size], others[size:]
     return pd.concat([first.assign(part="first"), sample.assign(part="sample"), rest])
 
 
