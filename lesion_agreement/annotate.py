@@ -78,11 +78,13 @@ class Annotated:
 def annotate(settings: AnnotateSettings) -> Annotated:
     """Write a new round, unless the last one was made from the same masks and keys."""
     campaign = Campaign.load(settings.data, settings.cache_dir, settings.output_dir)
-    folder, reviewed, _, rounds = campaign
+    campaign.keep_saved_files()
+    folder, reviewed, rounds = campaign.folder, campaign.reviewed, campaign.rounds
     images = reviewed.before.images
     waiting = reviewed.before.subset(images["image_id"].isin(campaign.waiting()).to_numpy())
     finished = campaign.finished()
-    finished = finished.subset((finished.images["split"] != "test").to_numpy())
+    if (images["split"] != "test").any():  # or drafts would carry the test data into a training
+        finished = finished.subset((finished.images["split"] != "test").to_numpy())
     if len(waiting.images):
         keys = [getattr(settings, key) for key in ("first", "limit", "sample", *_OF_THE_PAGE)]
         made_from = key_of(finished.digest, waiting.digest, settings.effective(), keys)[:12]
@@ -147,7 +149,7 @@ def _with_sample(table: pd.DataFrame, limit: int, size: int, seed: str) -> pd.Da
 
 def _report(campaign: Campaign, tolerance: float) -> Annotated:
     """Say what is done, what is left, and the one thing to do next."""
-    folder, reviewed, standing, rounds = campaign
+    folder, reviewed, standing, rounds, _ = campaign
     total, waiting, checked = len(reviewed.before.images), campaign.waiting(), campaign.checked_round()
     done, estimate = len(standing) - len(waiting), checked.estimate(standing) if checked else None
     log.info("Done: %d of %d images have a mask, and %d are dropped.", done, total, total - len(standing))

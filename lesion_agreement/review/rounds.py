@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.dataset import Dataset, data_name
 from lesion_agreement.data.decisions.changes import without_spare_drafts
 from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
@@ -17,13 +18,14 @@ from lesion_agreement.data.decisions.requests import outline_of
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.errors import refuse_newer
 from lesion_agreement.ingest.names import UNREVIEWED
+from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.pixels.reading import MaskSource, read_mask
 
 log = logging.getLogger(__name__)
 
-SAVED, TABLE, MASK = "saved", "round.csv", "{}_segmentation.png"
+SAVED, KEPT, TABLE, MASK = "saved", "taken_in", "round.csv", "{}_segmentation.png"
 FORMAT_VERSION = 1
 POOR_BELOW = 0.65  # the Jaccard under which the ISIC challenge scores a mask as a failure
 
@@ -89,19 +91,26 @@ class Campaign(NamedTuple):
     reviewed: Reviewed
     standing: Standing
     rounds: list[Round]
+    saved: Mapping[str, Path]  # by a digest of the content
 
     @classmethod
     def load(cls, data: SplitDataSettings, cache_dir: Path, folder: Path | None) -> Self:
         """The saved files come before `data.decisions`, whose last one may settle conflicts."""
         folder = (folder or Path("outputs", data_name(data.root), "annotate")).expanduser()
         found = [*folder.glob("*decisions*.*"), *folder.glob(f"{SAVED}/**/*.*")]
-        saved = sorted(path for path in found if path.is_file() and path.name[0] not in ".~")  # no lock file
+        found = sorted(path for path in found if path.is_file() and path.name[0] not in ".~")  # no lock file
+        saved = {file_digest(str(path))[:12]: path for path in [*sorted(folder.glob(f"{KEPT}/*.*")), *found]}
         log.info("Saved files in %s: %d.", folder, len(saved))
-        data = data.model_copy(update={"decisions": (*saved, *data.decisions)})
+        data = data.model_copy(update={"decisions": (*saved.values(), *data.decisions)})
         reviewed = load_reviewed(data, cache_dir, masks_optional=True)
         rounds = [_read_round(path, reviewed.before.images) for path in folder.glob(f"round_*/{TABLE}")]
         standing = {image_id: _finished(masks) for image_id, masks in reviewed.masks().items()}
-        return cls(folder, reviewed, standing, sorted(rounds, key=lambda each: each.number))
+        return cls(folder, reviewed, standing, sorted(rounds, key=lambda each: each.number), saved)
+
+    def keep_saved_files(self) -> None:
+        """Copy them. Every page saves under one name, so a later round's file may well replace an earlier."""
+        for digest, path in self.saved.items():
+            write_bytes(self.folder / KEPT / f"{digest}{path.suffix}", path.read_bytes())
 
     def waiting(self) -> set[str]:
         return {image_id for image_id, masks in self.standing.items() if not masks}

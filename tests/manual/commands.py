@@ -79,6 +79,8 @@ def _bound(word):
 def _run(command, words):
     if command in ("train", "suspects"):
         words = [*words, *_budget(words)]
+    elif command == "annotate":
+        words = [*words, *tiny_budget("segmentation")]
     elif command == "second_opinion":
         words = [*words, "model.encoder=test_resnet", "model.pretrained=false", "data.size=32"]
     elif command == "evaluate":  # the budget's networks may draw what looks like an inverted mask

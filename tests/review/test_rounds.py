@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from skimage.measure import approximate_polygon, find_contours
 from statsmodels.stats.proportion import proportion_confint
 
 from lesion_agreement import api
@@ -73,6 +74,45 @@ def test_too_few_masks_give_a_page_to_draw_on(clinic, caplog):
     assert clinic.annotate().n_done == 4
     assert len(clinic.page()) == 6 and not clinic.page().keys() & list(first)[:4]
     assert "Next: outline the 6 images" in caplog.text
+
+    clinic.draw("decisions (1).csv", list(clinic.page())[:2])
+    assert clinic.annotate().n_done == 6  # though the file has replaced the earlier one
+
+
+def test_two_rounds_through_the_page_in_a_browser(clinic, tab_of):
+    def go_through(tab, ids, work):
+        tab.sign("Dr Test")
+        for at, image_id in enumerate(ids):
+            tab.shows(image_id)
+            work(tab, at, image_id)
+        shutil.copy(tab.save(), clinic.rounds / "saved/decisions.csv")
+
+    def outline(tab, _, image_id):
+        border = approximate_polygon(find_contours(clinic.truth(image_id))[0], 1)
+        tab.stroke(border[:, ::-1] + 0.5)
+        tab.press("k")
+
+    def mend(tab, at, _):
+        tab.press(["q q k", "d"][at] if at < 2 else "k")
+
+    clinic.annotate("names=false")
+    drawn = [image["id"] for image in held_by(clinic.rounds / "review.html")[0]["images"]]
+    names = pd.read_csv(clinic.rounds / "codes_do_not_send.csv", index_col="code")["name"][drawn]
+    tab = tab_of(clinic.rounds / "review.html")
+    go_through(tab, drawn, lambda tab, at, code: outline(tab, at, names[code]))
+    assert clinic.annotate().n_done == 10
+    go_through(tab_of(clinic.rounds / "review.html"), drafted := list(clinic.page()), mend)
+
+    manifest, sheet = clinic.export()
+    assert set(manifest["origin"][names]) == {"drawn"} and drafted[1] not in manifest.index
+    assert (
+        manifest["origin"][[drafted[0], *drafted[2:]]].tolist()
+        == ["corrected_draft"] + ["accepted_draft"] * 5
+    )
+    assert set(manifest["mask_people"].dropna()) == {"Dr Test"} and "0 of 4 were poor" in sheet
+    for image_id in names:
+        mask = np.asarray(Image.open(clinic.folder / "finished" / manifest["mask"][image_id])) > 0
+        assert api.cohens_kappa(mask, clinic.truth(image_id)) > 0.93
 
 
 def test_the_estimate_speaks_of_the_drafts_that_are_exported(clinic, caplog):

@@ -63,5 +63,7 @@ def load_reviewed(
         whole = load_dataset(settings.unfiltered(), cache_dir, need, roots, masks_optional)
     extra, tests = load_others(whole, settings, test_roots or {}, cache_dir)
     review = read_review(settings, [whole, *filter(None, [extra]), *tests.values()], cache_dir)
-    log.info("Masks of %s: %s.", dataset.name, review.summary(dataset) or "the review changes none")
+    firsts = f"{len(review.first_masks):,} first ones" if review.first_masks else ""
+    summary = ", ".join(filter(None, [review.summary(dataset), firsts]))
+    log.info("Masks of %s: %s.", dataset.name, summary or "the review changes none")
     return Reviewed(dataset, review)
