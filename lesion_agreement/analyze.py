@@ -32,6 +32,7 @@ class AnalyzeSettings(Settings):
 def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
     """Returns the statistics, and the page that reports them."""
     # These take seconds to import, which --help need not wait for.
+    from lesion_agreement.cli.history import keep_command
     from lesion_agreement.reports.study import write_report
     from lesion_agreement.study.analysis import analyze as statistics
     from lesion_agreement.study.imported import load_table
@@ -47,13 +48,16 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
     elif settings.factors or settings.better:
         raise UserError("factors= and better= are for results=FILE.csv. A study's runs record both.")
     else:
-        folder = settings.study or only_study(OUTPUTS)
+        folder = study = settings.study or only_study(OUTPUTS)
         results = load_study(folder, settings.outcome, settings.task)
         if results.shares_folder:  # one task's analysis must not replace another's
             folder /= results.task
 
     analysis = statistics(results, settings.replicates, settings.by)
-    return analysis, write_report(analysis, settings.output_dir or folder, source=settings.results)
+    page = write_report(analysis, settings.output_dir or folder, source=settings.results)
+    if not (settings.results or settings.output_dir):  # with another output_dir, the study is only read
+        keep_command(study)
+    return analysis, page
 
 
 def main(settings: AnalyzeSettings) -> None:

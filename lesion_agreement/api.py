@@ -25,7 +25,7 @@ from lesion_agreement import train as train_command
 from lesion_agreement.annotate import Annotated
 from lesion_agreement.audit import AuditSettings
 from lesion_agreement.cli.arguments import Arguments
-from lesion_agreement.cli.command import LOGGERS, checked, composed, user_errors
+from lesion_agreement.cli.command import LOGGERS, checked, composed, running, user_errors
 from lesion_agreement.cli.sweep import collecting_plans
 from lesion_agreement.commands import COMMANDS
 from lesion_agreement.data.dataset import Dataset
@@ -207,10 +207,9 @@ def _call(name: str, keys: Sequence[str], work: Callable[[Any], Any] | None = No
 @contextmanager
 def _as_call(name: str, keys: Sequence[str]) -> Iterator[Arguments]:
     """Yield a command's arguments, and restore Hydra's state and the loggers afterwards."""
-    arguments = Arguments.parse([str(key) for key in keys], name)
-    if arguments.flags:
-        raise UserError(f'{arguments.flags[0]} is not a key. Give each as a string of its own: "key=value".')
-    with ExitStack() as undo, user_errors(name):
+    with running(name, [str(key) for key in keys]) as arguments, ExitStack() as undo, user_errors(name):
+        if flags := arguments.flags:
+            raise UserError(f'{flags[0]} is not a key. Give each as a string of its own: "key=value".')
         for kind in _HYDRA_STATE:  # the caller may use Hydra too
             state = kind.instance()
             undo.callback(vars(state).update, dict(vars(state)))

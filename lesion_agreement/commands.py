@@ -23,6 +23,9 @@ class Command:
             return [TASKS[task].load("settings") for task in self.tasks]
         return [signature(self.function()).parameters["settings"].annotation]
 
+    def key_types(self) -> list[tuple[str, Any]]:
+        return [pair for settings_type in self.settings_types() for pair in settings_type.key_types()]
+
     def function(self) -> Callable[[Any], Any]:
         return resolve_name(f"lesion_agreement.{self.work}")
 

@@ -35,6 +35,7 @@ class ImportSettings(Settings):
 def import_runs(settings: ImportSettings) -> Path:
     """Add each folder of predictions as the run of one seed, and return the study."""
     # Late: these would slow --help.
+    from lesion_agreement.cli.history import keep_command
     from lesion_agreement.data.dataset import load_dataset
     from lesion_agreement.scoring.evaluators.measurements import measure_folders
     from lesion_agreement.scoring.evaluators.truth import without_predictions_in, without_seen
@@ -47,13 +48,15 @@ def import_runs(settings: ImportSettings) -> Path:
     keys = without_predictions_in(settings.data, folders).model_copy(update={"mask_size": test.mask_size})
     data = test.its_part_of(load_dataset(keys, settings.cache_dir))
     truth = data.manifest.query("has_truth and image_id in @test.image_ids")
+    added = []
     for seed, path in enumerate(settings.predictions, settings.seed):
         reading = EvaluateSettings(
             predictions=path, data=keys, **settings.model_dump(include=_AS_IN_EVALUATE)
         )
         folder = measure_folders(without_seen(truth, reading)[0], reading).folders["predictions"]
-        run = add_run(test, data, folder, settings.method, seed)
-        log.info("%s is %s, on %s.", path, run.name, test.name)
+        added.append(add_run(test, data, folder, settings.method, seed).name)
+        log.info("%s is %s, on %s.", path, added[-1], test.name)
+    keep_command(study, added)
     log.info("Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
     return study
 

@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 
 from hydra_plugins.lesion_agreement_sweeper import StudySweeper
 from lesion_agreement.cli.arguments import Arguments
-from lesion_agreement.cli.command import run_hydra, short_errors
+from lesion_agreement.cli.command import run_hydra, running, short_errors
 from lesion_agreement.errors import UserError
 
 
@@ -50,8 +50,8 @@ def train(arguments: Arguments) -> None:
 
 
 def main() -> None:
-    with short_errors("train"):
-        train(Arguments.parse(sys.argv[1:]))
+    with short_errors("train"), running("train", sys.argv[1:]) as arguments:
+        train(arguments)
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ class AnnotatorReliability(nn.Module):
         self.generosity = nn.Parameter(torch.zeros(len(annotator_names)))
         self.shrinkage = shrinkage  # towards the average annotator
 
-    def forward(self, logits, target, masks, annotators):
-        """logits [B, 1, S, S], masks [B, K, S, S], annotators [B, K]. `target` is not needed."""
+    def forward(self, logits, masks, annotators):
+        """logits [B, 1, S, S], masks [B, K, S, S], and annotators [B, K], which are -1 for padding."""
         drawn = (annotators >= 0).float()
         weights = drawn / drawn.sum(1, keepdim=True) / len(drawn)  # each image counts alike; they sum to 1
 
@@ -39,6 +39,12 @@ class AnnotatorReliability(nn.Module):
             torch.maximum(marked, masks).sum((2, 3)) + 1
         )
         return (weights * (entropy + 1 - jaccard)).sum()
+
+
+def closest_mask_loss(logits, masks, annotators):
+    """Learn from whichever of an image's masks the network already fits best."""
+    entropy = binary_cross_entropy_with_logits(logits.expand_as(masks), masks, reduction="none").mean((2, 3))
+    return entropy.masked_fill(annotators < 0, torch.inf).amin(1).mean()
 
 
 def block(inputs, outputs, stride=1):

@@ -1,7 +1,7 @@
 """The command line, made fit for Hydra's grammar."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from os.path import exists, expanduser
@@ -30,8 +30,7 @@ class Arguments:
     def parse(cls, words: Sequence[str], command: str = "train") -> "Arguments":
         """Take a command's flags and overrides in any order, and paths and names as the shell gave them."""
         overrides = [word for word in words if _OVERRIDE.fullmatch(word)]
-        settings_types = COMMANDS[command].settings_types() if overrides else []  # --help need not load them
-        key_types = [pair for settings_type in settings_types for pair in settings_type.key_types()]
+        key_types = COMMANDS[command].key_types() if overrides else []  # --help need not load them
         needless = ("-m", "--multirun") if COMMANDS[command].tasks else ()  # train always sweeps
         return cls(
             flags=tuple(word for word in words if word not in (*overrides, *needless)),
@@ -59,6 +58,26 @@ class Arguments:
         ]
         return Arguments(tuple(flags), tuple(overrides))
 
+    def with_paths_apart(self, command: str, placed: Callable[[str], str]) -> list[tuple[str, list | None]]:
+        """Pair each word with None, but a key of paths with its levels, in which every path is `placed`."""
+
+        def level(value: Any) -> Any:
+            if isinstance(value, list):
+                return [level(each) for each in value]
+            text = value.text if isinstance(value, QuotedString) else str(value)
+            return None if value is None else placed(text.replace(r"\${", "${"))
+
+        words: list[tuple[str, list | None]] = [(flag, None) for flag in self.flags]
+        key_types, parser = COMMANDS[command].key_types(), OverridesParser.create()
+        for word, parsed in zip(self.overrides, parser.parse_overrides(list(self.overrides)), strict=True):
+            key, _, value = word.partition("=")
+            if {Path, tuple[Path, ...]}.isdisjoint(_forms_of(key, key_types)) or value.startswith("$"):
+                words.append((word, None))
+            else:
+                values = parsed.sweep_iterator() if parsed.is_sweep_override() else [parsed.value()]
+                words.append((key, [level(each) for each in values]))
+        return words
+
 
 def quoted(path: object) -> str:
     """Quote a value so that Hydra takes it as it is, whatever its spaces, commas and accents."""
@@ -72,7 +91,7 @@ def _locates_config(flag: str) -> bool:
 def _with_quotes(override: str, key_types: Sequence[tuple[str, Any]]) -> str:
     """Quote the value of a key that takes a path, or a list of paths or names."""
     key, _, value = override.partition("=")
-    forms = [form for name, kind in key_types if fnmatchcase(key.lstrip("+"), name) for form in _forms(kind)]
+    forms = _forms_of(key, key_types)
     takes_list = tuple[Path, ...] in forms or tuple[str, ...] in forms
     if not (takes_list or Path in forms):
         return override
@@ -87,6 +106,10 @@ def _with_quotes(override: str, key_types: Sequence[tuple[str, Any]]) -> str:
     if "'" in value.replace("[", ",").partition(",")[2] or '"' in value:
         return override  # the user has quoted the items
     return f"{key}={_LIST_ITEM.sub(lambda item: _quoted_item(item[0]), value)}"
+
+
+def _forms_of(key: str, key_types: Sequence[tuple[str, Any]]) -> list[Any]:
+    return [form for name, kind in key_types if fnmatchcase(key.lstrip("+"), name) for form in _forms(kind)]
 
 
 def _forms(kind: Any) -> list[Any]:

@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import hydra
@@ -25,6 +26,7 @@ from lesion_agreement.process import collecting_rarely, environment
 from lesion_agreement.settings import S
 
 LOGGERS = ("lesion_agreement", "__main__")
+COMMAND_LINE: ContextVar[tuple[str, Arguments] | None] = ContextVar("command_line", default=None)
 _NO_KEY = re.compile(r"\[|^(\d+|bool|constrained-int)$")  # how pydantic names an item, or a union's form
 _OPEN_GROUPS = ("test_sets.", "encoders.", "logger.", "callbacks.", "where.")  # a user names their keys
 
@@ -37,8 +39,18 @@ def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:
         with short_errors(name):  # before Hydra adds its own heading
             (work or command.function())(checked(command.settings_types()[0], config))
 
-    with short_errors(name):
-        run_hydra(name, Arguments.parse(sys.argv[1:], name), task)
+    with short_errors(name), running(name, sys.argv[1:]) as arguments:
+        run_hydra(name, arguments, task)
+
+
+@contextmanager
+def running(command: str, words: Sequence[str]) -> Iterator[Arguments]:
+    """Read a command line, and make it `COMMAND_LINE` within the block, so that a study can keep it."""
+    token = COMMAND_LINE.set((command, arguments := Arguments.parse(words, command)))
+    try:
+        yield arguments
+    finally:
+        COMMAND_LINE.reset(token)
 
 
 def run_hydra(name: str, arguments: Arguments, task: Callable[[DictConfig], object]) -> None:
@@ -123,7 +135,7 @@ def _hydra_message(error: Exception, command: str) -> str:
         key = message.split("'")[1]
         if key.startswith(_OPEN_GROUPS) or "_target_" in key:
             return f"{key} is added with a plus sign: +{key}=..."
-        keys = [known for each in COMMANDS[command].settings_types() for known, _ in each.key_types()]
+        keys = [known for known, _ in COMMANDS[command].key_types()]
         if key in keys:
             return f"{key} is a key of another task or model. task=NAME --help lists a task's keys."
         similar = difflib.get_close_matches(key, keys, n=1)

@@ -11,6 +11,7 @@ from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.arguments import quoted
+from lesion_agreement.cli.history import keep_command
 from lesion_agreement.cli.job import Job, Outcome, job_keys, run_settings, titled
 from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
 from lesion_agreement.cli.shared_data import forget_prepared_data, prepared_once
@@ -90,6 +91,9 @@ def run_sweep(
         begun = [job.plan for job in jobs if job.plan.folder.name not in failures]
         if tested := [plan for plan in begun if plan.data.test_sets]:
             note_test_images(tested, study)
+        if begun:
+            parts = [(plan.settings.own_parts(), plan.settings.logger) for plan in begun]
+            keep_command(study, [plan.folder.name for plan in begun], set(targets_in(parts)))
         if ready:
             outcomes = _launch(ready, jobs, config, make_launcher, study)
             failures |= {job.plan.folder.name: ended.error for job, ended in outcomes.items() if ended.error}

@@ -64,14 +64,14 @@ never_listed:
     files: >
       run.json config.yaml best.ckpt last.ckpt split.csv metrics.csv counts.csv pairs.csv predictions.csv
       distances.csv calibration.csv samples.jpg samples/epoch-*.jpg
-      examples/*-best.jpg examples/*-median.jpg examples/*-worst.jpg tensorboard lightning_logs
+      examples/*-best.jpg examples/*-median.jpg examples/*-worst.jpg examples/*.npz tensorboard lightning_logs
   - command: train
     marker: runs/*/run.json
     text: format_version
-    files: runs/*/run.json launcher_logs test_images.csv
+    files: runs/*/run.json commands launcher_logs test_images.csv
   - command: train
     marker: planned/*-seed*-????????
-    files: planned/*-seed*-???????? launcher_logs test_images.csv
+    files: planned/*-seed*-???????? commands launcher_logs test_images.csv
   - command: download
     marker: .download
     files: >

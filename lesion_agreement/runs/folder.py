@@ -2,25 +2,28 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from lesion_agreement.errors import UserError, refuse_newer
-from lesion_agreement.io.atomic import remove_leftovers, replacing, sole_writer
+from lesion_agreement.io.atomic import remove_leftovers, replacing, sole_writer, write_bytes
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.naming import IMPLIED, Level
 from lesion_agreement.tasks import TASKS
 
 FORMAT_VERSION = 4
+SKETCHES_VERSION = 1
 DRAWS_OF_THE_SPLIT = ("data.split_seed", "data.fold")
 EQUAL_STEPS = "selection.equal_steps"  # a setting of the runs whose epochs it made longer
 STYLES_DIGEST = "model.styles.digest"  # of which mask has which style
+TAKES_TARGET = "loss.takes_target"  # false where a loss takes only the masks, so that `target` has no effect
 
 Rank = Literal["best", "median", "worst"]
 Table = Literal[
@@ -108,6 +111,16 @@ class RunFolder:
     def example(self, test_set: str, rank: Rank) -> Path:
         """Return the path of a test image that shows the annotators in green and the prediction in blue."""
         return self.path / "examples" / f"{test_set}-{rank}.jpg"
+
+    def sketches(self, test_set: str) -> Path:
+        """Return the path of every predicted mask, and of the examples' pixels and true masks."""
+        return self.path / "examples" / f"{test_set}.npz"
+
+    def write_sketches(self, test_set: str, image_ids: Iterable[str], **arrays: Any) -> None:
+        np.savez_compressed(
+            contents := io.BytesIO(), format_version=SKETCHES_VERSION, image_ids=list(image_ids), **arrays
+        )
+        write_bytes(self.sketches(test_set), contents.getvalue())
 
     def read_record(self) -> RunRecord | None:
         """Return the record, or None where the run has not begun."""

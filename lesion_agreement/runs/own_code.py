@@ -3,17 +3,24 @@
 import ast
 import dis
 import importlib
+import io
+import linecache
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
 from importlib.util import cache_from_source, resolve_name
+from itertools import accumulate
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import cloudpickle
 import psutil
 
+from lesion_agreement.errors import UserError, some_of
+
+CELLS = "cells.pickle"
 # As for the built-in parts, an upgrade of these makes no new run.
 _LIBRARIES = {
     *("lesion_agreement", "torch", "torchvision", "timm", "segmentation_models_pytorch", "albumentations"),
@@ -33,6 +40,37 @@ def code_of(target: str, thing: Any) -> list[str]:
         return [repr(_described(thing, []))]
     is_definition = isinstance(thing, type | FunctionType)  # a `partial` does not know where it was made
     return _sources(thing.__module__ if is_definition else target.rpartition(".")[0])
+
+
+def code_files(targets: Collection[str]) -> dict[str, bytes]:
+    """Return the files, by their path on `sys.path`, with which another process gets the same parts.
+
+    A notebook's definitions are pickled with the values that they use, since their cells may have run in any
+    order. `cells.txt` has those cells to read.
+    """
+    modules, cells, files = {target.rpartition(".")[0] for target in targets}, dict[str, str](), {}
+
+    class Noting(cloudpickle.Pickler):
+        def persistent_id(self, thing: object) -> None:  # pickle shows this every object
+            if isinstance(thing, ModuleType | type | FunctionType):
+                modules.add(getattr(thing, "__module__", thing.__name__) or "")
+            if isinstance(thing, FunctionType) and thing.__module__ == "__main__":
+                cells[thing.__code__.co_filename] = "".join(linecache.getlines(thing.__code__.co_filename))
+
+    if names := sorted(target.split(".")[1] for target in targets if in_main_program(target)):
+        try:
+            Noting(pickled := io.BytesIO()).dump(
+                {name: vars(sys.modules["__main__"])[name] for name in names}
+            )
+        except Exception as error:  # a user's value may raise anything
+            raise UserError(f"Cannot pickle {some_of(names)} ({error}). Move it to a .py file.") from error
+        files = {CELLS: pickled.getvalue(), "cells.txt": "\n\n# %%\n".join(cells.values()).encode()}
+    for module in modules - {"__main__"}:
+        for name in accumulate(module.split("."), "{}.{}".format):  # with the packages that hold it
+            for own, file in _own_modules(name, "", set()):
+                ending = "/__init__.py" if file.name == "__init__.py" else ".py"
+                files[own.replace(".", "/") + ending] = file.read_bytes()
+    return files
 
 
 def in_main_program(target: str) -> bool:
@@ -101,7 +139,10 @@ def _described(value: Any, within: list[int]) -> object:
         case type() | FunctionType() if value.__module__ != "__main__":
             return value.__module__, value.__qualname__, _sources(value.__module__)
         case type():
-            parts = value.__bases__, {key: v for key, v in vars(value).items() if key not in _NOT_BEHAVIOUR}
+            parts = (
+                value.__bases__,
+                {key: vars(value)[key] for key in sorted(vars(value).keys() - _NOT_BEHAVIOUR)},
+            )
         case FunctionType():
             named = {name: value.__globals__.get(name) for name in _global_names(value.__code__)}
             parts = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, named

@@ -23,6 +23,7 @@ from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.tasks import MEASURED
 
+SKETCH_SIDE = 256
 _BINS = 10
 _TOLERANCE = 0.01  # of the surface Dice, as a share of the frame's longer side
 _COUNT_COLUMNS = [
@@ -71,19 +72,21 @@ def score_pairs(usual: DrawMask, truths: Sequence[Mask], annotators: Sequence[st
 
 def count_test_set(
     predictions: Iterable[ImagePrediction], name: str, data: Dataset, conditionings: Sequence[Conditioning]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the rows of a run's `counts.csv` and `pairs.csv`, given a prediction for each image of `data`.
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.uint8]]:
+    """Return the rows of a run's `counts.csv` and `pairs.csv`, and the masks as packed bits, for figures.
 
     The pairs are of the masks as drawn, whatever the conditionings, since no annotator drew a convex hull.
     """
     squares = {conditioning: data.conditioned(conditioning) for conditioning in conditionings}
     images, spans = data.images[["image_id", "group"]].to_dict("records"), data.mask_spans()
     annotators = data.masks["annotator"].tolist()
+    sketches = np.zeros((len(images), SKETCH_SIDE, SKETCH_SIDE // 8), np.uint8)
 
     def score(numbered: tuple[int, ImagePrediction]) -> tuple[list[dict], list[dict]]:
         position, prediction = numbered
         image, span = {"test_set": name} | images[position], spans[position]
         masks = [cache(draw) for draw in prediction.masks]
+        sketches[position] = np.packbits(masks[0](SKETCH_SIDE, SKETCH_SIDE), axis=1)
         drawn, names = [data.mask_cache.read(row).lesion for row in span], annotators[span.start : span.stop]
         counts = []
         for conditioning, stored in squares.items():
@@ -104,6 +107,7 @@ def count_test_set(
     return (
         pd.DataFrame(all_counts, columns=_COUNT_COLUMNS).round(7),
         pd.DataFrame(all_pairs, columns=["test_set", "image_id", "group", *PAIR_COLUMNS]),
+        sketches,
     )
 
 

@@ -12,6 +12,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.segmentation.settings import JaccardTerm, LossSettings
+from lesion_agreement.segmentation.targets import LESION
+from lesion_agreement.training.batches import Batch
 
 _SMOOTHING = 1.0  # one pixel: keeps the loss finite, and its gradient useful, on empty masks
 
@@ -24,17 +26,34 @@ def build_loss(settings: LossSettings, annotator_names: Sequence[str] = ("",)) -
     names = (
         {"annotator_names": list(annotator_names)} if "annotator_names" in signature(loss).parameters else {}
     )
+    if names and not any(annotator_names):
+        raise UserError(
+            f"{part[TARGET]} takes annotator_names, but no mask has one. Give data.columns.annotator."
+        )
     make = partial(build, part, _partial_=not isinstance(loss, type), **names)
     logits = torch.zeros(2, 1, 64, 64, requires_grad=True)
     target = torch.ones_like(logits).tril()
-    every = {"masks": torch.cat([target, 0 * target], 1), "annotators": torch.tensor([[0, 0], [0, -1]])}
+    every = {
+        "masks": torch.cat([LESION * target, 0 * target], 1),
+        "annotators": torch.tensor([[0, 0], [0, -1]]),
+    }
     try:
-        make()(logits, target, **{name: every[name] for name in settings.further_inputs}).backward()
+        apply_loss(make(), settings.inputs, logits, target, every).backward()
     except Exception as error:  # the user's code may raise anything
         raise UserError(
             f"The loss {part[TARGET]} must turn logits and targets [B, 1, S, S] into one number ({error})."
         ) from error
     return make()
+
+
+def apply_loss(
+    loss: Callable[..., Tensor], inputs: Sequence[str], logits: Tensor, target: Tensor, batch: Batch
+) -> Tensor:
+    """Call a loss with those `inputs` that it takes. The batch's `masks` have the levels of `Targets`."""
+    further = {
+        key: batch[key] / LESION if key == "masks" else batch[key] for key in inputs if key != "target"
+    }
+    return loss(logits, *[target] * ("target" in inputs), **further)
 
 
 def segmentation_loss(

@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.segmentation.heads import Heads
-from lesion_agreement.segmentation.losses import matched, segmentation_loss, soft_ged
+from lesion_agreement.segmentation.losses import apply_loss, matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.segmentation.settings import Validation
 from lesion_agreement.segmentation.targets import LESION
@@ -20,7 +20,7 @@ _PRESENCE_WEIGHT = 0.5
 
 
 class SegmentationModule(TaskModule):
-    """`loss` takes logits and targets [B, 1, S, S], any weights [B], and any `further_inputs` by name.
+    """`loss` takes logits and targets [B, 1, S, S], and any weights [B]; or else its `loss_inputs`.
 
     Validation leaves the network drawing in the style that fits its masks best.
     """
@@ -33,10 +33,10 @@ class SegmentationModule(TaskModule):
         loss: Callable[..., Tensor] = segmentation_loss,
         optimizer: OptimizerSettings = ADAMW,
         validation: Validation = "closest",
-        further_inputs: Sequence[str] = (),
+        loss_inputs: Sequence[str] = ("target",),
     ) -> None:
         super().__init__(network, optimizer)
-        self.loss, self.validation, self.further_inputs = loss, validation, further_inputs
+        self.loss, self.validation, self.loss_inputs = loss, validation, loss_inputs
         self.monitor, self.mode = ("val_ged", "min") if network.n_outlines else ("val_jaccard", "max")
         self._jaccards: list[Tensor] = []  # [B, style]
 
@@ -58,10 +58,11 @@ class SegmentationModule(TaskModule):
 
     def _mask_loss(self, heads: Heads, logits: Tensor, levels: Tensor, batch: Batch) -> Tensor:
         weights = batch.get("weight")
-        further = {key: batch[key] / LESION if key == "masks" else batch[key] for key in self.further_inputs}
         if heads.presence is not None:  # it alone learns from empty masks
             weights = levels.flatten(1).any(1) * (1.0 if weights is None else weights)
-        return self.loss(logits, levels / LESION, *([] if weights is None else [weights]), **further)
+        if weights is not None:
+            return self.loss(logits, levels / LESION, weights)
+        return apply_loss(self.loss, self.loss_inputs, logits, levels / LESION, batch)
 
     def _outline_loss(self, outlines: Tensor, batch: Batch) -> Tensor:
         """Matching alone leaves the outlines too alike, and teaches nothing to those that it passes over."""

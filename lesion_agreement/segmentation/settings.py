@@ -18,7 +18,7 @@ from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.data.splits.selection import BY_ESTIMATE, Selection, TrainingSet, select
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.folder import STYLES_DIGEST
+from lesion_agreement.runs.folder import STYLES_DIGEST, TAKES_TARGET
 from lesion_agreement.runs.naming import BUILT_IN, Level
 from lesion_agreement.runs.own_parts import TARGET, Part, located, with_own_part
 from lesion_agreement.runs.settings import HEADS, BatchDataSettings, NetworkSettings, RunSettings, with_probe
@@ -109,18 +109,19 @@ class LossSettings(Settings):
         return self.own or self.options
 
     @property
-    def further_inputs(self) -> list[str]:
-        """Which of `masks` and `annotators` a user's loss takes after the logits and the target."""
+    def inputs(self) -> list[str]:
+        """Which of `target`, `masks` and `annotators` the loss takes after the logits.
+
+        Its second parameter is the target whatever its name, unless it goes on with `masks, annotators`.
+        """
         if not self.own:
-            return []
+            return ["target"]
         is_class = isinstance(loss := located(self.own[TARGET]), type)
         call = getattr(loss, "forward", loss.__call__ if is_class else loss)
-        later = list(inspect.signature(call).parameters)[2 + is_class :]
-        if "annotators" in later and "masks" not in later:
-            raise UserError(
-                f"Give the loss {self.own[TARGET]} the parameters logits, target, masks, annotators."
-            )
-        return [name for name in later if name in ("masks", "annotators")]
+        names = list(inspect.signature(call).parameters)[1 + is_class :]
+        if "annotators" not in names or names[0] not in ("masks", "annotators"):
+            names[:1] = ["target"]
+        return [name for name in ("target", "masks", "annotators") if name in names]
 
 
 @defaults_from("task/keys/segmentation")
@@ -175,7 +176,7 @@ class TrainSettings(RunSettings):
             raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
         if self.loss.part and (self.model.outlines > 1 or self.model.presence is True):
             raise ValueError("A network with model.outlines or model.presence needs the built-in loss.")
-        if self.loss.further_inputs and self.model.styles != "none":
+        if self.loss.inputs != ["target"] and self.model.styles != "none":
             raise ValueError(
                 "A style learns from one mask, so model.styles excludes a loss that takes masks."
             )
@@ -211,12 +212,8 @@ class TrainSettings(RunSettings):
             taught = data.pool.subset((selected & (data.images["split"] == "train")).to_numpy())
             self._require_a_few_styles(mask_styles(taught, self.model.styles))
             levels[STYLES_DIGEST] = key_of(mask_styles(data.pool, self.model.styles).tolist())[:8]
-        if "annotators" in self.loss.further_inputs:  # the data's digest does not cover who drew what
-            if not (drawn_by := data.pool.masks["annotator"]).any():
-                raise UserError(
-                    "The loss takes annotators, but no mask has one. Give data.columns.annotator."
-                )
-            levels["loss.annotators_digest"] = key_of(drawn_by.tolist())[:8]
+        if "annotators" in self.loss.inputs:  # the data's digest does not cover who drew what
+            levels["loss.annotators_digest"] = key_of(data.pool.masks["annotator"].tolist())[:8]
         return data.images.assign(selected=selected), levels
 
     def settled(self, folds: Sequence[PreparedData], selected: Sequence[pd.DataFrame]) -> Self:
@@ -237,6 +234,7 @@ class TrainSettings(RunSettings):
         equal_steps = self.selection.equal_steps and epoch_is_a_pass and has_fewer_images
         decided = {
             "validation": validation,
+            "target": self.target if "target" in self.loss.inputs else "random",
             "model": self.model.model_copy(update={"presence": needs_head}),
             "selection": self.selection.model_copy(update={"equal_steps": equal_steps}),
         }
@@ -274,7 +272,8 @@ class TrainSettings(RunSettings):
         return super().own_parts() | {key: part for key, part in parts.items() if isinstance(part, dict)}
 
     def effective(self) -> dict[str, Level]:
-        return super().effective() | ({"loss": self.loss.name} if self.loss.options else {})
+        levels = super().effective() | ({"loss": self.loss.name} if self.loss.options else {})
+        return levels if "target" in self.loss.inputs else levels | {TAKES_TARGET: False}
 
     def without_effect(self) -> set[str]:
         keys = super().without_effect()

@@ -60,7 +60,7 @@ class Segmentation(Task[TrainSettings]):
             keys["epoch_images"] = self.plan.data.n_whole
         keys["styles"] = self._styles.map([COMMON, *style_names(self._styles)].index).tolist()
         keys["outlines"] = self.settings.model.outlines
-        if self.settings.loss.further_inputs:
+        if self.settings.loss.inputs != ["target"]:
             keys["annotators"] = training.masks["annotator"].map(self._annotator_names.index).tolist()
         return SegmentationDataModule(training, validation, **keys, **shared)
 
@@ -71,7 +71,7 @@ class Segmentation(Task[TrainSettings]):
         )
         assert self.settings.validation != "auto", "the plan has decided it"
         return SegmentationModule(
-            self.network, loss, optimizer, self.settings.validation, self.settings.loss.further_inputs
+            self.network, loss, optimizer, self.settings.validation, self.settings.loss.inputs
         )
 
     def facts(self, module: SegmentationModule) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.band import depth_map, needed_margin
-from lesion_agreement.scoring.counting import ImagePrediction, count_test_set
+from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction, count_test_set
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
@@ -32,7 +32,6 @@ from lesion_agreement.training.task import Scored
 
 log = logging.getLogger(__name__)
 
-_EXAMPLE_SIZE = (256, 256)
 _BATCH_SIZE = 8
 
 
@@ -41,12 +40,12 @@ def score_test_set(
 ) -> Scored:
     logits = predicted_logits(network, data, range(len(data.images)), size=network.description["size"])
     predictions = (_as_prediction(planes, data.mask_size) for planes in logits)
-    counts, pairs = count_test_set(predictions, name, data, conditionings)
+    counts, pairs, sketches = count_test_set(predictions, name, data, conditionings)
     means = image_scores(counts).groupby("test_conditioning", sort=False)[["jaccard", "ged"]].mean()
     shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means["jaccard"].items())
     shown += f"; squared GED {means['ged'].iloc[0]:.4f}" if network.n_outlines else ""
     shown += f"; in the style {network.style}" if len(network.styles) > 1 else ""
-    examples = save_examples(network, name, data, counts, folder)
+    examples = save_examples(name, data, counts, sketches, folder)
     return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
 
 
@@ -57,7 +56,7 @@ def _as_prediction(logits: Tensor, mask_size: int) -> ImagePrediction:
 
 
 def save_examples(
-    network: Segmenter, name: str, data: Dataset, counts: pd.DataFrame, folder: RunFolder
+    name: str, data: Dataset, counts: pd.DataFrame, sketches: NDArray[np.uint8], folder: RunFolder
 ) -> dict[Rank, str]:
     """Draw the best, median and worst prediction, since the analysis has no data set to draw them from."""
     conditioning = counts["test_conditioning"].iloc[0]
@@ -65,13 +64,15 @@ def save_examples(
     order = np.argsort(scores.to_numpy(), kind="stable")
     rows: dict[Rank, int] = {"best": order[-1], "median": order[len(order) // 2], "worst": order[0]}
     pixels, masks, spans = data.pixels(), data.conditioned(conditioning), data.mask_spans()
-    predictions = probabilities(network, data, list(rows.values()))
-    for (rank, row), probability in zip(rows.items(), predictions, strict=True):
-        image = np.asarray(Image.fromarray(pixels[row]).resize(_EXAMPLE_SIZE))
-        drawn = draw_prediction(image, [masks[at] for at in spans[row]], probability > 0.5)
-        path = folder.example(name, rank)
-        path.parent.mkdir(exist_ok=True)
-        with replacing(path) as unfinished:
+    shown = {}
+    for rank, row in rows.items():
+        shown[f"{rank}_image"] = np.asarray(Image.fromarray(pixels[row]).resize((SKETCH_SIDE, SKETCH_SIDE)))
+        shown[f"{rank}_truths"] = np.array([masks[at] for at in spans[row]])
+    folder.write_sketches(name, data.images["image_id"], masks=sketches, **shown)
+    for rank, row in rows.items():
+        predicted = np.unpackbits(sketches[row], axis=1).astype(bool)
+        drawn = draw_prediction(shown[f"{rank}_image"], list(shown[f"{rank}_truths"]), predicted)
+        with replacing(folder.example(name, rank)) as unfinished:
             Image.fromarray(drawn).save(unfinished, "JPEG", quality=85, subsampling=0)
     return {rank: data.images["image_id"][row] for rank, row in rows.items()}
 

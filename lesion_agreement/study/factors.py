@@ -21,6 +21,7 @@ _LAST = ("model.encoder", "model.pretrained", "model.width", *_OF_PRETRAINED, "d
 _OPTIONS = {
     "training_set": ("selection.",),
     "model": ("model.", "data.size"),
+    "loss": ("loss.", "target"),
     "model.pretrained": _OF_PRETRAINED,
     "data.synthetic": ("data.synthetic_",),
 }

@@ -76,7 +76,9 @@ def find_test(study: Path, name: str | None, method: str) -> StudyTest:
 
 def add_run(test: StudyTest, data: Dataset, masks: PredictionFolder, method: str, seed: int) -> RunFolder:
     """Store the masks' scores as a run. It replaces no other predictions, and counts none as two seeds."""
-    counts, pairs = count_test_set(_predictions(masks, data), test.name, data, test.record.conditionings)
+    counts, pairs, sketches = count_test_set(
+        _predictions(masks, data), test.name, data, test.record.conditionings
+    )
     areas = pd.concat([_by_mask(each)[["tp", "fn"]].sum(axis=1) for each in (counts, test.counts)], axis=1)
     if differing := areas.index[areas[0] != areas[1]].unique("image_id").tolist():
         raise UserError(
@@ -107,7 +109,7 @@ def add_run(test: StudyTest, data: Dataset, masks: PredictionFolder, method: str
         n_train=0,
         n_validation=0,
     )
-    folder.path.mkdir(exist_ok=True)
+    folder.write_sketches(test.name, data.images["image_id"], masks=sketches)
     folder.store_scores(record, test.name, test.record, {"counts": counts, "pairs": pairs})
     return folder
 

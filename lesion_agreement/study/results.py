@@ -10,7 +10,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.progress import Progress
-from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_folders
+from lesion_agreement.runs.folder import TAKES_TARGET, RunFolder, RunRecord, planned_runs, run_folders
 from lesion_agreement.runs.naming import MAIN_LEVELS, Level, implied_levels
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
@@ -157,7 +157,10 @@ def with_defaults(levels: pd.DataFrame) -> pd.DataFrame:
     """Name the level of the runs that left out a key which others have."""
     unrecorded = {key: level_text(level) for key, level in implied_levels().items()}
     unrecorded |= dict.fromkeys(levels.filter(regex=r"^callbacks\.[^.]+$"), NONE)
-    return levels.replace({key: {ABSENT: level} for key, level in unrecorded.items() if key in levels})
+    levels = levels.replace({key: {ABSENT: level} for key, level in unrecorded.items() if key in levels})
+    if {TAKES_TARGET, "target"} <= set(levels):
+        levels["target"] = levels["target"].mask(levels[TAKES_TARGET] == "false", ABSENT)
+    return levels
 
 
 def level_text(level: Level) -> str:

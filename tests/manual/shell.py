@@ -1,7 +1,9 @@
 """Bash runs a block, but hands its programs to this process, which imports torch only once."""
 
 import os
+import shlex
 import subprocess
+import sys
 
 HANDED_OVER = ("python", "make", "pip")
 
@@ -12,6 +14,7 @@ def run_script(script, run):
     wait, answers = os.pipe()
     prelude = [
         "set -euo pipefail",
+        f"export PYTHON={shlex.quote(sys.executable)}",  # for reproduce.sh
         f"hand_over() {{ {{ printf '%s\\0' \"$@\"; echo; }} >&{send}; read -r _ <&{wait}; }}",
         *(f'{program}() {{ hand_over {program} "$@"; }}' for program in HANDED_OVER),
     ]

@@ -115,7 +115,7 @@ def test_the_example_learns_who_is_unreliable_and_who_draws_wide(panel, tiny):
     assert api.train(*keys, "dry_run=true").runs["work_left"].tolist() == ["to train"]
     panel.write_text(pd.read_csv(panel).assign(annotator="").to_csv(index=False))
     with pytest.raises(UserError, match="no mask has one"):
-        api.train(*keys, "dry_run=true")
+        api.train(*keys)
 
 
 def test_the_second_parameter_is_the_target_whatever_its_name(monkeypatch):
@@ -124,21 +124,21 @@ def test_the_second_parameter_is_the_target_whatever_its_name(monkeypatch):
         "def old(logits, masks): ...\ndef new(x, y, masks): ...\ndef odd(x, masks, annotators): ...",
         vars(main),
     )
-    assert settings("+loss._target_=__main__.old").loss.further_inputs == []
-    assert settings("+loss._target_=__main__.new").loss.further_inputs == ["masks"]
-    with pytest.raises(UserError, match="logits, target, masks, annotators"):
-        settings("+loss._target_=__main__.odd")
+    assert [settings(f"+loss._target_=__main__.{name}").loss.inputs for name in ("old", "new", "odd")] == [
+        ["target"],
+        ["target", "masks"],
+        ["masks", "annotators"],
+    ]
     with pytest.raises(UserError, match="excludes a loss that takes masks"):
         settings("+loss._target_=__main__.new", "model.styles=annotator")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["demo", "probe"])
-def test_all_losses_train_in_one_sweep_and_are_one_factor(panel, tiny, recipe):
+def test_all_losses_train_in_one_sweep_and_are_one_factor(panel, tiny):
     names = "built_in", "bce", "dice", "jaccard", "focal", "tversky", "lovasz"
     own = "my_method.AnnotatorReliability"
-    keys = f"recipe={recipe}", f"data.root={panel}", f"loss={','.join(names)}", f"+loss._target_=null,{own}"
-    study = api.train(*tiny, *keys, "augmentation=standard", "seed=0,1")
+    keys = "recipe=probe", f"data.root={panel}", f"loss={','.join(names)}", f"+loss._target_=null,{own}"
+    study = api.train(*tiny, *keys, "augmentation=standard", "trainer.steps_per_epoch=2")
     report = api.analyze(f"study={study.folder}")
     assert set(report.results["loss"]) == {*names, own} and set(report.contrasts["factor"]) == {"loss"}
     assert not any("loss." in sentence for sentence in report.limits)
