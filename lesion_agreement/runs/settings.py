@@ -127,10 +127,10 @@ class RunSettings(Settings):
 
     @model_validator(mode="after")
     def _views_that_can_be_cached(self) -> Self:
-        if self.model.is_probe and getattr(self, "augmentation", None) not in ("none", "standard"):
+        if self.model.is_probe and getattr(self, "augmentation", None) not in ("none", "standard", "wide"):
             raise ValueError(
                 "A probe learns from a few cached views of each image, so it takes augmentation=standard, "
-                "with model.views, or augmentation=none."
+                "with model.views, or augmentation=none, or for segmentation augmentation=wide."
             )
         return self
 

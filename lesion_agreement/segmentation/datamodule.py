@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.augmentation.grids import draw_motions, moved
 from lesion_agreement.augmentation.pipelines import Augmenter
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning
@@ -38,7 +39,7 @@ class SegmentationDataModule(BatchDataModule):
         self.outlines, self.styles, self.annotators = outlines, np.array(styles), np.array(annotators)
         self.pixels, self.targets = training.pixels(), Targets(training, target, conditioning)
         self.weights = kappa_weights(training.kappas("none")) if weighting == "kappa" else None
-        self.augment = Augmenter(augmentation)
+        self.augment, self.moves_features = Augmenter(augmentation), augmentation == "wide"
         self.n_views = (self.training_features or self.augment).n_views
         self.pass_samples = np.arange(len(training.images) * self.n_views)
         self.epoch_samples = (epoch_images or len(training.images)) * self.n_views
@@ -66,6 +67,9 @@ class SegmentationDataModule(BatchDataModule):
             ]
         if features := self.training_features:
             batch = features.batch(samples) | stacked(mask=list(map(features.shrunk_mask, samples, drawn)))
+            if self.moves_features:
+                motions = draw_motions(len(samples), generator)
+                batch = {name: moved(squares, motions) for name, squares in batch.items()}
         else:
             self.augment.draw_from(generator)
             augmented = map(self.augment, (self.pixels[row] for row in rows), drawn, views)
