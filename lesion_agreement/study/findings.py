@@ -14,7 +14,7 @@ from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
 from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction, sharing_assumption
-from lesion_agreement.study.statistics.split_plot import ALPHA
+from lesion_agreement.study.statistics.split_plot import ALPHA, holm
 from lesion_agreement.study.verdicts import answers, differences, reservations
 from lesion_agreement.study.wording import p_equals, share_text, test_set_name
 
@@ -65,13 +65,11 @@ def _overview(analysis: Analysis) -> str:
 
 
 def _interactions(analysis: Analysis) -> list[str]:
-    from statsmodels.stats.multitest import multipletests
-
     tested = analysis.anova.dropna(subset="p")
     tested = tested[is_interaction(tested)]
     if tested.empty:
         return []
-    clear = tested[multipletests(tested["p"], ALPHA, "holm")[0]]
+    clear = tested[holm(tested["p"]) < ALPHA]
     if analysis.design.complete.model.blocked:
         clear = clear[clear["p_by_seed"] < ALPHA]
     clear = clear.sort_values("ss", ascending=False)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
+from statsmodels.stats.multitest import multipletests
 
 from lesion_agreement.reports.study_figures import interaction_figure
 from lesion_agreement.study.analysis import analyze
@@ -64,10 +65,7 @@ def test_best_is_compared_with_all_and_random_under_holms_adjustment(tmp_path):
     table = score_table(runs, lambda rows: 0.03 * (rows["training_set"] == "best"))
     contrasts = primary(analyzed(table, tmp_path))
     assert list(contrasts.index) == [("random", "all"), ("best", "all"), ("best", "random")] * 3
-    ranked = contrasts.sort_values("p")
-    assert ranked["p_holm"].tolist() == pytest.approx(
-        (ranked["p"] * np.arange(9, 0, -1)).cummax().clip(upper=1).tolist()
-    )
+    assert contrasts["p_holm"].tolist() == pytest.approx(multipletests(contrasts["p"], method="holm")[1])
 
 
 def test_an_empty_cell_does_not_lend_one_factors_effect_to_another(tmp_path):

@@ -20,11 +20,6 @@ from tests.study.studies import grid
 JACCARD = Outcome("Jaccard")
 
 
-@pytest.fixture(autouse=True)
-def no_collection(monkeypatch):
-    monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels calls it for each family
-
-
 class Studies:
     """Levels a, b, ... with some seeds. A level has its own luck on each image, and so has a run."""
 

@@ -64,8 +64,9 @@ def _of_imported(design: Design, runs: pd.Series) -> Iterator[Comparison]:
     names = pd.Series(design.configurations).str.replace(r"^model=(?!.*=)", "", regex=True)
     groups = pd.get_dummies(names.where(names.index.isin(runs)), dtype=float)
     order = names[sorted(runs, key=lambda run: run in design.imported)].unique()
+    imported = set(names[design.imported])
     for reference, level in combinations(order, 2):
-        if level in set(names[design.imported]):
+        if level in imported:
             both = groups[[level, reference]].to_numpy()
             residual = added(np.diag(both.sum(axis=1)), both / np.linalg.norm(both, axis=0))
             weights = both / both.sum(axis=0) @ [1, -1]

@@ -12,7 +12,7 @@ from lesion_agreement.study.design import Design
 from lesion_agreement.study.samples import ALL_TEST_SETS, Sample
 from lesion_agreement.study.statistics.comparisons import Comparison, comparisons
 from lesion_agreement.study.statistics.power import Power
-from lesion_agreement.study.statistics.split_plot import ALPHA, pools
+from lesion_agreement.study.statistics.split_plot import ALPHA, holm, pools
 from lesion_agreement.study.statistics.uncertainty import ENDS, Estimator
 from lesion_agreement.tasks import Outcome
 
@@ -31,8 +31,6 @@ def contrast_table(
     The primary rows are one family for Holm's adjustment. Of the others, each test conditioning has one
     for the mean over the test sets, and one for the rest.
     """
-    from statsmodels.stats.multitest import multipletests
-
     tests, refused = _tests(design, samples)
     n_primary = sum(sample.primary and estimator.df > 0 for sample, _, estimator in tests)
     rows = []
@@ -51,8 +49,7 @@ def contrast_table(
     table = table.astype({"primary": bool, "blocked": bool} | dict.fromkeys(_NUMBERS, float))
     table[table.filter(regex="difference|detectable|low|high").columns] *= measure.scale
     families = [table["test_conditioning"].mask(table["primary"], ""), table["test_set"] == ALL_TEST_SETS]
-    for _, family in table.dropna(subset="p").groupby(families):
-        table.loc[family.index, "p_holm"] = multipletests(family["p"], method="holm")[1]
+    table["p_holm"] = table["p"].groupby(families).transform(holm)
     consistent = (table["p_by_seed"] < ALPHA) | ~table.pop("blocked")
     subgroups = pd.DataFrame([sample.subgroup for sample, *_ in tests]).rename(columns={"level": "subgroup"})
     return table.assign(established=(table["p_holm"] < ALPHA) & consistent).join(subgroups), refused
@@ -70,7 +67,7 @@ def _tests(
         rows = rows if name == ALL_TEST_SETS else rows[rows["test_set"] == name]
         if (ours := rows[~rows["run"].isin(design.imported)]).empty:
             continue
-        own = design.own.part(ours)
+        own = design.own if ours["run"].nunique() == len(design.own.runs) else design.own.part(ours)
         fair, unfair = comparisons(design, own, rows)
         refused += unfair
         for sample in alike:

@@ -29,6 +29,12 @@ class FTest:
     epsilon: float = nan
 
 
+def holm(p: pd.Series) -> pd.Series:
+    """Adjust a family's p values by Holm's method."""
+    ranked = p.dropna().sort_values()
+    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
 def term_name(term: Term) -> str:
     return " * ".join(term)
 
