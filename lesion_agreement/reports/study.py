@@ -20,7 +20,7 @@ from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.findings import cautions, details, findings, summary
+from lesion_agreement.study.findings import cautions, details, summary
 from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.study.verdicts import covered, reservations
 from lesion_agreement.tasks import SEGMENTATION
@@ -68,7 +68,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         design=analysis.design,
         summary=summary(analysis),
         reservations=reservations(analysis),
-        findings=[*findings(analysis), *details(analysis)],
+        details=details(analysis),
         covered=covered(analysis),
         cautions=cautions(analysis),
         figures=figures,
@@ -87,9 +87,12 @@ def _write(analysis: Analysis, folder: Path) -> None:
 
 def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
     factors, runs = analysis.design.own.factors.names, analysis.design.own.runs
-    primary = analysis.stated
-    if 0 < len(primary) <= _MAX_PLOTTED_DIFFERENCES:
-        yield "contrasts", study_figures.contrast_figure(analysis, primary)
+    plotted = {"contrasts": analysis.stated}
+    if len(parts := analysis.subgroup_contrasts):
+        plotted |= {f"subgroups{n}": rows for n, (_, rows) in enumerate(parts.groupby("by", sort=False), 1)}
+    for name, rows in plotted.items():
+        if 0 < len(rows) <= _MAX_PLOTTED_DIFFERENCES:
+            yield name, study_figures.contrast_figure(analysis, rows)
     yield "interaction", study_figures.interaction_figure(analysis)
     if "training_set" in factors and len(factors) > 1:
         yield "selection", study_figures.selection_figure(analysis)

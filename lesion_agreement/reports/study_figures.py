@@ -54,25 +54,33 @@ def conditioning_figure(analysis: Analysis) -> Figure:
 
 
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
-    """Plot each difference on each test set. An interval is over the images alone where there is no other."""
-    places, pairs = pd.MultiIndex.from_frame(contrasts[["factor", "level", "reference"]]).factorize()
-    measure, colors = analysis.results.measure, _colors(contrasts["test_set"])
-    figure = Figure(figsize=(WIDTH, 0.9 + (0.3 + 0.08 * len(colors)) * len(pairs)))
-    axes, over = figure.subplots(), "" if contrasts["low"].notna().any() else "images_"
-    places = places + 0.7 * ((contrasts["test_set"].map(list(colors).index) + 0.5) / len(colors) - 0.5)
-    own = contrasts["test_set"].map(colors)
+    """Plot each difference by test set or subgroup. Without replicates, its interval is over the images."""
+    measure, over = analysis.results.measure, "" if contrasts["low"].notna().any() else "images_"
+    level, reference = (
+        pd.Series(
+            [method_name(analysis, *each)[:70] for each in contrasts[[side, "factor"]].to_numpy()],
+            contrasts.index,
+        )
+        for side in ("level", "reference")
+    )
+    hues = contrasts["test_set"].map(lambda name: f"on {test_set_name(analysis, name)}")
+    labels = level + "\nvs " + reference
+    if "by" in contrasts:
+        labels, hues = labels + ",\n" + hues, contrasts["by"] + ": " + contrasts["subgroup"]
+    (places, labels), (shifts, names) = labels.factorize(), hues.factorize()
+    places = places + 0.7 * ((shifts + 0.5) / len(names) - 0.5)
+    colors = dict(zip(names, cycle(PALETTE)))
+    figure = Figure(figsize=(WIDTH, 0.9 + (0.3 + 0.08 * len(names)) * len(labels)))
+    axes, own = figure.subplots(), hues.map(colors)
     axes.axvline(0, color=_INK, linewidth=0.8, zorder=1)
     axes.hlines(places, contrasts[f"{over}low"], contrasts[f"{over}high"], own.tolist(), linewidth=2)
     filled = own.where(contrasts["established"], "white").tolist()
     axes.scatter(contrasts["difference"], places, c=filled, edgecolors=own.tolist(), linewidth=1.5, zorder=3)
-    labels = [
-        "\nvs ".join(method_name(analysis, each, factor)[:60] for each in pair) for factor, *pair in pairs
-    ]
-    axes.set_yticks(range(len(pairs)), labels)
+    axes.set_yticks(range(len(labels)), labels)
     unit = "; ".join(filter(None, ["points" if measure.is_share else "its own units", measure.direction]))
-    axes.set(ylim=(len(pairs) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
+    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
     axes.grid(axis="y", visible=False)
-    _legend(figure, {f"on {test_set_name(analysis, name)}": color for name, color in colors.items()})
+    _legend(figure, colors)
     return figure
 
 

@@ -201,7 +201,7 @@ def settings_table(analysis: Analysis) -> pd.DataFrame:
     """Every value that a setting, a package's version or the device took in some run."""
     values: dict[str, dict[str, None]] = {}
     results = analysis.results
-    for record in results.runs.values():
+    for record in (record for record in results.runs.values() if not record.imported):
         found = {"data": record.data_name} | {
             key: level_text(level) for key, level in record.settings.items()
         }
@@ -213,7 +213,7 @@ def settings_table(analysis: Analysis) -> pd.DataFrame:
         found |= {f"{package} version": version for package, version in record.versions.items()}
         for key, value in found.items():
             values.setdefault(key, {})[value[:12] if key == "data.digest" else value] = None
-    for test in results.table.itertuples() if results.runs else ():  # a cross-validation's are of all folds
+    for test in results.table.itertuples() if values else ():  # a cross-validation's are of all folds
         values.setdefault(f"test set {test.test_set}", {})[f"{test.n_images:,.0f} images"] = None
     return pd.DataFrame({"Setting": list(values), "Values": [", ".join(found) for found in values.values()]})
 

@@ -63,7 +63,7 @@ def html_table(table: pd.DataFrame, formats: Formats | None = None) -> Markup:
     rows = _shown_rows(table, formats)
     letters = 0  # across the table when its lines are broken wherever they can be
     for kind, header, *cells in zip(kinds, table.columns, *rows, strict=True):
-        unbroken = [*str(header).split(), *(cells if kind == "number" else " ".join(cells).split())]
+        unbroken = [*str(header).split(), *(cells if kind == "number" else " ".join(cells).split(" "))]
         letters += min(max(map(len, unbroken), default=0), _WIDEST_CELL) + 2
     return render("table.html", kinds=kinds, headers=table.columns, rows=rows, letters=letters)
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.runs.folder import RunFolder
-from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS, ESTIMATES, human_ceiling, left_out_scores
+from lesion_agreement.scoring.ceiling import ESTIMATES, human_ceiling, left_out_scores
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.outcomes import describe
 from lesion_agreement.study.results import Results
@@ -22,10 +22,6 @@ class Ceiling:
     measure: Outcome
     table: pd.DataFrame  # a row per configuration, test set and annotator, with differences in points
     lacking: list[str]  # runs that were scored on several masks without pairs
-
-    @property
-    def overall(self) -> pd.DataFrame:
-        return self.table[self.table["annotator"] == ALL_ANNOTATORS]
 
 
 def study_ceiling(results: Results, design: Design) -> Ceiling:

@@ -3,12 +3,10 @@
 from math import prod
 
 import numpy as np
-import pandas as pd
 
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.settings import HEADS
-from lesion_agreement.scoring.ceiling import ABOVE_THE_CEILING
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
@@ -21,17 +19,17 @@ from lesion_agreement.study.wording import p_equals, share_text, test_set_name
 
 def summary(analysis: Analysis) -> list[str]:
     """Give the answer for each test set, or the scores where nothing is compared."""
-    return answers(analysis) or [_overview(analysis)]
+    return [*(answers(analysis) or [_overview(analysis)]), *_untrained(analysis)]
 
 
 def findings(analysis: Analysis) -> list[str]:
     """List the main findings, with the answer first."""
-    return [*summary(analysis), *reservations(analysis), *differences(analysis), *_untrained(analysis)]
+    return [*summary(analysis), *reservations(analysis), *differences(analysis)]
 
 
 def details(analysis: Analysis) -> list[str]:
     """List the lesser findings."""
-    return [*_ceiling(analysis), *_interactions(analysis), *_test_conditioning(analysis)]
+    return [*_interactions(analysis), *_test_conditioning(analysis)]
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -97,23 +95,6 @@ def _test_conditioning(analysis: Analysis) -> list[str]:
     ]
 
 
-def _ceiling(analysis: Analysis) -> list[str]:
-    """Write a sentence for each test set, with the range over the configurations."""
-    table, name = analysis.ceiling.overall, analysis.ceiling.measure.label
-    sentences = [
-        f"Human ceiling on {test_set}: an annotator's {name} against the remaining masks is "
-        f"{_range(rows['human'], '.3f')}. Against the same masks, model minus annotator is "
-        f"{_range(rows['difference'], '+z.2f')} points."
-        for test_set, rows in table.groupby("test_set", sort=False)
-    ]
-    return [*sentences, ABOVE_THE_CEILING] if (table["difference"] > 0).any() else sentences
-
-
-def _range(values: pd.Series, style: str) -> str:
-    low, high = format(values.min(), style), format(values.max(), style)
-    return low if low == high else f"{low} to {high}"
-
-
 def _untrained(analysis: Analysis) -> list[str]:
     rows, measure = analysis.design.rows, analysis.results.measure
     if UNTRAINED not in rows:
@@ -121,7 +102,9 @@ def _untrained(analysis: Analysis) -> list[str]:
 
     def means(column: str) -> str:
         by_test = rows.groupby("test_set", sort=False)[column].mean()
-        return some_of(f"{measure.shown(mean)} on {name}" for name, mean in by_test.items())
+        return some_of(
+            f"{measure.shown(mean)} on {test_set_name(analysis, name)}" for name, mean in by_test.items()
+        )
 
     fell = int((rows["score"] < rows[UNTRAINED]).groupby(rows["run"]).all().sum())
     runs = counted(len(analysis.design.runs), "run")

@@ -79,7 +79,8 @@ def _winners(analysis: Analysis, rows: pd.DataFrame) -> str:
         lead(wins.iloc[0], "is") + (f", and than {counted(len(wins) - 1, 'other')} by more" * (len(wins) > 1))
         for _, wins in (clear if unbeaten.empty else unbeaten).groupby("ahead", sort=False)
     ]
-    return some_of(reversed(clauses), 3, "; ") + "."
+    rest = f" Of {len(rows)} comparisons, {len(clear)} went beyond chance." * (len(clear) < len(rows))
+    return f"{some_of(reversed(clauses), 3, '; ')}.{rest}"
 
 
 def _reversals(analysis: Analysis) -> list[str]:
@@ -117,20 +118,13 @@ def _difference(analysis: Analysis, row: Any) -> str:
 
 def _resolution(analysis: Analysis) -> list[str]:
     """Say how small a difference every primary contrast could detect, and what all need for one point."""
-    hardest, measure = (
-        analysis.contrasts[["detectable", "seeds_needed", "images_needed"]].max(),
-        analysis.results.measure,
-    )
-    if np.isnan(hardest["detectable"]):
+    measure, noun = analysis.results.measure, analysis.design.replicate.replace("seed", "training")
+    size, seeds, images = analysis.contrasts[["detectable", "seeds_needed", "images_needed"]].max()
+    if np.isnan(size):
         return []
-    size = measure.size(hardest["detectable"]) + measure.unit
-    sentence = f"A study of this size finds a true difference of {size} four times in five."
-    if hardest["detectable"] > 1 and measure.is_share:
-        repeats = "trainings" if analysis.design.replicate == "seed" else f"{analysis.design.replicate}s"
-        images = (
-            "" if np.isnan(hardest["images_needed"]) else f" and {hardest['images_needed']:,.0f} test images"
-        )
-        sentence += (
-            f" One point would need about {hardest['seeds_needed']:,.0f} {repeats} of each method{images}."
-        )
+    who = "The least precise comparison" if analysis.contrasts["primary"].sum() > 1 else "This study"
+    sentence = f"{who} would find a true difference of {measure.size(size)}{measure.unit} four times in five."
+    if size > 1 and measure.is_share:
+        sentence += f" One point would need about {seeds:,.0f} {noun}s of each method"
+        sentence += "." if np.isnan(images) else f" and {images:,.0f} test images."
     return [sentence]

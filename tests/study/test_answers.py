@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from statsmodels.formula.api import ols
 
 from lesion_agreement.reports.study import write_report
 from lesion_agreement.study.analysis import analyze
@@ -81,10 +81,12 @@ def test_one_imported_run_on_one_test_set_is_contrasted_with_every_method(tmp_pa
     pd.testing.assert_frame_equal(ours[["test_set", "low", "p"]], primary(before)[["test_set", "low", "p"]])
     pd.testing.assert_frame_equal(analysis.anova, before.anova)
     scores = analysis.results.table.query("test_set == 'clinic' and test_conditioning == 'none'")
-    imported, soft = (scores.query(which)["jaccard"] for which in ("model == 'theirs'", "target == 'soft'"))
-    against_soft = theirs.loc["theirs", "target=soft"]
-    assert against_soft["difference"] == pytest.approx(100 * (imported.item() - soft.mean()))
-    assert against_soft["p_seeds"] == pytest.approx(stats.ttest_ind(imported, soft).pvalue)
+    methods = scores["target"].where(scores["model"] != "theirs", "theirs")
+    fit = ols("jaccard ~ C(method, Treatment('soft'))", scores.assign(method=methods)).fit()
+    expected = [100 * fit.params.iloc[-1], fit.pvalues.iloc[-1]]
+    assert theirs.loc[("theirs", "target=soft"), ["difference", "p_seeds"]].tolist() == pytest.approx(
+        expected
+    )
     assert theirs["established"].tolist() == [True, True]
     assert not any(words in said(analysis) for words in ("Left out", "unbalanced", "no run for", "together"))
 

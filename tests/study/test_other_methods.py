@@ -113,9 +113,7 @@ def test_another_methods_folders_become_seeds_with_contrasts_and_subgroups(study
     assert rows.get_group("other")["jaccard"].tolist() == pytest.approx(scores.mean().tolist())
     contrasts = report.contrasts.query("primary").set_index("factor")
     theirs = contrasts.loc["model"].set_index("reference").loc["conditioning=none"]
-    oracle = stats.ttest_ind(*(rows.get_group(name)["jaccard"] for name in ("other", "linknet")))
     assert theirs["difference"] == pytest.approx(100 * np.ptp(rows["jaccard"].mean()))
-    assert theirs["p_seeds"] == pytest.approx(oracle.pvalue)
     assert contrasts.loc["conditioning", "difference"] == pytest.approx(before["difference"].item())
     assert report.findings[0].startswith("On clinic, other is better than training on")
     assert "cannot be told apart" not in " ".join(report.limits)

@@ -60,17 +60,17 @@ def _of_factors(design: Design, own: Design) -> Iterator[Comparison]:
 
 
 def _of_imported(design: Design, runs: pd.Series) -> Iterator[Comparison]:
-    """Compare each imported method with every other configuration, by a t test of independent runs."""
+    """Compare each imported method with every other configuration. Their seeds form no blocks."""
     names = pd.Series(design.configurations).str.replace(r"^model=(?!.*=)", "", regex=True)
     groups = pd.get_dummies(names.where(names.index.isin(runs)), dtype=float)
-    order = names[sorted(runs, key=lambda run: run in design.imported)].unique()
-    imported = set(names[design.imported])
-    for reference, level in combinations(order, 2):
+    residual = added(np.diag(groups.sum(axis=1)), (groups / groups.sum() ** 0.5).to_numpy())
+    means, imported = groups / groups.sum(), set(names[design.imported])
+    for reference, level in combinations(sorted(groups, key=lambda name: name in imported), 2):
         if level in imported:
-            both = groups[[level, reference]].to_numpy()
-            residual = added(np.diag(both.sum(axis=1)), both / np.linalg.norm(both, axis=0))
-            weights = both / both.sum(axis=0) @ [1, -1]
-            yield Comparison(("model", level, reference), _pooled(weights, residual.T * both.sum(axis=1)))
+            weights = (means[level] - means[reference]).to_numpy()
+            yield Comparison(
+                ("model", level, reference), _pooled(weights, residual.T * names.index.isin(runs))
+            )
 
 
 def _pooled(weights: Matrix, residual: Matrix) -> Estimator:
