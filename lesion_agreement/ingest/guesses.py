@@ -66,7 +66,7 @@ def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
         return manifest.assign(group=guessed.fillna(manifest["stated_group"]).astype(str))
     if len(known := images["stated_group"][images["stated_group"] != ""]):
         logger.info("%d patients or lesions have %d of %d images.", known.nunique(), len(known), len(images))
-    elif not candidates:
+    elif len(images) and not candidates:
         logger.info("No patient or lesion was recognised. If there are any, give data.columns.group.")
     return manifest.assign(group=manifest["stated_group"])
 
