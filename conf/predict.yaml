@@ -10,7 +10,8 @@ fill_holes: false # add the skin that the lesion encloses
 largest_component: false # keep the largest connected part
 probabilities: false # also write probabilities/<id>_probability.png
 overlays: false # also write overlays/<id>_overlay.jpg
-measurements: false # also write measurements.csv: area and longest diameter, in pixels
+measurements: false # also write lesions.csv, with each lesion's area and longest diameter, and measurements.csv
+mm_per_pixel: null # the images' scale, such as 0.02: measure in millimetres too
 coverage: null # such as 0.9: also write inner/ and outer/, which hold that share of annotators' outlines
 style: null # of a network with model.styles; null: the one that its validation masks chose
 style_from: null # a few images with your own masks, which choose the style
@@ -27,6 +28,7 @@ hydra:
     header: |
       Write the challenge's files for the checkpoint's task: <id>_segmentation.png,
       <id>_attribute_<name>.png or predictions.csv. Masks have their image's size.
+      verdicts.csv says which predictions to check, and which pictures are unfamiliar.
 
         python -m lesion_agreement.predict checkpoint=outputs/mine images=photos
         python -m lesion_agreement.predict checkpoint=best.ckpt images=arm.jpg overlays=true measurements=true

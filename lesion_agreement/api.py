@@ -93,10 +93,17 @@ class Report:
 
 @dataclass(frozen=True)
 class Predictions:
-    """`table` has a row for each image: its mask's area and doubt, its classes' scores, or its attributes."""
+    """`table` has a row for each image: its mask's area and doubt, its classes' scores, or its attributes.
+
+    The others are those of the CSV files, and empty where they do not apply. A classifier's calibrated
+    `probabilities` have the rows and columns of its scores.
+    """
 
     folder: Path
-    table: pd.DataFrame = field(repr=False)
+    table: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    verdicts: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    lesions: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    probabilities: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
 
 
 @dataclass(frozen=True)
@@ -169,9 +176,9 @@ def import_runs(*keys: str) -> Path:
 
 def predict(*keys: str) -> Predictions:
     """Write the masks, attributes or diagnoses of some images."""
-    settings, table = _call("predict", keys)
+    settings, tables = _call("predict", keys)
     folder = settings.onnx.parent if settings.onnx and not settings.images else settings.output_folder()
-    return Predictions(folder.absolute(), table)
+    return Predictions(folder.absolute(), **tables)
 
 
 def evaluate(*keys: str) -> Scores:

@@ -8,17 +8,14 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.inference.settings import PredictSettings
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from lesion_agreement.inference.predictor import Tables
     from lesion_agreement.segmentation.inference import LesionPredictor
 
 log = logging.getLogger(__name__)
 
 
-def predict(settings: PredictSettings) -> "pd.DataFrame":
-    """Returns a row per image. Raises `UserError` for an unreadable one, after the others are written."""
-    import pandas as pd
-
+def predict(settings: PredictSettings) -> "Tables":
+    """Raises `UserError` for an unreadable image, after the others are written."""
     from lesion_agreement.inference.loading import predictor_for
     from lesion_agreement.ingest.image_list import list_images
 
@@ -39,7 +36,7 @@ def predict(settings: PredictSettings) -> "pd.DataFrame":
     log.info("Exporting to ONNX.")
     difference = export_onnx(lesions, settings.onnx)
     log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", settings.onnx, difference)
-    return predictor.predict(images, settings.output_folder()) if images else pd.DataFrame()
+    return predictor.predict(images, settings.output_folder()) if images else {}
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.testing import probabilities
 from lesion_agreement.settings import paths_in
 from lesion_agreement.train import train, with_recipe
+from lesion_agreement.training.batches import filled_up, in_batches
 
 log = logging.getLogger(__name__)
 
@@ -91,10 +92,11 @@ def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDAr
     if plan.settings.model.is_probe:  # flips would pass through the encoder
         yield from probabilities(predictor.ensemble.members[0], data, range(len(data.images)))
         return
-    pixels = data.pixels()
-    for row in Progress(range(len(pixels)), f"Judging fold {plan.settings.left_out_fold}"):
-        logits = predictor.ensemble([torch.tensor(pixels[row], device=predictor.device)])
-        yield at_size(logits[None], data.mask_size)[0].sigmoid().cpu().numpy()
+    pixels, size = data.pixels(), predictor.batch_size
+    for rows in Progress(in_batches(range(len(pixels)), size), f"Judging fold {plan.settings.left_out_fold}"):
+        images = torch.from_numpy(np.stack([pixels[row] for row in filled_up(rows, size)]))
+        logits = predictor.ensemble([images.to(predictor.device)])[: len(rows)]
+        yield from at_size(logits, data.mask_size).sigmoid().cpu().numpy()
 
 
 def write_suspects(study: Path, plans: Sequence[RunPlan[TrainSettings]]) -> None:

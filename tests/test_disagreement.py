@@ -5,13 +5,16 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from scipy.ndimage import binary_dilation
 
 from lesion_agreement import api
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.runs.checkpoints import checkpoint_identity
 from lesion_agreement.runs.folder import RunFolder, run_folders
+from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.budgets import tiny_budget
 from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
 from tests.lesions import write_lesions
@@ -165,9 +168,12 @@ def test_the_band_holds_the_calibration_masks_as_promised(run, home, predict):
         held.append((inner & ~truth).sum() + (truth & ~outer).sum() <= 0.02 * truth.sum())
     assert sum(held) in (33, 34, 35)  # of 40; the 34th lies on the very margin
     row = read_csv("out/measurements.csv").set_index("image_id").loc[name].astype(float)
-    assert row[["area_px_low", "area_px", "area_px_high"]].tolist() == [inner.sum(), mask.sum(), outer.sum()]
+    largest = [api.largest_component(each).sum() for each in (inner, mask, outer)]
+    assert row[["area_px_low", "area_px", "area_px_high"]].tolist() == largest
     assert (table["longest_diameter_px_low"] < table["longest_diameter_px_high"]).all()
-    band = api.load_predictor(run.path, coverage=0.8).band(home / f"data/inputs/{name}.jpg")
+    band = api.load_predictor(shutil.copy(run.best_checkpoint, "."), coverage=0.8).band(
+        home / f"data/inputs/{name}.jpg"
+    )
     assert np.array_equal(band, [inner, outer])
     overlay = np.asarray(Image.open(f"out/overlays/{name}_overlay.jpg").resize((64, 64)), float)
     photo = np.asarray(Image.open(home / f"data/inputs/{name}.jpg"), float)
@@ -182,7 +188,6 @@ def test_the_band_holds_the_calibration_masks_as_promised(run, home, predict):
         ("coverage=0.9 flips=true fill_holes=true", "would not hold with flips or fill_holes"),
         ("coverage=0.9 largest_component=true", "would not hold with largest_component"),
         ("coverage=0.9 style=Tim", "would not hold with style"),
-        ("coverage=0.9 checkpoint=best.ckpt", "Give the whole folder"),
         ("coverage=0.9 checkpoint=[best.ckpt,{run}]", "calibrated alone"),
         ("style=Tom", "none of the checkpoint's: common, Tim, Wanda"),
         ("style=Tim style_from=mine", "not both"),
@@ -218,17 +223,18 @@ def test_a_finished_run_is_calibrated_on_request_and_never_on_what_it_learnt(key
     (first,) = run_folders(tmp_path / "first")
     with pytest.raises(UserError, match="with calibrate=true"):
         api.load_predictor(first.path, coverage=0.9)
-    weights = first.best_checkpoint.read_bytes()
+    weights, identity = read_checkpoint(first.best_checkpoint), checkpoint_identity(first.best_checkpoint)
     api.train(*given, "calibrate=true")
     assert first.read_table("calibration")["image_id"].nunique() == 20
-    assert first.best_checkpoint.read_bytes() == weights
+    torch.testing.assert_close(read_checkpoint(first.best_checkpoint)["state_dict"], weights["state_dict"])
 
     whole = first.table_path("calibration").read_bytes()
     first.table_path("calibration").write_bytes(whole[:-60])
     with pytest.raises(UserError, match=r"damaged or incomplete.*calibrate=true"):
-        api.load_predictor(first.path, coverage=0.9)
+        first.calibration()
     api.train(*given, "calibrate=true")
     assert first.table_path("calibration").read_bytes() == whole
+    assert checkpoint_identity(first.best_checkpoint) == identity  # which names the runs that start from it
 
     api.train(*keys, f"output_dir={tmp_path / 'second'}", f"init={first.path}", "data.split_seed=1")
     (second,) = run_folders(tmp_path / "second")

@@ -17,6 +17,7 @@ from lesion_agreement.data.attributes.superpixels import ARCHIVE_COUNT
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
+from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.probes.features import Features
@@ -152,7 +153,9 @@ class Scenes:
             known = {"features": self.features.batch([row])["features"]} if self.features else {}
             return pooled_scene(self.pixels[row], self.maps[row]) | known
         tallies = self.truth.tallies[row]
-        return patch_scene(self.paths[row], tallies["area"], tallies["centre"], self.patch_size)
+        return patch_scene(
+            read_image(self.paths[row]).pixels, tallies["area"], tallies["centre"], self.patch_size
+        )
 
 
 def tiled_images(data: Dataset) -> list[TiledImage]:

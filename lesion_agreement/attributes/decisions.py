@@ -14,6 +14,7 @@ Chosen = NDArray[np.bool_]  # [superpixel, attribute]
 _ABSENT = len(ATTRIBUTES)
 _LEAST_SHARE = 0.1  # of an attribute's true area is marked, or the pooled score would give up the rare ones
 _SURE = 1e-6
+_TRIFLE = 0.01  # of the frame: with no more than this in doubt, empty masks are still likely right
 
 
 def choose(members: Sequence[NDArray], min_superpixels: int = 0) -> Chosen:
@@ -33,6 +34,13 @@ def choose(members: Sequence[NDArray], min_superpixels: int = 0) -> Chosen:
         lead += (total - rival)[:, :_ABSENT]
     chosen = lead > 0
     return chosen & (chosen.sum(axis=0) >= min_superpixels)
+
+
+def expected_jaccard(members: Sequence[NDArray], chosen: Chosen) -> float:
+    """The pooled Jaccard that the members' own probabilities expect of an image's masks."""
+    chances = np.mean([each[:, :_ABSENT] for each in members], axis=0)
+    trifle = _TRIFLE * max(1, members[0].any(axis=1).sum())
+    return float((chances[chosen].sum() + trifle) / (chosen.sum() + chances[~chosen].sum() + trifle))
 
 
 def recentred(probabilities: NDArray, thresholds: Sequence[float] | None) -> NDArray:

@@ -1,6 +1,6 @@
 """The two ways from an image to probabilities for each of its superpixels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,13 @@ from lesion_agreement.attributes.tiles import lines_around
 from lesion_agreement.augmentation.views import Replica
 from lesion_agreement.data.attributes.files import ATTRIBUTES
 from lesion_agreement.data.attributes.superpixels import MAX_SUPERPIXELS, Superpixels, squash, survey
-from lesion_agreement.inference.predictor import ImageOrPath
-from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.training.batches import Batch, stacked
 from lesion_agreement.training.encoders import ImageNetwork
 from lesion_agreement.training.layers import convolution, with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
+
+Sized = Mapping[int | None, np.ndarray]  # an image at a network's size, and under None at its own
 
 _NEVER = -1e4  # a logit that half precision can hold
 _WIDTH = 64
@@ -46,12 +46,16 @@ class SuperpixelNetwork(ImageNetwork):
         """`positives` [5] weighs each attribute's presence against its absence."""
         raise NotImplementedError
 
-    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Batch:
-        """What `probabilities` needs of an image file and its full-size map."""
+    def read(self, image: Sized, superpixels: Superpixels) -> Batch:
+        """What `probabilities` needs of an image and its full-size map."""
         raise NotImplementedError
 
     def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
         """float32 [MAX_SUPERPIXELS, classes], the mean over the replicas. Unused numbers have 0."""
+        return self.of_scenes([scene], replicas)[0]
+
+    def of_scenes(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
+        """The `probabilities` of each scene of a batch."""
         raise NotImplementedError
 
 
@@ -92,17 +96,18 @@ class PooledNetwork(SuperpixelNetwork):
         weights = areas[..., None] * batch["known"][:, None]
         return overlap_loss(logits, batch["share"], weights, positives, jaccard_weight)
 
-    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Batch:
-        return pooled_scene(read_image(image, self.size).pixels, squash(superpixels, self.size, self.size))
+    def read(self, image: Sized, superpixels: Superpixels) -> Batch:
+        return pooled_scene(image[self.size], squash(superpixels, self.size, self.size))
 
-    def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
-        """A scene with a probe's `features` is for the plain replica alone."""
+    def of_scenes(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
+        """Scenes with a probe's `features` are for the plain replica alone."""
+        images, maps = (torch.stack([scene[name] for scene in scenes]) for name in ("image", "superpixels"))
+        features = torch.cat([scene["features"] for scene in scenes]) if "features" in scenes[0] else None
         votes = []
         for replica in replicas:
-            image, superpixels = scene["image"][None], scene["superpixels"][None]
-            logits, areas = pool(self(replica.show(image), scene.get("features")), replica.move(superpixels))
+            logits, areas = pool(self(replica.show(images), features), replica.move(maps))
             votes.append(logits.sigmoid() * (areas[..., None] > 0) * self.learnt)
-        return torch.cat(votes).mean(0)
+        return torch.stack(votes).mean(0)
 
 
 class PatchNetwork(SuperpixelNetwork):
@@ -124,10 +129,11 @@ class PatchNetwork(SuperpixelNetwork):
         chances = self(batch["image"]).log_softmax(1)
         return -chances.masked_fill(~batch["allowed"], _NEVER).logsumexp(1).mean()
 
-    def read(self, image: ImageOrPath, superpixels: Superpixels) -> Batch:
-        return patch_scene(image, *survey(superpixels), self.size)
+    def read(self, image: Sized, superpixels: Superpixels) -> Batch:
+        return patch_scene(image[None], *survey(superpixels), self.size)
 
-    def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
+    def of_scenes(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
+        (scene,) = scenes  # its patches fill the batches
         image, count = scene["image"], len(scene["numbers"])
         at_once = _PATCHES_AT_ONCE[image.device.type]
         votes = torch.zeros(MAX_SUPERPIXELS, len(ATTRIBUTES) + 1, device=image.device)
@@ -136,7 +142,7 @@ class PatchNetwork(SuperpixelNetwork):
             patches = image[scene["rows"][chosen, :, None], scene["columns"][chosen, None, :]]
             chances = torch.stack([self(replica.show(patches)).softmax(1) for replica in replicas])
             votes[scene["numbers"][chosen]] = chances.mean(0)
-        return votes
+        return votes[None]
 
 
 def make_network(
@@ -152,9 +158,9 @@ def pooled_scene(image: np.ndarray, superpixels: Superpixels) -> Batch:
     return stacked(image=image, superpixels=superpixels.view(np.int16))
 
 
-def patch_scene(source: ImageOrPath, areas: np.ndarray, centres: np.ndarray, side: int) -> Batch:
+def patch_scene(image: np.ndarray, areas: np.ndarray, centres: np.ndarray, side: int) -> Batch:
     """The full-size image, and where each superpixel's patch lies. They are cut on the network's device."""
-    image, numbers = read_image(source).pixels, np.flatnonzero(areas)
+    numbers = np.flatnonzero(areas)
     rows, columns = (lines_around(centres[numbers, axis], side, image.shape[axis]) for axis in (0, 1))
     return stacked(image=image, numbers=numbers, rows=rows, columns=columns)
 

@@ -2,40 +2,47 @@
 
 import logging
 import statistics
-import threading
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
-from lesion_agreement.attributes.decisions import Chosen, choose, recentred
-from lesion_agreement.attributes.networks import make_network
+from lesion_agreement.attributes.decisions import Chosen, choose, expected_jaccard, recentred
+from lesion_agreement.attributes.networks import PatchNetwork, make_network
 from lesion_agreement.augmentation.views import draw_replicas
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.data.attributes.superpixels import Superpixels, SuperpixelSource, compute_superpixels
+from lesion_agreement.data.attributes.superpixels import SuperpixelSource, compute_superpixels
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.prediction_folder import png_bytes
 from lesion_agreement.data.settings import default_cache_dir
-from lesion_agreement.data.splits.duplicates import Hashes
-from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
+from lesion_agreement.inference.predictor import Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.pixels.reading import read_geometry, read_image
-from lesion_agreement.training.batches import Batch, on_device
+from lesion_agreement.pixels.reading import AnyImage
+from lesion_agreement.training.batches import Batch, filled_up, on_device
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.familiarity import noting
 
 log = logging.getLogger(__name__)
 
 _MASKS = tuple(f"{{}}_attribute_{name}.png" for name in ATTRIBUTES)
 _MAP = "{}_superpixels.png"
+_BATCH_ON_A_GPU = 4  # each image's map of superpixels waits at full size
+
+
+@dataclass(frozen=True)
+class AttributeAssessment(Assessment):
+    """The `prediction` has the five masks, and `chosen` the superpixels of each."""
+
+    chosen: Chosen = field(repr=False)
 
 
 class AttributePredictor(Predictor):
@@ -58,61 +65,75 @@ class AttributePredictor(Predictor):
         chosen = statistics.median_low(each["min_superpixels"] for each in stored)
         self.min_superpixels: int = chosen if settings.min_superpixels is None else settings.min_superpixels
         self.superpixels: int = max(each["superpixels"] for each in stored)
-        # One image fills a GPU, and more would only take its memory.
-        self._turn: AbstractContextManager = nullcontext() if self.device == "cpu" else threading.Lock()
+        self.sizes = [None, *{network.size for network in self.networks}]
+        if self.device != "cpu" and not any(isinstance(each, PatchNetwork) for each in self.networks):
+            self.batch_size = _BATCH_ON_A_GPU
+        self.watch(self.networks)
+        self._files_in = lru_cache(_files_in)
 
-    def __call__(self, image: ImageOrPath) -> NDArray[np.bool_]:
-        superpixels = compute_superpixels(read_image(image).pixels, self.superpixels)
-        return self.choose(image, superpixels)[superpixels]
+    def read(self, image: AnyImage, image_id: str = "") -> Photo:
+        """In `predict`, a map of superpixels beside the image is taken, and any other is cached."""
+        photo = super().read(image, image_id)
+        if not image_id:
+            return photo._replace(superpixels=compute_superpixels(photo.pixels[None], self.superpixels))
+        path, cache_dir = Path(photo.path), (self.settings.cache_dir or default_cache_dir()).expanduser()
+        names = (match_key(_MAP.format(name)) for name in (image_id, path.stem))
+        given = next(filter(None, map(self._files_in(path.parent).get, names)), "")
+        source = SuperpixelSource(
+            photo.path, file_digest(photo.path), *photo.geometry[:2], file=given, asked=self.superpixels
+        )
+        return photo._replace(superpixels=source.load(cache_dir))
 
-    def choose(self, image: ImageOrPath, superpixels: Superpixels) -> Chosen:
-        """The superpixels of each mask. It may be called from several threads."""
-        return self.decide(network.read(image, superpixels) for network in self.networks)
+    def judge(self, photos: Sequence[Photo]) -> Iterator[AttributeAssessment]:
+        batch = filled_up(photos, self.batch_size)
+        scenes = [
+            [network.read(each.pixels, each.superpixels) for each in batch] for network in self.networks
+        ]
+        with noting() as noted:
+            decided = self.decide(scenes)
+        scores = self.unfamiliarity(self.distances(self.networks, noted, len(batch)), self.stacked(batch))
+        for photo, (chosen, confidence), score in zip(photos, decided, scores.tolist(), strict=False):
+            flaws = {"The masks are probably poor.": confidence < self.least_confidence}
+            masks = None if photo.image_id else chosen[photo.superpixels]  # `write` makes those it needs
+            yield AttributeAssessment(*judged(confidence, score, flaws), masks, chosen)
 
     @torch.inference_mode()
-    def decide(self, scenes: Iterable[Batch]) -> Chosen:
-        """From what each network has read of one image."""
+    def decide(self, scenes: Sequence[Sequence[Batch]]) -> list[tuple[Chosen, float]]:
+        """From what each network has read of a batch, give each image's superpixels and confidence."""
         members = []
-        for network, replicas, scene in zip(self.networks, self.replicas, scenes, strict=True):
-            with self._turn:
-                probabilities = network.probabilities(on_device(scene, self.device), replicas)
+        for network, replicas, own in zip(self.networks, self.replicas, scenes, strict=True):
+            with self.turn:
+                probabilities = network.of_scenes([on_device(scene, self.device) for scene in own], replicas)
                 members.append(self.finite(probabilities.cpu().numpy()))
-        return choose(list(map(recentred, members, self.thresholds)), self.min_superpixels)
+        images = [list(map(recentred, own, self.thresholds)) for own in zip(*members, strict=True)]
+        return [
+            (chosen := choose(own, self.min_superpixels), expected_jaccard(own, chosen)) for own in images
+        ]
 
-    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
+    def write(self, folder: Path, photo: Photo, found: AttributeAssessment) -> list[bool]:
+        for name, chosen in zip(_MASKS, found.chosen.T, strict=True):
+            levels, geometry = chosen * np.uint8(255), photo.geometry
+            contents = (
+                png_bytes(levels[photo.superpixels], geometry.orientation)
+                if chosen.any()
+                else _empty(geometry)
+            )
+            write_bytes(folder / name.format(photo.image_id), contents)
+        return found.chosen.any(axis=0).tolist()
+
+    def write_tables(self, folder: Path, rows: Mapping[str, list[bool]]) -> Tables:
         learnt = torch.stack([network.learnt for network in self.networks]).any(0).tolist()
         if unseen := [name for name, seen in zip(ATTRIBUTES, learnt, strict=True) if not seen]:
             log.warning("No training image showed %s: these masks are empty.", ", ".join(unseen))
         if self.min_superpixels:
-            log.info("Predicting with min_superpixels=%d.", self.min_superpixels)
-        cache_dir = (self.settings.cache_dir or default_cache_dir()).expanduser()
-        neighbours = _files_beside(images.values())
-
-        def write(image_id: str) -> tuple[object, ...]:
-            path = Path(images[image_id])
-            geometry = read_geometry(path)
-            names = (match_key(_MAP.format(name)) for name in (image_id, path.stem))
-            given = next(filter(None, map(neighbours[path.parent].get, names)), "")
-            superpixels = SuperpixelSource(
-                str(path), file_digest(str(path)), *geometry[:2], file=given, asked=self.superpixels
-            ).load(cache_dir)
-            found = self.choose(path, superpixels)
-            for name, chosen in zip(_MASKS, found.T, strict=True):
-                levels = chosen * np.uint8(255)
-                contents = (
-                    png_bytes(levels[superpixels], geometry.orientation) if chosen.any() else _empty(geometry)
-                )
-                write_bytes(folder / name.format(image_id), contents)
-            return image_id, *map(np.any, found.T)
-
-        written, failures = for_each_image(write, images)
-        return pd.DataFrame(written, columns=["image_id", *ATTRIBUTES]), failures
+            log.info("Predicted with min_superpixels=%d.", self.min_superpixels)
+        found = [(image_id, *row) for image_id, row in rows.items()]
+        return {"table": pd.DataFrame(found, columns=["image_id", *ATTRIBUTES])}
 
 
-def _files_beside(images: Iterable[str]) -> dict[Path, dict[str, str]]:
-    """Each folder's files, by their names in any letter case."""
-    folders = {Path(image).parent for image in images}
-    return {folder: {match_key(file.name): str(file) for file in folder.glob("*")} for folder in folders}
+def _files_in(folder: Path) -> dict[str, str]:
+    """The files by their names in any letter case."""
+    return {match_key(file.name): str(file) for file in folder.glob("*")}
 
 
 @lru_cache(maxsize=64)

@@ -63,6 +63,7 @@ class TrainSettings(RunSettings):
     replicas: int = Field(ge=0)
     thresholds: Thresholds = FROM_CONF
     min_superpixels: int | None = Field(FROM_CONF, ge=0)
+    calibrate: bool | None = FROM_CONF
     batch_sizes: dict[str, int] = Field(default_factory=dict)  # read only through data.batch_size
     superpixel_counts: dict[str, int] = Field(default_factory=dict)  # and these through data.superpixels
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesion_agreement.attributes.datamodule import AttributeDataModule, Scenes, Truth, tiled_images
 from lesion_agreement.attributes.decisions import count_pixels
@@ -14,13 +16,16 @@ from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.tiles import TiledImage
 from lesion_agreement.data.attributes.masks import superpixel_sources
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.inference.predictor import for_each_image, report_unreadable
+from lesion_agreement.inference.predictor import side_by_side
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
+from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
+from lesion_agreement.training.calibration import least_confidence
 from lesion_agreement.training.device import Device
-from lesion_agreement.training.encoders import checked_network
+from lesion_agreement.training.encoders import checked_network, load_network
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
@@ -56,33 +61,62 @@ class AttributeDetection(Task[TrainSettings]):
         keys = {"superpixels": self.settings.data.superpixels, "replicas": self.settings.replicas}
         return keys | {"min_superpixels": module.min_superpixels, "thresholds": module.thresholds}
 
+    def calibration(self, device: Device) -> pd.DataFrame:
+        data, _ = self.calibration_images()
+        if not len(data.images):
+            return pd.DataFrame(columns=["image_id", "confidence", "jaccard"])
+        sums = self._counts(data).groupby(["image_id", "confidence"], as_index=False)[COUNTS].sum()
+        return sums.drop(columns=COUNTS).assign(jaccard=jaccard(sums["tp"], sums["fp"], sums["fn"]))
+
+    def least_confidence(self, calibration: pd.DataFrame) -> float:
+        """Few attribute masks reach the challenge's threshold, so the better half counts as good."""
+        good = min(CHALLENGE_THRESHOLD, calibration["jaccard"].median())
+        return least_confidence(calibration["confidence"], calibration["jaccard"] >= good)
+
+    def best(self, device: Device) -> SuperpixelNetwork:
+        return load_network(self.plan.folder.best_checkpoint, make_network).to(device.type)
+
+    def views(
+        self, network: SuperpixelNetwork, data: Dataset, rows: Sequence[int]
+    ) -> list[NDArray[np.uint8]]:
+        if not (side := self.settings.model.patch_size):
+            return super().views(network, data, rows)
+        images, generator = tiled_images(data), np.random.default_rng(rows[0])
+        return [
+            images[row].patch(*generator.integers([images[row].height, images[row].width]), side)
+            for row in rows
+        ]
+
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
+        counts = self._counts(data).assign(test_set=name)[
+            ["test_set", "image_id", "group", "attribute", *COUNTS]
+        ]
+        return Scored({"counts": counts}, f"pooled Jaccard {pooled_jaccard(counts):.4f}")
+
+    def _counts(self, data: Dataset) -> pd.DataFrame:
         """As `predict` would: from the image files, or from a probe's features of them."""
         best = (self.plan.folder.best_checkpoint,)
         detector = AttributePredictor(
             best, PredictSettings(checkpoint=best, accelerator=self.settings.trainer.accelerator)
         )
         truth, sources = self._truth(data), superpixel_sources(data, detector.superpixels)
-        rows = {image_id: row for row, image_id in enumerate(data.images["image_id"])}
         scenes, [network] = None, detector.networks
         if network.is_probe and not self.settings.replicas:
             scenes = Scenes(truth, None, Features(network.probe.encoder, data))
 
-        def count(image_id: str) -> pd.DataFrame:
-            row = rows[image_id]
+        def count(row: int) -> pd.DataFrame:
             if scenes:
-                chosen = detector.decide([scenes[row]])
+                scene = scenes[row]
             else:
-                chosen = detector.choose(sources[row].image, sources[row].load(data.cache_dir))
+                pixels = detector.pixels_of(sources[row].image)[0]
+                scene = network.read(pixels, sources[row].load(data.cache_dir))
+            [(chosen, confidence)] = detector.decide([[scene]])
             counts = count_pixels(chosen, truth.tallies[row], truth.known[row])
-            return counts.assign(test_set=name, image_id=image_id, group=data.images["group"].iloc[row])
+            return counts.assign(**data.images[["image_id", "group"]].iloc[row], confidence=confidence)
 
-        tables, failures = for_each_image(count, dict(zip(rows, data.images["path"], strict=True)))
-        report_unreadable(failures, len(rows))
-        counts = pd.concat(tables)[["test_set", "image_id", "group", "attribute", *COUNTS]]
-        return Scored({"counts": counts}, f"pooled Jaccard {pooled_jaccard(counts):.4f}")
+        return pd.concat(side_by_side(count, range(len(data.images))))
 
     def _truth(self, data: Dataset) -> Truth:
         return Truth(data, self.settings.data.superpixels, self.settings.data.mask_orientation)

@@ -1,17 +1,18 @@
 """From image files to `predictions.csv`, in the form of the challenge's Task 3, and `probabilities.csv`."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from functools import cached_property, lru_cache, partial, reduce
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from lesion_agreement.data.splits.duplicates import Hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
 from lesion_agreement.diagnosis.members import UNCALIBRATED_MEAN, shared_validation
@@ -19,20 +20,21 @@ from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, report_unreadable
+from lesion_agreement.inference.predictor import Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
-from lesion_agreement.io.problems import BadFile, Problem
+from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.parallel import on_all_cores
-from lesion_agreement.pixels.reading import read_image
+from lesion_agreement.pixels.reading import AnyImage
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
 from lesion_agreement.scoring.intervals import Floats
-from lesion_agreement.training.batches import on_device
-from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
+from lesion_agreement.training.batches import filled_up, in_batches, on_device
+from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.device import cpu_has_bfloat16
 from lesion_agreement.training.encoders import load_network
+from lesion_agreement.training.familiarity import Familiarity, noting
 from lesion_agreement.training.memory import reusing_freed_memory
 from lesion_agreement.training.probes.features import Features
 
@@ -40,9 +42,15 @@ log = logging.getLogger(__name__)
 
 _VIEWS_PER_BATCH = 32
 _UNCALIBRATED = (
-    "Calibrated probabilities need each checkpoint in its run's folder, with calibration.csv. For a run that "
-    "lacks it, repeat the train command with calibrate=true."
+    "Calibrated probabilities need each run's calibration. Repeat its train command with calibrate=true."
 )
+
+
+@dataclass(frozen=True)
+class DiagnosisAssessment(Assessment):
+    """The `prediction` has the decision scores, and `probabilities` the calibrated ones, if there are any."""
+
+    probabilities: pd.Series | None = field(repr=False)
 
 
 class DiagnosisPredictor(Predictor):
@@ -51,119 +59,132 @@ class DiagnosisPredictor(Predictor):
     task = "diagnosis"
     keys = ("replicas", "seed")
     tables = ("probabilities.csv", "predictions.csv")
+    # Dozens of networks do not fit in memory, so each in turn is loaded for a large batch.
+    batch_size, has_batch_per_core = 512, False
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
-        super().__init__(checkpoints, settings)
         if (settings.replicas or 0) > MAX_REPLICAS:
             raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
-        self.members, self.combiner = list(checkpoints), Combiner(tuple(range(len(checkpoints))))
+        self._members, self.combiner = list(checkpoints), Combiner(tuple(range(len(checkpoints))))
         if checkpoints[0].name == ENSEMBLE_FILE:
-            self.members, self.combiner = read_ensemble(checkpoints[0])
-        self.classes = _shared_classes(self.members)
-        found = (run.calibration() for run in map(run_of, self.members) if run)
-        self.calibrations = [calibration for calibration in found if calibration is not None]
-        # One at a time, since dozens of networks do not fit in memory.
-        self._network = lru_cache(1)(lambda member: load_network(member, Classifier).to(self.device))
+            self._members, self.combiner = read_ensemble(checkpoints[0])
+        super().__init__(checkpoints, settings)
+        networks = {path: read_checkpoint(path)["description"]["network"] for path in self._members}
+        self.classes = _shared_classes(networks)
+        self.sizes = sorted({source_size(each["size"], "probe" in each) for each in networks.values()})
+        tables = [each.table for each in self.calibrations if each.table is not None]
+        self._tables = tables if len(tables) == len(self._members) else []
+        self._loaded = lru_cache(1)(self._load)
 
-    def __call__(self, image: ImageOrPath) -> pd.Series:
-        return pd.Series(self.combiner(self._of_one(image))[0], self.classes, name="score")
+    def members(self) -> Sequence[Path]:
+        return self._members
 
-    def probabilities(self, image: ImageOrPath) -> pd.Series:
+    def _load(self, member: int) -> tuple[Classifier, Familiarity | None]:
+        network = load_network(self._members[member], Classifier).to(self.device)
+        return network, self.familiarities[member].watch(network, self.device) if self.familiarities else None
+
+    def probabilities(self, image: AnyImage) -> pd.Series:
         """Calibrated, at the training data's class shares."""
-        if len(self.calibrations) < len(self.members):
+        if not self._tables:
             raise UserError(_UNCALIBRATED)
-        values = calibrated(self._of_one(image), self.calibrations, self._of_mean)
-        return pd.Series(values[0], self.classes, name="probability")
+        return self.assess(image).probabilities
 
     @cached_property
     def _of_mean(self) -> pd.DataFrame | None:
         """The calibration of the members' mean: an ensemble's own, or fitted to their validation images."""
-        if self.combiner.calibration is not None or len(self.members) == 1:
+        if self.combiner.calibration is not None or len(self._members) == 1:
             return self.combiner.calibration
-        if shared := shared_validation(list(map(run_of, self.members))):
-            return fit_to_mean(shared.labels, shared.probabilities, self.calibrations)
+        if shared := shared_validation(list(map(run_of, self._members))):
+            return fit_to_mean(shared.labels, shared.probabilities, self._tables)
         log.warning("%s", UNCALIBRATED_MEAN)
         return None
 
     def seen(self) -> Seen:
-        return reduce(Seen.__or__, map(seen_by, self.members), _seen_by_combiner(self.checkpoints[0]))
+        return super().seen() | _seen_by_combiner(self.checkpoints[0])
 
-    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
-        scores, failures = self._scores(list(images.values()))
+    def judge(self, photos: Sequence[Photo]) -> Iterator[DiagnosisAssessment]:
+        answers, distances = zip(*(self._ask(at, photos) for at in range(len(self._members))), strict=True)
+        by_member = self.finite(np.stack(answers, axis=1))
+        scores = self.combiner(by_member)
+        chances = calibrated(by_member, self._tables, self._of_mean) if self._tables else scores
+        for row, photo in enumerate(photos):
+            own = [each[row : row + 1] for each in distances if each is not None]
+            unfamiliarity = float(self.unfamiliarity(own, self.stacked([photo])))
+            confidence = float(chances[row, scores[row].argmax()])
+            yield DiagnosisAssessment(
+                *judged(
+                    confidence, unfamiliarity, {"The class is unsure.": confidence < self.least_confidence}
+                ),
+                pd.Series(scores[row], self.classes, name="score"),
+                pd.Series(chances[row], self.classes, name="probability") if self._tables else None,
+            )
 
-        def saved(values: Floats, name: str) -> pd.DataFrame:
-            table = pd.DataFrame(values, columns=self.classes).drop(index=list(failures))
-            table.insert(0, "image", pd.Series(list(images)), allow_duplicates=True)
+    def _ask(self, member: int, photos: Sequence[Photo]) -> tuple[Floats, Tensor | None]:
+        network, familiarity = self._loaded(member)
+        size = source_size(network.views.size, network.is_probe)
+        replicas = network.replicas if self.settings.replicas is None else self.settings.replicas
+        shown = [Photograph(each.pixels[size], each.geometry.width / each.geometry.height) for each in photos]
+        return average_replicas(
+            network, shown.__getitem__, len(shown), replicas, self.settings.seed, familiarity
+        )
+
+    def write(self, folder: Path, photo: Photo, found: DiagnosisAssessment) -> DiagnosisAssessment:
+        return found
+
+    def write_tables(self, folder: Path, rows: Mapping[str, DiagnosisAssessment]) -> Tables:
+        def saved(values: list, name: str) -> pd.DataFrame:
+            table = pd.DataFrame(np.reshape(values, (-1, len(self.classes))), columns=self.classes)
+            table.insert(0, "image", list(rows), allow_duplicates=True)
             if len(table):
                 write_csv(table, folder / name)
             return table
 
-        if len(self.calibrations) == len(self.members):
-            saved(calibrated(scores, self.calibrations, self._of_mean), self.tables[0])
-            log.info(
-                "%s has probabilities. %s has decision scores, which favour rare classes.",
-                *self.tables,
-            )
+        tables = {"table": saved([each.prediction for each in rows.values()], self.tables[1])}
+        if self._tables:
+            tables["probabilities"] = saved([each.probabilities for each in rows.values()], self.tables[0])
+            log.info("%s has probabilities. %s has decision scores, which favour rare classes.", *self.tables)
         else:
             log.info("There is no %s. %s", self.tables[0], _UNCALIBRATED)
         log.info("Diagnoses are for research, not for diagnosing patients.")
-        return saved(self.combiner(scores), self.tables[1]), [failures[row] for row in sorted(failures)]
-
-    def _of_one(self, image: ImageOrPath) -> Floats:
-        scores, failures = self._scores([image])
-        report_unreadable(list(failures.values()), 1)
-        return scores
-
-    def _scores(self, images: Sequence[ImageOrPath]) -> tuple[Floats, dict[int, Problem]]:
-        """[image, member, class], and by row the images that could not be read."""
-        failures: dict[int, Problem] = {}
-
-        def read(size: int, row: int) -> Photograph | None:
-            try:
-                pixels, _, geometry = read_image(images[row], size)
-            except BadFile as error:
-                failures[row] = error.problem
-                return None
-            return Photograph(pixels, geometry.width / geometry.height)
-
-        answers = []
-        for network in map(self._network, self.members):
-            replicas = network.replicas if self.settings.replicas is None else self.settings.replicas
-            reader = partial(read, source_size(network.views.size, network.is_probe))
-            answers.append(average_replicas(network, reader, len(images), replicas, self.settings.seed))
-        return self.finite(np.stack(answers, axis=1)), failures
+        return tables
 
 
 @torch.inference_mode()
 def average_replicas(
-    network: Classifier, read: Callable[[int], Photograph | None], n_images: int, replicas: int, seed: int = 0
-) -> Floats:
-    """Give the mean softmax [n, k]. With no replicas the network sees each image once, plain.
+    network: Classifier,
+    read: Callable[[int], Photograph],
+    n_images: int,
+    replicas: int,
+    seed: int = 0,
+    familiarity: Familiarity | None = None,
+) -> tuple[Floats, Tensor | None]:
+    """Give the mean softmax [n, k], and any distances [n, view]. With no replicas, the one view is plain."""
+    count, device = max(1, replicas), network.mean.device
+    # On a CPU, filling up a batch must not cost a single image much.
+    size = min(_VIEWS_PER_BATCH, 2 * count) if device.type == "cpu" else _VIEWS_PER_BATCH
 
-    An image for which `read` gives None has a row of zeros.
-    """
-    count = max(1, replicas)
+    def make_views(places: Sequence[int]) -> NDArray:
+        wanted = (divmod(place, count) for place in places)
+        views = [network.views.replica(read(row), at if replicas else None, seed) for row, at in wanted]
+        return np.stack(filled_up(views, size))
 
-    def make_views(first: int) -> tuple[list[int], list[NDArray]]:
-        wanted = [divmod(at, count) for at in range(first, min(first + _VIEWS_PER_BATCH, n_images * count))]
-        photographs = {row: read(row) for row in {row for row, _ in wanted}}
-        rows, views = [], []
-        for row, number in wanted:
-            if (photograph := photographs[row]) is not None:
-                rows.append(row)
-                views.append(network.views.replica(photograph, number if replicas else None, seed))
-        return rows, views
-
-    sums = np.zeros((n_images, len(network.classes)))
-    work = on_all_cores(make_views, range(0, n_images * count, _VIEWS_PER_BATCH), "Predicting")
+    logits, distances = [], []
+    work = on_all_cores(make_views, in_batches(range(n_images * count), size), "Predicting")
     mixed = cpu_has_bfloat16() and not network.float32_only
-    # Together these make it four times as fast on a CPU. The network's last layer stays in float32.
-    with closing(work), reusing_freed_memory(), torch.autocast("cpu", enabled=mixed):
-        for rows, views in work:
-            if rows:
-                logits = network(torch.from_numpy(np.stack(views)).to(network.mean.device))
-                np.add.at(sums, rows, logits.cpu().double().softmax(1).numpy())
-    return sums / count
+    with closing(work), reusing_freed_memory():
+        for views in work:
+            # With reused memory, it is four times as fast on a CPU. The last layer stays in float32.
+            with torch.autocast("cpu", enabled=mixed), noting() if familiarity else nullcontext() as noted:
+                logits.append(network(torch.from_numpy(views).to(device)))
+            if familiarity:
+                distances.append(familiarity.distances(network, noted))
+
+    def by_image(batches: list[Tensor]) -> Tensor:
+        return torch.cat(batches)[: n_images * count].unflatten(0, (n_images, count))
+
+    return by_image(logits).cpu().double().softmax(2).mean(1).numpy(), by_image(
+        distances
+    ) if distances else None
 
 
 @torch.inference_mode()
@@ -183,8 +204,8 @@ def _seen_by_combiner(path: Path) -> Seen:
     return Seen.by_name(rows[rows["test_set"] == part] if len(rows) else rows)
 
 
-def _shared_classes(checkpoints: Sequence[Path]) -> tuple[str, ...]:
-    found = {tuple(read_checkpoint(path)["description"]["network"]["classes"]): path for path in checkpoints}
+def _shared_classes(networks: Mapping[Path, Mapping]) -> tuple[str, ...]:
+    found = {tuple(network["classes"]): path for path, network in networks.items()}
     if len(found) > 1:
         kinds = " and ".join(f"{some_of(classes, 10)} ({path})" for classes, path in found.items())
         raise UserError(f"An ensemble needs one list of classes, but has {kinds}. Predict with each apart.")

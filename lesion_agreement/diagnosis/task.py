@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
@@ -18,8 +19,9 @@ from lesion_agreement.diagnosis.prediction import average_replicas, from_feature
 from lesion_agreement.diagnosis.settings import Augmentation, TrainSettings
 from lesion_agreement.diagnosis.views import Photographs
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.scoring.class_calibration import fit_calibration
+from lesion_agreement.scoring.class_calibration import calibrated, fit_calibration
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
+from lesion_agreement.training.calibration import least_confidence
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network, load_network
 from lesion_agreement.training.probes.features import Features
@@ -50,7 +52,7 @@ class Diagnosis(Task[TrainSettings]):
 
     def calibration(self, device: Device) -> pd.DataFrame:
         """At the shares of the real training images. A class without any gets half an image's."""
-        network, (data, _) = self._best(device), self.calibration_images()
+        network, (data, _) = self.best(device), self.calibration_images()
         training, classes = self.plan.part("train"), pd.Index(network.classes)
         is_real = training.images["path"].isin(training.manifest["image"])
         counts = training.images["label"][is_real].value_counts().reindex(classes, fill_value=0).clip(0.5)
@@ -66,10 +68,21 @@ class Diagnosis(Task[TrainSettings]):
         fitted = fit_calibration(classes.get_indexer(data.images["label"]), scores, shares, lean)
         return pd.DataFrame({"label": classes, "n_images": len(scores)}).join(fitted)
 
+    def least_confidence(self, calibration: pd.DataFrame) -> float:
+        if not calibration["n_images"].any():
+            return np.inf
+        labels, scores, _ = from_table(self.plan.folder.read_table("validation"))
+        chosen, chances = scores.argmax(1), calibrated(scores[:, None], [calibration])
+        return least_confidence(chances[np.arange(len(chosen)), chosen], chosen == labels)
+
+    def views(self, network: Classifier, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
+        photographs = Photographs(data)
+        return [network.views.replica(photographs[row], 0 if network.replicas else None) for row in rows]
+
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
-        network, replicas = self._best(device), self.settings.replicas
+        network, replicas = self.best(device), self.settings.replicas
         probabilities = _scores(
             network, data, replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else replicas.test
         )
@@ -78,7 +91,7 @@ class Diagnosis(Task[TrainSettings]):
         score = balanced_accuracy(*from_table(scored_rows(table))[:2])
         return Scored({"predictions": table}, f"balanced accuracy {score:.4f}")
 
-    def _best(self, device: Device) -> Classifier:
+    def best(self, device: Device) -> Classifier:
         return load_network(self.plan.folder.best_checkpoint, Classifier).to(device.type)
 
     def _groups(self, name: str) -> list[str]:
@@ -96,4 +109,4 @@ class Diagnosis(Task[TrainSettings]):
 def _scores(network: Classifier, data: Dataset, replicas: int) -> Floats:
     if network.is_probe and not replicas:
         return from_features(network, Features(network.probe.encoder, data))
-    return average_replicas(network, Photographs(data).__getitem__, len(data.images), replicas)
+    return average_replicas(network, Photographs(data).__getitem__, len(data.images), replicas)[0]

@@ -1,44 +1,71 @@
 """The interface of every task's predictor. Imports no Lightning, which takes seconds to load."""
 
 import logging
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import reduce
-from os import PathLike
+from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor, nn
 
-from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.prediction_folder import prediction_outputs
-from lesion_agreement.data.splits.duplicates import Hashes
+from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, read_seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.inference.verdicts import (
+    NO_THRESHOLDS,
+    VERDICTS_FILE,
+    Assessment,
+    verdict_table,
+    write_verdicts,
+)
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.orientation import Geometry
+from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, AnyImage, decode_in_full, squashed
+from lesion_agreement.progress import Progress
+from lesion_agreement.runs.checkpoints import checkpoint_identity
+from lesion_agreement.training.batches import in_batches
+from lesion_agreement.training.calibration import read_calibration
 from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.device import choose_device
+from lesion_agreement.training.familiarity import Noted
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+Item, Result = TypeVar("Item"), TypeVar("Result")
+Tables = dict[str, pd.DataFrame]  # by their names in `api.Predictions`
 
 
-ImageOrPath = str | PathLike[str] | NDArray[np.uint8]
-Written = tuple[pd.DataFrame, list[Problem]]  # a row per image, and the files that could not be read
+class Photo(NamedTuple):
+    """What a predictor keeps of an image."""
+
+    pixels: dict[int | None, NDArray[np.uint8]]  # squashed to each of the predictor's `sizes`
+    geometry: Geometry
+    image_id: str  # only `predict` gives this and the path
+    path: str
+    superpixels: Any = None  # for attributes
 
 
 class Predictor(ABC):
-    """A task's trained networks. Call it with a path, or with uint8 RGB pixels [H, W, 3]."""
+    """A task's trained networks. Call it with an image, or with a list or an array [B, H, W, 3] of images.
+
+    An image is a path, a file's bytes, an open file, a Pillow image, or uint8 RGB, RGBA or grey pixels. The
+    result depends neither on that form nor on the other images. Threads may share a predictor.
+    """
 
     task: ClassVar[str]
     keys: ClassVar[tuple[str, ...]]  # of `predict`: those that change a prediction
@@ -46,44 +73,130 @@ class Predictor(ABC):
     per_image: tuple[str, ...] = ()  # the files that it may write, with {} for an image's id
     tables: ClassVar[tuple[str, ...]] = ()
 
+    sizes: Sequence[int | None]  # the sides at which it takes an image; None is the image's own size
+    batch_size = 1  # of images that `judge` is given at most
+    has_batch_per_core: ClassVar[bool] = True  # or else `judge` spreads its own work over the cores
+
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
         self.checkpoints, self.settings = tuple(checkpoints), settings
         self.device = choose_device(settings.accelerator)
+        # One batch fills a GPU, and more would only take its memory.
+        self.turn: AbstractContextManager = nullcontext() if self.device == "cpu" else threading.Lock()
+        self.calibrations = [read_calibration(path) for path in self.members()]
+        found = [each.familiarity for each in self.calibrations if each.familiarity]
+        self.familiarities = found if len(found) == len(self.calibrations) else []
+        self.least_confidence = 0.0
+        if self.familiarities:
+            self.least_confidence = float(np.mean([each.least_confidence for each in self.calibrations]))
+
+    def members(self) -> Sequence[Path]:
+        """List the files of the networks."""
+        return self.checkpoints
 
     @abstractmethod
-    def __call__(self, image: ImageOrPath) -> Any: ...
+    def judge(self, photos: Sequence[Photo]) -> Iterable[Assessment]:
+        """Predict a batch."""
 
     @abstractmethod
-    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
-        """Write the task's files into an empty folder. It may add the images' perceptual hashes, by path."""
+    def write(self, folder: Path, photo: Photo, assessment: Any) -> Any:
+        """Write an image's own files, and return what `write_tables` needs of it."""
+
+    @abstractmethod
+    def write_tables(self, folder: Path, rows: Mapping[str, Any]) -> Tables:
+        """Write the task's tables from the images' rows by id."""
+
+    def __call__(self, image: AnyImage | Sequence[AnyImage]) -> Any:
+        found = self.assess(image)
+        return [each.prediction for each in found] if isinstance(found, list) else found.prediction
+
+    def assess(self, image: AnyImage | Sequence[AnyImage]) -> Any:
+        """The prediction with its verdict, as an `Assessment`. Several images give a list."""
+        given: Any = image
+        is_batch = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 4
+        batches = in_batches(given if is_batch else [given], self.batch_size)
+        found = [each for batch in batches for each in self.judge(list(map(self.read, batch)))]
+        return found if is_batch else found[0]
+
+    def read(self, image: AnyImage, image_id: str = "") -> Photo:
+        return Photo(*self.pixels_of(image), image_id, str(image) if image_id else "")
+
+    def pixels_of(self, image: AnyImage) -> tuple[dict[int | None, NDArray[np.uint8]], Geometry]:
+        picture, geometry = decode_in_full(image)
+        return {size: squashed(picture, size) for size in self.sizes}, geometry
+
+    def stacked(self, photos: Sequence[Photo], size: int | None = None) -> Tensor:
+        """Return their pixels [B, S, S, 3] on the device, by default at the largest of the sizes."""
+        size = size or max(filter(None, self.sizes))
+        return torch.from_numpy(np.stack([photo.pixels[size] for photo in photos])).to(self.device)
+
+    def watch(self, networks: Sequence[nn.Module]) -> None:
+        """Let the members' networks tell what they see, for `distances`."""
+        pairs = zip(self.familiarities, networks, strict=False)
+        self.familiarities = [each.watch(network, self.device) for each, network in pairs]
+
+    def distances(self, networks: Iterable[nn.Module], noted: Noted, n_images: int) -> list[Tensor]:
+        """Return each member's [B, V], where it has seen the whole batch in one view after another."""
+        pairs = zip(self.familiarities, networks, strict=False)
+        return [each.distances(network, noted).reshape(-1, n_images).T for each, network in pairs]
+
+    def unfamiliarity(self, distances: Sequence[Tensor], images: Tensor) -> Tensor:
+        """Average the members' scores of images [B, S, S, 3]. Without thresholds they are NaN."""
+        scores = [each.score(own, images) for each, own in zip(self.familiarities, distances, strict=True)]
+        return torch.stack(scores).mean(0) if scores else torch.full((len(images),), torch.nan)
 
     def seen(self) -> Seen:
-        return reduce(Seen.__or__, map(seen_by, self.checkpoints))
+        return reduce(Seen.__or__, map(seen_by, self.members()))
 
-    def predict(self, images: Mapping[str, str], folder: Path) -> pd.DataFrame:
+    def predict(self, images: Mapping[str, str], folder: Path) -> Tables:
         """Write the predictions for each id and path of `images`, and the record of what the model has seen.
 
-        Returns a row per image. An unreadable one raises `UserError`, once all the others are written.
+        An unreadable image raises `UserError`, once all the others are written.
         """
+        if not self.familiarities:
+            log.warning("%s Until then, every prediction is to be checked.", NO_THRESHOLDS)
         hashes: dict[str, Hashes] = {}
+        failures: list[Problem] = []
+
+        def read(image_id: str) -> Photo | None:
+            try:
+                photo = self.read(images[image_id], image_id)
+            except BadFile as error:
+                failures.append(error.problem)
+                return None
+            hashes[photo.path] = _hashes(photo.pixels[max(filter(None, self.sizes))])
+            return photo
+
+        def work(ids: Sequence[str]) -> list[tuple[str, Any, list]]:
+            found = map(read, ids) if self.has_batch_per_core else on_all_cores(read, ids, "Reading")
+            photos = list(filter(None, found))
+            pairs = zip(photos, self.judge(photos) if photos else (), strict=True)
+            return [(photo.image_id, self.write(staging, photo, own), own.row()) for photo, own in pairs]
+
         with self.outputs(images, folder).writing() as staging:
             seen, earlier = self.seen(), read_seen(folder, self.task)
-            table, failures = self.write(images, staging, hashes)
+            batches = in_batches(list(images), self.batch_size)
+            if self.has_batch_per_core:
+                done = [*chain(*side_by_side(work, batches))]
+            else:
+                done = [*chain(*map(work, Progress(batches, "Predicting")))]
+            tables = self.write_tables(staging, {image_id: row for image_id, row, _ in done})
+            verdicts = verdict_table({image_id: row for image_id, _, row in done})
+            write_verdicts(verdicts, self.task, list(images) if self.per_image else None, folder, staging)
             record = seen.with_predicted(images, earlier, hashes)
             (staging / SEEN_FILE.format(self.task)).write_bytes(record.to_bytes())
-        log.info("Wrote the predictions for %d images to %s.", len(table), folder)
+        log.info("Wrote the predictions for %d images to %s.", len(done), folder)
         if count := sum(record.predicted[image_id] for image_id in images):
             log.info("%d of the %d images are of cases that the model has seen.", count, len(images))
         report_unreadable(failures, len(images))
-        return table
+        return tables | {"verdicts": verdicts}
 
     def outputs(self, images: Mapping[str, str], folder: Path) -> Outputs:
         """Declare the files with all that decides a prediction, so that a folder holds one model's."""
-        digests = sorted(file_digest(str(checkpoint))[:12] for checkpoint in self.checkpoints)
+        digests = sorted(checkpoint_identity(checkpoint)[:12] for checkpoint in self.checkpoints)
         values = {key: getattr(self.settings, key) for key in self.keys}
         chosen = {key: value for key, value in values.items() if value is not None and value is not False}
         model = " ".join([*digests, *(key if on is True else f"{key}={on}" for key, on in chosen.items())])
-        outputs = prediction_outputs(folder, model, images, self.per_image, self.tables)
+        outputs = prediction_outputs(folder, model, images, self.per_image, (VERDICTS_FILE, *self.tables))
         return replace(outputs, names=[SEEN_FILE.format(self.task), *outputs.names])
 
     def finite(self, values: NDArray) -> NDArray:
@@ -96,31 +209,25 @@ class Predictor(ABC):
         return values
 
 
-def for_each_image(
-    work: Callable[[str], Result], images: Mapping[str, str]
-) -> tuple[list[Result], list[Problem]]:
-    """Call `work(image_id)` in order, an image per core. A `BadFile` loses only its own result."""
-
-    def attempt(image_id: str) -> Result | Problem:
-        try:
-            return work(image_id)
-        except BadFile as error:
-            return error.problem
-
-    outcomes: Generator[Result | Problem] = on_all_cores(attempt, list(images), "Predicting")
-    with _one_thread_an_image(), closing(outcomes):
-        done = list(outcomes)
-    failures = [outcome for outcome in done if isinstance(outcome, Problem)]
-    return [outcome for outcome in done if not isinstance(outcome, Problem)], failures
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Call `work(item)` in order, an item per core."""
+    results: Generator[Result] = on_all_cores(work, items, "Predicting")
+    with _one_thread_an_image(), closing(results):
+        return list(results)
 
 
 def report_unreadable(failures: Sequence[Problem], n_images: int) -> None:
     """Raises `UserError` if there are any. Call it last, when all the rest is written."""
     if failures:
-        lines = "".join(f"\n  {failure}" for failure in failures)
+        lines = "".join(f"\n  {failure}" for failure in sorted(failures))
         raise UserError(
             f"{len(failures)} of {n_images} images could not be read, and have no prediction:{lines}"
         )
+
+
+def _hashes(pixels: NDArray[np.uint8]) -> Hashes:
+    thumbnail = Image.fromarray(pixels).resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX)
+    return perceptual_hashes(np.asarray(thumbnail)[None])
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class PredictSettings(Settings):
     probabilities: bool = FROM_CONF
     overlays: bool = FROM_CONF
     measurements: bool = FROM_CONF
+    mm_per_pixel: float | None = Field(FROM_CONF, gt=0, allow_inf_nan=False)
     coverage: float | None = Field(FROM_CONF, gt=0, lt=1)
     style: str | None = FROM_CONF
     style_from: Paths = FROM_CONF

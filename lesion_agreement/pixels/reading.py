@@ -1,11 +1,12 @@
 """The one reader of images and the one reader of masks, for training, prediction and scoring."""
 
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ from lesion_agreement.pixels.orientation import (
 from lesion_agreement.pixels.polarity import Appearance, look
 
 Box = tuple[int, int, float, float]
+AnyImage = str | PathLike[str] | bytes | BinaryIO | Image.Image | NDArray[np.uint8]
 
 THUMBNAIL_SIZE = 32
 LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
@@ -39,6 +41,16 @@ _OVER_THE_CAP = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it d
 
 # Pillow warns from 89 megapixels, below our own cap.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class _Contents(bytes):
+    """A file that is held in memory, and stands where its path would."""
+
+    def __str__(self) -> str:
+        return "The given file"
+
+
+File = str | Path | _Contents
 
 
 class Picture(NamedTuple):
@@ -65,18 +77,47 @@ class LinedUpMask(NamedTuple):
     appearance: Appearance  # before any inversion
 
 
-def read_image(path: str | PathLike[str] | NDArray[np.uint8], size: int | None = None) -> Picture:
-    """Read an image of any form, or take its pixels, squashed to `size` if that is given. Raises BadFile."""
-    if not isinstance(path, str | PathLike):
-        pixels = np.asarray(path)
-        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
-            raise UserError(
-                f"An image is a path or uint8 RGB [H, W, 3], not {pixels.dtype} {list(pixels.shape)}."
-            )
-        return _squashed(Image.fromarray(pixels), Geometry(*pixels.shape[1::-1]), size)
+def read_image(path: str | PathLike[str], size: int | None = None) -> Picture:
+    """Read an image of any form, squashed to `size` if that is given. Raises BadFile."""
     least = max(size or MAX_PIXELS, LEAST_DRAFT)
     image, geometry, box = _decode(Path(path), lambda _: (least, least))
-    return _squashed(image, geometry, size, box)
+    thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
+    return Picture(squashed(image, size, box), np.asarray(thumbnail), geometry)
+
+
+def decode_in_full(image: AnyImage) -> tuple[Image.Image, Geometry]:
+    """Return the stored pixels as RGB, alike for a file and for its pixels. Raises BadFile."""
+    if isinstance(image, np.ndarray):
+        if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
+            raise UserError(
+                f"Pixels must be uint8 RGB, RGBA or grey, as [H, W, 3], [H, W, 4] or [H, W], "
+                f"not {image.dtype} {list(image.shape)}."
+            )
+        image = Image.fromarray(image)
+    if isinstance(image, Image.Image):
+        if not 0 < image.width * image.height <= MAX_PIXELS:
+            raise UserError(f"An image of {image.width}x{image.height} is empty, or {_OVER_THE_CAP}.")
+        with _decoding(_Contents()):
+            image.load()
+        return _as_rgb(image), Geometry(*image.size)
+    if isinstance(image, str | PathLike):
+        return _decode(Path(image), lambda geometry: geometry[:2])[:2]
+    if isinstance(image, io.IOBase) and image.seekable():
+        image.seek(0)  # as Pillow does
+    contents = image.read() if hasattr(image, "read") else image
+    if not isinstance(contents, bytes | bytearray | memoryview):
+        raise UserError(
+            "An image is a path, bytes, a file that is open in binary mode, a Pillow image or a NumPy array, "
+            f"not {type(image).__name__}."
+        )
+    return _decode(_Contents(contents), lambda geometry: geometry[:2])[:2]
+
+
+def squashed(image: Image.Image, size: int | None, box: Box | None = None) -> NDArray[np.uint8]:
+    """Return the pixels as [size, size, 3], or as they are for None."""
+    if size:
+        image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return np.asarray(image)
 
 
 def read_displayed(path: str | Path, longest_side: int) -> tuple[NDArray[np.uint8], Geometry]:
@@ -98,7 +139,7 @@ def read_geometry(path: str | Path) -> Geometry:
 
 
 def _decode(
-    path: str | Path, least_size: Callable[[Geometry], tuple[int, int]]
+    path: File, least_size: Callable[[Geometry], tuple[int, int]]
 ) -> tuple[Image.Image, Geometry, Box | None]:
     """The stored pixels as RGB. A JPEG may be decoded as small as `least_size`, and then fills the box."""
     with opened(path) as file:
@@ -110,13 +151,6 @@ def _decode(
         deep = _deep_colors(file, path)
         stored, geometry = load_stored(file)
         return _as_rgb(stored) if deep is None else _in_eight_bits(deep[..., :3]), geometry, None
-
-
-def _squashed(image: Image.Image, geometry: Geometry, size: int | None, box: Box | None = None) -> Picture:
-    thumbnail = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX, box)
-    if size:
-        image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=2)
-    return Picture(np.asarray(image), np.asarray(thumbnail), geometry)
 
 
 def read_mask(source: MaskSource) -> LinedUpMask:
@@ -178,16 +212,21 @@ def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
 
 
 @contextmanager
-def opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
+def opened(path: File) -> Iterator[ImageFile.ImageFile]:
     """Open a file whose header is within the cap. Whatever goes wrong in decoding it becomes a BadFile."""
+    with _decoding(path), io.BytesIO(path) if isinstance(path, bytes) else Path(path).open("rb") as stream:
+        if stream.read(11)[4:] in _HEIF_BRANDS:
+            _teach_pillow_heif(path)
+        with Image.open(stream) as file:  # Pillow goes back to the start
+            if file.width * file.height > MAX_PIXELS:
+                raise BadFile(path, f"is {file.width}x{file.height}, {_OVER_THE_CAP}")
+            yield file
+
+
+@contextmanager
+def _decoding(path: File) -> Iterator[None]:
     try:
-        with Path(path).open("rb") as stream:
-            if stream.peek()[4:11] in _HEIF_BRANDS:
-                _teach_pillow_heif(path)
-            with Image.open(stream) as file:
-                if file.width * file.height > MAX_PIXELS:
-                    raise BadFile(path, f"is {file.width}x{file.height}, {_OVER_THE_CAP}")
-                yield file
+        yield
     except Image.DecompressionBombError as error:
         raise BadFile(path, f"is {_OVER_THE_CAP}") from error
     except UnidentifiedImageError as error:
@@ -198,7 +237,7 @@ def opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
         raise BadFile(path, f"is truncated or damaged ({error})") from error
 
 
-def _teach_pillow_heif(path: str | Path) -> None:
+def _teach_pillow_heif(path: File) -> None:
     """The plugin turns a picture upright as it decodes, so a HEIC counts as stored that way."""
     try:
         from pillow_heif import register_heif_opener  # slow to load
@@ -235,14 +274,15 @@ def load_stored(file: Image.Image) -> tuple[Image.Image, Geometry]:
     return file, geometry
 
 
-def decode_with_opencv(path: str | Path) -> NDArray:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+def decode_with_opencv(path: File) -> NDArray:
+    contents = np.frombuffer(path, np.uint8) if isinstance(path, bytes) else np.fromfile(path, np.uint8)
+    pixels = cv2.imdecode(contents, cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("its pixels cannot be decoded")
     return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 
-def _deep_colors(file: ImageFile.ImageFile, path: str | Path) -> NDArray | None:
+def _deep_colors(file: ImageFile.ImageFile, path: File) -> NDArray | None:
     """The stored pixels of a file with 16-bit colours, of which Pillow would keep only the high byte."""
     if not (file.mode.startswith("RGB") and ";16" in str(file.tile) and file.format in ("PNG", "TIFF")):
         return None

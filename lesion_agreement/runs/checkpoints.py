@@ -1,8 +1,11 @@
 """What `checkpoint=` names: files, runs, or a study of replicates. Imports no torch."""
 
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, RunFolder, RunRecord, planned_runs, run_folders
 
@@ -25,6 +28,17 @@ def one_checkpoint(path: Path) -> Path:
     if others:
         raise UserError(f"init={path} holds {1 + len(others)} runs. Give one, such as init={first.parent}.")
     return first
+
+
+def checkpoint_identity(path: Path) -> str:
+    """Return the file's digest from before it was calibrated, so that `calibrate=true` renames no run.
+
+    A checkpoint is a zip archive, and a calibrated one has that digest as its comment.
+    """
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if archive.comment:
+            return archive.comment.decode(errors="replace")
+    return file_digest(str(path))
 
 
 def run_of(checkpoint: Path) -> RunFolder | None:

@@ -75,6 +75,7 @@ class RunRecord(BaseModel):
     device: str | None = None
     best_epoch: int | None = None
     val_score: float | None = None  # the figure that chose the best epoch
+    has_thresholds: bool = False  # whether best.ckpt holds its calibration, with those of the verdicts
     error: str | None = None
     rows: dict[Table, int] = {}  # of the tables that belong to no test set
     test_sets: dict[str, TestSetRecord] = {}

@@ -73,7 +73,8 @@ class RunPlan(Generic[S]):
     def lacks_calibration(self, record: RunRecord) -> bool:
         if not self.settings.is_to_calibrate(record.status == "trained"):
             return False
-        return len(self.folder.whole_rows("calibration")) != record.rows.get("calibration")
+        has_table = len(self.folder.whole_rows("calibration")) == record.rows.get("calibration")
+        return not (has_table and record.has_thresholds)
 
     def work_left(self) -> str | None:
         """Say in a few words what remains, or return None for a finished run."""

@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.masks.conditioning import Conditioning
-from lesion_agreement.runs.checkpoints import one_checkpoint
+from lesion_agreement.runs.checkpoints import checkpoint_identity, one_checkpoint
 from lesion_agreement.runs.naming import FREEZING, Level, dotted, levels_among
 from lesion_agreement.runs.own_parts import TARGET, Part, levels_of
 from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
@@ -165,7 +164,7 @@ class RunSettings(Settings):
         return ("none",)
 
     def is_to_calibrate(self, is_trained: bool) -> bool:
-        """Whether a run that lacks `calibration.csv` is to get it, for a task with the key `calibrate`."""
+        """Whether a run that lacks its calibration is to get it, for a task with the key `calibrate`."""
         wanted = getattr(self, "calibrate", False)
         return not is_trained if wanted is None else wanted
 
@@ -179,7 +178,7 @@ class RunSettings(Settings):
         for key, part in self.own_parts().items():
             levels |= levels_of(key, part)
         if self.init:
-            levels["init"] = file_digest(str(self.init))[:8]
+            levels["init"] = checkpoint_identity(self.init)[:8]
         return levels | {"model": self.model.name}
 
     def resolved(self) -> dict[str, Any]:

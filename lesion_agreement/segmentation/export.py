@@ -1,7 +1,9 @@
 """A predictor as one ONNX file, with its resizing and scaling inside."""
 
+import json
 import logging
 import warnings
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,44 +15,57 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.inference.verdicts import NO_THRESHOLDS, UNFAMILIAR_ABOVE
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.process import log_level
-from lesion_agreement.segmentation.inference import Ensemble, LesionPredictor
+from lesion_agreement.segmentation.inference import LesionPredictor, mask_confidence, mean_logits
+
+log = logging.getLogger(__name__)
 
 _OPSET = 18  # the first whose Resize has antialiasing
 _TOLERANCE = 0.005  # of the mean probability; the two resizes round a few pixels differently
+_SCORE_TOLERANCE = 0.05  # of the unfamiliarity, relative to its value or its threshold
+_FOR_VERDICTS = ["unfamiliarity", "unfamiliarity_threshold", "confidence", "confidence_threshold"]
 _MOST_BYTES = 2 * 10**9  # of one protocol buffer
 
 
 class _WholeImage(nn.Module):
-    """uint8 RGB [H, W, 3] to a uint8 mask of 0 and 255, and float32 probabilities, both [H, W]."""
+    """uint8 RGB [H, W, 3] to a mask of 0 and 255 and probabilities, both [H, W], and `_FOR_VERDICTS`."""
 
-    def __init__(self, ensemble: Ensemble) -> None:
+    def __init__(self, predictor: LesionPredictor) -> None:
         super().__init__()
-        self.ensemble = ensemble
+        self.predictor, self.ensemble = predictor, predictor.ensemble
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         planes = image.permute(2, 0, 1)[None].float()
         resized = [interpolate(planes, size, mode="bicubic", antialias=True) for size in self.ensemble.sizes]
-        logits = self.ensemble([each[0].permute(1, 2, 0).round().clamp(0, 255) for each in resized])
-        logits = interpolate(logits[None, None], image.shape[:2], mode="bilinear")[0, 0]
-        return ((logits > 0) * 255).to(torch.uint8), logits.sigmoid()
+        images = [each.permute(0, 2, 3, 1).round().clamp(0, 255) for each in resized]
+        votes, _, unfamiliarity = self.predictor.run(images)
+        small = mean_logits(votes)
+        logits = interpolate(small[None], image.shape[:2], mode="bilinear")[0, 0]
+        drawn = ((logits > 0) * 255).to(torch.uint8), logits.sigmoid()
+        if not self.predictor.familiarities:
+            return drawn
+        highest, least = map(planes.new_tensor, (UNFAMILIAR_ABOVE, self.predictor.least_confidence))
+        return *drawn, unfamiliarity[0], highest, mask_confidence(small[0]), least
 
 
 def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
     """Write the file if onnxruntime agrees with the predictor. Returns their mean difference."""
     _refuse_unfit(predictor, path := Path(path))
+    if not predictor.familiarities:
+        log.warning("%s Until then, the file gives only the mask and its probabilities.", NO_THRESHOLDS)
     import onnxruntime
 
     # The exporter remarks on its own internals.
     with log_level(logging.ERROR, "torch.onnx", "onnxscript", "onnx_ir"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
-            _WholeImage(predictor.ensemble).eval(),
+            _WholeImage(predictor).eval(),
             (torch.tensor(_test_card(300, 400), device=predictor.device),),
             input_names=["image"],
-            output_names=["mask", "probability"],
+            output_names=["mask", "probability", *(_FOR_VERDICTS if predictor.familiarities else [])],
             dynamic_shapes=({0: "height", 1: "width"},),
             opset_version=_OPSET,
             dynamo=True,
@@ -59,21 +74,36 @@ def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
+    program.model.metadata_props.update(_metadata(predictor))
     model = program.model_proto.SerializeToString()
 
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    difference = max(
-        float(np.abs(session.run(["probability"], {"image": card})[0] - predictor.probability(card)).mean())
-        for card in (_test_card(150, 200), _test_card(701, 523))
-    )
-    if not difference <= _TOLERANCE:
-        raise UserError(
-            f"In onnxruntime the probabilities differ by {difference:.4f} on average, over the limit of "
-            f"{_TOLERANCE}, so {path} was not written. Try newer releases of torch and onnxscript."
-        )
+    difference = 0.0
+    for card in _test_card(150, 200), _test_card(701, 523):
+        _, probability, *scores = session.run(None, {"image": card})
+        difference = max(float(np.abs(probability - predictor.probability(card)).mean()), difference)
+        ours = predictor.assess(card).unfamiliarity
+        same_score = not scores or abs(scores[0] - ours) <= _SCORE_TOLERANCE * max(ours, UNFAMILIAR_ABOVE)
+        if not (difference <= _TOLERANCE and same_score):
+            raise UserError(
+                f"onnxruntime disagrees with PyTorch (the probabilities differ by {difference:.4f} on "
+                f"average), so {path} was not written. Try newer releases of torch and onnxscript."
+            )
     with Outputs(path.parent, "predict", [path.name], only_names=True, key="onnx").writing() as staging:
         write_bytes(staging / path.name, model)
     return difference
+
+
+def _metadata(predictor: LesionPredictor) -> dict[str, str]:
+    thresholds = {"unfamiliarity": UNFAMILIAR_ABOVE, "confidence": predictor.least_confidence}
+    return {
+        "input": "image: uint8 RGB [height, width, 3] of any size, which the graph resizes and scales",
+        "training_size": json.dumps(predictor.ensemble.sizes),
+        "classes": json.dumps(["skin", "lesion"]),
+        "version": version("lesion_agreement"),
+        "format_version": "1",
+        **{f"{name}_threshold": str(value) for name, value in thresholds.items() if predictor.familiarities},
+    }
 
 
 def _refuse_unfit(predictor: LesionPredictor, path: Path) -> None:

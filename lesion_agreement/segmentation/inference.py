@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -15,23 +15,25 @@ from torch import Tensor, nn
 
 from lesion_agreement.augmentation.views import FLIPS
 from lesion_agreement.data.prediction_folder import OUTLINES
-from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.loading import load_predictor
-from lesion_agreement.inference.predictor import ImageOrPath, Predictor, Written, for_each_image
+from lesion_agreement.inference.predictor import Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
+from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.io.ledger import read_ledger
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import positive_part
-from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.pixels.reading import Picture, read_image
-from lesion_agreement.runs.checkpoints import run_of
+from lesion_agreement.masks.shape import Lesion, find_lesions
+from lesion_agreement.pixels.reading import AnyImage
 from lesion_agreement.scoring.band import band_margin, depth_map, least_cases
 from lesion_agreement.segmentation import prediction_files as files
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
+from lesion_agreement.training.batches import filled_up
+from lesion_agreement.training.calibration import Calibration
+from lesion_agreement.training.familiarity import noting
 
 __all__ = ["Ensemble", "LesionPredictor", "load_predictor"]
 
@@ -40,6 +42,9 @@ log = logging.getLogger(__name__)
 Logits = NDArray[np.float32]
 
 _SURE = 1e-6  # keeps the logit of a mean probability finite
+_CLEAR_LOGIT = 3  # beyond it, a pixel is clearly lesion or clearly skin; stored thresholds rest on it
+_BATCH_ON_A_GPU = 16  # views
+_SMALL = 192  # pixels: on a CPU, a pair of views of this side takes little longer than one
 _UNCALIBRATED_KEYS = ("flips", "fill_holes", "largest_component", "style", "style_from", "onnx")
 
 
@@ -59,28 +64,39 @@ class Ensemble(nn.Module):
         self.flips = FLIPS if flips else FLIPS[:1]
         self.n_votes = len(members) * len(self.flips)
 
+    def batch_size(self, device: str) -> int:
+        """Return how many images to send at once."""
+        views = _BATCH_ON_A_GPU if device != "cpu" else 2 if max(self.sizes, default=0) <= _SMALL else 1
+        return max(1, views // len(self.flips))
+
     def forward(self, images: Sequence[Tensor]) -> Tensor:
-        """One image at each of `sizes`, uint8 [S, S, 3], to logits [S, S]."""
+        """A batch at each of `sizes`, uint8 [B, S, S, 3], to logits [B, S, S]."""
         return mean_logits(self.votes(images)[0])
 
     def votes(self, images: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Logits [V, S, S]: each member's, for each flip in turn. And [K, S, S]: all members' outlines.
+        """Logits [V, B, S, S]: each member's, for each flip in turn. And [B, K, S, S]: all their outlines.
 
         Outlines come in no order, so they cannot be averaged.
         """
         votes, outlines = [], []
         for member, size in zip(self.members, self.member_sizes, strict=True):
-            image = images[self.sizes.index(size)][None]
-            views = torch.cat([view.show(image) for view in self.flips])
-            logits = at_size(cast(Segmenter, member).with_outlines(views), self.sizes[-1])
-            votes += [view.move(logits[at : at + 1, 0])[0] for at, view in enumerate(self.flips)]
-            outlines.append(logits[0, 1:])
-        return torch.stack(votes), torch.cat(outlines)
+            batch = images[self.sizes.index(size)]
+            views = torch.cat([view.show(batch) for view in self.flips])
+            logits = at_size(cast(Segmenter, member).with_outlines(views), self.sizes[-1]).split(len(batch))
+            votes += [view.move(own[:, 0]) for view, own in zip(self.flips, logits, strict=True)]
+            outlines.append(logits[0][:, 1:])
+        return torch.stack(votes), torch.cat(outlines, 1)
 
 
 def mean_logits(votes: Tensor) -> Tensor:
-    """Logits [V, S, S] to those of their mean probability, [S, S]."""
+    """Logits [V, ...] to those of their mean probability."""
     return votes[0] if len(votes) == 1 else votes.sigmoid().mean(0).logit(_SURE)
+
+
+def mask_confidence(logits: Tensor) -> Tensor:
+    """Logits [..., S, S] to the share of what may be lesion that is clearly lesion. An empty mask has 0."""
+    clear = ((logits - _CLEAR_LOGIT).sigmoid() * (logits > 0)).sum((-2, -1))
+    return clear / (logits > -_CLEAR_LOGIT).float().sum((-2, -1)).clamp(min=1)
 
 
 def doubt(votes: Tensor) -> float:
@@ -94,20 +110,34 @@ def doubt(votes: Tensor) -> float:
     return 1 - float(probabilities.amin(0).sum() / probabilities.amax(0).sum())
 
 
+@dataclass(frozen=True)
+class LesionAssessment(Assessment):
+    """The `prediction` is the mask, and `lesions` has its parts' measurements in pixels."""
+
+    lesions: list[Lesion]
+    doubt: float | None  # of several networks or flips
+    logits: Logits = field(repr=False)  # [S, S]
+    outline_logits: Logits = field(repr=False)  # [K, S, S]
+
+
 class LesionPredictor(Predictor):
     """Gives a boolean mask [H, W], over a file's stored pixels whatever its EXIF orientation."""
 
     task = "segmentation"
     keys = ("flips", "fill_holes", "largest_component", "coverage", "style")
-    further_keys = ("probabilities", "overlays", "measurements", "style_from", "onnx", "allow_import")
+    further_keys = (
+        *("probabilities", "overlays", "measurements", "mm_per_pixel", "style_from", "onnx", "allow_import"),
+    )
     per_image = files.PER_IMAGE
     tables = files.TABLES
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
         super().__init__(checkpoints, settings)
-        self._band = _calibrated_band(checkpoints, settings) if settings.coverage else None
+        self._band = _calibrated_band(checkpoints, self.calibrations, settings) if settings.coverage else None
         members = [load_network(path, settings.allow_import) for path in checkpoints]
         self.ensemble = Ensemble(members, settings.flips).to(self.device).eval()
+        self.sizes, self.batch_size = self.ensemble.sizes, self.ensemble.batch_size(self.device)
+        self.watch(members)
         self._examples = Seen()
         if settings.style or settings.style_from:
             from lesion_agreement.segmentation.testing import choose_style  # it loads Lightning
@@ -128,37 +158,44 @@ class LesionPredictor(Predictor):
         found = filter(None, map(pattern.fullmatch, read_ledger(folder)))
         return replace(outputs, names=[*(each[0] for each in found if each[1] in images), *outputs.names])
 
-    def __call__(self, image: ImageOrPath) -> Mask:
-        return self.mask(*self.logits(image))
-
-    def probability(self, image: ImageOrPath) -> NDArray[np.float32]:
+    def probability(self, image: AnyImage) -> NDArray[np.float32]:
         """Each pixel's probability of being lesion, [H, W], before holes and components are tidied."""
-        return probability_map(*self.logits(image))
+        found = self.assess(image)
+        return probability_map(found.logits, found.prediction.shape)
 
-    def outlines(self, image: ImageOrPath) -> list[Mask]:
+    def outlines(self, image: AnyImage) -> list[Mask]:
         """Those of a network with `model.outlines`. Any other has none."""
-        _, outlines, picture = self.votes(image)
-        return [self.mask(logits, picture.geometry) for logits in outlines]
+        found = self.assess(image)
+        return [self.mask(logits, found.prediction.shape) for logits in found.outline_logits]
 
-    def band(self, image: ImageOrPath) -> tuple[Mask, Mask]:
+    def band(self, image: AnyImage) -> tuple[Mask, Mask]:
         """The inner and the outer mask, for the predictor's `coverage`."""
-        logits, geometry = self.logits(image)
-        return self._around(self.mask(logits, geometry), logits)
+        found = self.assess(image)
+        return self._around(found.prediction, found.logits)
 
-    def logits(self, image: ImageOrPath) -> tuple[Logits, Geometry]:
-        """The ensemble's output [S, S], and the size and orientation of the image."""
-        votes, _, picture = self.votes(image)
-        return mean_logits(votes).numpy(), picture.geometry
+    def run(self, images: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """Return `Ensemble.votes`, and each image's unfamiliarity."""
+        with noting() as noted:
+            votes, outlines = self.ensemble.votes(images)
+        distances = self.distances(self.ensemble.members, noted, len(images[0]))
+        return votes, outlines, self.unfamiliarity(distances, images[-1])
 
-    @torch.inference_mode()
-    def votes(self, image: ImageOrPath) -> tuple[Tensor, Logits, Picture]:
-        """Logits [V, S, S] on the CPU, before members and flips are averaged, and the outlines'."""
-        read = [read_image(image, size) for size in self.ensemble.sizes]
-        votes, outlines = self.ensemble.votes(
-            [torch.tensor(each.pixels, device=self.device) for each in read]
-        )
-        self.finite((votes := votes.cpu()).numpy())
-        return votes, self.finite(outlines.cpu().numpy()), read[-1]
+    def judge(self, photos: Sequence[Photo]) -> Iterator[LesionAssessment]:
+        images = [self.stacked(filled_up(photos, self.batch_size), size) for size in self.ensemble.sizes]
+        with self.turn, torch.inference_mode():
+            votes, outlines, unfamiliarity = (each.cpu() for each in self.run(images))
+        for photo, own, drawn, score in zip(photos, votes.unbind(1), outlines, unfamiliarity, strict=False):
+            logits = self.finite(mean_logits(own).numpy())
+            mask = self.mask(logits, (photo.geometry.height, photo.geometry.width))
+            lesions, confidence = find_lesions(mask), float(mask_confidence(torch.from_numpy(logits)))
+            flaws = {
+                "No lesion was found.": not lesions,
+                "The mask has several lesions.": len(lesions) > 1,
+                "The mask is probably poor.": bool(lesions) and confidence < self.least_confidence,
+            }
+            doubted = round(doubt(own), 5) if len(own) > 1 else None
+            details = lesions, doubted, logits, self.finite(drawn.numpy())
+            yield LesionAssessment(*judged(confidence, float(score), flaws), mask, *details)
 
     def _around(self, mask: Mask, logits: Logits) -> tuple[Mask, Mask]:
         if not self._band:
@@ -167,40 +204,36 @@ class LesionPredictor(Predictor):
         inner, outer = (positive_part(depth + sign * self._band.margin, *mask.shape) for sign in (-1, 1))
         return inner & mask, outer | mask
 
-    def mask(self, logits: Logits, geometry: Geometry) -> Mask:
+    def mask(self, logits: Logits, shape: tuple[int, ...]) -> Mask:
         """Upsample, cut at a probability of one half, and tidy."""
-        mask = positive_part(logits, geometry.height, geometry.width)
+        mask = positive_part(logits, *shape)
         mask = fill_holes(mask) if self.settings.fill_holes else mask
         return largest_component(mask) if self.settings.largest_component else mask
 
-    def write(self, images: Mapping[str, str], folder: Path, hashes: dict[str, Hashes]) -> Written:
-        def write(image_id: str) -> dict[str, object]:
-            votes, outlines, (_, thumbnail, geometry) = self.votes(path := images[image_id])
-            hashes[path] = perceptual_hashes(thumbnail[None])
-            logits = mean_logits(votes).numpy()
-            drawn = files.Drawn(
-                mask := self.mask(logits, geometry),
-                [self.mask(each, geometry) for each in outlines],
-                self._around(mask, logits) if self._band else (),
-                probability_map(logits, geometry) if self.settings.probabilities else None,
-            )
-            files.write_pictures(folder, image_id, drawn, geometry, path if self.settings.overlays else None)
-            doubted = round(doubt(votes), 5) if len(votes) > 1 else None
-            measured = files.measures(drawn, self.settings.measurements)
-            return {"image_id": image_id, **measured, "doubt": doubted}
+    def write(self, folder: Path, photo: Photo, found: LesionAssessment) -> files.Measured:
+        mask, settings = found.prediction, self.settings
+        drawn = files.Drawn(
+            mask,
+            [self.mask(logits, mask.shape) for logits in found.outline_logits],
+            self._around(mask, found.logits) if self._band else (),
+            probability_map(found.logits, mask.shape) if settings.probabilities else None,
+        )
+        files.write_pictures(folder, photo, drawn, settings.overlays)
+        return files.measured(drawn, found.lesions, found.doubt)
 
-        lesions, failures = for_each_image(write, images)
-        has_doubt = self.ensemble.n_votes > 1
-        return files.write_tables(folder, lesions, self.settings.measurements, has_doubt), failures
+    def write_tables(self, folder: Path, rows: Mapping[str, files.Measured]) -> Tables:
+        return files.write_tables(folder, rows, self.settings)
 
 
-def probability_map(logits: Logits, geometry: Geometry) -> NDArray[np.float32]:
-    """Logits [S, S] as probabilities at the image's size."""
-    return torch.from_numpy(cv2.resize(logits, (geometry.width, geometry.height))).sigmoid_().numpy()
+def probability_map(logits: Logits, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Logits [S, S] as probabilities [H, W]."""
+    return torch.from_numpy(cv2.resize(logits, shape[::-1])).sigmoid_().numpy()
 
 
-def _calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> Band:
-    """Take the band for `coverage` from the run's `calibration.csv`, or stop where it would not hold."""
+def _calibrated_band(
+    checkpoints: Sequence[Path], calibrations: Sequence[Calibration], settings: PredictSettings
+) -> Band:
+    """Take the band for `coverage` from the checkpoint's calibration, or stop where it would not hold."""
     assert settings.coverage
     if given := [key for key in _UNCALIBRATED_KEYS if getattr(settings, key)]:
         raise UserError(
@@ -212,22 +245,17 @@ def _calibrated_band(checkpoints: Sequence[Path], settings: PredictSettings) -> 
             f"Each run is calibrated alone, so coverage={settings.coverage} would not hold for the mean of "
             f"{len(checkpoints)}. Give one, such as checkpoint={checkpoints[0].parent}."
         )
-    run = run_of(checkpoints[0])
-    if not run or not (record := run.read_record()) or (table := run.calibration()) is None:
+    if (table := calibrations[0].table) is None:
         raise UserError(
-            f"{checkpoints[0]} is not calibrated. Give the whole folder of its run, and if that has no "
-            "calibration.csv, repeat its train command with calibrate=true."
+            f"{checkpoints[0]} is not calibrated. Repeat its train command with calibrate=true, and give "
+            "the best.ckpt that this leaves in the run's folder."
         )
     if (n_cases := table["case"].nunique()) < (needed := least_cases(settings.coverage)):
         most = 100 * n_cases // (n_cases + 1) / 100
         way_out = f"Ask for coverage={most} or less, or train" if n_cases else "Train"
         raise UserError(
             f"coverage={settings.coverage} needs {needed} validation lesions or patients that the network, "
-            f"and any init, did not learn from. {run.path} has {n_cases}. {way_out} with more of them."
+            f"and any init, did not learn from. {checkpoints[0]} has {n_cases}. {way_out} with more of them."
         )
-    log.info(
-        "The band is calibrated on %d lesions or patients of %s. Its promise is for images like those.",
-        n_cases,
-        record.data_name,
-    )
-    return Band(band_margin(table, settings.coverage), int(record.settings["data.mask_size"]))
+    log.info("The band is calibrated on %d lesions or patients, and holds for images like those.", n_cases)
+    return Band(band_margin(table, settings.coverage), calibrations[0].mask_size)

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +14,12 @@ from PIL import Image
 
 from lesion_agreement.data.prediction_folder import OUTLINES, png_bytes
 from lesion_agreement.errors import some_of
+from lesion_agreement.inference.predictor import Photo, Tables
+from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.masks.shape import longest_diameter
+from lesion_agreement.masks.shape import Lesion, find_lesions
 from lesion_agreement.pixels.orientation import Geometry, to_displayed
 from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
@@ -29,7 +31,7 @@ _PROBABILITY = "probabilities/{}_probability.png"
 _OVERLAY = "overlays/{}_overlay.jpg"
 _ENDS = "inner", "outer"
 PER_IMAGE = _MASK, _PROBABILITY, _OVERLAY, *(f"{end}/{_MASK}" for end in _ENDS)  # and any outlines
-_MEASUREMENTS, _DOUBT = TABLES = "measurements.csv", "doubt.csv"
+_MEASUREMENTS, _LESIONS, _DOUBT = TABLES = "measurements.csv", "lesions.csv", "doubt.csv"
 _COLUMNS = ["image_id", "width", "height", "area_px", "longest_diameter_px", "doubt"]
 _OVERLAY_SIDE = 768
 _BAND_COLOR, _BAND_OPACITY = (30, 60, 255), 0.3
@@ -44,11 +46,15 @@ class Drawn(NamedTuple):
     probability: NDArray | None
 
 
-def write_pictures(
-    folder: Path, image_id: str, drawn: Drawn, geometry: Geometry, overlay_on: str | None
-) -> None:
-    if overlay_on:
-        write_bytes(folder / _OVERLAY.format(image_id), _overlay(overlay_on, drawn, geometry))
+class Measured(NamedTuple):
+    row: dict[str, float | None]  # of measurements.csv, and the doubt
+    lesions: list[Lesion]
+
+
+def write_pictures(folder: Path, photo: Photo, drawn: Drawn, overlay: bool) -> None:
+    image_id, geometry = photo.image_id, photo.geometry
+    if overlay:
+        write_bytes(folder / _OVERLAY.format(image_id), _overlay(photo.path, drawn, geometry))
     if drawn.probability is not None:
         levels = cv2.convertScaleAbs(drawn.probability, alpha=255)
         write_bytes(folder / _PROBABILITY.format(image_id), png_bytes(levels, geometry.orientation))
@@ -59,26 +65,39 @@ def write_pictures(
         write_bytes(folder / name.format(image_id), png_bytes(levels, geometry.orientation))
 
 
-def measures(drawn: Drawn, diameters: bool) -> dict[str, float | None]:
-    """Return a row of `measurements.csv`. The band gives each measure a range."""
+def measured(drawn: Drawn, lesions: list[Lesion], doubt: float | None) -> Measured:
+    """The row is of the largest lesion. The band gives each of its measures a range."""
     row: dict[str, float | None] = {"width": drawn.mask.shape[1], "height": drawn.mask.shape[0]}
-    for end, mask in zip(("", "_low", "_high"), (drawn.mask, *drawn.band), strict=False):
-        row[f"area_px{end}"] = int(np.count_nonzero(mask))
-        row[f"longest_diameter_px{end}"] = round(longest_diameter(mask), 2) if diameters else None
-    return row
+    for end, found in zip(("", "_low", "_high"), (lesions, *map(find_lesions, drawn.band)), strict=False):
+        row[f"area_px{end}"], row[f"longest_diameter_px{end}"] = found[0][:2] if found else (0, 0.0)
+    return Measured(row | {"doubt": doubt}, lesions)
 
 
-def write_tables(folder: Path, rows: list[dict], measurements: bool, has_doubt: bool) -> pd.DataFrame:
+def write_tables(folder: Path, images: Mapping[str, Measured], settings: PredictSettings) -> Tables:
+    rows = [{"image_id": image_id, **each.row} for image_id, each in images.items()]
     table = pd.DataFrame(rows, columns=list(rows[0]) if rows else _COLUMNS)
-    if measurements:
+    lesions = pd.DataFrame(
+        [(name, at + 1, *one) for name, each in images.items() for at, one in enumerate(each.lesions)],
+        columns=["image_id", "lesion", *Lesion._fields],
+    )
+    if scale := settings.mm_per_pixel:
+        table, lesions = _with_millimetres(table, scale), _with_millimetres(lesions, scale)
+    if settings.measurements or scale:
         write_csv(table.drop(columns="doubt"), folder / _MEASUREMENTS)
-    if has_doubt:
+        write_csv(lesions.assign(format_version=1), folder / _LESIONS)
+    if table["doubt"].notna().any():
         ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
         write_csv(ranked[["rank", "image_id", "doubt"]].assign(format_version=1), folder / _DOUBT)
         log.info("%s ranks the masks by how likely they are to be wrong.", _DOUBT)
     if empty := table["image_id"][table["area_px"] == 0].tolist():
         log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
-    return table
+    return {"table": table, "lesions": lesions}
+
+
+def _with_millimetres(table: pd.DataFrame, mm_per_pixel: float) -> pd.DataFrame:
+    areas = table.filter(like="area_px").rename(columns=lambda name: name.replace("_px", "_mm2"))
+    lengths = table.filter(like="diameter_px").rename(columns=lambda name: name.replace("_px", "_mm"))
+    return table.join([(areas * mm_per_pixel**2).round(4), (lengths * mm_per_pixel).round(4)])
 
 
 def _overlay(path: str, drawn: Drawn, geometry: Geometry) -> bytes:

@@ -86,13 +86,13 @@ class Segmentation(Task[TrainSettings]):
         return facts
 
     def calibration(self, device: Device) -> pd.DataFrame:
-        return calibration_table(self._best(device), *self.calibration_images())
+        return calibration_table(self.best(device), *self.calibration_images())
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
-        return score_test_set(self._best(device), name, data, conditionings, self.plan.folder)
+        return score_test_set(self.best(device), name, data, conditionings, self.plan.folder)
 
-    def _best(self, device: Device) -> Segmenter:
+    def best(self, device: Device) -> Segmenter:
         network = load_network(self.plan.folder.best_checkpoint, modules_of(self.settings.model.own))
         return network.to(device.type)

@@ -26,6 +26,7 @@ from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction, coun
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
+from lesion_agreement.segmentation.inference import mask_confidence
 from lesion_agreement.segmentation.networks import Segmenter, at_size
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored
@@ -78,16 +79,20 @@ def save_examples(
 
 
 def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]) -> pd.DataFrame:
-    """Return the margin that the band needs to hold each mask as it was drawn."""
+    """Return the margin that the band needs to hold each mask as it was drawn, and what verdicts need."""
     masks, rows = data.conditioned("none"), []
     logits = predicted_logits(network, data, range(len(data.images)))
     numbers = pd.factorize(cases)[0]
     for image_id, case, own, planes in zip(
         data.images["image_id"], numbers, data.mask_spans(), logits, strict=True
     ):
-        depth = depth_map(planes[0].numpy())
-        rows += [(image_id, case, number, needed_margin(depth, masks[row])) for number, row in enumerate(own)]
-    return pd.DataFrame(rows, columns=["image_id", "case", "mask", "margin"])
+        depth, confidence = depth_map(planes[0].numpy()), round(float(mask_confidence(planes[0])), 5)
+        jaccard = outline_scores([(planes[0] > 0).numpy()], [masks[row] for row in own]).matched_jaccard
+        margins = enumerate(needed_margin(depth, masks[row]) for row in own)
+        rows += [
+            (image_id, case, number, margin, confidence, round(jaccard, 5)) for number, margin in margins
+        ]
+    return pd.DataFrame(rows, columns=["image_id", "case", "mask", "margin", "confidence", "jaccard"])
 
 
 def probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:

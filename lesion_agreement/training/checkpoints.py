@@ -1,6 +1,7 @@
 """Checkpoint files: written in one step, versioned, and read without executing code."""
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,18 @@ class DamagedCheckpointError(UserError):
     """The file is missing, cut short or no checkpoint of ours."""
 
 
-def write_checkpoint(path: Path, contents: dict[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
+def write_checkpoint(path: Path, contents: dict[str, Any], identity: str = "") -> None:
+    """`identity` is for `checkpoint_identity`, where the same weights are written again."""
+    with replacing(path) as partial, partial.open("w+b") as file:
         try:
             torch.save({**contents, "format_version": FORMAT_VERSION}, file)
         except RuntimeError as error:
             if isinstance(error.__context__, OSError):  # torch calls a full disk an "unexpected pos"
                 raise error.__context__ from None
             raise
+        if identity:
+            with zipfile.ZipFile(file, "a") as archive:
+                archive.comment = identity.encode()
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

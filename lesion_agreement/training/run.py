@@ -23,6 +23,7 @@ from lesion_agreement.process import environment
 from lesion_agreement.runs.folder import RunRecord, TestSetRecord
 from lesion_agreement.runs.own_parts import TARGET, build, located
 from lesion_agreement.runs.plan import RunPlan, plan_run
+from lesion_agreement.training.calibration import Calibration
 from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
@@ -131,7 +132,10 @@ def _calibrate(task: Task, record: RunRecord, device: Device) -> None:
     if task.plan.lacks_calibration(record):
         table = _out_of_fold(task.plan) if task.plan.data.stand_ins else task.calibration(device)
         task.plan.folder.write_table("calibration", table)
-        record.rows["calibration"] = len(table)
+        thresholds = task.least_confidence(table), task.familiarity(device)
+        calibration = Calibration(table, task.settings.data.mask_size, *thresholds)
+        calibration.store_in(task.plan.folder.best_checkpoint)
+        record.rows["calibration"], record.has_thresholds = len(table), True
         task.plan.folder.write_record(record)
         shutil.rmtree(task.plan.folder.path / _STAND_INS, ignore_errors=True)
 

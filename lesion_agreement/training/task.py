@@ -1,7 +1,7 @@
 """What a task adds to the shared run: its data, its module and its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
@@ -10,22 +10,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pytorch_lightning import Callback
-from torch import nn
+from torch import Tensor, nn
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import Rank, Table
 from lesion_agreement.runs.own_parts import build
 from lesion_agreement.runs.plan import RunPlan, S
+from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.tasks import TASKS
+from lesion_agreement.training.batches import in_batches, stacked
+from lesion_agreement.training.calibration import least_confidence
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.device import Device
+from lesion_agreement.training.familiarity import Familiarity, fit_familiarity
 from lesion_agreement.training.fine_tuning import load_first_weights
 from lesion_agreement.training.module import TaskModule
-from lesion_agreement.training.probes.features import FeatureSource
+from lesion_agreement.training.probes.features import Features, FeatureSource
+
+_MOST_DESCRIBED = 600  # images of each part: more would hardly change what is familiar
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,38 @@ class Task(ABC, Generic[S]):
     def calibration(self, device: Device) -> pd.DataFrame:
         """The rows of `calibration.csv` for `best.ckpt`, where the settings ask for them."""
         raise NotImplementedError
+
+    def best(self, device: Device) -> Any:
+        """Load the network of `best.ckpt`, for a task that calibrates."""
+        raise NotImplementedError
+
+    def least_confidence(self, calibration: pd.DataFrame) -> float:
+        """Return the confidence below which a prediction is to be checked."""
+        images = calibration.drop_duplicates("image_id")
+        return least_confidence(images["confidence"], images["jaccard"] >= CHALLENGE_THRESHOLD)
+
+    def familiarity(self, device: Device) -> Familiarity:
+        """Describe the training images as `best.ckpt` sees them. The validation images set the limit."""
+        network = self.best(device)
+        training, validation = (
+            part.subset(np.random.default_rng(0).permutation(len(part.images)) < _MOST_DESCRIBED)
+            for part in (self.plan.part("train"), self.calibration_images()[0])
+        )
+
+        def batches(data: Dataset) -> Iterator[list[Tensor]]:
+            inputs = Features(network.probe.encoder, data) if network.is_probe else None
+            for rows in Progress(in_batches(range(len(data.images)), 8), "Learning what is familiar"):
+                batch = inputs.batch(rows) if inputs else stacked(image=self.views(network, data, rows))
+                yield [values.to(device.type) for values in batch.values()]
+
+        unseen = np.repeat([False, True], [len(training.images), len(validation.images)])
+        shown = (batch for part in (training, validation) if len(part.images) for batch in batches(part))
+        return fit_familiarity(network, shown, unseen)
+
+    def views(self, network: Any, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
+        """Return a view of each of these images, such as the network gets in `predict`."""
+        pixels = data.pixels()
+        return [pixels[row] for row in rows]
 
     @abstractmethod
     def score(

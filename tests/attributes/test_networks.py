@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from scipy import ndimage
 
 from lesion_agreement.attributes.networks import make_network, overlap_loss, patch_scene, pool
@@ -37,14 +36,12 @@ def test_the_patch_loss_is_cross_entropy_and_forgives_what_is_unknown():
 
 
 @pytest.mark.parametrize("kind", ["pooled", "patches"])
-def test_a_mirrored_replica_speaks_of_the_same_superpixels(kind, tmp_path):
+def test_a_mirrored_replica_speaks_of_the_same_superpixels(kind):
     network = make_network(kind, "test_resnet", 33).eval()
     numbers = grid(3, 3)[:33, :33].astype(np.uint16) * 2  # with unused numbers
     image = np.random.default_rng(0).integers(256, size=(33, 33, 3), dtype=np.uint8)
-    Image.fromarray(image).save(tmp_path / "plain.png")
-    Image.fromarray(image[::-1]).save(tmp_path / "mirrored.png")
-    plain = network.read(tmp_path / "plain.png", numbers)
-    mirrored = network.read(tmp_path / "mirrored.png", numbers[::-1].copy())
+    plain = network.read(dict.fromkeys((None, 33), image), numbers)
+    mirrored = network.read(dict.fromkeys((None, 33), image[::-1]), numbers[::-1].copy())
     if kind == "patches":  # a centroid between two rows rounds either way
         mirrored["rows"] = 32 - plain["rows"].flip(1)
     with torch.no_grad():
@@ -53,10 +50,9 @@ def test_a_mirrored_replica_speaks_of_the_same_superpixels(kind, tmp_path):
     assert result.any(1).nonzero()[:, 0].tolist() == list(range(0, 18, 2))
 
 
-def test_patches_lie_around_their_superpixels(tmp_path):
+def test_patches_lie_around_their_superpixels():
     numbers = grid(2, 3).astype(np.uint16)
-    Image.fromarray(numbers.astype(np.uint8)).save(tmp_path / "image.png")
-    scene = patch_scene(tmp_path / "image.png", *survey(numbers), side=8)
+    scene = patch_scene(np.dstack([numbers.astype(np.uint8)] * 3), *survey(numbers), side=8)
     for number, rows, columns in zip(scene["numbers"], scene["rows"], scene["columns"], strict=True):
         assert (scene["image"][rows][:, columns] == number).all()
 

@@ -87,7 +87,7 @@ def test_every_command_takes_its_calibration_figures_from_the_probabilities(tmp_
         return expected, table
 
     results = api.analyze("study=study").results.set_index("run")["brier_score"]
-    (one, _), (other, _), (_, both) = map(brier, (first.path, second.path, "study"))
+    (one, of_first), (other, _), (_, both) = map(brier, (first.path, second.path, "study"))
     assert results[[first.name, second.name]].tolist() == pytest.approx([one, other], abs=1e-4)
     assert len(first.read_table("validation")) == first.calibration()["n_images"][0]
     assert "After calibration" in (tmp_path / "study/report.html").read_text()
@@ -95,5 +95,11 @@ def test_every_command_takes_its_calibration_figures_from_the_probabilities(tmp_
     stored = pd.read_csv("ensemble/predictions.csv")[[f"calibrated_{name}" for name in both]]
     np.testing.assert_allclose(stored, both, atol=1e-4)
 
-    api.predict(f"checkpoint={shutil.copy(first.best_checkpoint, '.')}", f"images={test}", "output_dir=out")
-    assert [path.name for path in tmp_path.glob("out/*.csv")] == ["predictions.csv"]
+    alone = api.predict(f"checkpoint={shutil.copy(first.best_checkpoint, '.')}", f"images={test}")
+    np.testing.assert_allclose(alone.probabilities[list(of_first)], of_first)
+    assert alone.table["image"].tolist() == alone.verdicts["image_id"].tolist()
+    scores = alone.table[list(of_first)].to_numpy()
+    chosen = of_first.to_numpy()[np.arange(len(scores)), scores.argmax(axis=1)]
+    np.testing.assert_allclose(alone.verdicts["confidence"], chosen, atol=1e-5)
+    least = api.load_predictor("best.ckpt").least_confidence
+    assert alone.verdicts["reason"].str.contains("unsure").tolist() == (chosen < least).tolist()

@@ -79,7 +79,8 @@ def test_a_bad_file_fails_the_command_but_not_the_rest_and_leaves_no_old_mask(ru
     broken.write_bytes(broken.read_bytes()[:2000])
     with pytest.raises(SystemExit, match=r"(?s)1 of 2 images could not be read.*a\.jpg: is truncated"):
         run()
-    assert list(files_in("out")) == ["b_segmentation.png"]
+    assert sorted(files_in("out")) == ["b_segmentation.png", "verdicts.csv"]
+    assert read_csv(Path("out/verdicts.csv"))["image_id"].tolist() == ["b"]
 
 
 @pytest.mark.parametrize("name", ["a_segmentation.png", "a_Segmentation.png", "z_segmentation.png"])
@@ -112,7 +113,7 @@ def test_a_folder_holds_the_masks_of_one_model(run, monkeypatch):
             run("images=photos/a.jpg", change)
     assert files_in("out") == before
     run(other)
-    assert all(np.asarray(Image.open(f"out/{name}")).all() for name in before)
+    assert all(np.asarray(Image.open(f"out/{name}")).all() for name in before if name.endswith("png"))
 
 
 @pytest.mark.parametrize("output_dir", ["photos", "photos/out"])
@@ -121,7 +122,7 @@ def test_predictions_among_the_images_are_not_predicted_on(run, output_dir):
     run(f"output_dir={output_dir}", *EXTRAS)
     first = files_in("photos")
     run(f"output_dir={output_dir}", *EXTRAS)
-    assert files_in("photos") == first and len(first) == 5
+    assert files_in("photos") == first and len(first) == 7
 
 
 def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):

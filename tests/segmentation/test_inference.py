@@ -18,6 +18,7 @@ from tests.known_networks import Darkness, ellipse, jaccard, painted
 def predictor_of(*members, flips=False, **options):
     made = LesionPredictor((), PredictSettings(checkpoint=(), accelerator="cpu", **options))
     made.ensemble = Ensemble(members, flips).eval()
+    made.sizes = made.ensemble.sizes
     return made
 
 

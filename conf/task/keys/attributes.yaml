@@ -7,6 +7,7 @@ outcome: pooled_jaccard
 
 thresholds: half # of each attribute's probability: half | validation: chosen on the validation images
 min_superpixels: null # a mask with fewer is erased; null: 0 with chosen thresholds, else chosen itself
+calibrate: null # for predict's verdicts; null: each new run; true: finished runs too
 
 loss: # of model=pooled
   jaccard_weight: 1.0 # of 1 - soft pooled Jaccard, beside cross-entropy

@@ -6,7 +6,7 @@ defaults:
 outcome: balanced_accuracy # the score that analyze takes by default
 monitor: null # val_loss | val_balanced_accuracy; null: val_loss with patience or plateau, else the last epoch
 rare_boost: 0.0 # 0 to 1: in decisions, a class's odds rise by its rarity to this power
-calibrate: null # for probabilities.csv and the calibration figures; null: each new run; true: finished runs too
+calibrate: null # for verdicts, probabilities.csv and the calibration figures; null: each new run; true: finished runs too
 
 data:
   synthetic: null # what synthesize wrote: its images join the training part only

@@ -16,7 +16,7 @@ target: random # random (an annotator, drawn anew each time) | majority | soft |
 weighting: none # none | kappa: an image's loss counts by its kappa over the training images' mean
 validation: auto # choose the epoch by the closest annotator, or by the mean | auto: mean where some see no lesion
 folds: null # the suspects command sets this
-calibrate: null # for predict's coverage; null: each new run; true: finished runs too
+calibrate: null # for predict's verdicts and coverage; null: each new run; true: finished runs too
 
 conditioning: none # none | opening | convex_hull | closing | hull_only | closing_convex_hull | bounding_box
 test_conditionings: [none, opening, convex_hull] # each test set is scored under each of these

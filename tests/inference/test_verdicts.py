@@ -1,0 +1,198 @@
+import io
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage.measure import label, regionprops
+from sklearn.decomposition import PCA
+
+from lesion_agreement import api
+from lesion_agreement.errors import UserError
+from lesion_agreement.inference.verdicts import verdict_table, write_verdicts
+from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.masks.shape import find_lesions
+from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.training.calibration import least_confidence
+from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.familiarity import fit_familiarity, noting
+from tests.budgets import tiny_budget
+from tests.known_networks import ellipse, known_checkpoint, painted, photograph
+from tests.lesions import write_lesions
+
+NOISE = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """`alone.ckpt` is a trained network without its run, and `test` has images that it has not seen."""
+    home = tmp_path_factory.mktemp("verdicts")
+    write_lesions(home / "data", 150, n_masks=1, seed=2, prefix="patient")
+    write_lesions(home / "test", 40, n_masks=1, seed=3, prefix="new")
+    keys = *tiny_budget("segmentation"), "recipe=demo", "jobs=1", "test_conditionings=[none]"
+    learns = "trainer.max_epochs=1", "trainer.steps_per_epoch=100", "optimizer.lr=0.02", "augmentation=none"
+    folders = f"data.root={home / 'data'}", f"cache_dir={home / 'cache'}", f"output_dir={home / 'study'}"
+    run = RunFolder(api.train(*keys, *learns, *folders).runs["folder"][0])
+    shutil.copy(run.best_checkpoint, home / "alone.ckpt")
+    return home
+
+
+@pytest.fixture
+def dark(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return known_checkpoint(tmp_path / "dark.ckpt", monkeypatch)
+
+
+def test_a_checkpoint_alone_tells_strange_pictures_from_familiar_ones(home, tmp_path, caplog):
+    photos = shutil.copytree(home / "test/inputs", tmp_path / "photos")
+    Image.fromarray(NOISE).save(photos / "noise.png")
+    Image.open(photos / "new000.jpg").convert("L").save(photos / "grey.png")
+    found = api.predict(f"checkpoint={home / 'alone.ckpt'}", f"images={photos}", f"output_dir={tmp_path}/out")
+    table = read_csv(found.folder / "verdicts.csv").set_index("image_id")
+    assert table["verdict"].tolist() == found.verdicts["verdict"].tolist()
+    assert set(table["verdict"][["grey", "noise"]]) == {"unfamiliar"}
+    counts = table["verdict"].value_counts()
+    assert counts["ok"] >= 28 and counts["unfamiliar"] <= 4
+    assert f"Verdicts: {counts['ok']} ok" in caplog.text
+    assert table["reason"].isna().equals(table["verdict"] == "ok")
+    ranks = table.sort_values("trust")["verdict"].map(["unfamiliar", "check", "ok"].index)
+    assert ranks.is_monotonic_increasing
+
+
+def test_a_checkpoint_holds_summaries_and_no_name(home):
+    stored = read_checkpoint(home / "alone.ckpt")["calibration"]
+    assert b"patient0" not in (home / "alone.ckpt").read_bytes()
+    assert set(stored["table"]) == {"image_id", "case", "mask", "margin"}
+    n_training = RunFolder(next(home.glob("study/runs/*"))).read_record().n_train
+    assert 0 < len(stored["familiarity"]["axes"]) <= n_training / 4
+
+
+def test_neither_the_batch_nor_other_threads_change_a_result(home):
+    predictor = api.load_predictor(home / "alone.ckpt")
+    images = [*sorted(home.glob("test/inputs/*"))[:4], NOISE]
+    assert predictor.batch_size > 1
+    with ThreadPoolExecutor(3) as pool:
+        alone = list(pool.map(predictor.assess, images))
+    for together in predictor.assess(images), predictor.assess(images[::-1])[::-1]:
+        for one, other in zip(alone, together, strict=True):
+            assert np.array_equal(one.logits, other.logits) and one.row() == other.row()
+
+
+def test_flips_and_ensembles_keep_each_images_own_score(home):
+    images = [home / "test/inputs/new000.jpg", NOISE]
+    for checkpoints in [home / "alone.ckpt"], [home / "alone.ckpt", home / "study"]:
+        familiar, strange = api.load_predictor(checkpoints, flips=True).assess(images)
+        assert familiar.unfamiliarity < 1 < strange.unfamiliarity
+
+
+@pytest.mark.slow
+def test_the_onnx_file_gives_the_scores_and_describes_itself(home, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    api.predict(f"checkpoint={home / 'alone.ckpt'}", f"onnx={tmp_path / 'model.onnx'}")
+    session, predictor = (
+        onnxruntime.InferenceSession(tmp_path / "model.onnx"),
+        api.load_predictor(home / "study"),
+    )
+    names = "unfamiliarity", "unfamiliarity_threshold", "confidence", "confidence_threshold"
+    for image in np.asarray(Image.open(home / "test/inputs/new000.jpg")), NOISE:
+        ours = predictor.assess(image)
+        expected = ours.unfamiliarity, 1, ours.confidence, predictor.least_confidence
+        np.testing.assert_allclose(session.run(names, {"image": image}), expected, rtol=0.05, atol=0.01)
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["training_size"]) == predictor.sizes
+    assert {"input", "classes", "version", "unfamiliarity_threshold"} <= set(metadata)
+
+
+def test_the_distance_is_the_residual_of_scikit_learns_pca():
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(48, 1))
+    images, unseen = 255 * torch.rand(70, 4, 4, 3), np.arange(70) >= 40
+    familiarity = fit_familiarity(network, [[part] for part in images.split(16)], unseen)
+    rows = torch.nn.functional.normalize(images.flatten(1)).numpy()
+    oracle = PCA(10, svd_solver="full").fit(rows[~unseen])
+    residuals = np.linalg.norm(rows - oracle.inverse_transform(oracle.transform(rows)), axis=1)
+    with noting() as noted:
+        network(images)
+    expected = residuals / (1.2 * np.quantile(residuals[unseen], 0.98))
+    np.testing.assert_allclose(familiarity.distances(network, noted), expected, rtol=1e-3)
+
+
+def test_few_good_predictions_are_doubted_where_few_are_poor():
+    confidences = np.linspace(0, 1, 1001)
+    assert least_confidence(confidences, np.ones(1001)) == pytest.approx(0.004, abs=1e-3)
+    assert least_confidence(confidences, confidences >= 0.5) == pytest.approx(0.5 + 0.17 / 2)
+    assert least_confidence(confidences, np.zeros(1001)) == np.inf
+
+
+def test_every_form_of_an_image_gives_the_same_mask(dark):
+    path = photograph(Path("large.jpg"), ellipse(1100, 1300))  # which a decoder could read at a quarter
+    predictor, pixels = api.load_predictor(dark), np.asarray(Image.open(path))
+    api.predict(f"checkpoint={dark}", "images=large.jpg", "output_dir=out")
+    written = np.asarray(Image.open("out/large_segmentation.png")) > 0
+    with path.open("rb") as file:
+        forms = [path, "large.jpg", path.read_bytes(), io.BytesIO(path.read_bytes()), file, file, pixels]
+        forms += [Image.open(path), Image.open(path).convert("RGBA"), np.dstack([pixels, pixels[..., 0]])]
+        assert all(np.array_equal(predictor(form), written) for form in forms)
+        assert np.array_equal(predictor(forms[:3]), [written] * 3)
+    assert np.array_equal(predictor(np.stack([pixels] * 3)), [written] * 3) and predictor([]) == []
+
+
+def test_what_is_no_image_is_named(dark):
+    whole = photograph(Path("a.jpg"), ellipse()).read_bytes()
+    for given, message in [
+        (b"text", "The given file: is unreadable"),
+        (whole[:2000], "truncated"),
+        (Image.open(io.BytesIO(whole[:2000])), "truncated"),
+        (io.StringIO("text"), "binary mode.*not StringIO"),
+        (None, "not NoneType"),
+        (np.zeros((3, 8, 8), np.uint8), r"not uint8 \[3, 8, 8\]"),
+        (np.zeros((0, 8, 3), np.uint8), "empty"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            api.load_predictor(dark)(given)
+
+
+def test_each_lesion_is_measured_without_specks_and_in_millimetres(dark, caplog):
+    large, small = ellipse(200, 200, 0.3, 0.3, 0.2), ellipse(200, 200, 0.75, 0.75, 0.1)
+    speck = ellipse(200, 200, 0.9, 0.1, 0.025)
+    for name, mask in {"two": large | small | speck, "one": large | speck, "none": large & small}.items():
+        photograph(Path(f"photos/{name}.png"), mask)
+    found = api.predict(f"checkpoint={dark}", "images=photos", "output_dir=out", "mm_per_pixel=0.1")
+    lesions = read_csv(Path("out/lesions.csv"))
+    assert lesions[["image_id", "lesion"]].to_numpy().tolist() == [["one", 1], ["two", 1], ["two", 2]]
+    assert lesions["longest_diameter_mm"].tolist() == pytest.approx([8, 8, 4], rel=0.05)
+    assert lesions["area_mm2"].tolist() == pytest.approx(np.pi * np.array([16, 16, 4]), rel=0.05)
+    assert found.table["longest_diameter_mm"].tolist() == pytest.approx([0, 8, 8], rel=0.05)
+    none, one, two = found.verdicts["reason"]
+    assert "No lesion" in none and "several lesions" in two and one.startswith("The checkpoint has no thresh")
+    assert set(found.verdicts["verdict"]) == {"check"} and "calibrate=true" in caplog.text
+
+
+def test_lesions_are_scikit_images_regions():
+    ring = ellipse(x=0.7, y=0.6, radius=0.3) & ~ellipse(x=0.7, y=0.6, radius=0.2)
+    mask = ring | ellipse(x=0.1, y=0.05, radius=0.15) | ellipse(x=0.1, y=0.9, radius=0.02)
+    regions = sorted(regionprops(label(mask)), key=lambda region: -region.area)
+    for lesion, region in zip(find_lesions(mask), regions[:2], strict=True):
+        box = lesion.top, lesion.left, lesion.top + lesion.height, lesion.left + lesion.width
+        assert (lesion.area_px, box) == (region.area, region.bbox)
+        assert lesion.longest_diameter_px == pytest.approx(region.feret_diameter_max, abs=1.5)
+    assert find_lesions(painted(mask)[..., 0] > 255) == []
+
+
+def test_the_predictions_that_stay_in_a_folder_keep_their_verdicts(tmp_path):
+    def write(task, ids, replaced):
+        table = verdict_table({name: ["ok", "", 1, 1, 0] for name in ids})
+        write_verdicts(table, task, replaced, tmp_path, tmp_path)
+        return (
+            read_csv(tmp_path / "verdicts.csv", ["image_id"])
+            .eval("task + image_id", engine="python")
+            .tolist()
+        )
+
+    write("s", ["007", "=b"], ["007", "=b"]), write("d", ["007", "c"], None)
+    assert write("s", ["c"], ["=b", "c"]) == ["s007", "d007", "dc", "sc"]
+    assert write("d", ["=b"], None) == ["s007", "sc", "d=b"]
