@@ -14,6 +14,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.runs.checkpoints import checkpoint_identity
 from lesion_agreement.runs.folder import RunFolder, run_folders
+from lesion_agreement.scoring.band import band_margin
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.budgets import tiny_budget
 from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
@@ -166,7 +167,8 @@ def test_the_band_holds_the_calibration_masks_as_promised(run, home, predict):
         truth = read(home / f"data/targets/{name}_segmentation_{number}.png")
         assert (inner <= mask).all() and (mask <= outer).all()
         held.append((inner & ~truth).sum() + (truth & ~outer).sum() <= 0.02 * truth.sum())
-    assert sum(held) in (33, 34, 35)  # of 40; the 34th lies on the very margin
+    promised = (calibration["margin"] <= band_margin(calibration, 0.8)).sum()
+    assert promised >= 34 and abs(sum(held) - promised) <= 1  # of 40; one may lie on the very margin
     row = read_csv("out/measurements.csv").set_index("image_id").loc[name].astype(float)
     largest = [api.largest_component(each).sum() for each in (inner, mask, outer)]
     assert row[["area_px_low", "area_px", "area_px_high"]].tolist() == largest
