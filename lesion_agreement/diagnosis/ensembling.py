@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +37,7 @@ from lesion_agreement.reports.tables import save_table
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, with_calibrated
-from lesion_agreement.scoring.intervals import cases_of, count_cases
+from lesion_agreement.scoring.intervals import cases_of, count_cases, estimates
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,8 @@ class EnsembleSettings(Settings):
     def _dotted_keys(cls, given: Any) -> dict[str, Any]:
         if not isinstance(given, Mapping):
             raise ValueError("write a filter as +where.KEY=VALUE, such as +where.model=resnet152")
-        return dict(_dotted(given))
+        rows = pd.json_normalize(dict(given)).to_dict("records")  # one, with the nested keys joined by dots
+        return {key: as_list(value) or [None] for row in rows for key, value in row.items()}
 
     @model_validator(mode="after")
     def _k_is_for_best(self) -> Self:
@@ -77,14 +78,6 @@ class EnsembleSettings(Settings):
             words.append("_".join([key, *("null" if value is None else str(value) for value in values)]))
         name = re.sub(r"[^\w.-]+", "_", "-".join([self.method, *words]))
         return self.output_dir or self.study / "ensembles" / name
-
-
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, as_list(value) or [None]
 
 
 @dataclass(frozen=True)
@@ -170,7 +163,14 @@ def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
 
 def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.DataFrame:
     answers, classes, notes = read_answers(members)
-    fitter, fitted_on = _fitter(settings, members, answers, classes, notes)
+    fitter = _fitter(settings, members, classes)
+    fitted_on = None if settings.method == "mean" else settings.fit_on
+    if not fitted_on and len(fitter.calibrations) > 1 and not fitter.validation:  # as for different folds
+        if settings.fit_on in answers and count_cases(answers[settings.fit_on].images) >= FOLDS:
+            fitted_on = settings.fit_on
+        else:
+            fitter = replace(fitter, calibrations=[])
+            notes.append(UNCALIBRATED_MEAN)
     if fitted_on:
         answers, overlaps = _apart_from(fitted_on, answers)
         notes += overlaps
@@ -193,20 +193,13 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     record = EnsembleRecord(method=settings.method, classes=classes, checkpoints=used, fitted_on=fitted_on)
     record.write(folder, combiner)
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
-    runs = pd.DataFrame({"run": [run.name for run in members], "member": "no"})
-    runs.loc[list(combiner.chosen), "member"] = "yes"
-    for name, each in answers.items():
-        runs[f"on {name}"] = [
-            float(balanced_accuracy(each.labels, p)) for p in each.probabilities.swapaxes(0, 1)
-        ]
+    own = {name: each.member_scores(np.ones(len(each.labels))) for name, each in answers.items()}
+    runs = pd.DataFrame(own).add_prefix("on ")
+    runs.insert(0, "run", [run.name for run in members])
+    runs.insert(1, "member", np.where(runs.index.isin(combiner.chosen), "yes", "no"))
     scores = pd.DataFrame(
-        {
-            "test_set": name,
-            "n_images": len(rows),
-            "cross_fitted": name == fitted_on,
-            "balanced_accuracy": float(balanced_accuracy(*from_table(rows)[:2])),
-            "average_run": runs[f"on {name}"].mean(),
-        }
+        {"test_set": name, "n_images": len(rows), "cross_fitted": name == fitted_on}
+        | _gain(rows, answers[name], settings.seed)
         for name, rows in predictions.items()
     )
     write_csv(scores, folder / "scores.csv")
@@ -231,25 +224,22 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     return scores
 
 
-def _fitter(
-    settings: EnsembleSettings,
-    members: Members,
-    answers: Mapping[str, Answers],
-    classes: tuple[str, ...],
-    notes: list[str],
-) -> tuple[Fitter, str | None]:
-    """Also return the test set to fit on. A mean needs one only to calibrate runs of different folds."""
+def _gain(rows: pd.DataFrame, answers: Answers, seed: int) -> dict[str, float]:
+    """Score the ensemble and the average run, with a paired 95% interval for their difference."""
+
+    def scores(_: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+        ours, runs = balanced_accuracy(*from_table(rows)[:2], weights), answers.member_scores(weights).mean(0)
+        return {"balanced_accuracy": ours, "average_run": runs, "gain": ours - runs}
+
+    found = estimates(scores, rows, seed)
+    low, high = found.pop("intervals")["gain"] or (np.nan, np.nan)
+    return found | {"gain_low": low, "gain_high": high}
+
+
+def _fitter(settings: EnsembleSettings, members: Members, classes: tuple[str, ...]) -> Fitter:
     k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
     if k > len(members):
         raise UserError(f"k={k}, but there are {len(members)} runs to choose from. Lower k.")
-    calibrations = [table for run in members if (table := run.calibration()) is not None]
-    if len(calibrations) < len(members):
-        calibrations = []
-    validation, needs_fitting = shared_validation(list(members)), settings.method != "mean"
-    if len(calibrations) > 1 and not validation and not needs_fitting:
-        needs_fitting = settings.fit_on in answers and count_cases(answers[settings.fit_on].images) >= FOLDS
-        if not needs_fitting:
-            calibrations = []
-            notes.append(UNCALIBRATED_MEAN)
-    fitter = Fitter(settings.method, k, settings.seed, classes, calibrations, validation)
-    return fitter, settings.fit_on if needs_fitting else None
+    found = [table for run in members if (table := run.calibration()) is not None]
+    calibrations = found if len(found) == len(members) else []
+    return Fitter(settings.method, k, settings.seed, classes, calibrations, shared_validation(list(members)))

@@ -17,7 +17,7 @@ from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_folders
 from lesion_agreement.runs.naming import Level
-from lesion_agreement.scoring.diagnosis import Floats, from_table, scored_rows
+from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,12 @@ class Answers:
         rows = [table.loc[ids].reset_index() for table in tables]
         probabilities = np.stack([from_table(each)[1] for each in rows], axis=1)
         return cls(rows[0][["image_id", "group", "label"]], from_table(rows[0])[0], probabilities)
+
+    def member_scores(self, weights: Floats) -> Floats:
+        """Return each member's balanced accuracy, under one set of weights or several."""
+        return np.array(
+            [balanced_accuracy(self.labels, p, weights) for p in self.probabilities.swapaxes(0, 1)]
+        )
 
     def subset(self, keep: NDArray[np.bool_]) -> "Answers":
         return Answers(self.images[keep].reset_index(drop=True), self.labels[keep], self.probabilities[keep])

@@ -9,7 +9,6 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from numpy.typing import NDArray
 from PIL.ImageColor import getrgb
 
 from lesion_agreement.agreement.annotators import HABITS
@@ -29,7 +28,7 @@ _CANDIDATES = 300
 _TITLES = {
     "size": "Area",
     "detail": "Jaggedness of the border",
-    "distance": "Overlap lost against colleagues",
+    "distance": "Shared area lost",
 }
 _MOST_LEVELS = 20  # of each trait are shown
 _AXES = {"size": "smaller | larger", "detail": "smoother | more jagged", "distance": "closer | further"}
@@ -59,25 +58,17 @@ def plot_conditionings(dataset: Dataset, conditionings: Sequence[Conditioning]) 
 
 @house_style()
 def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figure:
-    """From `agreement_table`: violins with the images and their mean, and histograms with densities."""
+    """From `agreement_table`: violins with the images and their mean, and histograms."""
     groups = agreement.dropna(subset="kappa").groupby("conditioning", sort=False)["kappa"]
     figure = Figure(figsize=(WIDTH, 3.7))
     violins, histograms = figure.subplots(1, 2)
     bins = np.linspace(min(0.0, np.floor(agreement["kappa"].min() * 10) / 10), 1, 41)
-    for place, ((name, column), color) in enumerate(zip(groups, PALETTE, strict=False)):
-        kappas = column.to_numpy()
-        grid, density = _density(kappas)
-        half_width = 0.42 * density / density.max()
-        violins.fill_betweenx(
-            grid, place - half_width, place + half_width, color=color, alpha=0.45, linewidth=0
-        )
-        jitter = np.random.default_rng(0).uniform(-0.8, 0.8, len(kappas)) * np.interp(
-            kappas, grid, half_width
-        )
+    for place, ((name, kappas), color) in enumerate(zip(groups, PALETTE, strict=False)):
+        violins.violinplot(kappas, [place], widths=0.85, showextrema=False)  # in the next colour of PALETTE
+        jitter = np.random.default_rng(0).uniform(-0.12, 0.12, len(kappas))
         violins.plot(place + jitter, kappas, "k.", ms=2.5, mew=0, alpha=min(0.8, 15 / len(kappas) ** 0.5))
         violins.plot(place, kappas.mean(), "o", color=_RED, markeredgecolor="white")
-        histograms.hist(kappas, bins.tolist(), density=True, histtype="stepfilled", color=color, alpha=0.22)
-        histograms.plot(grid, density, color=color, label=name)
+        histograms.hist(kappas, bins.tolist(), histtype="step", color=color, linewidth=1.3, label=name)
     if threshold is not None:
         violins.axhline(threshold, **_THRESHOLD_LINE)
         histograms.axvline(threshold, label=f"threshold {threshold:g}", **_THRESHOLD_LINE)
@@ -85,7 +76,7 @@ def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figur
     violins.set_xticks(range(groups.ngroups), [name for name, _ in groups], **slanted)
     violins.set(ylabel=_KAPPA, ylim=(bins[0] - 0.02, 1.02))
     violins.grid(False, axis="x")
-    histograms.set(xlabel=_KAPPA, ylabel="Density", xlim=(bins[0], 1))
+    histograms.set(xlabel=_KAPPA, ylabel="Images", xlim=(bins[0], 1))
     histograms.legend(loc="upper left")
     return figure
 
@@ -107,16 +98,6 @@ def plot_areas(dataset: Dataset) -> Figure:
         f"Limits of agreement: \N{PLUS-MINUS SIGN}{limit:.3g}", loc="right", color=_RED, fontsize=8
     )
     return figure
-
-
-def _density(kappas: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """A Gaussian estimate, mirrored at 1 because no kappa lies above. Library ones fail on equal values."""
-    spread = min(kappas.std(), np.subtract(*np.percentile(kappas, [75, 25])) / 1.34)
-    bandwidth = max(0.9 * spread * len(kappas) ** -0.2, 0.01)  # Silverman's rule
-    grid = np.linspace(kappas.min() - 2 * bandwidth, min(kappas.max() + 2 * bandwidth, 1), 200)
-    both = np.concatenate([kappas, 2 - kappas])
-    sums = np.array([np.exp(-0.5 * ((point - both) / bandwidth) ** 2).sum() for point in grid])
-    return grid, sums / (len(kappas) * bandwidth * np.sqrt(2 * np.pi))
 
 
 def _detailed_masks(dataset: Dataset, count: int) -> list[int]:
@@ -156,13 +137,11 @@ def save_figures(
     dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame | None, selection: Selection, folder: Path
 ) -> dict[str, Markup]:
     figures = {}
-    conditionings = list(agreement["conditioning"].unique())
-    if len(conditionings) > 1:
+    if len(conditionings := list(agreement["conditioning"].unique())) > 1:
         figures["conditionings"] = plot_conditionings(dataset, conditionings), "Masks under each conditioning"
     if agreement["kappa"].notna().any():
         is_cut = selection.by == "kappa" and not (selection.ids or selection.keep_fraction)
-        threshold = selection.threshold if is_cut else None
-        figures["kappas"] = plot_kappas(agreement, threshold), "Distributions of kappa"
+        figures["kappas"] = plot_kappas(agreement, selection.threshold if is_cut else None), "Kappas"
         figures["areas"] = plot_areas(dataset), "Bland-Altman plot of the areas"
     if habits is not None:
         figures["habits"] = plot_habits(habits), "How each annotator, tool and skill differs from the others"

@@ -22,7 +22,7 @@ from lesion_agreement.scoring.reliability import MEDIAN_KAPPA
 _HABITS = {
     "size": (0.05, "{:.0%} smaller areas", "{:.0%} larger areas"),
     "detail": (0.05, "{:.0%} smoother borders", "{:.0%} more jagged borders"),
-    "distance": (0.02, "", "outlines with {:.0%} less overlap"),
+    "distance": (0.02, "", "outlines with {:.0%} less shared area"),
 }
 _DISPUTED = 0.5  # the kappa of Less is More
 _FEWEST_OF_A_SIZE, _UNEVEN = 10, 0.1
@@ -41,7 +41,7 @@ def on_agreement(
     kappa = tables["reliability"].set_index("measure").loc[MEDIAN_KAPPA]
     interval = f", 95% interval {kappa.low:.2f} to {kappa.high:.2f}" if pd.notna(kappa.low) else ""
     yield (
-        f"On a typical image, two annotators' outlines overlap by {worklist['dice'].median():.0%} "
+        f"On a typical image, two outlines share {worklist['dice'].median():.0%} of their area "
         f"(Dice; a median kappa of {kappa.value:.2f}{interval})."
     )
     disputed = (worklist["kappa"] <= _DISPUTED).sum()
@@ -50,6 +50,9 @@ def on_agreement(
         f"of the {counted(len(worklist), 'image')} with several masks, and differ most on "
         f"{', '.join(worklist['image_id'][:3])}."
     )
+    has_empty = (dataset.masks["area"] == 0).groupby(dataset.masks["image_id"])
+    if contested := (has_empty.any() & ~has_empty.all()).sum():
+        yield f"On {counted(contested, 'image')}, some see a lesion and others outline nothing."
     yield from habits
     if (dataset.masks["annotator"] == "").all():
         yield "The masks name no annotator, so the audit cannot say who is off."
@@ -62,7 +65,11 @@ def on_agreement(
 
 
 def on_problems(problems: pd.DataFrame) -> str:
-    counts = problems.groupby("kind", sort=False).size()
+    words = {
+        "odd masks": "masks that are empty, full, inverted or repeated",
+        "skipped files": "unusable files",
+    }
+    counts = problems["kind"].map(words).value_counts()
     return f"Worth a look: {', '.join(f'{kind} ({n:,})' for kind, n in counts.items())}."
 
 

@@ -72,7 +72,7 @@ def test_each_habit_is_found_in_the_annotator_who_has_it(panel):
     said = {sentence.split()[1]: sentence for sentence in of_people}
     assert set(said) == {"large", "ragged", "astray"}  # though the plain three differ from the rest too
     assert re.search(r"draws 2\d% larger areas", said["large"])
-    assert "less overlap" in said["astray"] and "more jagged" in said["ragged"]
+    assert "less shared area" in said["astray"] and "more jagged" in said["ragged"]
     assert any(each.startswith("Tool wand") and "more jagged" in each for each in of_tools)
     assert "skill" not in set(habits["trait"])
 

@@ -87,6 +87,9 @@ def test_best_finds_the_skilled_runs_and_the_mean_takes_all(ensemble, tmp_path):
     scores, members = ensemble(method="best", k=2)
     assert members == [1, 4]
     assert scores["balanced_accuracy"].min() > 0.9
+    assert (scores["gain_low"] > 0.2).all() and scores["gain"].between(
+        *scores[["gain_low", "gain_high"]].T.values
+    ).all()
     assert scores["cross_fitted"].to_dict() == {"holdout": True, "other": False}
 
     rows = pd.concat(run.read_table("predictions") for run in runs).query("test_set == 'other'")

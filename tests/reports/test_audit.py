@@ -167,12 +167,11 @@ def test_annotators_worklist_and_consensus_reach_the_page_and_the_files(audited)
 
 
 def test_the_page_opens_with_the_answer_and_the_worst_images_and_no_jargon(audited):
-    opening = Page(audited[1]).text.partition("How well the annotators")[2].rpartition("The worst images")[0]
-    opening = opening.rpartition("How well the annotators")[2]
+    opening = Page(audited[1]).text.rpartition("How well the annotators")[2].partition("The worst images")[0]
     dice = [
         np.mean([2 * min(pair) / sum(pair) for pair in combinations(w, 2)]) for w in WIDTHS.values() if w[1:]
     ]
-    assert f"overlap by {np.median(dice):.0%}" in opening
+    assert f"share {np.median(dice):.0%} of their area" in opening
     assert f"differ most on {ODD_ID}, img0, img1" in opening
     assert not re.search("convex_hull|training_set|data\\.", opening)
 

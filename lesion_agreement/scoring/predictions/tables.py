@@ -9,17 +9,12 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, id_of, match_key, scan
+from lesion_agreement.ingest.names import NAME_COLUMNS
 from lesion_agreement.io.spreadsheets import escape_cell, unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows
 
 log = logging.getLogger(__name__)
 
-# The first of these that a table has names its images.
-_NAME_COLUMNS = (
-    *("image_id", "isic_id", "image_name", "img_id", "img_name", "image", "image_path", "image_file"),
-    *("images", "img", "img_path", "img_filename", "image_filename", "file_name", "derm", "path"),
-    *("file_path", "file", "name", "id"),
-)
 _PREFIXES = ("", "p_", "prob_")
 _SUM_TOLERANCE = 0.02  # for probabilities that were rounded
 
@@ -39,9 +34,9 @@ def find_table(path: Path) -> Path:
 def read_probabilities(path: Path, classes: Sequence[str]) -> pd.DataFrame:
     """A row per image id. A column for each of `classes` that the file has, then for its further classes."""
     spellings = {escape_cell(prefix + name): name for prefix in _PREFIXES for name in classes}
-    table = read_rows(path, [*_NAME_COLUMNS, *spellings])
+    table = read_rows(path, [*NAME_COLUMNS, *spellings])
     cells = pd.DataFrame(list(table.rows.values()), list(table.rows), table.columns, dtype=str)
-    id_column = next((name for name in _NAME_COLUMNS if name in cells), None)
+    id_column = next((name for name in NAME_COLUMNS if name in cells), None)
     named = {column: spellings[column] for column in table.columns if column in spellings}
     if not id_column or not named or len(set(named.values())) < len(named):
         raise UserError(
