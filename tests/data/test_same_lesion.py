@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
+from scipy.sparse.csgraph import connected_components
 
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.splits import same_lesion
@@ -13,7 +14,7 @@ from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.data.splits.same_lesion import matching_pairs, same_lesion_pairs
 from lesion_agreement.errors import UserError
-from lesion_agreement.pixels.landmarks import landmarks_of
+from lesion_agreement.pixels.landmarks import POINT, landmarks_of
 from tests.lesions import crop, freckled_skin, write_photographs
 
 CHANGES = {
@@ -49,6 +50,22 @@ def test_a_ruler_a_frame_and_dust_join_nothing():
         for x, y in np.random.default_rng(0).integers(15, 105, (25, 2)).tolist():
             pen.circle((x, y), 1.5, "black")
     assert pairs_among(images) == []
+
+
+def test_a_point_that_all_pictures_share_leaves_the_search():
+    generator, count = np.random.default_rng(0), 2000
+    points = np.zeros((count, 1), POINT)
+    points["frame"], points["spot"] = 1, generator.random((count, 1))
+    points["code"] = np.packbits(generator.random((count, 1, 256)) < 0.05, axis=-1).view("<u8")
+    matches = same_lesion._matches(points, (count, count, 2, 1, 1))
+    assert count < len(matches) < 50 * count  # of the 1,000 that each has
+
+
+def test_a_crowd_of_crops_stays_one_group():
+    crops = [freckled_skin(0).crop((at, at // 2, 130 + at, 100 + at // 2)) for at in range(24)]
+    links = np.zeros((24, 24))
+    links[*np.transpose(pairs_among(crops))] = 1
+    assert connected_components(links)[0] == 1
 
 
 @pytest.mark.parametrize("size", [(1, 1), (200, 1), (3, 5), (64, 64)])

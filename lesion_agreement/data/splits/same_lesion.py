@@ -6,9 +6,8 @@ dozens of others. `benchmarks/duplicates.py` measures both errors.
 """
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,9 @@ from lesion_agreement.pixels.landmarks import code_distances, show_same_skin, st
 from lesion_agreement.progress import Progress
 
 _SEARCHES = "same-lesion"
-_ROUNDS, _TABLES_A_ROUND = 16, 16
+_TABLES = 256
+_ROUND_STARTS = (1, 2, 4, 8, *range(16, _TABLES, 16))  # short at first, when crowds are still in the search
+_ENOUGH_MATCHES = 16  # of one point
 _KEY_BITS = 13  # a table sorts the points by this many bits of each half of their codes
 _MANY_MATCHES = 10
 _LEAST_STEP = 6  # pixels between two matches; nearer ones are one feature, such as a letter on a ruler
@@ -112,13 +113,28 @@ def _matches(points: NDArray[np.void], shape: tuple[int, ...]) -> NDArray[np.int
 
     A match is a flat index into `shape`: the two pictures, whether it is mirrored, and their two points.
     """
-    flat = points.ravel()
-    used = np.flatnonzero(flat["frame"])
+    chosen = np.random.RandomState(0).random_sample((_TABLES, 2, 64)).argsort() < _KEY_BITS
+    tables = np.packbits(chosen, axis=-1).view("<u8")[..., 0]
+    found, searching = np.zeros(0, np.intp), points["frame"] != 0
+    for masks in Progress(np.split(tables, _ROUND_STARTS), "Searching for the same lesion"):
+        found = np.concatenate([found, *_in_tables(points, searching, masks, shape)])
+        found = np.unique_counts(found).values  # this sorts, which is far faster than np.unique's hashing
+        # A plain blob matches blobs everywhere. Searching on with it would take quadratic time.
+        first, second, _, ours, theirs = np.unravel_index(found, shape)
+        ends = np.ravel_multi_index(([first, second], [ours, theirs]), points.shape)
+        searching &= np.bincount(ends.ravel(), minlength=points.size).reshape(points.shape) < _ENOUGH_MATCHES
+    return found
+
+
+def _in_tables(
+    points: NDArray[np.void], searching: NDArray[np.bool_], masks: NDArray[np.uint64], shape: tuple[int, ...]
+) -> Iterator[NDArray[np.intp]]:
+    """The matches among the `searching` points in each table, which `masks` gives as its bits."""
+    flat, used = points.ravel(), np.flatnonzero(searching)
     even, other_even, odd = (flat["code"][used, word] for word in range(3))
     numbers = np.arange(len(used), dtype=np.uint64)
     number_bits = np.uint64(2 ** len(flat).bit_length() - 1)
-
-    def in_table(even_mask: np.uint64, odd_mask: np.uint64) -> NDArray[np.intp]:
+    for even_mask, odd_mask in masks:
         # Mirroring inverts the odd half, so the lesser of its two forms is the same for both.
         keys = odd & odd_mask
         np.minimum(keys, keys ^ odd_mask, out=keys)
@@ -131,10 +147,4 @@ def _matches(points: NDArray[np.void], shape: tuple[int, ...]) -> NDArray[np.int
         one, other = flat.take(mates)
         distances = code_distances(one["code"], other["code"])
         close = (distances.min(axis=0) <= _MAX_DISTANCE) & (first != second) & ~stand_still(one, other)
-        return np.ravel_multi_index((first, second, distances.argmin(axis=0), ours, theirs), shape)[close]
-
-    chosen = np.random.RandomState(0).random_sample((_ROUNDS, _TABLES_A_ROUND, 2, 64)).argsort() < _KEY_BITS
-    found = np.zeros(0, np.intp)
-    for masks in Progress(np.packbits(chosen, axis=-1).view("<u8")[..., 0], "Searching for the same lesion"):
-        found = np.unique(np.concatenate([found, *starmap(in_table, masks)]))
-    return found
+        yield np.ravel_multi_index((first, second, distances.argmin(axis=0), ours, theirs), shape)[close]
