@@ -1,19 +1,24 @@
 """What a task needs to know of each image beside its lesion masks: its label and its attribute files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.attributes.checks import check_attribute_files
 from lesion_agreement.data.attributes.files import attribute_table
+from lesion_agreement.data.attributes.superpixels import read_superpixels
 from lesion_agreement.data.cache.digests import file_digests
-from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.cache.shards import Record
+from lesion_agreement.data.cache.store import Store, key_of
+from lesion_agreement.data.checks import check_images
 from lesion_agreement.data.labels import assign_labels
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS
+from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS
 from lesion_agreement.ingest.settings import Need
-from lesion_agreement.io.problems import Problem, left_out_note
+from lesion_agreement.io.problems import Problem, left_out_note, report_problems
+from lesion_agreement.pixels.polarity import APPEARANCE_FACTS, Appearance, masks_to_invert
+from lesion_agreement.pixels.reading import MaskSource, read_mask
 
 CONTENT_COLUMNS = ("label", *(f"{name}_digest" for name in FILE_COLUMNS))
 
@@ -56,20 +61,17 @@ def _keep_labelled(found: Annotations, cache_dir: Path) -> None:
     disputed = images["label"].groupby(digests).transform("nunique") > 1
     for _, copies in images[disputed].groupby(digests):
         stated = " and ".join(copies["label"] + " as " + copies["image_id"])
-        found.problems += [
-            Problem(path, f"is one picture with the labels {stated}") for path in copies["path"]
-        ]
+        for path in copies["path"]:
+            found.problems.append(Problem(path, f"is one picture with the labels {stated}"))
     found.images = images[~disputed]
 
 
 def _check_attributes(found: Annotations, settings: DataSettings, cache_dir: Path) -> None:
     """Adds each file's digest. A file that cannot be used is added to the problems, and becomes unknown."""
     table = found.images
-    digests, unreadable = file_digests(
-        (path for name in FILE_COLUMNS for path in table[name] if path), cache_dir
-    )
+    digests, unreadable = file_digests(filter(None, table[list(FILE_COLUMNS)].to_numpy().flat), cache_dir)
     labelled = table[(table[list(FILE_COLUMNS)] != "").any(axis=1)]
-    damaged, inverted = check_attribute_files(labelled, digests, settings, cache_dir)
+    damaged, inverted = _damaged_and_inverted(labelled, digests, settings, cache_dir)
     digests |= {path: key_of(digests[path], "inverted") for path in inverted}
     found.problems += unreadable + damaged
     bad = {problem.path for problem in unreadable + damaged}
@@ -78,3 +80,36 @@ def _check_attributes(found: Annotations, settings: DataSettings, cache_dir: Pat
     for name in FILE_COLUMNS:
         table[f"{name}_digest"] = [digests[path] if path and path not in bad else "" for path in table[name]]
         table[name] = table[name].where(table[f"{name}_digest"] != "", "")
+
+
+def _damaged_and_inverted(
+    table: pd.DataFrame, digests: Mapping[str, str], settings: DataSettings, cache_dir: Path
+) -> tuple[list[Problem], set[str]]:
+    """The bad files, and the masks to invert. `table` has an image's `path`, `split` and FILE_COLUMNS."""
+    images = table["path"].tolist()
+    geometries, _ = check_images(images, file_digests(images, cache_dir)[0], settings.size, cache_dir)
+    files = [
+        (kind, path, geometries[image], split)
+        # Maps are decoded here only to be skipped; otherwise their reader refuses them.
+        for kind in (FILE_COLUMNS if settings.skip_bad_files else ATTRIBUTES)
+        for image, path, split in zip(images, table[kind], table["split"], strict=True)
+        if path in digests and image in geometries
+    ]
+
+    def read(position: int) -> Record:
+        kind, path, geometry, _ = files[position]
+        if kind == SUPERPIXELS:
+            read_superpixels(path, geometry.width, geometry.height)
+            return Record(Appearance())
+        source = MaskSource(path, geometry, stated_frame=settings.mask_orientation)
+        return Record(read_mask(source).appearance)
+
+    keys = [key_of(kind, digests[path], shape, settings.mask_orientation) for kind, path, shape, _ in files]
+    store = Store(cache_dir, "sound-attribute-files", APPEARANCE_FACTS)
+    found = store.fetch(keys, read, "Checking attribute masks")
+    masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split"])
+    masks = masks.assign(**{name: found.facts[name] for name in Appearance._fields})
+    masks = masks[masks["kind"] != SUPERPIXELS].drop(index=list(found.problems), errors="ignore")
+    invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"], of_attributes=True)
+    report_problems((), refusals, settings.skip_bad_files)
+    return list(found.problems.values()), set(masks["mask"][invert])

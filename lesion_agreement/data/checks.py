@@ -38,23 +38,17 @@ def check_files(
     digests, unreadable = file_digests(paths, cache_dir)
     geometries, bad_images = check_images(rows["image"].tolist(), digests, settings.size, cache_dir)
     # The mask of a bad image is read too, so that its own faults do not wait for the next run.
-    rows = rows.loc[
-        [
-            image in geometries if region else mask in digests
-            for image, mask, region in rows[["image", "mask", "region"]].to_numpy().tolist()
-        ]
-    ].reset_index(drop=True)
+    is_there = np.where(rows["region"] != "", rows["image"].isin(geometries), rows["mask"].isin(digests))
+    rows = rows[is_there].reset_index(drop=True)
     masks = _mask_cache(rows, digests, geometries, settings, cache_dir)
     found = masks.fetch()
 
     files = rows.assign(**{name: found.facts[name] for name in Appearance._fields})
     files = files[(rows["region"] == "") & ~rows.index.isin(list(found.problems))]
     invert, refusals = masks_to_invert(files, settings.lesion_color)
-    inverted = np.isin(rows.index, files.index[invert])
-    if inverted.any():
-        sources = [
-            each._replace(inverted=bool(flag)) for each, flag in zip(masks.sources, inverted, strict=True)
-        ]
+    if invert.any():
+        inverted = set(files.index[invert])
+        sources = [each._replace(inverted=at in inverted) for at, each in enumerate(masks.sources)]
         masks = replace(masks, sources=sources)
         found = masks.fetch()
 
@@ -64,16 +58,12 @@ def check_files(
 
     facts = [(each.width, each.height, digests[path]) for path, each in geometries.items()]
     images = pd.DataFrame(facts, list(geometries), ["width", "height", "digest"])
-    rows = rows.assign(
-        digest=[
-            key_of(digest, turned, source.inverted) if turned or source.inverted else digest
-            for digest, turned, source in zip(
-                masks.digests, found.facts["turned"].tolist(), masks.sources, strict=True
-            )
-        ],
-        area=found.facts["area"],
-        position=rows.index,
-    )
+    how_read = zip(masks.digests, found.facts["turned"].tolist(), masks.sources, strict=True)
+    contents = [
+        key_of(digest, turned, source.inverted) if turned or source.inverted else digest
+        for digest, turned, source in how_read
+    ]
+    rows = rows.assign(digest=contents, area=found.facts["area"], position=rows.index)
     is_good = rows["image"].isin(geometries) & ~rows.index.isin(list(found.problems))
     return Checked(images, rows[is_good], masks, skipped)
 
@@ -100,15 +90,10 @@ def _mask_cache(
     settings: DataSettings,
     cache_dir: Path,
 ) -> MaskCache:
-    sources = [
-        MaskSource(mask, geometries.get(image), region, frame, settings.mask_orientation, parts=parts)
-        for image, mask, region, frame, parts in rows[["image", "mask", "region", "frame", "parts"]]
-        .to_numpy()
-        .tolist()
-    ]
-    contents = [key_of(source.region) if source.region else digests[str(source.path)] for source in sources]
-    contents = [
-        key_of(own, *map(digests.get, each.parts)) if each.parts else own
-        for own, each in zip(contents, sources, strict=True)
-    ]
+    sources, contents = [], []
+    stated, table = settings.mask_orientation, rows[["image", "mask", "region", "frame", "parts"]]
+    for image, mask, region, frame, parts in table.to_numpy().tolist():
+        sources.append(MaskSource(mask, geometries.get(image), region, frame, stated, parts=parts))
+        own = key_of(region) if region else digests[mask]
+        contents.append(key_of(own, *map(digests.get, parts)) if parts else own)
     return MaskCache(cache_dir, settings.mask_size, sources, contents)

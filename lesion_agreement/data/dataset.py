@@ -102,10 +102,7 @@ class Dataset:
         rows = self.manifest
         skipped = {problem.path for problem in self.skipped} - set(rows["mask"][rows["region"] != ""])
         disputed = skipped & set(self.images["path"])  # used, but without their labels
-        diagnoses = [
-            () if image in disputed else own
-            for image, own in zip(rows["image"], rows["diagnoses"], strict=True)
-        ]
+        diagnoses = [() if row.image in disputed else row.diagnoses for row in rows.itertuples()]
         write_manifest(rows.assign(diagnoses=diagnoses), skipped - disputed, path, home)
 
     def pixels(self) -> Rows:
@@ -160,14 +157,12 @@ class Dataset:
         images = pd.concat([self.images, other.images]).fillna("").sort_values("image_id")
         masks = pd.concat([self.masks, other.masks], ignore_index=True).sort_values("image_id", kind="stable")
         ours, theirs = self.mask_cache, other.mask_cache
-        cache = replace(
-            ours, sources=[*ours.sources, *theirs.sources], digests=[*ours.digests, *theirs.digests]
-        )
+        sources, digests = [*ours.sources, *theirs.sources], [*ours.digests, *theirs.digests]
         return replace(
             self,
             images=_with_first_mask(images),
             masks=masks.reset_index(drop=True),
-            mask_cache=cache.take(masks.index.tolist()),
+            mask_cache=replace(ours, sources=sources, digests=digests).take(masks.index.tolist()),
             manifest=pd.concat([other.manifest, self.manifest], ignore_index=True),
         )
 

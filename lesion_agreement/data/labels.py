@@ -1,5 +1,6 @@
 """From the diagnoses that sources state to classes. Nothing is guessed: what does not fit is named."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,8 @@ from lesion_agreement.ingest.diagnoses import (
 )
 from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.io.problems import Problem, left_out_note, report_problems
+
+log = logging.getLogger(__name__)
 
 MAX_CLASSES = 500
 _CODES = {name_key(code) for code in CHALLENGE_CLASSES}
@@ -142,3 +145,23 @@ def _class_of(diagnosis: Diagnosis, mapping: Mapping[str, str], classes: Sequenc
     code = next(filter(None, map(challenge_class, names)), "")
     alike = [name for name in classes if code and means_whole_class(name) == code]
     return alike[0] if len(alike) == 1 else ""
+
+
+def check_classes(parts: Mapping[str, pd.Series], classes: Sequence[str]) -> None:
+    """Logs each part's images by class, and what follows where one is missing. Training comes first."""
+    counts = pd.DataFrame({name: labels.value_counts() for name, labels in parts.items()}, list(classes))
+    counts = counts.fillna(0).astype(int)
+    log.info("Images by class:\n%s", counts.to_string())
+    is_learnt = counts.iloc[:, 0] > 0
+    if is_learnt.sum() < 2:
+        raise UserError(
+            f"All training images have the class {is_learnt.idxmax()}, and a classifier needs two. "
+            "Give a folder per class, or a table with the columns image and label."
+        )
+    way_out = "Add images, try another data.split_seed, or join classes with data.label_map=FILE."
+    if unlearnt := some_of(counts.index[~is_learnt & counts.any(axis=1)], 10):
+        log.warning("No training image has the class %s, so its recall will be 0. %s", unlearnt, way_out)
+    for part, found in counts.items():
+        if missing := some_of(counts.index[is_learnt & (found == 0)], 10):
+            what = f"No image of the {part} has the class {missing}"
+            log.warning("%s, so its balanced accuracy leaves that out. %s", what, way_out)

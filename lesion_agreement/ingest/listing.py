@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.names import Folders, split_in
-from lesion_agreement.io.outputs import own_entries
+from lesion_agreement.io.ledger import MARKERS, writers
 
 JPEG_EXTENSIONS = frozenset({"jpg", "jpeg", "jfif"})
 PICTURE_EXTENSIONS = JPEG_EXTENSIONS | {"png", "bmp", "tif", "tiff", "gif", "webp", "heic", "heif", "avif"}
@@ -75,12 +75,14 @@ def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] | No
 
 
 def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tuple[Listing, Listing]:
-    """The user's files, and those that we wrote into the root itself."""
+    """The user's files, and those that we wrote with the root, or its parent, as the output folder."""
     listing, ours, top, real = Listing(), Listing(), str(root), root.resolve()
+    written = writers(os.path.dirname(top)) | writers(top)  # noqa: PTH120
+    of_root, further_down = {path for path in written if written[path] != "download"}, set[str]()
     # A stack, because folders may lie deeper than Python recurses.
-    stack: list[tuple[str, Folders, tuple[object, ...], Listing]] = [(top, (), (), listing)]
+    stack: list[tuple[str, Folders, tuple[object, ...]]] = [(top, (), ())]
     while stack:
-        folder, folders, above, target = stack.pop()
+        folder, folders, above = stack.pop()
         try:
             stat = os.stat(folder)  # noqa: PTH116
             if (identity := (stat.st_dev, stat.st_ino)) in above:  # a link back up
@@ -89,23 +91,21 @@ def _walk(root: Path, deep: bool, ignores: Callable[[str], bool] | None) -> tupl
                 found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
         except OSError as error:
             raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
-        own = own_entries(folder, {name for name, _, _ in found})
+        if folders and not MARKERS.isdisjoint(name for name, _, _ in found):
+            further_down.update(writers(folder))
         below = []
-        if not folders:
-            is_download = "download" in own.values()
         for name, path, is_folder in found:
             if name.startswith((".", "~$")) or name in _LITTER:
                 continue
-            is_ours = name in own and not (is_download and own[name] == "download")
-            if (ignores and ignores(path)) or (is_ours and folders and target is listing):
-                listing.passed_over[_OURS if is_ours else "data.ignore"] += 1
+            if path in further_down or (ignores and ignores(path)):
+                listing.passed_over[_OURS if path in further_down else "data.ignore"] += 1
             elif not is_folder:
-                (ours if is_ours else target).add(File(path, top, folders, *split_extension(name)))
+                (ours if path in of_root else listing).add(File(path, top, folders, *split_extension(name)))
             # A link such as `latest` is another name of a folder, but one called `test` says more.
             elif (at := Path(path)).is_symlink() and at.resolve().is_relative_to(real) and not split_in(name):
                 listing.passed_over["links to folders that are read anyway"] += 1
-            elif deep:
-                below.append((path, (*folders, name), (*above, identity), ours if is_ours else target))
+            elif deep and path not in of_root:
+                below.append((path, (*folders, name), (*above, identity)))
         stack += reversed(below)
     return listing, ours
 

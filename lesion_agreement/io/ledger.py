@@ -1,6 +1,7 @@
 """The record, in an output folder, of which command wrote each file."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -61,10 +62,10 @@ def write_ledger(folder: Path, entries: Mapping[str, Entry]) -> None:
     (folder / _PREDICTION_LEDGER).unlink(missing_ok=True)
 
 
-def writers(folder: Path) -> dict[str, str]:
-    """Return the command behind each of our files, listed or not, by its path from `folder`."""
-    entries = _find(folder, _NEVER_LISTED) | read_ledger(folder)
-    return {name: entry.command for name, entry in entries.items()}
+def writers(folder: str) -> dict[str, str]:
+    """Return the command behind each of our files in or below `folder`, listed or not, by its path."""
+    entries = _find(Path(folder), _NEVER_LISTED) | read_ledger(Path(folder))
+    return {os.path.join(folder, *name.split("/")): entries[name].command for name in entries}  # noqa: PTH118
 
 
 def predictions_in(folder: Path) -> set[str]:

@@ -1,12 +1,11 @@
-"""The one way into an output folder, and which of a folder's files are ours."""
+"""The one way into an output folder."""
 
 import hashlib
 import logging
 import os
-import re
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +13,11 @@ from uuid import uuid4
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.atomic import once_closed, sole_writer
-from lesion_agreement.io.ledger import LEDGER, MARKERS, Entry, read_ledger, write_ledger, writers
+from lesion_agreement.io.ledger import LEDGER, Entry, read_ledger, write_ledger
 
 log = logging.getLogger(__name__)
 
 _STAGING, _LOCK, _REPLACED = ".outputs.new", ".outputs.lock", ".replaced"
-_OUR_SUBFOLDER = re.compile(
-    r"figures|tables|consensus|images|masks|probabilities|overlays|outlines|inner|outer|examples|samples|runs"
-    r"|planned|IS(IC|BI)-?20.*"
-)
 
 
 @dataclass(frozen=True)
@@ -125,39 +120,6 @@ class Outputs:
             log.warning("You may have edited the files of an earlier release. They are now in %s.", set_aside)
         if going:
             log.info("Replaced %d files of an earlier %s in %s.", len(going), self.command, self.folder)
-
-
-def own_entries(folder: str, names: Collection[str]) -> dict[str, str]:
-    """Return those of a folder's `names` that we wrote, each with its command.
-
-    They are our files, edited or not, and the subfolders that hold nothing else.
-    """
-    parent, name = os.path.split(os.path.abspath(folder))  # noqa: PTH100
-    has_marker = (os.access(f"{parent}/{marker}", os.F_OK) for marker in MARKERS)
-    above = writers(Path(parent)) if _OUR_SUBFOLDER.fullmatch(name) and any(has_marker) else {}
-    return _own(folder, names, _by_subfolder(above).get(name, {}))
-
-
-def _own(folder: str, names: Collection[str], known: Mapping[str, str]) -> dict[str, str]:
-    if not MARKERS.isdisjoint(names):
-        known = {**known, **writers(Path(folder))}
-    own = {name: known[name] for name in names if name in known}
-    for name, inside in _by_subfolder(known).items():
-        if name in names and (path := Path(folder, name)).is_dir():
-            held = {entry.name for entry in path.iterdir()}
-            ours = _own(str(path), held, inside)
-            if all(each in ours or each.startswith(".") for each in held):
-                own[name] = next(iter(inside.values()))
-    return own
-
-
-def _by_subfolder(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    found: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, command in files.items():
-        subfolder, slash, rest = name.partition("/")
-        if slash:
-            found[subfolder][rest] = command
-    return found
 
 
 @contextmanager

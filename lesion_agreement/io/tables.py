@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
+from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,19 +40,22 @@ class _Header(NamedTuple):
     columns: list[str]
     cells: list[str]
 
+    def fit(self, known_columns: Collection[str]) -> int:
+        return len({*self.columns}.intersection(known_columns))
+
 
 def read_table(path: Path, known_columns: Collection[str]) -> pd.DataFrame:
-    """Every cell as text, so that `007` and `NA` survive.
-
-    The header is the row with the most of `known_columns`. Its names come back in lower case, with
-    underscores for spaces, and `PatientID` as a known `patient_id`. Empty rows and columns are dropped.
-    """
+    """The cells of `read_rows` as a data frame."""
     table = read_rows(path, known_columns)
     return pd.DataFrame(list(table.rows.values()), columns=table.columns, dtype=str)
 
 
 def read_rows(path: Path, known_columns: Collection[str]) -> Table:
-    """As `read_table`, with the line that each row is on. Of a workbook's sheets, one must fit best."""
+    """Every cell as text, so that `007` and `NA` survive. Of a workbook's sheets, one must fit best.
+
+    The header is the row with the most of `known_columns`. Its names come back in lower case, with
+    underscores for spaces, and `PatientID` as a known `patient_id`. Empty rows and columns are dropped.
+    """
     sheets = _sheets(path)
     headers = {name: header for name, text in sheets.items() if (header := _find_header(text, known_columns))}
     if not headers:
@@ -59,7 +63,7 @@ def read_rows(path: Path, known_columns: Collection[str]) -> Table:
             f"{path} has no header row with any of the columns {some_of(sorted(known_columns), 12)}. "
             f"It starts with {''.join(sheets.values()).strip()[:80]!r}."
         )
-    by_fit = grouped(headers, lambda name: len({*headers[name].columns} & {*known_columns}))
+    by_fit = grouped(headers, lambda name: headers[name].fit(known_columns))
     name = _only_sheet(path, by_fit[max(by_fit)])
     return _table(path, sheets[name], headers[name], known_columns)
 
@@ -70,8 +74,7 @@ def read_any_tables(
     """The table of a file, or of each sheet of a workbook. Their columns may all be unknown."""
     for name, text in _sheets(path).items():
         header = _find_header(text, known_columns)
-        n_known = len({*header.columns} & {*known_columns}) if header else 0
-        if not header or (n_known < 2 and any(map(is_data, header.cells))):
+        if not header or (header.fit(known_columns) < 2 and any(map(is_data, header.cells))):
             header = _first_full_row(text, is_data)
         yield _table(path, text, header, known_columns)._replace(sheet=name)
 
@@ -92,12 +95,13 @@ def _table(path: Path, text: str, header: _Header, known_columns: Collection[str
     for name in named:
         if name in known_columns and header.columns.count(name) > 1:
             raise UserError(f"{path} has several columns named {name!r}. Keep one.")
-    width = len(header.columns)
-    rows = {}
+    rows, width, bare_names = {}, len(header.columns), list(map(bare_name, header.columns))
     limit = csv.field_size_limit(len(text))  # an outline is one long cell
     try:
         for line, cells in _records(text, header.separator, strict=True):
-            if line <= header.line or not any(cells) or _is_repeat(cells, header):
+            # Tables that were pasted together repeat their header.
+            is_header = len(cells) == width and all(map(eq, map(bare_name, cells), bare_names))
+            if line <= header.line or not any(cells) or is_header:
                 continue
             if any(cells[width:]):
                 raise UserError(
@@ -138,10 +142,8 @@ def _sheets(path: Path) -> dict[str, str]:
         contents = path.read_bytes()
         if path.suffix.lower() == ".xlsx":
             book = pd.read_excel(io.BytesIO(contents), None, header=None, dtype=str, keep_default_na=False)
-            filled = {str(name): sheet for name, sheet in book.items() if sheet.size}
-            return {name: sheet.to_csv(header=False, index=False) for name, sheet in filled.items()} or {
-                "": ""
-            }
+            texts = {str(name): sheet.to_csv(header=False, index=False) for name, sheet in book.items()}
+            return {name: text for name, text in texts.items() if text.strip()} or {"": ""}
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (ValueError, KeyError, SyntaxError, ImportError, zipfile.BadZipFile) as error:
@@ -160,9 +162,8 @@ def plain(cell: str) -> str:
 
 
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, [cell.rstrip("\0").strip() for cell in cells]) for cells in reader)
 
 
@@ -179,28 +180,12 @@ def bare_name(name: str) -> str:
     return re.sub(r"[-_\s]", "", name.lower())
 
 
-def _is_repeat(cells: list[str], header: _Header) -> bool:
-    """Tables that were pasted together repeat their header."""
-    if bare_name(cells[-1]) != bare_name(header.columns[-1]):
-        return False
-    pairs = zip(cells, header.columns, strict=False)
-    return len(cells) == len(header.columns) and all(
-        bare_name(cell) == bare_name(name) for cell, name in pairs
-    )
-
-
 def _find_header(text: str, known_columns: Collection[str]) -> _Header | None:
-    known = set(known_columns)
-    spelled = {bare_name(name): name for name in sorted(known)}
-    candidates = [
-        _Header(
-            separator, line, [spelled.get(bare_name(cell)) or _column_name(cell) for cell in cells], cells
-        )
-        for separator in _SEPARATORS
-        for line, cells in _head(text, separator)
+    spelled = {bare_name(name): name for name in sorted(known_columns)}
+    headers = [
+        _Header(mark, line, [spelled.get(bare_name(cell)) or _column_name(cell) for cell in cells], cells)
+        for mark in _SEPARATORS
+        for line, cells in _head(text, mark)
     ]
-    return max(
-        (header for header in candidates if known.intersection(header.columns)),
-        key=lambda header: len(known.intersection(header.columns)),
-        default=None,
-    )
+    best = max(headers, key=lambda header: header.fit(known_columns), default=None)
+    return best if best and best.fit(known_columns) else None

@@ -19,7 +19,8 @@ from lesion_agreement.data.splits.seen import seen_behind_masks
 from lesion_agreement.data.twins.mark import write_twin
 from lesion_agreement.data.twins.provenance import MANIFEST, PROVENANCE, SUFFIX, Provenance
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.outputs import Outputs, own_entries
+from lesion_agreement.io.ledger import writers
+from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
 from lesion_agreement.settings import paths_in
@@ -34,9 +35,9 @@ log = logging.getLogger(__name__)
 
 def twin_outputs(folder: Path, settings: SynthesizeSettings) -> Outputs:
     """The manifest comes last, so that an interrupted folder cannot be used."""
-    names = {path.name for path in folder.glob("*")}
-    own = own_entries(str(folder), names)
-    others = sorted(name for name in names - own.keys() if not name.startswith("."))
+    own = writers(str(folder))
+    ours = {Path(path).relative_to(folder).parts[0] for path in own}
+    others = sorted(path.name for path in folder.glob("[!.]*") if path.name not in ours)
     if others and "synthesize" not in own.values():  # it may be a folder of real data
         raise UserError(
             f"output_dir={folder} holds other files: {some_of(others)}. Choose a new folder for twins."

@@ -1,12 +1,11 @@
 """No command replaces a user's file, and none leaves a stale result."""
 
-import os
 from pathlib import Path
 
 import pytest
 
+from lesion_agreement.ingest.listing import scan
 from lesion_agreement.io.ledger import LEDGER
-from lesion_agreement.io.outputs import own_entries
 from tests.cases.files import outline, photograph, write, write_pairs
 from tests.faults.commands import visible_files
 
@@ -18,8 +17,9 @@ def everything(folder):
 
 
 def all_is_ours(folder):
-    names = {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
-    return names <= own_entries(folder, os.listdir(folder)).keys()  # noqa: PTH208
+    """Whether a search for data would find none of the files, if they lay in a folder of its root."""
+    found = scan(Path(folder).absolute().parent)
+    return not any(file.folders[:1] == (Path(folder).name,) for file in found.pictures + found.others)
 
 
 def test_an_audit_into_the_data_spares_its_manifest_and_tables(command):

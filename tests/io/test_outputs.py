@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.io import outputs
+from lesion_agreement.ingest.listing import scan_data
 from lesion_agreement.io.ledger import LEDGER
-from lesion_agreement.io.outputs import Outputs, own_entries
+from lesion_agreement.io.outputs import Outputs
 from tests.cases.files import write
 
 
@@ -33,8 +33,14 @@ def held(folder="out"):
     }
 
 
-def own(folder):
-    return own_entries(folder, [path.name for path in Path(folder).iterdir()])
+def users(folder):
+    """The names of the files that a search for data takes for the user's, beside a photograph of theirs."""
+    photograph = write(Path(folder, "photograph.jpg"), "")
+    found = scan_data(Path(folder))
+    photograph.unlink()
+    return {Path(file.path).relative_to(folder).as_posix() for file in found.pictures + found.others} - {
+        photograph.name
+    }
 
 
 def test_a_repeat_replaces_its_own_files_and_no_others():
@@ -98,7 +104,7 @@ def test_commands_at_once_lose_none_of_each_others_files():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda name: run({name: name}, "predict", only_names=True), names))
     assert held() == {name: name for name in names}
-    assert own("out") == dict.fromkeys(names, "predict")
+    assert not users("out")
 
 
 @pytest.mark.parametrize(("text", "message"), [("{", "is damaged"), ('{"format_version": 2}', "Upgrade")])
@@ -113,7 +119,7 @@ def test_files_of_an_earlier_release_are_set_aside_unless_they_are_the_same():
     earlier = {"agreement.csv": "kappa,mask_size,notes", "pairs.csv": "same", "figures/habits.png": "stale"}
     for name, text in {**earlier, "figures/mine.png": "mine"}.items():
         write(Path("out", name), text)
-    assert own("out") == {"agreement.csv": "audit", "pairs.csv": "audit"}
+    assert users("out") == {"figures/mine.png"}
     run({"agreement.csv": "kappa,mask_size", "pairs.csv": "same"})
     [aside] = Path("out/.replaced").iterdir()
     assert held(aside) == {"figures": None} | {name: text for name, text in earlier.items() if text != "same"}
@@ -142,12 +148,13 @@ def test_the_consensus_of_an_earlier_release_is_set_aside():
     assert [path.read_text() for path in Path("out/.replaced").rglob("*.png")] == ["old"]
 
 
-def test_own_entries_hide_no_file_of_a_users():
+def test_our_files_hide_none_of_a_users():
     run({"a.csv": "1", "figures/a.png": "1", "tables/a.csv": "1"})
     for name in "a.csv", "mine.csv", "figures/mine.png", "tables/.DS_Store":
         write(Path("out", name), "mine")
-    assert own("out") == {"a.csv": "audit", "tables": "audit"}
-    assert own("out/figures") == {"a.png": "audit"}
+    assert users("out") == {"mine.csv", "figures/mine.png"}
+    assert users("out/figures") == {"mine.png"}
+    assert users(".") == {"out/mine.csv", "out/figures/mine.png"}
 
 
 def test_a_study_is_ours_but_for_what_a_user_put_in_it():
@@ -157,23 +164,23 @@ def test_a_study_is_ours_but_for_what_a_user_put_in_it():
             write(f"study/runs/{name}/{file}", "")
         write(f"study/planned/{name}", "")
     write("study/launcher_logs/multirun.yaml", "")
-    assert own("study") == dict.fromkeys(["runs", "planned", "launcher_logs"], "train")
+    assert users("study") == users(".") == set()
     write(f"study/runs/{name}/examples/mine.jpg", "")
-    assert "runs" not in own("study")
-    assert own("study/runs") == {"a-seed0-12345678": "train"}
-    assert own(f"study/runs/{name}/examples") == {"holdout-best.jpg": "train"}
+    assert users("study") == {f"runs/{name}/examples/mine.jpg"}
+    assert users(f"study/runs/{name}/examples") == {"mine.jpg"}
 
 
-def test_a_download_is_known_without_a_ledger():
-    for name in ".download/lock", "TERMS_isic2018.md", "ISIC2018_Task1-2_Test_Input/ISIC_1.jpg", "mine.csv":
+def test_a_download_is_data_only_as_a_root():
+    names = "TERMS_isic2018.md", "ISIC2018_Task1-2_Test_Input/ISIC_1.jpg", "mine.csv"
+    for name in ".download/lock", *names:
         write(Path("isic", name), "")
-    assert own("isic") == {"TERMS_isic2018.md": "download", "ISIC2018_Task1-2_Test_Input": "download"}
+    assert users("isic") == set(names)
+    assert users("isic/ISIC2018_Task1-2_Test_Input") == {"ISIC_1.jpg"}
+    assert users(".") == {"isic/mine.csv"}
 
 
-def test_names_alone_do_not_make_a_users_files_ours(monkeypatch):
+def test_names_alone_do_not_make_a_users_files_ours():
     names = "report.html", "summary.json", "scores.csv", "agreement.csv", "run.json", "figures/kappas.png"
-    for name in (*names, "runs/1/split.csv", "../data/images/a.jpg"):
+    for name in (*names, "runs/1/split.csv"):
         write(Path("mine", name), "mine")
-    assert own("mine") == own("mine/figures") == own("mine/runs") == {}
-    monkeypatch.delattr(outputs, "writers")  # ordinary folders are not even searched
-    assert own("data") == own("data/images") == {}
+    assert users("mine") == {*names, "runs/1/split.csv"}

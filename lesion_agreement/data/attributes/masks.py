@@ -18,9 +18,8 @@ from lesion_agreement.data.attributes.superpixels import (
 )
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Found, Store, key_of
+from lesion_agreement.data.cache.store import Store, key_of
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.errors import UserError
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.pixels.reading import MaskSource, read_geometry, read_mask
@@ -53,8 +52,17 @@ def known_attributes(dataset: Dataset) -> NDArray[np.bool_]:
 
 def attribute_masks(dataset: Dataset, height: int, width: int, orientation: str | None = None) -> Rows:
     """Row i is image i: uint8 [height, width], whose bit k is ATTRIBUTES[k]. An unknown attribute is 0."""
-    fetch = partial(_fetch_bits, dataset.cache_dir, _masks_of(dataset, orientation), height, width)
-    return Rows(fetch, (height, width))
+    masks = _masks_of(dataset, orientation)
+    store = Store(dataset.cache_dir, f"attributes-{height}x{width}", (), height * width)
+    keys, make = [each.key for each in masks], partial(_bits, masks, height, width)
+    return Rows(partial(store.fetch, keys, make, "Caching attribute masks"), (height, width))
+
+
+def _bits(masks: list[_Masks], height: int, width: int, at: int) -> Record:
+    bits = np.zeros((height, width), np.uint8)
+    for attribute, mask in masks[at].resized(height, width):
+        bits |= mask.view(np.uint8) << attribute
+    return Record((), bits.tobytes())
 
 
 def superpixel_tallies(dataset: Dataset, count: int = ARCHIVE_COUNT, orientation: str | None = None) -> Rows:
@@ -62,9 +70,20 @@ def superpixel_tallies(dataset: Dataset, count: int = ARCHIVE_COUNT, orientation
 
     They give the exact full-size score of any choice of superpixels, without a full-size mask.
     """
-    sources = superpixel_sources(dataset, count)
-    fetch = partial(_fetch_tallies, dataset.cache_dir, _masks_of(dataset, orientation), sources)
-    return Rows(fetch, (MAX_SUPERPIXELS,), TALLY)
+    pairs = list(zip(_masks_of(dataset, orientation), superpixel_sources(dataset, count), strict=True))
+    store = Store(dataset.cache_dir, "superpixel-tallies", (), MAX_SUPERPIXELS * TALLY.itemsize)
+    keys = [key_of(masks.key, source.key) for masks, source in pairs]
+    make = partial(_tallies, dataset.cache_dir, pairs)
+    return Rows(partial(store.fetch, keys, make, "Counting superpixels"), (MAX_SUPERPIXELS,), TALLY)
+
+
+def _tallies(cache_dir: Path, pairs: list[tuple[_Masks, SuperpixelSource]], at: int) -> Record:
+    masks, source = pairs[at]
+    superpixels, tallies = source.load(cache_dir), np.zeros(MAX_SUPERPIXELS, TALLY)
+    tallies["area"], tallies["centre"] = survey(superpixels)
+    for attribute, mask in masks.resized(*superpixels.shape):
+        tallies["marked"][:, attribute] = np.bincount(superpixels[mask], minlength=MAX_SUPERPIXELS)
+    return Record((), tallies.tobytes())
 
 
 def _masks_of(dataset: Dataset, orientation: str | None) -> list[_Masks]:
@@ -77,55 +96,21 @@ def _masks_of(dataset: Dataset, orientation: str | None) -> list[_Masks]:
     ]
 
 
-def _fetch_bits(cache_dir: Path, masks: list[_Masks], height: int, width: int) -> Found:
-    def make(at: int) -> Record:
-        bits = np.zeros((height, width), np.uint8)
-        for attribute, mask in masks[at].resized(height, width):
-            bits |= mask.view(np.uint8) << attribute
-        return Record((), bits.tobytes())
-
-    store = Store(cache_dir, f"attributes-{height}x{width}", (), height * width)
-    return _without_problems(store.fetch([each.key for each in masks], make, "Caching attribute masks"))
-
-
-def _fetch_tallies(cache_dir: Path, masks: list[_Masks], sources: list[SuperpixelSource]) -> Found:
-    def make(at: int) -> Record:
-        superpixels = sources[at].load(cache_dir)
-        tallies = np.zeros(MAX_SUPERPIXELS, TALLY)
-        tallies["area"], tallies["centre"] = survey(superpixels)
-        for attribute, mask in masks[at].resized(*superpixels.shape):
-            tallies["marked"][:, attribute] = np.bincount(superpixels[mask], minlength=MAX_SUPERPIXELS)
-        return Record((), tallies.tobytes())
-
-    keys = [key_of(each.key, source.key) for each, source in zip(masks, sources, strict=True)]
-    store = Store(cache_dir, "superpixel-tallies", (), MAX_SUPERPIXELS * TALLY.itemsize)
-    return _without_problems(store.fetch(keys, make, "Counting superpixels"))
-
-
 def superpixel_maps(dataset: Dataset, height: int, width: int, count: int = ARCHIVE_COUNT) -> Rows:
     """Row i is image i's map, squashed: uint16 [height, width].
 
     Small images want a lower `count`. Any but the archive's is computed, whatever map came with the image.
     """
-    fetch = partial(_fetch_maps, dataset.cache_dir, superpixel_sources(dataset, count), height, width)
-    return Rows(fetch, (height, width), np.uint16)
+    sources = superpixel_sources(dataset, count)
+    store = Store(dataset.cache_dir, f"superpixels-{height}x{width}", (), 2 * height * width)
+    keys, make = [each.key for each in sources], partial(_squashed, dataset.cache_dir, sources, height, width)
+    return Rows(partial(store.fetch, keys, make, "Superpixels"), (height, width), np.uint16)
+
+
+def _squashed(cache_dir: Path, sources: list[SuperpixelSource], height: int, width: int, at: int) -> Record:
+    return Record((), squash(sources[at].load(cache_dir), height, width).tobytes())
 
 
 def superpixel_sources(dataset: Dataset, count: int = ARCHIVE_COUNT) -> list[SuperpixelSource]:
     images = dataset.images[["path", "digest", "width", "height", "superpixels", "superpixels_digest"]]
     return [SuperpixelSource._make([*row, count]) for row in images.to_numpy().tolist()]
-
-
-def _without_problems(found: Found) -> Found:
-    if found.problems:
-        listing = "".join(f"\n  {problem}" for problem in sorted(set(found.problems.values())))
-        raise UserError(f"These files cannot be used:{listing}\nFix them, or move them out of the data.")
-    return found
-
-
-def _fetch_maps(cache_dir: Path, sources: list[SuperpixelSource], height: int, width: int) -> Found:
-    def make(at: int) -> Record:
-        return Record((), squash(sources[at].load(cache_dir), height, width).tobytes())
-
-    store = Store(cache_dir, f"superpixels-{height}x{width}", (), 2 * height * width)
-    return _without_problems(store.fetch([source.key for source in sources], make, "Superpixels"))

@@ -123,11 +123,8 @@ def _numbers(pixels: NDArray, path: str | Path) -> Superpixels:
     if numbers.max() >= MAX_SUPERPIXELS:  # another tool's colours
         distinct = np.unique(numbers)
         if len(distinct) > MAX_SUPERPIXELS:
-            raise BadFile(
-                path,
-                f"has {len(distinct)} values, and a superpixel map may have {MAX_SUPERPIXELS}; "
-                "move it away to have the superpixels computed",
-            )
+            cause = f"has {len(distinct)} values, and a superpixel map may have {MAX_SUPERPIXELS}"
+            raise BadFile(path, f"{cause}; move it away to have the superpixels computed")
         numbers = distinct.searchsorted(numbers)
     return numbers.astype(np.uint16, copy=False)
 

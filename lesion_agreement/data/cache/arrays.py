@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -47,28 +47,27 @@ class Rows:
     ) -> None:
         self._fetch, self._shape, self._dtype, self._offset = fetch, shape, dtype, offset
         # Fetched now, so that forked workers inherit the maps, which outlive the cache's deletion.
-        self._found: Found | None = _whole(fetch())
+        self._found = _whole(fetch())
 
-    def _opened(self) -> Found:
-        if self._found is None:
-            self._found = _whole(self._fetch())
-        return self._found
+    @cached_property
+    def _found(self) -> Found:
+        return _whole(self._fetch())
 
     @property
     def facts(self) -> NDArray[np.void]:
-        return self._opened().facts
+        return self._found.facts
 
     def __len__(self) -> int:
-        return len(self._opened().places)
+        return len(self._found.places)
 
     def __getitem__(self, position: int) -> NDArray:
-        row = self._opened().row(position)[self._offset :]
+        row = self._found.row(position)[self._offset :]
         if self._dtype is bool:
             row = np.unpackbits(row, count=math.prod(self._shape))
         return row.view(self._dtype).reshape(self._shape)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_found": None}
+        return {name: value for name, value in vars(self).items() if name != "_found"}
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,8 @@ class ImageCache:
     digests: Sequence[str]
 
     def fetch(self) -> Found:
-        store = Store(
-            self.cache_dir, f"images-{self.size}", _IMAGE_FACTS, _THUMBNAIL_BYTES + 3 * self.size**2
-        )
+        row_bytes = _THUMBNAIL_BYTES + 3 * self.size**2
+        store = Store(self.cache_dir, f"images-{self.size}", _IMAGE_FACTS, row_bytes)
         return store.fetch(self.digests, self._decode, "Caching images")
 
     def pixels(self) -> Rows:
@@ -186,10 +184,8 @@ def _require_unchanged(path: str, digest: str) -> None:
 
 def _whole(found: Found) -> Found:
     if found.problems:
-        raise UserError(
-            "The cache was deleted and cannot be built again from the same files: "
-            f"{some_of(found.problems.values())}. Run the command again."
-        )
+        listing = some_of(sorted(set(found.problems.values())), 20, "\n  ")
+        raise UserError(f"These files cannot be used:\n  {listing}\nFix them, and run the command again.")
     return found
 
 

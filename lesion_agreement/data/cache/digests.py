@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 from stat import S_ISREG
+from uuid import uuid4
 
 from lesion_agreement.data.cache.shards import Record
 from lesion_agreement.data.cache.store import KEY, Store, key_of
-from lesion_agreement.io.problems import BadFile, Problem, cannot_open
-from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.io.problems import Problem, cannot_open
 
 # Some file systems count time in steps of two seconds, within which a second write leaves no trace.
 _SETTLED_SECONDS = 2.0
@@ -26,9 +26,7 @@ def file_digest(path: str) -> str:
 
 def file_digests(paths: Iterable[str], cache_dir: Path) -> tuple[dict[str, str], list[Problem]]:
     """The digest of each file that can be read, and the problems of the others."""
-    problems = []
-    signatures, recent = {}, []
-    now = time.time()
+    problems, signatures, now = [], {}, time.time()
     for path in dict.fromkeys(paths):
         try:
             stat = os.stat(path)  # noqa: PTH116 (building a Path costs as much as the call)
@@ -37,24 +35,13 @@ def file_digests(paths: Iterable[str], cache_dir: Path) -> tuple[dict[str, str],
             continue
         if not S_ISREG(stat.st_mode):
             problems.append(Problem(path, "is not a file"))
-        elif min(abs(now - stat.st_ctime), abs(now - stat.st_mtime)) < _SETTLED_SECONDS:
-            recent.append(path)
-        else:
-            signatures[path] = key_of(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+            continue
+        is_recent = min(abs(now - stat.st_ctime), abs(now - stat.st_mtime)) < _SETTLED_SECONDS
+        signature = key_of(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+        signatures[path] = uuid4().hex if is_recent else signature  # which no later look-up finds
 
-    settled = list(signatures)
-    found = Store(cache_dir, "files", (("digest", KEY),)).fetch(
-        list(signatures.values()), lambda at: Record((file_digest(settled[at]),)), "Checking files"
-    )
-    problems += found.problems.values()
-    digests = dict(zip(settled, found.facts["digest"].astype(str).tolist(), strict=True))
-
-    def unremembered(path: str) -> str:
-        try:
-            return file_digest(path)
-        except BadFile as error:
-            problems.append(error.problem)
-            return ""
-
-    digests.update(zip(recent, on_all_cores(unremembered, recent, "Checking files"), strict=True))
-    return {path: digest for path, digest in digests.items() if digest}, problems
+    files, keys = list(signatures), list(signatures.values())
+    store = Store(cache_dir, "files", (("digest", KEY),))
+    found = store.fetch(keys, lambda at: Record((file_digest(files[at]),)), "Checking files")
+    digests = zip(files, found.facts["digest"].astype(str).tolist(), strict=True)
+    return {path: digest for path, digest in digests if digest}, [*problems, *found.problems.values()]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 VERSION = 3  # raise it whenever the same files and settings would give other rows
 KEY = "S32"
+Keys = NDArray[np.bytes_]
+Make = Callable[[int], Record]  # from a position among the keys
 
 _MOST_OPEN_SHARDS = 64
 _FIRST_SHARD_SECONDS = 2.0
@@ -62,7 +64,7 @@ class Store:
     def _entry_type(self) -> np.dtype:
         return np.dtype([("key", KEY), *self.facts])
 
-    def fetch(self, keys: Sequence[str], make: Callable[[int], Record], title: str) -> Found:
+    def fetch(self, keys: Sequence[str], make: Make, title: str) -> Found:
         """Look the keys up, first storing `make(position)` for those that are missing.
 
         A BadFile from `make` is reported and not stored: a permission, say, can change without the file.
@@ -93,7 +95,7 @@ class Store:
             "or set cache_dir to another folder."
         )
 
-    def _locate(self, keys: NDArray[np.bytes_]) -> tuple[list[Shard], NDArray[np.intp]]:
+    def _locate(self, keys: Keys) -> tuple[list[Shard], NDArray[np.intp]]:
         """Each key's shard and line in it, or -1. The newest shard wins."""
         shards = read_shards(self._folder, self._entry_type, self.row_bytes)
         counts = [len(shard.entries) for shard in shards]
@@ -106,9 +108,7 @@ class Store:
 
     @staticmethod
     def _missing(places: NDArray[np.intp], problems: dict[int, Problem]) -> list[int]:
-        return [
-            position for position in np.flatnonzero(places[:, 0] < 0).tolist() if position not in problems
-        ]
+        return [at for at in np.flatnonzero(places[:, 0] < 0).tolist() if at not in problems]
 
     def _scattered(self, places: NDArray[np.intp]) -> list[int]:
         """Rows to copy into one shard, where many small additions would keep too many files open."""
@@ -118,13 +118,7 @@ class Store:
         smallest = holders[np.argsort(counts)[: -_MOST_OPEN_SHARDS // 2]]
         return np.flatnonzero(np.isin(places[:, 0], smallest)).tolist()
 
-    def _complete(
-        self,
-        keys: NDArray[np.bytes_],
-        make: Callable[[int], Record],
-        title: str,
-        problems: dict[int, Problem],
-    ) -> None:
+    def _complete(self, keys: Keys, make: Make, title: str, problems: dict[int, Problem]) -> None:
         remove_leftovers(self._folder)
         shards, places = self._locate(keys)  # again: the lock's last owner may have done the work
         if scattered := self._scattered(places):
@@ -133,20 +127,7 @@ class Store:
                 for at, line in sorted(set(map(tuple, places[scattered].tolist())))
             )
             write_shard(self._folder, copies, self._entry_type)
-        missing = self._missing(places, problems)
-        firsts = {keys[position]: position for position in reversed(missing)}
-        self._build(sorted(firsts.values()), keys, make, title, problems)
-        copies_of_bad_files = [at for at in missing if firsts[keys[at]] in problems and at not in problems]
-        self._build(copies_of_bad_files, keys, make, title, problems)
 
-    def _build(
-        self,
-        positions: list[int],
-        keys: NDArray[np.bytes_],
-        make: Callable[[int], Record],
-        title: str,
-        problems: dict[int, Problem],
-    ) -> None:
         def attempt(position: int) -> Record | None:
             try:
                 facts, row = make(position)
@@ -155,9 +136,15 @@ class Store:
                 return None
             return Record((keys[position], *facts), row)
 
-        start = time.monotonic()
-        with closing(on_all_cores(attempt, positions, title)) as results:
-            records = filter(None, results)
+        missing = self._missing(places, problems)
+        firsts = {keys[position]: position for position in reversed(missing)}
+        self._write(on_all_cores(attempt, sorted(firsts.values()), title))
+        copies_of_bad_files = [at for at in missing if firsts[keys[at]] in problems and at not in problems]
+        self._write(on_all_cores(attempt, copies_of_bad_files, title))
+
+    def _write(self, results: Generator[Record | None]) -> None:
+        start, records = time.monotonic(), filter(None, results)
+        with closing(results):
             for first in records:
                 # Shards grow with the time spent: they stay few, and a kill loses at most a sixth.
                 now = time.monotonic()

@@ -1,8 +1,6 @@
-"""Which images show the same lesion or patient, and what is done when they lie on two sides of a split."""
+"""Which images show the same lesion or patient."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,11 +10,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.fingerprints import FILE, ISIC_ID, NAME, ORIGINAL, Fingerprints
-from lesion_agreement.data.splits.parts import Overlap
 from lesion_agreement.data.splits.same_lesion import same_lesion_pairs
-from lesion_agreement.errors import UserError
-
-log = logging.getLogger(__name__)
 
 Rows = NDArray[np.intp]
 
@@ -109,64 +103,3 @@ class CaseGraph:
 def find_cases(sets: Sequence[Dataset | Fingerprints]) -> Rows:
     """A number for each image of the sets in turn, shared by copies and by images of a lesion or patient."""
     return CaseGraph(sets).cases
-
-
-@dataclass(frozen=True)
-class Resolution:
-    """The images that stay on each side, and a sentence for the run's record where there was an overlap."""
-
-    keep_training: NDArray[np.bool_]
-    keep_test: NDArray[np.bool_]
-    overlapping: list[str]  # the ids of the test images whose case stays on both sides
-    notes: list[str]
-
-
-def resolve_overlap(
-    graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str, choice: Overlap
-) -> Resolution:
-    """Apply `data.overlap` to two series of image ids, which are indexed by their numbers in `graph`."""
-    cases = graph.cases[training.index], graph.cases[test.index]
-    in_test, in_training = np.isin(*cases), np.isin(*cases[::-1])
-    notes = []
-    if in_training.any():
-        if choice == "stop":
-            raise UserError(_overlap_message(graph, training[in_test], test[in_training], test_name))
-        action, affected = {
-            "drop_from_training": ("Dropped from training", training[in_test]),
-            "drop_from_test": (f"Dropped from {test_name}", test[in_training]),
-            "keep": (f"Kept in {test_name}", test[in_training]),
-        }[choice]
-        summary = (
-            f"{action} (data.overlap={choice}), {len(affected)} images of lesions or patients that are in "
-            f"both the training data and {test_name}"
-        )
-        log.warning("%s.", summary)
-        notes.append(f"{summary}: {', '.join(affected)}")
-    keep_training = ~in_test | (choice != "drop_from_training")
-    keep_test = ~in_training | (choice != "drop_from_test")
-    if not (keep_training.any() and keep_test.any()):
-        raise UserError(
-            f"data.overlap={choice} leaves no image: all of one side shares its cases with the other."
-        )
-    return Resolution(keep_training, keep_test, test[in_training & (choice == "keep")].tolist(), notes)
-
-
-def _overlap_message(graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str) -> str:
-    lines = []
-    for image, image_id in test.head(PAIRS_SHOWN).items():
-        partner, reason = graph.nearest(image, training.index)
-        lines.append(f"  {image_id} ~ {training[partner]} ({reason})")
-    if len(test) > PAIRS_SHOWN:
-        lines.append(f"  and {len(test) - PAIRS_SHOWN} more")
-    return "\n".join(
-        [
-            f"The training data has the lesion or patient of {len(test)} of the images of {test_name}, "
-            "which flatters the scores:",
-            *lines,
-            "Choose one; the run records it:",
-            "  data.overlap=drop_from_training",
-            "  data.overlap=drop_from_test",
-            "  data.overlap=keep    (for a published split)",
-            "If a root's patients or lesions are only numbered like others, give data.unrelated=ROOT.",
-        ]
-    )

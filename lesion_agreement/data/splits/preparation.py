@@ -14,11 +14,10 @@ from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.decisions.changes import Review, read_review
 from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
 from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.labels import check_classes
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
-from lesion_agreement.data.splits.extra import usable_extra
 from lesion_agreement.data.splits.folds import calibration_parts, cross_validation_parts
 from lesion_agreement.data.splits.parts import SplitDataSettings, split_images
-from lesion_agreement.data.splits.rare_classes import check_classes
 from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
@@ -31,6 +30,7 @@ from lesion_agreement.data.splits.test_sets import (
     notes_on,
     own_test_split,
     tested_rows,
+    usable_extra,
     without_drafts,
     without_mask,
 )
@@ -145,9 +145,8 @@ def prepare_data(
     review = review or read_review(settings, [dataset, *filter(None, [extra]), *given.values()], cache_dir)
 
     if hold_out is None:
-        hold_out = _needs_holdout(
-            settings, need, bool(tests or folds), source.digest in held_out_from and not folds
-        )
+        held_out_before = source.digest in held_out_from and not folds
+        hold_out = _needs_holdout(settings, need, bool(tests or folds), held_out_before)
     # A test image can link two training images, and the split must not depend on the test sets.
     graph = CaseGraph([source])
     cases = graph.cases
@@ -166,9 +165,8 @@ def prepare_data(
 
     chosen = dataset
     if settings != unfiltered and not dataset.masks.empty:
-        chosen = load_dataset(
-            settings.model_copy(update={"classes": dataset.classes}), cache_dir, need, roots
-        )
+        in_its_classes = settings.model_copy(update={"classes": dataset.classes})
+        chosen = load_dataset(in_its_classes, cache_dir, need, roots)
     if settings.is_reviewed:
         used = chosen.subset(chosen.images["image_id"].isin(source.images["image_id"][keep]).to_numpy())
         review, note = _in_training(review, used, extra)
@@ -186,15 +184,15 @@ def prepare_data(
         data = _with_extra(data, extra) if extra else data
         data = _reviewed(data, review)
         if lacking := {"train", "validation"}.intersection(parts) - set(data.images["split"]):
-            raise UserError(
-                "The filters, data.decisions and data.overlap leave no image for "
-                f"{' or '.join(sorted(lacking))}."
-            )
+            empty = " or ".join(sorted(lacking))
+            raise UserError(f"The filters, data.decisions and data.overlap leave no image for {empty}.")
         if need in ("masks", "attributes"):  # a generator's masks are checked where its twins are used
             seen, model = seen_behind_masks(data.pool), "A model that predicted training masks"
             data = replace(data, test_sets=apart_from_model(data.pool, own, seen, model, settings.overlap))
         if need == "labels":
-            check_classes(data.pool, data.images["split"], {name: test.dataset for name, test in own.items()})
+            sets = {f"{name} part": data.part(name) for name in ("train", "validation")}
+            sets |= {f"test set {name}": test.dataset for name, test in own.items()}
+            check_classes({name: each.images["label"] for name, each in sets.items()}, data.pool.classes)
         return data
 
     if folds:
@@ -277,13 +275,8 @@ def _as_for_diagnosis(
     labelled = source.subset(has_class)
     own = split_images(labelled.images, find_cases([labelled]), settings, hold_out, by_class=True)
     farthest = pd.Series(own).map(_PARTS.index).groupby(cases[has_class]).max()
-    parts = np.array(
-        [
-            _PARTS[farthest[case]] if case in farthest else part
-            for case, part in zip(cases, parts, strict=True)
-        ],
-        object,
-    )
+    part_of = {case: _PARTS[number] for case, number in farthest.items()}
+    parts = np.array(list(map(part_of.get, cases, parts)), object)
     parts[has_class] = own
     return parts
 

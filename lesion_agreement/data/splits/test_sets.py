@@ -1,4 +1,4 @@
-"""The test sets and the holdout, and keeping them apart from what is trained on."""
+"""The test sets and the holdout, and keeping them apart from what is trained on, `data.extra` included."""
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.splits.cases import CaseGraph, resolve_overlap
+from lesion_agreement.data.splits.cases import PAIRS_SHOWN, CaseGraph, find_cases
 from lesion_agreement.data.splits.parts import Overlap
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.problems import Problem, report_problems
+from lesion_agreement.io.problems import Problem, left_out_note, report_problems
 
 log = logging.getLogger(__name__)
 
@@ -75,10 +75,8 @@ def tested_rows(manifest: pd.DataFrame) -> pd.DataFrame:
 
 def without_mask(name: str, rows: pd.DataFrame, skip_bad_files: bool) -> list[str]:
     """Notes on the rows of a test set that lack a mask. Leaving out hard images would raise the scores."""
-    unlabelled = rows["image"][~rows["has_truth"]]
-    problems = tuple(
-        Problem(path, f"has no mask, though it is in the test set {name}") for path in unlabelled
-    )
+    bare = rows["image"][~rows["has_truth"]]
+    problems = tuple(Problem(path, f"has no mask, though it is in the test set {name}") for path in bare)
     report_problems(problems, [], skip_bad_files)
     return [f"Skipped {problem}" for problem in problems]
 
@@ -88,11 +86,7 @@ def notes_on(dataset: Dataset) -> list[str]:
 
 
 def keep_apart(
-    pool: Dataset,
-    parts: np.ndarray,
-    graph: CaseGraph,
-    tests: Mapping[str, TestSet],
-    overlap: Overlap,
+    pool: Dataset, parts: np.ndarray, graph: CaseGraph, tests: Mapping[str, TestSet], overlap: Overlap
 ) -> tuple[np.ndarray, dict[str, TestSet], list[str]]:
     """Apply `data.overlap` between the pool and each test set, and within a split that the data names.
 
@@ -109,21 +103,61 @@ def keep_apart(
     test_sets = {HOLDOUT: TestSet(pool.subset(~used), [])} if not used.all() else {}
 
     for (name, test), images in zip(tests.items(), others, strict=True):
-        resolution = resolve_overlap(graph, own[used], images, f"test set {name}", overlap)
-        keep[used] &= resolution.keep_training
-        test_sets[name] = TestSet(
-            test.dataset.subset(resolution.keep_test),
-            test.left_out + resolution.notes,
-            resolution.overlapping,
-        )
-        left_out += [] if resolution.keep_training.all() else resolution.notes
+        stays, is_tested, notes = _resolve(graph, own[used], images, f"test set {name}", overlap)
+        keep[used] &= stays
+        is_shared = np.isin(graph.cases[images.index], graph.cases[own[used].index]) & (overlap == "keep")
+        test_sets[name] = TestSet(test.dataset.subset(is_tested), test.left_out + notes, [*images[is_shared]])
+        left_out += [] if stays.all() else notes
 
     training, validation = keep & (parts == "train"), keep & (parts == "validation")
     if (pool.images["split"] == "validation").any() and training.any() and validation.any():
-        resolution = resolve_overlap(graph, own[training], own[validation], "the validation split", overlap)
-        keep[training], keep[validation] = resolution.keep_training, resolution.keep_test
-        left_out += resolution.notes
+        sides = own[training], own[validation]
+        keep[training], keep[validation], notes = _resolve(graph, *sides, "the validation split", overlap)
+        left_out += notes
     return keep, test_sets, left_out
+
+
+def _resolve(
+    graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str, choice: Overlap
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Flag the images that stay on each side, and note any overlap. The ids are indexed as in `graph`."""
+    cases = graph.cases[training.index], graph.cases[test.index]
+    in_test, in_training = np.isin(*cases), np.isin(*cases[::-1])
+    if not in_training.any():
+        return ~in_test, ~in_training, []
+    if choice == "stop":
+        raise UserError(_overlap_message(graph, training[in_test], test[in_training], test_name))
+    stays = ~in_test | (choice != "drop_from_training")
+    is_tested = ~in_training | (choice != "drop_from_test")
+    if not (stays.any() and is_tested.any()):
+        raise UserError(f"data.overlap={choice} leaves no image: one side has only the other's cases.")
+    action, affected = {
+        "drop_from_training": ("Dropped from training", training[in_test]),
+        "drop_from_test": (f"Dropped from {test_name}", test[in_training]),
+        "keep": (f"Kept in {test_name}", test[in_training]),
+    }[choice]
+    summary = (
+        f"{action} (data.overlap={choice}), {len(affected)} images of lesions or patients that are in "
+        f"both the training data and {test_name}"
+    )
+    log.warning("%s.", summary)
+    return stays, is_tested, [f"{summary}: {', '.join(affected)}"]
+
+
+def _overlap_message(graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str) -> str:
+    lines = []
+    for image, image_id in test.head(PAIRS_SHOWN).items():
+        partner, reason = graph.nearest(image, training.index)
+        lines.append(f"  {image_id} ~ {training[partner]} ({reason})\n")
+    more = f"  and {len(test) - PAIRS_SHOWN} more\n" if len(test) > PAIRS_SHOWN else ""
+    return (
+        f"The training data has the lesion or patient of {len(test)} of the images of {test_name}, "
+        f"which flatters the scores:\n{''.join(lines)}{more}Choose one; the run records it:\n"
+        "  data.overlap=drop_from_training\n"
+        "  data.overlap=drop_from_test\n"
+        "  data.overlap=keep    (for a published split)\n"
+        "If a root's patients or lesions are only numbered like others, give data.unrelated=ROOT."
+    )
 
 
 def apart_from_model(
@@ -133,9 +167,8 @@ def apart_from_model(
     tests = dict(tests)
     if not len(seen.images):
         return tests
-    seen_cases, _, *cases = CaseGraph(
-        [seen.images, pool, *(test.dataset for test in tests.values())]
-    ).by_set()
+    graph = CaseGraph([seen.images, pool, *(test.dataset for test in tests.values())])
+    seen_cases, _, *cases = graph.by_set()
     for (name, test), own in zip(tests.items(), cases, strict=True):
         if not (known := np.isin(own, seen_cases)).any():
             continue
@@ -154,3 +187,44 @@ def apart_from_model(
         note = f"{found} (data.overlap={overlap}): {', '.join(ids)}"
         tests[name] = replace(test, left_out=[*test.left_out, note])
     return tests
+
+
+def usable_extra(extra: Dataset, training: Dataset, unseen: Sequence[Dataset]) -> tuple[Dataset, list[str]]:
+    """The images that are new and show nothing of the `unseen` sets, and notes on the others.
+
+    Their ids get `extra_` in front where the other data has them too.
+    """
+    datasets = [*unseen, training, extra]
+    n_unseen, n_extra = sum(len(each.images) for each in unseen), len(extra.images)
+    cases = find_cases(datasets)
+    leaking = np.isin(cases[-n_extra:], cases[:n_unseen])
+    pictures = pd.Series(CaseGraph([training, extra], copies_only=True).cases)
+    repeated = pictures.duplicated().to_numpy()[-n_extra:]
+    reasons = {
+        "of data.extra whose picture, lesion or patient is in the validation, holdout or test data": leaking,
+        "of data.extra whose picture is in the training data already": repeated & ~leaking,
+    }
+    ids = extra.images["image_id"]
+    notes = [left_out_note(ids[found].tolist(), reason) for reason, found in reasons.items() if found.any()]
+    usable = extra.subset(~leaking & ~repeated)
+    if usable.images.empty:
+        raise UserError(
+            f"data.extra adds nothing: of the {n_extra} images of {extra.name}, {leaking.sum()} show "
+            "lesions of the validation, holdout or test data, and the rest are in the training data. "
+            "Give other images."
+        )
+    log.info("data.extra adds %d training images from %s.", len(usable.images), extra.name)
+    taken = {image_id for each in datasets[:-1] for image_id in each.images["image_id"]}
+    return _renamed(usable, taken), notes
+
+
+def _renamed(dataset: Dataset, taken: set[str]) -> Dataset:
+    """Ids such as 001 name different images in different data sets."""
+    own = set(dataset.images["image_id"])
+    names = {image_id: image_id for image_id in own}
+    for image_id in sorted(own & taken):
+        while names[image_id] in taken or names[image_id] in own:
+            names[image_id] = f"extra_{names[image_id]}"
+        own.add(names[image_id])
+    renaming = {"image_id": lambda table: table["image_id"].map(names)}
+    return replace(dataset, images=dataset.images.assign(**renaming), masks=dataset.masks.assign(**renaming))
