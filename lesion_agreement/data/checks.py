@@ -1,21 +1,28 @@
-"""The one check of all files before any training."""
+"""The one check before any training: of the images and masks, and of the labels and attribute files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lesion_agreement.data.attributes.files import attribute_table
+from lesion_agreement.data.attributes.superpixels import read_superpixels
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache
 from lesion_agreement.data.cache.digests import file_digests
-from lesion_agreement.data.cache.store import key_of
+from lesion_agreement.data.cache.store import Record, Store, key_of
+from lesion_agreement.data.labels import assign_labels
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.io.problems import Problem, report_problems
+from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS
+from lesion_agreement.ingest.settings import Need
+from lesion_agreement.io.problems import Problem, left_out_note, report_problems
 from lesion_agreement.pixels.orientation import Geometry
-from lesion_agreement.pixels.polarity import Appearance, masks_to_invert
-from lesion_agreement.pixels.reading import MaskSource
+from lesion_agreement.pixels.polarity import APPEARANCE_FACTS, Appearance, masks_to_invert
+from lesion_agreement.pixels.reading import MaskSource, read_mask
+
+CONTENT_COLUMNS = ("label", *(f"{name}_digest" for name in FILE_COLUMNS))
 
 
 class Checked(NamedTuple):
@@ -97,3 +104,95 @@ def _mask_cache(
         own = key_of(region) if region else digests[mask]
         contents.append(key_of(own, *map(digests.get, parts)) if parts else own)
     return MaskCache(cache_dir, settings.mask_size, sources, contents)
+
+
+@dataclass
+class Annotations:
+    images: pd.DataFrame  # those that the task can use: image_id, path, split, and the task's own columns
+    classes: tuple[str, ...] = ()
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def annotate(manifest: pd.DataFrame, settings: DataSettings, need: Need, cache_dir: Path) -> Annotations:
+    rows = manifest[manifest["image"] != ""].drop_duplicates("image_id", ignore_index=True)
+    found = Annotations(rows[["image_id", "image", "split"]].rename(columns={"image": "path"}))
+    if need in ("labels", "maps"):
+        labelling = assign_labels(rows, settings.label_map, settings.classes)
+        found.classes, found.problems = labelling.classes, labelling.conflicts
+        found.images["label"] = [labelling.labels.get(image_id, "") for image_id in rows["image_id"]]
+        if need == "labels":
+            found.notes = labelling.notes()
+            _keep_labelled(found, cache_dir)
+    if need in ("attributes", "maps"):
+        found.images = found.images.merge(attribute_table(rows), on="image_id")
+        _check_attributes(found, settings, cache_dir)
+    if need == "attributes":
+        orphans = manifest["files"][manifest["image"] == ""]
+        found.problems += [Problem(path, "has no image") for files in orphans for _, path in files]
+        is_known = (found.images[list(ATTRIBUTES)] != "").any(axis=1)
+        if not is_known.all():
+            found.notes.append(left_out_note(rows["image_id"][~is_known].tolist(), "with no attribute mask"))
+        found.images = found.images[is_known]
+    return found
+
+
+def _keep_labelled(found: Annotations, cache_dir: Path) -> None:
+    """Keeps the images that have a class, but for copies of one picture whose classes differ."""
+    images = found.images[found.images["label"] != ""]
+    digests = images["path"].map(file_digests(images["path"], cache_dir)[0])
+    disputed = images["label"].groupby(digests).transform("nunique") > 1
+    for _, copies in images[disputed].groupby(digests):
+        stated = " and ".join(copies["label"] + " as " + copies["image_id"])
+        for path in copies["path"]:
+            found.problems.append(Problem(path, f"is one picture with the labels {stated}"))
+    found.images = images[~disputed]
+
+
+def _check_attributes(found: Annotations, settings: DataSettings, cache_dir: Path) -> None:
+    """Adds each file's digest. A file that cannot be used is added to the problems, and becomes unknown."""
+    table = found.images
+    digests, unreadable = file_digests(filter(None, table[list(FILE_COLUMNS)].to_numpy().flat), cache_dir)
+    labelled = table[(table[list(FILE_COLUMNS)] != "").any(axis=1)]
+    damaged, inverted = _damaged_and_inverted(labelled, digests, settings, cache_dir)
+    digests |= {path: key_of(digests[path], "inverted") for path in inverted}
+    found.problems += unreadable + damaged
+    bad = {problem.path for problem in unreadable + damaged}
+    for name in ATTRIBUTES:
+        table[f"{name}_inverted"] = table[name].isin(inverted)
+    for name in FILE_COLUMNS:
+        table[f"{name}_digest"] = [digests[path] if path and path not in bad else "" for path in table[name]]
+        table[name] = table[name].where(table[f"{name}_digest"] != "", "")
+
+
+def _damaged_and_inverted(
+    table: pd.DataFrame, digests: Mapping[str, str], settings: DataSettings, cache_dir: Path
+) -> tuple[list[Problem], set[str]]:
+    """The bad files, and the masks to invert. `table` has an image's `path`, `split` and FILE_COLUMNS."""
+    images = table["path"].tolist()
+    geometries, _ = check_images(images, file_digests(images, cache_dir)[0], settings.size, cache_dir)
+    files = [
+        (kind, path, geometries[image], split)
+        # Maps are decoded here only to be skipped; otherwise their reader refuses them.
+        for kind in (FILE_COLUMNS if settings.skip_bad_files else ATTRIBUTES)
+        for image, path, split in zip(images, table[kind], table["split"], strict=True)
+        if path in digests and image in geometries
+    ]
+
+    def read(position: int) -> Record:
+        kind, path, geometry, _ = files[position]
+        if kind == SUPERPIXELS:
+            read_superpixels(path, geometry.width, geometry.height)
+            return Record(Appearance())
+        source = MaskSource(path, geometry, stated_frame=settings.mask_orientation)
+        return Record(read_mask(source).appearance)
+
+    keys = [key_of(kind, digests[path], shape, settings.mask_orientation) for kind, path, shape, _ in files]
+    store = Store(cache_dir, "sound-attribute-files", APPEARANCE_FACTS)
+    found = store.fetch(keys, read, "Checking attribute masks")
+    masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split"])
+    masks = masks.assign(**{name: found.facts[name] for name in Appearance._fields})
+    masks = masks[masks["kind"] != SUPERPIXELS].drop(index=list(found.problems), errors="ignore")
+    invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"], of_attributes=True)
+    report_problems((), refusals, settings.skip_bad_files)
+    return list(found.problems.values()), set(masks["mask"][invert])

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.annotations import CONTENT_COLUMNS, annotate
 from lesion_agreement.data.cache.arrays import ImageCache, MaskCache, Rows
 from lesion_agreement.data.cache.store import key_of
-from lesion_agreement.data.checks import check_files
+from lesion_agreement.data.checks import CONTENT_COLUMNS, annotate, check_files
 from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.data.twins.mark import refuse_marked
@@ -134,37 +133,28 @@ class Dataset:
     def subset(self, keep: NDArray[np.bool_]) -> "Dataset":
         """The images where `keep` is true, with their masks."""
         keep = np.asarray(keep, bool)
-        return self._taking(self.images[keep], np.repeat(keep, self.images["n_masks"]))
+        return self._taking(self.images[keep], np.flatnonzero(np.repeat(keep, self.images["n_masks"])))
 
     def with_masks(self, keep: NDArray[np.bool_]) -> "Dataset":
         """The masks where `keep` is true. An image goes with its last mask."""
         counts = self.masks["image_id"][keep].value_counts().reindex(self.images["image_id"], fill_value=0)
         images = self.images.assign(n_masks=counts.to_numpy())
-        return self._taking(images[(images["n_masks"] > 0) | (self.images["n_masks"] == 0)], keep)
+        stays = (images["n_masks"] > 0) | (self.images["n_masks"] == 0)
+        return self._taking(images[stays], np.flatnonzero(keep))
 
-    def _taking(self, images: pd.DataFrame, kept_masks: NDArray[np.bool_]) -> "Dataset":
-        return replace(
-            self,
-            images=_with_first_mask(images),
-            masks=self.masks[kept_masks].reset_index(drop=True),
-            mask_cache=self.mask_cache.take(np.flatnonzero(kept_masks).tolist()),
-        )
+    def _taking(self, images: pd.DataFrame, mask_rows: NDArray[np.intp]) -> "Dataset":
+        masks, cache = self.masks.take(mask_rows).reset_index(drop=True), self.mask_cache.take(mask_rows)
+        return replace(self, images=_with_first_mask(images), masks=masks, mask_cache=cache)
 
     def joined(self, other: "Dataset") -> "Dataset":
         """With the images of `other`, whose ids must be new. A column that one of the two lacks is ""."""
         if shared := set(self.images["image_id"]) & set(other.images["image_id"]):
             raise UserError(f"{self.name} and {other.name} both have images named {some_of(sorted(shared))}.")
         images = pd.concat([self.images, other.images]).fillna("").sort_values("image_id")
-        masks = pd.concat([self.masks, other.masks], ignore_index=True).sort_values("image_id", kind="stable")
-        ours, theirs = self.mask_cache, other.mask_cache
-        sources, digests = [*ours.sources, *theirs.sources], [*ours.digests, *theirs.digests]
-        return replace(
-            self,
-            images=_with_first_mask(images),
-            masks=masks.reset_index(drop=True),
-            mask_cache=replace(ours, sources=sources, digests=digests).take(masks.index.tolist()),
-            manifest=pd.concat([other.manifest, self.manifest], ignore_index=True),
-        )
+        masks = pd.concat([self.masks, other.masks], ignore_index=True)
+        manifest = pd.concat([other.manifest, self.manifest], ignore_index=True)
+        both = replace(self, masks=masks, mask_cache=self.mask_cache + other.mask_cache, manifest=manifest)
+        return both._taking(images, masks["image_id"].argsort(kind="stable").to_numpy())
 
     def _image_cache(self) -> ImageCache:
         paths, digests = self.images["path"].tolist(), self.images["digest"].tolist()

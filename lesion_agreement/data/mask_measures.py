@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Store, key_of
+from lesion_agreement.data.cache.store import Record, Store, key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.agreement import cohens_kappa, fleiss_kappa
 from lesion_agreement.masks.boundary import surface_distances

@@ -11,12 +11,7 @@ from lesion_agreement.demo.textures import SIZE, Field, blur, noise
 from lesion_agreement.masks.conditioning import Mask
 
 Tool = Literal["polygon", "flood_fill", "smooth_outline"]
-
-
-class Annotation(NamedTuple):
-    annotator: str
-    tool: Tool
-    mask: Mask
+Annotation = tuple[str, Tool, Mask]  # who drew it, and with what
 
 
 class _Annotator(NamedTuple):
@@ -52,13 +47,13 @@ def annotate(rng: Generator, lesion: Lesion, hair: Field) -> list[Annotation]:
             mask = _flood_fill(rng, depth, hair)
         else:
             mask = _smooth_outline(rng, depth)
-        annotations.append(Annotation(annotator.name, annotator.tool, mask))
+        annotations.append((annotator.name, annotator.tool, mask))
     return annotations
 
 
 def reference_annotation(rng: Generator, lesion: Lesion) -> Annotation:
     """A careful outline of the whole lesion, halo included, for the test sets."""
-    return Annotation("simulated_reference", "smooth_outline", _smooth_outline(rng, lesion.depth + 4))
+    return "simulated_reference", "smooth_outline", _smooth_outline(rng, lesion.depth + 4)
 
 
 def _polygon(rng: Generator, depth: Field) -> Mask:

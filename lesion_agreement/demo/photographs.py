@@ -1,7 +1,5 @@
 """A synthetic lesion on skin, with hair, as a dermoscope or a camera would show it."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -25,12 +23,8 @@ _BLOOD = _color(0.05, 0.72, 0.62)
 _HAIR = _color(1.0, 1.15, 1.25)
 
 
-class Photograph(NamedTuple):
-    pixels: NDArray[np.uint8]  # [H, W, 3]
-    hair: Field
-
-
-def photograph(rng: Generator, lesion: Lesion, look: Look) -> Photograph:
+def photograph(rng: Generator, lesion: Lesion, look: Look) -> tuple[NDArray[np.uint8], Field]:
+    """The pixels [H, W, 3], and how much hair covers each."""
     hair = _hair(rng, rng.geometric(0.12) if rng.random() < look.hair_share else 0)
     tone = rng.uniform(0.3, 0.75) if rng.random() < 0.22 else rng.uniform(0, 0.2)
     freckles = rng.uniform(0.08, 0.35) * spots(rng, int(rng.integers(6, 70)), 4)
@@ -50,7 +44,7 @@ def photograph(rng: Generator, lesion: Lesion, look: Look) -> Photograph:
     planes *= _color(1 + warmth, 1, 1 - 0.8 * warmth) * rng.uniform(*look.exposure)
     planes += 1.6 * rng.standard_normal((SIZE, SIZE), dtype=np.float32)
     pixels = cv2.merge(list(planes.clip(0, 255).astype(np.uint8)))
-    return Photograph(np.asarray(cv2.GaussianBlur(pixels, (3, 3), rng.uniform(0.35, 0.6))), hair)
+    return np.asarray(cv2.GaussianBlur(pixels, (3, 3), rng.uniform(0.35, 0.6))), hair
 
 
 def _hair(rng: Generator, count: int) -> Field:

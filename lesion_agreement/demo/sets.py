@@ -88,7 +88,7 @@ class AnnotatedSet:
         cells = superpixels(rng)
         attributes = place_attributes(rng, lesion, cells)
         for turns in range(count):
-            plain = photograph(rng, lesion, _ANNOTATED_LOOK).pixels
+            plain, _ = photograph(rng, lesion, _ANNOTATED_LOOK)
             view = {
                 "image": paint(rng, plain, lesion, label, attributes),
                 "mask": lesion.depth > 0,

@@ -96,9 +96,8 @@ def read_exports(listing: Listing, settings: IngestSettings) -> tuple[pd.DataFra
 
 def _as_table(rows: Sequence[Row]) -> pd.DataFrame:
     table = pd.DataFrame(map(attrgetter(*COLUMNS), rows), columns=list(COLUMNS), dtype=str)
-    return table.assign(
-        **{name: pd.Series(map(attrgetter(name), rows), dtype=object) for name in _OBJECT_COLUMNS}
-    )
+    objects = {name: pd.Series(map(attrgetter(name), rows), dtype=object) for name in _OBJECT_COLUMNS}
+    return table.assign(**objects)
 
 
 def metadata_table(manifest: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Conditionings: ways to remove annotator-specific detail from a mask."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import cv2
@@ -17,12 +18,8 @@ _SQUARE = np.ones((5, 5), np.uint8)
 _SIDES = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]], np.int32)
 
 
-def _opening(mask: Mask) -> Mask:
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _SQUARE).astype(bool)
-
-
-def _closing(mask: Mask) -> Mask:
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, _SQUARE).astype(bool)
+def _morphology(operation: int, mask: Mask) -> Mask:
+    return cv2.morphologyEx(mask.astype(np.uint8), operation, _SQUARE).astype(bool)
 
 
 def _hull(mask: Mask) -> Mask:
@@ -48,6 +45,7 @@ def _bounding_box(mask: Mask) -> Mask:
     return box
 
 
+_opening, _closing = partial(_morphology, cv2.MORPH_OPEN), partial(_morphology, cv2.MORPH_CLOSE)
 _STEPS: dict[Conditioning, tuple[Callable[[Mask], Mask], ...]] = {
     "none": (),
     "opening": (_opening,),

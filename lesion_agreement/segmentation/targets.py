@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesion_agreement.data.cache.arrays import Rows
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Found, Store
+from lesion_agreement.data.cache.store import Found, Record, Store
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Conditioning, Mask
 from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple

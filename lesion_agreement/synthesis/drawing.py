@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageOps
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.errors import UserError
+from lesion_agreement.grouping import grouped
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.networks import Generator, input_planes, to_bytes
@@ -77,9 +78,7 @@ def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Itera
 
 def write_sheet(generator: Generator, canvases: Canvases, *paths: Path) -> None:
     """Eight images, of as many classes as there are: their maps, their twins and themselves."""
-    by_class: dict[str, list[int]] = {}
-    for row, diagnosis in enumerate(canvases.diagnoses):
-        by_class.setdefault(diagnosis, []).append(row)
+    by_class = grouped(range(len(canvases)), canvases.diagnoses.__getitem__)
     rows = [row for turn in zip_longest(*by_class.values()) for row in turn if row is not None][:_COLUMNS]
     drawings = list(draw(generator, canvases, rows))
     shapes = [drawing.labels.shape for drawing in drawings]
@@ -91,9 +90,8 @@ def write_sheet(generator: Generator, canvases: Canvases, *paths: Path) -> None:
         pictures = {"map": colors, "SYNTHETIC": drawing.synthetic, "source": drawing.real}
         for line, (kind, pixels) in enumerate(pictures.items()):
             left, top = column * (tile[0] + 2), line * (tile[1] + _CAPTION)
-            ImageDraw.Draw(sheet).text(
-                (left + 2, top + 2), f"{kind}  {canvases.diagnoses[drawing.row]}", "black"
-            )
+            caption = f"{kind}  {canvases.diagnoses[drawing.row]}"
+            ImageDraw.Draw(sheet).text((left + 2, top + 2), caption, "black")
             sheet.paste(ImageOps.contain(Image.fromarray(pixels), tile), (left, top + _CAPTION))
     for path in paths:
         path.parent.mkdir(exist_ok=True)

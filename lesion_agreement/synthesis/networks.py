@@ -107,9 +107,8 @@ class Discriminators(nn.Module):
 
     def __init__(self, width: int, n_classes: int = 0, layers: int = 3, scales: int = 2) -> None:
         super().__init__()
-        self.scales = nn.ModuleList(
-            _patch_gan(N_LABELS + 4 + n_classes, width, layers) for _ in range(scales)
-        )
+        inputs = N_LABELS + 4 + n_classes  # a generator's planes, and the image
+        self.scales = nn.ModuleList(_patch_gan(inputs, width, layers) for _ in range(scales))
         self.halve = nn.AvgPool2d(3, 2, 1, count_include_pad=False)
         _initialise(self)
 

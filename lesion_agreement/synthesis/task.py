@@ -47,11 +47,9 @@ class Synthesis(Task[TrainSettings]):
 
     def build_network(self) -> Generator:
         """Give the same weights at every call."""
-        model = self.settings.model
+        model, n_classes = self.settings.model, len(self.form.classes)
         with seeded(self.plan.stream_seed() + 1):  # apart from the discriminators'
-            return Generator(
-                model.width, model.downsamplings, model.blocks, model.upsampling, len(self.form.classes)
-            )
+            return Generator(model.width, model.downsamplings, model.blocks, model.upsampling, n_classes)
 
     def try_parts(self) -> None:
         """Also fetch the weights of the two networks that judge the generator."""
@@ -113,9 +111,8 @@ class Synthesis(Task[TrainSettings]):
         }
         distances = {column: kernel_distance(features, real) for column, features in compared.items()}
         headline = "distance {:.4f}; untrained {:.4f}; real images {:.4f}".format(*distances.values())
-        return Scored(
-            {"distances": pd.DataFrame([{"test_set": name, "n_images": count, **distances}])}, headline
-        )
+        table = pd.DataFrame([{"test_set": name, "n_images": count, **distances}])
+        return Scored({"distances": table}, headline)
 
     def _canvases(self, dataset: Dataset) -> Canvases:
         return Canvases(dataset, self.form, self.settings.data.mask_orientation)

@@ -88,11 +88,9 @@ def _sources(settings: SynthesizeSettings, training: Training) -> Dataset:
     keys = SplitDataSettings(**settings.data.model_dump() | training.data_keys)
     if settings.part == "all":
         roots = keys.root or (demo_data(settings.cache_dir, "maps").root,)
-        return load_reviewed(
-            keys.model_copy(update={"root": roots + keys.extra, "extra": ()}), settings.cache_dir, "maps"
-        ).after()
-    data = prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=training.held_out)
-    return data.part("train")
+        everything = keys.model_copy(update={"root": roots + keys.extra, "extra": ()})
+        return load_reviewed(everything, settings.cache_dir, "maps").after()
+    return prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=training.held_out).part("train")
 
 
 def _check_fit(sources: Dataset, form: MapFormat) -> None:

@@ -31,7 +31,7 @@ def as_set(pairs):
 def originals(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("originals"), np.random.default_rng(0)
     for index in range(20):
-        pixels = photograph(rng, grow_lesion(rng, DERMOSCOPE), DERMOSCOPE).pixels
+        pixels = photograph(rng, grow_lesion(rng, DERMOSCOPE), DERMOSCOPE)[0]
         Image.fromarray(pixels).save(folder / f"{index:02d}.bmp")
     return sorted(folder.iterdir())
 

@@ -8,8 +8,7 @@ import time
 import pytest
 
 from lesion_agreement.data.cache import store as store_module
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Store
+from lesion_agreement.data.cache.store import Record, Store
 from lesion_agreement.errors import UserError
 
 FORK = multiprocessing.get_context("fork")

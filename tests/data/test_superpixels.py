@@ -21,15 +21,10 @@ def test_the_archives_colours_grey_levels_and_scaled_maps_are_read_alike(tmp_pat
         assert np.array_equal(read_superpixels(file, 360, 240), numbers), file.name
 
 
-def test_other_colours_are_numbered_in_order(tmp_path):
-    Image.fromarray(np.array([[[9, 0, 200], [9, 0, 0], [9, 0, 7]]], np.uint8)).save(tmp_path / "map.png")
-    assert read_superpixels(tmp_path / "map.png", 3, 1).tolist() == [[2, 0, 1]]
-
-
 def test_a_photograph_is_no_map(tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(80, 80, 3), dtype=np.uint8)
     Image.fromarray(noise).save(tmp_path / "map.png")
-    with pytest.raises(BadFile, match="may have 4096"):
+    with pytest.raises(BadFile, match="from 0 to at most 4095"):
         read_superpixels(tmp_path / "map.png", 80, 80)
 
 

@@ -10,10 +10,10 @@ import torch
 from PIL import Image
 
 from lesion_agreement import api, cache
-from lesion_agreement.data.cache import shards
+from lesion_agreement.data.cache import store as store_module
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.contents import entries
-from lesion_agreement.data.cache.store import Store
+from lesion_agreement.data.cache.store import Record, Store
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
@@ -260,9 +260,9 @@ def test_the_cache_command_clears_only_what_it_is_asked_to(one_probe, tmp_path, 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems count mapped pages otherwise")
 def test_reading_a_large_store_does_not_keep_it_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "_MOST_MAPPED_BYTES", 2**23)
+    monkeypatch.setattr(store_module, "_MOST_MAPPED_BYTES", 2**23)
     store, keys = Store(tmp_path, "large", (), 2**20), list(map(str, range(96)))
-    rows = Rows(lambda: store.fetch(keys, lambda at: shards.Record((), bytes([at]) * 2**20), ""), (2**20,))
+    rows = Rows(lambda: store.fetch(keys, lambda at: Record((), bytes([at]) * 2**20), ""), (2**20,))
     before = psutil.Process().memory_info().rss
     assert [rows[at].max() for at in range(96)] == list(range(96))
     assert psutil.Process().memory_info().rss - before < 2**25

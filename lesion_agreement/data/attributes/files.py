@@ -1,6 +1,5 @@
 """Which attribute masks and superpixel maps each image has. A missing file is unknown, not absent."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,17 +29,14 @@ def find_attribute_files(settings: DataSettings) -> pd.DataFrame:
 def attribute_table(images: pd.DataFrame) -> pd.DataFrame:
     """image_id and FILE_COLUMNS, a row for each of a manifest's images."""
     predicted = cache(predictions_in)
-    paths = [
-        [row.image_id, *(_only_file(row, kind, predicted) for kind in FILE_COLUMNS)]
-        for row in images.itertuples()
-    ]
+
+    def only_file(row: Any, kind: str) -> str:
+        paths = [path for found, path in row.files if found == kind]
+        if len(paths) > 1:  # a prediction only fills a gap
+            paths = [path for path in paths if Path(path).name not in predicted(Path(path).parent)] or paths
+            if not are_copies(*paths):
+                raise UserError(f"{row.image_id} has several files for {kind}: {some_of(paths)}. Keep one.")
+        return paths[0] if paths else ""
+
+    paths = [[row.image_id, *(only_file(row, kind) for kind in FILE_COLUMNS)] for row in images.itertuples()]
     return pd.DataFrame(paths, columns=["image_id", *FILE_COLUMNS], dtype=str)
-
-
-def _only_file(row: Any, kind: str, predicted: Callable[[Path], set[str]]) -> str:
-    paths = [path for found, path in row.files if found == kind]
-    if len(paths) > 1:  # a prediction only fills a gap
-        paths = [path for path in paths if Path(path).name not in predicted(Path(path).parent)] or paths
-        if not are_copies(*paths):
-            raise UserError(f"{row.image_id} has several files for {kind}: {some_of(paths)}. Keep one.")
-    return paths[0] if paths else ""

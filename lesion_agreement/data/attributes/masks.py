@@ -17,8 +17,7 @@ from lesion_agreement.data.attributes.superpixels import (
     survey,
 )
 from lesion_agreement.data.cache.arrays import Rows
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Store, key_of
+from lesion_agreement.data.cache.store import Record, Store, key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask

@@ -76,14 +76,20 @@ def grid(height: int, width: int) -> Superpixels:
 
 
 def read_superpixels(path: str | Path, width: int, height: int) -> Superpixels:
-    """A map in the archive's colours (R + 256 G + 65536 B) or in grey, for an image of this size."""
+    """A map in the archive's colours (R + 256 G) or in grey, for an image of this size."""
     with opened(path) as file:
         try:
             must_turn(Geometry(*file.size), Geometry(width, height), "stored", None)
         except ValueError as error:
             raise BadFile(path, str(error)) from error
         pixels = decode_with_opencv(path)
-    return squash(_numbers(pixels, path), height, width)
+    numbers = pixels
+    if pixels.ndim == 3:
+        numbers = cv2.merge(cv2.split(pixels)[:2]).view(f"<u{2 * pixels.itemsize}")[..., 0]
+    if numbers.max() >= MAX_SUPERPIXELS or (pixels.ndim == 3 and pixels[..., 2].any()):
+        cause = f"does not number its superpixels from 0 to at most {MAX_SUPERPIXELS - 1}"
+        raise BadFile(path, f"{cause}; move it away to have the superpixels computed")
+    return squash(numbers.astype(np.uint16, copy=False), height, width)
 
 
 def survey(superpixels: Superpixels) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -110,23 +116,6 @@ def squash(labels: NDArray, height: int, width: int) -> NDArray:
         for old, new in zip(labels.shape, (height, width), strict=True)
     )
     return labels[rows][:, columns]
-
-
-def _numbers(pixels: NDArray, path: str | Path) -> Superpixels:
-    """Each pixel's superpixel, from its grey level or colour."""
-    numbers = pixels
-    if pixels.ndim == 3:
-        red, green, blue = cv2.split(pixels)[:3]
-        numbers = cv2.merge([red, green]).view(f"<u{2 * pixels.itemsize}")[..., 0]
-        if blue.any():
-            numbers = numbers + (blue.astype(np.int64) << 16 * pixels.itemsize)
-    if numbers.max() >= MAX_SUPERPIXELS:  # another tool's colours
-        distinct = np.unique(numbers)
-        if len(distinct) > MAX_SUPERPIXELS:
-            cause = f"has {len(distinct)} values, and a superpixel map may have {MAX_SUPERPIXELS}"
-            raise BadFile(path, f"{cause}; move it away to have the superpixels computed")
-        numbers = distinct.searchsorted(numbers)
-    return numbers.astype(np.uint16, copy=False)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from lesion_agreement.data.cache.digests import file_digest
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import KEY, Found, Store, key_of
+from lesion_agreement.data.cache.store import KEY, Found, Record, Store, key_of
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.agreement import mean_pairwise_kappa
@@ -113,9 +112,12 @@ class MaskCache:
         store = Store(self.cache_dir, f"masks-{self.size}", _MASK_FACTS, _packed_bytes(self.size))
         return store.fetch(keys, self._decode, "Caching masks")
 
-    def take(self, positions: Sequence[int]) -> "MaskCache":
+    def take(self, positions: Sequence[int] | NDArray[np.intp]) -> "MaskCache":
         sources, digests = [self.sources[at] for at in positions], [self.digests[at] for at in positions]
-        return MaskCache(self.cache_dir, self.size, sources, digests)
+        return replace(self, sources=sources, digests=digests)
+
+    def __add__(self, other: "MaskCache") -> "MaskCache":
+        return replace(self, sources=[*self.sources, *other.sources], digests=[*self.digests, *other.digests])
 
     def conditioned(self, conditioning: Conditioning, size: int) -> Rows:
         return Rows(partial(self._derive, conditioning, size), (size, size), bool)

@@ -8,8 +8,7 @@ from pathlib import Path
 from stat import S_ISREG
 from uuid import uuid4
 
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import KEY, Store, key_of
+from lesion_agreement.data.cache.store import KEY, Record, Store, key_of
 from lesion_agreement.io.problems import Problem, cannot_open
 
 # Some file systems count time in steps of two seconds, within which a second write leaves no trace.

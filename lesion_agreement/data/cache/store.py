@@ -1,20 +1,25 @@
-"""Results on disk under keys that say all they depend on, made once and shared by all processes."""
+"""Results on disk under keys that say all they depend on, made once and shared by all processes.
+
+A store's files are shards. A shard is its rows and then their index, and never changes once it has its name.
+"""
 
 import logging
+import mmap
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.data.cache.shards import Record, Shard, counted, read_shards, write_shard
 from lesion_agreement.errors import UserError
-from lesion_agreement.io.atomic import remove_leftovers, sole_writer
+from lesion_agreement.io.atomic import remove_leftovers, replacing, sole_writer
 from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.parallel import on_all_cores
 
@@ -23,11 +28,77 @@ logger = logging.getLogger(__name__)
 VERSION = 3  # raise it whenever the same files and settings would give other rows
 KEY = "S32"
 Keys = NDArray[np.bytes_]
-Make = Callable[[int], Record]  # from a position among the keys
+Make = Callable[[int], "Record"]  # from a position among the keys
 
 _MOST_OPEN_SHARDS = 64
 _FIRST_SHARD_SECONDS = 2.0
 _ATTEMPTS = 5  # the cache may be deleted during a build
+_MAPS: WeakValueDictionary[Path, mmap.mmap] = WeakValueDictionary()  # each holds a file open, so share them
+_TRAILER = 16
+_MOST_MAPPED_BYTES = 2**30
+_bytes_read = 0
+
+
+class Record(NamedTuple):
+    facts: tuple  # a line of the index, the key first
+    row: bytes = b""
+
+
+class Shard(NamedTuple):
+    path: Path
+    entries: NDArray[np.void]
+
+    def rows(self, row_bytes: int) -> NDArray[np.uint8]:
+        """[n, row_bytes], memory-mapped. It stays readable if the file is deleted."""
+        mapped = _MAPS.get(self.path)
+        if mapped is None:
+            with self.path.open("rb") as file:
+                mapped = _MAPS[self.path] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.frombuffer(mapped, np.uint8, len(self.entries) * row_bytes).reshape(-1, row_bytes)
+
+
+def _counted(row: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Pages that were read count as this process's memory until it lets go of them. They stay readable."""
+    global _bytes_read
+    _bytes_read += row.nbytes
+    if _bytes_read > _MOST_MAPPED_BYTES and hasattr(mmap, "MADV_DONTNEED"):  # not on Windows
+        _bytes_read = 0
+        for reference in _MAPS.valuerefs():
+            if (mapped := reference()) is not None:
+                mapped.madvise(mmap.MADV_DONTNEED)
+    return row
+
+
+def _write_shard(folder: Path, records: Iterable[Record], entry_type: np.dtype) -> None:
+    """Plain writes, because a full disk under a memory map is a crash and not an error."""
+    path = folder / f"{time.time_ns():020d}-{uuid4().hex[:8]}.shard"
+    with replacing(path) as partial, partial.open("wb") as file:
+        entries = []
+        for record in records:
+            file.write(record.row)
+            entries.append(record.facts)
+        index = np.array(entries, entry_type).tobytes()
+        file.write(index + _seal(index))
+
+
+def _read_shards(folder: Path, entry_type: np.dtype, row_bytes: int) -> list[Shard]:
+    """The whole shards in a folder, oldest first."""
+    shards = []
+    for path in sorted(folder.glob("*.shard")):
+        try:
+            with path.open("rb") as file:
+                count = max(0, file.seek(0, 2) - _TRAILER) // (row_bytes + entry_type.itemsize)
+                file.seek(count * row_bytes)
+                index = file.read(count * entry_type.itemsize)
+                if file.read() == _seal(index):
+                    shards.append(Shard(path, np.frombuffer(index, entry_type)))
+        except OSError:  # deleted meanwhile, or another user's: its rows are made again
+            continue
+    return shards
+
+
+def _seal(index: bytes) -> bytes:
+    return sha256(index).digest()[:_TRAILER]
 
 
 def key_of(*parts: object) -> str:
@@ -44,7 +115,7 @@ class Found(NamedTuple):
 
     def row(self, position: int) -> NDArray[np.uint8]:
         block, line = self.places[position]
-        return counted(self.blocks[block][line])
+        return _counted(self.blocks[block][line])
 
 
 @dataclass(frozen=True)
@@ -97,7 +168,7 @@ class Store:
 
     def _locate(self, keys: Keys) -> tuple[list[Shard], NDArray[np.intp]]:
         """Each key's shard and line in it, or -1. The newest shard wins."""
-        shards = read_shards(self._folder, self._entry_type, self.row_bytes)
+        shards = _read_shards(self._folder, self._entry_type, self.row_bytes)
         counts = [len(shard.entries) for shard in shards]
         stored = [key for shard in shards for key in shard.entries["key"].tolist()]
         numbers = dict(zip(stored, range(len(stored)), strict=True))
@@ -126,7 +197,7 @@ class Store:
                 Record(shards[at].entries[line].item(), shards[at].rows(self.row_bytes)[line].tobytes())
                 for at, line in sorted(set(map(tuple, places[scattered].tolist())))
             )
-            write_shard(self._folder, copies, self._entry_type)
+            _write_shard(self._folder, copies, self._entry_type)
 
         def attempt(position: int) -> Record | None:
             try:
@@ -149,7 +220,7 @@ class Store:
                 # Shards grow with the time spent: they stay few, and a kill loses at most a sixth.
                 now = time.monotonic()
                 deadline = now + max(_FIRST_SHARD_SECONDS, (now - start) / 5)
-                write_shard(self._folder, _until(deadline, first, records), self._entry_type)
+                _write_shard(self._folder, _until(deadline, first, records), self._entry_type)
 
     def _open(self, shards: list[Shard], places: NDArray[np.intp], problems: dict[int, Problem]) -> Found:
         facts = np.zeros(len(places), self._entry_type)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Store, key_of
+from lesion_agreement.data.cache.store import Record, Store, key_of
 from lesion_agreement.data.decisions.corrections import Correction, without_mask_words
 from lesion_agreement.data.decisions.lookup import KnownMask, masks_named
 from lesion_agreement.data.decisions.requests import TAG, masks_tag, outline_of, requests_among

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.duplicates import (
     HASH_BYTES,
     Hashes,
@@ -22,9 +22,6 @@ from lesion_agreement.data.splits.duplicates import (
 from lesion_agreement.ingest.names import Link
 from lesion_agreement.io.tables import plain
 from lesion_agreement.process import collecting_rarely
-
-if TYPE_CHECKING:
-    from lesion_agreement.data.dataset import Dataset
 
 # The first columns of `keys`. Ids such as 001 recur in unrelated data sets, so two equal NAMEs join
 # nothing; an image is joined to the one whose NAME is its ORIGINAL.
@@ -43,7 +40,7 @@ _CHANGED = re.compile(
     re.I,
 )
 _FROM_TABLES = ("patient", "lesion", "lesion number", "group")
-_OF_DATASETS: WeakKeyDictionary["Dataset", "Fingerprints"] = WeakKeyDictionary()  # a command asks often
+_OF_DATASETS: WeakKeyDictionary[Dataset, "Fingerprints"] = WeakKeyDictionary()  # a command asks often
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Fingerprints:
         return similar_pairs(self.pictures)
 
     @classmethod
-    def of(cls, dataset: "Dataset") -> "Fingerprints":
+    def of(cls, dataset: Dataset) -> "Fingerprints":
         if dataset not in _OF_DATASETS:
             _OF_DATASETS[dataset] = cls.of_table(dataset.images, perceptual_hashes(dataset.thumbnails()))
         return _OF_DATASETS[dataset]
@@ -120,7 +117,8 @@ def _case_links(group: str, own: Sequence[Link], stated: set[int]) -> Iterator[L
     group = named.get("group", "")
     if group and _key("patient", group) not in stated:
         yield "patient", group
-    if name := lesion or group * (_key("lesion", group) not in stated):
+    name = lesion if lesion or _key("lesion", group) in stated else group
+    if name:
         # Lesions and patients may both be numbered from 1: a number is taken for the widest that is known.
         yield "lesion number" if plain(name).isdigit() else "lesion", name
 

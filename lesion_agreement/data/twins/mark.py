@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
 
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Store
+from lesion_agreement.data.cache.store import Record, Store
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.atomic import replacing
 from lesion_agreement.pixels.reading import opened

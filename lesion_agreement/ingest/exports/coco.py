@@ -11,16 +11,7 @@ from lesion_agreement.pixels.orientation import STRETCHED
 
 # COCO has no field for the annotator; these are the ones that tools add.
 _ANNOTATOR_KEYS = ("annotator", "annotator_id", "user_id", "creator")
-_STANDARD_FIELDS = {
-    "id",
-    "file_name",
-    "width",
-    "height",
-    "license",
-    "date_captured",
-    "coco_url",
-    "flickr_url",
-}
+_OF_THE_FILE = ("id", "file_name", "width", "height")  # an image's other fields may name its patient
 
 
 def is_coco(content: Any) -> bool:
@@ -51,7 +42,7 @@ def read_coco(export: File, content: dict[str, Any]) -> Iterator[Drawing]:
         image = images[image_id]
         size = stated_size(image.get("width"), image.get("height"))
         drawing = Drawing("COCO", export, place, [image["file_name"]], size, found, frame, annotator)
-        fields = {key: value for key, value in image.items() if key not in _STANDARD_FIELDS}
+        fields = {key: value for key, value in image.items() if key not in _OF_THE_FILE}
         yield drawing._replace(fields=fields, is_predicted=is_predicted)
 
 

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from lesion_agreement.augmentation.warps import Pixels, mild_colours, window
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.contents import FEATURES, in_units
-from lesion_agreement.data.cache.shards import Record
-from lesion_agreement.data.cache.store import Found, Store, key_of
+from lesion_agreement.data.cache.store import Found, Record, Store, key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.batches import Batch, stacked
