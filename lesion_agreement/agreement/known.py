@@ -14,7 +14,6 @@ from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Measure, Selection, listed_in
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.names import NAME_COLUMNS
-from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 
 log = logging.getLogger(__name__)
@@ -74,7 +73,7 @@ def _read(path: Path, measure: Measure, dataset: Dataset) -> dict[str, float]:
     for line, row in table.rows.items():
         if (cell := row[scores[0]]).casefold() in _UNKNOWN:
             continue
-        if not (images := lookup.named(unescape_cell(row["image_id" if "image_id" in names else names[0]]))):
+        if not (images := lookup.named(row[names[0]])):
             foreign += 1  # or a row of totals
             continue
         value = pd.to_numeric(cell.removesuffix("%").replace(",", "."), errors="coerce")

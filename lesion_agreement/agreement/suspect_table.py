@@ -8,7 +8,6 @@ from lesion_agreement.agreement.evidence import LEAST_IMAGES
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import mask_digests
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 
 FILE_NAME = "suspects.csv"
@@ -87,9 +86,7 @@ def _read(path: Path) -> pd.DataFrame:
         raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
     held_out = _numbers(table["held_out"]) == 1 if "held_out" in table else False
     table = table.assign(**{name: _numbers(table[name]) for name in _QUALITY if name in table})
-    return table.assign(
-        image_id=table["image_id"].map(unescape_cell), predicted_kappa=kappas, held_out=held_out
-    )
+    return table.assign(predicted_kappa=kappas, held_out=held_out)
 
 
 def _numbers(cells: pd.Series) -> pd.Series:

@@ -24,6 +24,7 @@ from lesion_agreement.ingest.names import UNREVIEWED
 from lesion_agreement.ingest.questions import Question
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem
+from lesion_agreement.masks.agreement import mean_pairwise_kappa
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.pixels.reading import LEAST_DRAFT, THUMBNAIL_SIZE
 from lesion_agreement.process import collecting_rarely
@@ -127,7 +128,8 @@ class Dataset:
         several = self.images["n_masks"].to_numpy() > 1
         rated = self.subset(several)
         kappas = np.full(len(several), np.nan)
-        kappas[several] = rated.mask_cache.kappas(conditioning, rated.mask_spans())
+        found = rated.mask_cache.measured("kappas", rated.mask_spans(), mean_pairwise_kappa, 1, conditioning)
+        kappas[several] = found[:, 0]
         return kappas
 
     def subset(self, keep: NDArray[np.bool_]) -> "Dataset":

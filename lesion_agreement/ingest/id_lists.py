@@ -7,7 +7,6 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import id_of, is_picture
 from lesion_agreement.ingest.names import NAME_COLUMNS
 from lesion_agreement.ingest.tables.manifests import paths_in
-from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import peek_columns, read_rows, read_text
 
 
@@ -20,7 +19,7 @@ def read_ids(path: Path) -> frozenset[str]:
         # File names go before ids, which may number the rows. Our own tables have the ids that we gave.
         ours = [name for name in ("image_id", "id") if name in cells and "format_version" in table.columns]
         column = ours[0] if ours else max(cells, key=lambda name: any(map(is_picture, cells[name])))
-        names = list(map(unescape_cell, cells[column]))
+        names = cells[column]
     else:
         lines = enumerate(read_text(path).splitlines(), start=1)
         names = [_name_in(line, f"{path}, line {number}") for number, line in lines]

@@ -18,6 +18,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
+from lesion_agreement.io.spreadsheets import unescape_cell
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # as Excel saves; the first that decodes a file is taken
 _SEPARATORS = ",;\t|"
@@ -54,7 +55,8 @@ def read_rows(path: Path, known_columns: Collection[str]) -> Table:
     """Every cell as text, so that `007` and `NA` survive. Of a workbook's sheets, one must fit best.
 
     The header is the row with the most of `known_columns`. Its names come back in lower case, with
-    underscores for spaces, and `PatientID` as a known `patient_id`. Empty rows and columns are dropped.
+    underscores for spaces, and `PatientID` as a known `patient_id`. Empty rows and columns are dropped,
+    and so is the apostrophe that `write_csv` puts before a formula.
     """
     sheets = _sheets(path)
     headers = {name: header for name, text in sheets.items() if (header := _find_header(text, known_columns))}
@@ -109,7 +111,7 @@ def _table(path: Path, text: str, header: _Header, known_columns: Collection[str
                     f"Put quotes around a value that holds {header.separator!r}."
                 )
             cells += [""] * (width - len(cells))
-            rows[line] = {name: cells[index] for name, index in named.items()}
+            rows[line] = {name: unescape_cell(cells[index]) for name, index in named.items()}
     except csv.Error as error:
         line = max(rows, default=header.line)
         raise UserError(f"{path} has a broken quote after line {line} ({error}). Close it.") from error

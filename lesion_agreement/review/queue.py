@@ -13,7 +13,6 @@ from lesion_agreement.data.decisions.table import FORMAT_VERSION as DECISIONS_VE
 from lesion_agreement.data.decisions.table import mask_digests, mask_names
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import read_rows
 
 log = logging.getLogger(__name__)
@@ -64,7 +63,7 @@ def read_queue(path: Path, dataset: Dataset) -> list[Entry]:
     table = read_rows(path, (*_COLUMNS, *_OF_IMAGES, *_OF_MASKS))
     if "image_id" not in table.columns:
         raise UserError(f"queue={path} has no column image_id; it has {some_of(table.columns, 12)}.")
-    rows = [{name: unescape_cell(cell) for name, cell in row.items()} for row in table.rows.values()]
+    rows = list(table.rows.values())
     newest = DECISIONS_VERSION if "decision" in table.columns else FORMAT_VERSION
     for version in {row.get("format_version") for row in rows}:
         refuse_newer(path, int(_number(version) or 0), newest)

@@ -134,8 +134,9 @@ def test_a_cached_load_opens_no_picture_and_nothing_is_written_to_the_data(load,
     monkeypatch.setattr(digests, "_SETTLED_SECONDS", 0)
     before = {path: path.stat().st_ctime_ns for path in [root, *root.iterdir()]}
     kappas = load().kappas("opening")
-    for name in ("read_image", "read_mask", "condition", "mean_pairwise_kappa"):
+    for name in ("read_image", "read_mask", "condition"):
         monkeypatch.delattr(cache, name)
+    monkeypatch.setattr("lesion_agreement.data.dataset.mean_pairwise_kappa", None)
     monkeypatch.delattr(digests, "file_digest")
     np.testing.assert_array_equal(load().kappas("opening"), kappas)
     assert {path: path.stat().st_ctime_ns for path in [root, *root.iterdir()]} == before

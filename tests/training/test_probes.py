@@ -254,8 +254,9 @@ def test_the_cache_command_clears_only_what_it_is_asked_to(one_probe, tmp_path, 
     assert "features-test_vit-64" in shown(None)
     shown("features")
     assert "features" not in (left := shown(None).partition(" in ")[0]) and "images-64" in left
+    (demo := tmp_path / "cache" / "demo-0123abcd" / "demo" / "images").mkdir(parents=True)
     shown("all")
-    assert not entries(tmp_path / "cache") and mine.is_dir()
+    assert not entries(tmp_path / "cache") and mine.is_dir() and not demo.exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems count mapped pages otherwise")

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.cache.store import KEY, Found, Record, Store, key_of
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.problems import BadFile
-from lesion_agreement.masks.agreement import mean_pairwise_kappa
-from lesion_agreement.masks.conditioning import Conditioning, condition
+from lesion_agreement.masks.conditioning import Conditioning, Mask, condition
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.pixels.landmarks import LANDMARKS, SIDE, landmarks_of
 from lesion_agreement.pixels.polarity import APPEARANCE_FACTS
@@ -28,6 +27,9 @@ from lesion_agreement.pixels.reading import (
     read_image,
     read_mask,
 )
+
+Groups = Sequence[Sequence[int]]  # of masks, by their positions
+Measure = Callable[[list[Mask]], ArrayLike]
 
 _THUMBNAIL_BYTES = 3 * THUMBNAIL_SIZE**2
 _IMAGE_FACTS = (("width", "<i4"), ("height", "<i4"), ("orientation", "i1"))
@@ -122,17 +124,17 @@ class MaskCache:
     def conditioned(self, conditioning: Conditioning, size: int) -> Rows:
         return Rows(partial(self._derive, conditioning, size), (size, size), bool)
 
-    def kappas(self, conditioning: Conditioning, spans: Sequence[range]) -> NDArray[np.float64]:
-        """The mean pairwise kappa of each span of masks."""
+    def measured(
+        self, name: str, groups: Groups, measure: Measure, width: int = 1, conditioning: Conditioning = "none"
+    ) -> NDArray[np.float64]:
+        """[groups, width]: the numbers that `measure` gives for each group's masks, cached under `name`."""
         masks = self.conditioned(conditioning, self.size)
-
-        def make(at: int) -> Record:
-            return Record((mean_pairwise_kappa([masks[row] for row in spans[at]]),))
-
-        names = masks.facts["key"].tolist()
-        keys = [key_of(*(names[row] for row in span)) for span in spans]
-        store = Store(self.cache_dir, f"kappas-{self.size}-{conditioning}", (("kappa", "<f8"),))
-        return store.fetch(keys, make, f"Kappas ({conditioning})").facts["kappa"]
+        contents = masks.facts["key"].tolist()
+        keys = [key_of(*(contents[row] for row in group)) for group in groups]
+        store = Store(self.cache_dir, f"{name}-{self.size}-{conditioning}", (("values", f"({width},)<f8"),))
+        title = f"Measuring {name} ({conditioning})"
+        found = store.fetch(keys, lambda at: Record((measure([masks[row] for row in groups[at]]),)), title)
+        return found.facts["values"]
 
     def read(self, position: int) -> LinedUpMask:
         """Read one mask from its file, at its true size."""

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 FEATURES = "features"
 
-_OURS = re.compile(r"(arrays|files)-v\d+")  # of any release
+_OURS = re.compile(r"(arrays|files)-v\d+|demo-[0-9a-f]{8}")  # of any release
 
 
 class Entry(NamedTuple):
@@ -24,7 +24,7 @@ def entries(cache_dir: Path) -> list[Entry]:
     """The largest first."""
     homes = [home for home in cache_dir.glob("*") if _OURS.fullmatch(home.name)]
     folders = [folder for home in homes for folder in home.glob("*/") if not folder.is_symlink()]
-    found = [Entry(folder, sum(file.stat().st_size for file in folder.glob("*"))) for folder in folders]
+    found = [Entry(folder, sum(file.stat().st_size for file in folder.rglob("*"))) for folder in folders]
     return sorted(found, key=lambda entry: (-entry.n_bytes, entry.folder))
 
 

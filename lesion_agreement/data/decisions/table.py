@@ -13,7 +13,7 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.outlines import OUTLINE
 from lesion_agreement.errors import UserError, refuse_newer, some_of
 from lesion_agreement.grouping import grouped
-from lesion_agreement.io.spreadsheets import unescape_cell, write_csv
+from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.io.tables import plain, read_rows
 
 FILE_NAME = "decisions.csv"
@@ -156,7 +156,7 @@ def _read(path: Path) -> Iterator[Decision]:
         )
     outlines = [name for name in table.columns if re.fullmatch(r"outline(_\d+)?", name)]
     for line, row in table.rows.items():
-        cells = {name: unescape_cell(row.get(name, "")) for name in COLUMNS}
+        cells = {name: row.get(name, "") for name in COLUMNS}
         if number := re.match(r"\d+", cells.pop("format_version")):
             refuse_newer(path, int(number[0]), FORMAT_VERSION)
         cells |= {name: cells[name].lower() for name in ("decision", "mask_digest")}

@@ -20,7 +20,6 @@ from lesion_agreement.ingest.names import (
 )
 from lesion_agreement.ingest.search import Row
 from lesion_agreement.ingest.settings import IngestSettings
-from lesion_agreement.io.spreadsheets import unescape_cell
 from lesion_agreement.io.tables import Table, bare_name
 
 _NUMBERS = ("_id", "", "_no", "_nr", "_num", "_number", "_code")
@@ -80,8 +79,6 @@ class Source:
         self.named_split = split_in(table.sheet) or split_in(table.path.stem)
         self.lines: dict[int, list[Row]] = {}  # the rows that each line speaks of
         self.id_column = ""
-        for cells in table.rows.values():
-            cells |= {name: unescape_cell(cell) for name, cell in cells.items() if cell[:1] == "'"}
 
         present = [name for name, written in table.spellings.items() if not settings.ignores(name, written)]
         by_bare_name = {bare_name(name): name for name in present}

@@ -109,7 +109,7 @@ def _add_up(probabilities: pd.DataFrame) -> bool:
 
 
 def _by_image(path: Path, probabilities: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
-    ids = names.map(lambda name: id_of(unescape_cell(name)))
+    ids = names.map(id_of)
     if (ids == "").any():
         raise UserError(f"{path}, line {ids.index[ids == ''][0]}: the image's name is missing.")
     keys = ids.map(match_key)
