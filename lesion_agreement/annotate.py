@@ -31,15 +31,7 @@ from lesion_agreement.settings import FROM_CONF, defaults_from, paths_in
 log = logging.getLogger(__name__)
 
 _OF_THE_PAGE = "names", "reviewer", "picture_size"
-_NEED_A_SPLIT = (
-    "test_sets",
-    "cross_validation",
-    "folds",
-    "calibrate",
-    "trainer.patience",
-    "data.extra",
-    "dry_run",
-)
+_NEED_A_SPLIT = "test_sets cross_validation folds calibrate trainer.patience data.extra dry_run"
 
 
 @defaults_from("annotate")
@@ -56,12 +48,10 @@ class AnnotateSettings(TrainSettings):
 
     @model_validator(mode="after")
     def _trains_one_network(self) -> Self:
-        unfit = {key: attrgetter(key)(self) for key in _NEED_A_SPLIT}
+        unfit = {key: attrgetter(key)(self) for key in _NEED_A_SPLIT.split()}
         unfit["optimizer.schedule=plateau"] = self.optimizer.schedule == "plateau"
         if given := next(filter(unfit.get, unfit), None):
-            raise ValueError(
-                f"annotate trains one network on every finished mask, so it does not take {given}."
-            )
+            raise ValueError(f"annotate learns from every finished mask, so it does not take {given}.")
         return self
 
 

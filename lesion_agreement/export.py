@@ -56,10 +56,6 @@ def export(settings: ExportSettings) -> Path:
         masks |= {image_id: given[image_id] for image_id in waiting if given[image_id]}
         for drafted in [checked] if checked else campaign.rounds[-1:]:  # the estimate speaks of these
             drafts = {each: file for each, file in drafted.drafts().items() if each in waiting}
-    if not masks:
-        raise UserError(
-            f"No image of {dataset.name} has a mask yet. Run annotate, and give its folder as rounds=."
-        )
     folder = (settings.output_dir or Path("outputs", dataset.name, "export")).expanduser()
     ids = sorted({*masks, *drafts})
     names = dict(zip(ids, file_names(ids, [f"masks/{MASK}"]), strict=True))
@@ -83,13 +79,12 @@ def export(settings: ExportSettings) -> Path:
         written = dict(zip(ids, on_all_cores(write, ids, "Writing masks"), strict=True))
         if disputed := [image_id for image_id, row in written.items() if not row]:
             log.warning("Left out, as their masks do not overlap; decide with review: %s.", some_of(disputed))
-        table = pd.DataFrame(filter(None, written.values()))
+        if (table := pd.DataFrame(filter(None, written.values()))).empty:
+            raise UserError("No image has a mask yet. Run annotate, and give its folder as rounds=DIR.")
         write_manifest(table, (), staging / MANIFEST, folder)
         (staging / SHEET).write_text(_data_sheet(campaign, checked, table, len(disputed)), encoding="utf-8")
     origins = ", ".join(f"{count} {origin}" for origin, count in table["origin"].value_counts().items())
-    log.info(
-        "%d of the %d images have their mask in %s: %s.", len(table), len(dataset.images), folder, origins
-    )
+    log.info("%s has the masks of %d of %d images: %s.", folder, len(table), len(dataset.images), origins)
     log.info("Give that folder as data.root. %s says how far to trust it.", SHEET)
     return folder
 

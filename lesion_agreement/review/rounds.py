@@ -48,10 +48,8 @@ class Estimate(NamedTuple):
         return cls(sum(is_poor), len(is_poor), *binomtest(sum(is_poor), len(is_poor)).proportion_ci())
 
     def __str__(self) -> str:
-        share = (
-            f"{self.n_poor / self.n_sampled:.1%}, with a 95% interval of {self.low:.1%} to {self.high:.1%}"
-        )
-        return f"{self.n_poor} of {self.n_sampled} were poor: {share}"
+        share, interval = self.n_poor / self.n_sampled, f"95% interval {self.low:.1%} to {self.high:.1%}"
+        return f"{self.n_poor} of {self.n_sampled} were poor: {share:.1%} ({interval})"
 
 
 class Round(NamedTuple):
@@ -66,9 +64,8 @@ class Round(NamedTuple):
 
     def drafts(self) -> dict[str, Path]:
         """The file of each image's draft. A round of drawing has none."""
-        return {
-            each: self.folder / MASK.format(each) for each in self.table["image_id"] if "doubt" in self.table
-        }
+        drafted = self.table["image_id"] if "doubt" in self.table else ()
+        return {image_id: self.folder / MASK.format(image_id) for image_id in drafted}
 
     def unfinished_sample(self, standing: Standing) -> list[str]:
         return [each for each in self.ids("sample") if each in standing and not standing[each]]
@@ -117,19 +114,18 @@ class Campaign(NamedTuple):
 
     def finished(self) -> Dataset:
         """The images that have a finished mask, with those masks that may count in an agreement."""
-        dataset, cache = self.reviewed.before, self.reviewed.before.mask_cache
-        pairs = [(id, mask) for id, masks in self.standing.items() for mask in without_spare_drafts(masks)]
-        rows = [
-            (id, str(m.source.path), m.annotator, "", "", m.origin, m.full_digest, m.area) for id, m in pairs
-        ]
-        return replace(
-            dataset,
-            images=dataset.images.assign(n_masks=1),  # so that `with_masks` leaves out those with none
-            masks=pd.DataFrame(rows, columns=dataset.masks.columns),
-            mask_cache=replace(
-                cache, sources=[m.source for _, m in pairs], digests=[m.key[-1] for _, m in pairs]
-            ),
-        ).with_masks(np.ones(len(pairs), bool))
+        dataset, rows, sources, contents = self.reviewed.before, [], [], []
+        for image_id, masks in self.standing.items():
+            for mask in without_spare_drafts(masks):
+                traits = mask.annotator, "", "", mask.origin
+                rows.append((image_id, str(mask.source.path), *traits, mask.full_digest, mask.area))
+                sources.append(mask.source)
+                contents.append(mask.key[-1])
+        table = pd.DataFrame(rows, columns=dataset.masks.columns)
+        cache = replace(dataset.mask_cache, sources=sources, digests=contents)
+        images = dataset.images.assign(n_masks=1)  # so that `with_masks` leaves out those with none
+        dataset = replace(dataset, images=images, masks=table, mask_cache=cache)
+        return dataset.with_masks(np.ones(len(rows), bool))
 
     def checked_round(self) -> Round | None:
         """The last round whose sample is finished."""
