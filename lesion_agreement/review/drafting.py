@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from torch import Tensor
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.prediction_folder import png_bytes
@@ -18,6 +18,7 @@ from lesion_agreement.pixels.reading import read_geometry
 from lesion_agreement.review.rounds import MASK
 from lesion_agreement.runs.own_parts import modules_of
 from lesion_agreement.runs.plan import plan_run
+from lesion_agreement.segmentation.inference import mask_confidence
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.testing import predicted_logits
@@ -40,23 +41,16 @@ def trained_on(finished: Dataset, settings: TrainSettings, study: Path) -> Segme
 def write_drafts(network: Segmenter, finished: Dataset, waiting: Dataset, folder: Path) -> pd.Series:
     """Write each waiting image's draft, as one lesion without holes. Returns their doubts."""
     (folder / SEEN_FILE.format("segmentation")).write_bytes(Seen.of(finished).to_bytes())
-    rows = range(len(waiting.images))
-    planes = [each[0].numpy() for each in predicted_logits(network, waiting, rows, size=waiting.size)]
+    images = waiting.images.to_dict("records")
+    predicted = predicted_logits(network, waiting, range(len(images)), size=waiting.size)
 
-    def write(row: int) -> float:
-        image, logits = waiting.images.iloc[row], planes[row]
-        tidy = fill_holes(largest_component(logits > 0))
-        mask = positive_part(
-            np.where(tidy, 1, -1).astype(np.float32) * abs(logits), image.height, image.width
-        )
-        content = png_bytes(mask, read_geometry(image.path).orientation)
-        (folder / MASK.format(image.image_id)).write_bytes(content)
-        return _doubt(logits, tidy)
+    def write(pair: tuple[dict, Tensor]) -> float:
+        image, planes = pair
+        logits = planes[0].numpy()
+        tidied = np.where(fill_holes(largest_component(logits > 0)), abs(logits), -abs(logits))
+        mask = positive_part(tidied, image["height"], image["width"])
+        content = png_bytes(mask, read_geometry(image["path"]).orientation)
+        (folder / MASK.format(image["image_id"])).write_bytes(content)
+        return 1 - float(mask_confidence(planes[0]))
 
-    return pd.Series(on_all_cores(write, rows, "Drafting"), dtype=float)
-
-
-def _doubt(logits: NDArray[np.float32], mask: NDArray[np.bool_]) -> float:
-    """One less the Jaccard that the network's own probabilities expect of the mask."""
-    probabilities = (1 + np.tanh(logits / 2)) / 2
-    return 1 - float(probabilities[mask].sum() / (mask.sum() + probabilities[~mask].sum() + 1e-6))
+    return pd.Series(on_all_cores(write, zip(images, predicted, strict=True), "Drafting", len(images)))
