@@ -89,6 +89,7 @@ class Report:
     anova: pd.DataFrame = field(repr=False)
     contrasts: pd.DataFrame = field(repr=False)
     subgroups: pd.DataFrame = field(repr=False)
+    subgroup_contrasts: pd.DataFrame = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -163,9 +164,8 @@ def analyze(*keys: str) -> Report:
 
     _, (analysis, page) = _call("analyze", keys)
     tables = analysis.results.table, analysis.anova, analysis.contrasts, analysis.subgroups
-    return Report(
-        page.parent.absolute(), [*findings(analysis), *details(analysis)], cautions(analysis), *tables
-    )
+    sentences = [*findings(analysis), *details(analysis)]
+    return Report(page.parent.absolute(), sentences, cautions(analysis), *tables, analysis.subgroup_contrasts)
 
 
 def import_runs(*keys: str) -> Path:

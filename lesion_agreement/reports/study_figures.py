@@ -70,7 +70,7 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     (places, labels), (shifts, names) = labels.factorize(), hues.factorize()
     places = places + 0.7 * ((shifts + 0.5) / len(names) - 0.5)
     colors = dict(zip(names, cycle(PALETTE)))
-    figure = Figure(figsize=(WIDTH, 0.9 + (0.3 + 0.08 * len(names)) * len(labels)))
+    figure = Figure(figsize=(WIDTH, 0.9 + (0.3 + 0.1 * len(names)) * len(labels)))
     axes, own = figure.subplots(), hues.map(colors)
     axes.axvline(0, color=_INK, linewidth=0.8, zorder=1)
     axes.hlines(places, contrasts[f"{over}low"], contrasts[f"{over}high"], own.tolist(), linewidth=2)
