@@ -1,6 +1,8 @@
-"""Time `review`, and its page in Chromium (targets with 2,000 images: opens in 2 s, steps in 0.1 s).
+"""Time `review`, and its page in Chromium (targets with 2,000 images: opens in 2 s, steps in 0.1 s, and
+shows a stroke in 0.05 s).
 
-A time runs from the navigation or the key press until the frame after the one that shows the image.
+A time runs from the navigation or the key press until the frame after the one that shows the image, and
+from the end of a stroke until the frame after the one that shows the new outline.
 Chromium draws without a GPU, in a window of 1366x768, with its storage on disk. CPU time is that of
 all its processes.
 """
@@ -9,6 +11,7 @@ import argparse
 import json
 import re
 import sys
+from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,18 +22,35 @@ from playwright.sync_api import sync_playwright
 from benchmarks.browser import CHROMIUM, LAUNCH
 from benchmarks.processes import timed_command
 
-STEPS = 100
+STEPS, STROKES = 100, 48
 WATCH = """
 let pressed = 0, last, report;
 const expect = () => (window.shown = new Promise((resolve) => (report = resolve)));
 expect();
 addEventListener("keydown", (event) => { pressed = event.timeStamp; expect(); }, true);
+const reportFrame = () =>
+  requestAnimationFrame(() => setTimeout(() => report((performance.now() - pressed) / 1000)));
 new MutationObserver(([{ target }]) => {
   if (!target.dataset.image || target.dataset.image === last) return;
   last = target.dataset.image;
-  requestAnimationFrame(() => setTimeout(() => report((performance.now() - pressed) / 1000)));
+  reportFrame();
 }).observe(document, { subtree: true, attributeFilter: ["data-image"] });
+const timeFrame = (event) => { pressed = event.timeStamp; expect(); reportFrame(); };
+addEventListener("pointerup", timeFrame, true);
+addEventListener("keydown", (event) => event.key === "w" && timeFrame(event), true);
 """
+# On the screen, an arc that leaves the selected outline at one corner and meets it again at another.
+ARC = """() => {
+  const { corners } = review.picture.shapeOf(review.editor.subject.outline);
+  const [from, to] = [corners[0], corners[corners.length >> 2]].map((corner) => corner ?? [0, 0]);
+  const [{ x, y, scale }, stage] = [review.viewer, byId("stage").getBoundingClientRect()];
+  return Array.from({ length: 13 }, (_, at) => {
+    const [along, aside] = [at / 12, 0.3 * Math.sin((Math.PI * at) / 12)];
+    const [dx, dy] = [to[0] - from[0], to[1] - from[1]];
+    const point = [from[0] + along * dx - aside * dy, from[1] + along * dy + aside * dx];
+    return [stage.x + x + scale * point[0], stage.y + y + scale * point[1]];
+  });
+}"""
 
 
 def time_page(path: Path) -> None:
@@ -54,20 +74,45 @@ def time_page(path: Path) -> None:
             page.goto(path.as_uri(), wait_until="commit")
             print(f"    {title}: {page.evaluate('shown'):.2f} s ({cpu_time() - before:.2f} s of CPU time)")
 
-        def steps(title: str, key: str) -> None:
-            times, before = [], cpu_time()
-            for _ in range(STEPS):
-                page.keyboard.press(key)
-                times.append(page.evaluate("shown"))
-            median, high, longest = np.percentile(times, [50, 95, 100])
+        def timed(action: Callable[[], None]) -> tuple[float, float]:
+            before = cpu_time()
+            action()
+            return page.evaluate("shown"), cpu_time() - before
+
+        def report(title: str, times: list[tuple[float, float]]) -> None:
+            seconds, cpu_seconds = np.transpose(times)
+            median, high, longest = np.percentile(seconds, [50, 95, 100])
             print(
                 f"    {title}: median {median:.3f} s, 95th percentile {high:.3f} s, longest {longest:.3f} s "
-                f"({(cpu_time() - before) / STEPS:.3f} s of CPU time each)"
+                f"({cpu_seconds.mean():.3f} s of CPU time each)"
             )
+
+        def steps(title: str, key: str) -> None:
+            report(title, [timed(lambda: page.keyboard.press(key)) for _ in range(STEPS)])
+
+        def mending() -> None:
+            strokes, growths = [], []
+            page.keyboard.press("e")
+            for _ in range(STROKES):
+                timed(lambda: page.keyboard.press("ArrowRight"))
+                page.keyboard.press("1")
+                first, *rest = page.evaluate(ARC)
+                page.mouse.move(*first)
+                page.mouse.down()
+                for point in rest:
+                    page.mouse.move(*point)
+                stroke = timed(page.mouse.up)
+                if page.text_content("#last-action") == "Mended":  # not on an empty mask
+                    strokes.append(stroke)
+                    growths.append(timed(lambda: page.keyboard.press("w")))
+                page.keyboard.press("Escape")
+            report(f"a stroke that mends (target 0.05 s; {len(strokes)} of them)", strokes)
+            report("a step of growing", growths)
 
         opening("opening (target 2 s)")
         steps("a decision and the next image, from then on (target 0.1 s)", "k")
         page.wait_for_load_state()
+        mending()
         page.keyboard.press("a")
         steps("the same with the whole file read, and the disputed area", "d")
         page.evaluate("review.go(review.page.images.at(-1))")

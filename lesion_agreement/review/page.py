@@ -18,7 +18,7 @@ from lesion_agreement.review.settings import ReviewSettings
 PAGE = "review.html"
 # In the order in which they need each other.
 _SCRIPTS = """csv storage decisions verdicts table outlines mending pictures sketch viewer elements queue
-    panel editor files review main"""
+    styles panel editor files review main"""
 
 
 def write_review_page(

@@ -73,10 +73,8 @@ def test_one_key_accepts_a_draft_and_a_mended_mask_replaces_its_original(tab, cl
     accepted, origin = clinic.drawn(saved)
     assert (origin, jaccard(accepted, filled(SQUARE)) > 0.998) == ("accepted_draft", True)
     mended, origin = clinic.drawn(saved, "masked")
-    assert (origin, jaccard(mended, filled([(100, 60), (170, 60), (170, 140), (100, 140)])) > 0.99) == (
-        "drawn",
-        True,
-    )
+    assert origin == "drawn"
+    assert jaccard(mended, filled([(100, 60), (170, 60), (170, 140), (100, 140)])) > 0.985  # a pixel's width
 
 
 def test_a_stroke_adds_cuts_or_draws_anew_at_any_zoom(tab, clinic):
@@ -91,6 +89,7 @@ def test_a_stroke_adds_cuts_or_draws_anew_at_any_zoom(tab, clinic):
         ("+ +", bay, square & ~filled(bay), "corrected_draft"),
         ("f", over_the_edge, square | filled(over_the_edge), "corrected_draft"),
         ("", small, filled(small), "drawn"),
+        ("", [*SQUARE, (110, 60), (110, 70)], square, "drawn"),  # it overshoots its start
         ("Alt", small, square & ~filled(small), "corrected_draft"),
         ("Shift", TRIANGLE, square | filled(TRIANGLE), "corrected_draft"),
     ]:
@@ -103,6 +102,12 @@ def test_a_stroke_adds_cuts_or_draws_anew_at_any_zoom(tab, clinic):
         assert (found, label(mask)[1], label(~mask)[1]) == (origin, label(expected)[1], label(~expected)[1])
         assert jaccard(mask, expected) > 0.985, stroke
         tab.press("u")
+    tab["#tool-cut"].click()
+    tab.stroke([(140, 90), (160, 90), (160, 110), (140, 110)])
+    tab.press("e")
+    tab.stroke(small)  # around that hole
+    assert jaccard(clinic.drawn(tab.save())[0], square) > 0.998
+    tab.page.get_by_text("Discard").click()
     assert tab.decided() == []
     tab.stroke([(20, 20), (60, 60)])
     expect(tab["#last-action"]).to_contain_text("Nothing changed")

@@ -7,6 +7,8 @@ const MOST_UNDOS = 500;
 const UNDECIDED = { decision: "", note: "", overrules: "", draft: "", origin: "", outline: "" };
 
 const rowKey = ({ target, reviewer }) => `row ${JSON.stringify([target, reviewer])}`;
+const keyed = (rows) => rows.map((row) => [rowKey(row), row]);
+const removed = (rows) => rows.map((row) => [rowKey(row), null]);
 const after = (date) => new Date(Math.max(Date.now(), (Date.parse(date) || 0) + 1)).toISOString();
 
 /** A target is an image or one of its masks, with the cells by which this page names it. */
@@ -49,15 +51,12 @@ class Decisions {
   set(target, change, gesture) {
     const [key, present] = [rowKey(target), this.own(target)];
     // A row that another kind of page wrote keeps its names, so that the new one is seen to replace it.
-    const named =
-      present.mask_digest === target.mask_digest ? { ...target, ...present } : { ...present, ...target };
+    const named = { ...present, ...target, ...(present.mask_digest === target.mask_digest && present) };
     const row = { ...named, ...change, date: after(this.filed.get(key) ?? present.date) };
     if (sameContent(row, present)) return;
     const last = gesture && gesture === this.gesture ? this.done.pop() : null;
-    const changes = [
-      [key, last ? last.changes[0][1] : this.rows.get(key), row.decision || row.note ? row : null],
-    ];
-    this.perform({ changes, target, id: last?.id });
+    const before = last ? last.changes[0][1] : this.rows.get(key);
+    this.perform({ changes: [[key, before, row.decision || row.note ? row : null]], target, id: last?.id });
     this.gesture = gesture;
   }
 
@@ -68,14 +67,10 @@ class Decisions {
 
   /** One's own rows become those of `name`, and somebody else goes on. */
   handOver(name) {
-    const handed = this.ownRows().map((row) => ({ ...row, reviewer: name }));
+    const own = this.ownRows();
     const steps = this.done.splice(0).map(({ id }) => [id, null]);
-    this.undone = [];
-    this.apply(
-      [...this.ownRows().map((row) => [rowKey(row), null]), ...handed.map((row) => [rowKey(row), row])],
-      steps,
-    );
-    this.forgetFiles();
+    this.apply([...removed(own), ...keyed(own.map((row) => ({ ...row, reviewer: name })))], steps);
+    [this.undone, this.filed] = [[], new Map()];
   }
 
   /** Withdraws what was saved under one's former name, or one would count as two reviewers. */
@@ -83,19 +78,15 @@ class Decisions {
     const filed = this.ownRows().filter((row) => this.filed.has(rowKey(row)));
     const withdrawn = filed.map((row) => ({ ...row, ...UNDECIDED, reviewer: name, date: after(row.date) }));
     const renewed = filed.map((row, at) => ({ ...row, date: after(withdrawn[at].date) }));
-    this.apply(
-      [...withdrawn, ...renewed].map((row) => [rowKey(row), row]),
-      [],
-    );
-    this.forgetFiles();
+    this.apply(keyed([...withdrawn, ...renewed]));
+    this.filed = new Map();
   }
 
   /** The rows of `name` become one's own, unless one has decided later. */
   adopt(name) {
     const theirs = [...this.rows.values()].filter((row) => row.reviewer === name);
-    const own = new Map(theirs.map((row) => ({ ...row, reviewer: "" })).map((row) => [rowKey(row), row]));
-    const later = [...own].filter(([key, row]) => !(this.rows.get(key)?.date > row.date));
-    this.setAll([...theirs.map((row) => [rowKey(row), null]), ...later]);
+    const own = keyed(theirs.map((row) => ({ ...row, reviewer: "" })));
+    this.setAll([...removed(theirs), ...own.filter(([key, row]) => !(this.rows.get(key)?.date > row.date))]);
     this.markFiled(own, this.saved);
   }
 
@@ -108,10 +99,8 @@ class Decisions {
     if (!step) return null;
     this.undone.push(step);
     this.gesture = null;
-    this.apply(
-      step.changes.map(([key, before]) => [key, this.outdating(step, key, before)]),
-      [[step.id, null]],
-    );
+    const rows = step.changes.map(([key, before]) => [key, this.outdating(step, key, before)]);
+    this.apply(rows, [[step.id, null]]);
     return step;
   }
 
@@ -131,15 +120,7 @@ class Decisions {
       if (!row.reviewer && !(this.filed.get(key) > row.date)) this.filed.set(key, row.date);
     }
     this.saved = saved;
-    this.storage.write([
-      ["saved", this.saved],
-      ["filed", this.filed],
-    ]);
-  }
-
-  forgetFiles() {
-    this.filed = new Map();
-    this.markFiled([], this.saved);
+    this.storage.write(Object.entries({ saved, filed: this.filed }));
   }
 
   /** The row that a step of one's own leaves. To replace or withdraw what a file holds, it must be later. */
@@ -154,13 +135,11 @@ class Decisions {
     [this.undone, this.gesture] = [undone, null];
     this.done.push(step);
     const forgotten = this.done.splice(0, this.done.length - MOST_UNDOS).map(({ id }) => [id, null]);
-    this.apply(
-      step.changes.map(([key, , row]) => [key, this.outdating(step, key, row)]),
-      [[step.id, step], ...forgotten],
-    );
+    const rows = step.changes.map(([key, , row]) => [key, this.outdating(step, key, row)]);
+    this.apply(rows, [[step.id, step], ...forgotten]);
   }
 
-  apply(rows, steps) {
+  apply(rows, steps = []) {
     this.index(rows);
     this.storage.write([...rows, ...steps.map(([id, step]) => [`step ${id}`, step])]);
   }
@@ -170,8 +149,8 @@ class Decisions {
       const before = this.rows.get(key);
       row ? this.rows.set(key, row) : this.rows.delete(key);
       const id = (row ?? before)?.image;
-      if (id)
-        this.byImage.set(id, [...this.on({ id }).filter((each) => each !== before), ...(row ? [row] : [])]);
+      const others = this.on({ id }).filter((each) => each !== before);
+      if (id) this.byImage.set(id, others.concat(row ?? []));
     }
   }
 }
@@ -182,9 +161,8 @@ function under(prefix, stored) {
 
 function differences(first, second) {
   const differs = (a, b) => a !== b && !(a?.date === b?.date && sameContent(a, b));
-  return [...new Set([...first.keys(), ...second.keys()])].filter((key) =>
-    differs(first.get(key), second.get(key)),
-  ).length;
+  const keys = new Set([...first.keys(), ...second.keys()]);
+  return [...keys].filter((key) => differs(first.get(key), second.get(key))).length;
 }
 
 function sameContent(first, second) {

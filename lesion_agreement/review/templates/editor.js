@@ -2,11 +2,11 @@
 
 const TOOL_HINTS = {
   move: "Drag to move the image. To change an outline, choose Draw.",
-  draw: "Draw a line from border to border to mend, or a loop to draw anew. Drag, or click corners.",
+  draw: "A line from border to border mends. A loop draws anew. Drag, or click corners.",
   add: "Draw around what belongs to the lesion too.",
   cut: "Draw around what is not lesion.",
 };
-const NOTHING_DRAWN = "Draw around the lesion. Drag, or click its corners and then the first one again.";
+const NOTHING_DRAWN = "Draw around the lesion: drag, or click corners and end on the first.";
 
 class Editor {
   constructor(review) {
@@ -22,6 +22,7 @@ class Editor {
   reset() {
     this.tool = this.usual[this.kind];
     this.sketch.takeBack();
+    this.sketch.enabled = false; // until the picture is there
   }
 
   choose(tool) {
@@ -46,10 +47,8 @@ class Editor {
     const { subject, review } = this;
     const mending = new Mending(subject.outline, review.picture.photo);
     const tool = shiftKey ? "add" : altKey ? "cut" : this.tool;
-    const made =
-      tool === "draw"
-        ? mending.drawn(points, 2 * this.sketch.reach)
-        : { outline: mending.lassoed(points, tool === "add") };
+    const lassoed = () => ({ outline: mending.lassoed(points, tool === "add") });
+    const made = tool === "draw" ? mending.drawn(points, 2 * this.sketch.reach) : lassoed();
     if (!made)
       return review.say("Nothing changed. Start and end a line on the outline, or close it to a loop.");
     this.keep(subject, made);
@@ -71,15 +70,13 @@ class Editor {
     if (!review.picture || !this.subject.outline) return;
     const { growth } = this;
     const steps = clamp(wanted(growth.steps), Number(byId("grow").min), Number(byId("grow").max));
-    const outline = steps
-      ? new Mending(growth.from.outline, review.picture.photo).grown(steps)
-      : growth.from.outline;
+    const { from, before } = growth;
+    const outline = steps ? new Mending(from.outline, review.picture.photo).grown(steps) : from.outline;
     this.lastGrowth = Object.assign(growth, { steps, outline });
-    if (steps) this.keep(growth.from, { outline }, growth);
-    else review.change(growth.before, growth);
-    review.say(
-      steps ? `${steps > 0 ? "Grown" : "Shrunk"} by ${counted(Math.abs(steps), "step")}` : "As it was",
-    );
+    review.selected = from.at;
+    if (steps) this.keep(from, { outline }, growth);
+    else review.change({ ...before, note: review.own.note }, growth);
+    review.say(`${steps < 0 ? "Shrunk" : "Grown"} by ${counted(Math.abs(steps), "step")}`);
     review.draw();
   }
 
@@ -97,10 +94,9 @@ class Editor {
     const outline = picture && this.subject.outline;
     this.sketch.enabled = Boolean(picture) && this.tool !== "move" && view.outlines;
     byId("stage").classList.toggle("drawing", this.sketch.enabled);
-    for (const tool of Object.keys(TOOL_HINTS))
-      byId(`tool-${tool}`).setAttribute("aria-pressed", tool === this.tool);
-    byId("tool-hint").textContent =
-      this.tool === "draw" && outline === "" ? NOTHING_DRAWN : TOOL_HINTS[this.tool];
+    for (const tool in TOOL_HINTS) byId(`tool-${tool}`).setAttribute("aria-pressed", tool === this.tool);
+    const isBlank = this.tool === "draw" && outline === "";
+    byId("tool-hint").textContent = isBlank ? NOTHING_DRAWN : TOOL_HINTS[this.tool];
     for (const id of ["shrink-step", "grow", "grow-step"]) byId(id).disabled = !outline;
     byId("grow").value = outline ? this.growth.steps : 0;
   }

@@ -1,18 +1,25 @@
 // Elements are made only here, and strings enter them only as text.
 
 const byId = (id) => document.getElementById(id);
+const update = (id, properties) => Object.assign(byId(id), properties);
 
-/** `properties` with a hyphen are attributes. Those that are null, and empty children, are left out. */
-function element(tag, properties = {}, ...children) {
-  const made = document.createElement(tag);
-  for (const [name, value] of Object.entries(properties)) {
-    if (value === null) continue;
-    if (name.includes("-")) made.setAttribute(name, value);
-    else made[name] = value;
+/**
+ * `name` is a tag with its classes, as in "p.about.muted". Each part is a child, or an object of properties, of
+ * which those with a hyphen are attributes. Empty parts and properties of null are left out.
+ */
+function element(name, ...parts) {
+  const [tag, ...classes] = name.split(".");
+  const made = Object.assign(document.createElement(tag), { className: classes.join(" ").trim() });
+  for (const part of parts.flat().filter(Boolean)) {
+    if (part.constructor !== Object) made.append(part);
+    else {
+      for (const [key, value] of Object.entries(part).filter(([, value]) => value !== null))
+        key.includes("-") ? made.setAttribute(key, value) : (made[key] = value);
+    }
   }
-  made.append(...children.filter(Boolean));
   return made;
 }
 
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
+const listed = (texts) => texts.filter(Boolean).join(" · ");

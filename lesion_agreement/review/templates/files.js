@@ -39,48 +39,35 @@ class Files {
     download(page.table.name, decisionsCsv(page, [...decisions.rows.values()], this.name));
     decisions.markFiled(decisions.rows);
     const signed = this.typed ? "" : ` You gave no name, so yours are signed ${this.name}.`;
-    review.tell(
-      `${page.table.name} is among your downloads. It holds all decisions that are in this page.${signed}`,
-      { hint: true },
-    );
+    review.hint(`${page.table.name} is among your downloads, with all that this page holds.${signed}`);
     review.draw();
   }
 
   async load(files) {
     const { review } = this;
     const { page, decisions } = review;
-    const read = [];
+    const [rows, changes] = [new Map(), new Map()];
     for (const file of files) {
       try {
-        read.push([file.name, readDecisions(page, decodeText(await file.arrayBuffer()))]);
+        const loaded = readDecisions(page, decodeText(await file.arrayBuffer()));
+        merge(loaded, file.name, this.name, decisions.rows, { rows, changes });
       } catch (error) {
         const cause = error instanceof BadTable ? error.message : `it cannot be read (${error.message}).`;
         return review.tell(`Nothing was loaded. ${file.name}: ${cause}`, { warning: true });
       }
     }
-    if (!read.length) return;
-    const [rows, changes] = [new Map(), new Map()];
-    for (const [name, loaded] of read) {
-      const { all, news } = merged(new Map([...decisions.rows, ...changes]), loaded, this.name, name);
-      for (const [key, row] of all) rows.set(key, row);
-      for (const [key, row] of news) changes.set(key, row);
-    }
-    const updated = [...changes].filter(
-      ([key, row]) => decisions.rows.has(key) && !sameContent(row, decisions.rows.get(key)),
-    );
+    const replaces = ([key, row]) => decisions.rows.has(key) && !sameContent(row, decisions.rows.get(key));
+    const updated = [...changes].filter(replaces).length;
     decisions.setAll([...changes]);
-    decisions.markFiled(rows, read.length > 1 ? decisions.saved : undefined);
+    decisions.markFiled(rows, files.length > 1 ? decisions.saved : undefined);
     review.filter();
-    this.report(
-      [...rows.values()].filter((row) => row.decision || row.note),
-      updated.length,
-    );
+    const spoken = [...rows.values()].filter((row) => row.decision || row.note);
+    this.report(spoken, updated);
   }
 
   report(rows, updated) {
     const { review } = this;
-    const some = (names) =>
-      [...new Set(names)].slice(0, 8).join(", ") + (new Set(names).size > 8 ? ", …" : "");
+    const some = (names) => [...new Set(names)].join(", ").replace(/^(.{120}[^,]*),.*/, "$1, …");
     const [conflicts, reviewers] = [review.conflicts, new Set(rows.map((row) => row.reviewer))];
     const unfitting = rows.filter((row) => row.isUnfitting);
     const older = rows.filter((row) => review.decisions.rows.get(rowKey(row)).date > row.date).length;
@@ -98,18 +85,15 @@ class Files {
     const [only] = reviewers;
     const claim = () => ((byId("reviewer").value = only), this.sign());
     const action = reviewers.size === 1 && only && !this.typed ? ["These are mine", claim] : [];
-    review.tell(sentences.filter(Boolean).join(" "), {
-      warning: conflicts.length + unfitting.length > 0,
-      action,
-    });
+    const warning = conflicts.length + unfitting.length > 0;
+    review.tell(sentences.filter(Boolean).join(" "), { warning, action });
   }
 }
 
 /** A promise of "same" or "other", or of "" if the question was dismissed. */
 function askIfSame(former, count) {
-  byId("renaming-text").textContent =
-    `${former} has made ${counted(count, "decision")} here. Are you the same person?`;
-  const dialog = Object.assign(byId("renaming"), { returnValue: "" });
+  byId("renaming-text").textContent = `${former} has made ${counted(count, "decision")} here. Is that you?`;
+  const dialog = update("renaming", { returnValue: "" });
   dialog.showModal();
   return new Promise((answer) => (dialog.onclose = () => answer(dialog.returnValue)));
 }

@@ -1,12 +1,14 @@
 // The keys and buttons, and the start.
 
+// These keys keep their usual meaning on a control that was reached by Tab.
+const NATIVE_KEYS = { space: "button, select, summary", enter: "button, select, summary" };
+for (const side of ["up", "down"]) NATIVE_KEYS[`arrow${side}`] = "select, [type=range]";
+
 function connect(review) {
   const { viewer, decisions, editor, files } = review;
   const undo = (event) => {
     if (event.shiftKey) review.revisit(decisions.redo(), "Done again");
-    else if (!editor.sketch.takeBack(editor.sketch.dragged ? editor.sketch.corners : -1))
-      review.revisit(decisions.undo(), "Undone");
-    editor.sketch.dragged = false;
+    else if (!editor.sketch.undo()) review.revisit(decisions.undo(), "Undone");
   };
   // The button's id, the keys, what they do, and whether a held key repeats it.
   const actions = [
@@ -52,9 +54,7 @@ function connect(review) {
       event.preventDefault();
       return event.target.blur();
     }
-    if (["space", "enter"].includes(name) && event.target.matches("button, select, summary")) return; // reached by Tab
-    if (["arrowup", "arrowdown"].includes(name) && event.target.matches("select")) return;
-    if (name.startsWith("arrow") && event.target.matches("[type=range]")) return;
+    if (NATIVE_KEYS[name] && event.target.matches(NATIVE_KEYS[name])) return;
     const [, , action, repeats] = actions.find(([, keys]) => keys.split(" ").includes(name)) ?? [];
     const digit = !name.startsWith("ctrl+") && /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
     if (!action && !digit) return;
@@ -66,10 +66,7 @@ function connect(review) {
   });
   document.addEventListener("keyup", (event) => event.code === "Space" && viewer.peek(false));
   // After a use of the mouse, the keys are the page's again.
-  document.addEventListener(
-    "click",
-    (event) => event.detail && document.activeElement.closest("button, summary, [type=range]")?.blur(),
-  );
+  document.onclick = (event) => event.detail && document.activeElement.closest("button, summary")?.blur();
   byId("help").onclose = () => document.activeElement.blur();
 
   let typing;
@@ -79,10 +76,9 @@ function connect(review) {
     review.draw();
   };
   byId("grow").oninput = ({ target }) => editor.grow(() => target.valueAsNumber);
-  byId("grow").onpointerup = ({ target }) => target.blur();
   byId("reviewer").onchange = () => files.sign();
   byId("file").onchange = async ({ target }) => {
-    await files.load([...target.files]);
+    if (target.files.length) await files.load([...target.files]);
     target.value = "";
   };
   addEventListener("focus", () => review.catchUp());

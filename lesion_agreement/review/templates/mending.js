@@ -23,7 +23,7 @@ class Mending {
   grown(steps) {
     const raster = this.raster();
     const radius = Math.abs(steps) * Math.max(1, STEP * Math.sqrt(areaOf(this.rings) / Math.PI));
-    const centres = this.rings.flatMap(edgesOf).flatMap((edge) => along(edge, Math.sqrt(radius)).slice(1));
+    const centres = this.rings.flatMap((ring) => alongLine([...ring, ring[0]], Math.sqrt(radius)));
     for (const [x, y] of centres) {
       if (Math.min(x, y, raster.width - x, raster.height - y) < this.fineness / 2) continue;
       for (let row = Math.round(y - radius); row < Math.round(y + radius); row++) {
@@ -36,69 +36,56 @@ class Mending {
 
   /** With what the stroke encloses, or without it. */
   lassoed(points, adding) {
-    return this.raster()
-      .fill([this.onGrid(points)], Number(adding))
-      .outline();
+    const raster = this.raster();
+    return raster.fill([this.onGrid(points)], Number(adding)).outline();
   }
 
   /**
-   * A loop is the new outline, and a line from border to border is the border's new course. An end counts
-   * as on the border within `reach`. Returns {outline, anew}, or null for a stroke that is neither.
+   * A line from border to border is the border's new course; an end counts as on it within `reach`. A small loop
+   * adds if it starts inside, and else cuts, as around a hole or a speck. Any other loop is the new outline.
+   * Returns {outline, anew}, or null for a stroke that is none of these.
    */
   drawn(points, reach) {
-    const stroke = this.onGrid(points);
+    const [stroke, raster] = [this.onGrid(points), this.raster()];
     const [left, top, right, bottom] = boxOf(stroke);
     const gap = distance(stroke[0], stroke.at(-1)) / Math.hypot(right - left, bottom - top);
-    const isLine = gap > LOOP_GAP;
-    if (isLine || areaOf([stroke]) < areaOf(this.rings) / 4) {
-      const raster = this.raster(); // a small loop on the border is a bay or a tongue
-      const line = this.joined(stroke, reach * this.fineness);
-      const isLasso = !isLine && this.crosses(raster, stroke) && line.length < stroke.length + 2;
-      if (isLasso) return { outline: this.lassoed(points, raster.cells[cellAt(raster, stroke[0])] === 1) };
-      if (moveBorder(raster, line)) return { outline: raster.outline() };
+    const isSmallLoop = gap < LOOP_GAP && areaOf([stroke]) < areaOf(this.rings) / 4;
+    const isMixed = (points) => new Set(points.map((point) => raster.valueAt(point))).size > 1;
+    const [near, ends, dense] = [reach * this.fineness, [stroke[0], stroke.at(-1)], alongLine(stroke, 1)];
+    const beyond = ends.map((end) => this.across(end, near));
+    const hasCrossed = (end) => isMixed(dense.filter((point) => distance(point, end) < near));
+    const [before, behind] = ends.map((end, at) => (beyond[at] && !hasCrossed(end) ? [beyond[at]] : []));
+    const line = [...before, ...stroke, ...behind];
+    const isBay = isSmallLoop && beyond.every(Boolean) && isMixed(dense);
+    if ((gap >= LOOP_GAP || isBay) && moveBorder(raster, line)) return { outline: raster.outline() };
+    if (isSmallLoop) {
+      const outline = this.lassoed(points, raster.valueAt(stroke[0]));
+      if (outline !== raster.outline()) return { outline };
     }
     if (this.rings.length && gap > 2 * LOOP_GAP) return null;
-    const raster = this.raster([stroke]);
-    return raster.cells.includes(1) ? { outline: raster.outline(), anew: true } : null;
+    const anew = this.raster([stroke]);
+    return anew.cells.includes(1) ? { outline: anew.outline(), anew: true } : null;
   }
 
-  crosses(raster, stroke) {
-    return new Set(stroke.map((point) => raster.cells[cellAt(raster, point)] === 1)).size > 1;
+  /** The point just across the border from this one, if that is within reach. */
+  across(point, reach) {
+    const border = this.rings.flatMap((ring) => alongLine([...ring, ring[0]], 2));
+    const nearest = border.reduce((a, b) => (distance(a, point) < distance(b, point) ? a : b), [Infinity, 0]);
+    const away = distance(nearest, point);
+    return away < reach && nearest.map((value, axis) => value + (2 * (value - point[axis])) / (away || 1));
   }
-
-  /** The stroke, with each end that nearly meets the border carried just across it. */
-  joined(stroke, reach) {
-    const border = this.rings.flatMap(edgesOf).flatMap((edge) => along(edge, 2));
-    const across = (end) => {
-      const nearest = border.reduce((a, b) => (distance(a, end) < distance(b, end) ? a : b), [Infinity, 0]);
-      const away = distance(nearest, end);
-      const beyond = nearest.map((value, axis) => value + (2 * (value - end[axis])) / (away || 1));
-      return away < reach ? [beyond] : [];
-    };
-    return [...across(stroke[0]), ...stroke, ...across(stroke.at(-1))];
-  }
-}
-
-/** The position of a point's pixel, or -1 beside the photograph. */
-function cellAt({ width, height }, [x, y]) {
-  return x >= 0 && y >= 0 && x < width && y < height ? Math.floor(y) * width + Math.floor(x) : -1;
 }
 
 /** What the line cuts off from the lesion becomes skin, and the reverse. Returns whether there was any. */
 function moveBorder(raster, line) {
   const { width, cells } = raster;
-  const cut = new Set(
-    edgesOf(line)
-      .slice(0, -1)
-      .flatMap((edge) => along(edge, 1))
-      .map((point) => cellAt(raster, point)),
-  );
+  const cut = new Set(alongLine(line, 1).map((point) => raster.cellAt(point)));
   cut.delete(-1);
   const around = (at, reach) => {
     const centre = [at % width, Math.floor(at / width)];
     const offsets = Array.from({ length: 2 * reach + 1 }, (_, step) => step - reach);
     const near = offsets.flatMap((dy) =>
-      offsets.map((dx) => cellAt(raster, [centre[0] + dx, centre[1] + dy])),
+      offsets.map((dx) => raster.cellAt([centre[0] + dx, centre[1] + dy])),
     );
     return near.filter((each) => each >= 0 && !cut.has(each));
   };

@@ -34,11 +34,15 @@ function boxOf(points) {
   return [extreme(Math.min, 0), extreme(Math.min, 1), extreme(Math.max, 0), extreme(Math.max, 1)];
 }
 
-/** Points from one end of an edge to the other, at most `gap` apart. */
-function along([from, to], gap) {
-  const steps = Math.ceil(distance(from, to) / gap) || 1;
-  const at = (step) => from.map((start, axis) => start + ((to[axis] - start) * step) / steps);
-  return Array.from({ length: steps + 1 }, (_, step) => at(step));
+/** Points along the line, at most `gap` apart. */
+function alongLine(line, gap) {
+  return line.flatMap((from, at) => {
+    const to = line[at + 1] ?? from;
+    const length = Math.ceil(distance(from, to) / gap) || 1;
+    return Array.from({ length }, (_, step) =>
+      from.map((start, axis) => start + ((to[axis] - start) * step) / length),
+    );
+  });
 }
 
 /** A mask of 0 and 1. It is not read from a canvas, since browsers add noise to that against tracking. */
@@ -47,24 +51,36 @@ class Raster {
     Object.assign(this, { width, height, cells: new Uint8Array(width * height) });
   }
 
+  /** The position of a point's pixel, or -1 beside the photograph. */
+  cellAt([x, y]) {
+    const isWithin = x >= 0 && y >= 0 && x < this.width && y < this.height;
+    return isWithin ? Math.floor(y) * this.width + Math.floor(x) : -1;
+  }
+
+  valueAt(point) {
+    return this.cells[this.cellAt(point)] ?? 0;
+  }
+
   /** Sets the pixels of a row whose centres lie between `left` and `right`. */
   span(row, left, right, value) {
     const [from, to] = [left, right].map((x) => row * this.width + clamp(Math.round(x), 0, this.width));
     if (row >= 0 && row < this.height) this.cells.fill(value, from, to);
   }
 
-  /** Sets the pixels within the rings. A ring inside another is a hole. */
+  /** Sets the pixels that the rings wind around. So a stroke that overshoots its start leaves no hole. */
   fill(rings, value) {
     const crossings = Array.from({ length: this.height }, () => []);
     for (const [[x, y], [toX, toY]] of rings.flatMap(edgesOf)) {
       const [top, bottom] = [Math.round(Math.min(y, toY)), Math.round(Math.max(y, toY))];
       for (let row = top; row < bottom; row++) {
-        crossings[row]?.push(x + ((toX - x) * (row + 0.5 - y)) / (toY - y));
+        crossings[row]?.push([x + ((toX - x) * (row + 0.5 - y)) / (toY - y), Math.sign(toY - y)]);
       }
     }
-    crossings.forEach((xs, row) => {
-      xs.sort((a, b) => a - b);
-      for (let at = 0; at < xs.length; at += 2) this.span(row, xs[at], xs[at + 1], value);
+    crossings.forEach((found, row) => {
+      let winding = 0;
+      for (const [at, [x, turn]] of found.sort((a, b) => a[0] - b[0]).entries()) {
+        if ((winding += turn)) this.span(row, x, found[at + 1][0], value);
+      }
     });
     return this;
   }

@@ -6,29 +6,22 @@ const DECIDED = { keep: "keep", drop: "drop", redo: "redo", draw: "drawn", accep
 const decidedAs = (row) => DECIDED[row.outline && row.origin === "accepted_draft" ? "accept" : row.decision];
 
 class Queue {
-  /** `onPick` gets the image that was clicked; `onFilter` is called when a filter has changed. */
-  constructor(page, decisions, onPick, onFilter) {
-    Object.assign(this, { page, decisions, onPick, images: page.images });
+  constructor(review) {
+    const [{ page, decisions }, onFilter] = [review, () => review.filter()];
+    Object.assign(this, { review, page, decisions, images: page.images });
+    const { compare } = new Intl.Collator("en", { numeric: true });
     const filter = (label, values, valuesOf, revealing = true) => {
-      const sorted =
-        values ??
-        [...new Set(page.images.flatMap(valuesOf))].sort(new Intl.Collator("en", { numeric: true }).compare);
-      const options = ["all", ...sorted].map((value) =>
-        element("option", {}, `${label}: ${value || "unknown"}`),
-      );
-      const select = element("select", { "aria-label": label, onchange: onFilter }, ...options);
+      const sorted = values ?? [...new Set(page.images.flatMap(valuesOf))].sort(compare);
+      const options = ["all", ...sorted].map((value) => element("option", `${label}: ${value || "unknown"}`));
+      const select = element("select", { "aria-label": label, onchange: onFilter }, options);
       const chosen = () => sorted[select.selectedIndex - 1];
       const passes = (image) => !select.selectedIndex || valuesOf(image).includes(chosen());
       return sorted.length > 1 ? [{ select, chosen, passes, revealing }] : [];
     };
     const states = ["undecided", "not decided by me", "conflict", ...Object.values(DECIDED), "with a note"];
-    [this.byAnnotator] = filter("Annotator", null, (image) =>
-      image.masks.map((mask) => mask.annotator ?? ""),
-    );
-    const usual = [
-      ...filter("Decision", states, (image) => this.states(image), false),
-      this.byAnnotator,
-    ].filter(Boolean);
+    const annotators = filter("Annotator", null, ({ masks }) => masks.map((mask) => mask.annotator ?? ""));
+    const usual = [...filter("Decision", states, (image) => this.states(image), false), ...annotators];
+    [this.byAnnotator] = annotators;
     // Metadata in a blind file was asked for by name.
     const further = page.metadata.flatMap((name, at) =>
       filter(name, null, (image) => [image.metadata[at]], !page.blind),
@@ -88,10 +81,8 @@ class Queue {
   choose(texts, blind) {
     byId("search").value = "";
     for (const { select } of this.filters) {
-      select.selectedIndex = Math.max(
-        0,
-        [...select.options].findIndex(({ value }) => texts.includes(value)),
-      );
+      const at = [...select.options].findIndex(({ value }) => texts.includes(value));
+      select.selectedIndex = Math.max(0, at);
     }
     this.filter(blind);
   }
@@ -112,18 +103,15 @@ class Queue {
     const rows = this.images.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20).map((image) => {
       const states = this.states(image);
       const verdicts = ["conflict", ...Object.values(DECIDED)].filter((state) => states.includes(state));
-      const verdict = (state) => element("span", { className: `verdict ${state}` }, state);
       return element(
-        "div",
+        "div.row",
         {
-          className: "row",
           title: image.id,
           "aria-current": image === this.current || null,
-          onclick: () => this.onPick(image),
+          onclick: () => this.review.go(image),
         },
-        element("span", { className: "rank" }, String(image.rank)),
-        element("span", { className: "cut" }, image.id),
-        ...verdicts.map(verdict),
+        [element("span.rank", `${image.rank}`), element("span.cut", image.id)],
+        verdicts.map((state) => element(`span.verdict.${state}`, state)),
       );
     });
     byId("rows").style.paddingTop = `${first * ROW_HEIGHT}px`;

@@ -11,12 +11,7 @@ class Review {
     this.view = { outlines: true, disputed: false, closeUp: false, network: true, blind: page.blind };
     this.storage = new StoredWork(page.id, () => (byId("not-stored").hidden = false));
     this.decisions = new Decisions(this.storage);
-    this.queue = new Queue(
-      page,
-      this.decisions,
-      (image) => this.go(image),
-      () => this.filter(),
-    );
+    this.queue = new Queue(this);
     this.viewer = new Viewer(byId("stage"), byId("photo"), byId("outlines"));
     this.editor = new Editor(this);
     this.files = new Files(this);
@@ -37,12 +32,11 @@ class Review {
       const text = `This browser has work on another copy of this page, ${decodeURI(place)}. The two are kept apart.`;
       return this.tell(text, { action: ["Go on from that work", takeOver] });
     }
-    const first = this.image.masks.length
-      ? "Press K to keep, D to drop or R to redo."
-      : this.image.draft
-        ? "Press K to accept the dashed draft, or mend it first."
-        : "Draw around the lesion, and press K.";
-    this.tell(`${first} When you stop, save your decisions and send the file back.`, { hint: true });
+    const drawing = this.image.draft
+      ? "Accept the dashed draft (K), or mend it first."
+      : "Draw around the lesion.";
+    const first = this.image.masks.length ? "Keep (K), drop (D) or redo (R)." : drawing;
+    this.hint(`${first} When you stop, save your decisions and send the file back.`);
   }
 
   resume(stored) {
@@ -73,6 +67,15 @@ class Review {
     return this.image ? [this.image.targets[0], ...this.masks.map((mask) => mask.target)] : [];
   }
 
+  get own() {
+    return this.decisions.own(this.targets[this.selected]);
+  }
+
+  /** A key settles a conflict only if it was there on arrival, and not one that the last key made. */
+  get settles() {
+    return this.cameToConflict && this.verdictsAt(this.selected).some(({ conflict }) => conflict);
+  }
+
   /** The verdicts that a decision on this target bears on. */
   verdictsAt(at) {
     const { masks } = this.targets[at];
@@ -81,19 +84,16 @@ class Review {
 
   /** The positions of the masks that wait for a decision: of all, or of the annotator who is chosen. */
   get open() {
-    const waits = (at) =>
-      !this.decisions.own(this.targets[at]).decision && !this.verdictsAt(at)[0].rows.some((row) => row.mask);
-    const isOpen = (at) => (this.settling ? this.verdictsAt(at)[0].conflict : waits(at));
-    return [...this.targets.keys()].filter(
-      (at) => at && this.queue.isAbout(this.masks[at - 1]) && isOpen(at),
-    );
+    const isOpen = ({ rows, conflict }) => (this.cameToConflict ? conflict : !rows.some((row) => row.mask));
+    const numbers = this.masks.flatMap((mask, index) => (this.queue.isAbout(mask) ? [index + 1] : []));
+    return numbers.filter((at) => isOpen(this.verdictsAt(at)[0]));
   }
 
-  /** Selects what a key should decide on. Only a conflict that was there on arrival is settled by a key. */
+  /** Selects what a key should decide on: the chosen annotator's mask, or a mask in conflict, or the image. */
   arrive() {
-    this.settling = this.image && verdictsOn(this.image, this.decisions).some(({ conflict }) => conflict);
+    this.cameToConflict = this.image && isDisputed(this.image, this.decisions);
     const isNarrow = this.masks.some((mask) => !this.queue.isAbout(mask));
-    const isOfMasks = this.settling && this.decisions.on(this.image).some((row) => row.mask && row.decision);
+    const isOfMasks = this.cameToConflict && this.decisions.on(this.image).some((row) => row.mask);
     const theirs = this.masks.findIndex((mask) => this.queue.isAbout(mask)) + 1;
     this.selected = isNarrow || isOfMasks ? (this.open[0] ?? theirs) : 0;
   }
@@ -102,7 +102,6 @@ class Review {
     Object.assign(this, { image, picture: undefined, hidden: new Set() });
     this.arrive();
     this.editor.reset();
-    this.editor.draw();
     if (!image) return this.draw();
     this.storage.write([["image", image.id]]);
     drawPanel(this); // at once, or a quick typist would add to the last image's note
@@ -120,16 +119,15 @@ class Review {
   }
 
   step(by) {
-    if (this.neighbour(by)) this.go(this.neighbour(by));
+    if (!this.editor.sketch.finish() && this.neighbour(by)) this.go(this.neighbour(by));
   }
 
   jump() {
     const { images } = this.queue;
     const after = images.indexOf(this.image) + 1;
-    const waits = (image) =>
-      this.queue.states(image).some((state) => ["undecided", "conflict"].includes(state));
     const turn = [...images.slice(after), ...images.slice(0, after)];
-    const open = turn.find((image) => this.queue.states(image).includes("conflict")) ?? turn.find(waits);
+    const next = (state) => turn.find((image) => this.queue.states(image).includes(state));
+    const open = next("conflict") ?? next("undecided");
     open ? this.go(open) : this.tell("Every mask in the list has a decision.");
   }
 
@@ -156,7 +154,7 @@ class Review {
   /** Makes one's own decision, which overrules the standing rows of colleagues for which `overruled` holds. */
   decideAgainst(overruled, { decision, outline = "", origin = "" }, gesture) {
     const rows = this.verdictsAt(this.selected).flatMap((verdict) => verdict.rows);
-    const earlier = this.decisions.own(this.targets[this.selected]).overrules.split(" ");
+    const earlier = this.own.overrules.split(" ");
     const stamps = new Set([...earlier, ...rows.filter((row) => row.reviewer && overruled(row)).map(stamp)]);
     const [overrules, draft] = decision ? [[...stamps].join(" ").trim(), this.image.draft] : ["", ""];
     this.change({ decision, outline, origin, overrules, draft }, gesture);
@@ -165,7 +163,7 @@ class Review {
   /** A key or button. Keep leaves one's own drawing as it is, and accepts the draft where there is no mask. */
   decide(decision) {
     if (!this.image || this.editor.sketch.finish()) return;
-    const own = this.decisions.own(this.targets[this.selected]);
+    const { own, settles } = this;
     let choice = decision === "keep" && own.outline ? own : { decision, outline: "" };
     if (choice.decision === "keep" && !this.masks.length) {
       if (!this.picture) return; // a draft is not accepted unseen
@@ -174,12 +172,12 @@ class Review {
       else if (this.editor.tool !== "move") return this.say("Draw the outline first. Next skips the image.");
     }
     const rejected = (row) => decision === "redo" && row.outline;
-    this.decideAgainst((row) => (this.settling && !sameChoice(row, choice)) || rejected(row), choice);
+    this.decideAgainst((row) => (settles && !sameChoice(row, choice)) || rejected(row), choice);
     const what = this.selected ? `${this.masks[this.selected - 1].label} of ${this.image.id}` : this.image.id;
-    this.say(`${capitalized(decidedAs(choice) ?? "cleared")}: ${what}`);
-    if (decision === "redo" && own.decision !== "redo")
-      this.say(`Redo: ${what}. Say why in the note, and go on with Enter.`);
-    else if (decision) this.goOn();
+    const stays = decision === "redo" && own.decision !== "redo";
+    const advice = stays ? ". Say why in the note, and go on with Enter." : "";
+    this.say(`${capitalized(decidedAs(choice) ?? "cleared")}: ${what}${advice}`);
+    if (decision && !stays) this.goOn();
     this.draw();
   }
 
@@ -187,9 +185,8 @@ class Review {
   take(at, row) {
     this.selected = at;
     this.decideAgainst((other) => !sameChoice(other, row), row);
-    // One's drop of the image, or one's row on a mask, would go before it.
-    const { rows } = this.verdictsAt(at).find((verdict) => verdict.conflict) ?? {};
-    this.say(rows ? "A conflict is left. Clear your other decision on this image with X." : "Taken");
+    const isLeft = this.verdictsAt(at).some(({ conflict }) => conflict); // by one's row that goes before it
+    this.say(isLeft ? "A conflict is left. Clear your other decision on this image with X." : "Taken");
     this.draw();
   }
 
@@ -198,21 +195,19 @@ class Review {
     const open = this.open.filter((at) => at !== this.selected);
     if (this.selected && open.length) return this.select(open.find((at) => at > this.selected) ?? open[0]);
     if (this.neighbour(1)) return this.step(1);
-    this.tell(`That was the last image in the list. Save ${this.page.table.name}, and send it back.`, {
-      hint: true,
-    });
+    this.hint(`That was the last image in the list. Save ${this.page.table.name}, and send it back.`);
   }
 
   /** Enter finishes a stroke, or goes on from a decision, or keeps. */
   confirm() {
     if (!this.image || this.editor.sketch.finish()) return;
-    const { decision } = this.decisions.own(this.targets[this.selected]);
-    decision && !this.settling ? this.goOn() : this.decide("keep");
+    this.own.decision && !this.settles ? this.goOn() : this.decide("keep");
   }
 
+  /** A second click on a button takes the decision back. */
   click(at, decision) {
     this.selected = at;
-    this.decide(decision);
+    this.decide(decision === this.own.decision && !this.settles ? "" : decision);
   }
 
   /** Shows the place of a step that was undone or done again. */
@@ -242,8 +237,8 @@ class Review {
   }
 
   clear() {
-    this.decisions.setAll([...this.decisions.rows.keys()].map((key) => [key, null]));
-    this.tell("All decisions were cleared. Undo brings them back.", { hint: true });
+    this.decisions.setAll(removed([...this.decisions.rows.values()]));
+    this.hint("All decisions were cleared. Undo brings them back.");
     this.filter();
   }
 
@@ -252,22 +247,23 @@ class Review {
     byId("last-action").textContent = text;
   }
 
-  /** A hint goes away with the next decision. `action` is a button's text and what it does. */
-  tell(text, { warning = false, hint = false, action = [] } = {}) {
-    this.hinting = hint;
+  /** `action` is a button's text and what it does. */
+  tell(text, { warning = false, action: [label, act] = [] } = {}) {
+    this.hinting = false;
     byId("notice-text").textContent = text;
-    Object.assign(byId("notice"), { hidden: !text, className: warning ? "warning" : "" });
-    const [label, act] = action;
-    Object.assign(byId("notice-action"), {
-      hidden: !act,
-      textContent: label,
-      onclick: () => (this.tell(""), act()),
-    });
+    update("notice", { hidden: !text, className: warning ? "warning" : "" });
+    update("notice-action", { hidden: !act, textContent: label, onclick: () => (this.tell(""), act()) });
+  }
+
+  /** It goes away with the next decision or stroke. */
+  hint(text) {
+    this.tell(text);
+    this.hinting = true;
   }
 
   get conflicts() {
-    const isDisputed = (image) => verdictsOn(image, this.decisions).some(({ conflict }) => conflict);
-    return this.page.images.filter((image) => this.decisions.on(image).length > 1 && isDisputed(image));
+    const { page, decisions } = this;
+    return page.images.filter((image) => decisions.on(image).length > 1 && isDisputed(image, decisions));
   }
 
   draw() {
@@ -277,28 +273,18 @@ class Review {
     this.editor.draw();
     this.viewer.show(picture, shownOutlines(this), view);
     byId("stage").dataset.image = picture ? image.id : "";
-    byId("no-picture").hidden = Boolean(picture);
-    byId("no-picture").textContent = !image
-      ? "No image passes the filters."
-      : picture === null
-        ? "This image is missing, because the file was cut short. Ask for it to be sent again."
-        : "Loading…";
+    const cut = "This image is missing, because the file was cut short. Ask for it to be sent again.";
+    const absence = !image ? "No image passes the filters." : picture === null ? cut : "Loading…";
+    update("no-picture", { hidden: Boolean(picture), textContent: absence });
 
     const reviewed = page.images.filter((each) => decisions.on(each).some((row) => row.decision)).length;
     const unsaved = decisions.unsaved();
     byId("progress").value = reviewed;
-    byId("reviewed").textContent =
-      `${reviewed.toLocaleString("en")} of ${counted(page.images.length, "image")} reviewed`;
-    Object.assign(byId("conflicts"), {
-      hidden: !conflicts.length,
-      textContent: `${counted(conflicts.length, "image")} in conflict`,
-    });
-    byId("unsaved").textContent = unsaved
-      ? counted(unsaved, "unsaved change")
-      : decisions.rows.size
-        ? "All saved"
-        : "";
-    byId("unsaved").classList.toggle("pending", unsaved > 0);
+    const all = counted(page.images.length, "image");
+    byId("reviewed").textContent = `${reviewed.toLocaleString("en")} of ${all} reviewed`;
+    update("conflicts", { hidden: !conflicts.length, textContent: counted(conflicts.length, "conflict") });
+    const state = unsaved ? counted(unsaved, "unsaved change") : decisions.rows.size ? "All saved" : "";
+    update("unsaved", { textContent: state, className: unsaved ? "pending" : "" });
     byId("save").classList.toggle("primary", unsaved > 0);
     byId("undo").disabled = !decisions.done.length;
     byId("previous").disabled = !this.neighbour(-1);

@@ -41,6 +41,13 @@ class Sketch {
     return isStroke;
   }
 
+  /** Takes back the last corner or drag. Returns whether there was one. */
+  undo() {
+    const left = this.dragged ? this.corners : -1;
+    this.dragged = false;
+    return this.takeBack(left);
+  }
+
   /** Leaves only the first points. Returns whether there were more. */
   takeBack(left = 0) {
     const count = this.points.length;
@@ -54,11 +61,8 @@ class Sketch {
     const { points, hover } = this;
     if (!points.length) return;
     const line = pathOf([hover ? [...points, hover] : points], false);
-    this.viewer.stroke(context, { path: line, color: "#ffeb00" });
-    for (const [x, y] of [points[0], points.at(-1)]) {
-      const dot = new Path2D();
-      dot.arc(x, y, 4 / scale, 0, 2 * Math.PI);
-      this.viewer.stroke(context, { path: dot, color: "#ffeb00" });
-    }
+    const start = new Path2D();
+    start.arc(...points[0], 5 / scale, 0, 2 * Math.PI);
+    for (const path of [line, start]) this.viewer.stroke(context, { path, color: "#ffeb00" });
   }
 }

@@ -116,25 +116,23 @@ function masksNamed(name, masks, hasRealNames) {
 }
 
 /**
- * The loaded rows by key, and those of them that are news. Only a reviewer's later row replaces their earlier one.
- * Where the dates do not tell, both stay, and the second counts as another reviewer's.
+ * Adds a file's rows by key to `rows`, and those that are news to `changes`. Only a reviewer's later row replaces
+ * their earlier one. Where the dates do not tell, both stay, and the second counts as another reviewer's.
  */
-function merged(present, loaded, me, fileName) {
-  const [all, news] = [new Map(), new Map()];
+function merge(loaded, fileName, me, present, { rows, changes }) {
   for (const row of loaded) {
     const name = row.reviewer || `Unnamed (${fileName})`;
     for (let copy = 1; ; copy++) {
       const own = { ...row, reviewer: copy > 1 ? `${name} (${copy})` : name === me ? "" : name };
       const key = rowKey(own);
-      const other = news.get(key) ?? present.get(key);
+      const other = changes.get(key) ?? present.get(key);
       const isDated = row.reviewer && row.date && other?.date && row.date !== other.date;
       if (other && !isDated && !sameContent(own, other)) continue;
-      if (!other || own.date > other.date) news.set(key, own);
-      all.set(key, news.get(key) ?? own);
+      if (!other || own.date > other.date) changes.set(key, own);
+      rows.set(key, changes.get(key) ?? own);
       break;
     }
   }
-  return { all, news };
 }
 
 function download(name, text) {

@@ -15,6 +15,8 @@ function verdictsOn(image, decisions) {
   return knownVerdicts.get(rows);
 }
 
+const isDisputed = (image, decisions) => verdictsOn(image, decisions).some(({ conflict }) => conflict);
+
 function standing(cast, mask) {
   const reviewers = [...new Set(cast.map((row) => row.reviewer))];
   const counting = reviewers.flatMap((name) => countingOf(cast.filter((row) => row.reviewer === name)));

@@ -6,22 +6,14 @@ const MOST_CLOSE_UP = 6;
 
 class Viewer {
   constructor(stage, photoCanvas, outlineCanvas) {
-    Object.assign(this, {
-      stage,
-      photoCanvas,
-      outlineCanvas,
-      picture: null,
-      outlines: [],
-      pointers: new Map(),
-    });
+    Object.assign(this, { stage, photoCanvas, outlineCanvas, outlines: [], pointers: new Map() });
     new ResizeObserver(() => this.resize()).observe(stage);
     stage.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     stage.addEventListener("dblclick", (event) => this.sketch.enabled || this.zoom(2, event));
     stage.addEventListener("contextmenu", (event) => event.preventDefault());
     stage.addEventListener("pointerdown", (event) => this.press(event));
     stage.addEventListener("pointermove", (event) => this.move(event));
-    for (const type of ["pointerup", "pointercancel"])
-      stage.addEventListener(type, (event) => this.release(event));
+    stage.onpointerup = stage.onpointercancel = (event) => this.release(event);
   }
 
   /** The left button, a pen or one finger draws. Once a pen is in use, fingers only move the image. */
@@ -34,15 +26,9 @@ class Viewer {
       sketch.takeBack(sketch.corners); // a second finger begins a pinch
       this.pointers.set(drawing.pointerId, drawing);
     }
-    const isFinger = event.pointerType === "touch";
-    if (
-      !sketch.enabled ||
-      event.button ||
-      this.peeking ||
-      (isFinger && (this.hasPen || this.pointers.size))
-    ) {
-      return this.pointers.set(event.pointerId, event);
-    }
+    const isSpareFinger = event.pointerType === "touch" && (this.hasPen || this.pointers.size);
+    const moves = !sketch.enabled || event.button || this.peeking || isSpareFinger;
+    if (moves) return this.pointers.set(event.pointerId, event);
     this.pointers.clear();
     this.drawingPointer = event;
     sketch.press(this.onPhoto(event));
@@ -77,7 +63,7 @@ class Viewer {
     this.outlineCanvas.style.visibility = held ? "hidden" : "";
   }
 
-  /** `outlines` have a path and its corners, a color, perhaps a tag, and the flags dashed, bold and faint. */
+  /** `outlines` have a path and its corners, a color, and the flags dashed, bold and faint. */
   show(picture, outlines, { disputed, closeUp }) {
     const refit = picture !== this.picture || closeUp !== this.closeUp;
     Object.assign(this, { picture, outlines, disputed, closeUp });
@@ -165,33 +151,17 @@ class Viewer {
     const context = this.cleared(this.outlineCanvas);
     if (this.disputed && this.outlines.length > 1) this.shadeDisputed(context);
     for (const outline of [...this.outlines].sort((a, b) => a.bold - b.bold)) this.stroke(context, outline);
-    for (const outline of this.outlines)
-      if (outline.tag && outline.corners.length) this.tag(context, outline);
     this.sketch.paint(context, this.scale);
   }
 
+  /** On a dark line without gaps, which shows on the palest skin. */
   stroke(context, { path, color, dashed, bold, faint }) {
+    const width = (bold ? 3 : faint ? 1.5 : 2) / this.scale;
     Object.assign(context, { lineJoin: "round", globalAlpha: faint ? 0.8 : 1 });
+    Object.assign(context, { strokeStyle: "#0007", lineWidth: width + 1.5 / this.scale }).stroke(path);
     context.setLineDash(dashed ? [8 / this.scale, 6 / this.scale] : []);
-    for (const [strokeStyle, halo] of [
-      ["#0006", 1.5],
-      [color, 0],
-    ]) {
-      Object.assign(context, { strokeStyle, lineWidth: ((bold ? 3 : faint ? 1.5 : 2) + halo) / this.scale });
-      context.stroke(path);
-    }
-  }
-
-  /** Its number on an outline, since nobody tells many colours apart. The golden ratio spreads the tags. */
-  tag(context, { tag, color, corners }) {
-    context.save();
-    context.translate(...corners[Math.floor(((tag * 0.618) % 1) * corners.length)]);
-    context.scale(1 / this.scale, 1 / this.scale);
-    Object.assign(context, { fillStyle: color, font: "bold 11px sans-serif", textAlign: "center" });
-    context.fillRect(-8, -7, 16, 14);
-    context.fillStyle = "#000";
-    context.fillText(tag, 0, 4);
-    context.restore();
+    Object.assign(context, { strokeStyle: color, lineWidth: width }).stroke(path);
+    context.setLineDash([]);
   }
 
   /** The union of the outlines without their intersection. */
