@@ -24,7 +24,12 @@ PREFERENCES = {
     "app.normandy.enabled": False,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
+    "app.shield.optoutstudies.enabled": False,
+    "nimbus.rollouts.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
     "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "security.fileuri.strict_origin_policy": True,  # as users have it; remote control would turn it off
     "browser.download.folderList": 2,
     "browser.download.alwaysOpenPanel": False,
 }
@@ -94,7 +99,8 @@ def firefox(folder):
         "about:blank",
     )
     address = profile / "WebDriverBiDiServer.json"
-    with subprocess.Popen(command, env=os.environ | {"HOME": str(folder)}) as process:
+    settings = {"HOME": str(folder), "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}  # lets that server be replaced
+    with subprocess.Popen(command, env=os.environ | settings) as process:
         try:
             port = json.loads(eventually(lambda: address.exists() and address.read_text()))["ws_port"]
             with connect(
@@ -117,6 +123,8 @@ def test_drawing_saving_and_loading_in_firefox(tmp_path):
         tab.shows("none")
         tab.stroke(TRIANGLE, "touch")
         tab.evaluate("review.storage.read().then(() => {})")
+        tab.open(shutil.copy(clinic.page, tmp_path / "moved.html"), "draft")
+        assert f"unsaved work as {clinic.page}" in tab.evaluate("byId('notice').innerText")["value"]
         tab.open(clinic.page, "none")  # the work outlasts the page
 
         tab.ask(

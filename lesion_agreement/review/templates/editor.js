@@ -1,7 +1,7 @@
 // The tools that turn the selected outline into the reviewer's own drawing.
 
 const TOOL_HINTS = {
-  move: "Drag to move the image. To change an outline, choose Draw.",
+  move: "",
   draw: "A line from border to border mends. A loop draws anew. Drag, or click corners.",
   add: "Draw around what belongs to the lesion too.",
   cut: "Draw around what is not lesion.",

@@ -102,7 +102,8 @@ class Queue {
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 10);
     const rows = this.images.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20).map((image) => {
       const states = this.states(image);
-      const verdicts = ["conflict", ...Object.values(DECIDED)].filter((state) => states.includes(state));
+      const decided = Object.values(DECIDED).filter((state) => states.includes(state));
+      const verdicts = states.includes("conflict") ? ["conflict"] : decided;
       return element(
         "div.row",
         {

@@ -21,6 +21,7 @@ class Review {
     await this.storage.open();
     const copies = (await this.storage.read()) ?? new Map();
     const stored = copies.get(this.storage.place) ?? new Map();
+    const { unsavedAt } = this.storage;
     this.resume(stored);
     if (this.decisions.rows.size) return;
     const [place, work] = [...copies].find(([, each]) => under("row ", each).length) ?? [];
@@ -31,6 +32,10 @@ class Review {
       };
       const text = `This browser has work on another copy of this page, ${decodeURI(place)}. The two are kept apart.`;
       return this.tell(text, { action: ["Go on from that work", takeOver] });
+    }
+    if (unsavedAt && unsavedAt !== this.storage.place) {
+      const text = `This page had unsaved work as ${decodeURI(unsavedAt)}. Put it back there, open it, and save.`;
+      return this.tell(text, { warning: true });
     }
     const drawing = this.image.draft
       ? "Accept the dashed draft (K), or mend it first."
@@ -279,6 +284,7 @@ class Review {
 
     const reviewed = page.images.filter((each) => decisions.on(each).some((row) => row.decision)).length;
     const unsaved = decisions.unsaved();
+    this.storage.markUnsaved(unsaved > 0);
     byId("progress").value = reviewed;
     const all = counted(page.images.length, "image");
     byId("reviewed").textContent = `${reviewed.toLocaleString("en")} of ${all} reviewed`;

@@ -1,12 +1,13 @@
 // One page's work in the browser. IndexedDB, because localStorage reaches the disk only seconds later.
 //
 // Each copy of the page has its own work, under its file's path. Chromium lets the copies see each other's.
+// Firefox shares only cookies between files, so there a cookie says where the work is.
 
 class StoredWork {
   /** `onFailure` is called when a write is lost. The page then works on from memory. */
   constructor(pageId, onFailure) {
     this.name = `lesion_agreement review 2 ${pageId}`; // 2 is the version of what is stored
-    this.place = location.pathname;
+    [this.place, this.cookie] = [location.pathname, `review${pageId}`];
     this.onFailure = onFailure;
     this.failed = false;
     this.writes = 0;
@@ -53,6 +54,16 @@ class StoredWork {
     } catch {
       this.fail();
     }
+  }
+
+  /** Where this page last had unsaved work, by the cookie. */
+  get unsavedAt() {
+    return new RegExp(`${this.cookie}=([^;]+)`).exec(document.cookie)?.[1];
+  }
+
+  markUnsaved(isUnsaved) {
+    if (isUnsaved === (this.unsavedAt === this.place)) return;
+    document.cookie = `${this.cookie}=${isUnsaved ? this.place : ""}; path=/; max-age=${365 * 86400}; SameSite=Strict`;
   }
 
   fail() {
