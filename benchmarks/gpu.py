@@ -32,7 +32,7 @@ from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.batches import on_device
 from lesion_agreement.training.device import Device
 
-PARTS = ("precision", "tasks", "epoch", "recipes", "study")
+PARTS = ("precision", "tasks", "uses", "epoch", "recipes", "study")
 FULL_SIZE = (3008, 2256)  # 6.8 megapixels
 FIRST_LOSS_SCALE = 2.0**16  # as Lightning's
 # Less is More: its images with several masks, the share of them that `best` keeps, and its test images.
@@ -40,6 +40,7 @@ STUDY_IMAGES, BEST_SHARE, TEST_IMAGES = 2233, 1808 / 2233, 3500
 STUDY_MODELS, RUNS_OF_A_MODEL, STUDY_EPOCHS = ("linknet", "deeplab"), 30, 100
 AT_ONCE = 4  # processes on the card, as with jobs=auto
 TIMED_EPOCHS = 4
+_OUTLINED = 20  # of the photographs for `annotate`
 TIMED = (
     *("model.pretrained=false", f"trainer.max_epochs={TIMED_EPOCHS}"),
     "+callbacks.clock._target_=benchmarks.loops.Clock",
@@ -117,6 +118,33 @@ def check_tasks(scratch: Path) -> bool:
     with ThreadPoolExecutor(AT_ONCE) as pool:
         passed = list(pool.map(works, cases))
     return works("train seed=0,1 jobs=2") and all(passed)
+
+
+def check_uses(scratch: Path, count: int = 400, keys: Sequence[str] = ()) -> bool:
+    """Predict with each task's probe, on the card and on the CPU, and draft a round of `annotate`."""
+    root = write_lesions(count, scratch / "photographs")
+    for mask in sorted((root / "targets").iterdir())[2 * _OUTLINED :]:
+        mask.unlink()
+    few = sorted((root / "inputs").iterdir())[:10]
+    short = "recipe=probe", "model.pretrained=false", "trainer.max_epochs=2", f"cache_dir={scratch}", *keys
+
+    def agrees(task: str) -> bool:
+        study = scratch / f"used_{task}"
+        timed_command(f"{task}, train", "train", f"task={task}", *short, f"output_dir={study}")
+        tables = []
+        for accelerator, images in ("auto", root / "inputs"), ("cpu", ",".join(map(str, few))):
+            own = f"checkpoint={study}", f"images=[{images}]", f"output_dir={study / accelerator}"
+            timed_command(f"{task}, predict on {accelerator}", "predict", *own, f"accelerator={accelerator}")
+            verdicts = pd.read_csv(study / accelerator / "verdicts.csv", index_col="image_id")
+            tables.append(verdicts[["confidence", "unfamiliarity"]])
+        gaps = (tables[0] - tables[1]).abs().max()
+        print(f"    {task}: off by at most {gaps.round(5).to_dict()}", flush=True)
+        return bool((gaps < 0.02).all())
+
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        passed = pool.map(agrees, [task for task in TASKS if task != "synthesis"])
+        timed_command("annotate", "annotate", f"data.root={root}", *short, f"output_dir={scratch / 'rounds'}")
+        return all(passed)
 
 
 def time_epochs(data: Dataset, device: Device, variants: list[dict[str, bool]], steps: int) -> None:
@@ -226,6 +254,8 @@ def main() -> None:
                 passed &= check_precision(data, device.type, dtype)
         if "tasks" in arguments.parts:
             passed &= check_tasks(Path(scratch))
+        if "uses" in arguments.parts:
+            passed &= check_uses(Path(scratch))
         if "epoch" in arguments.parts:
             time_epochs(data, device, variants, arguments.steps)
         if "recipes" in arguments.parts:
