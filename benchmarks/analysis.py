@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from benchmarks.processes import timed_command
 from lesion_agreement.runs.folder import RunFolder, RunRecord, TestSetRecord
@@ -15,7 +14,6 @@ from lesion_agreement.runs.naming import run_name
 CONDITIONINGS = ["none", "opening", "convex_hull"]
 TEST_SETS = {"large": (2000, 0.72), "small": (200, 0.84), "medium": (1300, 0.62)}  # images, mean Jaccard
 EPOCHS = 100
-RANKS = ("best", "median", "worst")
 
 
 def write_study(study: Path) -> None:
@@ -40,12 +38,14 @@ def write_study(study: Path) -> None:
                     "group": "",
                 }
                 counts.append(pd.DataFrame(tests_of | _counts(noisy.clip(0, 1), rng)))
-            examples = dict(zip(RANKS, ids, strict=False))
+            examples = {"median": ids[scores.argsort()[len(ids) // 2]], "worst": ids[scores.argmin()]}
             tests[name] = TestSetRecord(
                 digest=name, n_images=len(ids), synthetic=True, conditionings=CONDITIONINGS, examples=examples
             )
-            for rank in RANKS:
-                Image.effect_noise((256, 256), 10).save(folder.example(name, rank))
+            disk = np.hypot(*np.ogrid[-128:128, -128:128]) < rng.uniform(40, 90)
+            shown = {f"{rank}_image": rng.integers(120, 140, (256, 256, 3), np.uint8) for rank in examples}
+            shown |= {f"{rank}_truths": np.roll(disk, 9)[None] for rank in examples}
+            folder.write_sketches(name, ids, masks=[np.packbits(disk, axis=1)] * len(ids), **shown)
         folder.write_table("counts", pd.concat(counts))
         left = np.exp(-np.arange(EPOCHS) / 15) + rng.normal(0, 0.02, EPOCHS)
         curves = {"train_loss": 1 + 5 * left, "val_jaccard": 0.8 + skill - 0.3 * left, "seconds": 30.0}

@@ -5,11 +5,12 @@ defaults:
 study: null       # a folder of runs; by default the only study under outputs/
 results: null     # instead of a study: a CSV table with a row per run, test set and test conditioning
 task: null        # which runs to take from a folder that holds several tasks
-outcome: null     # the score to analyse; by default the one that the runs record, else the task's first
+outcome: null     # the score to analyse, or a list whose first is tested and all tabled; by default the one that the runs record
 better: null      # with results: higher or lower, for an outcome whose name does not tell
 replicates: null  # seeds, or splits for data.fold and data.split_seed; see docs/methods.md
 factors: []       # with results: further columns that describe a training
 by: []            # subgroups beside lesion size: contrast, or columns of the test sets' metadata
+names: {}         # what to print for a level or a test set, added as +names.LEVEL=TEXT
 output_dir: null  # by default the study's folder, or outputs/analysis/<name of the table>
 
 hydra:
@@ -19,6 +20,7 @@ hydra:
 
         python -m lesion_agreement.analyze
         python -m lesion_agreement.analyze study=outputs/demo outcome=dice 'by=[contrast]'
+        python -m lesion_agreement.analyze 'outcome=[dice,hd95]' '+names.soft=Mean mask'
         python -m lesion_agreement.analyze results=scores.csv factors=[lr] output_dir=analysis
 
       Outcomes:

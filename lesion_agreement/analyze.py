@@ -2,12 +2,15 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data.settings import Names
-from lesion_agreement.errors import UserError
-from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
+from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.runs.naming import dotted
+from lesion_agreement.settings import FROM_CONF, Settings, Text, defaults_from
 from lesion_agreement.tasks import Direction, TaskName
 
 if TYPE_CHECKING:
@@ -21,11 +24,13 @@ class AnalyzeSettings(Settings):
     study: Path | None = FROM_CONF
     results: Path | None = FROM_CONF
     task: TaskName | None = FROM_CONF
-    outcome: str | None = FROM_CONF
+    outcome: Names = FROM_CONF
     better: Direction | None = FROM_CONF
     replicates: Literal["seeds", "splits"] | None = FROM_CONF
     factors: Names = FROM_CONF
     by: Names = FROM_CONF
+    # Hydra nests a level with a dot in its name.
+    names: Annotated[dict[str, Text], BeforeValidator(lambda nested: dict(dotted(nested)))] = FROM_CONF
     output_dir: Path | None = FROM_CONF
 
 
@@ -40,20 +45,27 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
 
     if settings.study and settings.results:
         raise UserError("Give either study=DIR or results=FILE.csv, not both.")
-    if settings.results:
-        results = load_table(
-            settings.results, settings.outcome, settings.factors, settings.task, settings.better
-        )
-        folder = OUTPUTS / "analysis" / settings.results.stem
+    outcomes = list(dict.fromkeys(settings.outcome)) or [None]
+    if table := settings.results:
+        results = load_table(table, outcomes[0], settings.factors, settings.task, settings.better)
+        further = [load_table(table, each, settings.factors, results.task) for each in outcomes[1:]]
+        folder = OUTPUTS / "analysis" / table.stem
     elif settings.factors or settings.better:
         raise UserError("factors= and better= are for results=FILE.csv. A study's runs record both.")
     else:
         folder = study = settings.study or only_study(OUTPUTS)
-        results = load_study(folder, settings.outcome, settings.task)
+        results = load_study(study, outcomes[0], settings.task)
+        further = [load_study(study, each, results.task) for each in outcomes[1:]]
         if results.shares_folder:  # one task's analysis must not replace another's
             folder /= results.task
+    levels = results.table[[*results.settings, "test_set"]].drop(columns="seed").melt().drop_duplicates()
+    if unknown := settings.names.keys() - {*levels["value"], *(levels["variable"] + "." + levels["value"])}:
+        varied = levels["value"][levels["variable"].duplicated(keep=False) & (levels["value"] != "")]
+        raise UserError(
+            f"names.{min(unknown)} is no level or test set. Those that differ: {some_of(varied, 30)}."
+        )
 
-    analysis = statistics(results, settings.replicates, settings.by)
+    analysis = statistics(results, settings.replicates, settings.by, settings.names, further)
     page = write_report(analysis, settings.output_dir or folder, source=settings.results)
     if not (settings.results or settings.output_dir):  # with another output_dir, the study is only read
         keep_command(study)

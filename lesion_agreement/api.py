@@ -90,6 +90,7 @@ class Report:
     contrasts: pd.DataFrame = field(repr=False)
     subgroups: pd.DataFrame = field(repr=False)
     subgroup_contrasts: pd.DataFrame = field(repr=False)
+    comparison: pd.DataFrame = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,8 @@ def analyze(*keys: str) -> Report:
     _, (analysis, page) = _call("analyze", keys)
     tables = analysis.results.table, analysis.anova, analysis.contrasts, analysis.subgroups
     sentences = [*findings(analysis), *details(analysis)]
-    return Report(page.parent.absolute(), sentences, cautions(analysis), *tables, analysis.subgroup_contrasts)
+    further = analysis.subgroup_contrasts, analysis.comparison
+    return Report(page.parent.absolute(), sentences, cautions(analysis), *tables, *further)
 
 
 def import_runs(*keys: str) -> Path:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, NewType, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 FROM_CONF: Any = object()  # the default of a field, until `defaults_from` puts that of `conf/` in its place
+
+Text = NewType("Text", str)  # a value that the command line takes as typed, with any commas and brackets
 
 
 class Settings(BaseModel):

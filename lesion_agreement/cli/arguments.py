@@ -15,6 +15,7 @@ from hydra.errors import HydraException
 
 from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
+from lesion_agreement.settings import Text
 
 _OVERRIDE = re.compile(r"~.+|[^-=][^=]*=.*", re.DOTALL)
 _SWEEP_FUNCTION = re.compile(r"(choice|range|glob|sort|shuffle)\(.*\)")
@@ -89,9 +90,11 @@ def _locates_config(flag: str) -> bool:
 
 
 def _with_quotes(override: str, key_types: Sequence[tuple[str, Any]]) -> str:
-    """Quote the value of a key that takes a path, or a list of paths or names."""
+    """Quote the value of a key that takes a text, a path, or a list of paths or names."""
     key, _, value = override.partition("=")
     forms = _forms_of(key, key_types)
+    if Text in forms:
+        return override if re.fullmatch(r"""(['"]).*\1""", value) else f"{key}={quoted(value)}"
     takes_list = tuple[Path, ...] in forms or tuple[str, ...] in forms
     if not (takes_list or Path in forms):
         return override

@@ -28,7 +28,14 @@ from lesion_agreement.settings import S
 LOGGERS = ("lesion_agreement", "__main__")
 COMMAND_LINE: ContextVar[tuple[str, Arguments] | None] = ContextVar("command_line", default=None)
 _NO_KEY = re.compile(r"\[|^(\d+|bool|constrained-int)$")  # how pydantic names an item, or a union's form
-_OPEN_GROUPS = ("test_sets.", "encoders.", "logger.", "callbacks.", "where.")  # a user names their keys
+_OPEN_GROUPS = (
+    "test_sets.",
+    "encoders.",
+    "logger.",
+    "callbacks.",
+    "where.",
+    "names.",
+)  # a user names their keys
 
 
 def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:

@@ -7,6 +7,7 @@ import shlex
 import sys
 import time
 from collections.abc import Collection
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def keep_command(study: Path, runs: Collection[str] = (), targets: Collection[st
             write_bytes(folder / "code" / name, contents)
         write_bytes(folder / "command.json", json.dumps(stored, indent=1).encode())
         with log_level(logging.WARNING, Outputs.__module__):  # that the script was replaced is no news
-            _write_script(study)
+            _write_script(study, runs)
     except (UserError, OSError) as error:
         log.warning("%s may lack this command. %s", study / SCRIPT, error)
 
@@ -58,6 +59,11 @@ def _from(study: Path, path: str) -> str:
     """Make a path absolute, unless it lies in the study and so moves with it."""
     whole, home = Path(path).expanduser().absolute(), study.absolute()
     return (whole.relative_to(home) if whole.is_relative_to(home) else whole).as_posix()
+
+
+def _quoted(word: str) -> str:
+    """Quote for the shell in double quotes, which keep Hydra's single ones legible."""
+    return word if shlex.quote(word) == word else '"{}"'.format(re.sub(r'[\\$`"]', r"\\\g<0>", word))
 
 
 def _read(folder: Path) -> dict[str, Any]:
@@ -69,25 +75,26 @@ def _read(folder: Path) -> dict[str, Any]:
     return stored | {"folder": folder.name}
 
 
-def _write_script(study: Path) -> None:
-    """Leave out the commands whose runs have all failed, or were taken out of the study."""
+def _write_script(study: Path, begun: Collection[str]) -> None:
+    """Leave out the commands whose runs were taken out of the study, or failed and are not `begun` anew."""
     variables: dict[str, str] = {}  # by path
 
     def in_shell(key: str, value: str | list | None) -> str:
         if not isinstance(value, str):
             return "null" if value is None else f"[{','.join(in_shell(key, each) for each in value)}]"
         name = re.sub(r"[^A-Z0-9]+", "_", key.upper()).strip("_")
-        name += f"_{len(variables) + 1}" * (name in variables.values())
+        free = (f"{name}_{number}" if number > 1 else name for number in count(1))
+        name = next(each for each in free if each not in variables.values())
         return f"${{{variables.setdefault(value, name)}}}"
 
     def typed(key: str, levels: list | None) -> str:
         paths = ",".join(in_shell(key, level) for level in levels or ())
-        return f'{shlex.quote(key)}="{paths}"' if levels else shlex.quote(key)
+        return f'{_quoted(key)}="{paths}"' if levels else _quoted(key)
 
     with Outputs(study, "reproduce", [SCRIPT], key="place for your own script").writing() as staging:
         records = {folder.name: record for folder in run_folders(study) if (record := folder.read_record())}
         runs = planned_runs(study) | records.keys()
-        runs -= {name for name, record in records.items() if record.status == "failed"}
+        runs -= {name for name, record in records.items() if record.status == "failed"}.difference(begun)
         steps = [_read(path.parent) for path in study.glob("commands/*/command.json")]
         steps = [step for step in steps if not step["runs"] or runs.intersection(step["runs"])]
         steps.sort(key=lambda step: (not step["runs"], step["began"]))
@@ -95,6 +102,4 @@ def _write_script(study: Path) -> None:
         if any(step["runs"] for step in steps):
             lacking = sorted(runs.difference(*(step["runs"] for step in steps)))
             places = [(name, path, Path(path).is_absolute()) for path, name in variables.items()]
-            write_page(
-                staging / SCRIPT, SCRIPT, steps=steps, places=places, lacking=lacking, quote=shlex.quote
-            )
+            write_page(staging / SCRIPT, SCRIPT, steps=steps, places=places, lacking=lacking, quote=_quoted)

@@ -12,20 +12,23 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
 from lesion_agreement.reports import study_figures, study_tables
+from lesion_agreement.reports.comparison import write_comparison
 from lesion_agreement.reports.diagnosis import diagnosis_section
+from lesion_agreement.reports.examples import example_figures
 from lesion_agreement.reports.figures import house_style, save_figure
+from lesion_agreement.reports.methods import write_methods
 from lesion_agreement.reports.page import embed_image, write_page
 from lesion_agreement.reports.tables import save_table
-from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, details, summary
 from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.study.verdicts import covered, reservations
+from lesion_agreement.study.wording import test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
-_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "report.html")
+_FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "methods.md", "report.html")
 _MAX_PLOTTED_DIFFERENCES = 60
 _MAX_CLASSIFIERS = 6  # each takes seconds
 
@@ -39,7 +42,7 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
 
 
 def _write(analysis: Analysis, folder: Path) -> None:
-    runs = analysis.results.runs
+    runs, synthetic = analysis.results.runs, analysis.results.synthetic
     curves = {run.name: run.read_table("metrics") for run in runs if run.table_path("metrics").is_file()}
     write_csv(analysis.results.table, folder / "results.csv")
     write_csv(analysis.anova, folder / "anova.csv")
@@ -51,9 +54,19 @@ def _write(analysis: Analysis, folder: Path) -> None:
             write_csv(table, folder / f"{name}.csv")
     with house_style():
         figures = {
-            name: save_figure(figure, folder / "figures" / name, name, analysis.results.synthetic)
+            name: save_figure(figure, folder / "figures" / name, name, synthetic)
             for name, figure in _figures(analysis, curves)
         }
+        examples = [
+            (
+                test_set_name(analysis, name),
+                save_figure(figure, folder / "figures" / f"examples_{name}", name, synthetic),
+                ids,
+            )
+            for name, figure, ids in example_figures(analysis)
+        ]
+    write_comparison(analysis, folder)
+    write_methods(analysis, folder)
     tables = {
         name: save_table(table, folder / "tables" / name, study_tables.formats(analysis, name, table))
         for name, table in _tables(analysis, curves).items()
@@ -76,7 +89,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         of_masks=analysis.results.task == SEGMENTATION,
         ceiling=analysis.ceiling,
         min_cases=MIN_CASES,
-        examples=_examples(analysis),
+        examples=examples,
         classifiers=_classifiers(analysis, folder),
         sheets=_sample_sheets(analysis),
         left_out=list(dict.fromkeys(left_out)),
@@ -155,37 +168,16 @@ def _sample_sheets(analysis: Analysis) -> dict[str, Markup]:
     """Return the sample sheet of each configuration's median generator, by run."""
     if analysis.results.task != "synthesis":
         return {}
+    design, folders = analysis.design, analysis.results.folders
+    means = pd.DataFrame(design.scores[:, :, 0], design.runs.index).mean(axis=1)
+    medians = (
+        runs.sort_values().index[len(runs) // 2]
+        for _, runs in means.groupby(design.configurations, sort=False)
+    )
     return {
         analysis.label(folder): embed_image(
             path.read_bytes(), "image/jpeg", "Sample sheet with synthetic lesions"
         )
-        for folder in _median_runs(analysis, pd.Series(analysis.design.configurations))
+        for folder in (folders[name][0] for name in medians if name in folders)
         if (path := folder.path / "samples.jpg").is_file()
     }
-
-
-def _examples(analysis: Analysis) -> dict[str, list[tuple[Markup, str, str]]]:
-    """Return the pictures, captions and image ids of a segmentation study, by run."""
-    results = analysis.results
-    if results.task != SEGMENTATION or not results.runs:
-        return {}
-    shown: dict[str, list[tuple[Markup, str, str]]] = {}
-    for folder in _median_runs(analysis, analysis.design.runs["model"]):
-        cards = shown[analysis.label(folder)] = []
-        for name, test in results.runs[folder].test_sets.items():
-            terms = results.tests[folder.name, name, test.conditionings[0]].terms
-            scores = {} if terms is None else terms[results.outcome]
-            for rank, image_id in test.examples.items():
-                if (path := folder.example(name, rank)).is_file():
-                    score = f", {results.measure.label} {scores[image_id]:.3f}" if image_id in scores else ""
-                    picture = embed_image(path.read_bytes(), "image/jpeg", image_id)
-                    cards.append((picture, f"{name}, {rank}{score}", image_id))
-    return {label: cards for label, cards in shown.items() if cards}
-
-
-def _median_runs(analysis: Analysis, levels: pd.Series) -> list[RunFolder]:
-    """Choose each level's median run, which flatters none. A cross-validation gives its first fold."""
-    design, folders = analysis.design, analysis.results.folders
-    means = pd.DataFrame(design.scores[:, :, 0], design.runs.index).mean(axis=1)
-    names = (runs.sort_values().index[len(runs) // 2] for _, runs in means.groupby(levels, sort=False))
-    return [folders[name][0] for name in names if name in folders]

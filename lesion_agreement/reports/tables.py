@@ -1,6 +1,7 @@
 """Tables as CSV, LaTeX and HTML, in which users' text stays text and numbers stay numbers."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,7 +14,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from lesion_agreement.io.spreadsheets import read_csv, write_csv
 from lesion_agreement.reports.page import render
 
-__all__ = ["Formats", "html_table", "latex_table", "read_csv", "save_table"]
+__all__ = ["Formats", "html_table", "latex_table", "latex_text", "read_csv", "save_table"]
 
 # Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
 Formats = Mapping[str, str | Callable[[Any], str]]
@@ -35,19 +36,20 @@ _LATEX = str.maketrans(
         "≤": r"$\leq$",
         "≥": r"$\geq$",
         "²": "$^2$",
-        "η": r"$\eta$",
-        "κ": r"$\kappa$",
     }
+    # pdflatex sets Greek only as mathematics.
+    | {letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθκμνξπρστφχψω"}
+    | {"λ": r"$\lambda$", "Δ": r"$\Delta$"}
 )
 
 
 def latex_table(table: pd.DataFrame, formats: Formats | None = None) -> str:
     """A `tabular` that needs only the booktabs package."""
     numeric = _numeric_columns(table)
-    header = " & ".join(_latex_text(str(name)) for name in table.columns)
+    header = " & ".join(latex_text(str(name)) for name in table.columns)
     rows = [
         " & ".join(
-            re.sub("^-", "$-$", _latex_text(cell)) if is_number else _latex_text(cell)
+            re.sub("^-", "$-$", latex_text(cell)) if is_number else latex_text(cell)
             for cell, is_number in zip(row, numeric, strict=True)
         )
         for row in _shown_rows(table, formats)
@@ -94,5 +96,5 @@ def _shown(value: Any, style: str | Callable[[Any], str] | None) -> str:
     return format(value, style or ("," if isinstance(value, Integral) else ".3f"))
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", text.translate(_LATEX))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -109,10 +110,6 @@ class RunFolder:
             remove_leftovers(self.path)
             yield
 
-    def example(self, test_set: str, rank: Rank) -> Path:
-        """Return the path of a test image that shows the annotators in green and the prediction in blue."""
-        return self.path / "examples" / f"{test_set}-{rank}.jpg"
-
     def sketches(self, test_set: str) -> Path:
         """Return the path of every predicted mask, and of the examples' pixels and true masks."""
         return self.path / "examples" / f"{test_set}.npz"
@@ -122,6 +119,16 @@ class RunFolder:
             contents := io.BytesIO(), format_version=SKETCHES_VERSION, image_ids=list(image_ids), **arrays
         )
         write_bytes(self.sketches(test_set), contents.getvalue())
+
+    def read_sketches(self, test_set: str, *names: str) -> list[Any]:
+        try:
+            with (path := self.sketches(test_set)).open("rb") as file, np.load(file) as stored:
+                refuse_newer(path, stored["format_version"], SKETCHES_VERSION)
+                return [stored[name] for name in names]
+        except (BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise UserError(
+                f"{path} is damaged. Restore it, or delete it: only a figure needs it."
+            ) from error
 
     def read_record(self) -> RunRecord | None:
         """Return the record, or None where the run has not begun."""

@@ -16,10 +16,8 @@ from lesion_agreement.data.settings import DataSettings, default_cache_dir
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.settings import PredictSettings
-from lesion_agreement.io.atomic import replacing
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.resize import positive_part
-from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.band import depth_map, needed_margin
 from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction, count_test_set
@@ -59,22 +57,17 @@ def _as_prediction(logits: Tensor, mask_size: int) -> ImagePrediction:
 def save_examples(
     name: str, data: Dataset, counts: pd.DataFrame, sketches: NDArray[np.uint8], folder: RunFolder
 ) -> dict[Rank, str]:
-    """Draw the best, median and worst prediction, since the analysis has no data set to draw them from."""
+    """Keep all masks, and the median and worst image, since the analysis has no data set to draw from."""
     conditioning = counts["test_conditioning"].iloc[0]
     scores = image_scores(counts[counts["test_conditioning"] == conditioning])["jaccard"]
     order = np.argsort(scores.to_numpy(), kind="stable")
-    rows: dict[Rank, int] = {"best": order[-1], "median": order[len(order) // 2], "worst": order[0]}
+    rows: dict[Rank, int] = {"median": order[len(order) // 2], "worst": order[0]}
     pixels, masks, spans = data.pixels(), data.conditioned(conditioning), data.mask_spans()
     shown = {}
     for rank, row in rows.items():
         shown[f"{rank}_image"] = np.asarray(Image.fromarray(pixels[row]).resize((SKETCH_SIDE, SKETCH_SIDE)))
         shown[f"{rank}_truths"] = np.array([masks[at] for at in spans[row]])
     folder.write_sketches(name, data.images["image_id"], masks=sketches, **shown)
-    for rank, row in rows.items():
-        predicted = np.unpackbits(sketches[row], axis=1).astype(bool)
-        drawn = draw_prediction(shown[f"{rank}_image"], list(shown[f"{rank}_truths"]), predicted)
-        with replacing(folder.example(name, rank)) as unfinished:
-            Image.fromarray(drawn).save(unfinished, "JPEG", quality=85, subsampling=0)
     return {rank: data.images["image_id"][row] for rank, row in rows.items()}
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
 from lesion_agreement.study.design import Design, Replicates, find_design
-from lesion_agreement.study.means import mean_table
+from lesion_agreement.study.means import mean_table, method_scores
 from lesion_agreement.study.results import Results
 from lesion_agreement.study.samples import ALL_TEST_SETS, subgroups, whole_test_sets
 from lesion_agreement.study.statistics.anova import flat_anova, residual_checks, split_plot_anova
@@ -31,6 +31,7 @@ class Analysis:
     ceiling: Ceiling
     means: pd.DataFrame  # by configuration and test set, with intervals, under the first test conditioning
     subgroups: pd.DataFrame
+    comparison: pd.DataFrame  # the same means, for every outcome that was asked for
     names: Mapping[str, str]  # what the user calls a level or a test set
 
     @property
@@ -51,12 +52,17 @@ def analyze(
     replicates: Replicates | None = None,
     by: Sequence[str] = (),
     names: Mapping[str, str] | None = None,
+    further: Sequence[Results] = (),  # the same runs with other outcomes
 ) -> Analysis:
     design = find_design(results, replicates)
     terms, first = image_terms(results, design), design.test_conditionings[0]
     wholes, parts = list(whole_test_sets(results, design, terms)), list(subgroups(results, design, terms, by))
     contrasts, not_contrasted = contrast_table(design, wholes, results.measure)
     stated = [each for each in wholes if each.conditioning == first and each.test_set != ALL_TEST_SETS]
+    scores = [method_scores(results, design, terms)]
+    for other in further:
+        own = find_design(other, replicates)
+        scores.append(method_scores(other, own, image_terms(other, own)))
     return Analysis(
         results=results,
         design=design,
@@ -71,5 +77,6 @@ def analyze(
         subgroups=mean_table(results, design, parts).assign(
             format_version=results.table["format_version"].iloc[0]
         ),
+        comparison=pd.concat(scores, ignore_index=True),
         names=names or {},
     )

@@ -35,7 +35,8 @@ def method_name(analysis: Analysis, level: str, factor: str = "model") -> str:
         levels = {factor: level.partition(" (")[0]} | dict(re.findall(r"([\w.]+)=([^,)]*)", level))
     named = {key: own for key, own in levels.items() if own not in (ABSENT, "built_in")} or levels
     return (
-        analysis.names.get(level)
+        analysis.names.get(f"{factor}.{level}")
+        or analysis.names.get(level)
         or ", ".join(_level_name(analysis, *each) for each in named.items())
         or level
     )
@@ -46,8 +47,8 @@ def test_set_name(analysis: Analysis, test_set: str) -> str:
 
 
 def _level_name(analysis: Analysis, key: str, level: str) -> str:
-    if level in analysis.names or key == "model":
-        return analysis.names.get(level, level)
+    if (name := analysis.names.get(f"{key}.{level}") or analysis.names.get(level)) or key == "model":
+        return name or level
     if trained_on := _TRAINED_ON.get(f"{key}={level}"):
         return f"training on {trained_on}"
     words = _KEYS.get(key, key.replace(".", " ").replace("_", " "))

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 
@@ -14,6 +15,7 @@ from lesion_agreement.cli.command import running
 from lesion_agreement.cli.history import keep_command
 from lesion_agreement.runs.folder import mark_planned
 from lesion_agreement.runs.own_code import code_files
+from tests.budgets import tiny_budget
 from tests.runs.test_own_code import CELL
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "own_method"
@@ -140,3 +142,38 @@ class Own(nn.Module):
     ended = reproduce(tmp_path / "study", "again", f"cache_dir={tmp_path / 'cache'}")
     assert ended.returncode == 0 and "The scores are the same" in ended.stdout, ended.stderr
     assert (tmp_path / "again/results.csv").read_bytes() == (tmp_path / "study/results.csv").read_bytes()
+
+
+@pytest.mark.slow
+def test_the_example_runs_from_its_notebook_and_a_copy_is_reproduced(
+    tmp_path, lesions, other_lesions, monkeypatch
+):
+    project, elsewhere = tmp_path / "project", tmp_path / "else where"
+    shutil.copytree(EXAMPLE, project, ignore=shutil.ignore_patterns("outputs"))
+    masks = sorted(shutil.copytree(lesions, project / "data").glob("targets/*"))
+    rows = [(f"inputs/{mask.name[:6]}.jpg", f"targets/{mask.name}", f"A{mask.stem[-1]}") for mask in masks]
+    pd.DataFrame(rows, columns=["image", "mask", "annotator"]).to_csv(
+        project / "data/manifest.csv", index=False
+    )
+    monkeypatch.setenv("DATA", "data/manifest.csv")
+    monkeypatch.setenv("EXTERNAL", str(other_lesions))
+    monkeypatch.setenv("MORE_KEYS", " ".join([*tiny_budget("segmentation"), "jobs=1"]))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    NotebookClient(
+        nbformat.read(project / "study.ipynb", 4), resources={"metadata": {"path": project}}
+    ).execute()
+
+    project.rename(elsewhere)
+    (elsewhere / "my_method.py").unlink()
+    first, again = elsewhere / "outputs/study", elsewhere / "outputs/again"
+    places = {"PREDICTIONS": "otsu/out_of_fold", "PREDICTIONS_2": "otsu/external"}
+    ended = reproduce(first, again, DATA_ROOT=elsewhere / "data/manifest.csv", **places)
+    assert ended.returncode == 0 and "The scores are the same" in ended.stdout, ended.stderr
+    for name in "comparison.tex", "methods.md", "figures/examples_external.png":
+        assert (again / name).read_bytes() == (first / name).read_bytes()
+    table = pd.read_csv(again / "comparison.csv")
+    assert table.groupby(["test_set", "outcome"])["method"].nunique().tolist() == [5] * 4
+    contrasts = pd.read_csv(again / "contrasts.csv").query("primary and level.str.contains('Reliability')")
+    assert set(contrasts["reference"]) == {
+        f"built_in (target={each})" for each in ("random", "soft", "staple")
+    }

@@ -1,7 +1,6 @@
 """A user's own network, loss, augmentation, callbacks, flags and logger."""
 
 import importlib
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -25,7 +24,6 @@ from lesion_agreement.study.results import load_study
 from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
 from tests.budgets import composed
 from tests.faults.commands import command
-from tests.manual.pages import FENCE
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "own_method"
 NETWORK = "+model._target_=my_method.SmallNet"
@@ -55,12 +53,11 @@ def weights(run):
     return torch.cat([each.flatten() for each in read_checkpoint(run.best_checkpoint)["state_dict"].values()])
 
 
-def test_the_example_sweeps_its_network_and_loss_and_gets_the_anova(train, tiny, project):
-    sweep, analysis = (
-        FENCE.search((EXAMPLE / "README.md").read_text())["code"].replace("\\\n", "").splitlines()
-    )
-    train(*shlex.split(sweep)[3:], "seed=0,1", "test_conditionings=[none]", "optimizer.lr=0.03")
-    command("analyze", *shlex.split(analysis)[3:])
+def test_an_own_network_and_loss_are_crossed_with_ours_and_get_the_anova(train, tiny, project):
+    keys = "+model._target_=null,my_method.SmallNet", "+model.channels=8", "output_dir=outputs/study"
+    keys += "+loss._target_=null,my_method.tversky_loss", "+loss.alpha=0.4"
+    train(*keys, "seed=0,1", "test_conditionings=[none]", "optimizer.lr=0.03")
+    command("analyze", "study=outputs/study")
     results, anova = (pd.read_csv(project / "outputs/study" / name) for name in ("results.csv", "anova.csv"))
     assert results.groupby(["model", "loss"]).size().to_dict() == {
         (model, loss): 2

@@ -138,7 +138,7 @@ def test_all_losses_train_in_one_sweep_and_are_one_factor(panel, tiny):
     names = "built_in", "bce", "dice", "jaccard", "focal", "tversky", "lovasz"
     own = "my_method.AnnotatorReliability"
     keys = "recipe=probe", f"data.root={panel}", f"loss={','.join(names)}", f"+loss._target_=null,{own}"
-    study = api.train(*tiny, *keys, "augmentation=standard", "trainer.steps_per_epoch=2")
+    study = api.train(*tiny, *keys, "trainer.steps_per_epoch=2")
     report = api.analyze(f"study={study.folder}")
     assert set(report.results["loss"]) == {*names, own} and set(report.contrasts["factor"]) == {"loss"}
     assert not any("loss." in sentence for sentence in report.limits)

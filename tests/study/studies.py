@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from lesion_agreement.runs import folder as run_folder
 from lesion_agreement.runs.naming import run_name
@@ -82,9 +81,8 @@ def write_run(study, settings, tests=None, gain=0.0, n_images=12, groups="", **r
             synthetic=True,
             conditionings=["none", "convex_hull"],
             scores_version=2,
-            examples={"best": ids[-1]},
+            examples={},
         )
-        Image.new("RGB", (8, 8)).save(folder.example(name, "best"))
     if counts:
         folder.write_table("counts", pd.concat(counts))
     curves = {"epoch": [0, 1], "train_loss": [2.0, 1.0], "val_jaccard": [0.5, 0.6], "seconds": 1.0}

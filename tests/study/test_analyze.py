@@ -52,7 +52,7 @@ def test_the_report_of_a_papers_experiment_and_its_table_read_back(tmp_path, req
         write_run(study, run | {"model": "=1+1"}, {MARKUP: "v1"}, experiment="less_is_more")
     analyze(study=study)
     page = (study / "report.html").read_text()
-    for words in ("almost 57%", "Figure 4", "Figure 5", "Learning curves", "image/jpeg", "Shapiro", "blocks"):
+    for words in ("almost 57%", "Figure 4", "Figure 5", "Learning curves", "image/png", "Shapiro", "blocks"):
         assert words in page
     assert MARKUP not in page and "&lt;b&gt;$x_1&amp;" in page
     assert ">nan<" not in page and 'src="http' not in page

@@ -8,6 +8,7 @@
 STUDY=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd)
 NEW_STUDY=${1:?Give a new folder for the study: sh reproduce.sh NEW_STUDY}
 shift
+[ "$NEW_STUDY" -ef "$STUDY" ] && { echo "Give another folder than the study's own." >&2; exit 1; }
 PYTHON=${PYTHON:-python}
 status=0
 
@@ -43,11 +44,12 @@ lesion_agreement.train.main()' "$CODE" \
     {{ '"$@" output_dir' if step.command == "train" else "study" }}="$NEW_STUDY" || status=1
 {% endfor %}
 
-if [ -f "$STUDY/results.csv" ] && [ -f "$NEW_STUDY/results.csv" ]; then
+if [ $status = 0 ] && [ -f "$STUDY/results.csv" ] && [ -f "$NEW_STUDY/results.csv" ]; then
     if cmp -s "$STUDY/results.csv" "$NEW_STUDY/results.csv"; then
         echo "The scores are the same: results.csv equals that of the first study."
     else
-        echo "results.csv differs from that of the first study. Other versions, processors, threads or a GPU change the scores."
+        echo "results.csv differs from that of the first study. Was that analysed after its last run?"
+        echo "Other data, versions, processors or threads change the scores, and so does a GPU."
     fi
 fi
 exit $status
