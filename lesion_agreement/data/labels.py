@@ -17,10 +17,10 @@ from lesion_agreement.ingest.diagnoses import (
     challenge_class,
     means_whole_class,
     name_key,
-    read_label_map,
 )
 from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.io.problems import Problem, left_out_note, report_problems
+from lesion_agreement.io.tables import read_rows
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def read_labels(settings: DataSettings) -> tuple[pd.DataFrame, tuple[str, ...]]:
 
 
 def assign_labels(images: pd.DataFrame, label_map: Path | None, classes: Sequence[str] = ()) -> Labelling:
-    mapping = read_label_map(label_map)
+    mapping = _read_label_map(label_map)
     counts = Counter(diagnosis for diagnoses in images["diagnoses"] for diagnosis in diagnoses)
     if list(map(name_key, classes)) == ["isic2018"]:
         classes = CHALLENGE_CLASSES
@@ -165,3 +165,24 @@ def check_classes(parts: Mapping[str, pd.Series], classes: Sequence[str]) -> Non
         if missing := some_of(counts.index[is_learnt & (found == 0)], 10):
             what = f"No image of the {part} has the class {missing}"
             log.warning("%s, so its balanced accuracy leaves that out. %s", what, way_out)
+
+
+def _read_label_map(path: Path | None) -> dict[str, str]:
+    """The user's classes by the `name_key` of a diagnosis. An empty class leaves the diagnosis out."""
+    if path is None:
+        return {}
+    table = read_rows(path.expanduser(), ("diagnosis", "class", "label"))
+    columns = [name for name in ("diagnosis", "label", "class") if name in table.columns]
+    if len(columns) != 2:
+        raise UserError(f"{path} needs the columns diagnosis and class. Found: {some_of(table.columns, 20)}.")
+    mapping: dict[str, str] = {}
+    for line, cells in table.rows.items():
+        diagnosis, target = (cells[column] for column in columns)
+        if not diagnosis:
+            raise UserError(f"{path}, line {line} names no diagnosis. Fill it in or delete it.")
+        if name_key(earlier := mapping.setdefault(name_key(diagnosis), target)) != name_key(target):
+            raise UserError(
+                f"{path}, line {line} maps {diagnosis!r} to {target!r}, and an earlier line to {earlier!r}. "
+                "Keep one."
+            )
+    return mapping

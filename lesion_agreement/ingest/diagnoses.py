@@ -1,4 +1,4 @@
-"""The challenge's seven classes, and the tables that map other diagnoses to classes."""
+"""The challenge's seven classes, and the table that maps other diagnoses to them."""
 
 import re
 from functools import cache, lru_cache
@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import yaml
 
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.tables import plain, read_rows
+from lesion_agreement.io.tables import plain
 
 CHALLENGE_CLASSES = ("MEL", "NV", "BCC", "AKIEC", "BKL", "DF", "VASC")
 
@@ -39,24 +38,3 @@ def means_whole_class(name: str) -> str:
 def challenge_class(name: str) -> str:
     """The one of the seven classes that a diagnosis belongs to, or ""."""
     return means_whole_class(name) or _shipped("subtypes").get(name_key(name), "")
-
-
-def read_label_map(path: Path | None) -> dict[str, str]:
-    """The user's classes by the `name_key` of a diagnosis. An empty class leaves the diagnosis out."""
-    if path is None:
-        return {}
-    table = read_rows(path.expanduser(), ("diagnosis", "class", "label"))
-    columns = [name for name in ("diagnosis", "label", "class") if name in table.columns]
-    if len(columns) != 2:
-        raise UserError(f"{path} needs the columns diagnosis and class. Found: {some_of(table.columns, 20)}.")
-    mapping: dict[str, str] = {}
-    for line, cells in table.rows.items():
-        diagnosis, target = (cells[column] for column in columns)
-        if not diagnosis:
-            raise UserError(f"{path}, line {line} names no diagnosis. Fill it in or delete it.")
-        if name_key(earlier := mapping.setdefault(name_key(diagnosis), target)) != name_key(target):
-            raise UserError(
-                f"{path}, line {line} maps {diagnosis!r} to {target!r}, and an earlier line to {earlier!r}. "
-                "Keep one."
-            )
-    return mapping

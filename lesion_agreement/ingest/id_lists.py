@@ -7,19 +7,17 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import id_of, is_picture
 from lesion_agreement.ingest.names import NAME_COLUMNS
 from lesion_agreement.ingest.tables.manifests import paths_in
-from lesion_agreement.io.tables import peek_columns, read_rows, read_text
+from lesion_agreement.io.tables import peek_columns, read_table, read_text
 
 
 def read_ids(path: Path) -> frozenset[str]:
     """From a line per id or file name, a table with an id column, or one of the paper's lists."""
     if peek_columns(path, NAME_COLUMNS):
-        table = read_rows(path, {*NAME_COLUMNS, "format_version"})
-        present = [name for name in NAME_COLUMNS if name in table.columns]
-        cells = {name: [row[name] for row in table.rows.values()] for name in present}
+        table = read_table(path, {*NAME_COLUMNS, "format_version"})
         # File names go before ids, which may number the rows. Our own tables have the ids that we gave.
-        ours = [name for name in ("image_id", "id") if name in cells and "format_version" in table.columns]
-        column = ours[0] if ours else max(cells, key=lambda name: any(map(is_picture, cells[name])))
-        names = cells[column]
+        ours = [name for name in ("image_id", "id") if name in table and "format_version" in table]
+        present = ours or [name for name in NAME_COLUMNS if name in table]
+        names = table[max(present, key=lambda name: any(map(is_picture, table[name])))].tolist()
     else:
         lines = enumerate(read_text(path).splitlines(), start=1)
         names = [_name_in(line, f"{path}, line {number}") for number, line in lines]

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -42,18 +42,13 @@ _ALWAYS_WRITTEN = ("id", "image", "group", "split")
 _GUESSED = "kept_together"
 
 
-class Ingested(NamedTuple):
-    manifest: pd.DataFrame
-    split_questions: list[Question]  # for a command that trains or tests to ask
-
-
 def ingest(
     settings: IngestSettings,
     need: Need = "masks",
     need_images: bool = True,
     all_roots: Sequence[Path] = (),
     masks_optional: bool = False,
-) -> Ingested:
+) -> tuple[pd.DataFrame, list[Question]]:
     """What lies under `settings.root`: a row for each mask and for each image without one, sorted by id.
 
     The `COLUMNS` are text, in which "" is unknown. A mask without an image has no `image`, and a listed file
@@ -66,6 +61,7 @@ def ingest(
     widened by what could be a patient. `levels`, `scope` and `has_patient` serve `question_patients`.
 
     `all_roots` are those of the command's data sets, `data.root` first. Their tables may name these images.
+    The questions that come with the manifest are for a command that trains or tests to ask.
     """
     search = Search(settings, need, need_images)
     rows = discover(search, all_roots, masks_optional)
@@ -76,7 +72,7 @@ def ingest(
             "sources: give their folder as data.synthetic=DIR, and keep it out of other data folders."
         )
     table = _as_table(rows).join(name_cases(rows, search)).assign(has_truth=list(map(search.has_truth, rows)))
-    return Ingested(with_guessed_groups(table), search.split_questions)
+    return with_guessed_groups(table), search.split_questions
 
 
 def load_manifest(settings: IngestSettings, need: Need = "masks", need_images: bool = True) -> pd.DataFrame:

@@ -76,7 +76,8 @@ def test_commands_share_a_folder_also_one_of_an_earlier_release(command):
 
     def both():
         command("analyze", "results=scores.csv", "output_dir=out")
-        command("evaluate", "task=attributes", "predictions=predicted", "data.root=truth", "output_dir=out")
+        scored = "task=attributes", "predictions=predicted", "data.root=truth", "report=false"
+        command("evaluate", *scored, "output_dir=out")
 
     both()
     expected = visible_files(Path("out"))

@@ -78,7 +78,7 @@ def test_all_questions_come_at_once_and_only_where_the_split_counts(tree):
     with pytest.raises(OpenQuestions) as stop:
         tree.load()
     assert len(stop.value.args) == 4
-    assert len(ingest(DataSettings(root=tree.root)).manifest) == 24
+    assert len(ingest(DataSettings(root=tree.root))[0]) == 24
 
 
 @pytest.mark.parametrize(

@@ -22,21 +22,14 @@ from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.data.splits.test_sets import (
     HOLDOUT,
     OUT_OF_FOLD,
-    OWN_TEST_SPLIT,
     TestSet,
     apart_from_model,
-    as_test_set,
     keep_apart,
     notes_on,
-    own_test_split,
-    tested_rows,
+    set_tests_apart,
     usable_extra,
-    without_drafts,
-    without_mask,
 )
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.guesses import question_patients
-from lesion_agreement.ingest.questions import ask
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.settings import paths_in
 
@@ -44,13 +37,6 @@ log = logging.getLogger(__name__)
 
 _PARTS = ("train", "validation", HOLDOUT)
 _FEW = 50  # images: so few cannot spare any to validate on
-
-_DEMO_TRUTH = {
-    "masks": "outlined by simulated annotators",
-    "labels": "of made-up classes",
-    "attributes": "with made-up textures",
-    "maps": "of made-up classes and textures",
-}
 
 
 @dataclass(frozen=True)
@@ -125,23 +111,15 @@ def prepare_data(
     the split, and changes no image that is scored.
     """
     if not settings.root:
-        log.info("No data.root: using synthetic demo lesions, %s.", _DEMO_TRUTH[need])
+        log.info("No data.root: using synthetic demo lesions, with simulated annotators and made-up classes.")
         demo = demo_data(cache_dir, need)
         settings = settings.model_copy(update={"root": (demo.root,)})
         test_roots = test_roots or demo.test_sets
     refuse_inside_the_data(settings)
     unfiltered, roots = settings.unfiltered(), all_roots(settings, test_roots)
     dataset = dataset or load_dataset(unfiltered, cache_dir, need, roots)
-    source, tests = own_test_split(without_drafts(dataset), test_roots)
     extra, given = load_others(dataset, settings, test_roots, cache_dir)
-    tests |= {name: as_test_set(name, test) for name, test in given.items()}
-    _ask_what_is_open(dataset, given, extra, settings)
-    if need == "masks":
-        rows = {name: tested_rows(test.manifest) for name, test in given.items()}
-        for name, own in ({OWN_TEST_SPLIT: dataset.manifest.query("split == 'test'")} | rows).items():
-            skipped = without_mask(name, own, settings.skip_bad_files)
-            if name in tests:
-                tests[name].left_out.extend(skipped)
+    source, tests = set_tests_apart(dataset, given, extra, settings)
     review = review or read_review(settings, [dataset, *filter(None, [extra]), *given.values()], cache_dir)
 
     if hold_out is None:
@@ -215,17 +193,6 @@ def _trainable_drafts(dataset: Dataset, unseen: Sequence[Dataset]) -> list[str]:
     usable = drafts.images["image_id"][~np.isin(own, np.concatenate(others))].tolist()
     log.info("%d unreviewed drafts show no case of another part, and are trained on.", len(usable))
     return usable
-
-
-def _ask_what_is_open(
-    dataset: Dataset, tests: Mapping[str, Dataset], extra: Dataset | None, settings: SplitDataSettings
-) -> None:
-    """Stop with all that the data sets leave open about their splits and their patients."""
-    others = {f"the test set {name}": tested_rows(test.manifest) for name, test in tests.items()}
-    others |= {"data.extra": extra.manifest} if extra else {}
-    datasets = dataset, *tests.values(), *filter(None, [extra])
-    questions = [question for each in datasets for question in each.split_questions]
-    ask([*questions, *question_patients(dataset.manifest, others, may_cross=settings.overlap == "keep")])
 
 
 def load_others(

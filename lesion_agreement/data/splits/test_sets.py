@@ -1,7 +1,7 @@
 """The test sets and the holdout, and keeping them apart from what is trained on, `data.extra` included."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,9 +10,11 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import PAIRS_SHOWN, CaseGraph, find_cases
-from lesion_agreement.data.splits.parts import Overlap
+from lesion_agreement.data.splits.parts import Overlap, SplitDataSettings
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.guesses import question_patients
+from lesion_agreement.ingest.questions import ask
 from lesion_agreement.io.problems import Problem, left_out_note, report_problems
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class TestSet:
     overlapping: Sequence[str] = ()  # ids of the images whose case is trained on, under data.overlap=keep
 
 
-def without_drafts(dataset: Dataset) -> Dataset:
+def _without_drafts(dataset: Dataset) -> Dataset:
     """The images that may be validated or tested on. A draft would reward a network for its errors."""
     if not (is_draft := dataset.unreviewed()).any():
         return dataset
@@ -47,42 +49,55 @@ def draft_note(is_draft: np.ndarray) -> str:
     return f"{is_draft.sum()} masks are unreviewed drafts, which are never validated or tested on."
 
 
-def own_test_split(dataset: Dataset, given: Collection[str]) -> tuple[Dataset, dict[str, TestSet]]:
-    is_test = (dataset.images["split"] == "test").to_numpy()
+def set_tests_apart(
+    dataset: Dataset, given: Mapping[str, Dataset], extra: Dataset | None, settings: SplitDataSettings
+) -> tuple[Dataset, dict[str, TestSet]]:
+    """The images that are to be split, and the test sets: the data's own test part, and those `given`.
+
+    It stops with all that the data sets leave open about their splits and their patients.
+    """
+    source = _without_drafts(dataset)
+    is_test = (source.images["split"] == "test").to_numpy()
     if is_test.all():
         raise UserError(f"All of {dataset.name} is marked as test data. Give it as +test_sets.NAME=DIR.")
-    for name in {HOLDOUT, OUT_OF_FOLD, *([OWN_TEST_SPLIT] if is_test.any() else [])} & set(given):
+    tests = {OWN_TEST_SPLIT: TestSet(source.subset(is_test), [])} if is_test.any() else {}
+    for name in {HOLDOUT, OUT_OF_FOLD, *tests} & set(given):
         raise UserError(f"The name test_sets.{name} is taken by a part of the data itself. Choose another.")
-    if not is_test.any():
-        return dataset, {}
-    return dataset.subset(~is_test), {OWN_TEST_SPLIT: TestSet(dataset.subset(is_test), [])}
+    tests |= {name: _as_test_set(name, test) for name, test in given.items()}
+
+    rows = {name: _tested_rows(test.manifest) for name, test in given.items()}
+    others = {f"the test set {name}": own for name, own in rows.items()}
+    others |= {"data.extra": extra.manifest} if extra else {}
+    questions = [each for own in (dataset, *given.values(), extra) if own for each in own.split_questions]
+    ask([*questions, *question_patients(dataset.manifest, others, may_cross=settings.overlap == "keep")])
+
+    rows = {OWN_TEST_SPLIT: dataset.manifest.query("split == 'test'")} | rows
+    for name, own in rows.items() if dataset.need == "masks" else ():
+        bare = own["image"][~own["has_truth"]]  # leaving out hard images would raise the scores
+        problems = tuple(Problem(path, f"has no mask, though it is in the test set {name}") for path in bare)
+        report_problems(problems, [], settings.skip_bad_files)
+        if name in tests:
+            tests[name].left_out.extend(f"Skipped {problem}" for problem in problems)
+    return source.subset(~is_test) if is_test.any() else source, tests
 
 
-def as_test_set(name: str, dataset: Dataset) -> TestSet:
+def _as_test_set(name: str, dataset: Dataset) -> TestSet:
     is_test = (dataset.images["split"] == "test").to_numpy()
     if is_test.any() and not is_test.all():
         log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
         dataset = dataset.subset(is_test)
-    dataset = without_drafts(dataset)
+    dataset = _without_drafts(dataset)
     return TestSet(dataset, notes_on(dataset))
 
 
-def tested_rows(manifest: pd.DataFrame) -> pd.DataFrame:
+def _tested_rows(manifest: pd.DataFrame) -> pd.DataFrame:
     """The rows of a test set's manifest that count: those that it marks as test data, or else all."""
     is_test = manifest["split"] == "test"
     return manifest[is_test] if is_test.any() else manifest
 
 
-def without_mask(name: str, rows: pd.DataFrame, skip_bad_files: bool) -> list[str]:
-    """Notes on the rows of a test set that lack a mask. Leaving out hard images would raise the scores."""
-    bare = rows["image"][~rows["has_truth"]]
-    problems = tuple(Problem(path, f"has no mask, though it is in the test set {name}") for path in bare)
-    report_problems(problems, [], skip_bad_files)
-    return [f"Skipped {problem}" for problem in problems]
-
-
 def notes_on(dataset: Dataset) -> list[str]:
-    return [*(f"Skipped {problem.path}: {problem.cause}" for problem in dataset.skipped), *dataset.notes]
+    return [*(f"Skipped {problem}" for problem in dataset.skipped), *dataset.notes]
 
 
 def keep_apart(

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest import names
 from lesion_agreement.ingest.listing import (
     PICTURE_EXTENSIONS,
     File,
@@ -16,15 +17,6 @@ from lesion_agreement.ingest.listing import (
     id_of,
     is_picture,
     match_key,
-)
-from lesion_agreement.ingest.names import (
-    ARCHIVE_ID,
-    CASE_WORDS,
-    UNKNOWN,
-    case_in,
-    has_word,
-    split_in,
-    split_of,
 )
 from lesion_agreement.ingest.namesakes import PictureIndex
 from lesion_agreement.ingest.search import Row, Search, by_image
@@ -144,7 +136,7 @@ class Matcher:
         found = self.index.by_stem.get(key, [])
         if found and path and file_name(written) != written and Path(path).is_file():  # it means that file
             found = [file for file in found if are_copies(path, file.path)]
-        elif len(found) > 1 and not ARCHIVE_ID.fullmatch(key):
+        elif len(found) > 1 and not names.ARCHIVE_ID.fullmatch(key):
             found = self._among_namesakes(found, written, source, line)
         elif source.place >= Place.BESIDE and self._has_a_table_for_each_split:
             # Training and test images are often both numbered from 1.
@@ -155,7 +147,7 @@ class Matcher:
         """The one in the line's folder or split, else the only one with a mask, else the nearest."""
         paths = written, *(f"{cell}/{written}" for cell in source.table.rows[line].values())
         if not (with_folder := next(filter(self.index.has_folder, paths), "")):
-            split = split_in(source.cell(line, "split")) or source.named_split
+            split = names.split_in(source.cell(line, "split")) or source.named_split
             in_split = [file for file in found if split and _split_of(file) == split]
             masked = [file for file in found if self.images[file.path][0].mask and file.root == source.root]
             if len(in_split) == 1 or len(masked) == 1:
@@ -166,7 +158,7 @@ class Matcher:
 
 
 def _split_of(file: File) -> str:
-    return split_of(file.folders) or split_in(file_name(file.root))
+    return names.split_of(file.folders) or names.split_in(file_name(file.root))
 
 
 def _match_cases(source: Source, rows: Sequence[Row]) -> None:
@@ -179,7 +171,7 @@ def _match_cases(source: Source, rows: Sequence[Row]) -> None:
     cases = defaultdict(list)
     for row in rows if columns else ():
         # The folder `patient_03` is also the patient 3.
-        named = filter(None, map(case_in, (*row.folders, row.image_id)))
+        named = filter(None, map(names.case_in, (*row.folders, row.image_id)))
         spellings = [(kind, each) for kind, name in named for each in (name, re.sub(r"^\D+", "", name))]
         for link in {(kind, plain(name)) for kind, name in (*row.links, *spellings)}:
             cases[link].append(row)
@@ -240,7 +232,9 @@ def _add_facts(source: Source, search: Search) -> None:
     traits = list(filter(source.first, _TRAITS))
     for line, rows in source.lines.items():
         cells = source.table.rows[line]
-        links = tuple((kinds[name], cells[name]) for name in kinds if cells[name].lower() not in UNKNOWN)
+        links = tuple(
+            (kinds[name], cells[name]) for name in kinds if cells[name].lower() not in names.UNKNOWN
+        )
         for row in rows:
             row.links += links
             for name in filter(cells.get, further):  # blank where an image's lines differ
@@ -265,7 +259,7 @@ def _add_facts(source: Source, search: Search) -> None:
 
 def _fill_down(source: Source) -> None:
     """Merged cells leave a patient on their first line only. That reading is added as a column."""
-    named_like_cases = [name for name in source.others if has_word(name, CASE_WORDS)]
+    named_like_cases = [name for name in source.others if names.has_word(name, names.CASE_WORDS)]
     for name in source.with_roles("patient", "group") + named_like_cases:
         cells, lines, last = source.cells(name), source.table.rows, ""
         if next(iter(lines)) in cells and 2 < len({*cells.values()}) == len(cells) <= 2 * len(lines) / 3:
