@@ -8,7 +8,7 @@ from lesion_agreement.agreement.evidence import LEAST_IMAGES
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import mask_digests
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.tables import read_rows
+from lesion_agreement.io.tables import numbers_in, read_rows
 
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1
@@ -80,15 +80,10 @@ def _read(path: Path) -> pd.DataFrame:
         raise UserError(f"{path} has no column {' or '.join(lacking)}. {_AGAIN}")
     table = pd.DataFrame(list(stored.rows.values()), list(stored.rows), stored.columns, dtype=str)
     if "format_version" in table:
-        refuse_newer(path, _numbers(table["format_version"]).max(), FORMAT_VERSION)
-    kappas = _numbers(table["predicted_kappa"])
+        refuse_newer(path, numbers_in(table["format_version"]).max(), FORMAT_VERSION)
+    kappas = numbers_in(table["predicted_kappa"])
     for line, cell in table.loc[~kappas.between(-1, 1), "predicted_kappa"].items():
         raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
-    held_out = _numbers(table["held_out"]) == 1 if "held_out" in table else False
-    table = table.assign(**{name: _numbers(table[name]) for name in _QUALITY if name in table})
+    held_out = numbers_in(table["held_out"]) == 1 if "held_out" in table else False
+    table = table.assign(**{name: numbers_in(table[name]) for name in _QUALITY if name in table})
     return table.assign(predicted_kappa=kappas, held_out=held_out)
-
-
-def _numbers(cells: pd.Series) -> pd.Series:
-    """None of them reaches a thousand, so a comma is a decimal one."""
-    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce")

@@ -163,6 +163,13 @@ def plain(cell: str) -> str:
     return f"{Decimal(cell).normalize():f}" if _NUMBER.fullmatch(cell) else cell
 
 
+def numbers_in(cells: pd.Series) -> pd.Series:
+    """Parse numbers whose decimal mark is a point or a comma. Other text becomes NaN."""
+    digits = cells.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    # Python's parser is exact, unlike pandas'.
+    return digits.where(pd.to_numeric(digits, errors="coerce").notna(), "nan").map(float).astype(float)
+
+
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     lines = io.StringIO(text, newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

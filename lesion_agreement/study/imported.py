@@ -10,7 +10,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, counted, refuse_newer, some_of
 from lesion_agreement.io.spreadsheets import unescape_cell
-from lesion_agreement.io.tables import read_table
+from lesion_agreement.io.tables import numbers_in, read_table
 from lesion_agreement.runs.naming import MAIN_LEVELS
 from lesion_agreement.study.factors import FOLD, REFERENCES_FIRST, as_overrides
 from lesion_agreement.study.outcomes import BASELINES, describe
@@ -63,7 +63,7 @@ def load_table(
         table, notes = _without_summaries(table, factors, path)
     table, unscored = _with_scores(table, outcome, path)
     notes += unscored
-    baselines = {name: _numbers(table[name]) for name in BASELINES if name in table and name != outcome}
+    baselines = {name: numbers_in(table[name]) for name in BASELINES if name in table and name != outcome}
     table = with_defaults(table).assign(**baselines)
     table = table.assign(**{key: level for key, level in _DEFAULTS.items() if key not in table})
     scores = [*TASKS[task].outcomes, *(BASELINES if task == "synthesis" else ()), outcome]
@@ -105,7 +105,7 @@ def _task_of(table: pd.DataFrame) -> str:
 
 def _scores_version(table: pd.DataFrame, task: str, path: Path) -> int:
     """Return the table's format version, and stop where rows of several versions were pasted together."""
-    versions = set(_numbers(table["format_version"]).dropna()) if "format_version" in table else set()
+    versions = set(numbers_in(table["format_version"]).dropna()) if "format_version" in table else set()
     newest = int(max(versions, default=1))
     refuse_newer(path, newest, TASKS[task].scores_version)
     if len(versions) > 1:
@@ -125,7 +125,7 @@ def _without_summaries(table: pd.DataFrame, factors: list[str], path: Path) -> t
     if is_summary.all():
         raise UserError(f"{path} has only summaries of runs. The tests need a row for each seed or fold.")
     for column, cells in table[~is_summary].filter(["seed", FOLD]).items():
-        is_number = _numbers(cells).notna()
+        is_number = numbers_in(cells).notna()
         numbered = is_number if is_number.any() else cells.str.contains(r"\d")  # 0, or else seed0
         if numbered.any() and (strays := set(cells[~numbered]) - {""}):
             raise UserError(
@@ -152,7 +152,7 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
     text = table.loc[~blank, outcome]
     if text.empty:
         raise UserError(f"{path}: the column {outcome} is empty.")
-    scores = _numbers(text.str.rstrip("% "))
+    scores = numbers_in(text.str.rstrip("% "))
     if (wrong := ~np.isfinite(scores)).any():
         raise UserError(
             f"{path}: {outcome} holds {some_of(map(repr, text[wrong]))}, where a number is needed."
@@ -177,15 +177,9 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
     return table[~blank].assign(**{outcome: scores}), notes
 
 
-def _numbers(text: pd.Series) -> pd.Series:
-    """Parse numbers with Python's parser, which is exact, unlike pandas'. Other text becomes NaN."""
-    digits = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
-    return digits.where(pd.to_numeric(digits, errors="coerce").notna(), "nan").map(float)
-
-
 def _one_spelling(levels: pd.Series) -> pd.Series:
     """Levels that differ in letter case, or in how an accent or a number is written, are one level."""
     plain = levels.str.normalize("NFKC").str.lower()
     spelled = levels.groupby(plain).transform("first").mask(plain.isin(REFERENCES_FIRST), plain)
-    numbers = pd.to_numeric(plain.str.replace(",", "."), errors="coerce")
+    numbers = numbers_in(plain)
     return spelled.mask(np.isfinite(numbers), numbers.map("{:.15g}".format))
