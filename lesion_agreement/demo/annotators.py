@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lesion_agreement.demo.lesions import Lesion
-from lesion_agreement.demo.textures import SIZE, Field, blur, noise
+from lesion_agreement.demo.lesions import SIZE, Field, Lesion, blur, noise
 from lesion_agreement.masks.conditioning import Mask
 
 Tool = Literal["polygon", "flood_fill", "smooth_outline"]

@@ -5,8 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.demo.lesions import Lesion, Look
-from lesion_agreement.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp, spots
+from lesion_agreement.demo.lesions import SIZE, Field, Lesion, Look, X, Y, blur, mesh, noise, ramp, spots
 
 
 def _color(red: float, green: float, blue: float) -> Field:

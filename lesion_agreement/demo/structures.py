@@ -8,8 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.demo.lesions import Lesion
-from lesion_agreement.demo.textures import SIZE, Field, X, Y, blur, mesh, noise, ramp
+from lesion_agreement.demo.lesions import SIZE, Field, Lesion, X, Y, blur, mesh, noise, ramp
 from lesion_agreement.ingest.names import ATTRIBUTES
 from lesion_agreement.masks.conditioning import Mask
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.grouping import grouped
-from lesion_agreement.ingest.exports.drawings import rows_of
-from lesion_agreement.ingest.exports.recognise import find_drawings
+from lesion_agreement.ingest.exports.recognise import find_drawings, rows_of
 from lesion_agreement.ingest.listing import File, Listing, are_copies, split_extension
 from lesion_agreement.ingest.names import ATTRIBUTES, UNREVIEWED
 from lesion_agreement.ingest.pictures.attribute_files import AttributeFile, add_attribute_files, set_aside

@@ -10,8 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.ingest.exports.drawings import rows_of
-from lesion_agreement.ingest.exports.recognise import find_drawings
+from lesion_agreement.ingest.exports.recognise import find_drawings, rows_of
 from lesion_agreement.ingest.guesses import with_guessed_groups
 from lesion_agreement.ingest.listing import File, Listing, id_of
 from lesion_agreement.ingest.patients import name_cases

@@ -1,1 +1,1 @@
-"""The exports of annotation tools. Each tool's reader returns drawings, and `drawings.py` makes them rows."""
+"""The exports of annotation tools. Each tool's reader returns drawings; `recognise.py` makes them rows."""
