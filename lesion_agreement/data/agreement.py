@@ -77,20 +77,13 @@ def kappa_percentiles(agreement: pd.DataFrame) -> pd.DataFrame:
 def _percentiles(table: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
     values = table.groupby(by, sort=False)[column]
     percentiles = {f"{percent}%": values.quantile(percent / 100) for percent in _PERCENTILES}
-    return pd.DataFrame(
-        {"min": values.min(), **percentiles, "max": values.max(), "mean": values.mean()}
-    ).reset_index()
+    table = pd.DataFrame({"min": values.min(), **percentiles, "max": values.max(), "mean": values.mean()})
+    return table.reset_index()
 
 
 def threshold_counts(dataset: Dataset, thresholds: Sequence[float]) -> pd.DataFrame:
     """How many of the images with several masks each `selection.threshold` keeps."""
     judged = dataset.images.assign(kappa=dataset.kappas("none")).dropna(subset="kappa")
     kept = pd.Series([Selection(threshold=threshold).best(judged).sum() for threshold in thresholds])
-    return pd.DataFrame(
-        {
-            "threshold": thresholds,
-            "kept": kept,
-            "dropped": len(judged) - kept,
-            "share kept": kept / len(judged),
-        }
-    )
+    table = pd.DataFrame({"threshold": thresholds, "kept": kept, "dropped": len(judged) - kept})
+    return table.assign(**{"share kept": kept / len(judged)})

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import has_few_values
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.io.tables import bare_name
+from lesion_agreement.io.tables import bare_name, numbers_in
 
 SIZE, CONTRAST, UNKNOWN = "size", "contrast", "unknown"
 _THIRDS = {SIZE: ("small", "medium", "large"), CONTRAST: ("low", "medium", "high")}
@@ -27,7 +27,7 @@ def metadata_levels(metadata: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
     """
     levels, cases = {}, groups.where(groups != "", groups.index)
     for name, cells in metadata.items():
-        numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+        numbers = numbers_in(cells)
         if numbers.nunique() > _FEW_NUMBERS and numbers.count() > 0.9 * (cells != "").sum():
             low, high = (f"{cut:.4g}" for cut in numbers.quantile([1 / 3, 2 / 3], "lower"))
             names = f"up to {low}", f"over {low} to {high}", f"over {high}"
