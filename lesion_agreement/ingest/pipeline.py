@@ -99,7 +99,8 @@ def _refuse_idle_columns(sources: Sequence[Source], rows: Sequence[Row], search:
 
 def _require_files(rows: Sequence[Row], roots: Roots, search: Search) -> None:
     masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
-    in_use = {each.root for each in (*rows, *roots.sources)} | {row.mask_root for row in rows}
+    in_use = {root for row in rows for root in (row.root, row.mask_root)}
+    in_use |= {source.root for source in roots.sources}
     empty = [at for at, listing in roots.folders.items() if not listing.pictures and str(at) not in in_use]
     if empty and roots.has_folders and not any(roots.folders[at].passed_over.total() for at in empty):
         raise _nothing_fits("images or masks", roots, _HOW_TO_PAIR, empty[0])

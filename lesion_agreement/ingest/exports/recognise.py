@@ -77,7 +77,7 @@ def _read(file: File, listing: Listing, index: ExportedPictures) -> Iterable[Dra
     content = Path(file.path).read_bytes()
     if file.extension == "xml":
         return read_cvat_xml(file) if b"<annotations" in content else []
-    parsed = json.loads(content) if _EXPORT_KEYS.search(content) else None
+    parsed = json.loads(content) if _EXPORT_KEYS.search(content) else {}
     return next((read(file, parsed) for fits, read in _JSON_READERS if fits(parsed)), [])
 
 

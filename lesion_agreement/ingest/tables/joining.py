@@ -91,7 +91,7 @@ class Matcher:
 
     def _naming(self, source: Source, columns: Sequence[str]) -> dict[str, set[str]]:
         """The columns that name any image, each with the ids that it names."""
-        found = {}
+        found: dict[str, set[str]] = {}
         for column in columns:
             cells = {*self._names(source, column).values()}
             ids = {match_key(id_of(_LIST_GAP.split(cell)[0])) for cell in cells} & self.index.by_stem.keys()
