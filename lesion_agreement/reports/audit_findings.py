@@ -18,11 +18,11 @@ from lesion_agreement.errors import UserError, counted
 from lesion_agreement.masks.consensus import Consensus
 from lesion_agreement.scoring.reliability import MEDIAN_KAPPA
 
-# For each habit: how far from the team's middle is worth a sentence, and the words for below and above zero.
-_HABITS = {
-    "size": (0.05, "{:.0%} smaller areas", "{:.0%} larger areas"),
-    "detail": (0.05, "{:.0%} smoother borders", "{:.0%} more jagged borders"),
-    "distance": (0.02, "", "outlines with {:.0%} less shared area"),
+_NOTABLE = {"size": 0.05, "detail": 0.05, "distance": 0.02}  # how far from the team's median is off
+_HABIT_WORDS = {  # for an effect below zero, and above
+    "size": ("{:.0%} smaller areas", "{:.0%} larger areas"),
+    "detail": ("{:.0%} smoother borders", "{:.0%} more jagged borders"),
+    "distance": ("", "outlines with {:.0%} less shared area"),
 }
 _DISPUTED = 0.5  # the kappa of Less is More
 _FEWEST_OF_A_SIZE, _UNEVEN = 10, 0.1
@@ -153,9 +153,9 @@ def habit_findings(habits: pd.DataFrame) -> list[list[str]]:
     habits = habits.dropna(subset="low")
     excess = habits["effect"] - habits.groupby(["trait", "habit"])["effect"].transform("median")
     habits = habits.assign(
-        how_far=excess * habit_sign(habits) / habits["habit"].map(lambda habit: _HABITS[habit][0]),
+        how_far=excess * habit_sign(habits) / habits["habit"].map(_NOTABLE),
         words=[
-            _HABITS[row.habit][1 + (row.effect > 0)].format(abs(row.effect)) for row in habits.itertuples()
+            _HABIT_WORDS[row.habit][row.effect > 0].format(abs(row.effect)) for row in habits.itertuples()
         ],
     )
     found = []

@@ -19,7 +19,7 @@ from lesion_agreement.io.atomic import replacing
 
 def with_contents(page: Markup) -> Markup:
     """Fill a page's empty `<nav></nav>` with links to its `<h2>` headings."""
-    links = []
+    links: list[str] = []
 
     def numbered(heading: re.Match) -> str:
         links.append(f'<a href="#part{len(links) + 1}">{heading[1]}</a>')
