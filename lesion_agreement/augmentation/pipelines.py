@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesion_agreement.augmentation.warps import GREY, Pixels
+from lesion_agreement.augmentation.warps import Pixels
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment
 from lesion_agreement.runs.own_parts import TARGET, Part, build
@@ -22,8 +22,6 @@ with environment(NO_ALBUMENTATIONS_UPDATE="1"):  # its import otherwise asks the
 _NOISE_SD = 2.0
 _FACTOR_MEAN, _FACTOR_SD = 0.5, 0.1
 _NOISE_WINDOWS = 2**20
-_SHARE_FROM_AFAR = 0.007, 0.15  # of the frame, that a lesion covers
-_CONTRASTS_FROM_AFAR = 1, 1, 1, -0.7  # a scaly lesion is lighter than its skin
 
 
 @cache
@@ -64,45 +62,6 @@ class Colour(_Enhancement):
         return cv2.addWeighted(img, factor, grey, 1 - factor, -0.499)  # type: ignore[return-value]
 
 
-class FromAfar(A.DualTransform):
-    """Shrinks a square image, and continues its skin around it by mirror images that lack the lesion."""
-
-    def get_params_dependent_on_data(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-        lesion = np.atleast_3d(data["mask"]).any(2).astype(np.float32)
-        share = np.exp(self.random_generator.uniform(*np.log(_SHARE_FROM_AFAR)))
-        side = round(len(lesion) * np.clip(np.sqrt(share / max(lesion.mean(), 1e-6)), 0.2, 1))
-        before = (self.random_generator.beta(4, 4, 2) * (len(lesion) - side)).astype(int)
-        margins = [(start, len(lesion) - side - start) for start in before]
-        return {"lesion": lesion, "side": side, "margins": margins}
-
-    def apply(self, img: Pixels, lesion: NDArray, side: int, margins: list, **_: Any) -> Pixels:
-        small = cv2.resize(img, (side, side), interpolation=cv2.INTER_AREA)
-        lesion = cv2.resize(lesion, (side, side), interpolation=cv2.INTER_AREA)
-        skin = np.median(small[lesion <= np.quantile(lesion, 0.1)], 0)
-        contrast = self.random_generator.choice(_CONTRASTS_FROM_AFAR)
-        small = np.clip(small + (contrast - 1) * ((small - skin) @ GREY)[..., None], 0, 255)
-        hidden = np.minimum(4 * cv2.GaussianBlur(lesion, (0, 0), side / 24), 1)[..., None]
-        view = np.pad(small + hidden * (skin - small), [*margins, (0, 0)], "symmetric").astype(np.uint8)
-        view[margins[0][0] :, margins[1][0] :][:side, :side] = small
-        return view
-
-    def apply_to_mask(self, mask: Pixels, side: int, margins: list, **_: Any) -> Pixels:
-        kept = ((np.arange(side) + 0.5) * len(mask) / side).astype(int)
-        return np.pad(mask[kept][:, kept], [*margins, (0, 0)][: mask.ndim])
-
-
-class Mottling(A.ImageOnlyTransform):
-    """Shadows, blotches and grain, as on sun-damaged skin. Like blood and melanin, they dim red least."""
-
-    def apply(self, img: Pixels, **_: Any) -> Pixels:
-        draw, depth = self.random_generator, np.zeros(img.shape)
-        for cells, most in (1, 0.2), (3, 0.2), (8, 0.1), (24, 0.08), (64, 0.08):
-            spots = draw.normal(0, draw.uniform(0, most), (cells, cells, 1)) * [draw.uniform(0.2, 1), 1, 1]
-            depth += cv2.resize(spots, img.shape[:2], interpolation=cv2.INTER_CUBIC)
-        tan = draw.uniform(0, 0.4) * np.array([0.4, 1, 1.4])
-        return cv2.convertScaleAbs(img * np.exp(-depth - tan))  # type: ignore[return-value]
-
-
 def _standard() -> list[A.BasicTransform]:
     return [
         A.D4(),
@@ -118,13 +77,6 @@ def _standard() -> list[A.BasicTransform]:
     ]
 
 
-def _wide() -> list[A.BasicTransform | A.BaseCompose]:
-    """A phone's photograph shows a small lesion on much skin, where a dermatoscope shows little else."""
-    turn, zoom, colours = _standard()
-    afar = A.Sequential([FromAfar(p=1), Mottling(p=1)], p=1)
-    return [turn, A.OneOrOther(afar, A.Sequential([zoom], p=1), p=0.35), colours]
-
-
 class Augmenter:
     """An epoch shows each image once in each of `n_views` views."""
 
@@ -136,8 +88,8 @@ class Augmenter:
                 raise UserError(f"{augmentation[TARGET]} must give albumentations' transforms.")
         elif augmentation == "paper":
             views = [[], [Noise(p=1)], [Contrast(p=1)], [Colour(p=1)]]
-        elif augmentation != "none":
-            views = [_wide() if augmentation == "wide" else _standard()]
+        elif augmentation == "standard":
+            views = [_standard()]
         self._views = [A.Compose(transforms) for transforms in views]
         self.n_views = len(views)
 

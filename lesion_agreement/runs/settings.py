@@ -126,10 +126,13 @@ class RunSettings(Settings):
 
     @model_validator(mode="after")
     def _views_that_can_be_cached(self) -> Self:
-        if self.model.is_probe and getattr(self, "augmentation", None) not in ("none", "standard", "wide"):
+        augmentation = getattr(self, "augmentation", None)
+        if augmentation == "features" and not self.model.is_probe:
+            raise ValueError("augmentation=features moves a probe's features. Give augmentation=standard.")
+        if self.model.is_probe and augmentation not in ("none", "standard", "features"):
             raise ValueError(
                 "A probe learns from a few cached views of each image, so it takes augmentation=standard, "
-                "with model.views, or augmentation=none, or for segmentation augmentation=wide."
+                "with model.views, or augmentation=none, or for segmentation augmentation=features."
             )
         return self
 

@@ -39,7 +39,7 @@ class SegmentationDataModule(BatchDataModule):
         self.outlines, self.styles, self.annotators = outlines, np.array(styles), np.array(annotators)
         self.pixels, self.targets = training.pixels(), Targets(training, target, conditioning)
         self.weights = kappa_weights(training.kappas("none")) if weighting == "kappa" else None
-        self.augment, self.moves_features = Augmenter(augmentation), augmentation == "wide"
+        self.augment, self.moves_features = Augmenter(augmentation), augmentation == "features"
         self.n_views = (self.training_features or self.augment).n_views
         self.pass_samples = np.arange(len(training.images) * self.n_views)
         self.epoch_samples = (epoch_images or len(training.images)) * self.n_views

@@ -5,7 +5,7 @@ from PIL import Image, ImageEnhance
 from torch.nn.functional import affine_grid, grid_sample
 
 from lesion_agreement.augmentation.grids import draw_motions, moved
-from lesion_agreement.augmentation.pipelines import Augmenter, Colour, Contrast, FromAfar
+from lesion_agreement.augmentation.pipelines import Augmenter, Colour, Contrast
 from tests.lesions import disk
 
 IMAGE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
@@ -62,26 +62,6 @@ def test_the_mask_moves_with_its_image():
         image, mask = augment(np.repeat(255 * MASK[..., None], 3, 2), MASK, 0)
         bright = image[..., 1] > 120
         assert (bright & (mask > 0)).sum() / (bright | (mask > 0)).sum() > 0.9
-
-
-def test_from_afar_the_lesion_is_smaller_and_alone_and_lies_under_its_masks():
-    transform, lesion = FromAfar(p=1), disk(26, 36, 20)
-    transform.set_random_seed(0)
-    for _ in range(20):
-        image = np.where(lesion[..., None], 60, np.full_like(IMAGE, 160))
-        view = transform(image=image, mask=np.dstack([255 * lesion, 85 * lesion]).astype(np.uint8))
-        unlike_skin, mask = np.abs(view["image"][..., 0] - 160.0) > 40, view["mask"][..., 0] > 0
-        assert 0.005 < mask.mean() < 0.17
-        assert (unlike_skin & mask).sum() / (unlike_skin | mask).sum() > 0.8
-        assert np.array_equal(view["mask"][..., 1], 85 * mask)
-
-
-@pytest.mark.parametrize("level", [0, 255])
-def test_wide_takes_an_empty_or_a_full_mask(level):
-    augment = augmenter("wide")
-    for _ in range(10):
-        image, mask = augment(IMAGE, np.full_like(MASK, level), 0)
-        assert mask.max() == level and mask.shape == MASK.shape and image.std() > 5
 
 
 @pytest.mark.parametrize(

@@ -219,6 +219,7 @@ def test_suspects_judges_from_the_cache(annotated, encoded, tmp_path, monkeypatc
         ("task=attributes model=patches", "pooled, probe_conv, probe_pyramid"),
         ("task=synthesis", "task=synthesis has no recipe=probe"),
         ("augmentation=paper", "few cached views"),
+        ("model.probe=false augmentation=features", "moves a probe's features"),
         ("model.input_scaling=mean_only", "A probe takes neither"),
         ("model.encoder=tset_vit", "is not a timm model"),
     ],

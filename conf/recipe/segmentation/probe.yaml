@@ -1,6 +1,6 @@
 # @package _global_
 # 900 steps whatever the data's size.
-augmentation: wide # turns and zooms the cached features
+augmentation: features # mirrors, turns and zooms the cached features
 data:
   batch_size: 8
 loss:

@@ -4,7 +4,6 @@ defaults:
   - default
   - _self_
 
-augmentation: wide
 data:
   size: 128
 model:
