@@ -17,11 +17,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
+from benchmarks.decision_files import write_decisions
 from benchmarks.processes import timed_command
 from benchmarks.reviewer import Result, jaccard, review
 from lesion_agreement import api
 from lesion_agreement.data.decisions.outlines import as_region, trace
-from lesion_agreement.data.decisions.table import Decision, write_decisions
+from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.pixels.regions import rasterize
 from lesion_agreement.review.rounds import POOR_BELOW, Estimate
 

@@ -1,6 +1,7 @@
 """All that the page knows of its queue, but for the pictures. What is not here cannot leak."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,60 +25,48 @@ def contents(
 ) -> dict[str, Any]:
     """What the page's scripts read as `page`."""
     blind, reviewer = settings.blind, settings.reviewer or ""
-    masks, metadata = _masks(dataset, settings.names), _metadata(dataset, settings)
-    records, cells, spans = masks.to_dict("records"), metadata.to_numpy().tolist(), dataset.mask_spans()
-    image_ids, codes = dataset.images["image_id"].tolist(), image_codes(dataset)
-    digests = table.image_digests(dataset).tolist()
+    records, spans, codes = _masks(dataset, settings.names), dataset.mask_spans(), image_codes(dataset)
+    metadata, image_ids = _metadata(dataset, settings), dataset.images["image_id"].tolist()
 
-    def masks_of(entry: Entry) -> list[dict[str, Any]]:
-        own = {row: records[row] for row in spans[entry.image]}
+    def mask_of(entry: Entry, row: int) -> dict[str, Any]:
+        mask = records[row]
         if blind:
-            return [
-                {"name": mask["code"]} | {key: mask[key] for key in ("code", "digest", "telling")}
-                for mask in sorted(own.values(), key=lambda mask: mask["code"])
-            ]
-        return [
-            {**mask, "scores": list(entry.mask_scores.get(row, {}).items()), "odd": row == entry.odd_mask}
-            for row, mask in own.items()
-        ]
+            return {"name": mask["code"]} | {key: mask[key] for key in ("code", "digest", "telling")}
+        return {**mask, "scores": list(entry.mask_scores.get(row, {}).items()), "odd": row == entry.odd_mask}
 
     def image_of(entry: Entry) -> dict[str, Any]:
-        image_id = image_ids[entry.image]
+        image_id, masks = image_ids[entry.image], [mask_of(entry, row) for row in spans[entry.image]]
         return {
             "id": shown_id(image_id, codes[image_id], settings.names),
             "code": codes[image_id],
             "rank": entry.rank,
-            "digest": digests[entry.image],
+            "digest": " ".join(sorted(mask["digest"] for mask in masks)),
             "draft": drafts.get(image_id, ""),
             "scores": [] if blind else list(entry.scores.items()),
-            "metadata": cells[entry.image],
-            "masks": masks_of(entry),
+            "metadata": metadata.iloc[entry.image].tolist(),
+            "masks": sorted(masks, key=lambda mask: mask["code"]) if blind else masks,
         }
 
     images = list(map(image_of, queue))
     title = dataset.name if settings.names else "Lesion masks"
     photographs = dataset.images["digest"].iloc[[entry.image for entry in queue]]
-    shown = [
-        (image["id"], photograph, image["draft"], [(mask["name"], mask["digest"]) for mask in image["masks"]])
-        for image, photograph in zip(images, photographs, strict=True)
-    ]
+    shown = [(each["id"], each["draft"], [(m["name"], m["code"]) for m in each["masks"]]) for each in images]
     # The busiest annotators get the clearest colours, and keep them in every part of the queue.
-    counts = masks["annotator"].value_counts().drop("", errors="ignore").sort_index()
+    counts = Counter(sorted(filter(None, (mask["annotator"] for mask in records))))
     return {
-        "id": key_of(title, reviewer, sorted(shown)),  # a browser keeps the work under it
+        "id": key_of(title, reviewer, sorted(shown), sorted(photographs)),  # a browser keeps work under it
         "title": title,
         "blind": blind,
         "names": settings.names and not blind,
         "synthetic": dataset.synthetic,
         "reviewer": reviewer,
-        "annotators": [] if blind else list(counts.sort_values(ascending=False, kind="stable").index),
+        "annotators": [] if blind else [name for name, _ in counts.most_common()],
         "metadata": list(metadata.columns),
         "table": {
             "name": table.FILE_NAME,
             "version": table.FORMAT_VERSION,
             "columns": table.COLUMNS,
             "required": table.REQUIRED_COLUMNS,
-            "choices": ("keep", "drop", "redo"),
             "cells": table.CELLS,
             "cellsOfADrawing": table.CELLS_OF_A_DRAWING,
             "date": table.DATE,
@@ -87,7 +76,7 @@ def contents(
     }
 
 
-def _masks(dataset: Dataset, names: bool) -> pd.DataFrame:
+def _masks(dataset: Dataset, names: bool) -> list[dict[Any, Any]]:
     """A row for each mask. A `telling` one is not empty and only its image has it, so it tells the image."""
     masks = dataset.masks
     owners = masks.groupby("digest")["image_id"].transform("nunique")
@@ -97,9 +86,9 @@ def _masks(dataset: Dataset, names: bool) -> pd.DataFrame:
         telling=(owners == 1) & (masks["area"] > 0),
     )
     if names:
-        return shown.assign(name=table.mask_names(dataset))
+        return shown.assign(name=table.mask_names(dataset)).to_dict("records")
     annotators = masks["annotator"].map(annotator_codes(dataset)).fillna("")
-    return shown.assign(name=shown["code"], annotator=annotators, tool="", skill="")
+    return shown.assign(name=shown["code"], annotator=annotators, tool="", skill="").to_dict("records")
 
 
 def _metadata(dataset: Dataset, settings: ReviewSettings) -> pd.DataFrame:

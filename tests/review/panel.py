@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from lesion_agreement.data.decisions.loading import load_reviewed
-from lesion_agreement.data.decisions.table import image_digests, mask_digests, mask_names
+from lesion_agreement.data.decisions.table import mask_digests, mask_names
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.review.pictures import Drafts
 from lesion_agreement.review.redraw import send_to_redraw
@@ -61,12 +61,13 @@ class Panel:
     def as_the_page(self, *choices, name="page.csv", **keys):
         """Each choice is an image's id, the position of its mask or None, and the decision."""
         data = self.load(**keys).after()
-        names, digests, whole = mask_names(data), mask_digests(data), image_digests(data)
+        names, digests = mask_names(data), mask_digests(data)
         rows = []
         for image_id, position, decision in choices:
             image = data.images["image_id"].tolist().index(image_id)
             row = data.mask_spans()[image][position or 0]
-            mask, digest = ("", whole[image]) if position is None else (names[row], digests[row])
+            whole = " ".join(sorted(digests[data.mask_spans()[image]]))
+            mask, digest = ("", whole) if position is None else (names[row], digests[row])
             rows.append((image_id, mask, decision, digest))
         return self.table(*rows, name=name)
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
+from benchmarks.decision_files import write_decisions
 from lesion_agreement.data.decisions.outlines import trace
 from lesion_agreement.data.decisions.requests import outline_of
-from lesion_agreement.data.decisions.table import Decision, read_decisions, write_decisions
+from lesion_agreement.data.decisions.table import Decision, read_decisions
 from lesion_agreement.errors import UserError
 from tests.review.panel import AS_FOUND, SIDE, bar, photograph, save
 

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
+from benchmarks.decision_files import write_decisions
 from lesion_agreement import api
 from lesion_agreement.data.decisions.outlines import trace
-from lesion_agreement.data.decisions.table import Decision, write_decisions
+from lesion_agreement.data.decisions.table import Decision
 from tests.review.panel import bar, photograph, save, widths
 
 

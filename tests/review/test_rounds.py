@@ -9,9 +9,10 @@ from PIL import Image
 from skimage.measure import approximate_polygon, find_contours
 from statsmodels.stats.proportion import proportion_confint
 
+from benchmarks.decision_files import write_decisions
 from lesion_agreement import api
 from lesion_agreement.data.decisions.outlines import trace
-from lesion_agreement.data.decisions.table import Decision, write_decisions
+from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.review.rounds import Estimate
 from tests.budgets import tiny_budget
 from tests.lesions import write_lesions

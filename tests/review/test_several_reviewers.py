@@ -34,6 +34,10 @@ FILES = [
     ),
     ([f"{TYPED}a,bob,drop,Zoë".encode("cp1252")], {("a", "bob"): "drop"}),
     ([f"{TYPED}a,bob,drop,Zoë".replace(",", "\t").encode("utf-16")], {("a", "bob"): "drop"}),
+    (
+        ["\ufeffimage_id,mask,decision,note,reviewer,mask_digest,format_version\r\na,,drop,,,,1"],
+        dict.fromkeys(ALL_OF_A, "drop"),
+    ),
     ([f"{DATED}a,bob,drop,Di,last week"], {("a", "bob"): "drop"}),
     ([f"{TYPED}a,,keep\na,bob,drop"], {("a", "ann"): "keep", ("a", "bob"): "drop"}),
     ([f"{TYPED}a,,drop\na,bob,keep"], dict.fromkeys(ALL_OF_A, "drop")),

@@ -13,11 +13,13 @@ from lesion_agreement.data.cache.store import Record, Store, key_of
 from lesion_agreement.data.decisions.corrections import Correction, without_mask_words
 from lesion_agreement.data.decisions.lookup import KnownMask, masks_named
 from lesion_agreement.data.decisions.requests import TAG, masks_tag, outline_of, requests_among
+from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.data.decisions.verdicts import Fault, Faults, Verdicts, report
 from lesion_agreement.errors import some_of
 from lesion_agreement.grouping import grouped
 
 Masks = Sequence[KnownMask]
+Drawn = dict[Decision, KnownMask]  # the mask that each row with an outline brings
 
 _MOST_TO_COMBINE = 12
 _EDGE_NOISE = 0.1  # the share of an outline's pixels that saving it again, as a JPEG for example, may flip
@@ -44,14 +46,9 @@ class Answers(NamedTuple):
 
 
 def find_answers(
-    corrections: Sequence[Correction],
-    drawings: Sequence[Correction],
-    verdicts: Verdicts,
-    last_settles: bool,
-    cache_dir: Path,
+    corrections: Sequence[Correction], drawn: Drawn, verdicts: Verdicts, last_settles: bool, cache_dir: Path
 ) -> Answers:
     """Match the corrections round by round, since a later one may replace an earlier correction."""
-    drawn = {row: each.mask for each in drawings for row in each.mask.rows}
     answers = Answers({mask: drawn[row] for mask, row in verdicts.items() if row in drawn}, set())
     earlier = set(drawn.values())
     faults: Faults = defaultdict(list)

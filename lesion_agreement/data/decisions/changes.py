@@ -20,7 +20,6 @@ from lesion_agreement.data.decisions.table import FILE_NAME, Decision, read_deci
 from lesion_agreement.data.decisions.verdicts import Verdicts, find_verdicts
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.names import UNREVIEWED
 
 log = logging.getLogger(__name__)
@@ -95,12 +94,8 @@ class Review:
 
     def summary(self, *datasets: Dataset) -> str:
         """Such as `3 corrected, 2 dropped`. Empty if nothing changes."""
-        counts = Counter(change.outcome for dataset in datasets for change in self.changes_in(dataset))
-        words: dict[Outcome, str] = {
-            "corrected": "corrected",
-            "dropped": "dropped",
-            "waiting": "left out until redrawn",
-        }
+        counts = Counter[str](change.outcome for dataset in datasets for change in self.changes_in(dataset))
+        words = {"corrected": "corrected", "dropped": "dropped", "waiting": "left out until redrawn"}
         return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
 
 
@@ -129,15 +124,14 @@ def read_review(settings: DataSettings, datasets: Sequence[Dataset], cache_dir: 
             len(unused),
             some_of(sorted(unused)),
         )
-    answers = find_answers(corrections, drawings, verdicts, last_settles, cache_dir)
-    changes = [change for image in lookup.images for change in _changes_of(image, verdicts, answers)]
+    drawn = {row: each.mask for each in drawings for row in each.mask.rows}
+    answers = find_answers(corrections, drawn, verdicts, last_settles, cache_dir)
+    changes, requests = [], []
+    for image in lookup.images:
+        changes += (own := _changes_of(image, verdicts, answers))
+        waiting = dict.fromkeys(change.latest for change in own if change.outcome == "waiting")
+        requests += requests_among(image, waiting, verdicts)
     _warn_of_unused(changes, answers)
-    waiting = grouped((change for change in changes if change.outcome == "waiting"), lambda each: each.image)
-    requests = [
-        request
-        for image, own in waiting.items()
-        for request in requests_among(image, dict.fromkeys(change.latest for change in own), verdicts)
-    ]
     first = [(image, row) for image, rows in first_rows.items() for row in rows]
     requests += {image: Request(image, (), row) for image, row in first if row.decision == "redo"}.values()
     dropped = [image for image, row in first if row.drops_the_image]
@@ -187,12 +181,8 @@ def _follow(image: KnownImage, original: KnownMask, verdicts: Verdicts, answers:
 
 def _warn_of_unused(changes: Sequence[Change], answers: Answers) -> None:
     same = [each for each in changes if each.outcome == "waiting" and each.latest in answers.untouched]
-    used = {each.latest for each in changes}
-    overruled = [
-        each
-        for each in changes
-        if each.latest in answers.redrawn and answers.redrawn[each.latest] not in used
-    ]
+    used = {None, *(each.latest for each in changes)}
+    overruled = [each for each in changes if answers.redrawn.get(each.latest) not in used]
     for found, message in (
         (same, "came back unchanged, and still wait to be redrawn: %s. If they are right, decide keep."),
         (overruled, "have a correction that is not used, as the decision is keep or drop, not redo: %s."),

@@ -13,7 +13,7 @@ from lesion_agreement.data.checks import check_files
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup
 from lesion_agreement.data.decisions.outlines import as_region
 from lesion_agreement.data.decisions.requests import TAG, draft_tag, image_tag, masks_tag, outline_of
-from lesion_agreement.data.decisions.table import Decision, short_digests, short_path
+from lesion_agreement.data.decisions.table import Decision, short_digest, short_path
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
@@ -105,18 +105,17 @@ def _read(
         if is_ours:  # we show and export an image upright, whatever its EXIF and the settings say
             rows, keys = rows.assign(frame="displayed"), keys.model_copy(update={"mask_orientation": None})
         checked = check_files(rows, keys, cache_dir)
-        for row in checked.rows.assign(short=short_digests(checked.rows["digest"])).itertuples():
+        for row in checked.rows.itertuples():
             image, each = found[row.number]
             if row.region and not row.area and not each.rows:  # CVAT has a blank for an image without a shape
                 continue
             key = row.image, row.mask, row.annotator, checked.masks.digests[row.position]
             name, source = short_path(row.mask), checked.masks.sources[row.position]
-            mask = KnownMask(name, row.short, row.annotator, source, key, row.digest, row.area)
+            mask = KnownMask(name, short_digest(row.digest), row.annotator, source, key, row.digest, row.area)
             mask.origin, mask.rows = each.rows[0].origin if each.rows else "drawn", each.rows
             if (tag := TAG.search(each.name)) and tag["draft"]:
-                mask.origin = (
-                    UNREVIEWED if tag["draft"] == draft_tag(outline_of([mask])) else "corrected_draft"
-                )
+                is_untouched = tag["draft"] == draft_tag(outline_of([mask]))
+                mask.origin = UNREVIEWED if is_untouched else "corrected_draft"
             image.corrections.append(mask)
             corrections[row.number] = Correction(image, mask, each)
     return [corrections[number] for number in sorted(corrections)]

@@ -1,8 +1,7 @@
-"""`decisions.csv`: its columns, how it names masks and their contents, its reader and writer."""
+"""`decisions.csv`: its columns, how it names masks and their contents, and its reader."""
 
 import os
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.outlines import OUTLINE
 from lesion_agreement.errors import UserError, refuse_newer, some_of
 from lesion_agreement.grouping import grouped
-from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.io.tables import plain, read_rows
 
 FILE_NAME = "decisions.csv"
@@ -108,29 +106,12 @@ def short_path(path: str) -> str:
 
 def mask_digests(dataset: Dataset) -> pd.Series:
     """Short names of the masks' contents."""
-    return short_digests(dataset.masks["digest"])
+    return dataset.masks["digest"].map(short_digest)
 
 
-def short_digests(digests: pd.Series) -> pd.Series:
+def short_digest(digest: str) -> str:
     """Twelve digits after a letter, which keeps a spreadsheet from taking them for a number."""
-    return "m" + digests.astype(str).str[:12]
-
-
-def image_digests(dataset: Dataset) -> pd.Series:
-    """For each row of `images`, its masks' digests with spaces between them."""
-    digests = mask_digests(dataset).tolist()
-    joined = [" ".join(sorted(digests[row] for row in span)) for span in dataset.mask_spans()]
-    return pd.Series(joined, dataset.images.index, dtype=str)
-
-
-def write_decisions(rows: Iterable[Decision], path: Path) -> None:
-    """Write the rows as the page saves them."""
-    records = []
-    for row in rows:
-        parts = textwrap.wrap(row.outline, LONGEST_CELL, break_on_hyphens=False)
-        cells = {f"outline_{at}".removesuffix("_1"): part for at, part in enumerate(parts, start=1)}
-        records.append(dict(zip(COLUMNS, (*row[:-2], FORMAT_VERSION), strict=True)) | cells)
-    write_csv(pd.DataFrame(records, columns=max(records, key=len, default=COLUMNS)), path)
+    return f"m{digest[:12]}"
 
 
 def read_decisions(paths: Iterable[Path]) -> list[Decision]:

@@ -14,13 +14,10 @@ function writeCsv(rows) {
   return "\ufeff" + rows.map((row) => row.map(cell).join(",") + "\r\n").join("");
 }
 
-/** Yields each row as {line, cells}. */
-function* csvRecords(text, separator) {
-  const next = new RegExp(
-    ` *(?:"([^"]*(?:""[^"]*)*)"|(?![" ])([^${separator}\n]*))([${separator}\n]|$)`,
-    "y",
-  );
-  let [line, cells] = [1, []];
+/** Yields each row as {line, cells}. The text starts on `line`. */
+function* csvRecords(text, separator, line) {
+  const forms = `"([^"]*(?:""[^"]*)*)"|(?![" ])([^${separator}\n]*)`; // of a cell, with quotes and without
+  const [next, cells] = [new RegExp(` *(?:${forms})([${separator}\n]|$)`, "y"), []];
   for (;;) {
     const found = next.exec(text);
     if (!found) throw new BadTable(`line ${line} has a broken quote.`);
@@ -38,12 +35,11 @@ const bareName = (name) => name.toLowerCase().replace(/[-_\s]/g, "");
 /** The rows under the header, each as its `line` and its `record`, whose keys are bare names. */
 function readCsv(text, columns, required) {
   const lines = text.split(/\r\n?|\n/);
-  const from = (line, separator) => csvRecords("\n".repeat(line) + lines.slice(line).join("\n"), separator);
   for (const [above, candidate] of lines.slice(0, HEAD_ROWS).entries()) {
     if (!required.every((name) => bareName(candidate).includes(bareName(name)))) continue;
     for (const separator of ",;\t|") {
-      const records = from(above, separator);
-      const header = headerIn(records, above);
+      const records = csvRecords(lines.slice(above).join("\n"), separator, above + 1);
+      const header = headerIn(records);
       if (!required.every((name) => header.includes(bareName(name)))) continue;
       const twice = columns.find((name) => header.filter((each) => each === bareName(name)).length > 1);
       if (twice) throw new BadTable(`it has several columns named ${twice}. Keep one.`);
@@ -60,10 +56,9 @@ function readCsv(text, columns, required) {
   throw new BadTable(`it is no CSV file with the columns ${required.join(", ")}. Save a workbook as CSV.`);
 }
 
-/** The names in the record after the first `above`. Under a wrong separator, its quotes may seem broken. */
-function headerIn(records, above) {
+/** The names in the first record. Under a wrong separator, its quotes may seem broken. */
+function headerIn(records) {
   try {
-    for (let skipped = 0; skipped < above; skipped++) records.next();
     return records.next().value.cells.map(bareName);
   } catch {
     return [];

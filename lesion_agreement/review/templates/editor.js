@@ -40,7 +40,7 @@ class Editor {
     const at = selected || Number(masks.length === 1 && !draft && !own(0).outline);
     if (own(at).outline) return { at, outline: own(at).outline, origin: own(at).origin };
     if (at) return { at, outline: picture.masks[masks[at - 1].code], origin: "drawn" };
-    return draft ? { at, outline: draft, origin: "accepted_draft" } : { at, outline: "", origin: "drawn" };
+    return draft ? { at, ...accepted(draft) } : { at, outline: "", origin: "drawn" };
   }
 
   stroke(points, { shiftKey, altKey } = {}) {

@@ -12,7 +12,7 @@ function connect(review) {
   };
   // The button's id, the keys, what they do, and whether a held key repeats it.
   const actions = [
-    ...review.page.table.choices.map((choice) => [null, choice[0], () => review.decide(choice)]),
+    ...CHOICES.map((choice) => [null, choice[0], () => review.decide(choice)]),
     [null, "x delete", () => review.decide("")],
     [null, "enter", () => review.confirm()],
     ["undo", "u ctrl+z backspace", undo],
@@ -94,4 +94,4 @@ function keyName(event) {
 }
 
 const review = new Review(JSON.parse(byId("contents").textContent));
-review.start().then(() => connect(review));
+review.start().finally(() => connect(review));

@@ -82,11 +82,9 @@ function moveBorder(raster, line) {
   const cut = new Set(alongLine(line, 1).map((point) => raster.cellAt(point)));
   cut.delete(-1);
   const around = (at, reach) => {
-    const centre = [at % width, Math.floor(at / width)];
+    const [x, y] = [at % width, Math.floor(at / width)];
     const offsets = Array.from({ length: 2 * reach + 1 }, (_, step) => step - reach);
-    const near = offsets.flatMap((dy) =>
-      offsets.map((dx) => raster.cellAt([centre[0] + dx, centre[1] + dy])),
-    );
+    const near = offsets.flatMap((dy) => offsets.map((dx) => raster.cellAt([x + dx, y + dy])));
     return near.filter((each) => each >= 0 && !cut.has(each));
   };
   // Both get numbers from 2 on: the connected areas beside the line, and the pieces that it makes of them.
@@ -129,8 +127,7 @@ function flood({ width, cells }, labels, start, number) {
     labels.fill(number, from, to);
     piece.size += to - from;
     piece.spans.push([from, to]);
-    piece.isOnEdge ||=
-      from === rowStart || to === rowStart + width || !rowStart || to + width > labels.length;
+    piece.isOnEdge ||= from % width === 0 || to % width === 0 || from < width || to + width > labels.length;
     piece.isOnBorder ||= [from - 1, to, from - width, from + width].some((at) => cells[at] === 1 - old);
     for (const step of [-width, width]) {
       const [first, end] = [Math.max(0, from + step), Math.min(labels.length, to + step)];

@@ -21,10 +21,8 @@ function ringsOf(outline, width, height) {
 
 /** Holes run the other way round, and so count against it. */
 function areaOf(rings) {
-  const twice = rings
-    .flatMap(edgesOf)
-    .reduce((sum, [from, to]) => sum + from[0] * to[1] - to[0] * from[1], 0);
-  return Math.abs(twice) / 2;
+  const cross = ([from, to]) => from[0] * to[1] - to[0] * from[1];
+  return Math.abs(rings.flatMap(edgesOf).reduce((sum, edge) => sum + cross(edge), 0)) / 2;
 }
 
 /** Left, top, right and bottom. */
@@ -39,9 +37,8 @@ function alongLine(line, gap) {
   return line.flatMap((from, at) => {
     const to = line[at + 1] ?? from;
     const length = Math.ceil(distance(from, to) / gap) || 1;
-    return Array.from({ length }, (_, step) =>
-      from.map((start, axis) => start + ((to[axis] - start) * step) / length),
-    );
+    const between = (share) => from.map((start, axis) => start + (to[axis] - start) * share);
+    return Array.from({ length }, (_, step) => between(step / length));
   });
 }
 
@@ -130,9 +127,7 @@ function ringText(ring) {
     return farthest ? [...simplified(first, farthest), ...simplified(farthest, last)] : [ring[first]];
   };
   const corners = [...simplified(0, ring.length >> 1), ...simplified(ring.length >> 1, ring.length)];
-  const steps = edgesOf(corners)
-    .slice(0, -1)
-    .flatMap(([from, to]) => [to[0] - from[0], to[1] - from[1]]);
+  const steps = corners.slice(1).flatMap(([x, y], at) => [x - corners[at][0], y - corners[at][1]]);
   return `M${corners[0].join(" ")}l${steps.join(" ").replaceAll(" -", "-")}z`;
 }
 

@@ -1,5 +1,6 @@
 // The image's facts, and a card for the image and for each of its outlines.
 
+const CHOICES = ["keep", "drop", "redo"];
 const SCORE_NAMES = {
   dice: "Dice",
   expected_dice: "expected Dice",
@@ -12,12 +13,10 @@ function drawPanel(review) {
   byId("panel").style.visibility = image ? "" : "hidden";
   if (!image) return;
   const scores = view.blind ? [] : scoreTexts(image.scores);
+  const count = masks.length ? counted(masks.length, "mask") : "No mask yet";
   const whole = element("div.title", element("b", masks.length ? "Whole image" : "Outline"));
   byId("image-id").textContent = image.id;
-  byId("facts").textContent = listed([
-    masks.length ? counted(masks.length, "mask") : "No mask yet",
-    ...scores,
-  ]);
+  byId("facts").textContent = listed([count, ...scores]);
   byId("conflict").hidden = !isDisputed(image, review.decisions);
   byId("targets").replaceChildren(
     card(review, 0, whole, choices(review, 0)),
@@ -40,24 +39,17 @@ function card(review, at, ...children) {
   const disputed = verdictsOn(image, decisions).some(({ mask, conflict }) => conflict && mask?.code === code);
   const properties = { "aria-current": at === review.selected || null, onclick: () => review.select(at) };
   const name = `div.target.${at ? "mask" : "whole"}.${disputed ? "disputed" : ""}`;
-  return element(
-    name,
-    properties,
-    children,
-    rows.map((row) => opinion(review, at, row)),
-  );
+  const opinions = rows.map((row) => opinion(review, at, row));
+  return element(name, properties, children, opinions);
 }
 
 function maskCard(review, mask, index) {
   const { picture, masks, view } = review;
   const outline = picture?.masks[mask.code];
   const twin = masks.slice(0, index).findIndex((each) => picture?.masks[each.code] === outline);
-  const facts = [
-    areaText(picture, outline),
-    outline?.includes("z") && twin >= 0 && `the same as ${twin + 1}`,
-  ];
-  if (!view.blind)
-    facts.push(mask.tool, mask.skill, ...scoreTexts(mask.scores), mask.odd && "the odd one out");
+  const repeats = outline?.includes("z") && twin >= 0 && `the same as ${twin + 1}`; // it hides that outline
+  const known = view.blind ? [] : [mask.tool, mask.skill, ...scoreTexts(mask.scores)];
+  const facts = [areaText(picture, outline), repeats, ...known, !view.blind && mask.odd && "the odd one out"];
   const key = swatch(mask, `${index + 1}`, !review.hidden.has(mask.code), () => review.toggleMask(index));
   const name = element("b", { title: view.blind ? null : listed([mask.annotator, mask.name]) }, mask.label);
   const title = element("div.title", key, name, choices(review, index + 1));
@@ -66,9 +58,7 @@ function maskCard(review, mask, index) {
 
 function draftCard(review) {
   const { picture, masks, view } = review;
-  const take = alone(() =>
-    review.take(0, { decision: "draw", outline: picture.draft, origin: "accepted_draft" }),
-  );
+  const take = alone(() => review.take(0, accepted(picture.draft)));
   const key = swatch(DRAFT, "M", view.network, () => review.toggle("network"));
   const last = masks.length && element("button", { title: "Replace the masks by it", onclick: take }, "Take");
   return element("div.target.network", element("div.title", key, element("b", "Network's draft"), last));
@@ -79,18 +69,11 @@ function choices(review, at) {
   const keep = outline ? "Done" : review.masks.length ? "Keep" : review.image.draft ? "Accept" : "Done";
   const button = (choice) => {
     const onclick = alone(() => review.click(at, choice));
-    const label = [
-      choice === "keep" ? keep : capitalized(choice),
-      !at && " ",
-      !at && element("kbd", choice[0]),
-    ];
-    return element(
-      `button.${choice}`,
-      { "aria-pressed": choice === (outline ? "keep" : decision), onclick },
-      label,
-    );
+    const pressed = { "aria-pressed": choice === (outline ? "keep" : decision) };
+    const label = `${choice === "keep" ? keep : capitalized(choice)} `;
+    return element(`button.${choice}`, pressed, { onclick }, label, !at && element("kbd", choice[0]));
   };
-  return element("div.choices", review.page.table.choices.map(button));
+  return element("div.choices", CHOICES.map(button));
 }
 
 /** Whose decision it is. One's own shows on the buttons, and gets a line only where that says more. */
@@ -99,16 +82,14 @@ function opinion(review, at, row) {
   const hasColleagues = decisions.on(image).some((each) => each.reviewer && each.decision);
   if (!row.note && !row.outline && !(row.decision && hasColleagues)) return null;
   const stands = verdictsOn(image, decisions).some(({ rows }) => rows.includes(row));
-  const verdict =
-    row.decision && element(`b.verdict.${stands ? decidedAs(row) : "overruled"}`, decidedAs(row));
+  const verdict = element(`b.verdict.${stands ? decidedAs(row) : "overruled"}`, decidedAs(row));
+  const discard = { onclick: alone(() => review.click(at, "")) };
   const take = { title: "Make this the decision that stands", onclick: alone(() => review.take(at, row)) };
   return element(
     "div.opinion",
     row.outline && element("i", { style: `background: ${drawingColor(review, row)}` }),
     element("span", `${row.reviewer || "You"}: `, verdict, row.note && ` “${row.note}”`),
-    row.outline &&
-      !row.reviewer &&
-      element("button", { onclick: alone(() => review.click(at, "")) }, "Discard"),
+    row.outline && !row.reviewer && element("button", discard, "Discard"),
     row.decision && (row.reviewer || isDisputed(image, decisions)) && element("button", take, "Take"),
   );
 }

@@ -37,10 +37,9 @@ class Review {
       const text = `This page had unsaved work as ${decodeURI(unsavedAt)}. Put it back there, open it, and save.`;
       return this.tell(text, { warning: true });
     }
-    const drawing = this.image.draft
-      ? "Accept the dashed draft (K), or mend it first."
-      : "Draw around the lesion.";
-    const first = this.image.masks.length ? "Keep (K), drop (D) or redo (R)." : drawing;
+    const [{ draft, masks }] = this.page.images;
+    const drawing = draft ? "Accept the dashed draft (K), or mend it first." : "Draw around the lesion.";
+    const first = masks.length ? "Keep (K), drop (D) or redo (R)." : drawing;
     this.hint(`${first} When you stop, save your decisions and send the file back.`);
   }
 

@@ -8,9 +8,7 @@ class StoredWork {
   constructor(pageId, onFailure) {
     this.name = `lesion_agreement review 2 ${pageId}`; // 2 is the version of what is stored
     [this.place, this.cookie] = [location.pathname, `review${pageId}`];
-    this.onFailure = onFailure;
-    this.failed = false;
-    this.writes = 0;
+    Object.assign(this, { onFailure, failed: false, writes: 0 });
   }
 
   async open() {
@@ -29,9 +27,7 @@ class StoredWork {
     try {
       const store = this.database.transaction("work").objectStore("work");
       const [keys, values] = await Promise.all([store.getAllKeys(), store.getAll()].map(settled));
-      const copies = new Map(
-        [this.place, ...keys.map(([place]) => place)].map((place) => [place, new Map()]),
-      );
+      const copies = new Map(keys.map(([place]) => [place, new Map()]));
       keys.forEach(([place, key], at) => copies.get(place).set(key, values[at]));
       return this.failed || writes !== this.writes ? null : copies;
     } catch {
@@ -47,9 +43,8 @@ class StoredWork {
       const transaction = this.database.transaction("work", "readwrite", { durability: "strict" });
       transaction.onabort = () => this.fail();
       const store = transaction.objectStore("work");
-      for (const [key, value] of pairs) {
-        value === null ? store.delete([this.place, key]) : store.put(value, [this.place, key]);
-      }
+      for (const [key, value] of pairs.map(([name, value]) => [[this.place, name], value]))
+        value === null ? store.delete(key) : store.put(value, key);
       transaction.commit?.(); // now, so that it outlives a page that is closing
     } catch {
       this.fail();

@@ -5,11 +5,7 @@ function decisionsCsv(page, rows, reviewer) {
   const { columns, version, longestCell } = page.table;
   const order = new Map(page.images.flatMap((image) => image.targets).map(({ target }, at) => [target, at]));
   const place = (row) => order.get(row.target) ?? order.size;
-  const signed = rows.map((row) => ({
-    ...row,
-    reviewer: row.reviewer || reviewer,
-    format_version: `${version}`,
-  }));
+  const signed = rows.map((row) => ({ ...row, reviewer: row.reviewer || reviewer, format_version: version }));
   const further = new Set();
   for (const row of signed) {
     row.outline.match(new RegExp(`\\S.{0,${longestCell - 1}}(?= |$)`, "g"))?.forEach((part, at) => {
@@ -19,7 +15,7 @@ function decisionsCsv(page, rows, reviewer) {
   }
   signed.sort((a, b) => place(a) - place(b) || (a.reviewer > b.reviewer) - (a.reviewer < b.reviewer));
   const header = [...columns, ...further];
-  return writeCsv([header, ...signed.map((row) => header.map((name) => (row[name] ?? "").trim()))]);
+  return writeCsv([header, ...signed.map((row) => header.map((name) => `${row[name] ?? ""}`.trim()))]);
 }
 
 /** A file's rows, each with its place in this page if it has one. Throws BadTable. */
@@ -28,20 +24,14 @@ function readDecisions(page, text) {
   const fits = (pattern, cell) => new RegExp(`^(?:${pattern})$`).test(cell);
   const findImage = imageFinder(page);
   return readCsv(text, columns, required).flatMap(({ line, record }) => {
-    const { format_version, ...row } = Object.fromEntries(
-      columns.map((name) => [name, record[bareName(name)] ?? ""]),
-    );
-    if (parseInt(format_version) > version)
-      throw new BadTable("a later release of lesion_agreement wrote it.");
+    const row = Object.fromEntries(columns.map((name) => [name, record[bareName(name)] ?? ""]));
+    if (parseInt(row.format_version) > version) throw new BadTable("a later release wrote it.");
     for (const name of ["decision", "mask_digest"]) row[name] = row[name].toLowerCase();
     if (!fits(date, row.date)) row.date = "";
     if (!row.decision && !(row.image_id && (row.note || row.date))) return [];
     const isDrawing = row.decision === "draw";
-    const parts = Object.keys(record).filter((name) => isDrawing && /^outline\d*$/.test(name));
-    row.outline = parts
-      .map((name) => record[name])
-      .join(" ")
-      .trim();
+    const parts = Object.entries(record).filter(([name, cell]) => cell && /^outline\d*$/.test(name));
+    row.outline = isDrawing ? parts.map(([, cell]) => cell).join(" ") : "";
     for (const [name, [pattern, wayOut]] of Object.entries({ ...cells, ...(isDrawing && cellsOfADrawing) })) {
       const shown = row[name] ? `'${row[name].slice(0, 40)}'` : "empty";
       if (!fits(pattern, row[name])) throw new BadTable(`line ${line}: ${name} is ${shown}. ${wayOut}`);
@@ -67,14 +57,10 @@ function imageFinder(page) {
       loose.set(name, loose.has(name) ? null : image);
   }
   const stem = (name) => name.replace(/^.*[/\\]|\.[a-z]{3,4}$/gi, "");
-  return ({ image_id, mask_digest }) =>
-    exact.get(image_id) ??
-    loose.get(plain(image_id)) ??
-    mask_digest
-      .split(/\s+/)
-      .map((digest) => exact.get(digest))
-      .find(Boolean) ??
-    loose.get(plain(stem(image_id)));
+  return ({ image_id: id, mask_digest }) => {
+    const digest = mask_digest.split(/\s+/).find((each) => exact.has(each));
+    return exact.get(id) ?? loose.get(plain(id)) ?? exact.get(digest) ?? loose.get(plain(stem(id)));
+  };
 }
 
 /** The row with its `target`, `image` and `masks`. One that fits nothing here has only a target of its own. */
@@ -102,11 +88,7 @@ function placed(row, image, page) {
 /** By name or code; else by annotator, or the end of the path with or without extension and `#annotator`. */
 function masksNamed(name, masks, hasRealNames) {
   const exact = masks.filter((mask) => name === mask.name || name === mask.code);
-  const parts = (path) =>
-    `/${plain(path)
-      .split(/[/\\]/)
-      .filter((part) => !/^\.{0,2}$/.test(part))
-      .join("/")}`;
+  const parts = (path) => `/${plain(path)}`.replace(/[/\\](\.{0,2}[/\\])*/g, "/");
   const fits = ({ name: own, annotator = "" }) => {
     const path = own.replace(/#[^/]*$/, "");
     const forms = [path, path.replace(/\.[^./]*$/, ""), `${path}#${annotator}`];

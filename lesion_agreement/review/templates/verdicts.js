@@ -2,6 +2,7 @@
 
 const stamp = (row) => `${row.decision}@${row.date}`;
 const sameChoice = (first, second) => first.decision === second.decision && first.outline === second.outline;
+const accepted = (outline) => ({ decision: "draw", outline, origin: "accepted_draft" });
 const knownVerdicts = new WeakMap();
 
 /** For each mask of the image, or once for an image that has none: {mask, rows, conflict}. */
