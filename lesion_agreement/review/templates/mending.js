@@ -79,7 +79,7 @@ class Mending {
 /** What the line cuts off from the lesion becomes skin, and the reverse. Returns whether there was any. */
 function moveBorder(raster, line) {
   const { width, cells } = raster;
-  const cut = new Set(alongLine(line, 1).map((point) => raster.cellAt(point)));
+  const cut = new Set(alongLine(line, 0.9).map((point) => raster.cellAt(point))); // skips no pixel
   cut.delete(-1);
   const around = (at, reach) => {
     const [x, y] = [at % width, Math.floor(at / width)];
