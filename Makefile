@@ -97,6 +97,7 @@ experiments: .venv/bench
 	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes
 	for name in recipes probe less_is_more outlines styles loop second_opinion duplicates; do \
 		$(BENCH).$$name --data "$(BENCH_DATA)" || exit; done
+	for set in isic pad_ufes; do $(BENCH).annotation --data "$(BENCH_DATA)" --set $$set || exit; done
 	$(BENCH).twins --data "$(BENCH_DATA)" --attributes outputs/bench_recipes/attributes
 
 # Needs no data, weights or network.

@@ -15,6 +15,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
+  - annotate.md
   - How to:
       - data.md
       - review.md

@@ -32,6 +32,14 @@ GIVEN = {
         cp --remove-destination "${masks[0]}" "${masks[1]}"
     """,
     "analysis.md#analyse-a-table-made-elsewhere": "cp outputs/mine/results.csv scores.csv",
+    "annotate.md#draw-the-first-twenty": "cp DIR/inputs/* PHOTOS",
+    "annotate.md#check-the-drafts": """
+        saved=outputs/PHOTOS/annotate/saved/decisions.csv
+        echo image_id,mask,decision,origin,outline > $saved
+        for file in DIR/inputs/*.jpg; do
+            echo "${file##*/},,draw,drawn,M8 8l16 0 0 16-16 0z 32x32" >> $saved
+        done
+    """,
     "extending.md#bring-your-own-model": f"cp {ROOT / 'examples/own_method/my_method.py'} .",
     "prediction.md#predict-and-score": """
         $M.train data.root=DIR output_dir=outputs/mine
