@@ -31,6 +31,7 @@ from lesion_agreement.settings import FROM_CONF, defaults_from, paths_in
 log = logging.getLogger(__name__)
 
 _OF_THE_PAGE = "names", "reviewer", "picture_size"
+_ABOVE_ALL_DOUBTS = 2
 _NEED_A_SPLIT = "test_sets cross_validation folds calibrate trainer.patience data.extra dry_run"
 
 
@@ -76,15 +77,14 @@ def annotate(settings: AnnotateSettings) -> Annotated:
     if (images["split"] != "test").any():  # or drafts would carry the test data into a training
         finished = finished.subset((finished.images["split"] != "test").to_numpy())
     if len(waiting.images):
-        keys = [getattr(settings, key) for key in ("first", "limit", "sample", *_OF_THE_PAGE)]
-        made_from = key_of(finished.digest, waiting.digest, settings.effective(), keys)[:12]
+        keys = settings.effective(), attrgetter("first", "limit", "sample", *_OF_THE_PAGE)(settings)
+        made_from = key_of(finished.digest, waiting.digest, sorted(campaign.sent_back()), keys)[:12]
         outputs = Outputs(folder, "annotate", [CODE_TABLE, PAGE], paths_in(settings), only_names=True)
         outputs.check()
         if rounds and made_from in rounds[-1].table["made_from"].tolist():
             log.info("Nothing new has been saved since round %d, so its page stays.", rounds[-1].number)
         else:
-            number = rounds[-1].number + 1 if rounds else 1
-            rounds.append(_write_round(number, folder, finished, waiting, made_from, settings))
+            rounds.append(_write_round(campaign, finished, waiting, made_from, settings))
         with outputs.writing() as staging:
             write_code_table(staging / CODE_TABLE, reviewed.before)
             shutil.copyfile(rounds[-1].folder / PAGE, staging / PAGE)
@@ -93,8 +93,9 @@ def annotate(settings: AnnotateSettings) -> Annotated:
 
 
 def _write_round(
-    number: int, study: Path, finished: Dataset, waiting: Dataset, made_from: str, settings: AnnotateSettings
+    campaign: Campaign, finished: Dataset, waiting: Dataset, made_from: str, settings: AnnotateSettings
 ) -> Round:
+    study, number = campaign.folder, campaign.rounds[-1].number + 1 if campaign.rounds else 1
     table, drafts = waiting.images[["image_id", "digest"]].assign(part="rest"), Drafts()
     names, folder = file_names(table["image_id"], [MASK]), study / f"round_{number}"
     # Entered as predictions, so that no command takes the drafts for an annotator's masks.
@@ -105,6 +106,7 @@ def _write_round(
             from lesion_agreement.review.drafting import trained_on, write_drafts  # loads torch
 
             doubts = write_drafts(trained_on(finished, settings, study), finished, waiting, staging)
+            doubts[table["image_id"].isin(campaign.sent_back())] = _ABOVE_ALL_DOUBTS
             paths = {id: str(staging / name) for id, name in zip(table["image_id"], names, strict=True)}
             limit = min(settings.limit, len(finished.images))  # a network that knows little is soon replaced
             table = _with_sample(table.assign(doubt=doubts.round(5)), limit, settings.sample, made_from)
@@ -147,7 +149,7 @@ def _report(campaign: Campaign, tolerance: float) -> Annotated:
     is_enough = not waiting
     if waiting and checked and estimate:
         log.info("In the random sample of round %d, %s.", checked.number, estimate)
-        is_enough = estimate.high <= tolerance and waiting <= set(checked.ids("rest"))
+        is_enough = estimate.high <= tolerance and waiting <= set(checked.ids("rest")) - campaign.sent_back()
     for earlier in rounds[-2:-1]:
         if lacking := len(earlier.unfinished_sample(standing)):
             log.info("Round %d gives no estimate, as %d images of its sample wait.", earlier.number, lacking)

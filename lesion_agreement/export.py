@@ -52,7 +52,8 @@ def export(settings: ExportSettings) -> Path:
     drafts: dict[str, Path] = {}
     masks = {image_id: own for image_id, own in campaign.standing.items() if own}
     if settings.drafts:
-        waiting, given = campaign.waiting(), campaign.reviewed.masks()  # the data may bring its own drafts
+        waiting = campaign.waiting() - campaign.sent_back()
+        given = campaign.reviewed.masks()  # the data may bring drafts of its own
         masks |= {image_id: given[image_id] for image_id in waiting if given[image_id]}
         for drafted in [checked] if checked else campaign.rounds[-1:]:  # the estimate speaks of these
             drafts = {each: file for each, file in drafted.drafts().items() if each in waiting}

@@ -112,6 +112,10 @@ class Campaign(NamedTuple):
     def waiting(self) -> set[str]:
         return {image_id for image_id, masks in self.standing.items() if not masks}
 
+    def sent_back(self) -> set[str]:
+        """The images on which a reviewer has asked for another outline."""
+        return {request.image.image_id for request in self.reviewed.review.requests}
+
     def finished(self) -> Dataset:
         """The images that have a finished mask, with those masks that may count in an agreement."""
         dataset, rows, sources, contents = self.reviewed.before, [], [], []

@@ -145,6 +145,11 @@ def test_the_estimate_speaks_of_the_drafts_that_are_exported(clinic, caplog):
     assert len(clinic.export("drafts=false")[0]) == 15
     assert len(list((clinic.folder / "finished/masks").iterdir())) == 15
 
+    write_decisions([Decision(rest[0], "", "redo")], clinic.rounds / "saved/carol.csv")
+    assert set(manifest.index) - set(clinic.export()[0].index) == {rest[0]}
+    clinic.annotate()
+    assert next(iter(clinic.page())) == rest[0]
+
 
 @pytest.mark.slow
 def test_a_half_outlined_set_is_drafted_at_once_and_its_export_trains(clinic, caplog):
