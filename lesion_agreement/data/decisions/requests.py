@@ -52,7 +52,7 @@ def masks_tag(masks: Iterable[KnownMask]) -> str:
 
 def draft_tag(draft: Mask) -> str:
     """Follows the tag of an image that is sent with a draft, and tells whether that comes back untouched."""
-    return f"_draft{sha256(np.packbits(draft)).hexdigest()[:6]}"
+    return f"_draft{sha256(np.packbits(draft).data).hexdigest()[:6]}"
 
 
 def outline_of(masks: Sequence[KnownMask]) -> Mask:
