@@ -7,7 +7,6 @@ With --before, the folder of an earlier release, it compares the time of `predic
 
 import argparse
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +19,7 @@ from PIL import Image
 from scipy.stats import binomtest
 
 from benchmarks.ham_parts import write_ham_part
-from benchmarks.processes import timed
+from benchmarks.processes import timed_command
 from lesion_agreement import api
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
@@ -76,9 +75,8 @@ def report(table: pd.DataFrame) -> None:
         is_ok = rows["verdict"] == "ok"
         print(f"{name}: unfamiliar {share(rows['verdict'] == 'unfamiliar')}; ok {share(is_ok)}")
         if name in NOT_SKIN:
-            print(
-                f"  unfamiliar among those in colour: {share(rows['verdict'][~rows['is_grey']] == 'unfamiliar')}"
-            )
+            in_colour = rows["verdict"][~rows["is_grey"]]
+            print(f"  unfamiliar among those in colour: {share(in_colour == 'unfamiliar')}")
         elif rows["jaccard"].notna().all():
             is_poor = rows["jaccard"] < CHALLENGE_THRESHOLD
             print(f"  poor masks that are not ok: {share(~is_ok[is_poor])}")
@@ -96,10 +94,9 @@ def compare_times(checkpoint: Path, images: Path, count: int, before: Path, scra
         (photos / f"{number}.jpg").symlink_to(originals[number % len(originals)])
     seconds = []
     for name, code in ("before", before), ("now", Path(__file__).parents[1]):
-        start, keys = sum(os.times()[2:4]), (f"checkpoint={checkpoint}", f"output_dir={scratch / name}")
+        keys = f"checkpoint={checkpoint}", f"images={photos}", f"output_dir={scratch / name}"
         with contextlib.chdir(code):  # which puts its package first on the path
-            timed(name, "-m", "lesion_agreement.predict", f"images={photos}", *keys)
-        seconds.append(sum(os.times()[2:4]) - start)
+            seconds.append(timed_command(name, "predict", *keys).cpu)
     print(f"{count} files of {images}: {seconds[1] / seconds[0]:.2f} times the CPU time; the target is 1.2")
 
 

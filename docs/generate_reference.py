@@ -138,7 +138,10 @@ def python_page() -> str:
         parts += [f"## {title}", *(entry(f"api.{name}", names[name]) for name in sorted(members))]
     parts += [
         "## Predictors",
-        "`load_predictor` returns one of these. Call it with a path or with RGB pixels.",
+        "`load_predictor` returns one of the following.",
+        inspect.getdoc(base := resolve_name("lesion_agreement.inference.predictor.Predictor")),
+        entry("predictor.assess", base.assess),
+        entry("Assessment", resolve_name("lesion_agreement.inference.verdicts.Assessment")),
     ]
     for path, methods in PREDICTORS.items():
         kind = resolve_name(f"lesion_agreement.{path}")

@@ -41,14 +41,14 @@ from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import condition
 from lesion_agreement.masks.consensus import majority, midway, soft_mean, staple
 from lesion_agreement.masks.overlap import confusion_counts
-from lesion_agreement.masks.shape import longest_diameter, tortuosity
+from lesion_agreement.masks.shape import find_lesions, longest_diameter, tortuosity
 from lesion_agreement.tasks import described
 
 __all__ = [
     "Annotated", "Audit", "Predictions", "Report", "Review", "Scores", "Study", "UserError", "analyze",
     "annotate", "audit", "cohens_kappa", "condition", "confusion_counts", "evaluate", "export", "fill_holes",
-    "import_runs", "largest_component", "load_dataset", "load_predictor", "longest_diameter", "majority",
-    "mean_pairwise_kappa", "midway", "predict", "review", "second_opinion", "soft_mean", "staple",
+    "find_lesions", "import_runs", "largest_component", "load_dataset", "load_predictor", "longest_diameter",
+    "majority", "mean_pairwise_kappa", "midway", "predict", "review", "second_opinion", "soft_mean", "staple",
     "surface_distances", "tortuosity", "train",
 ]  # fmt: skip
 _HYDRA_STATE: tuple[Any, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)

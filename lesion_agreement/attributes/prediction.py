@@ -91,7 +91,7 @@ class AttributePredictor(Predictor):
         ]
         with noting() as noted:
             decided = self.decide(scenes)
-        scores = self.unfamiliarity(self.distances(self.networks, noted, len(batch)), self.stacked(batch))
+        scores = self.unfamiliarity(self.networks, noted, self.stacked(batch))
         for photo, (chosen, confidence), score in zip(photos, decided, scores.tolist(), strict=False):
             flaws = {"The masks are probably poor.": confidence < self.least_confidence}
             masks = None if photo.image_id else chosen[photo.superpixels]  # `write` makes those it needs

@@ -16,7 +16,7 @@ from lesion_agreement.attributes.settings import TrainSettings
 from lesion_agreement.attributes.tiles import TiledImage
 from lesion_agreement.data.attributes.masks import superpixel_sources
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.inference.predictor import side_by_side
+from lesion_agreement.inference.predictor import Predictor, side_by_side
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import jaccard
@@ -110,7 +110,7 @@ class AttributeDetection(Task[TrainSettings]):
             if scenes:
                 scene = scenes[row]
             else:
-                pixels = detector.pixels_of(sources[row].image)[0]
+                pixels = Predictor.read(detector, sources[row].image).pixels  # without a search for its map
                 scene = network.read(pixels, sources[row].load(data.cache_dir))
             [(chosen, confidence)] = detector.decide([[scene]])
             counts = count_pixels(chosen, truth.tallies[row], truth.known[row])

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
@@ -41,6 +40,8 @@ from lesion_agreement.training.probes.features import Features
 log = logging.getLogger(__name__)
 
 _VIEWS_PER_BATCH = 32
+# Dozens of networks do not fit in memory, so each in turn is loaded for so many images or views.
+_MOST_IMAGES, _MOST_VIEWS = 512, 2**14
 _UNCALIBRATED = (
     "Calibrated probabilities need each run's calibration. Repeat its train command with calibrate=true."
 )
@@ -59,28 +60,27 @@ class DiagnosisPredictor(Predictor):
     task = "diagnosis"
     keys = ("replicas", "seed")
     tables = ("probabilities.csv", "predictions.csv")
-    # Dozens of networks do not fit in memory, so each in turn is loaded for a large batch.
-    batch_size, has_batch_per_core = 512, False
+    has_batch_per_core = False
 
     def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
         if (settings.replicas or 0) > MAX_REPLICAS:
             raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
-        self._members, self.combiner = list(checkpoints), Combiner(tuple(range(len(checkpoints))))
+        members, self.combiner = list(checkpoints), Combiner(tuple(range(len(checkpoints))))
         if checkpoints[0].name == ENSEMBLE_FILE:
-            self._members, self.combiner = read_ensemble(checkpoints[0])
-        super().__init__(checkpoints, settings)
-        networks = {path: read_checkpoint(path)["description"]["network"] for path in self._members}
+            members, self.combiner = read_ensemble(checkpoints[0])
+        super().__init__(checkpoints, settings, members)
+        networks = {path: read_checkpoint(path)["description"]["network"] for path in members}
         self.classes = _shared_classes(networks)
         self.sizes = sorted({source_size(each["size"], "probe" in each) for each in networks.values()})
+        stored = (networks[path]["replicas"] for path in members)
+        self.replicas = [own if settings.replicas is None else settings.replicas for own in stored]
+        self.batch_size = min(_MOST_IMAGES, _MOST_VIEWS // max(1, *self.replicas))
         tables = [each.table for each in self.calibrations if each.table is not None]
-        self._tables = tables if len(tables) == len(self._members) else []
+        self._tables = tables if len(tables) == len(self.members) else []
         self._loaded = lru_cache(1)(self._load)
 
-    def members(self) -> Sequence[Path]:
-        return self._members
-
     def _load(self, member: int) -> tuple[Classifier, Familiarity | None]:
-        network = load_network(self._members[member], Classifier).to(self.device)
+        network = load_network(self.members[member], Classifier).to(self.device)
         return network, self.familiarities[member].watch(network, self.device) if self.familiarities else None
 
     def probabilities(self, image: AnyImage) -> pd.Series:
@@ -92,9 +92,9 @@ class DiagnosisPredictor(Predictor):
     @cached_property
     def _of_mean(self) -> pd.DataFrame | None:
         """The calibration of the members' mean: an ensemble's own, or fitted to their validation images."""
-        if self.combiner.calibration is not None or len(self._members) == 1:
+        if self.combiner.calibration is not None or len(self.members) == 1:
             return self.combiner.calibration
-        if shared := shared_validation(list(map(run_of, self._members))):
+        if shared := shared_validation(list(map(run_of, self.members))):
             return fit_to_mean(shared.labels, shared.probabilities, self._tables)
         log.warning("%s", UNCALIBRATED_MEAN)
         return None
@@ -103,30 +103,30 @@ class DiagnosisPredictor(Predictor):
         return super().seen() | _seen_by_combiner(self.checkpoints[0])
 
     def judge(self, photos: Sequence[Photo]) -> Iterator[DiagnosisAssessment]:
-        answers, distances = zip(*(self._ask(at, photos) for at in range(len(self._members))), strict=True)
+        answers, strangeness = zip(*(self._ask(at, photos) for at in range(len(self.members))), strict=True)
         by_member = self.finite(np.stack(answers, axis=1))
         scores = self.combiner(by_member)
         chances = calibrated(by_member, self._tables, self._of_mean) if self._tables else scores
-        for row, photo in enumerate(photos):
-            own = [each[row : row + 1] for each in distances if each is not None]
-            unfamiliarity = float(self.unfamiliarity(own, self.stacked([photo])))
-            confidence = float(chances[row, scores[row].argmax()])
+        for score, chance, unfamiliarity in zip(scores, chances, np.mean(strangeness, axis=0), strict=True):
+            confidence = float(chance[score.argmax()])
+            flaws = {"The class is unsure.": confidence < self.least_confidence}
             yield DiagnosisAssessment(
-                *judged(
-                    confidence, unfamiliarity, {"The class is unsure.": confidence < self.least_confidence}
-                ),
-                pd.Series(scores[row], self.classes, name="score"),
-                pd.Series(chances[row], self.classes, name="probability") if self._tables else None,
+                *judged(confidence, float(unfamiliarity), flaws),
+                pd.Series(score, self.classes, name="score"),
+                pd.Series(chance, self.classes, name="probability") if self._tables else None,
             )
 
-    def _ask(self, member: int, photos: Sequence[Photo]) -> tuple[Floats, Tensor | None]:
-        network, familiarity = self._loaded(member)
+    def _ask(self, member: int, photos: Sequence[Photo]) -> tuple[Floats, Sequence[float]]:
+        """Return one network's decision scores, and how unfamiliar the images are to it."""
+        (network, familiarity), replicas = self._loaded(member), self.replicas[member]
         size = source_size(network.views.size, network.is_probe)
-        replicas = network.replicas if self.settings.replicas is None else self.settings.replicas
         shown = [Photograph(each.pixels[size], each.geometry.width / each.geometry.height) for each in photos]
-        return average_replicas(
-            network, shown.__getitem__, len(shown), replicas, self.settings.seed, familiarity
-        )
+        with noting() as noted:
+            scores = average_replicas(network, shown.__getitem__, len(shown), replicas, self.settings.seed)
+        if not familiarity:
+            return scores, [np.nan] * len(photos)
+        n_views = len(photos) * max(1, replicas)
+        return scores, familiarity.score(network, noted, self.stacked(photos, size), n_views).tolist()
 
     def write(self, folder: Path, photo: Photo, found: DiagnosisAssessment) -> DiagnosisAssessment:
         return found
@@ -151,40 +151,24 @@ class DiagnosisPredictor(Predictor):
 
 @torch.inference_mode()
 def average_replicas(
-    network: Classifier,
-    read: Callable[[int], Photograph],
-    n_images: int,
-    replicas: int,
-    seed: int = 0,
-    familiarity: Familiarity | None = None,
-) -> tuple[Floats, Tensor | None]:
-    """Give the mean softmax [n, k], and any distances [n, view]. With no replicas, the one view is plain."""
+    network: Classifier, read: Callable[[int], Photograph], n_images: int, replicas: int, seed: int = 0
+) -> Floats:
+    """Give the mean softmax [n, k]. With no replicas the network sees each image once, plain."""
     count, device = max(1, replicas), network.mean.device
     # On a CPU, filling up a batch must not cost a single image much.
     size = min(_VIEWS_PER_BATCH, 2 * count) if device.type == "cpu" else _VIEWS_PER_BATCH
 
     def make_views(places: Sequence[int]) -> NDArray:
-        wanted = (divmod(place, count) for place in places)
-        views = [network.views.replica(read(row), at if replicas else None, seed) for row, at in wanted]
+        wanted = (divmod(place, n_images) for place in places)
+        views = [network.views.replica(read(row), at if replicas else None, seed) for at, row in wanted]
         return np.stack(filled_up(views, size))
 
-    logits, distances = [], []
     work = on_all_cores(make_views, in_batches(range(n_images * count), size), "Predicting")
     mixed = cpu_has_bfloat16() and not network.float32_only
-    with closing(work), reusing_freed_memory():
-        for views in work:
-            # With reused memory, it is four times as fast on a CPU. The last layer stays in float32.
-            with torch.autocast("cpu", enabled=mixed), noting() if familiarity else nullcontext() as noted:
-                logits.append(network(torch.from_numpy(views).to(device)))
-            if familiarity:
-                distances.append(familiarity.distances(network, noted))
-
-    def by_image(batches: list[Tensor]) -> Tensor:
-        return torch.cat(batches)[: n_images * count].unflatten(0, (n_images, count))
-
-    return by_image(logits).cpu().double().softmax(2).mean(1).numpy(), by_image(
-        distances
-    ) if distances else None
+    # Together these make it four times as fast on a CPU. The network's last layer stays in float32.
+    with closing(work), reusing_freed_memory(), torch.autocast("cpu", enabled=mixed):
+        logits = torch.cat([network(torch.from_numpy(views).to(device)).cpu() for views in work])
+    return logits[: n_images * count].double().softmax(1).unflatten(0, (count, n_images)).mean(0).numpy()
 
 
 @torch.inference_mode()

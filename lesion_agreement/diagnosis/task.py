@@ -109,4 +109,4 @@ class Diagnosis(Task[TrainSettings]):
 def _scores(network: Classifier, data: Dataset, replicas: int) -> Floats:
     if network.is_probe and not replicas:
         return from_features(network, Features(network.probe.encoder, data))
-    return average_replicas(network, Photographs(data).__getitem__, len(data.images), replicas)[0]
+    return average_replicas(network, Photographs(data).__getitem__, len(data.images), replicas)

@@ -3,8 +3,8 @@
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
@@ -24,13 +24,7 @@ from lesion_agreement.data.splits.duplicates import Hashes, perceptual_hashes
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, read_seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.settings import PredictSettings
-from lesion_agreement.inference.verdicts import (
-    NO_THRESHOLDS,
-    VERDICTS_FILE,
-    Assessment,
-    verdict_table,
-    write_verdicts,
-)
+from lesion_agreement.inference.verdicts import NO_THRESHOLDS, VERDICTS_FILE, Assessment, write_verdicts
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.problems import BadFile, Problem
 from lesion_agreement.parallel import on_all_cores
@@ -77,21 +71,19 @@ class Predictor(ABC):
     batch_size = 1  # of images that `judge` is given at most
     has_batch_per_core: ClassVar[bool] = True  # or else `judge` spreads its own work over the cores
 
-    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
-        self.checkpoints, self.settings = tuple(checkpoints), settings
+    def __init__(
+        self, checkpoints: Sequence[Path], settings: PredictSettings, members: Sequence[Path] = ()
+    ) -> None:
+        """`members` are the networks' files, where those are not the checkpoints."""
+        self.checkpoints, self.members, self.settings = tuple(checkpoints), members or checkpoints, settings
         self.device = choose_device(settings.accelerator)
         # One batch fills a GPU, and more would only take its memory.
         self.turn: AbstractContextManager = nullcontext() if self.device == "cpu" else threading.Lock()
-        self.calibrations = [read_calibration(path) for path in self.members()]
+        self.calibrations = [read_calibration(path) for path in self.members]
         found = [each.familiarity for each in self.calibrations if each.familiarity]
         self.familiarities = found if len(found) == len(self.calibrations) else []
-        self.least_confidence = 0.0
-        if self.familiarities:
-            self.least_confidence = float(np.mean([each.least_confidence for each in self.calibrations]))
-
-    def members(self) -> Sequence[Path]:
-        """List the files of the networks."""
-        return self.checkpoints
+        least = [each.least_confidence for each in self.calibrations]
+        self.least_confidence = float(np.mean(least)) if self.familiarities else 0.0
 
     @abstractmethod
     def judge(self, photos: Sequence[Photo]) -> Iterable[Assessment]:
@@ -118,11 +110,9 @@ class Predictor(ABC):
         return found if is_batch else found[0]
 
     def read(self, image: AnyImage, image_id: str = "") -> Photo:
-        return Photo(*self.pixels_of(image), image_id, str(image) if image_id else "")
-
-    def pixels_of(self, image: AnyImage) -> tuple[dict[int | None, NDArray[np.uint8]], Geometry]:
         picture, geometry = decode_in_full(image)
-        return {size: squashed(picture, size) for size in self.sizes}, geometry
+        pixels = {size: squashed(picture, size) for size in self.sizes}
+        return Photo(pixels, geometry, image_id, str(image) if image_id else "")
 
     def stacked(self, photos: Sequence[Photo], size: int | None = None) -> Tensor:
         """Return their pixels [B, S, S, 3] on the device, by default at the largest of the sizes."""
@@ -130,22 +120,18 @@ class Predictor(ABC):
         return torch.from_numpy(np.stack([photo.pixels[size] for photo in photos])).to(self.device)
 
     def watch(self, networks: Sequence[nn.Module]) -> None:
-        """Let the members' networks tell what they see, for `distances`."""
+        """Let the members' networks tell what they see, for `unfamiliarity`."""
         pairs = zip(self.familiarities, networks, strict=False)
         self.familiarities = [each.watch(network, self.device) for each, network in pairs]
 
-    def distances(self, networks: Iterable[nn.Module], noted: Noted, n_images: int) -> list[Tensor]:
-        """Return each member's [B, V], where it has seen the whole batch in one view after another."""
+    def unfamiliarity(self, networks: Iterable[nn.Module], noted: Noted, images: Tensor) -> Tensor:
+        """Average the members' scores of a batch, which each saw in one view after another, or give NaN."""
         pairs = zip(self.familiarities, networks, strict=False)
-        return [each.distances(network, noted).reshape(-1, n_images).T for each, network in pairs]
-
-    def unfamiliarity(self, distances: Sequence[Tensor], images: Tensor) -> Tensor:
-        """Average the members' scores of images [B, S, S, 3]. Without thresholds they are NaN."""
-        scores = [each.score(own, images) for each, own in zip(self.familiarities, distances, strict=True)]
+        scores = [each.score(network, noted, images) for each, network in pairs]
         return torch.stack(scores).mean(0) if scores else torch.full((len(images),), torch.nan)
 
     def seen(self) -> Seen:
-        return reduce(Seen.__or__, map(seen_by, self.members()))
+        return reduce(Seen.__or__, map(seen_by, self.members))
 
     def predict(self, images: Mapping[str, str], folder: Path) -> Tables:
         """Write the predictions for each id and path of `images`, and the record of what the model has seen.
@@ -163,7 +149,9 @@ class Predictor(ABC):
             except BadFile as error:
                 failures.append(error.problem)
                 return None
-            hashes[photo.path] = _hashes(photo.pixels[max(filter(None, self.sizes))])
+            square = Image.fromarray(photo.pixels[max(filter(None, self.sizes))])
+            thumbnail = square.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX)
+            hashes[photo.path] = perceptual_hashes(np.asarray(thumbnail)[None])
             return photo
 
         def work(ids: Sequence[str]) -> list[tuple[str, Any, list]]:
@@ -180,15 +168,20 @@ class Predictor(ABC):
             else:
                 done = [*chain(*map(work, Progress(batches, "Predicting")))]
             tables = self.write_tables(staging, {image_id: row for image_id, row, _ in done})
-            verdicts = verdict_table({image_id: row for image_id, _, row in done})
-            write_verdicts(verdicts, self.task, list(images) if self.per_image else None, folder, staging)
+            replaced = list(images) if self.per_image else None
+            rows = [[image_id, *row] for image_id, _, row in done]
+            tables["verdicts"] = write_verdicts(rows, self.task, replaced, folder, staging)
             record = seen.with_predicted(images, earlier, hashes)
             (staging / SEEN_FILE.format(self.task)).write_bytes(record.to_bytes())
         log.info("Wrote the predictions for %d images to %s.", len(done), folder)
         if count := sum(record.predicted[image_id] for image_id in images):
             log.info("%d of the %d images are of cases that the model has seen.", count, len(images))
-        report_unreadable(failures, len(images))
-        return tables | {"verdicts": verdicts}
+        if failures:
+            lines = "".join(f"\n  {failure}" for failure in sorted(failures))
+            raise UserError(
+                f"{len(failures)} of {len(images)} images could not be read, and have no prediction:{lines}"
+            )
+        return tables
 
     def outputs(self, images: Mapping[str, str], folder: Path) -> Outputs:
         """Declare the files with all that decides a prediction, so that a folder holds one model's."""
@@ -210,34 +203,13 @@ class Predictor(ABC):
 
 
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Call `work(item)` in order, an item per core."""
-    results: Generator[Result] = on_all_cores(work, items, "Predicting")
-    with _one_thread_an_image(), closing(results):
-        return list(results)
-
-
-def report_unreadable(failures: Sequence[Problem], n_images: int) -> None:
-    """Raises `UserError` if there are any. Call it last, when all the rest is written."""
-    if failures:
-        lines = "".join(f"\n  {failure}" for failure in sorted(failures))
-        raise UserError(
-            f"{len(failures)} of {n_images} images could not be read, and have no prediction:{lines}"
-        )
-
-
-def _hashes(pixels: NDArray[np.uint8]) -> Hashes:
-    thumbnail = Image.fromarray(pixels).resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BOX)
-    return perceptual_hashes(np.asarray(thumbnail)[None])
-
-
-@contextmanager
-def _one_thread_an_image() -> Iterator[None]:
-    """Turn off the libraries' own threads, which would only contend where every core has an image."""
+    """Call `work(item)` in order, an item per core. The libraries' own threads would only contend."""
     torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     try:
-        yield
+        with closing(on_all_cores(work, items, "Predicting")) as results:
+            return list(results)
     finally:
         torch.set_num_threads(torch_threads)
         cv2.setNumThreads(opencv_threads)

@@ -55,24 +55,21 @@ def judged(
     return verdict, reason, round(trust, 5), round(confidence, 5), round(unfamiliarity, 5)
 
 
-def verdict_table(rows: Mapping[str, list[Any]]) -> pd.DataFrame:
-    """Gather each image's `Assessment.row`, and count the verdicts in the log."""
-    table = pd.DataFrame([[name, *row] for name, row in rows.items()], columns=["image_id", *_COLUMNS])
+def write_verdicts(
+    rows: list[list], task: str, replaced: list[str] | None, folder: Path, to: Path
+) -> pd.DataFrame:
+    """Write ids with their `Assessment.row`, the least trusted first, and return them as given.
+
+    The predictions that stay in `folder`, of any task, keep their rows. `replaced` lists the images whose
+    earlier predictions of this task go, or is None for all.
+    """
+    table = pd.DataFrame(rows, columns=["image_id", *_COLUMNS])
     counts = ", ".join(f"{(table['verdict'] == verdict).sum()} {verdict}" for verdict in _BY_TRUST[::-1])
     log.info("Verdicts: %s. %s has the reasons.", counts, VERDICTS_FILE)
-    return table
-
-
-def write_verdicts(
-    table: pd.DataFrame, task: str, replaced: list[str] | None, folder: Path, to: Path
-) -> None:
-    """Write them with those of the predictions that stay in `folder`, which may be of several tasks.
-
-    `replaced` lists the images whose earlier predictions of this task go, or is None for all.
-    """
-    tables = [table.assign(task=task, format_version=1)]
+    whole = table.assign(task=task, format_version=1)
     if (folder / VERDICTS_FILE).is_file():
-        earlier = read_csv(folder / VERDICTS_FILE, ["image_id"])
+        earlier = read_csv(folder / VERDICTS_FILE, ["image_id", "reason"])
         goes = (earlier["task"] == task) & (replaced is None or earlier["image_id"].isin(replaced))
-        tables.insert(0, earlier[~goes])
-    write_csv(pd.concat([each for each in tables if len(each)] or tables), to / VERDICTS_FILE)
+        whole = pd.DataFrame([*earlier[~goes].to_numpy(), *whole.to_numpy()], columns=whole.columns)
+    write_csv(whole.sort_values(["trust", "image_id"]), to / VERDICTS_FILE)
+    return table

@@ -177,8 +177,7 @@ class LesionPredictor(Predictor):
         """Return `Ensemble.votes`, and each image's unfamiliarity."""
         with noting() as noted:
             votes, outlines = self.ensemble.votes(images)
-        distances = self.distances(self.ensemble.members, noted, len(images[0]))
-        return votes, outlines, self.unfamiliarity(distances, images[-1])
+        return votes, outlines, self.unfamiliarity(self.ensemble.members, noted, images[-1])
 
     def judge(self, photos: Sequence[Photo]) -> Iterator[LesionAssessment]:
         images = [self.stacked(filled_up(photos, self.batch_size), size) for size in self.ensemble.sizes]

@@ -64,13 +64,14 @@ class Familiarity:
             network.get_submodule(name).register_forward_pre_hook(_note)
         return replace(self, centre=self.centre.to(device), axes=self.axes.to(device))
 
-    def distances(self, network: nn.Module, noted: Noted) -> Tensor:
-        """Return one for each view that the network saw, as a multiple of the limit."""
-        return _distances(_described(network, self.layers, noted), self.centre, self.axes) / self.farthest
+    def score(self, network: nn.Module, noted: Noted, images: Tensor, n_rows: int | None = None) -> Tensor:
+        """Return the unfamiliarity of images [B, S, S, 3] as a multiple of its limit, over all their views.
 
-    def score(self, distances: Tensor, images: Tensor) -> Tensor:
-        """Return the unfamiliarity of images [B, S, S, 3], from the `distances` [B, V] of their views."""
-        return distances.mean(1).maximum(self.palest / colourfulness(images))
+        The network has seen them all in one view after another. Any rows beyond `n_rows` filled up a batch.
+        """
+        distances = _distances(_described(network, self.layers, noted)[:n_rows], self.centre, self.axes)
+        by_features = distances.reshape(-1, len(images)).mean(0) / self.farthest
+        return by_features.maximum(self.palest / colourfulness(images))
 
 
 @torch.inference_mode()

@@ -13,13 +13,14 @@ from sklearn.decomposition import PCA
 
 from lesion_agreement import api
 from lesion_agreement.errors import UserError
-from lesion_agreement.inference.verdicts import verdict_table, write_verdicts
+from lesion_agreement.inference.verdicts import write_verdicts
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.masks.shape import find_lesions
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.training.calibration import least_confidence
 from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.familiarity import fit_familiarity, noting
+from tests.annotated_lesions import write_annotated
 from tests.budgets import tiny_budget
 from tests.known_networks import ellipse, known_checkpoint, painted, photograph
 from tests.lesions import write_lesions
@@ -53,14 +54,14 @@ def test_a_checkpoint_alone_tells_strange_pictures_from_familiar_ones(home, tmp_
     Image.open(photos / "new000.jpg").convert("L").save(photos / "grey.png")
     found = api.predict(f"checkpoint={home / 'alone.ckpt'}", f"images={photos}", f"output_dir={tmp_path}/out")
     table = read_csv(found.folder / "verdicts.csv").set_index("image_id")
-    assert table["verdict"].tolist() == found.verdicts["verdict"].tolist()
+    assert table["verdict"][found.verdicts["image_id"]].tolist() == found.verdicts["verdict"].tolist()
     assert set(table["verdict"][["grey", "noise"]]) == {"unfamiliar"}
     counts = table["verdict"].value_counts()
     assert counts["ok"] >= 28 and counts["unfamiliar"] <= 4
     assert f"Verdicts: {counts['ok']} ok" in caplog.text
     assert table["reason"].isna().equals(table["verdict"] == "ok")
-    ranks = table.sort_values("trust")["verdict"].map(["unfamiliar", "check", "ok"].index)
-    assert ranks.is_monotonic_increasing
+    ranks = table["verdict"].map(["unfamiliar", "check", "ok"].index)
+    assert ranks.is_monotonic_increasing and table["trust"].is_monotonic_increasing
 
 
 def test_a_checkpoint_holds_summaries_and_no_name(home):
@@ -118,7 +119,7 @@ def test_the_distance_is_the_residual_of_scikit_learns_pca():
     with noting() as noted:
         network(images)
     expected = residuals / (1.2 * np.quantile(residuals[unseen], 0.98))
-    np.testing.assert_allclose(familiarity.distances(network, noted), expected, rtol=1e-3)
+    np.testing.assert_allclose(familiarity.score(network, noted, images), expected, rtol=1e-3)
 
 
 def test_few_good_predictions_are_doubted_where_few_are_poor():
@@ -185,14 +186,29 @@ def test_lesions_are_scikit_images_regions():
 
 def test_the_predictions_that_stay_in_a_folder_keep_their_verdicts(tmp_path):
     def write(task, ids, replaced):
-        table = verdict_table({name: ["ok", "", 1, 1, 0] for name in ids})
-        write_verdicts(table, task, replaced, tmp_path, tmp_path)
-        return (
-            read_csv(tmp_path / "verdicts.csv", ["image_id"])
-            .eval("task + image_id", engine="python")
-            .tolist()
-        )
+        write_verdicts([[name, "ok", "", 1, 1, 0] for name in ids], task, replaced, tmp_path, tmp_path)
+        table = read_csv(tmp_path / "verdicts.csv", ["image_id"])
+        return sorted(table["task"] + table["image_id"])
 
     write("s", ["007", "=b"], ["007", "=b"]), write("d", ["007", "c"], None)
-    assert write("s", ["c"], ["=b", "c"]) == ["s007", "d007", "dc", "sc"]
-    assert write("d", ["=b"], None) == ["s007", "sc", "d=b"]
+    assert write("s", ["c"], ["=b", "c"]) == ["d007", "dc", "s007", "sc"]
+    assert write("d", ["=b"], None) == ["d=b", "s007", "sc"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "keys", ["task=diagnosis replicas.test=3", "task=attributes replicas=2", "task=attributes model=patches"]
+)
+def test_the_other_tasks_have_verdicts_from_their_checkpoint_alone(keys, tmp_path):
+    task = keys.split()[0].removeprefix("task=")
+    data = write_annotated(tmp_path / "data", 80)
+    folders = f"data.root={data}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={tmp_path / 'study'}"
+    run = RunFolder(api.train(*tiny_budget(task), *keys.split(), *folders, "jobs=1").runs["folder"][0])
+    predictor = api.load_predictor(shutil.copy(run.best_checkpoint, tmp_path))
+    images = [*sorted(data.glob("inputs/*.jpg"))[:8], NOISE]
+    predictor.batch_size = 1 if "patches" in keys else 4  # as on a GPU
+    *familiar, strange = found = predictor.assess(images)
+    assert strange.verdict == "unfamiliar" and sum(each.verdict == "unfamiliar" for each in familiar) <= 1
+    for image, together in zip(images, found, strict=True):
+        alone = predictor.assess(image)
+        assert np.array_equal(alone.prediction, together.prediction) and alone.row() == together.row()
