@@ -82,17 +82,14 @@ class AttributeDetection(Task[TrainSettings]):
         if not (side := self.settings.model.patch_size):
             return super().views(network, data, rows)
         images, generator = tiled_images(data), np.random.default_rng(rows[0])
-        return [
-            images[row].patch(*generator.integers([images[row].height, images[row].width]), side)
-            for row in rows
-        ]
+        chosen = (images[row] for row in rows)
+        return [each.patch(*generator.integers([each.height, each.width]), side) for each in chosen]
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
     ) -> Scored:
-        counts = self._counts(data).assign(test_set=name)[
-            ["test_set", "image_id", "group", "attribute", *COUNTS]
-        ]
+        columns = ["test_set", "image_id", "group", "attribute", *COUNTS]
+        counts = self._counts(data).assign(test_set=name)[columns]
         return Scored({"counts": counts}, f"pooled Jaccard {pooled_jaccard(counts):.4f}")
 
     def _counts(self, data: Dataset) -> pd.DataFrame:

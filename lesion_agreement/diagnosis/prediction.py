@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,11 @@ from lesion_agreement.diagnosis.networks import Classifier
 from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
 from lesion_agreement.diagnosis.views import Photograph
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.inference.predictor import Photo, Predictor, Tables
+from lesion_agreement.inference.predictor import Images, Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.parallel import on_all_cores
-from lesion_agreement.pixels.reading import AnyImage
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
@@ -83,11 +83,11 @@ class DiagnosisPredictor(Predictor):
         network = load_network(self.members[member], Classifier).to(self.device)
         return network, self.familiarities[member].watch(network, self.device) if self.familiarities else None
 
-    def probabilities(self, image: AnyImage) -> pd.Series:
+    def probabilities(self, image: Images) -> Any:
         """Calibrated, at the training data's class shares."""
         if not self._tables:
             raise UserError(_UNCALIBRATED)
-        return self.assess(image).probabilities
+        return self.take(image, lambda found: found.probabilities)
 
     @cached_property
     def _of_mean(self) -> pd.DataFrame | None:

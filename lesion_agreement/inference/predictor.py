@@ -41,6 +41,7 @@ from lesion_agreement.training.familiarity import Noted
 log = logging.getLogger(__name__)
 
 Item, Result = TypeVar("Item"), TypeVar("Result")
+Images = AnyImage | Sequence[AnyImage]
 Tables = dict[str, pd.DataFrame]  # by their names in `api.Predictions`
 
 
@@ -55,7 +56,7 @@ class Photo(NamedTuple):
 
 
 class Predictor(ABC):
-    """A task's trained networks. Call it with an image, or with a list or an array [B, H, W, 3] of images.
+    """A task's trained networks. Call it with an image. A list or an array [B, H, W, 3] gives a list.
 
     An image is a path, a file's bytes, an open file, a Pillow image, or uint8 RGB, RGBA or grey pixels. The
     result depends neither on that form nor on the other images. Threads may share a predictor.
@@ -97,17 +98,19 @@ class Predictor(ABC):
     def write_tables(self, folder: Path, rows: Mapping[str, Any]) -> Tables:
         """Write the task's tables from the images' rows by id."""
 
-    def __call__(self, image: AnyImage | Sequence[AnyImage]) -> Any:
-        found = self.assess(image)
-        return [each.prediction for each in found] if isinstance(found, list) else found.prediction
+    def __call__(self, image: Images) -> Any:
+        return self.take(image, lambda found: found.prediction)
 
-    def assess(self, image: AnyImage | Sequence[AnyImage]) -> Any:
-        """The prediction with its verdict, as an `Assessment`. Several images give a list."""
-        given: Any = image
-        is_batch = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 4
-        batches = in_batches(given if is_batch else [given], self.batch_size)
-        found = [each for batch in batches for each in self.judge(list(map(self.read, batch)))]
-        return found if is_batch else found[0]
+    def assess(self, image: Images) -> Any:
+        """The prediction with its verdict, as an `Assessment`."""
+        return self.take(image, lambda found: found)
+
+    def take(self, image: Any, part: Callable[[Any], Any]) -> Any:
+        """Return a part of an image's assessment, or a list of them for several images."""
+        is_batch = isinstance(image, list | tuple) or getattr(image, "ndim", 0) == 4
+        batches = in_batches(image if is_batch else [image], self.batch_size)
+        parts = [part(found) for batch in batches for found in self.judge(list(map(self.read, batch)))]
+        return parts if is_batch else parts[0]
 
     def read(self, image: AnyImage, image_id: str = "") -> Photo:
         picture, geometry = decode_in_full(image)

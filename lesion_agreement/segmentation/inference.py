@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from lesion_agreement.data.prediction_folder import OUTLINES
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.loading import load_predictor
-from lesion_agreement.inference.predictor import Photo, Predictor, Tables
+from lesion_agreement.inference.predictor import Images, Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.io.ledger import read_ledger
@@ -27,7 +27,6 @@ from lesion_agreement.masks.cleanup import fill_holes, largest_component
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.masks.shape import Lesion, find_lesions
-from lesion_agreement.pixels.reading import AnyImage
 from lesion_agreement.scoring.band import band_margin, depth_map, least_cases
 from lesion_agreement.segmentation import prediction_files as files
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
@@ -62,7 +61,6 @@ class Ensemble(nn.Module):
         self.member_sizes: list[int] = [member.description["size"] for member in members]
         self.sizes = sorted(set(self.member_sizes))
         self.flips = FLIPS if flips else FLIPS[:1]
-        self.n_votes = len(members) * len(self.flips)
 
     def batch_size(self, device: str) -> int:
         """Return how many images to send at once."""
@@ -158,20 +156,17 @@ class LesionPredictor(Predictor):
         found = filter(None, map(pattern.fullmatch, read_ledger(folder)))
         return replace(outputs, names=[*(each[0] for each in found if each[1] in images), *outputs.names])
 
-    def probability(self, image: AnyImage) -> NDArray[np.float32]:
+    def probability(self, image: Images) -> Any:
         """Each pixel's probability of being lesion, [H, W], before holes and components are tidied."""
-        found = self.assess(image)
-        return probability_map(found.logits, found.prediction.shape)
+        return self.take(image, lambda found: probability_map(found.logits, found.prediction.shape))
 
-    def outlines(self, image: AnyImage) -> list[Mask]:
-        """Those of a network with `model.outlines`. Any other has none."""
-        found = self.assess(image)
-        return [self.mask(logits, found.prediction.shape) for logits in found.outline_logits]
+    def outlines(self, image: Images) -> Any:
+        """A list of those of a network with `model.outlines`. Any other has none."""
+        return self.take(image, self._outlines)
 
-    def band(self, image: AnyImage) -> tuple[Mask, Mask]:
+    def band(self, image: Images) -> Any:
         """The inner and the outer mask, for the predictor's `coverage`."""
-        found = self.assess(image)
-        return self._around(found.prediction, found.logits)
+        return self.take(image, self._around)
 
     def run(self, images: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """Return `Ensemble.votes`, and each image's unfamiliarity."""
@@ -196,10 +191,14 @@ class LesionPredictor(Predictor):
             details = lesions, doubted, logits, self.finite(drawn.numpy())
             yield LesionAssessment(*judged(confidence, float(score), flaws), mask, *details)
 
-    def _around(self, mask: Mask, logits: Logits) -> tuple[Mask, Mask]:
+    def _outlines(self, found: LesionAssessment) -> list[Mask]:
+        return [self.mask(logits, found.prediction.shape) for logits in found.outline_logits]
+
+    def _around(self, found: LesionAssessment) -> tuple[Mask, Mask]:
         if not self._band:
             raise UserError("A band needs its coverage: load_predictor(RUN, coverage=0.9).")
-        depth = depth_map(at_size(torch.from_numpy(logits), self._band.side).numpy())
+        mask = found.prediction
+        depth = depth_map(at_size(torch.tensor(found.logits), self._band.side).numpy())
         inner, outer = (positive_part(depth + sign * self._band.margin, *mask.shape) for sign in (-1, 1))
         return inner & mask, outer | mask
 
@@ -210,14 +209,10 @@ class LesionPredictor(Predictor):
         return largest_component(mask) if self.settings.largest_component else mask
 
     def write(self, folder: Path, photo: Photo, found: LesionAssessment) -> files.Measured:
-        mask, settings = found.prediction, self.settings
-        drawn = files.Drawn(
-            mask,
-            [self.mask(logits, mask.shape) for logits in found.outline_logits],
-            self._around(mask, found.logits) if self._band else (),
-            probability_map(found.logits, mask.shape) if settings.probabilities else None,
-        )
-        files.write_pictures(folder, photo, drawn, settings.overlays)
+        mask, band = found.prediction, self._around(found) if self._band else ()
+        probability = probability_map(found.logits, mask.shape) if self.settings.probabilities else None
+        drawn = files.Drawn(mask, self._outlines(found), band, probability)
+        files.write_pictures(folder, photo, drawn, self.settings.overlays)
         return files.measured(drawn, found.lesions, found.doubt)
 
     def write_tables(self, folder: Path, rows: Mapping[str, files.Measured]) -> Tables:

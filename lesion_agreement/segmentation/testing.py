@@ -26,6 +26,7 @@ from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
 from lesion_agreement.segmentation.inference import mask_confidence
 from lesion_agreement.segmentation.networks import Segmenter, at_size
+from lesion_agreement.training.batches import filled_up, in_batches, on_device
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored
 
@@ -81,10 +82,8 @@ def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]
     ):
         depth, confidence = depth_map(planes[0].numpy()), round(float(mask_confidence(planes[0])), 5)
         jaccard = outline_scores([(planes[0] > 0).numpy()], [masks[row] for row in own]).matched_jaccard
-        margins = enumerate(needed_margin(depth, masks[row]) for row in own)
-        rows += [
-            (image_id, case, number, margin, confidence, round(jaccard, 5)) for number, margin in margins
-        ]
+        for number, row in enumerate(own):
+            rows.append((image_id, case, number, needed_margin(depth, masks[row]), confidence, jaccard))
     return pd.DataFrame(rows, columns=["image_id", "case", "mask", "margin", "confidence", "jaccard"])
 
 
@@ -138,10 +137,7 @@ def predicted_logits(
     The side S is `size`, or else `data.mask_size`.
     """
     inputs = Features(network.probe.encoder, data) if network.is_probe else Images(data)
-    for start in range(0, len(rows), _BATCH_SIZE):
-        batch = [
-            values.to(network.mean.device)
-            for values in inputs.batch(rows[start : start + _BATCH_SIZE]).values()
-        ]
+    for own in in_batches(rows, _BATCH_SIZE):
+        batch = on_device(inputs.batch(filled_up(own, _BATCH_SIZE)), network.mean.device).values()
         logits = network(*batch, every_head=True).drawn()[0] if every_style else network.with_outlines(*batch)
-        yield from at_size(logits, size or data.mask_size).cpu()
+        yield from at_size(logits[: len(own)], size or data.mask_size).cpu()

@@ -201,7 +201,7 @@ def test_the_predictions_that_stay_in_a_folder_keep_their_verdicts(tmp_path):
 )
 def test_the_other_tasks_have_verdicts_from_their_checkpoint_alone(keys, tmp_path):
     task = keys.split()[0].removeprefix("task=")
-    data = write_annotated(tmp_path / "data", 80)
+    data = write_annotated(tmp_path / "data", 80, n_masks=1)
     folders = f"data.root={data}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={tmp_path / 'study'}"
     run = RunFolder(api.train(*tiny_budget(task), *keys.split(), *folders, "jobs=1").runs["folder"][0])
     predictor = api.load_predictor(shutil.copy(run.best_checkpoint, tmp_path))
