@@ -3,6 +3,7 @@
 import logging
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -66,7 +67,9 @@ class AttributePredictor(Predictor):
         self.min_superpixels: int = chosen if settings.min_superpixels is None else settings.min_superpixels
         self.superpixels: int = max(each["superpixels"] for each in stored)
         self.sizes = [None, *{network.size for network in self.networks}]
-        if self.device != "cpu" and not any(isinstance(each, PatchNetwork) for each in self.networks):
+        has_patches = any(isinstance(network, PatchNetwork) for network in self.networks)
+        self._sees_plain_image = not (has_patches or any(counts))
+        if self.device != "cpu" and not has_patches:
             self.batch_size = _BATCH_ON_A_GPU
         self.watch(self.networks)
         self._files_in = lru_cache(_files_in)
@@ -89,8 +92,12 @@ class AttributePredictor(Predictor):
         scenes = [
             [network.read(each.pixels, each.superpixels) for each in batch] for network in self.networks
         ]
-        with noting() as noted:
-            decided = self.decide(scenes)
+        with noting() as noted, torch.inference_mode():
+            if not self._sees_plain_image:  # which is what the networks are familiar with
+                for network in self.networks:
+                    network(self.stacked(batch, network.size))
+            with nullcontext() if self._sees_plain_image else noting():
+                decided = self.decide(scenes)
         scores = self.unfamiliarity(self.networks, noted, self.stacked(batch))
         for photo, (chosen, confidence), score in zip(photos, decided, scores.tolist(), strict=False):
             flaws = {"The masks are probably poor.": confidence < self.least_confidence}

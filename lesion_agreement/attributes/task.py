@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from PIL import Image
 
 from lesion_agreement.attributes.datamodule import AttributeDataModule, Scenes, Truth, tiled_images
 from lesion_agreement.attributes.decisions import count_pixels
@@ -21,6 +22,7 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.parallel import on_all_cores
+from lesion_agreement.pixels.reading import squashed
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.training.calibration import least_confidence
@@ -76,14 +78,9 @@ class AttributeDetection(Task[TrainSettings]):
     def best(self, device: Device) -> SuperpixelNetwork:
         return load_network(self.plan.folder.best_checkpoint, make_network).to(device.type)
 
-    def views(
-        self, network: SuperpixelNetwork, data: Dataset, rows: Sequence[int]
-    ) -> list[NDArray[np.uint8]]:
-        if not (side := self.settings.model.patch_size):
-            return super().views(network, data, rows)
-        images, generator = tiled_images(data), np.random.default_rng(rows[0])
-        chosen = (images[row] for row in rows)
-        return [each.patch(*generator.integers([each.height, each.width]), side) for each in chosen]
+    def views(self, network: Any, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
+        """A network of patches judges the familiarity of a whole image as if it were one."""
+        return [squashed(Image.fromarray(each), network.size) for each in super().views(network, data, rows)]
 
     def score(
         self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device

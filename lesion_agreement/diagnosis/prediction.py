@@ -125,8 +125,7 @@ class DiagnosisPredictor(Predictor):
             scores = average_replicas(network, shown.__getitem__, len(shown), replicas, self.settings.seed)
         if not familiarity:
             return scores, [np.nan] * len(photos)
-        n_views = len(photos) * max(1, replicas)
-        return scores, familiarity.score(network, noted, self.stacked(photos, size), n_views).tolist()
+        return scores, familiarity.score(network, noted, self.stacked(photos, size)).tolist()
 
     def write(self, folder: Path, photo: Photo, found: DiagnosisAssessment) -> DiagnosisAssessment:
         return found

@@ -128,7 +128,7 @@ class Predictor(ABC):
         self.familiarities = [each.watch(network, self.device) for each, network in pairs]
 
     def unfamiliarity(self, networks: Iterable[nn.Module], noted: Noted, images: Tensor) -> Tensor:
-        """Average the members' scores of a batch, which each saw in one view after another, or give NaN."""
+        """Average the members' scores of a batch. Without thresholds they are NaN."""
         pairs = zip(self.familiarities, networks, strict=False)
         scores = [each.score(network, noted, images) for each, network in pairs]
         return torch.stack(scores).mean(0) if scores else torch.full((len(images),), torch.nan)

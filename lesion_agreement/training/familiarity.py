@@ -64,14 +64,10 @@ class Familiarity:
             network.get_submodule(name).register_forward_pre_hook(_note)
         return replace(self, centre=self.centre.to(device), axes=self.axes.to(device))
 
-    def score(self, network: nn.Module, noted: Noted, images: Tensor, n_rows: int | None = None) -> Tensor:
-        """Return the unfamiliarity of images [B, S, S, 3] as a multiple of its limit, over all their views.
-
-        The network has seen them all in one view after another. Any rows beyond `n_rows` filled up a batch.
-        """
-        distances = _distances(_described(network, self.layers, noted)[:n_rows], self.centre, self.axes)
-        by_features = distances.reshape(-1, len(images)).mean(0) / self.farthest
-        return by_features.maximum(self.palest / colourfulness(images))
+    def score(self, network: nn.Module, noted: Noted, images: Tensor) -> Tensor:
+        """Score the first images [B, S, S, 3] that the network saw. Above 1, they are unfamiliar."""
+        distances = _distances(_described(network, self.layers, noted)[: len(images)], self.centre, self.axes)
+        return torch.maximum(distances / self.farthest, self.palest / colourfulness(images))
 
 
 @torch.inference_mode()
