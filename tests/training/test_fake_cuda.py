@@ -91,7 +91,7 @@ def test_lesions_are_validated_and_predicted_on_the_gpu(build):
     batch = next(iter(datamodule.val_dataloader()))
     with fake_cuda(module, batch):
         module.eval().validation_step(batch)
-        assert Ensemble([module.network], flips=True)([batch["image"][0]]).is_cuda
+        assert Ensemble([module.network], flips=True)([batch["image"]]).is_cuda
 
 
 @pytest.mark.parametrize("model", ["pooled", "patches"])
