@@ -73,10 +73,13 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
 
 
 def main(settings: AnalyzeSettings) -> None:
+    from lesion_agreement.reports.study_tables import contrasts_text
     from lesion_agreement.study.findings import cautions, findings
 
     analysis, report = analyze(settings)
     _print_section("Findings", findings(analysis))
+    if len(analysis.stated):
+        print(contrasts_text(analysis), end="\n\n")
     _print_section("Limits", cautions(analysis))
     print(f"Report: {report}\nIts tables and figures lie beside it.")
 

@@ -15,7 +15,7 @@ from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
 from lesion_agreement.study.outcomes import describe
-from lesion_agreement.study.wording import method_name, test_set_name
+from lesion_agreement.study.wording import side_names, test_set_name
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
@@ -56,13 +56,7 @@ def conditioning_figure(analysis: Analysis) -> Figure:
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     """Plot each difference by test set or subgroup. Without replicates, its interval is over the images."""
     measure, over = analysis.results.measure, "" if contrasts["low"].notna().any() else "images_"
-    level, reference = (
-        pd.Series(
-            [method_name(analysis, *each)[:70] for each in contrasts[[side, "factor"]].to_numpy()],
-            contrasts.index,
-        )
-        for side in ("level", "reference")
-    )
+    level, reference = (side_names(analysis, contrasts, side).str[:70] for side in ("level", "reference"))
     hues = contrasts["test_set"].map(lambda name: f"on {test_set_name(analysis, name)}")
     labels = level + "\nvs " + reference
     if "by" in contrasts:

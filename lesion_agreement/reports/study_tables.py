@@ -15,7 +15,7 @@ from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import REPLICATE, is_interaction
-from lesion_agreement.study.statistics.split_plot import RESIDUAL
+from lesion_agreement.study.statistics.split_plot import ALPHA, RESIDUAL
 from lesion_agreement.study.wording import method_name, p_text, share_text, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
@@ -131,8 +131,16 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
         shown |= {"Difference": contrasts["difference"], "95% interval": interval("")}
         shown |= {"Over images": interval("images_")} if contrasts["low"].isna().all() else {}
         clear = contrasts["established"].map({True: "yes", False: "no"}).where(contrasts["p"].notna())
+        clear = clear.mask((contrasts["p_holm"] < ALPHA) & (clear == "no"), f"not by {noun}")
         shown |= {"Holm p": contrasts["p_holm"], "Beyond chance": clear}
     return pd.DataFrame(shown).dropna(axis=1, how="all")
+
+
+def contrasts_text(analysis: Analysis) -> str:
+    """Write the contrasts that the findings rest on, for a terminal."""
+    table = contrasts_table(analysis, analysis.stated)
+    styles = {"Difference": analysis.results.measure.signed, "Holm p": p_text}
+    return table.to_string(index=False, na_rep="", formatters=styles)
 
 
 def subgroups_table(analysis: Analysis) -> pd.DataFrame:
@@ -157,22 +165,19 @@ def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
     return {"ceiling": shown[overall].drop(columns="Left out"), "ceiling_by_annotator": shown[~overall]}
 
 
-def means_table(analysis: Analysis, with_intervals: bool = False) -> pd.DataFrame:
+def means_table(analysis: Analysis) -> pd.DataFrame:
     """Return a row per configuration and a column per test set, the best on the first test set on top."""
     design, means, results = analysis.design, analysis.means, analysis.results
     runs = pd.Series(design.configurations).value_counts()
     means = means[means["configuration"].isin(runs.index)].sort_values(
         ["test_set", results.outcome], ascending=[True, results.measure.better == "lower"]
     )
-    cells = means[results.outcome]
-    if with_intervals:
-        cells = (
-            cells.map(results.measure.shown).str.cat(_mean_intervals(analysis, means), " ", "").str.strip()
-        )
-    scores = means.assign(cell=cells).pivot(index="configuration", columns="test_set", values="cell")
-    scores = scores.loc[means["configuration"].unique()].rename(
-        columns=lambda name: f"On {test_set_name(analysis, name)}"
+    cells = (
+        means[results.outcome].map(results.measure.shown).str.cat(_mean_intervals(analysis, means), " ", "")
     )
+    scores = means.assign(cell=cells.str.strip()).pivot(index="configuration", columns="test_set")["cell"]
+    scores = scores.loc[means["configuration"].unique()]
+    scores.columns = [f"On {test_set_name(analysis, name)}" for name in scores]
     if UNTRAINED in design.rows:
         before = design.rows.pivot_table(UNTRAINED, design.rows["run"].map(design.configurations), "test_set")
         scores = scores.join(before.add_suffix(", untrained"))

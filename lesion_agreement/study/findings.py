@@ -11,10 +11,10 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
 from lesion_agreement.study.outcomes import REAL, UNTRAINED
-from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction, sharing_assumption
+from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction
 from lesion_agreement.study.statistics.split_plot import ALPHA, holm
-from lesion_agreement.study.verdicts import answers, differences, reservations
-from lesion_agreement.study.wording import p_equals, share_text, test_set_name
+from lesion_agreement.study.verdicts import answers, reservations
+from lesion_agreement.study.wording import p_text, share_text, test_set_name
 
 
 def summary(analysis: Analysis) -> list[str]:
@@ -24,7 +24,7 @@ def summary(analysis: Analysis) -> list[str]:
 
 def findings(analysis: Analysis) -> list[str]:
     """List the main findings, with the answer first."""
-    return [*summary(analysis), *reservations(analysis), *differences(analysis)]
+    return [*summary(analysis), *reservations(analysis)]
 
 
 def details(analysis: Analysis) -> list[str]:
@@ -233,10 +233,9 @@ def _on_selection(analysis: Analysis) -> list[str]:
 
 
 def _on_assumptions(analysis: Analysis) -> list[str]:
-    # Where seeds move runs unequally, the tests have allowed for it already.
-    checks = analysis.checks[analysis.checks["assumption"] != sharing_assumption(analysis.design)]
+    checks = analysis.checks
     return [
-        f'The check "{check.assumption}" fails ({check.test}; {p_equals(check.p)}), so read p values near '
+        f'The check "{check.assumption}" fails ({check.test}; p {p_text(check.p)}), so read p values near '
         f"{ALPHA} with care."
         for check in checks[checks["p"] * len(checks) < ALPHA].itertuples()
     ]

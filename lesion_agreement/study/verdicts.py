@@ -8,10 +8,7 @@ import pandas as pd
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.statistics.split_plot import ALPHA
-from lesion_agreement.study.wording import method_name, p_equals, test_set_name
-
-MAX_CONTRASTS = 6
+from lesion_agreement.study.wording import side_names, test_set_name
 
 
 def answers(analysis: Analysis) -> list[str]:
@@ -25,16 +22,6 @@ def reservations(analysis: Analysis) -> list[str]:
     return [*_reversals(analysis), *_resolution(analysis)]
 
 
-def differences(analysis: Analysis) -> list[str]:
-    """State each test set's differences by their keys: those beyond chance first, then the largest."""
-    ranked = _with_winners(analysis, analysis.stated).sort_values(["established", "margin"], ascending=False)
-    told = ranked.groupby("test_set").head(MAX_CONTRASTS).sort_values("test_set", kind="stable")
-    sentences = [_difference(analysis, row) for row in told.itertuples()]
-    if more := len(ranked) - len(told):
-        sentences.append(f"The table of contrasts has {counted(more, 'further difference')}.")
-    return sentences
-
-
 def covered(analysis: Analysis) -> str:
     """Name the sources of chance that the contrasts' intervals cover, or nothing if there are none."""
     if analysis.contrasts["low"].isna().all():
@@ -45,12 +32,7 @@ def covered(analysis: Analysis) -> str:
 
 def _with_winners(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame:
     """Add who is `ahead` and `behind`, in plain words, and by what `margin`."""
-    level, reference = (
-        pd.Series(
-            [method_name(analysis, *pair) for pair in contrasts[[side, "factor"]].to_numpy()], dtype=str
-        )
-        for side in ("level", "reference")
-    )
+    level, reference = (side_names(analysis, contrasts, side) for side in ("level", "reference"))
     is_gain = (contrasts["difference"] > 0) == (analysis.results.measure.better != "lower")
     ahead, behind = np.where(is_gain, [level, reference], [reference, level])
     return contrasts.assign(is_gain=is_gain, ahead=ahead, behind=behind, margin=contrasts["difference"].abs())
@@ -99,21 +81,6 @@ def _reversals(analysis: Analysis) -> list[str]:
             )
             sentences.append(f"On {test_set_name(analysis, test_set)} the winner depends on {by}: {leads}.")
     return sentences
-
-
-def _difference(analysis: Analysis, row: Any) -> str:
-    measure, noun = analysis.results.measure, analysis.design.replicate
-    word = (("worse", "better") if measure.better else ("lower", "higher"))[row.is_gain]
-    verdict = f"{row.level} and {row.reference} cannot be told apart"
-    if row.established:
-        verdict = f"{row.level} is {word} than {row.reference}"
-    sentence = f"{row.factor}: {verdict} on {row.test_set}, at {measure.signed(row.difference)}{measure.unit}"
-    if not np.isnan(row.low):
-        ends = f"{measure.signed(row.low)} to {measure.signed(row.high)}"
-        sentence += f" (95% interval {ends}; adjusted {p_equals(row.p_holm)})"
-    if row.p_holm < ALPHA and not row.established:
-        sentence += f". That is suggestive, but it does not hold {noun} by {noun}"
-    return sentence + "."
 
 
 def _resolution(analysis: Analysis) -> list[str]:

@@ -2,6 +2,8 @@
 
 import re
 
+import pandas as pd
+
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ABSENT
@@ -42,6 +44,12 @@ def method_name(analysis: Analysis, level: str, factor: str = "model") -> str:
     )
 
 
+def side_names(analysis: Analysis, contrasts: pd.DataFrame, side: str) -> pd.Series:
+    """Name each contrast's `level` or `reference`."""
+    names = [method_name(analysis, *each) for each in contrasts[[side, "factor"]].to_numpy()]
+    return pd.Series(names, contrasts.index, str)
+
+
 def test_set_name(analysis: Analysis, test_set: str) -> str:
     return analysis.names.get(test_set) or _TEST_SETS.get(test_set, test_set)
 
@@ -57,10 +65,6 @@ def _level_name(analysis: Analysis, key: str, level: str) -> str:
 
 def p_text(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def p_equals(p: float) -> str:
-    return f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
 
 
 def share_text(share: float) -> str:

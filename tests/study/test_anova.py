@@ -143,7 +143,7 @@ def test_an_outlying_run_is_named(table, tmp_path):
 
 
 def test_well_behaved_residuals_pass(paper):
-    assert len(paper.checks) == 9
+    assert len(paper.checks) == 5
     assert "fails" not in said(paper)
 
 

@@ -5,6 +5,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.multitest import multipletests
 
 from lesion_agreement.reports.study_figures import interaction_figure
+from lesion_agreement.reports.study_tables import contrasts_text
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
 from tests.study.studies import PAPER, analyzed, averaged, grid, primary, said, score_table, write_run
@@ -47,17 +48,16 @@ def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
     assert analysis.anova.loc[0, "error"] == "seed * model"
 
 
-@pytest.mark.parametrize(
-    ("gains", "verdict"), [((5, 5), "deeplab is better than linknet by 5."), ((1.2, 1.8), "suggestive")]
-)
+@pytest.mark.parametrize(("gains", "verdict"), [((5, 5), "yes"), ((1.2, 1.8), "not by seed")])
 def test_a_finding_needs_the_test_by_seed_too(tmp_path, gains, verdict):
     def effect(rows):
         return (rows["model"] == "deeplab") * np.take(gains, rows["seed"]) / 100
 
     table = score_table(grid(**PAPER, seed=range(2)), effect, spread=0.003)
-    analysis = analyzed(table, tmp_path)
-    assert averaged(analysis).loc[("deeplab", "linknet"), "p_holm"] < 0.001
-    assert verdict in said(analysis)
+    analysis = analyzed(table.query("test_set == 'a'"), tmp_path)
+    assert primary(analysis).loc[("deeplab", "linknet"), "p_holm"] < 0.001
+    assert contrasts_text(analysis).splitlines()[1].endswith(verdict)
+    assert ("deeplab is better than linknet" in said(analysis)) == (verdict == "yes")
 
 
 def test_best_is_compared_with_all_and_random_under_holms_adjustment(tmp_path):

@@ -13,7 +13,6 @@ from lesion_agreement.study.factors import NOT_DESIGNABLE
 from lesion_agreement.study.statistics.split_plot import (
     NO_VARIATION,
     RESIDUAL,
-    seed_sharing,
     split_plot,
     strata,
     sum_of_squares,
@@ -81,18 +80,11 @@ def _with_effect_sizes(table: pd.DataFrame, design: Design) -> pd.DataFrame:
     return table[[*_FIRST_COLUMNS, *table.columns.drop(_FIRST_COLUMNS)]]
 
 
-def sharing_assumption(design: Design) -> str:
-    return f"A {design.replicate} moves all runs alike"
-
-
 def residual_checks(design: Design) -> pd.DataFrame:
     """Return a row per assumption that can be checked. A small `p` speaks against it."""
     basis, df = design.model.residual, design.model.residual.shape[1]
     residuals = basis @ (basis.T @ design.scores.mean(axis=(1, 2)))
     rows = []
-    for within, scores in strata(design.scores):
-        test = f"F test, stratum {term_name(('run', *within))}"
-        rows.append([sharing_assumption(design), test, seed_sharing(design.model, scores)])
     if df >= MIN_DF and residuals @ residuals >= NO_VARIATION:
         freedom = np.square(basis).sum(axis=1)
         free = freedom > 1e-9  # a combination's only run is fitted exactly

@@ -68,20 +68,14 @@ def f_test(effect: Matrix, error: Matrix, values: Matrix) -> FTest:
     return FTest(f, fdtrc(df * dimensions, df_error * dimensions, f), df_error * k, dimensions / k)
 
 
-def seed_sharing(model: RunModel, values: Matrix) -> float:
-    """The p value that a seed moves some runs together, such as those of one model, and not all alike.
-
-    Blocks remove only what a seed does to all runs. Anything else makes the pooled error too small
-    for some terms. Bonferroni's bound covers the ways in which runs may be grouped.
-    """
-    tests = [f_test(shared, rest, values).p for shared, rest in model.shared_noise.values()]
-    tests = [p for p in tests if not np.isnan(p)]
-    return min(min(tests) * len(tests), 1.0) if tests else nan
-
-
 def pools(model: RunModel, values: Matrix) -> bool:
-    """Whether the residual may be the error, in place of each term's own variation between blocks."""
-    return not (model.repeated or seed_sharing(model, values) < ALPHA)
+    """Whether the residual may be the error, in place of each term's own variation between blocks.
+
+    Blocks remove only what a seed does to all runs. If it moves some together, such as those of one model,
+    the pooled error is too small for some terms. Bonferroni's bound covers the ways to group the runs.
+    """
+    tests = np.array([f_test(shared, rest, values).p for shared, rest in model.shared_noise.values()])
+    return not (model.repeated or (tests * np.isfinite(tests).sum() < ALPHA).any())
 
 
 def split_plot(model: RunModel, scores: Matrix) -> pd.DataFrame:
