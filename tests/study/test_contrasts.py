@@ -48,7 +48,7 @@ def test_noise_shared_within_a_model_makes_contrasts_paired_t_tests(tmp_path):
     assert analysis.anova.loc[0, "error"] == "seed * model"
 
 
-@pytest.mark.parametrize(("gains", "verdict"), [((5, 5), "yes"), ((1.2, 1.8), "not by seed")])
+@pytest.mark.parametrize(("gains", "verdict"), [((5, 5), "yes"), ((1, 2), "not by seed")])
 def test_a_finding_needs_the_test_by_seed_too(tmp_path, gains, verdict):
     def effect(rows):
         return (rows["model"] == "deeplab") * np.take(gains, rows["seed"]) / 100
