@@ -4,7 +4,7 @@ shows a stroke in 0.05 s).
 A time runs from the navigation or the key press until the frame after the one that shows the image, and
 from the end of a stroke until the frame after the one that shows the new outline.
 Chromium draws without a GPU, in a window of 1366x768, with its storage on disk. CPU time is that of
-all its processes.
+all its processes, and for a step or stroke also of the page's own thread, which the reviewer waits for.
 """
 
 import argparse
@@ -67,6 +67,15 @@ def time_page(path: Path) -> None:
         def cpu_time() -> float:
             return sum(each["cpuTime"] for each in browser.send("SystemInfo.getProcessInfo")["processInfo"])
 
+        thread = context.new_cdp_session(page)
+        thread.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def cpu_times() -> np.ndarray:
+            metrics = {
+                each["name"]: each["value"] for each in thread.send("Performance.getMetrics")["metrics"]
+            }
+            return np.array([cpu_time(), metrics["TaskDuration"]])
+
         def opening(title: str) -> None:
             page.goto("about:blank")
             page.wait_for_timeout(10_000)  # the browser's own start is not the page's
@@ -74,17 +83,17 @@ def time_page(path: Path) -> None:
             page.goto(path.as_uri(), wait_until="commit")
             print(f"    {title}: {page.evaluate('shown'):.2f} s ({cpu_time() - before:.2f} s of CPU time)")
 
-        def timed(action: Callable[[], None]) -> tuple[float, float]:
-            before = cpu_time()
+        def timed(action: Callable[[], None]) -> list[float]:
+            before = cpu_times()
             action()
-            return page.evaluate("shown"), cpu_time() - before
+            return [page.evaluate("shown"), *(cpu_times() - before)]
 
-        def report(title: str, times: list[tuple[float, float]]) -> None:
-            seconds, cpu_seconds = np.transpose(times)
+        def report(title: str, times: list[list[float]]) -> None:
+            seconds, cpu_seconds, of_page = np.transpose(times)
             median, high, longest = np.percentile(seconds, [50, 95, 100])
             print(
                 f"    {title}: median {median:.3f} s, 95th percentile {high:.3f} s, longest {longest:.3f} s "
-                f"({cpu_seconds.mean():.3f} s of CPU time each)"
+                f"({cpu_seconds.mean():.3f} s of CPU time each, {of_page.mean():.3f} s in the page's thread)"
             )
 
         def steps(title: str, key: str) -> None:

@@ -77,6 +77,7 @@ def test_one_key_accepts_a_draft_and_a_mended_mask_replaces_its_original(tab, cl
     assert jaccard(mended, filled([(100, 60), (170, 60), (170, 140), (100, 140)])) > 0.985  # a pixel's width
 
 
+@pytest.mark.slow
 def test_a_stroke_adds_cuts_or_draws_anew_at_any_zoom(tab, clinic):
     square, small = filled(SQUARE), [(130, 80), (170, 80), (170, 120), (130, 120), (130, 80)]
     bulge = [(190, 70), (240, 70), (240, 130), (190, 130)]
@@ -140,6 +141,7 @@ def test_corners_may_be_clicked_and_the_drawing_lines_up_with_a_turned_photograp
     assert jaccard(np.asarray(ImageOps.exif_transpose(stored)), expected) > 0.99
 
 
+@pytest.mark.slow
 def test_on_a_tablet_one_finger_or_a_pen_draws_and_two_fingers_zoom(browser, tab_of, clinic):
     with browser.new_context(viewport={"width": 768, "height": 1024}, has_touch=True) as context:
         tab = tab_of(clinic.page, context)
@@ -176,6 +178,7 @@ def test_on_a_tablet_one_finger_or_a_pen_draws_and_two_fingers_zoom(browser, tab
         assert jaccard(clinic.drawn(tab.save())[0], filled(SQUARE)) > 0.98
 
 
+@pytest.mark.slow
 def test_a_long_outline_is_saved_in_several_cells_and_loaded_again(tab, tab_of, clinic):
     tab[".row"].nth(3).click()
     tab.shows("speckled")

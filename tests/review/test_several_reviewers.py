@@ -147,6 +147,7 @@ def test_loading_keeps_everybodys_rows_and_a_lead_settles_their_conflicts(review
     assert panel.after([*files, lead.save()])["a"] == [12]
 
 
+@pytest.mark.slow
 def test_a_colleagues_drawing_that_is_taken_and_mended_is_no_second_opinion(reviewer, panel):
     di, lead = reviewer("Di"), reviewer("Lead")
     for tab in di, lead:
@@ -161,6 +162,7 @@ def test_a_colleagues_drawing_that_is_taken_and_mended_is_no_second_opinion(revi
     assert (mended.annotator, mended.area > taken.area) == ("Lead", True)
 
 
+@pytest.mark.slow
 def test_a_reviewer_who_changes_their_name_or_mind_is_still_one(tab_of, panel):
     tab = tab_of(panel.page)
     tab.press("d d")
@@ -193,6 +195,7 @@ def test_undo_brings_back_an_overwritten_note(reviewer):
     expect(tab["#note"]).to_have_value("first")
 
 
+@pytest.mark.slow
 def test_a_second_round_carries_the_first_rounds_rows(reviewer, panel, tmp_path):
     first = reviewer("Di")
     first.press("1 d e")

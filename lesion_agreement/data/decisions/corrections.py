@@ -100,7 +100,7 @@ def _read(
         blank | each._asdict() | {"image_id": image.image_id, "image": image.path, "number": number}
         for number, (image, each) in enumerate(found)
     ]
-    for is_ours, own in grouped(table, lambda row: bool(row["rows"] or TAG.search(row["name"]))).items():
+    for is_ours, own in grouped(table, lambda row: bool(row["rows"] or TAG.search(str(row["name"])))).items():
         rows, keys = pd.DataFrame(own), settings
         if is_ours:  # we show and export an image upright, whatever its EXIF and the settings say
             rows, keys = rows.assign(frame="displayed"), keys.model_copy(update={"mask_orientation": None})

@@ -57,7 +57,8 @@ class StoredWork {
   }
 
   markUnsaved(isUnsaved) {
-    if (isUnsaved === (this.unsavedAt === this.place)) return;
+    if (isUnsaved === Boolean(this.isUnsaved)) return;
+    this.isUnsaved = isUnsaved;
     document.cookie = `${this.cookie}=${isUnsaved ? this.place : ""}; path=/; max-age=${365 * 86400}; SameSite=Strict`;
   }
 
