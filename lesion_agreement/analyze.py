@@ -45,17 +45,17 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
 
     if settings.study and settings.results:
         raise UserError("Give either study=DIR or results=FILE.csv, not both.")
-    outcomes = list(dict.fromkeys(settings.outcome)) or [None]
+    first, *others = dict.fromkeys(settings.outcome) or (None,)
     if table := settings.results:
-        results = load_table(table, outcomes[0], settings.factors, settings.task, settings.better)
-        further = [load_table(table, each, settings.factors, results.task) for each in outcomes[1:]]
+        results = load_table(table, first, settings.factors, settings.task, settings.better)
+        further = [load_table(table, each, settings.factors, results.task) for each in others]
         folder = OUTPUTS / "analysis" / table.stem
     elif settings.factors or settings.better:
         raise UserError("factors= and better= are for results=FILE.csv. A study's runs record both.")
     else:
         folder = study = settings.study or only_study(OUTPUTS)
-        results = load_study(study, outcomes[0], settings.task)
-        further = [load_study(study, each, results.task) for each in outcomes[1:]]
+        results = load_study(study, first, settings.task)
+        further = [load_study(study, each, results.task) for each in others]
         if results.shares_folder:  # one task's analysis must not replace another's
             folder /= results.task
     levels = results.table[[*results.settings, "test_set"]].drop(columns="seed").melt().drop_duplicates()

@@ -72,8 +72,10 @@ def _figure(
     titles: dict[str, str],
 ) -> Figure:
     """Draw a row for each method, as one picture: hundreds of axes would take many seconds."""
-    figure = Figure((_INCHES * max(len(titles) + 1, 4), _INCHES * 1.1 * len(scored) + 0.7))
-    axes, measure, read, tiles = figure.subplots(), describe(outcome), cache(RunFolder.read_sketches), []
+    wide, high = _INCHES * (max(len(titles), 3) + 1), _INCHES * 1.12 * len(scored) + 1
+    figure = Figure((wide, high), layout="none")  # a solved layout cuts off the names beside a picture
+    axes = figure.add_axes((_INCHES / wide, 0.3 / high, 1 - _INCHES / wide, 1 - 1 / high))
+    measure, read, tiles = describe(outcome), cache(RunFolder.read_sketches), []
     width, height, middle = SKETCH_SIDE + _GAP, SKETCH_SIDE + _CAPTION, SKETCH_SIDE / 2
     for row, scores in enumerate(scored.values(), 1):
         for column, image_id in enumerate(titles):
@@ -85,10 +87,10 @@ def _figure(
             score = f"{measure.label} {measure.shown(scores[outcome][image_id])}"
             axes.text(column * width + middle, row * height - 2 * _GAP, score, size=7, ha="center")
     rows = np.split(np.array(tiles), len(scored))
-    axes.imshow(np.vstack([np.hstack(row) for row in rows]), interpolation="none")
+    axes.imshow(np.vstack([np.hstack(list(row)) for row in rows]), interpolation="none")
     names = [textwrap.fill(method_name(analysis, method), 18) for method in scored]
-    axes.set_xticks(np.arange(len(titles)) * width + middle, titles.values(), size=8)
+    axes.set_xticks(np.arange(len(titles)) * width + middle, titles.values())
     axes.set_yticks(np.arange(len(names)) * height + middle, names)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False, grid_alpha=0)
+    axes.tick_params(length=0, labelsize=8, labeltop=True, labelbottom=False, grid_alpha=0)
     axes.set(frame_on=False, xlabel="Green: annotators. Blue: prediction. Shaded: they differ.")
     return figure

@@ -25,7 +25,7 @@ def write_methods(analysis: Analysis, folder: Path) -> None:
             results.runs[each] for run in runs for each in results.folders[run]
         ]
         for name, runs in grouped(
-            design.runs.index if results.runs else [], design.configurations.get
+            design.runs.index if results.runs else [], design.configurations.__getitem__
         ).items()
     }
     trained = {name: _sentences(own) for name, own in records.items() if not own[0].imported}
@@ -60,15 +60,14 @@ def _sentences(records: list[RunRecord]) -> list[str]:
         key: _span(values.dropna()) if values.nunique() > 1 else values.dropna().iloc[0]
         for key, values in levels.items()
     }
-    tests = [test for record in records for test in record.test_sets.values()]
+    notes = [note for record in records for note in record.left_out]
+    notes += [note for record in records for test in record.test_sets.values() for note in test.left_out]
     text = render(
         "method.md",
         records=records,
         left=left,
         take=lambda key: left.pop(key, None),
-        has_dropped=any(
-            note.startswith("Dropped from") for each in (*records, *tests) for note in each.left_out
-        ),
+        has_dropped=any(note.startswith("Dropped from") for note in notes),
         has_callbacks=any(key.startswith("callbacks.") for key in left),
         plain=_plain,
         span=_span,

@@ -28,6 +28,7 @@ from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.encoders import check_timm_name
 from tests.annotated_lesions import write_annotated
 from tests.budgets import composed, tiny_budget
+from tests.segmentation.test_other_losses import LOSSES
 
 
 def stamps(runs):
@@ -236,6 +237,7 @@ def test_no_shipped_config_is_left_untrained():
     files = {f"{path.parent.name}/{path.stem}" for path in CONF.glob("*/*.yaml")}
     tried |= {"keys/files", "keys/filters", "keys/selection"}  # included by the others
     tried |= {f"model/{name}" for name in smp.MODEL_ARCHITECTURES_MAPPING}  # in test_own_parts.py
+    tried |= {f"loss/{name}" for name in LOSSES}  # in test_other_losses.py
     # test_launchers.py has the launchers. MLflow is no dependency.
     assert files - tried == {"launcher/ray", "launcher/slurm", "logger/mlflow"}
     assert {path.name for path in CONF.glob("recipe/*/")} == set(TASKS)

@@ -109,7 +109,11 @@ def methods(study, folder):
             "pretrained encoder convnext_tiny|0.07 for the encoder|Training took 40",
             "frozen|at most 40",
         ),
-        ("recipe=probe", "on the frozen, pretrained|3 epochs of 300 batches", "for the encoder|fixed views"),
+        (
+            "recipe=probe",
+            "on the frozen, pretrained|3 epochs of 300 batches|feature maps were mirrored",
+            "for the encoder|fixed views",
+        ),
         (
             "recipe=paper",
             "8 times the negative logarithm|constant at 0.003|pipeline paper",

@@ -21,6 +21,7 @@ from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.budgets import composed
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "own_method"
+LOSSES = "built_in", "bce", "dice", "jaccard", "focal", "tversky", "lovasz"
 RELIABILITY = "+loss._target_=my_method.AnnotatorReliability"
 
 
@@ -135,10 +136,9 @@ def test_the_second_parameter_is_the_target_whatever_its_name(monkeypatch):
 
 @pytest.mark.slow
 def test_all_losses_train_in_one_sweep_and_are_one_factor(panel, tiny):
-    names = "built_in", "bce", "dice", "jaccard", "focal", "tversky", "lovasz"
     own = "my_method.AnnotatorReliability"
-    keys = "recipe=probe", f"data.root={panel}", f"loss={','.join(names)}", f"+loss._target_=null,{own}"
+    keys = "recipe=probe", f"data.root={panel}", f"loss={','.join(LOSSES)}", f"+loss._target_=null,{own}"
     study = api.train(*tiny, *keys, "trainer.steps_per_epoch=2")
     report = api.analyze(f"study={study.folder}")
-    assert set(report.results["loss"]) == {*names, own} and set(report.contrasts["factor"]) == {"loss"}
+    assert set(report.results["loss"]) == {*LOSSES, own} and set(report.contrasts["factor"]) == {"loss"}
     assert not any("loss." in sentence for sentence in report.limits)
