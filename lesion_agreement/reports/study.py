@@ -29,7 +29,7 @@ from lesion_agreement.study.wording import test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "methods.md", "report.html")
-_MAX_PLOTTED_DIFFERENCES = 60
+_MAX_PLOTTED_DIFFERENCES = 45
 _MAX_CLASSIFIERS = 6  # each takes seconds
 
 

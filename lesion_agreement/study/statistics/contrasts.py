@@ -36,15 +36,15 @@ def contrast_table(
     rows = []
     for sample, pair, estimator in tests:
         names = *pair.names, sample.test_set, sample.conditioning, sample.primary
-        row = dict(zip(_NAMES, names, strict=True)) | _figures(sample, pair, estimator)
-        if sample.primary and row["p"] >= 0 and (pair.by_seed or not pair.blocked):
+        row = _figures(sample, pair, estimator)
+        if sample.primary and np.isfinite(row["p"]) and (pair.by_seed or not pair.blocked):
             estimate = estimator(sample.scores, sample.resampled)
             power = Power.of(estimate, n_primary, pair.by_seed.df if pair.by_seed else 0)
             row["detectable"] = power.detectable
             if measure.is_share:
                 seeds, images = power.needs(1 / measure.scale, design.runs["seed"].nunique(), sample.n_images)
                 row |= {"seeds_needed": seeds, "images_needed": images if sample.resampled else nan}
-        rows.append(row | {"blocked": pair.blocked})
+        rows.append(dict(zip(_NAMES, names, strict=True)) | row | {"blocked": pair.blocked})
     table = pd.DataFrame(rows, columns=[*_NAMES, *_NUMBERS, "blocked"])
     table = table.astype({"primary": bool, "blocked": bool} | dict.fromkeys(_NUMBERS, float))
     table[table.filter(regex="difference|detectable|low|high").columns] *= measure.scale
