@@ -42,8 +42,8 @@ def pairing_table(pairs: pd.DataFrame, trait: str, lesions: pd.Series) -> pd.Dat
         pairs=("kappa", "size"),
         kappa=("kappa", "mean"),
         dice=("dice", "mean"),
-        hd95_square=("hd95_square", "median"),
-        assd_square=("assd_square", "median"),
+        hd95=("hd95", "median"),
+        assd=("assd", "median"),
     )
     margin = _margin_of_means(named, pairing, "kappa")
     table.insert(2, "low", (table["kappa"] - margin).clip(lower=-1))

@@ -20,7 +20,7 @@ def worklist(dataset: Dataset, selection: Selection) -> pd.DataFrame:
     """
     pairs = pair_measures(dataset)
     pairs["image_id"] = dataset.masks["image_id"].to_numpy()[pairs["a"]]
-    means = pairs.groupby("image_id")[["dice", "hd95_square", "assd_square"]].mean()
+    means = pairs.groupby("image_id")[["dice", "hd95", "assd"]].mean()
     images = dataset.images.assign(kappa=dataset.kappas("none"), kept=kept_by(dataset, selection))
     images = images.dropna(subset="kappa")
     table = (

@@ -14,8 +14,8 @@ from lesion_agreement.masks.consensus import staple_performance
 from lesion_agreement.masks.overlap import confusion_counts, dice
 from lesion_agreement.masks.shape import tortuosity
 
-# The distances are in pixels of the square, which compare across resolutions. Plain hd95 is at the true size.
-PAIR_MEASURES = ("kappa", "dice", "hd95_square", "assd_square")
+# The distances are in pixels of the square, which compare across resolutions.
+PAIR_MEASURES = ("kappa", "dice", "hd95", "assd")
 
 
 def pair_measures(dataset: Dataset) -> pd.DataFrame:

@@ -106,7 +106,7 @@ def test_pairs_have_medpys_measures_and_pairings_the_t_interval(panel):
     for pair in pairs[::25].itertuples():
         masks = [np.asarray(Image.open(folder / name)) for name in (pair.mask_a, pair.mask_b)]
         expected = binary.dc(*masks), binary.hd95(*masks), binary.assd(*masks)
-        assert (pair.dice, pair.hd95_square, pair.assd_square) == pytest.approx(expected)
+        assert (pair.dice, pair.hd95, pair.assd) == pytest.approx(expected)
     table = pairing_table(pairs, "annotator", pd.Series(range(36), panel.images["image_id"]))
     found = table.set_index(["first", "second"]).loc["large", "p1"]
     kappas = pairs.query("annotator_a == 'large' and annotator_b == 'p1'")["kappa"]

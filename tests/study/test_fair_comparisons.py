@@ -58,7 +58,7 @@ def test_matched_has_the_number_and_the_sizes_of_best_and_random_only_the_number
 
 
 @pytest.mark.parametrize(
-    "keys", ["by=dice threshold=0.6", "by=hd95_square threshold=5", "by=assd_square keep_fraction=0.75"]
+    "keys", ["by=dice threshold=0.6", "by=hd95 threshold=5", "by=assd keep_fraction=0.75"]
 )
 def test_the_worklist_and_the_selection_go_by_any_measure(lesions, shared_cache, tmp_path, keys):
     places = (

@@ -18,8 +18,8 @@ from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
 TrainingSet = Literal["all", "best", "random", "matched", "predicted", "random_as_predicted"]
 BY_ESTIMATE: tuple[TrainingSet, ...] = ("predicted", "random_as_predicted")
-Measure = Literal["kappa", "dice", "hd95_square", "assd_square"]
-DISTANCES: tuple[Measure, ...] = ("hd95_square", "assd_square")
+Measure = Literal["kappa", "dice", "hd95", "assd"]
+DISTANCES: tuple[Measure, ...] = ("hd95", "assd")
 
 
 @defaults_from("task/keys/segmentation", "selection")
@@ -63,7 +63,7 @@ class Selection(Settings):
         if self.among:
             return levels | {"selection.among": _named(judged["image_id"])}
         if self.by != "kappa" and not self.ids:
-            levels["selection.by"] = self.by.removesuffix("_square")  # as stored runs are named
+            levels["selection.by"] = self.by
         if self.agreement:
             levels["selection.agreement"] = _named(judged["image_id"] + judged[self.by].map(" {:.5f}".format))
         return levels
