@@ -1,7 +1,5 @@
 """Who won and by how much, where that turns round, and how small a difference the study could have found."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -39,30 +37,42 @@ def _with_winners(analysis: Analysis, contrasts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _winners(analysis: Analysis, rows: pd.DataFrame) -> str:
-    """Name each method that wins a comparison and loses none, with its narrowest win."""
-    measure, clear = analysis.results.measure, rows[rows["established"]].sort_values("margin")
-    better = "better" if measure.better else "higher"
-
-    def lead(row: Any, verb: str) -> str:
-        together = analysis.design.own.factors.confounded_with(row.factor)
-        margin = f"{measure.size(row.margin)} {'points of' if measure.is_share else 'in'} {measure.label}"
-        doubt = f" (which may also be due to {some_of(together)})" if together else ""
-        return f"{row.ahead} {verb} {better} than {row.behind} by {margin}{doubt}"
-
-    if clear.empty:
-        widest = rows.loc[rows["margin"].idxmax()]
-        if not widest.margin:
-            return "the methods tied."
-        if np.isnan(widest.p_holm):
-            return f"{lead(widest, 'scored')}, but these runs cannot tell a difference from chance."
-        return f"no method is clearly {better}: {lead(widest, 'scored')}, but that may be chance."
+    """Name each unbeaten method with its narrowest win. Where none leads alone, say that first."""
+    clear = rows[rows["established"]].sort_values("margin")
     unbeaten = clear[~clear["ahead"].isin(clear["behind"])]
-    clauses = [
-        lead(wins.iloc[0], "is") + (f", and than {counted(len(wins) - 1, 'other')} by more" * (len(wins) > 1))
-        for _, wins in (clear if unbeaten.empty else unbeaten).groupby("ahead", sort=False)
-    ]
-    rest = f" Of {len(rows)} comparisons, {len(clear)} went beyond chance." * (len(clear) < len(rows))
-    return f"{some_of(reversed(clauses), 3, '; ')}.{rest}"
+    tied = rows[~rows[["ahead", "behind"]].isin({*clear["behind"]}).any(axis=1)]
+    wins, alone, shared = clear if unbeaten.empty else unbeaten, list[str](), list[str]()
+    for _, alike in wins.drop_duplicates("ahead").groupby("behind", sort=False):
+        if len(alike) > 1:  # as all trained methods beat one weak baseline
+            shared.append(_lead(analysis, alike, f"{len(alike)} methods are each"))
+            continue
+        others = sum(wins["ahead"] == (name := alike["ahead"].item())) - 1
+        clause = _lead(analysis, alike, f"{name} is")
+        clause += f", and than {counted(others, 'other')} by more" * (others > 0)
+        (shared if name in {*tied["ahead"], *tied["behind"]} else alone).insert(0, clause)
+    won = some_of([*alone, *shared], 3, "; ")
+    if alone or tied.empty:
+        rest = f" In {len(rows) - len(clear)} of {len(rows)} comparisons, the methods cannot be told apart."
+        return f"{won}.{rest * (len(clear) < len(rows))}"
+    widest = tied.nlargest(1, "margin")
+    gap = _lead(analysis, widest, f"{widest['ahead'].item()} scored")
+    if not widest["margin"].item():
+        answer = "the leading methods tied."
+    elif widest["p_holm"].isna().item():
+        answer = f"{gap}, but these runs cannot tell a difference from chance."
+    else:
+        answer = f"there is no clear winner: the leading methods cannot be told apart. At most, {gap}."
+    return answer + f" However, {won}." * bool(won)
+
+
+def _lead(analysis: Analysis, rows: pd.DataFrame, subject: str) -> str:
+    """Word the lead over one method. The rows are sorted by their margin."""
+    measure, first = analysis.results.measure, rows.iloc[0]
+    sizes = " to ".join(dict.fromkeys(map(measure.size, rows["margin"].iloc[[0, -1]])))
+    margin = f"{sizes} {'points of' if measure.is_share else 'in'} {measure.label}"
+    together = analysis.design.own.factors.confounded_with(first.factor)
+    doubt = f" (which may also be due to {some_of(together)})" if together else ""
+    return f"{subject} {'better' if measure.better else 'higher'} than {first.behind} by {margin}{doubt}"
 
 
 def _reversals(analysis: Analysis) -> list[str]:

@@ -1,5 +1,6 @@
 """What a study's report is asked, and what it answers first."""
 
+import re
 import shutil
 
 import numpy as np
@@ -24,7 +25,7 @@ def test_each_test_set_has_its_own_answer_in_plain_words(tmp_path):
     average, single = "training on the average outline", "training on single annotators' outlines"
     assert on_a.startswith(f"On a, {average} is better than {single} by ")
     assert on_b.startswith(f"On b, {single} is better than {average} by ")
-    assert on_c.startswith("On c, no method is clearly better")
+    assert on_c.startswith("On c, there is no clear winner")
 
 
 def test_the_winner_is_stated_with_its_narrowest_win_under_the_users_name(tmp_path):
@@ -35,6 +36,25 @@ def test_the_winner_is_stated_with_its_narrowest_win_under_the_users_name(tmp_pa
         findings(analysis)[0]
         == "On a, Ours is better than b by 3.00 points of Jaccard, and than 1 other by more."
     )
+
+
+@pytest.mark.parametrize(
+    ("gain", "answer"),
+    [
+        (
+            0,
+            r"there is no clear winner: .* apart.* However, 3 methods are each better than weak by",
+        ),
+        (
+            0.05,
+            r"c is better than [ab] by [45]\.\d\d points of Jaccard, and than 2 others by more\. In 1 of 6",
+        ),
+    ],
+)
+def test_beating_a_weak_baseline_makes_no_winner(tmp_path, gain, answer):
+    gains = {"a": 0, "b": 0, "c": gain, "weak": -0.2}
+    table = score_table(grid(model=gains, seed=range(4)), lambda rows: rows["model"].map(gains), 0.002)
+    assert re.match(f"On a, {answer}", findings(analyzed(table, tmp_path))[0])
 
 
 @pytest.mark.parametrize(("experiment", "n_rows"), [("mine", 3), ("less_is_more", 9)])

@@ -76,7 +76,10 @@ def test_many_seeds_establish_nothing_that_rests_on_one_image(tmp_path):
     contrast = primary(analysis).iloc[0]
     assert contrast["p_seeds"] < 0.001 and contrast["p"] > 0.2 and contrast["low"] < 0 < contrast["seeds_low"]
     headline, resolution = findings(analysis)
-    assert headline.startswith("On isic, no method is clearly better: b scored better than a by 2.")
+    assert (
+        headline.startswith("On isic, there is no clear winner")
+        and "b scored better than a by 2." in headline
+    )
     assert (
         f"and {contrast['images_needed']:,.0f} test images" in resolution and contrast["images_needed"] > 500
     )
