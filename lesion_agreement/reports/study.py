@@ -25,7 +25,7 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, details, summary
 from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.study.verdicts import covered, reservations
-from lesion_agreement.study.wording import test_set_name
+from lesion_agreement.study.wording import SPELT_OUT, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "methods.md", "report.html")
@@ -67,9 +67,10 @@ def _write(analysis: Analysis, folder: Path) -> None:
         ]
     write_comparison(analysis, folder)
     write_methods(analysis, folder)
+    shown = {name: table.replace(*SPELT_OUT, regex=True) for name, table in _tables(analysis, curves).items()}
     tables = {
         name: save_table(table, folder / "tables" / name, study_tables.formats(analysis, name, table))
-        for name, table in _tables(analysis, curves).items()
+        for name, table in shown.items()
         if not table.empty
     }
     left_out = [note for run in runs.values() for note in run.left_out]
@@ -91,7 +92,8 @@ def _write(analysis: Analysis, folder: Path) -> None:
         min_cases=MIN_CASES,
         examples=examples,
         classifiers=_classifiers(analysis, folder),
-        sheets=_sample_sheets(analysis),
+        sheets=_kept_pictures(analysis, "samples.jpg"),
+        earlier_examples={} if examples else _kept_pictures(analysis, "examples/*.jpg"),  # up to 0.3.0
         left_out=list(dict.fromkeys(left_out)),
         resamples=RESAMPLES,
         counted=counted,
@@ -163,10 +165,8 @@ def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
     return sections
 
 
-def _sample_sheets(analysis: Analysis) -> dict[str, Markup]:
-    """Return the sample sheet of each configuration's median generator, by run."""
-    if analysis.results.task != "synthesis":
-        return {}
+def _kept_pictures(analysis: Analysis, pattern: str) -> dict[str, dict[str, Markup]]:
+    """Return the JPEG files of each configuration's median run, by run and by their name."""
     design, folders = analysis.design, analysis.results.folders
     means = pd.DataFrame(design.scores[:, :, 0], design.runs.index).mean(axis=1)
     medians = (
@@ -174,9 +174,9 @@ def _sample_sheets(analysis: Analysis) -> dict[str, Markup]:
         for _, runs in means.groupby(design.configurations, sort=False)
     )
     return {
-        analysis.label(folder): embed_image(
-            path.read_bytes(), "image/jpeg", "Sample sheet with synthetic lesions"
-        )
+        analysis.label(folder): {
+            path.stem: embed_image(path.read_bytes(), "image/jpeg", path.stem) for path in paths
+        }
         for folder in (folders[name][0] for name in medians if name in folders)
-        if (path := folder.path / "samples.jpg").is_file()
+        if (paths := sorted(folder.path.glob(pattern)))
     }

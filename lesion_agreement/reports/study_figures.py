@@ -1,5 +1,6 @@
 """The figures of a study. Call these inside `house_style()`."""
 
+import re
 import textwrap
 from itertools import cycle, islice
 from math import ceil
@@ -15,7 +16,7 @@ from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
 from lesion_agreement.study.outcomes import describe
-from lesion_agreement.study.wording import side_names, test_set_name
+from lesion_agreement.study.wording import SPELT_OUT, side_names, test_set_name
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
@@ -137,7 +138,7 @@ def _draw(axes: Axes, rows: pd.DataFrame, x: str, hue: str, colors: dict[str, st
         axes.scatter(jittered, own["score"], s=14, alpha=0.45, linewidth=0, color=colors[level])
         axes.plot(own["score"].groupby(places).mean(), "o-", linewidth=2, color=colors[level])
     slanted = sum(map(len, levels)) > (24 if crowded else 45)
-    labels = [textwrap.fill(level, 24, max_lines=2) for level in levels]
+    labels = [textwrap.fill(re.sub(*SPELT_OUT, level), 24, max_lines=2) for level in levels]
     axes.set_xticks(range(len(levels)), labels, rotation=30 * slanted, ha="right" if slanted else "center")
     axes.set_xlim(-0.4, len(levels) - 0.6)
     axes.grid(axis="x", visible=False)
@@ -149,6 +150,6 @@ def _colors(levels: pd.Series) -> dict[str, str]:
 
 def _legend(figure: Figure, colors: dict[str, str], prefix: str = "") -> None:
     handles = [Line2D([], [], color=color, linewidth=2) for color in colors.values()]
-    labels = [textwrap.fill(prefix + level, 40, max_lines=2) for level in colors]
+    labels = [textwrap.fill(prefix + re.sub(*SPELT_OUT, level), 40, max_lines=2) for level in colors]
     n_columns = max(1, 110 // (max(map(len, labels)) + 2))
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), n_columns))

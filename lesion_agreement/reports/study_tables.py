@@ -16,7 +16,7 @@ from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import REPLICATE, is_interaction
 from lesion_agreement.study.statistics.split_plot import ALPHA, RESIDUAL
-from lesion_agreement.study.wording import method_name, p_text, share_text, test_set_name
+from lesion_agreement.study.wording import SPELT_OUT, method_name, p_text, share_text, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
 # Ribeiro, Avila and Valle (2020), section 6.4 and the conclusions.
@@ -138,7 +138,7 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
 
 def contrasts_text(analysis: Analysis) -> str:
     """Write the contrasts that the findings rest on, for a terminal."""
-    table = contrasts_table(analysis, analysis.stated)
+    table = contrasts_table(analysis, analysis.stated).replace(*SPELT_OUT, regex=True)
     styles = {"Difference": analysis.results.measure.signed, "Holm p": p_text}
     return table.to_string(index=False, na_rep="", formatters=styles)
 

@@ -5,9 +5,11 @@ import re
 import pandas as pd
 
 from lesion_agreement.data.splits.test_sets import HOLDOUT, OUT_OF_FOLD
+from lesion_agreement.runs.naming import BUILT_IN
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ABSENT
 
+SPELT_OUT = rf"\b{BUILT_IN}\b", "BCE + Jaccard"  # a substitution, for where levels are shown as typed
 _TEST_SETS = {HOLDOUT: "the held-out images", OUT_OF_FOLD: "the cross-validated images"}
 _KEYS = {"optimizer.lr": "learning rate", "data.extra": "extra data", "data.synthetic": "synthetic images"}
 _TRAINED_ON = {
@@ -35,7 +37,7 @@ def method_name(analysis: Analysis, level: str, factor: str = "model") -> str:
         levels = design.levels[run]
     elif design.own.factors.nested_in(factor):  # as in `best (selection.threshold=0.5)`
         levels = {factor: level.partition(" (")[0]} | dict(re.findall(r"([\w.]+)=([^,)]*)", level))
-    named = {key: own for key, own in levels.items() if own not in (ABSENT, "built_in")} or levels
+    named = {key: own for key, own in levels.items() if own not in (ABSENT, BUILT_IN)} or levels
     return (
         analysis.names.get(f"{factor}.{level}")
         or analysis.names.get(level)
@@ -60,7 +62,7 @@ def _level_name(analysis: Analysis, key: str, level: str) -> str:
     if trained_on := _TRAINED_ON.get(f"{key}={level}"):
         return f"training on {trained_on}"
     words = _KEYS.get(key, key.replace(".", " ").replace("_", " "))
-    return {"none": f"no {words}", "built_in": f"the standard {words}"}.get(level, f"{words} {level}")
+    return {"none": f"no {words}", BUILT_IN: f"the standard {words}"}.get(level, f"{words} {level}")
 
 
 def p_text(p: float) -> str:

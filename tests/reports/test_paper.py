@@ -57,6 +57,8 @@ def test_the_table_has_each_methods_scores_under_the_users_names(study, tmp_path
     assert (table["low"] < table["mean"]).all() and (table["mean"] < table["high"]).all()
     assert "Method & Runs & Dice & Jaccard" in tex and f"& 2 & {means['dice']['dice']:.3f} {{[}}" in tex
     assert "ISIC 2018 (12 images)" in tex and "synthetic" in tex and "built" not in tex + prose
+    page = (tmp_path / "report.html").read_text()
+    assert "dice vs BCE + Jaccard" in page and "built_in" not in page
     assert "primary score was Dice" in prose and r"\<b\>" in prose and "Ours" in report.findings[0]
     assert (tmp_path / "figures/examples_isic.pdf").is_file() and not (study / "commands").exists()
     with pytest.raises(UserError, match=r"names\.dise is no level.*dice"):
@@ -94,6 +96,16 @@ def test_a_damaged_file_of_masks_is_named(study, tmp_path):
         path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(UserError, match=r"isic\.npz is damaged"):
         list(example_figures(analyze(load_study(tmp_path / "study"))))
+
+
+def test_a_study_of_0_3_0_keeps_its_pictures(tmp_path):
+    study = shutil.copytree(RELEASED / "0.3.0/segmentation/study", tmp_path / "study")
+    for run in study.glob("runs/*"):
+        (run / "examples").mkdir()
+        (run / "examples/holdout-worst.jpg").write_bytes(b"old")
+    api.analyze(f"study={study}")
+    page = (study / "report.html").read_text()
+    assert 'alt="holdout-worst" src="data:image/jpeg;base64,b2xk"' in page and "repeat the study's" in page
 
 
 def methods(study, folder):
