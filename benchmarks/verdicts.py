@@ -2,12 +2,12 @@
 
 The run should have learnt from `isic_multi` and `isic_single`. The rules were chosen on other images: the
 choosing part of HAM10000, PAD-UFES-20's patients with even numbers, and the last images of MILK10k's tones.
-With --before, the folder of an earlier release, it compares the time of `predict` instead.
+With --time, it compares the time of `predict` with that before the verdicts instead.
 """
 
 import argparse
-import contextlib
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,11 +20,13 @@ from scipy.stats import binomtest
 
 from benchmarks.ham_parts import write_ham_part
 from benchmarks.processes import timed_command
+from benchmarks.release import in_release
 from lesion_agreement import api
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.training.familiarity import colourfulness
 
+BEFORE = "f21392a"  # a commit
 N_HAM, N_PAD, N_LIDC, N_PER_TONE = 400, 200, 100, 60
 NOT_SKIN = "lidc", "scikit-image"
 
@@ -87,15 +89,15 @@ def report(table: pd.DataFrame) -> None:
     print("Targets: isic_test 3% unfamiliar at most; not skin 98%; poor masks 80%; good ones 75%, on HAM 70%")
 
 
-def compare_times(checkpoint: Path, images: Path, count: int, before: Path, scratch: Path) -> None:
+def compare_times(checkpoint: Path, images: Path, count: int, scratch: Path) -> None:
     (photos := scratch / "photos").mkdir()
     originals = sorted(images.glob("*.jpg"))
     for number in range(count):
         (photos / f"{number}.jpg").symlink_to(originals[number % len(originals)])
     seconds = []
-    for name, code in ("before", before), ("now", Path(__file__).parents[1]):
+    for name, code in ("before", in_release(scratch, BEFORE)), ("now", nullcontext()):
         keys = f"checkpoint={checkpoint}", f"images={photos}", f"output_dir={scratch / name}"
-        with contextlib.chdir(code):  # which puts its package first on the path
+        with code:
             seconds.append(timed_command(name, "predict", *keys).cpu)
     print(f"{count} files of {images}: {seconds[1] / seconds[0]:.2f} times the CPU time; the target is 1.2")
 
@@ -105,15 +107,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--checkpoint", type=Path, required=True, help="a calibrated run")
     parser.add_argument("--table", type=Path, help="keeps each picture's verdict, and is read if it exists")
-    parser.add_argument("--before", type=Path, help="a checkout from before the verdicts")
+    parser.add_argument("--time", action="store_true")
     parser.add_argument("--count", type=int, default=160, help="full-size files to time")
     options = parser.parse_args()
     data, checkpoint = options.data.resolve(), options.checkpoint.resolve()
     with TemporaryDirectory() as folder:
-        if options.before:
-            compare_times(
-                checkpoint, data / "isic_fullsize/images", options.count, options.before, Path(folder)
-            )
+        if options.time:
+            compare_times(checkpoint, data / "isic_fullsize/images", options.count, Path(folder))
             return
         table = options.table or Path(folder, "verdicts.csv")
         if not table.exists():
