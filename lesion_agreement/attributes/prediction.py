@@ -126,7 +126,7 @@ class AttributePredictor(Predictor):
                 else _empty(geometry)
             )
             write_bytes(folder / name.format(photo.image_id), contents)
-        return found.chosen.any(axis=0).tolist()
+        return [bool(chosen.any()) for chosen in found.chosen.T]
 
     def write_tables(self, folder: Path, rows: Mapping[str, list[bool]]) -> Tables:
         learnt = torch.stack([network.learnt for network in self.networks]).any(0).tolist()

@@ -32,7 +32,7 @@ from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, AnyImage, decode_in_full, squashed
 from lesion_agreement.progress import Progress
 from lesion_agreement.runs.checkpoints import checkpoint_identity
-from lesion_agreement.training.batches import in_batches
+from lesion_agreement.training.batches import Item, in_batches
 from lesion_agreement.training.calibration import read_calibration
 from lesion_agreement.training.checkpoints import seen_by
 from lesion_agreement.training.device import choose_device
@@ -40,7 +40,7 @@ from lesion_agreement.training.familiarity import Noted
 
 log = logging.getLogger(__name__)
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Result = TypeVar("Result")
 Images = AnyImage | Sequence[AnyImage]
 Tables = dict[str, pd.DataFrame]  # by their names in `api.Predictions`
 

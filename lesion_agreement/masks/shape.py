@@ -30,7 +30,7 @@ def find_lesions(mask: Mask) -> list[Lesion]:
     for outline in cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = box = cv2.boundingRect(outline)
         filled = cv2.fillPoly(np.zeros((height, width), np.uint8), [outline], (1,), offset=(-left, -top))
-        area = cv2.countNonZero(filled & pixels[top : top + height, left : left + width])
+        area = cv2.countNonZero(cv2.bitwise_and(filled, pixels[top : top + height, left : left + width]))
         parts.append(Lesion(area, round(_span(outline), 2), *box))
     parts.sort(reverse=True)
     return [part for part in parts if part.area_px >= _SPECK * parts[0].area_px]

@@ -11,9 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 Noted = dict[nn.Module, list[Tensor]]  # for each call of a watched layer, its mean input [B, C]
@@ -71,9 +69,7 @@ class Familiarity:
 
 
 @torch.inference_mode()
-def fit_familiarity(
-    network: nn.Module, batches: Iterable[Iterable[Tensor]], unseen: NDArray[np.bool_]
-) -> Familiarity:
+def fit_familiarity(network: nn.Module, batches: Iterable[Iterable[Tensor]], unseen: Tensor) -> Familiarity:
     """`batches` has the network's arguments, the images first. It keeps hooks, so give it a spare copy.
 
     The pictures that are `unseen` set the limit, and the others the axes. If too few are unseen, each fifth
@@ -101,7 +97,7 @@ def fit_familiarity(
     rows = _described(network, layers, noted).cpu()
 
     has_unseen = unseen.sum() >= _FEWEST_UNSEEN
-    folds = [unseen] if has_unseen else [np.arange(len(rows)) % _FOLDS == fold for fold in range(_FOLDS)]
+    folds = [unseen] if has_unseen else [torch.arange(len(rows)) % _FOLDS == fold for fold in range(_FOLDS)]
     distances = torch.cat([_distances(rows[own], *_summary(rows[~own])) for own in folds])
     return Familiarity(
         layers,

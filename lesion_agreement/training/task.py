@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from pytorch_lightning import Callback
 from torch import Tensor, nn
@@ -135,7 +136,7 @@ class Task(ABC, Generic[S]):
                 batch = inputs.batch(rows) if inputs else stacked(image=self.views(network, data, rows))
                 yield [values.to(device.type) for values in batch.values()]
 
-        unseen = np.repeat([False, True], [len(training.images), len(validation.images)])
+        unseen = torch.tensor([False] * len(training.images) + [True] * len(validation.images))
         shown = (batch for part in (training, validation) if len(part.images) for batch in batches(part))
         return fit_familiarity(network, shown, unseen)
 

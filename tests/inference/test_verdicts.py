@@ -111,14 +111,14 @@ def test_the_onnx_file_gives_the_scores_and_describes_itself(home, tmp_path):
 def test_the_distance_is_the_residual_of_scikit_learns_pca():
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(48, 1))
-    images, unseen = 255 * torch.rand(70, 4, 4, 3), np.arange(70) >= 40
+    images, unseen = 255 * torch.rand(70, 4, 4, 3), torch.arange(70) >= 40
     familiarity = fit_familiarity(network, [[part] for part in images.split(16)], unseen)
     rows = torch.nn.functional.normalize(images.flatten(1)).numpy()
-    oracle = PCA(10, svd_solver="full").fit(rows[~unseen])
+    oracle = PCA(10, svd_solver="full").fit(rows[:40])
     residuals = np.linalg.norm(rows - oracle.inverse_transform(oracle.transform(rows)), axis=1)
     with noting() as noted:
         network(images)
-    expected = residuals / (1.2 * np.quantile(residuals[unseen], 0.98))
+    expected = residuals / (1.2 * np.quantile(residuals[40:], 0.98))
     np.testing.assert_allclose(familiarity.score(network, noted, images), expected, rtol=1e-3)
 
 
