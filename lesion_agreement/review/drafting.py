@@ -18,8 +18,7 @@ from lesion_agreement.pixels.reading import read_geometry
 from lesion_agreement.review.rounds import MASK
 from lesion_agreement.runs.own_parts import modules_of
 from lesion_agreement.runs.plan import plan_run
-from lesion_agreement.segmentation.inference import mask_confidence
-from lesion_agreement.segmentation.networks import Segmenter, load_network
+from lesion_agreement.segmentation.networks import Segmenter, load_network, mask_confidence
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.testing import predicted_logits
 from lesion_agreement.training.device import choose_device

@@ -19,7 +19,8 @@ from lesion_agreement.inference.verdicts import NO_THRESHOLDS, UNFAMILIAR_ABOVE
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.process import log_level
-from lesion_agreement.segmentation.inference import LesionPredictor, mask_confidence, mean_logits
+from lesion_agreement.segmentation.inference import LesionPredictor, mean_logits
+from lesion_agreement.segmentation.networks import mask_confidence
 
 log = logging.getLogger(__name__)
 

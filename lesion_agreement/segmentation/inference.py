@@ -29,7 +29,7 @@ from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.masks.shape import Lesion, find_lesions
 from lesion_agreement.scoring.band import band_margin, depth_map, least_cases
 from lesion_agreement.segmentation import prediction_files as files
-from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network
+from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network, mask_confidence
 from lesion_agreement.training.batches import filled_up
 from lesion_agreement.training.calibration import Calibration
 from lesion_agreement.training.familiarity import noting
@@ -41,7 +41,6 @@ log = logging.getLogger(__name__)
 Logits = NDArray[np.float32]
 
 _SURE = 1e-6  # keeps the logit of a mean probability finite
-_CLEAR_LOGIT = 3  # beyond it, a pixel is clearly lesion or clearly skin; stored thresholds rest on it
 _BATCH_ON_A_GPU = 16  # views
 _SMALL = 192  # pixels: on a CPU, a pair of views of this side takes little longer than one
 _UNCALIBRATED_KEYS = ("flips", "fill_holes", "largest_component", "style", "style_from", "onnx")
@@ -89,12 +88,6 @@ class Ensemble(nn.Module):
 def mean_logits(votes: Tensor) -> Tensor:
     """Logits [V, ...] to those of their mean probability."""
     return votes[0] if len(votes) == 1 else votes.sigmoid().mean(0).logit(_SURE)
-
-
-def mask_confidence(logits: Tensor) -> Tensor:
-    """Logits [..., S, S] to the share of what may be lesion that is clearly lesion. An empty mask has 0."""
-    clear = ((logits - _CLEAR_LOGIT).sigmoid() * (logits > 0)).sum((-2, -1))
-    return clear / (logits > -_CLEAR_LOGIT).float().sum((-2, -1)).clamp(min=1)
 
 
 def doubt(votes: Tensor) -> float:

@@ -24,6 +24,8 @@ from lesion_agreement.training.probes.heads import DenseProbe
 
 log = logging.getLogger(__name__)
 
+_CLEAR_LOGIT = 3  # beyond it, a pixel is clearly lesion or clearly skin; stored thresholds rest on it
+
 
 class Segmenter(encoders.ImageNetwork):
     """uint8 images [B, S, S, 3] to logits [B, S, S], in its `style`."""
@@ -164,3 +166,9 @@ def at_size(logits: Tensor, size: int) -> Tensor:
     planes = logits.reshape(-1, 1, *logits.shape[-2:])
     resized = nn.functional.interpolate(planes, (size, size), mode="bilinear", antialias=shrinks)
     return resized.reshape(*logits.shape[:-2], size, size)
+
+
+def mask_confidence(logits: Tensor) -> Tensor:
+    """Logits [..., S, S] to the share of what may be lesion that is clearly lesion. An empty mask has 0."""
+    clear = ((logits - _CLEAR_LOGIT).sigmoid() * (logits > 0)).sum((-2, -1))
+    return clear / (logits > -_CLEAR_LOGIT).float().sum((-2, -1)).clamp(min=1)

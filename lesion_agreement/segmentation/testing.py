@@ -24,8 +24,7 @@ from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction, coun
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import Images
-from lesion_agreement.segmentation.inference import mask_confidence
-from lesion_agreement.segmentation.networks import Segmenter, at_size
+from lesion_agreement.segmentation.networks import Segmenter, at_size, mask_confidence
 from lesion_agreement.training.batches import filled_up, in_batches, on_device
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored
