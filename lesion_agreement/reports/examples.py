@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
 
 from lesion_agreement.reports.figures import WIDTH
 from lesion_agreement.reports.outlines import draw_prediction
@@ -17,7 +18,7 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.outcomes import describe
 from lesion_agreement.study.wording import method_name
 
-_OF_EACH_KIND = 3
+_OF_EACH_KIND, _ROWS_OF_A_PAGE = 3, 6
 _INCHES = WIDTH / (2 * _OF_EACH_KIND + 1)  # of a column
 _GAP, _CAPTION = 8, 40  # pixels beside and below each image
 # A run keeps the pixels of only a few images, so the choice is among those of all runs, by their ids.
@@ -28,10 +29,15 @@ def example_figures(analysis: Analysis) -> Iterator[tuple[str, Figure, list[str]
     """Yield each test set that has pictures, with its figure and the ids of the figure's columns."""
     design, results = analysis.design, analysis.results
     outcome = results.outcome.replace("soft_pooled_", "")  # which no single image has
-    rows = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
-    for (test_set, stored, conditioning), tests in rows.groupby(
-        ["test_set", "stored_name", "test_conditioning"]
-    ):
+    first = design.test_conditionings[0]
+    rows = design.rows[design.rows["test_conditioning"] == first]
+
+    @cache
+    def scores(folder: RunFolder) -> pd.DataFrame:
+        counts = folder.read_table("counts")
+        return image_scores(counts[counts["test_conditioning"] == first]).assign(folder=folder)
+
+    for (test_set, stored), tests in rows.groupby(["test_set", "stored_name"]):
         pictured: Pictured = {}
         scored: dict[str, pd.DataFrame] = {}  # each method's first replicate
         for run in sorted(tests["run"], key=design.imported.__contains__):
@@ -40,10 +46,7 @@ def example_figures(analysis: Analysis) -> Iterator[tuple[str, Figure, list[str]
                 examples = results.runs[folder].test_sets[stored].examples
                 pictured |= {image_id: (folder, rank) for rank, image_id in examples.items()}
             if folders and (method := design.configurations[run]) not in scored:
-                own = pd.concat(
-                    image_scores(each.read_table("counts")).assign(folder=each) for each in folders
-                )
-                own = own[(own["test_set"] == stored) & (own["test_conditioning"] == conditioning)]
+                own = pd.concat(map(scores, folders)).query("test_set == @stored")
                 scored[method] = own.drop_duplicates("image_id").set_index("image_id")  # the first fold's
         if pictured and (titles := _chosen(scored, pictured, outcome)):
             yield test_set, _figure(analysis, stored, scored, pictured, outcome, titles), list(titles)
@@ -73,21 +76,23 @@ def _figure(
 ) -> Figure:
     """Draw a row for each method, as one picture: hundreds of axes would take many seconds."""
     wide, high = _INCHES * (max(len(titles), 3) + 1), _INCHES * 1.12 * len(scored) + 1
-    figure = Figure((wide, high), layout="none")  # a solved layout cuts off the names beside a picture
+    # A figure that is taller than a page is printed smaller, and writing all its pixels takes seconds.
+    dpi, coarser = (None, 1) if len(scored) <= _ROWS_OF_A_PAGE else (100, 2)
+    figure = Figure((wide, high), dpi, layout="none")  # a solved layout cuts off the names beside a picture
     axes = figure.add_axes((_INCHES / wide, 0.3 / high, 1 - _INCHES / wide, 1 - 1 / high))
-    measure, read, tiles = describe(outcome), cache(RunFolder.read_sketches), []
+    measure, read = describe(outcome), cache(RunFolder.read_sketches)
     width, height, middle = SKETCH_SIDE + _GAP, SKETCH_SIDE + _CAPTION, SKETCH_SIDE / 2
-    for row, scores in enumerate(scored.values(), 1):
+    whole = Image.new("RGB", (len(titles) * width, len(scored) * height), "white")
+    for row, scores in enumerate(scored.values()):
         for column, image_id in enumerate(titles):
             folder, rank = pictured[image_id]
             image, truths = read(folder, test_set, f"{rank}_image", f"{rank}_truths")
             ids, masks = read(scores["folder"][image_id], test_set, "image_ids", "masks")
             drawn = draw_prediction(image, list(truths), np.unpackbits(masks[ids == image_id][0], 1) > 0)
-            tiles.append(np.pad(drawn, [(0, _CAPTION), (0, _GAP), (0, 0)], constant_values=255))
+            whole.paste(Image.fromarray(drawn), (column * width, row * height))
             score = f"{measure.label} {measure.shown(scores[outcome][image_id])}"
-            axes.text(column * width + middle, row * height - 2 * _GAP, score, size=7, ha="center")
-    rows = np.split(np.array(tiles), len(scored))
-    axes.imshow(np.vstack([np.hstack(list(row)) for row in rows]), interpolation="none")
+            axes.text(column * width + middle, (row + 1) * height - 2 * _GAP, score, size=7, ha="center")
+    axes.imshow(whole.reduce(coarser), interpolation="none", extent=(0, whole.width, whole.height, 0))
     names = [textwrap.fill(method_name(analysis, method), 18) for method in scored]
     axes.set_xticks(np.arange(len(titles)) * width + middle, titles.values())
     axes.set_yticks(np.arange(len(names)) * height + middle, names)

@@ -14,10 +14,11 @@ _THIRDS = {SIZE: ("small", "medium", "large"), CONTRAST: ("low", "medium", "high
 _FEW_NUMBERS = 6  # so many are grades or types, and each is a level
 
 
-def mean_size(counts: pd.DataFrame) -> pd.Series:
+def mean_size(counts: pd.DataFrame, within: Sequence[str] = ()) -> pd.Series:
     """Return each lesion's share of the frame by image id, as the mean of the annotators who saw one."""
-    shares = (counts["tp"] + counts["fn"]) / counts[["tp", "fp", "fn", "tn"]].sum(axis=1)
-    return shares.where(shares > 0).groupby(counts["image_id"]).mean().fillna(0)
+    shares = (lesion := counts["tp"] + counts["fn"]) / (lesion + counts["fp"] + counts["tn"])
+    keys = [counts[key] for key in (*within, "image_id")]
+    return shares.where(shares > 0).groupby(keys, sort=False).mean().fillna(0)
 
 
 def metadata_levels(metadata: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:

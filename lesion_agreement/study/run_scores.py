@@ -75,21 +75,20 @@ def _groups(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def segmentation_scores(counts: pd.DataFrame, outcome: str) -> Tests:
-    images = dict(list(image_scores(counts).groupby(TEST_KEYS, sort=False)))
-    summaries = summary_scores(pd.concat(images.values())).set_index(TEST_KEYS).to_dict("index")
+    images = image_scores(counts).assign(size=mean_size(counts, TEST_KEYS).to_numpy())
+    summaries = summary_scores(images).set_index(TEST_KEYS).to_dict("index")
     groups = {name: _groups(rows) for name, rows in counts[counts["group"] != ""].groupby("test_set")}
     n_masks = counts.groupby(TEST_KEYS).size()
-    sizes = {test: mean_size(rows) for test, rows in counts.groupby(TEST_KEYS)}
     return {
         test: TestScores(
             len(rows),
             summaries[test],
-            rows.set_index("image_id")[[outcome]] if outcome in rows else None,
+            rows[[outcome]] if outcome in rows else None,
             groups.get(test[0], {}),
             several_masks=n_masks[test] > len(rows),
-            sizes=sizes[test],
+            sizes=rows["size"],
         )
-        for test, rows in images.items()
+        for test, rows in images.set_index("image_id").groupby(TEST_KEYS, sort=False)
     }
 
 

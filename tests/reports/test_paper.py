@@ -91,6 +91,13 @@ def test_the_figure_shows_each_methods_own_mask_of_the_same_images(study):
     assert (blue > red)[:, 128::264].reshape(2, -1, 3).sum(1).tolist() == [[26, 25, 20], [126, 125, 120]]
 
 
+def test_a_tall_figure_has_fewer_pixels_in_the_same_places(study, monkeypatch):
+    monkeypatch.setattr("lesion_agreement.reports.examples._ROWS_OF_A_PAGE", 1)
+    [(_, figure, _)] = example_figures(analyze(load_study(study)))
+    [picture] = figure.axes[0].images
+    assert picture.get_size() == (296, 396) and list(picture.get_extent()) == [0, 792, 592, 0]
+
+
 def test_a_damaged_file_of_masks_is_named(study, tmp_path):
     for path in shutil.copytree(study, tmp_path / "study").glob("runs/*/examples/isic.npz"):
         path.write_bytes(path.read_bytes()[:500])

@@ -41,7 +41,10 @@ class Power:
         found = replace(truth, over_runs=truth.over_runs * (by_seed + rest) / truth.df_runs)
         if truth.over_images:
             found = replace(found, over_images=truth.over_images * of_images / truth.df_images)
-        least = np.sqrt(found.variance) * stdtrit(found.df, 1 - ALPHA / 2 / self.n_tests)
+        grid = np.geomspace(np.min(found.df), np.max(found.df), 200)  # a quantile for each study is slow
+        least = np.sqrt(found.variance) * np.interp(
+            found.df, grid, stdtrit(grid, 1 - ALPHA / 2 / self.n_tests)
+        )
         if self.df_by_seed:
             error = np.sqrt(truth.over_runs * by_seed / self.df_by_seed)
             least = np.maximum(least, error * stdtrit(self.df_by_seed, 1 - ALPHA / 2))
