@@ -48,15 +48,14 @@ def import_runs(settings: ImportSettings) -> Path:
     keys = without_predictions_in(settings.data, folders).model_copy(update={"mask_size": test.mask_size})
     data = test.its_part_of(load_dataset(keys, settings.cache_dir))
     truth = data.manifest.query("has_truth and image_id in @test.image_ids")
-    added = []
     for seed, path in enumerate(settings.predictions, settings.seed):
         reading = EvaluateSettings(
             predictions=path, data=keys, **settings.model_dump(include=_AS_IN_EVALUATE)
         )
         folder = measure_folders(without_seen(truth, reading)[0], reading).folders["predictions"]
-        added.append(add_run(test, data, folder, settings.method, seed).name)
-        log.info("%s is %s, on %s.", path, added[-1], test.name)
-    keep_command(study, added)
+        run = add_run(test, data, folder, settings.method, seed).name
+        log.info("%s is %s, on %s.", path, run, test.name)
+        keep_command(study, [run], imported=(test.name, path, seed))
     log.info("Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
     return study
 

@@ -31,21 +31,37 @@ SCRIPT = "reproduce.sh"
 _OF_THE_PLACE = re.compile(r"[+~]*(output_dir|study|cache_dir|launcher|hydra[./].*)(=.*)?", re.DOTALL)
 
 
-def keep_command(study: Path, runs: Collection[str] = (), targets: Collection[str] = ()) -> None:
-    """Note that the running command makes these runs with these parts. A failure here stops no work."""
+def keep_command(
+    study: Path,
+    runs: Collection[str] = (),
+    targets: Collection[str] = (),
+    imported: tuple[str, Path, int] | None = None,
+) -> None:
+    """Note that the running command makes these runs with these parts. A failure here stops no work.
+
+    An import is kept for one test set, folder of predictions and seed, so that a correction replaces it.
+    """
     if not (current := COMMAND_LINE.get()):  # the folds of `suspects` are no study
         return
     command, arguments = current
     kept = tuple(word for word in arguments.overrides if not _OF_THE_PLACE.fullmatch(word))
     words = Arguments(arguments.flags, kept).with_paths_apart(command, lambda path: _from(study, path))
-    # A repeated command keeps its place in the order, and an analysis replaces the one before.
+    # A repeated training keeps its place in the order, and an analysis or import replaces the one before.
     version = key_of(words, [code_of(target, located(target)) for target in sorted(targets)])[:8]
+    test_set = None
+    if imported:
+        test_set, predictions, seed = imported
+        words = [word for word in words if not re.match(r"\+*(predictions|seed)\b", word[0])]
+        words += [("predictions", [_from(study, str(predictions))]), (f"seed={seed}", None)]
+        version = key_of(sorted(runs), test_set)[:8]
     folder = study / "commands" / (f"{command}-{version}" if runs else command)
     try:
         files = code_files(targets)
-        began = _read(folder)["began"] if runs and (folder / "command.json").exists() else time.time()
+        is_repeated = runs and not imported and (folder / "command.json").exists()
+        began = _read(folder)["began"] if is_repeated else time.time()
         stored = {"format_version": FORMAT_VERSION, "command": command, "words": words, "began": began}
         stored |= {"runs": sorted(runs), "python": sys.version_info[:2], "has_cells": CELLS in files}
+        stored |= {"test_set": test_set}
         for name, contents in files.items():
             write_bytes(folder / "code" / name, contents)
         write_bytes(folder / "command.json", json.dumps(stored, indent=1).encode())
@@ -97,9 +113,13 @@ def _write_script(study: Path, begun: Collection[str]) -> None:
         runs -= {name for name, record in records.items() if record.status == "failed"}.difference(begun)
         steps = [_read(path.parent) for path in study.glob("commands/*/command.json")]
         steps = [step for step in steps if not step["runs"] or runs.intersection(step["runs"])]
+        scored = {(name, test_set) for name, record in records.items() for test_set in record.test_sets}
+        steps = [s for s in steps if not s.get("test_set") or (s["runs"][0], s["test_set"]) in scored]
         steps.sort(key=lambda step: (not step["runs"], step["began"]))
         steps = [step | {"words": [typed(*word) for word in step["words"]]} for step in steps]
         if any(step["runs"] for step in steps):
             lacking = sorted(runs.difference(*(step["runs"] for step in steps)))
             places = [(name, path, Path(path).is_absolute()) for path, name in variables.items()]
-            write_page(staging / SCRIPT, SCRIPT, steps=steps, places=places, lacking=lacking, quote=_quoted)
+            gone = sorted({run for step in steps for run in step["runs"]} - runs - records.keys())
+            content = {"steps": steps, "places": places, "lacking": lacking, "gone": gone}
+            write_page(staging / SCRIPT, SCRIPT, quote=_quoted, **content)

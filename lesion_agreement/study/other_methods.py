@@ -95,7 +95,8 @@ def add_run(test: StudyTest, data: Dataset, masks: PredictionFolder, method: str
             if other == folder and not is_same:
                 raise UserError(
                     f"Seed {seed} of {method} has other predictions for {test.name}. Give these a new "
-                    f"number with seed=N, or move {other.path} out of the study."
+                    f"number with seed=N, or move {other.path} out of the study, and import each of its "
+                    "test sets again."
                 )
             if other != folder and is_same:
                 raise UserError(f"These predictions are those of {other.name}, and so no further replicate.")

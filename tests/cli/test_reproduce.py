@@ -17,6 +17,7 @@ from lesion_agreement.runs.folder import mark_planned
 from lesion_agreement.runs.own_code import code_files
 from tests.budgets import tiny_budget
 from tests.runs.test_own_code import CELL
+from tests.study.studies import write_run
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "own_method"
 ODD = 'it\'s $HOME `id` "é"'
@@ -96,6 +97,26 @@ def test_runs_that_were_taken_out_are_not_repeated_and_those_of_no_command_are_n
     keep(study, "train", "seed=2")
     assert [call[:2] for call in calls(study)] == [["train", "seed=2"], ["analyze", "study=new study"]]
     assert "The command of older was not kept" in (study / "reproduce.sh").read_text()
+
+
+def test_the_script_repeats_the_study_as_it_stands_after_corrections(tmp_path, calls):
+    study = tmp_path / "study"
+    keep(study, "train", "seed=1,2", runs=["a", "gone"])
+    (study / "planned" / "gone").unlink()
+    runs = [write_run(study, {"model": "m", "seed": seed}, imported=True).name for seed in (0, 1)]
+    # The runs hold no scores on "lost", and seed 1 was corrected.
+    imports = ("lost", "old", 0), ("isic", "kept", 0), ("isic", "old", 1), ("isic", "new", 1)
+    for test_set, folder, seed in imports:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        with running("import_runs", ["predictions=[kept,old]", "seed=0"]):
+            keep_command(study, [runs[seed]], imported=(test_set, tmp_path / folder, seed))
+    keep(study, "analyze", runs=())
+    (tmp_path / "new study/runs/gone").mkdir(parents=True)
+    assert [call[1:3] for call in calls(study) if call[0] == "import_runs"] == [
+        [f"predictions={tmp_path / name}", f"seed={seed}"] for seed, name in enumerate(["kept", "new"])
+    ]
+    assert (tmp_path / "new study/taken_out/gone").is_dir()
+    assert "was not analysed" in reproduce(study, "other", python="false").stderr
 
 
 def test_an_edited_script_stays_and_stops_nothing(tmp_path, caplog):

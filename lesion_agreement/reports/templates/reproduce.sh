@@ -25,6 +25,9 @@ echo {{ quote("The command of " ~ run ~ " was not kept, so that run is not repea
 {% endfor %}
 {% for step in steps %}
 
+{% if step.command == "analyze" %}
+[ $status = 0 ] || { echo "A command failed, so the study is incomplete, and was not analysed." >&2; exit 1; }
+{% endif %}
 {% if step.command == "train" %}
 CODE=$STUDY/commands/{{ quote(step.folder) }}/code
 PYTHONPATH=$CODE${PYTHONPATH:+:$PYTHONPATH} "$PYTHON" -BP {% if step.has_cells %}-c '
@@ -42,6 +45,11 @@ lesion_agreement.train.main()' "$CODE" \
     {{ word }} \
 {% endfor %}
     {{ '"$@" output_dir' if step.command == "train" else "study" }}="$NEW_STUDY" || status=1
+{% for run in step.runs if run in gone %}
+# This run was taken out of the first study.
+rm -f -- "$NEW_STUDY"/planned/{{ quote(run) }}
+mkdir -p -- "$NEW_STUDY/taken_out" && mv -- "$NEW_STUDY"/runs/{{ quote(run) }} "$NEW_STUDY/taken_out"
+{% endfor %}
 {% endfor %}
 
 if [ $status = 0 ] && [ -f "$STUDY/results.csv" ] && [ -f "$NEW_STUDY/results.csv" ]; then
