@@ -91,7 +91,9 @@ def question_patients(
     parts = [images.assign(part=images["split"].replace("", "train").map("the {} part".format))]
     parts += [_labelled_images(other).assign(part=name) for name, other in others.items()]
     everything = pd.concat(parts, ignore_index=True)
-    for candidate in _candidates(everything) if everything["part"].nunique() > 1 and not may_cross else ():
+    if may_cross:  # a published split may divide patients, but data.extra must bring none that is scored
+        everything["part"] = everything["part"].where(everything["part"] == "data.extra", "the other data")
+    for candidate in _candidates(everything) if everything["part"].nunique() > 1 else ():
         if crossed := _parts_crossed(candidate, everything):
             doubtful.setdefault(candidate.name, candidate)
             causes.append(f"{crossed[0]} is in {' and in '.join(crossed[1:])}.")

@@ -91,3 +91,39 @@ def test_evaluate_scores_against_no_unreviewed_draft(root, tmp_path, shared_cach
     assert api.evaluate(f"data.root={half_drafted(root)}", *keys).table["image_id"].tolist() == IDS[:12]
     with pytest.raises(UserError, match="All 24 masks are a network's unreviewed drafts"):
         prepared((root / "inputs", tmp_path / "predicted"), shared_cache)
+
+
+SURNAMES = [f"{start}{end}" for start in ("Ander", "John", "Wil") for end in ("son", "by", "ton", "ley")]
+
+
+def by_surname(root, site, ids, origin):
+    """Copies, of which only the names tell the patient."""
+    rows = []
+    for surname, id in zip(SURNAMES, ids, strict=True):
+        image = shutil.copy(root / f"inputs/{id}.jpg", root / f"{surname}_{site}.jpg")
+        rows.append({"image": image.name, "mask": f"targets/{id}_segmentation_0.png", "origin": origin})
+    return pd.DataFrame(rows)
+
+
+@pytest.mark.parametrize("folds", [None, 3])
+def test_drafts_keep_to_a_guessed_patient(root, shared_cache, folds):
+    tables = by_surname(root, "arm", IDS[:12], "drawn"), by_surname(root, "back", DRAFTS, "unreviewed_draft")
+    pd.concat(tables).to_csv(root / "list.csv", index=False)
+    data = prepared(root / "list.csv", shared_cache, folds=folds)
+    for fold in data.folds or [data]:
+        parts = fold.parts()
+        trained = [name for name in SURNAMES if parts[f"{name}_arm"] == "train"]
+        assert [name for name in SURNAMES if f"{name}_back" in parts] == trained != SURNAMES
+
+
+@pytest.mark.parametrize("role", ["test set", "extra", "extra beside a published split"])
+def test_drafts_of_a_guessed_patient_in_another_set_raise_the_question(root, shared_cache, role):
+    by_surname(root, "arm", IDS[:12], "drawn").to_csv(drawn := root / "drawn.csv", index=False)
+    by_surname(root, "back", DRAFTS, "unreviewed_draft").to_csv(drafts := root / "drafts.csv", index=False)
+    keys, tests = {"root": drawn, "extra": drafts, "overlap": "keep" if "split" in role else "stop"}, {}
+    if role == "test set":
+        other = pd.read_csv(drawn)[:1].assign(image="inputs/img000.jpg")
+        pd.concat([pd.read_csv(drafts), other]).to_csv(drafts, index=False)
+        keys, tests = {"root": drafts}, {"ours": drawn}
+    with pytest.raises(UserError, match="Which is the patient"):
+        prepare_data(SplitDataSettings(size=32, **keys), tests, shared_cache)

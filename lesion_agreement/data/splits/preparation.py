@@ -153,8 +153,8 @@ def prepare_data(
     def divided(parts: np.ndarray) -> PreparedData:
         tested = parts == OUT_OF_FOLD
         part_of = pd.Series(parts, source.images["image_id"])[keep & ~tested]
-        unseen = [source.subset(parts != "train"), *(test.dataset for test in tests.values())]
-        used = [*part_of.index, *_trainable_drafts(chosen, unseen)]
+        others = [test.dataset for name, test in tests.items() if name in given]
+        used = [*part_of.index, *_trainable_drafts(dataset, source.images[parts != "train"], others)]
         pool = chosen.subset(chosen.images["image_id"].isin(used).to_numpy())
         images = _image_table(pool, pool.images["image_id"].map(part_of).fillna("train"))
         own = ({OUT_OF_FOLD: TestSet(source.subset(tested), [])} if folds else {}) | tests
@@ -184,13 +184,14 @@ def prepare_data(
     return replace(whole, stand_ins=tuple(map(divided, divisions)))
 
 
-def _trainable_drafts(dataset: Dataset, unseen: Sequence[Dataset]) -> list[str]:
-    """The ids of the unreviewed drafts that show no lesion or patient of the `unseen` sets."""
-    drafts = dataset.subset(dataset.unreviewed() & dataset.images["split"].isin(["", "train"]).to_numpy())
-    if drafts.images.empty:
+def _trainable_drafts(dataset: Dataset, unseen: pd.DataFrame, tests: Sequence[Dataset]) -> list[str]:
+    """The ids of the unreviewed drafts that show no case of its `unseen` images, test part or the `tests`."""
+    ids, split = dataset.images["image_id"], dataset.images["split"]
+    if not (is_draft := dataset.unreviewed() & split.isin(["", "train"])).any():
         return []
-    *others, own = CaseGraph([*unseen, drafts]).by_set()
-    usable = drafts.images["image_id"][~np.isin(own, np.concatenate(others))].tolist()
+    own, *others = CaseGraph([dataset, *tests]).by_set()  # whole, as a guessed group holds only within a set
+    scored = np.concatenate([own[ids.isin(unseen["image_id"]) | (split == "test")], *others])
+    usable = ids[is_draft & ~np.isin(own, scored)].tolist()
     log.info("%d unreviewed drafts show no case of another part, and are trained on.", len(usable))
     return usable
 
