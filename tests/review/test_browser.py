@@ -75,11 +75,25 @@ def test_decisions_by_keyboard_reach_the_packages_reader(open_tab, root):
     assert tab.save().read_bytes() == saved.read_bytes()
 
 
+def test_the_reason_for_a_redo_goes_into_the_note_and_decides_nothing(open_tab):
+    tab = open_tab()
+    for _ in range(2):  # the key is held
+        tab.page.keyboard.down("r")
+    tab.page.keyboard.up("r")
+    tab.page.keyboard.type("too dark")
+    tab.press("Enter", shows="-2+3")
+    tab.press("r Escape")
+    tab.note("stays")
+    tab.shows("-2+3")
+    rows = [row[:4] for row in read_decisions([tab.save()])]
+    assert rows == [("007", "", "redo", "too dark"), ("-2+3", "", "redo", "stays")]
+
+
 def test_a_reload_warns_and_loses_neither_work_nor_undo(open_tab):
     tab = open_tab()
     tab.press("k d a")
     tab.note("first")
-    tab.press("r r")
+    tab.press("r Enter")
     tab.reload("d")
     assert tab.dialogs == ["beforeunload"]
     expect(tab["#unsaved"]).to_have_text("3 unsaved changes")
@@ -162,7 +176,7 @@ def test_without_storage_the_page_warns_and_still_saves(state, chromium, open_ta
             quota = {"origin": "file:///", "quotaSize": 1}
             context.new_cdp_session(context.pages[0]).send("Storage.overrideQuotaForOrigin", quota)
         tab = open_tab(context=context)
-        tab.press("k d r r u", shows="c")
+        tab.press("k d r Enter u", shows="c")
         expect(tab["#not-stored"]).to_be_visible()
         tab.page.evaluate("review.catchUp()")
         assert tab.decided() == [("007", "", "keep"), ("-2+3", "", "drop")]
@@ -287,7 +301,7 @@ def test_blind_decisions_find_their_masks(open_tab, root, tmp_path):
 
 def test_a_page_with_codes_and_one_with_names_read_each_others_decisions(open_tab, root, tmp_path):
     named, coded = open_tab(), open_tab(write_page(root, tmp_path, "names=false"))
-    coded.press("3 d 0 k ArrowRight ArrowRight ArrowRight ArrowRight r")
+    coded.press("3 d 0 k ArrowRight ArrowRight ArrowRight ArrowRight r Escape")
     saved = coded.save()
     assert not [name for name in ("007,", "bare", "bob", ".png") if name in saved.read_text("utf-8")]
     named.load(saved.read_bytes(), "Loaded 3 rows")

@@ -120,7 +120,7 @@ def test_loading_keeps_everybodys_rows_and_a_lead_settles_their_conflicts(review
     di, ed = reviewer("Di"), reviewer("Ed")
     di.note("both are fine")
     di.press("k k")
-    ed.press("2 r")
+    ed.press("2 r Escape")
     ed.note("too narrow")
     ed.press("ArrowRight k")
     files = [di.save(), ed.save()]

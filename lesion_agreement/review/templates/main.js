@@ -49,9 +49,11 @@ function connect(review) {
   document.addEventListener("keydown", (event) => {
     if (event.altKey || event.isComposing || !event.key || document.querySelector("dialog[open]")) return;
     const name = keyName(event);
+    if (event.repeat && review.awaitsReason && name === "r") return event.preventDefault(); // still held
     if (event.target.matches("input:not([type=range]), textarea") && name !== "ctrl+s") {
       if (name !== "escape" && (name !== "enter" || event.shiftKey)) return;
       event.preventDefault();
+      if (name === "enter" && review.awaitsReason) review.goOn();
       return event.target.blur();
     }
     if (NATIVE_KEYS[name] && event.target.matches(NATIVE_KEYS[name])) return;
@@ -71,6 +73,7 @@ function connect(review) {
 
   let typing;
   byId("note").onfocus = (event) => (typing = event);
+  byId("note").onblur = ({ target }) => (review.awaitsReason &&= document.activeElement === target);
   byId("note").oninput = () => {
     review.change({ note: byId("note").value }, typing);
     review.draw();

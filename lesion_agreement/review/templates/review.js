@@ -178,11 +178,13 @@ class Review {
     const rejected = (row) => decision === "redo" && row.outline;
     this.decideAgainst((row) => (settles && !sameChoice(row, choice)) || rejected(row), choice);
     const what = this.selected ? `${this.masks[this.selected - 1].label} of ${this.image.id}` : this.image.id;
-    const stays = decision === "redo" && own.decision !== "redo";
+    const stays = decision === "redo";
     const advice = stays ? ". Say why in the note, and go on with Enter." : "";
     this.say(`${capitalized(decidedAs(choice) ?? "cleared")}: ${what}${advice}`);
     if (decision && !stays) this.goOn();
     this.draw();
+    if (stays) byId("note").focus(); // or the reason's letters would decide on the next images
+    this.awaitsReason = stays;
   }
 
   /** Makes this row's decision one's own, against all that differ. */
