@@ -3,7 +3,7 @@ defaults:
   - override recipe: probe
   - _self_
 
-output_dir: null # null: outputs/<the data's name>/annotate. Saved files go into its folder saved/
+output_dir: null # null: outputs/<the data's name>/annotate, whose folder saved/ takes the saved files
 first: 20 # so many masks are drawn before any is drafted
 limit: 100 # a page starts with so many of the least trusted drafts, but no more than there are finished masks
 sample: 60 # and goes on with a random sample of the others

@@ -69,7 +69,6 @@ class Annotated:
 def annotate(settings: AnnotateSettings) -> Annotated:
     """Write a new round, unless the last one was made from the same masks and keys."""
     campaign = Campaign.load(settings.data, settings.cache_dir, settings.output_dir)
-    campaign.keep_saved_files()
     folder, reviewed, rounds = campaign.folder, campaign.reviewed, campaign.rounds
     images = reviewed.before.images
     waiting = reviewed.before.subset(images["image_id"].isin(campaign.waiting()).to_numpy())

@@ -16,7 +16,7 @@ from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.prediction_folder import file_names, png_bytes
 from lesion_agreement.data.settings import CacheDir, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.manifest import write_manifest
 from lesion_agreement.ingest.names import DERIVED, ORIGINS, UNREVIEWED
 from lesion_agreement.io.atomic import write_bytes
@@ -63,13 +63,11 @@ def export(settings: ExportSettings) -> Path:
     rows = {row["image_id"]: row | _AS_WRITTEN for row in dataset.manifest.to_dict("records")}
     inputs = [*paths_in(settings), *dataset.images["path"], *dataset.masks["path"]]
 
-    def write(image_id: str) -> dict[Hashable, object] | None:
+    def write(image_id: str) -> dict[Hashable, object]:
         if file := drafts.get(image_id):
             content, facts = file.read_bytes(), {"origin": UNREVIEWED, "mask_date": _date_of(file)}
         else:
             lesion = outline_of(own := masks[image_id])
-            if not lesion.any() and 2 * sum(mask.area > 0 for mask in own) >= len(own) > 1:
-                return None
             content = png_bytes(lesion, read_geometry(rows[image_id]["image"]).orientation)
             facts = _provenance(own)
         write_bytes(staging / names[image_id], content)
@@ -77,13 +75,10 @@ def export(settings: ExportSettings) -> Path:
         return {**rows[image_id], **facts, **stored}
 
     with Outputs(folder, "export", [*names.values(), SHEET, MANIFEST], inputs).writing() as staging:
-        written = dict(zip(ids, on_all_cores(write, ids, "Writing masks"), strict=True))
-        if disputed := [image_id for image_id, row in written.items() if not row]:
-            log.warning("Left out, as their masks do not overlap; decide with review: %s.", some_of(disputed))
-        if (table := pd.DataFrame(filter(None, written.values()))).empty:
+        if (table := pd.DataFrame(on_all_cores(write, ids, "Writing masks"))).empty:
             raise UserError("No image has a mask yet. Run annotate, and give its folder as rounds=DIR.")
         write_manifest(table, (), staging / MANIFEST, folder)
-        (staging / SHEET).write_text(_data_sheet(campaign, checked, table, len(disputed)), encoding="utf-8")
+        (staging / SHEET).write_text(_data_sheet(campaign, checked, table), encoding="utf-8")
     origins = ", ".join(f"{count} {origin}" for origin, count in table["origin"].value_counts().items())
     log.info("%s has the masks of %d of %d images: %s.", folder, len(table), len(dataset.images), origins)
     log.info("Give that folder as data.root. %s says how far to trust it.", SHEET)
@@ -107,7 +102,7 @@ def _date_of(file: str | Path) -> str:
     return date.fromtimestamp(Path(file).stat().st_mtime).isoformat()
 
 
-def _data_sheet(campaign: Campaign, checked: Round | None, table: pd.DataFrame, n_disputed: int) -> str:
+def _data_sheet(campaign: Campaign, checked: Round | None, table: pd.DataFrame) -> str:
     """It holds only counts, so it names no patient."""
     dataset = campaign.finished()
     pairs = pair_measures(dataset)
@@ -116,7 +111,7 @@ def _data_sheet(campaign: Campaign, checked: Round | None, table: pd.DataFrame, 
         SHEET,
         n_images=len(campaign.reviewed.before.images),
         n_kept=len(campaign.standing),
-        n_disputed=n_disputed,
+        n_disputed=len(campaign.disputed),
         origins=table["origin"].value_counts().reindex(ORIGINS, fill_value=0),
         agreement=pairs[["kappa", "dice"]].groupby(dataset.masks["image_id"][pairs["a"]].to_numpy()).mean(),
         checked=checked,

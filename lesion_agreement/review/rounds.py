@@ -15,11 +15,15 @@ from lesion_agreement.data.decisions.changes import without_spare_drafts
 from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.decisions.lookup import KnownMask
 from lesion_agreement.data.decisions.requests import outline_of
+from lesion_agreement.data.decisions.table import read_decisions
+from lesion_agreement.data.decisions.verdicts import MisfitError
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.errors import refuse_newer
+from lesion_agreement.errors import UserError, refuse_newer, some_of
 from lesion_agreement.ingest.names import UNREVIEWED
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.masks.conditioning import Mask
+from lesion_agreement.masks.consensus import midway
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.pixels.reading import MaskSource, read_mask
 
@@ -28,6 +32,11 @@ log = logging.getLogger(__name__)
 SAVED, KEPT, TABLE, MASK = "saved", "taken_in", "round.csv", "{}_segmentation.png"
 FORMAT_VERSION = 1
 POOR_BELOW = 0.65  # the Jaccard under which the ISIC challenge scores a mask as a failure
+_SLIVER = 0.001  # of the frame: an overlap so small may come from the reduction
+_SETTLE = (
+    f"To settle one, open a review.html that has it, load the files in {KEPT}/, Take the right outline, and "
+    f"put the saved file into {SAVED}/. Of the data's own masks, drop the wrong one there."
+)
 
 Standing = Mapping[str, Sequence[KnownMask]]  # each image's finished masks; a dropped image is absent
 
@@ -75,8 +84,7 @@ class Round(NamedTuple):
         drafts = self.drafts()
 
         def is_poor(image_id: str) -> bool:
-            draft = read_mask(MaskSource(drafts[image_id])).lesion
-            return bool(jaccard(*confusion_counts(draft, outline_of(standing[image_id]))[:3]) < POOR_BELOW)
+            return _is_poor(read_mask(MaskSource(drafts[image_id])).lesion, standing[image_id])
 
         return Estimate.of([each not in standing or is_poor(each) for each in self.ids("sample")])
 
@@ -88,7 +96,7 @@ class Campaign(NamedTuple):
     reviewed: Reviewed
     standing: Standing
     rounds: list[Round]
-    saved: Mapping[str, Path]  # by a digest of the content
+    disputed: set[str]  # the images whose masks do not overlap, and which therefore wait
 
     @classmethod
     def load(cls, data: SplitDataSettings, cache_dir: Path, folder: Path | None) -> Self:
@@ -99,22 +107,44 @@ class Campaign(NamedTuple):
         saved = {file_digest(str(path))[:12]: path for path in [*sorted(folder.glob(f"{KEPT}/*.*")), *found]}
         log.info("Saved files in %s: %d.", folder, len(saved))
         data = data.model_copy(update={"decisions": (*saved.values(), *data.decisions)})
-        reviewed = load_reviewed(data, cache_dir, masks_optional=True)
+        try:
+            reviewed = load_reviewed(data, cache_dir, masks_optional=True)
+        except MisfitError as error:
+            saved = {digest: path for digest, path in saved.items() if path not in error.to_correct}
+            raise
+        finally:
+            _keep(saved, folder / KEPT)
         rounds = [_read_round(path, reviewed.before.images) for path in folder.glob(f"round_*/{TABLE}")]
-        standing = {image_id: _finished(masks) for image_id, masks in reviewed.masks().items()}
-        return cls(folder, reviewed, standing, sorted(rounds, key=lambda each: each.number), saved)
+        given = reviewed.masks()
+        standing = {image_id: _finished(masks) for image_id, masks in given.items()}
+        campaign = cls(folder, reviewed, standing, sorted(rounds, key=lambda each: each.number), set())
+        if disputed := campaign._without_overlap():
+            log.warning("These wait, as their masks do not overlap: %s. %s", some_of(disputed), _SETTLE)
+        standing |= {image_id: [] for image_id in disputed}
+        if far := [each for each, masks in standing.items() if masks and _strays(masks, given[each])]:
+            log.warning("These masks are far from a reviewed draft: %s. %s", some_of(far), _SETTLE)
+        return campaign._replace(disputed=set(disputed))
 
-    def keep_saved_files(self) -> None:
-        """Copy them. Every page saves under one name, so a later round's file may well replace an earlier."""
-        for digest, path in self.saved.items():
-            write_bytes(self.folder / KEPT / f"{digest}{path.suffix}", path.read_bytes())
+    def _without_overlap(self) -> list[str]:
+        """The cached masks clear most images, which spares reading theirs at full size."""
+        rated = self.finished()
+        rated = rated.subset(rated.images["n_masks"].to_numpy() > 1)
+        small, spans = rated.conditioned("none") if len(rated.masks) else (), rated.mask_spans()
+        areas = (midway([small[row] for row in own]).mean() for own in spans)
+        clear = {each for each, area in zip(rated.images["image_id"], areas, strict=True) if area > _SLIVER}
+        return [
+            image_id
+            for image_id, own in self.standing.items()
+            if image_id not in clear and 2 * sum(mask.area > 0 for mask in own) >= len(own) > 1
+            if not outline_of(own).any()
+        ]
 
     def waiting(self) -> set[str]:
         return {image_id for image_id, masks in self.standing.items() if not masks}
 
     def sent_back(self) -> set[str]:
-        """The images on which a reviewer has asked for another outline."""
-        return {request.image.image_id for request in self.reviewed.review.requests}
+        """The images on which a reviewer has asked for another outline, and the disputed ones."""
+        return self.disputed | {request.image.image_id for request in self.reviewed.review.requests}
 
     def finished(self) -> Dataset:
         """The images that have a finished mask, with those masks that may count in an agreement."""
@@ -135,6 +165,30 @@ class Campaign(NamedTuple):
         """The last round whose sample is finished."""
         sampled = (each for each in reversed(self.rounds) if each.ids("sample"))
         return next((each for each in sampled if not each.unfinished_sample(self.standing)), None)
+
+
+def _keep(saved: Mapping[str, Path], folder: Path) -> None:
+    """Copy the files, as every page saves under one name and so may well replace an earlier round's.
+
+    The copy of an unreadable file would go on stopping the commands after the file is mended.
+    """
+    for digest, path in saved.items():
+        if not (copy := folder / f"{digest}{path.suffix}").exists():
+            try:
+                read_decisions([path])
+            except UserError:
+                continue
+            write_bytes(copy, path.read_bytes())
+
+
+def _strays(finished: Sequence[KnownMask], masks: Sequence[KnownMask]) -> bool:
+    """Whether a draft that a reviewer accepted or mended is poor beside the finished outline."""
+    passed = [mask for mask in masks if mask.began_as_draft and mask.origin != UNREVIEWED]
+    return len(masks) > 1 and any(_is_poor(outline_of([mask]), finished) for mask in passed)
+
+
+def _is_poor(draft: Mask, finished: Sequence[KnownMask]) -> bool:
+    return bool(jaccard(*confusion_counts(draft, outline_of(finished))[:3]) < POOR_BELOW)
 
 
 def _finished(masks: Sequence[KnownMask]) -> list[KnownMask]:

@@ -69,7 +69,7 @@ def test_masks_that_do_not_overlap_give_no_empty_truth(panel, export, caplog):
     save(np.roll(bar(4), 18, axis=1), panel.root / "masks/bob/a.png")
     table, _, sheet = export()
     assert table.index.tolist() == ["007", "a_1"]
-    assert "do not overlap; decide with review: a." in caplog.text and "The masks of 1 do not" in sheet
+    assert "do not overlap: a." in caplog.text and "The masks of 1 do not" in sheet
 
 
 @pytest.mark.parametrize("orientation", [3, 6])

@@ -172,3 +172,53 @@ def test_a_half_outlined_set_is_drafted_at_once_and_its_export_trains(clinic, ca
 def test_the_interval_is_clopper_and_pearsons(n_poor):
     estimate = Estimate.of([at < n_poor for at in range(60)])
     assert estimate[2:] == pytest.approx(proportion_confint(n_poor, 60, method="beta"))
+
+
+@pytest.mark.parametrize("stop", ["export", "conflict"])
+def test_a_file_is_copied_whenever_it_is_read(clinic, stop):
+    clinic.draw("saved/decisions.csv", ["img000", "img001"])
+    if stop == "export":
+        clinic.export()
+    else:
+        clinic.save("saved/other.csv", {}, dropped=["img000"])
+        with pytest.raises(api.UserError, match="conflict"):
+            clinic.annotate()
+        clinic.save("saved/other.csv", {}, dropped=["img005"])
+    clinic.draw("saved/decisions.csv", ["img002"])
+    write_decisions([Decision("img000", "", "drop")], last := clinic.folder / "last.csv")
+    assert list(clinic.export(f"data.decisions={last}", "data.conflicts=last")[0].index) == [
+        "img001",
+        "img002",
+    ]
+
+
+@pytest.mark.parametrize("row", ["img001,,dorp", "imgg001,,drop"])
+def test_a_faulty_file_stops_nothing_once_it_is_gone_and_loses_no_other(clinic, row):
+    clinic.draw("saved/decisions.csv", ["img000"])
+    (clinic.rounds / "saved/typed.csv").write_text(f"image_id,mask,decision\n{row}\n")
+    with pytest.raises(api.UserError, match=r"typed\.csv, line 2"):
+        clinic.export()
+    shutil.rmtree(clinic.rounds / "saved")
+    assert list(clinic.export()[0].index) == ["img000"]
+
+
+def test_outlines_that_do_not_overlap_wait_until_one_is_taken(clinic, caplog, tab_of):
+    def row(id, reviewer, outline, origin="drawn"):
+        date = f"2026-05-04T10:00:0{len(reviewer)}.000Z"
+        return Decision(id, "", "draw", reviewer=reviewer, date=date, origin=origin, outline=outline)
+
+    left, right = "M2 2l20 0 0 20-20 0z 128x128", "M90 90l20 0 0 20-20 0z 128x128"
+    clinic.draw("saved/alice.csv", [f"img{number:03}" for number in range(10)])
+    rows = [row("img020", "Di", left), row("img020", "Eve", right)]
+    rows += [row("img021", "Di", left, "accepted_draft"), row("img021", "Eve", right)]
+    write_decisions(rows, both := clinic.rounds / "saved/both.csv")
+    assert clinic.annotate().n_done == 11 and next(iter(clinic.page())) == "img020"
+    assert "do not overlap: img020. To settle" in caplog.text and "reviewed draft: img021." in caplog.text
+    assert "img020" not in clinic.export()[0].index
+
+    tab = tab_of(clinic.rounds / "review.html")
+    tab.sign("Lead")
+    tab.load(both.read_bytes(), "Loaded")
+    tab.page.get_by_role("button", name="Take", exact=True).first.click()
+    shutil.copy(tab.save(), clinic.rounds / "saved/lead.csv")
+    assert clinic.export()[0]["origin"]["img020"] == "drawn"

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,14 @@ log = logging.getLogger(__name__)
 class Fault(NamedTuple):
     what: str
     way_out: str = ""  # a fault without one is only a warning
+
+
+class MisfitError(UserError):
+    """`to_correct` has the files with rows that name nothing in the data."""
+
+    def __init__(self, message: str, to_correct: Iterable[Path] = ()) -> None:
+        super().__init__(message)
+        self.to_correct = set(to_correct)
 
 
 Faults = dict[Fault, list[str]]  # with a line for each case
@@ -58,9 +66,10 @@ def find_verdicts(
         else:
             faults[_UNKNOWN].append(f"{_line(row)} (no such image)")
     if decisions and not by_image and _UNKNOWN not in faults:
-        raise UserError(
+        raise MisfitError(
             f"{decisions[0].path} is about other data: none of its images, such as {decisions[0].image_id}, "
-            "is here. Give the data.root that was reviewed."
+            "is here. Give the data.root that was reviewed.",
+            (row.path for row in decisions),
         )
     verdicts, first_rows = Verdicts(), FirstRows()
     for image, rows in by_image.items():
@@ -167,4 +176,5 @@ def report(faults: Faults) -> None:
         else:
             log.warning("%s (%d): %s.", what, len(lines), some_of(lines, 3, "; "))
     if stops:
-        raise UserError("\n".join(stops))
+        files = (Path(line.partition(", line ")[0]) for line in faults.get(_UNKNOWN, ()))
+        raise MisfitError("\n".join(stops), files)
