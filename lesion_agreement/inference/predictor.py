@@ -108,8 +108,17 @@ class Predictor(ABC):
     def take(self, image: Any, part: Callable[[Any], Any]) -> Any:
         """Return a part of an image's assessment, or a list of them for several images."""
         is_batch = isinstance(image, list | tuple) or getattr(image, "ndim", 0) == 4
-        batches = in_batches(image if is_batch else [image], self.batch_size)
-        parts = [part(found) for batch in batches for found in self.judge(list(map(self.read, batch)))]
+
+        def read(at: int) -> Photo:
+            try:
+                return self.read(image[at] if is_batch else image)
+            except UserError as error:
+                if is_batch:
+                    raise UserError(f"At index {at} of the {len(image)} images: {error}") from error
+                raise
+
+        batches = in_batches(range(len(image) if is_batch else 1), self.batch_size)
+        parts = [part(found) for batch in batches for found in self.judge(list(map(read, batch)))]
         return parts if is_batch else parts[0]
 
     def read(self, image: AnyImage, image_id: str = "") -> Photo:

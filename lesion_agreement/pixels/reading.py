@@ -87,6 +87,9 @@ def read_image(path: str | PathLike[str], size: int | None = None) -> Picture:
 
 def decode_in_full(image: AnyImage) -> tuple[Image.Image, Geometry]:
     """Return the stored pixels as RGB, alike for a file and for its pixels. Raises BadFile."""
+    is_unread = isinstance(image, ImageFile.ImageFile) and image.tile  # Pillow reads at the first use
+    if getattr(image, "closed", False) or (is_unread and not getattr(image, "fp", None)):
+        raise UserError("The image's file is closed. Predict within its `with` block, or give the path.")
     if isinstance(image, np.ndarray):
         if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
             raise UserError(
@@ -104,7 +107,7 @@ def decode_in_full(image: AnyImage) -> tuple[Image.Image, Geometry]:
         return _decode(Path(image), lambda geometry: geometry[:2])[:2]
     if isinstance(image, io.IOBase) and image.seekable():
         image.seek(0)  # as Pillow does
-    contents = image.read() if hasattr(image, "read") else image
+    contents = image.read() if hasattr(image, "read") and not isinstance(image, io.TextIOBase) else image
     if not isinstance(contents, bytes | bytearray | memoryview):
         raise UserError(
             "An image is a path, bytes, a file that is open in binary mode, a Pillow image or a NumPy array, "

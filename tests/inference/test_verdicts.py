@@ -144,7 +144,12 @@ def test_every_form_of_an_image_gives_the_same_mask(dark):
 
 def test_what_is_no_image_is_named(dark):
     whole = photograph(Path("a.jpg"), ellipse()).read_bytes()
+    with Image.open("a.jpg") as unread, Path("a.jpg").open("rb") as closed:
+        pass
     for given, message in [
+        (unread, "file is closed"),
+        (closed, "file is closed"),
+        ([whole, b"text", whole], "At index 1 of the 3 images: The given file: is unreadable"),
         (b"text", "The given file: is unreadable"),
         (whole[:2000], "truncated"),
         (Image.open(io.BytesIO(whole[:2000])), "truncated"),
