@@ -14,6 +14,7 @@ from torch import Tensor
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.settings import DataSettings, default_cache_dir
 from lesion_agreement.data.splits.seen import Seen
+from lesion_agreement.data.splits.test_sets import warn_of_reviewed_drafts
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.conditioning import Conditioning
@@ -44,6 +45,7 @@ def score_test_set(
     shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means["jaccard"].items())
     shown += f"; squared GED {means['ged'].iloc[0]:.4f}" if network.n_outlines else ""
     shown += f"; in the style {network.style}" if len(network.styles) > 1 else ""
+    warn_of_reviewed_drafts(data.masks["origin"], f"the test set {name}")
     examples = save_examples(name, data, counts, sketches, folder)
     return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
 

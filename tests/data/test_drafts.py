@@ -11,6 +11,7 @@ from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import prepare_data
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
+from tests.budgets import tiny_budget
 from tests.lesions import write_lesions
 
 IDS = [f"img{number:03}" for number in range(24)]
@@ -83,12 +84,13 @@ def test_no_test_set_holds_unreviewed_drafts(root, tmp_path, shared_cache):
     assert set(data.images["image_id"]) == set(IDS[::2])
 
 
-def test_evaluate_scores_against_no_unreviewed_draft(root, tmp_path, shared_cache):
+def test_evaluate_scores_against_no_unreviewed_draft(root, tmp_path, shared_cache, caplog):
     with Outputs(tmp_path / "predicted", "predict").writing() as staging:
         for id in IDS:
             shutil.copy(root / f"targets/{id}_segmentation_2.png", staging / f"{id}_segmentation.png")
     keys = f"predictions={tmp_path / 'predicted'}", f"output_dir={tmp_path / 'out'}", "report=false"
     assert api.evaluate(f"data.root={half_drafted(root)}", *keys).table["image_id"].tolist() == IDS[:12]
+    assert "12 of the 12 masks of the truth began as a network's drafts" in caplog.text
     with pytest.raises(UserError, match="All 24 masks are a network's unreviewed drafts"):
         prepared((root / "inputs", tmp_path / "predicted"), shared_cache)
 
@@ -127,3 +129,10 @@ def test_drafts_of_a_guessed_patient_in_another_set_raise_the_question(root, sha
         keys, tests = {"root": drafts}, {"ours": drawn}
     with pytest.raises(UserError, match="Which is the patient"):
         prepare_data(SplitDataSettings(size=32, **keys), tests, shared_cache)
+
+
+def test_train_says_how_many_test_masks_began_as_drafts(root, tmp_path, shared_cache, caplog):
+    table = half_drafted(root, split=["train"] * 9 + ["test"] * 3 + ["train"] * 12)
+    keys = f"data.root={table}", f"cache_dir={shared_cache}", f"output_dir={tmp_path / 'study'}"
+    api.train(*keys, *tiny_budget("segmentation"))
+    assert "3 of the 3 masks of the test set test began as a network's drafts" in caplog.text

@@ -49,6 +49,12 @@ def draft_note(is_draft: np.ndarray) -> str:
     return f"{is_draft.sum()} masks are unreviewed drafts, which are never validated or tested on."
 
 
+def warn_of_reviewed_drafts(origins: pd.Series, name: str) -> None:
+    if count := origins.str.endswith("_draft").sum():
+        found = f"{count} of the {len(origins)} masks of {name} began as a network's drafts"
+        log.warning("%s, so they flatter a like network: reviewers accept what they would not draw.", found)
+
+
 def set_tests_apart(
     dataset: Dataset, given: Mapping[str, Dataset], extra: Dataset | None, settings: SplitDataSettings
 ) -> tuple[Dataset, dict[str, TestSet]]:

@@ -14,7 +14,7 @@ from lesion_agreement.data.dataset import filtered, with_enough_masks
 from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
 from lesion_agreement.data.settings import default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.data.splits.test_sets import draft_note
+from lesion_agreement.data.splits.test_sets import draft_note, warn_of_reviewed_drafts
 from lesion_agreement.errors import UserError, counted
 from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.ingest.names import UNREVIEWED
@@ -67,6 +67,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     if (is_draft := (truth["origin"] == UNREVIEWED).to_numpy()).any():
         log.warning("%s", draft_note(is_draft))
     truth, seen = without_seen(truth[~is_draft], settings)
+    warn_of_reviewed_drafts(truth["origin"], "the truth")
     known = _known(truth, settings)
     masks, skipped, folders = measure_folders(truth, settings, partial(_score_image, settings=settings))
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
