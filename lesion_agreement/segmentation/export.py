@@ -25,7 +25,7 @@ from lesion_agreement.segmentation.networks import mask_confidence
 log = logging.getLogger(__name__)
 
 _OPSET = 18  # the first whose Resize has antialiasing
-_TOLERANCE = 0.005  # of the mean probability; the two resizes round a few pixels differently
+_TOLERANCE = 0.005  # of the mean probability; Pillow first reduces a large image by averaging
 _SCORE_TOLERANCE = 0.05  # of the unfamiliarity, relative to its value or its threshold
 _FOR_VERDICTS = ["unfamiliarity", "unfamiliarity_threshold", "confidence", "confidence_threshold"]
 _MOST_BYTES = 2 * 10**9  # of one protocol buffer
@@ -40,9 +40,9 @@ class _WholeImage(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         planes = image.permute(2, 0, 1)[None].float()
-        resized = [interpolate(planes, size, mode="bicubic", antialias=True) for size in self.ensemble.sizes]
-        images = [each.permute(0, 2, 3, 1).round().clamp(0, 255) for each in resized]
-        votes, _, unfamiliarity = self.predictor.run(images)
+        votes, _, unfamiliarity = self.predictor.run(
+            [_squashed(planes, size) for size in self.ensemble.sizes]
+        )
         small = mean_logits(votes)
         logits = interpolate(small[None], image.shape[:2], mode="bilinear")[0, 0]
         drawn = ((logits > 0) * 255).to(torch.uint8), logits.sigmoid()
@@ -50,6 +50,13 @@ class _WholeImage(nn.Module):
             return drawn
         highest, least = map(planes.new_tensor, (UNFAMILIAR_ABOVE, self.predictor.least_confidence))
         return *drawn, unfamiliarity[0], highest, mask_confidence(small[0]), least
+
+
+def _squashed(planes: Tensor, size: int) -> Tensor:
+    """Resize as Pillow does, which rounds after the width and again after the height. A probe notices."""
+    for shape in (planes.shape[2], size), (size, size):
+        planes = (interpolate(planes, shape, mode="bicubic", antialias=True) + 0.5).floor().clamp(0, 255)
+    return planes.permute(0, 2, 3, 1)
 
 
 def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:

@@ -8,7 +8,8 @@ from torch.nn.functional import interpolate
 from lesion_agreement.augmentation.views import SYMMETRIES
 from lesion_agreement.errors import UserError
 from lesion_agreement.inference.settings import PredictSettings
-from lesion_agreement.segmentation.export import export_onnx
+from lesion_agreement.pixels.reading import squashed
+from lesion_agreement.segmentation.export import _squashed, export_onnx
 from lesion_agreement.segmentation.inference import Ensemble, LesionPredictor, load_predictor
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.training.checkpoints import write_checkpoint
@@ -93,6 +94,12 @@ def test_onnx_takes_any_size_and_agrees_with_an_ensemble(tmp_path):
         assert mask.dtype == np.uint8 and set(np.unique(mask)) == {0, 255}
         assert jaccard(mask > 0, predictor(image)) > 0.99
         assert np.abs(probability - predictor.probability(image)).mean() < 0.002
+
+
+def test_the_graph_resizes_as_the_predictor_does():
+    pixels = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
+    ours = _squashed(torch.from_numpy(pixels).permute(2, 0, 1)[None].float(), 64)[0].numpy()
+    assert (ours != squashed(Image.fromarray(pixels), 64)).mean() < 0.001
 
 
 def test_onnx_refuses_what_it_would_lose(tmp_path):
