@@ -83,7 +83,7 @@ def write_tables(folder: Path, images: Mapping[str, Measured], settings: Predict
     if scale := settings.mm_per_pixel:
         table, lesions = _with_millimetres(table, scale), _with_millimetres(lesions, scale)
     if settings.measurements or scale:
-        write_csv(table.drop(columns="doubt"), folder / _MEASUREMENTS)
+        write_csv(table.drop(columns="doubt").assign(format_version=2), folder / _MEASUREMENTS)
         write_csv(lesions.assign(format_version=1), folder / _LESIONS)
     if table["doubt"].notna().any():
         ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)

@@ -82,8 +82,9 @@ def test_commands_share_a_folder_also_one_of_an_earlier_release(command):
     both()
     expected = visible_files(Path("out"))
     assert {"anova.csv", "summary.json"} <= expected.keys()
-    for newer in (Path("out", LEDGER), *Path("out/tables").glob("*_in*.*")):  # than that release
-        newer.unlink()
+    for newer in LEDGER, "tables/*_in*.*", "comparison.*", "methods.md":  # than that release
+        for path in Path("out").glob(newer):
+            path.unlink()
     assert all_is_ours("out")
     write("out/anova.csv", "notes")
     both()

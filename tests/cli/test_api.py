@@ -11,6 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 from PIL import Image
+from scipy.ndimage import label
 
 from lesion_agreement import api
 from tests.annotated_lesions import write_annotated
@@ -57,7 +58,8 @@ def test_a_study_twice_beside_the_callers_own_hydra(tiny, other_lesions, shared_
 
         predicted = api.predict(f"checkpoint={study.folder}", f"images={other_lesions / 'inputs'}")
         mask = api.load_predictor(study.folder)(other_lesions / "inputs" / "other000.jpg")
-        assert predicted.table.set_index("image_id")["area_px"]["other000"] == mask.sum()
+        parts = np.bincount(label(mask, np.ones((3, 3)))[0][mask])
+        assert predicted.table.set_index("image_id")["area_px"]["other000"] == parts.max()
         scores = api.evaluate(f"predictions={predicted.folder}", f"data.root={other_lesions}")
         assert scores.summary["jaccard"] == pytest.approx(scores.table["jaccard"].mean())
 
