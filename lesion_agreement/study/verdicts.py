@@ -61,7 +61,7 @@ def _winners(analysis: Analysis, rows: pd.DataFrame) -> str:
     elif widest["p_holm"].isna().item():
         answer = f"{gap}, but these runs cannot tell a difference from chance."
     else:
-        answer = f"there is no clear winner: the leading methods cannot be told apart. At most, {gap}."
+        answer = f"there is no clear winner. The leading methods cannot be told apart: at the widest, {gap}."
     return answer + f" However, {won}." * bool(won)
 
 

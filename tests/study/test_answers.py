@@ -43,7 +43,7 @@ def test_the_winner_is_stated_with_its_narrowest_win_under_the_users_name(tmp_pa
     [
         (
             0,
-            r"there is no clear winner: .* apart.* However, 3 methods are each better than weak by",
+            r"there is no clear winner.* apart.* However, 3 methods are each better than weak by",
         ),
         (
             0.05,
