@@ -51,7 +51,9 @@ class Bench:
         network = load_network(run / "best.ckpt")
         data = api.load_dataset(f"data.root={self.tests[test]}", f"data.size={network.description['size']}")
         jaccards = jaccard_by_style(network, data).iloc[:, 0]
-        return {test: jaccards.mean(), f"{test}, small": jaccards[data.masks["area"] < SMALL].mean()}
+        means = {test: jaccards.mean(), f"{test}, small": jaccards[data.masks["area"] < SMALL].mean()}
+        print(*(f"{name} {mean:.4f}" for name, mean in means.items()), sep="; ", flush=True)
+        return means
 
     def measure(self, part: str, draw: int) -> dict[str, float]:
         dermoscopy = f"data.root={self.isic}", f"+test_sets.isic={self.tests['isic']}"

@@ -16,6 +16,7 @@ from benchmarks.release import in_release
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.segmentation import image_scores
 
+PROBE = "recipe=probe", "augmentation=none"  # as its figures were measured
 SEEDS = "seed=0,1,2,3,4"
 CHANGES = {"shifted": {"spoilt": 0.2}, "quarter": {"kept": 0.25}}
 PARTS = "quick", "runs", "design", "suspects", "quick_effects", "effects"
@@ -52,12 +53,12 @@ class Bench:
         return f"data.root={write_changed_copy(self.roots, self.work / 'data' / name, **CHANGES[name])}"
 
     def design(self) -> None:
-        keys = "experiment=less_is_more", "recipe=probe", "training_set=all,best,random", "data.min_masks=1"
+        keys = "experiment=less_is_more", *PROBE, "training_set=all,best,random", "data.min_masks=1"
         keys += (*disputed_images(self.data), f"cache_dir={self.work / 'design_cache'}")
         self.ratio("The design, features included", self.train("90 runs", "design", *keys).cpu, 2)
 
     def runs(self) -> None:
-        keys = "-m", "recipe=probe", self.whole
+        keys = "-m", *PROBE, self.whole
         self.train("a first run, with the features", "probe_whole", *keys)
         self.ratio("A further run, as a command", self.train("one more", "probe_whole", *keys, "seed=1").cpu)
         self.ratio("A further run, of three", self.train("three more", "probe_whole", *keys, SEEDS).cpu / 3)
@@ -67,7 +68,7 @@ class Bench:
 
     def suspects(self) -> None:
         data = "--multi", self.roots[0], "--single", self.roots[1], "--work", self.work / "suspects"
-        keys = "recipe=probe", "trainer.precision=32-true", f"cache_dir={self.work / 'suspects_cache'}"
+        keys = *PROBE, "trainer.precision=32-true", f"cache_dir={self.work / 'suspects_cache'}"
         ran = timed(
             "suspects, features included", "-m", "benchmarks.suspects", *data, "--planted=0.15", *keys
         )
@@ -76,9 +77,7 @@ class Bench:
 
     def effects(self) -> None:
         for name in CHANGES:
-            self.train(
-                f"five probes, {name}", f"probe_{name}", "-m", "recipe=probe", self.changed(name), SEEDS
-            )
+            self.train(f"five probes, {name}", f"probe_{name}", "-m", *PROBE, self.changed(name), SEEDS)
         for recipe in ("quick", "probe"):
             for name in ("whole", *CHANGES):
                 print(f"{recipe}, {name}:\n{scores(self.work / f'{recipe}_{name}')}")
