@@ -40,6 +40,7 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
     from lesion_agreement.cli.history import keep_command
     from lesion_agreement.reports.study import write_report
     from lesion_agreement.study.analysis import analyze as statistics
+    from lesion_agreement.study.design import find_design
     from lesion_agreement.study.imported import load_table
     from lesion_agreement.study.results import load_study, only_study
 
@@ -59,11 +60,15 @@ def analyze(settings: AnalyzeSettings) -> tuple["Analysis", Path]:
         if results.shares_folder:  # one task's analysis must not replace another's
             folder /= results.task
     levels = results.table[[*results.settings, "test_set"]].drop(columns="seed").melt().drop_duplicates()
-    if unknown := settings.names.keys() - {*levels["value"], *(levels["variable"] + "." + levels["value"])}:
-        varied = levels["value"][levels["variable"].duplicated(keep=False) & (levels["value"] != "")]
-        raise UserError(
-            f"names.{min(unknown)} is no level or test set. Those that differ: {some_of(varied, 30)}."
-        )
+    data = [record.data_name for record in results.runs.values()]
+    known = {*data, *levels["value"], *(levels["variable"] + "." + levels["value"])}
+    if unknown := settings.names.keys() - known:
+        design = find_design(results, settings.replicates)
+        varied = [
+            level for own in design.levels.values() for key, level in own.items() if "digest" not in key
+        ]
+        offered = some_of(filter(None, dict.fromkeys([*varied, *design.test_sets, *data])), 30)
+        raise UserError(f"names.{min(unknown)} is no level, test set or training data. There are: {offered}.")
 
     analysis = statistics(results, settings.replicates, settings.by, settings.names, further)
     page = write_report(analysis, settings.output_dir or folder, source=settings.results)

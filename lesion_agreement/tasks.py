@@ -30,10 +30,6 @@ class Outcome:
         return POINTS if self.is_share else 1
 
     @property
-    def unit(self) -> str:
-        return " points" if self.is_share else ""
-
-    @property
     def direction(self) -> str:
         """A remark on which way is better. It is empty for a score such as Jaccard."""
         obvious = self.is_share and self.better == "higher"

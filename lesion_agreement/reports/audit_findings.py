@@ -59,8 +59,9 @@ def on_agreement(
     elif "annotator" in tables and len(people := tables["annotator"].query(f"pairs >= {FEWEST_LESIONS}")) > 2:
         least = people.iloc[0]
         yield (
-            f"Annotator {least['annotator']} agrees least with colleagues: a mean kappa of "
-            f"{least['mean']:.2f}, against their {people['mean'][1:].median():.2f}."
+            f"Among those with {FEWEST_LESIONS} or more pairs of masks, annotator {least['annotator']} "
+            f"agrees least with colleagues: a mean kappa of {least['mean']:.2f}, against their "
+            f"{people['mean'][1:].median():.2f}."
         )
 
 

@@ -9,7 +9,7 @@ from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import latex_table, latex_text
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.outcomes import describe
-from lesion_agreement.study.wording import method_name, test_set_name
+from lesion_agreement.study.wording import method_name, test_set_name, unit_name
 
 
 def write_comparison(analysis: Analysis, folder: Path) -> None:
@@ -30,8 +30,7 @@ def write_comparison(analysis: Analysis, folder: Path) -> None:
 def score_name(analysis: Analysis, outcome: str) -> str:
     """Name a score, with its unit and direction where they are not obvious."""
     measure = analysis.results.measure if outcome == analysis.results.outcome else describe(outcome)
-    in_pixels = analysis.results.runs and outcome in ("hd95", "assd")
-    remarks = ", ".join(filter(None, ["pixels" if in_pixels else "", measure.direction]))
+    remarks = ", ".join(filter(None, [unit_name(analysis, outcome), measure.direction]))
     return measure.label + f" ({remarks})" * bool(remarks)
 
 

@@ -10,25 +10,27 @@ import pandas as pd
 from lesion_agreement.grouping import grouped
 from lesion_agreement.reports.comparison import intervals_cover, score_name
 from lesion_agreement.reports.page import render, write_page
-from lesion_agreement.runs.folder import RunRecord
+from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.verdicts import covered
 from lesion_agreement.study.wording import method_name, test_set_name
 
+_FURTHER = "Further settings of lesion_agreement: "
+
 
 def write_methods(analysis: Analysis, folder: Path) -> None:
     """State what holds for all trained methods, and name the methods wherever they differ."""
     design, results, comparison = analysis.design, analysis.results, analysis.comparison
-    records = {
-        _plain(method_name(analysis, name)): [
-            results.runs[each] for run in runs for each in results.folders[run]
-        ]
+    folders = {
+        _plain(method_name(analysis, name)): [each for run in runs for each in results.folders[run]]
         for name, runs in grouped(
             design.runs.index if results.runs else [], design.configurations.__getitem__
         ).items()
     }
-    trained = {name: _sentences(own) for name, own in records.items() if not own[0].imported}
+    trained = {
+        name: _sentences(analysis, own) for name, own in folders.items() if not results.runs[own[0]].imported
+    }
     holders = grouped(
         [(line, name) for name, lines in trained.items() for line in lines], lambda pair: pair[0]
     )
@@ -38,7 +40,7 @@ def write_methods(analysis: Analysis, folder: Path) -> None:
         "methods.md",
         analysis=analysis,
         records=[record for record in results.runs.values() if not record.imported],
-        imported=[name for name in records if name not in trained],
+        imported=[name for name in folders if name not in trained],
         trained=list(trained),
         common=by_methods.pop(tuple(trained), []),
         differing=by_methods,
@@ -48,13 +50,17 @@ def write_methods(analysis: Analysis, folder: Path) -> None:
         intervals=intervals_cover(analysis, comparison),
         covered=covered(analysis),
         resamples=RESAMPLES,
+        joined=_joined,
         listed=_listed,
         span=_span,
     )
 
 
-def _sentences(records: list[RunRecord]) -> list[str]:
+def _sentences(analysis: Analysis, folders: list[RunFolder]) -> list[str]:
     """Describe one method's runs. The template takes the settings that it words, and lists the others."""
+    records = [analysis.results.runs[folder] for folder in folders]
+    splits = [folder.read_table("split") for folder in folders if folder.table_path("split").is_file()]
+    learnt = [split.query("split == 'train' and selected") for split in splits]
     levels = pd.DataFrame([record.data_settings | record.settings for record in records], dtype=object)
     left = {
         key: _span(values.dropna()) if values.nunique() > 1 else values.dropna().iloc[0]
@@ -66,6 +72,9 @@ def _sentences(records: list[RunRecord]) -> list[str]:
         "method.md",
         records=records,
         left=left,
+        n_masks=[count for rows in learnt for count in rows["n_masks"].tolist()],
+        named=lambda level: _plain(analysis.names.get(level, level)),
+        further=_FURTHER,
         take=lambda key: left.pop(key, None),
         has_dropped=any(note.startswith("Dropped from") for note in notes),
         has_callbacks=any(key.startswith("callbacks.") for key in left),
@@ -73,6 +82,12 @@ def _sentences(records: list[RunRecord]) -> list[str]:
         span=_span,
     )
     return [" ".join(sentence.split()) for sentence in str(text).split("\n\n") if sentence.strip()]
+
+
+def _joined(sentences: list[str]) -> str:
+    """Make one list of the further settings, which come last."""
+    worded, opening, settings = " ".join(sentences).partition(_FURTHER)
+    return worded + opening + settings.replace(f". {_FURTHER}", ", ")
 
 
 def _span(values: Iterable[Any]) -> str:

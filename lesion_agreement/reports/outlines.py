@@ -1,7 +1,8 @@
 """Masks drawn as outlines over their image."""
 
 from collections.abc import Sequence
-from colorsys import hls_to_rgb
+from functools import cache
+from itertools import product
 
 import cv2
 import numpy as np
@@ -20,17 +21,24 @@ OUTLINE_COLORS: tuple[Color, ...] = (
     (255, 0, 220),
     (255, 255, 255),
 )
+_SKIN_COLORS = (225, 175, 155), (150, 100, 70), (60, 40, 30)
 _TRUTH_COLOR, _PREDICTION_COLOR = (0, 220, 70), (30, 60, 255)
 _SIDE_PER_LINE_PIXEL = 160
 _SHADING = 0.5  # the opacity where all annotators contradict a prediction
 
 
+@cache
 def outline_color(number: int) -> Color:
-    """One of `OUTLINE_COLORS`, and after them ever new hues from green to violet, dark and light in turn."""
+    """One of `OUTLINE_COLORS`, and after them the colour that looks least like skin and all before it."""
     if number < len(OUTLINE_COLORS):
         return OUTLINE_COLORS[number]
-    red, green, blue = hls_to_rgb(0.2 + 0.65 * (number * 0.618 % 1), 0.75 if number % 2 else 0.25, 1)
-    return round(255 * red), round(255 * green), round(255 * blue)
+    choices = list(product(range(0, 256, 51), repeat=3))
+    taken = [*_SKIN_COLORS, *map(outline_color, range(number))]
+    new, old = (
+        cv2.cvtColor(np.array([each], np.float32) / 255, cv2.COLOR_RGB2Lab) for each in (choices, taken)
+    )
+    red, green, blue = choices[np.linalg.norm(new - old.swapaxes(0, 1), axis=2).min(axis=0).argmax()]
+    return red, green, blue
 
 
 def draw_outlines(

@@ -25,7 +25,7 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, details, summary
 from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.study.verdicts import covered, reservations
-from lesion_agreement.study.wording import SPELT_OUT, test_set_name
+from lesion_agreement.study.wording import renamed, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "methods.md", "report.html")
@@ -67,7 +67,9 @@ def _write(analysis: Analysis, folder: Path) -> None:
         ]
     write_comparison(analysis, folder)
     write_methods(analysis, folder)
-    shown = {name: table.replace(*SPELT_OUT, regex=True) for name, table in _tables(analysis, curves).items()}
+    shown = {
+        name: study_tables.with_names(analysis, table) for name, table in _tables(analysis, curves).items()
+    }
     tables = {
         name: save_table(table, folder / "tables" / name, study_tables.formats(analysis, name, table))
         for name, table in shown.items()
@@ -117,7 +119,7 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
     if shown := {name: curves[name] for name in owners if name in curves}:
         levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
         by_folder = levels[list(owners.values())].set_axis(list(owners))
-        yield "learning_curves", study_figures.learning_figure(shown, by_folder)
+        yield "learning_curves", study_figures.learning_figure(analysis, shown, by_folder)
 
 
 def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -159,7 +161,8 @@ def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
             for run in results.folders[test.run]
         )
         predictions = pd.concat([table[table["test_set"] == key] for table, key in stored], ignore_index=True)
-        sections[f"{number}. {configuration}, on {name}"] = diagnosis_section(
+        title = f"{number}. {renamed(analysis, configuration)}, on {renamed(analysis, name, 'test_set')}"
+        sections[title] = diagnosis_section(
             predictions, folder, f"classifier{number}", synthetic=bool((tests["synthetic"] == "true").any())
         )
     return sections
@@ -174,7 +177,7 @@ def _kept_pictures(analysis: Analysis, pattern: str) -> dict[str, dict[str, Mark
         for _, runs in means.groupby(design.configurations, sort=False)
     )
     return {
-        analysis.label(folder): {
+        renamed(analysis, analysis.label(folder)): {
             path.stem: embed_image(path.read_bytes(), "image/jpeg", path.stem) for path in paths
         }
         for folder in (folders[name][0] for name in medians if name in folders)

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Callable
 from itertools import cycle, islice
 from math import ceil
 
@@ -16,7 +17,7 @@ from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
 from lesion_agreement.study.outcomes import describe
-from lesion_agreement.study.wording import SPELT_OUT, side_names, test_set_name
+from lesion_agreement.study.wording import SPELT_OUT, difference_unit, renamed, side_names, test_set_name
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
@@ -72,14 +73,14 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     filled = own.where(contrasts["established"], "white").tolist()
     axes.scatter(contrasts["difference"], places, c=filled, edgecolors=own.tolist(), linewidth=1.5, zorder=3)
     axes.set_yticks(range(len(labels)), labels)
-    unit = "; ".join(filter(None, ["points" if measure.is_share else "its own units", measure.direction]))
+    unit = "; ".join(filter(None, [difference_unit(analysis) or "its own units", measure.direction]))
     axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=f"Difference in {measure.label} ({unit})")
     axes.grid(axis="y", visible=False)
     _legend(figure, colors)
     return figure
 
 
-def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figure:
+def learning_figure(analysis: Analysis, curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figure:
     """A line per run from its `metrics.csv`, coloured by its entry in `levels`."""
     figure, colors = Figure(), _colors(levels)
     columns = _curve_labels(curves)
@@ -92,7 +93,7 @@ def learning_figure(curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figur
             axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(figure, colors, f"{levels.name}: ")
+    _legend(figure, colors, lambda level: f"{levels.name}: {_named(analysis, level, str(levels.name))}")
     return figure
 
 
@@ -120,36 +121,41 @@ def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
     grid = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False)
     colors = _colors(analysis.design.rows[hue])
     for axes, (title, rows, x) in zip(grid.flat, panels, strict=False):
-        _draw(axes, rows, x, hue, colors, crowded=n_columns > 2)
+        _draw(analysis, axes, rows, x, hue, crowded=n_columns > 2)
         xlabel = "training conditioning" if x == "conditioning" else analysis.design.shown(x)
         axes.set(title=title, xlabel=xlabel, ylabel=analysis.results.measure.label)
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    _legend(figure, colors, f"{hue}: ")
+    _legend(figure, colors, lambda level: f"{hue}: {_named(analysis, level, hue)}")
     return figure
 
 
-def _draw(axes: Axes, rows: pd.DataFrame, x: str, hue: str, colors: dict[str, str], crowded: bool) -> None:
-    levels = ordered(rows[x])
+def _draw(analysis: Analysis, axes: Axes, rows: pd.DataFrame, x: str, hue: str, crowded: bool) -> None:
+    levels, colors = ordered(rows[x]), _colors(analysis.design.rows[hue])
     for level, own in rows.groupby(hue):
         places = own[x].map(levels.index)
         spread = 0.07 if places.duplicated().any() else 0
         jittered = places + np.random.default_rng(0).uniform(-spread, spread, len(own))
         axes.scatter(jittered, own["score"], s=14, alpha=0.45, linewidth=0, color=colors[level])
         axes.plot(own["score"].groupby(places).mean(), "o-", linewidth=2, color=colors[level])
-    slanted = sum(map(len, levels)) > (24 if crowded else 45)
-    labels = [textwrap.fill(re.sub(*SPELT_OUT, level), 24, max_lines=2) for level in levels]
+    names = [_named(analysis, level, x) for level in levels]
+    slanted = sum(map(len, names)) > (24 if crowded else 45)
+    labels = [textwrap.fill(name, 24, max_lines=2) for name in names]
     axes.set_xticks(range(len(levels)), labels, rotation=30 * slanted, ha="right" if slanted else "center")
     axes.set_xlim(-0.4, len(levels) - 0.6)
     axes.grid(axis="x", visible=False)
+
+
+def _named(analysis: Analysis, level: str, key: str) -> str:
+    return re.sub(*SPELT_OUT, renamed(analysis, level, key))
 
 
 def _colors(levels: pd.Series) -> dict[str, str]:
     return dict(zip(ordered(levels), cycle(PALETTE)))
 
 
-def _legend(figure: Figure, colors: dict[str, str], prefix: str = "") -> None:
+def _legend(figure: Figure, colors: dict[str, str], label: Callable[[str], str] = str) -> None:
     handles = [Line2D([], [], color=color, linewidth=2) for color in colors.values()]
-    labels = [textwrap.fill(prefix + re.sub(*SPELT_OUT, level), 40, max_lines=2) for level in colors]
+    labels = [textwrap.fill(label(level), 40, max_lines=2) for level in colors]
     n_columns = max(1, 110 // (max(map(len, labels)) + 2))
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), n_columns))

@@ -16,7 +16,7 @@ from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import REPLICATE, is_interaction
 from lesion_agreement.study.statistics.split_plot import ALPHA, RESIDUAL
-from lesion_agreement.study.wording import SPELT_OUT, method_name, p_text, share_text, test_set_name
+from lesion_agreement.study.wording import SPELT_OUT, method_name, p_text, renamed, share_text, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
 # Ribeiro, Avila and Valle (2020), section 6.4 and the conclusions.
@@ -80,6 +80,15 @@ def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
     }
 
 
+def with_names(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:
+    """Print levels and test sets as the user calls them."""
+    keys = {"Test set": "test_set", "Configuration": "", "Run": ""}
+    named = {
+        name: [renamed(analysis, cell, keys[name]) for cell in table[name]] for name in table.filter(keys)
+    }
+    return table.assign(**named).replace(*SPELT_OUT, regex=True)
+
+
 def anova_table(analysis: Analysis, anova: pd.DataFrame) -> pd.DataFrame:
     headings = _ANOVA | {"p_by_seed": _by_replicate(analysis), "eta_squared": "η²"}
     return anova.filter(list(headings)).dropna(axis=1, how="all").rename(columns=headings)
@@ -116,7 +125,10 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
 
     shown = {
         "Factor": contrasts["factor"],
-        "Contrast": contrasts["level"] + " vs " + contrasts["reference"],
+        "Contrast": [
+            " vs ".join(renamed(analysis, side, factor) for side in sides)
+            for factor, *sides in contrasts[["factor", "level", "reference"]].to_numpy()
+        ],
         "Test set": contrasts["test_set"],
     }
     if set(contrasts["test_conditioning"]) != {"none"} and "by" not in contrasts:
@@ -138,7 +150,7 @@ def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool 
 
 def contrasts_text(analysis: Analysis) -> str:
     """Write the contrasts that the findings rest on, for a terminal."""
-    table = contrasts_table(analysis, analysis.stated).replace(*SPELT_OUT, regex=True)
+    table = with_names(analysis, contrasts_table(analysis, analysis.stated))
     styles = {"Difference": analysis.results.measure.signed, "Holm p": p_text}
     return table.to_string(index=False, na_rep="", formatters=styles)
 

@@ -14,7 +14,7 @@ from lesion_agreement.study.outcomes import REAL, UNTRAINED
 from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction
 from lesion_agreement.study.statistics.split_plot import ALPHA, holm
 from lesion_agreement.study.verdicts import answers, reservations
-from lesion_agreement.study.wording import p_text, share_text, test_set_name
+from lesion_agreement.study.wording import p_text, renamed, share_text, test_set_name
 
 
 def summary(analysis: Analysis) -> list[str]:
@@ -115,9 +115,10 @@ def _untrained(analysis: Analysis) -> list[str]:
 def _on_gaps(analysis: Analysis) -> list[str]:
     design, sentences = analysis.design, []
     for name, tested in design.rows.groupby("test_set", sort=False)["run"]:
-        if lacking := [design.label(run) for run in design.runs.index.difference(tested)]:
+        if lacking := [renamed(analysis, design.label(run)) for run in design.runs.index.difference(tested)]:
+            shown = test_set_name(analysis, name)
             sentences.append(
-                f"The means and contrasts on {name} lack {counted(len(lacking), 'run')} with no score "
+                f"The means and contrasts on {shown} lack {counted(len(lacking), 'run')} with no score "
                 f"there ({some_of(lacking, 5, '; ')})."
             )
     if lost := len(design.own.rows) - len(design.complete.rows):
@@ -261,7 +262,8 @@ def _on_the_runs(analysis: Analysis) -> list[str]:
         )
     if others := sorted({str(r.settings["model"]) for r in analysis.results.runs.values() if r.imported}):
         sentences.append(
-            f"The predictions of {some_of(others)} were made elsewhere, and may rest on other training data. "
+            f"The predictions of {some_of(renamed(analysis, name, 'model') for name in others)} were made "
+            "elsewhere, and may rest on other training data. "
             "They are contrasted with each of our configurations, and are no part of the ANOVA."
         )
     if lacking := analysis.ceiling.lacking:

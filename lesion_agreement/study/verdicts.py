@@ -6,7 +6,7 @@ import pandas as pd
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.wording import side_names, test_set_name
+from lesion_agreement.study.wording import difference_unit, side_names, test_set_name
 
 
 def answers(analysis: Analysis) -> list[str]:
@@ -69,7 +69,8 @@ def _lead(analysis: Analysis, rows: pd.DataFrame, subject: str) -> str:
     """Word the lead over one method. The rows are sorted by their margin."""
     measure, first = analysis.results.measure, rows.iloc[0]
     sizes = " to ".join(dict.fromkeys(map(measure.size, rows["margin"].iloc[[0, -1]])))
-    margin = f"{sizes} {'points of' if measure.is_share else 'in'} {measure.label}"
+    unit = difference_unit(analysis)
+    margin = f"{sizes} {f'{unit} of' if unit else 'in'} {measure.label}"
     together = analysis.design.own.factors.confounded_with(first.factor)
     doubt = f" (which may also be due to {some_of(together)})" if together else ""
     return f"{subject} {'better' if measure.better else 'higher'} than {first.behind} by {margin}{doubt}"
@@ -77,7 +78,7 @@ def _lead(analysis: Analysis, rows: pd.DataFrame, subject: str) -> str:
 
 def _reversals(analysis: Analysis) -> list[str]:
     """Name the contrasts that are established with one sign in a subgroup, and with the other in another."""
-    rows, measure, sentences = analysis.subgroup_contrasts, analysis.results.measure, []
+    rows, sentences = analysis.subgroup_contrasts, []
     if rows.empty:
         return []
     clear = _with_winners(analysis, rows[rows["established"] & (rows["subgroup"] != UNKNOWN)])
@@ -85,7 +86,7 @@ def _reversals(analysis: Analysis) -> list[str]:
         if own["is_gain"].nunique() == 2:
             largest = own.sort_values("margin", ascending=False).drop_duplicates("is_gain")
             leads = ", but ".join(
-                f"{row.ahead} leads by {measure.size(row.margin)}{measure.unit} "
+                f"{row.ahead} leads by {_size(analysis, row.margin)} "
                 + (f"on {row.subgroup} lesions" if by == SIZE else f"where {by} is {row.subgroup}")
                 for row in largest.itertuples()
             )
@@ -94,14 +95,20 @@ def _reversals(analysis: Analysis) -> list[str]:
 
 
 def _resolution(analysis: Analysis) -> list[str]:
-    """Say how small a difference every primary contrast could detect, and what all need for one point."""
-    measure, noun = analysis.results.measure, analysis.design.replicate.replace("seed", "training")
-    size, seeds, images = analysis.contrasts[["detectable", "seeds_needed", "images_needed"]].max()
-    if np.isnan(size):
+    """Say how small a difference the least precise contrast could detect, and what it needs for one point."""
+    rows, noun = analysis.contrasts.dropna(subset="detectable"), analysis.design.replicate
+    if rows.empty:
         return []
-    who = "The least precise comparison" if analysis.contrasts["primary"].sum() > 1 else "This study"
-    sentence = f"{who} would find a true difference of {measure.size(size)}{measure.unit} four times in five."
-    if size > 1 and measure.is_share:
-        sentence += f" One point would need about {seeds:,.0f} {noun}s of each method"
-        sentence += "." if np.isnan(images) else f" and {images:,.0f} test images."
+    row = _with_winners(analysis, rows.nlargest(1, "detectable")).iloc[0]
+    which = f"{row.ahead} against {row.behind}, on {test_set_name(analysis, row.test_set)}"
+    who = f"The least precise comparison ({which})" if len(rows) > 1 else "This study"
+    sentence = f"{who} would find a true difference of {_size(analysis, row.detectable)} four times in five."
+    if row.detectable > 1 and analysis.results.measure.is_share:
+        trainings = f"{row.seeds_needed:,.0f} {noun.replace('seed', 'training')}s of each method"
+        images = "" if np.isnan(row.images_needed) else f" and {row.images_needed:,.0f} test images"
+        sentence += f" To find one of 1 point, it would need about {trainings}{images}."
     return [sentence]
+
+
+def _size(analysis: Analysis, difference: float) -> str:
+    return f"{analysis.results.measure.size(difference)} {difference_unit(analysis)}".strip()

@@ -10,6 +10,7 @@ from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ABSENT
 
 SPELT_OUT = rf"\b{BUILT_IN}\b", "BCE + Jaccard"  # a substitution, for where levels are shown as typed
+_OVERRIDE = re.compile(r"([\w.]+)=([^,)]*)")
 _TEST_SETS = {HOLDOUT: "the held-out images", OUT_OF_FOLD: "the cross-validated images"}
 _KEYS = {"optimizer.lr": "learning rate", "data.extra": "extra data", "data.synthetic": "synthetic images"}
 _TRAINED_ON = {
@@ -36,14 +37,37 @@ def method_name(analysis: Analysis, level: str, factor: str = "model") -> str:
     if run := next((run for run, name in design.configurations.items() if name == level), None):
         levels = design.levels[run]
     elif design.own.factors.nested_in(factor):  # as in `best (selection.threshold=0.5)`
-        levels = {factor: level.partition(" (")[0]} | dict(re.findall(r"([\w.]+)=([^,)]*)", level))
-    named = {key: own for key, own in levels.items() if own not in (ABSENT, BUILT_IN)} or levels
+        levels = {factor: level.partition(" (")[0]} | dict(_OVERRIDE.findall(level))
+    levels = {key: own for key, own in levels.items() if own != ABSENT} or levels
+    named = {key: own for key, own in levels.items() if own != BUILT_IN} or levels
     return (
         analysis.names.get(f"{factor}.{level}")
         or analysis.names.get(level)
         or ", ".join(_level_name(analysis, *each) for each in named.items())
         or level
     )
+
+
+def renamed(analysis: Analysis, typed: str, key: str = "") -> str:
+    """Put the user's names into levels as typed: `dice`, `loss=dice, seed=0` or `dice (loss.smooth=1)`."""
+
+    def name(key: str, level: str) -> str | None:
+        is_level = key not in ("seed", analysis.design.replicate)
+        return analysis.names.get(f"{key}.{level}") or analysis.names.get(level) if is_level else None
+
+    level = typed.partition(" (")[0]
+    if own := name(key, level):
+        return own + renamed(analysis, typed.removeprefix(level))
+    return name(key, typed) or _OVERRIDE.sub(lambda found: name(found[1], found[2]) or found[0], typed)
+
+
+def unit_name(analysis: Analysis, outcome: str) -> str:
+    """Name the unit of a score that is no share. That of a table made elsewhere is unknown."""
+    return "pixels" if analysis.results.runs and outcome in ("hd95", "assd") else ""
+
+
+def difference_unit(analysis: Analysis) -> str:
+    return "points" if analysis.results.measure.is_share else unit_name(analysis, analysis.results.outcome)
 
 
 def side_names(analysis: Analysis, contrasts: pd.DataFrame, side: str) -> pd.Series:
@@ -53,7 +77,11 @@ def side_names(analysis: Analysis, contrasts: pd.DataFrame, side: str) -> pd.Ser
 
 
 def test_set_name(analysis: Analysis, test_set: str) -> str:
-    return analysis.names.get(test_set) or _TEST_SETS.get(test_set, test_set)
+    return (
+        analysis.names.get(f"test_set.{test_set}")
+        or analysis.names.get(test_set)
+        or _TEST_SETS.get(test_set, test_set)
+    )
 
 
 def _level_name(analysis: Analysis, key: str, level: str) -> str:
@@ -62,7 +90,8 @@ def _level_name(analysis: Analysis, key: str, level: str) -> str:
     if trained_on := _TRAINED_ON.get(f"{key}={level}"):
         return f"training on {trained_on}"
     words = _KEYS.get(key, key.replace(".", " ").replace("_", " "))
-    return {"none": f"no {words}", BUILT_IN: f"the standard {words}"}.get(level, f"{words} {level}")
+    special = {"none": f"no {words}", BUILT_IN: f"the standard {words}", ABSENT: f"the default {words}"}
+    return special.get(level, f"{words} {level}")
 
 
 def p_text(p: float) -> str:

@@ -1,7 +1,9 @@
 import numpy as np
+from scipy.spatial.distance import pdist
+from skimage.color import rgb2lab
 from skimage.segmentation import find_boundaries
 
-from lesion_agreement.reports.outlines import draw_outlines, draw_prediction
+from lesion_agreement.reports.outlines import draw_outlines, draw_prediction, outline_color
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
@@ -33,3 +35,8 @@ def test_masks_are_stretched_and_a_full_one_is_a_frame():
     rows, columns = np.nonzero((drawn == RED).all(axis=2))
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (8, 23, 24, 63)
     assert (drawn == BLUE).all(axis=2).sum() == 40 * 80 - 38 * 78
+
+
+def test_the_colours_of_sixteen_annotators_all_look_different():
+    colors = np.array([[outline_color(number) for number in range(16)]], np.uint8)
+    assert pdist(rgb2lab(colors)[0]).min() > 35

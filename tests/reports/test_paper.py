@@ -2,10 +2,13 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 from lesion_agreement import api
 from lesion_agreement.cli.job import run_settings
@@ -13,8 +16,12 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.reports.comparison import write_comparison
 from lesion_agreement.reports.examples import example_figures
 from lesion_agreement.reports.methods import write_methods
+from lesion_agreement.reports.study import _tables
+from lesion_agreement.reports.study_figures import interaction_figure
+from lesion_agreement.reports.study_tables import with_names
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.results import load_study
+from lesion_agreement.study.verdicts import reservations
 from tests.budgets import composed
 from tests.runs.releases import RELEASED
 from tests.study.studies import analyzed, grid, score_table, write_run
@@ -58,7 +65,7 @@ def test_the_table_has_each_methods_scores_under_the_users_names(study, tmp_path
     assert "Method & Runs & Dice & Jaccard" in tex and f"& 2 & {means['dice']['dice']:.3f} {{[}}" in tex
     assert "ISIC 2018 (12 images)" in tex and "synthetic" in tex and "built" not in tex + prose
     page = (tmp_path / "report.html").read_text()
-    assert "dice vs BCE + Jaccard" in page and "built_in" not in page
+    assert "{ vs BCE + Jaccard" in page and "built_in" not in page
     assert "primary score was Dice" in prose and r"\<b\>" in prose and "Ours" in report.findings[0]
     assert (tmp_path / "figures/examples_isic.pdf").is_file() and not (study / "commands").exists()
     with pytest.raises(UserError, match=r"names\.dise is no level.*dice"):
@@ -164,10 +171,15 @@ def test_the_prose_names_the_methods_that_differ_and_no_image(tmp_path):
         write_run(tmp_path, levels | {"new.key": 5}, n_train=8 + levels["seed"], n_validation=0, **about)
     write_run(tmp_path, {"model": "other"}, imported=True, data_name="other", n_train=0)
     common, differing = methods(tmp_path, tmp_path).split("differed as follows")
-    assert "2 methods" in common and "8 to 9 images." in common and "last epoch" in common
+    assert (
+        "3 methods" in common
+        and "the 2 that we trained" in common
+        and "8 to 9 images." in common
+        and "last epoch" in common
+    )
     assert "images were dropped" in common and "new.key=5" in common and "patient_7" not in common + differing
     assert "average outline*: Where an image had several masks, the target was their mean." in differing
-    assert "The masks of other were made elsewhere" in differing and "other" not in common
+    assert "The masks of other were made elsewhere" in differing
 
 
 @pytest.mark.slow
@@ -196,3 +208,42 @@ def test_a_table_made_elsewhere_gets_no_account_of_a_training(tmp_path):
     text = (tmp_path / "methods.md").read_text()
     assert "read from a table" in text and "not the choice of test images" in text
     assert "bootstrap" not in text and "were trained with" not in text
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    """Two built-in losses beside the user's, of which an option was swept."""
+    study = tmp_path_factory.mktemp("swept")
+    losses = [{}, {"loss": "focal", "loss.options.gamma": 2}, {"loss": "my.own"}]
+    for seed, loss in product((0, 1), [*losses, {"loss": "my.own", "loss.floor": 0.8}]):
+        folder = write_run(study, loss | {"seed": seed, "new.key": 5, "other.key": 6}, data_name="mine")
+        split = {"image_id": list("abc"), "split": ["train", "train", "val"], "n_masks": [1, 4, 9]}
+        folder.write_table("split", pd.DataFrame(split).assign(selected=True))
+    return study
+
+
+def test_a_method_is_named_and_described_only_by_what_applies_to_it(swept, tmp_path):
+    common, differing = methods(swept, tmp_path).split("differed as follows")
+    assert "4 methods: the standard loss; loss focal; loss my.own; loss my.own, loss floor 0.8." in common
+    assert "new.key=5, other.key=6." in common and "new.key" not in differing and "gamma=2." in differing
+    assert "A training image had 1 to 4 masks, 2.5 on average." in common
+
+
+def test_the_users_names_reach_the_tables_the_figures_and_the_prose(swept, tmp_path):
+    analysis = analyze(load_study(swept), names={"focal": "Lin's", "isic": "Clinic", "mine": "ISIC"})
+    tables = [with_names(analysis, each) for each in _tables(analysis, {}).values()]
+    cells = str([table.filter(["Contrast", "Test set", "Configuration", "Run"]).values for table in tables])
+    drawn = " ".join(text.get_text() for text in interaction_figure(analysis).findobj(Text))
+    for text in cells, drawn:
+        assert "Lin's" in text and "Clinic" in text and "focal" not in text and "isic" not in text
+    write_methods(analysis, tmp_path)
+    assert "data set ISIC." in (tmp_path / "methods.md").read_text()
+    with pytest.raises(UserError, match=r"There are: built_in, focal, my.own, 0.8, isic, mine\.$"):
+        api.analyze(f"study={swept}", "+names.focl=Focal")
+
+
+def test_what_one_point_needs_is_said_of_the_least_precise_comparison(swept):
+    analysis = analyze(load_study(swept))
+    rows = analysis.stated[:2].assign(detectable=[3, 9], seeds_needed=[800, 40], images_needed=[7000, 500])
+    said = reservations(replace(analysis, contrasts=rows))[-1]
+    assert "9.00 points" in said and "40 trainings of each method and 500 test images" in said
