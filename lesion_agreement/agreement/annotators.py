@@ -7,6 +7,7 @@ over lesions, which keeps its coverage with few of them, where the bootstrap's f
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from lesion_agreement.data.agreement import MASK_TRAITS
@@ -98,10 +99,8 @@ def level_effects(masks: pd.DataFrame) -> pd.DataFrame:
 
 def jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[np.float64]:
     """Half a 95% interval, from the summed squares of each lesion's influence; NaN for too few lesions."""
-    from scipy.special import stdtrit
-
     count = np.where(np.asarray(lesions).round() >= FEWEST_LESIONS, lesions, np.nan)
-    return stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.asarray(squared_shifts))
+    return scipy.special.stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.asarray(squared_shifts))
 
 
 def _compared(masks: pd.DataFrame) -> pd.DataFrame:
@@ -111,9 +110,7 @@ def _compared(masks: pd.DataFrame) -> pd.DataFrame:
 
 def _against_others(gram: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     """[level, level] contrasts. A level is never compared with one that no chain of images leads to."""
-    from scipy.sparse.csgraph import connected_components
-
-    teams = connected_components(np.abs(gram) > 1e-9, directed=False)[1]
+    teams = scipy.sparse.csgraph.connected_components(np.abs(gram) > 1e-9, directed=False)[1]
     own = np.eye(len(sizes))
     others = ((teams[:, None] == teams) - own) * sizes
     return own - others / others.sum(axis=1, keepdims=True)

@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.prediction_folder import file_names, png_bytes
-from lesion_agreement.errors import UserError
 from lesion_agreement.io.atomic import write_bytes
-from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
 from lesion_agreement.masks.resize import resize_mask
@@ -36,10 +34,7 @@ def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
         write_bytes(folder / _NAME.format(image_id), png_bytes(levels, orientation))
 
     images = list(zip(dataset.images["image_id"], dataset.mask_spans(), strict=True))
-    try:
-        list(on_all_cores(export, images, "Writing consensus masks"))
-    except BadFile as error:
-        raise UserError(f"A mask changed while in use: {error.problem}. Run the command again.") from error
+    list(on_all_cores(export, images, "Writing consensus masks"))
 
 
 def _grey_levels(masks: list[Mask], method: Consensus) -> NDArray[np.uint8] | Mask:

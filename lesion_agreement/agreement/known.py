@@ -40,9 +40,8 @@ def kept_by(dataset: Dataset, selection: Selection) -> NDArray[np.bool_]:
 def lesion_sizes(dataset: Dataset) -> NDArray[np.float64]:
     """Each lesion's share of its frame, by the annotators who saw one."""
     areas = dataset.masks["area"].where(dataset.masks["area"] > 0).astype(float)
-    return (
-        areas.groupby(dataset.masks["image_id"]).mean().reindex(dataset.images["image_id"]).fillna(0).values
-    )
+    means = areas.groupby(dataset.masks["image_id"]).mean()
+    return means.reindex(dataset.images["image_id"]).fillna(0).to_numpy()
 
 
 def known_agreement(dataset: Dataset, measure: Measure, table: Path | None = None) -> pd.Series:

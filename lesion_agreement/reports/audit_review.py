@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lesion_agreement.agreement.known import kept_by
+from lesion_agreement.agreement.known import kept_by, known_agreement
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.loading import Reviewed
 from lesion_agreement.data.splits.selection import Selection
@@ -22,8 +22,8 @@ def change_table(reviewed: Reviewed, after: Dataset) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=str)
     return table.assign(
-        kappa_before=table["image_id"].map(_kappas(reviewed.before)).astype(float),
-        kappa_after=table["image_id"].map(_kappas(after)).astype(float),
+        kappa_before=table["image_id"].map(known_agreement(reviewed.before, "kappa")).astype(float),
+        kappa_after=table["image_id"].map(known_agreement(after, "kappa")).astype(float),
     )
 
 
@@ -31,7 +31,7 @@ def before_and_after(before: Dataset, after: Dataset, selection: Selection) -> p
     """Return the counts and kappas of both data sets side by side, as text."""
 
     def column(dataset: Dataset) -> dict[str, str]:
-        kappas, has_several = _kappas(dataset).dropna(), dataset.images["n_masks"] > 1
+        kappas, has_several = known_agreement(dataset, "kappa").dropna(), dataset.images["n_masks"] > 1
         shown = {"images": f"{len(dataset.images):,}", "masks": f"{len(dataset.masks):,}"}
         if len(kappas):
             dropped = ~kept_by(dataset, selection)[has_several]
@@ -58,7 +58,3 @@ def review_findings(reviewed: Reviewed, after: Dataset, changes: pd.DataFrame) -
             f"from {first:.3f} to {second:.3f}."
         )
     return sentences
-
-
-def _kappas(dataset: Dataset) -> pd.Series:
-    return pd.Series(dataset.kappas("none"), dataset.images["image_id"])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import scipy  # it loads optimize when that is used, so applying a calibration need not wait for it
 from numpy.typing import NDArray
 
 from lesion_agreement.scoring.intervals import Floats
@@ -17,8 +18,6 @@ def fit_calibration(labels: NDArray[np.intp], scores: Floats, shares: Floats, le
     `lean` [k] is what the logits hold beyond those for equally common classes. With few images, the fit stays
     near the calibration that only takes that off, and adds the logarithm of the shares.
     """
-    from scipy.optimize import minimize  # late: applying a calibration need not wait for it
-
     evidence, counts = np.log(scores.clip(_LEAST)) - lean, np.bincount(labels, minlength=len(shares))
     weights = (shares * len(labels) / counts.clip(1))[labels]
 
@@ -29,7 +28,7 @@ def fit_calibration(labels: NDArray[np.intp], scores: Floats, shares: Floats, le
         logs = _log_softmax(np.exp(changes[0]) * evidence + offsets(changes))
         return changes @ changes / 2 - weights @ logs[np.arange(len(labels)), labels]
 
-    changes = minimize(surprise, np.zeros(1 + len(shares)), method="L-BFGS-B").x
+    changes = scipy.optimize.minimize(surprise, np.zeros(1 + len(shares)), method="L-BFGS-B").x
     scale = np.exp(changes[0])
     return pd.DataFrame({"share": shares, "scale": scale, "offset": offsets(changes) - scale * lean})
 

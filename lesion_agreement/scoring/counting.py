@@ -4,7 +4,6 @@ A prediction is drawn at the size of each true mask, so distances are in that ma
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
 from functools import cache
 from typing import NamedTuple
 
@@ -30,6 +29,7 @@ _COUNT_COLUMNS = [
     *("test_set", "test_conditioning", "image_id", "group", "mask", "annotator"),
     *(*COUNTS, "soft_intersection", "soft_union", *MEASURED),
 ]
+_PAIR_COLUMNS = ["test_set", "image_id", "group", *PAIR_COLUMNS]
 
 Scores = dict[str, float]
 DrawMask = Callable[[int, int], Mask]  # draws a predicted mask at a height and width
@@ -82,7 +82,7 @@ def count_test_set(
     annotators = data.masks["annotator"].tolist()
     sketches = np.zeros((len(images), SKETCH_SIDE, SKETCH_SIDE // 8), np.uint8)
 
-    def score(numbered: tuple[int, ImagePrediction]) -> tuple[list[dict], list[dict]]:
+    def score(numbered: tuple[int, ImagePrediction]) -> tuple[list[dict], list[tuple]]:
         position, prediction = numbered
         image, span = {"test_set": name} | images[position], spans[position]
         masks = [cache(draw) for draw in prediction.masks]
@@ -96,19 +96,12 @@ def count_test_set(
             for number, scores in enumerate(score_masks(masks, truths)):
                 which = {"test_conditioning": conditioning, "mask": number, "annotator": names[number]}
                 counts.append(image | which | scores | soft[number])
-        pairs = score_pairs(masks[0], drawn, names)
-        return counts, [image | dict(zip(PAIR_COLUMNS, pair, strict=True)) for pair in pairs]
+        return counts, [(*image.values(), *pair) for pair in score_pairs(masks[0], drawn, names)]
 
-    all_counts, all_pairs = [], []
-    with closing(on_all_cores(score, enumerate(predictions), f"Scoring {name}", len(images))) as results:
-        for counts, pairs in results:
-            all_counts += counts
-            all_pairs += pairs
-    return (
-        pd.DataFrame(all_counts, columns=_COUNT_COLUMNS).round(7),
-        pd.DataFrame(all_pairs, columns=["test_set", "image_id", "group", *PAIR_COLUMNS]),
-        sketches,
-    )
+    results = list(on_all_cores(score, enumerate(predictions), f"Scoring {name}", len(images)))
+    counts = pd.DataFrame([row for rows, _ in results for row in rows], columns=_COUNT_COLUMNS)
+    pairs = pd.DataFrame([row for _, rows in results for row in rows], columns=_PAIR_COLUMNS)
+    return counts.round(7), pairs, sketches
 
 
 def _soft_columns(probability: NDArray[np.float32], truths: Sequence[Mask]) -> list[Scores]:

@@ -53,7 +53,7 @@ def scored_rows(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["image_id"] != UNSCORED_IMAGE]
 
 
-def table_scores(predictions: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+def table_scores(predictions: pd.DataFrame, weights: ArrayLike = 1) -> dict[str, Floats]:
     """Every score of such a table by name, with `recall_<class>` and `auc_<class>`."""
     labels, probabilities, classes = from_table(predictions)
     ranks, calibrated = probabilities, calibrated_or_own(predictions)
@@ -88,23 +88,21 @@ def confusion_matrix(labels: ArrayLike, probabilities: ArrayLike) -> NDArray[np.
     return counts
 
 
-def recalls(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+def recalls(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Floats:
     """[k]: the share of each class's images that were given that class."""
     return _means_by(labels, np.shape(probabilities)[1], _is_right(labels, probabilities), weights)
 
 
-def balanced_accuracy(
-    labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None
-) -> Floats:
+def balanced_accuracy(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Floats:
     """The mean recall of the classes that have images. A float, unless `weights` has resamples."""
     return mean_over_classes(recalls(labels, probabilities, weights))
 
 
-def accuracy(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+def accuracy(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Floats:
     return _mean(_is_right(labels, probabilities), weights)
 
 
-def aucs(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+def aucs(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Floats:
     """[k]: how often an image of the class outranks one of another class; a tie counts half."""
     labels = np.asarray(labels)
     by_image = np.ascontiguousarray(_weights(weights, len(labels)).T)  # so that picking images copies rows
@@ -120,7 +118,7 @@ def aucs(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None 
     return np.stack(areas, axis=-1)
 
 
-def calibration(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> Calibration:
+def calibration(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Calibration:
     """How often the most probable class is right, against the probability that it was given."""
     confidence = _normalised(probabilities).max(axis=1)
     # A bin holds its upper end. Rounding keeps 0.7 there, whatever its last bit.
@@ -132,15 +130,13 @@ def calibration(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike 
     )
 
 
-def calibration_error(
-    labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None
-) -> Floats:
+def calibration_error(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Floats:
     """The expected calibration error: the gap between confidence and accuracy, over the bins' images."""
     images, confidence, right = calibration(labels, probabilities, weights)
     return _ratio(np.nansum(images * np.abs(confidence - right), axis=-1), images.sum(axis=-1))
 
 
-def brier_score(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+def brier_score(labels: ArrayLike, probabilities: ArrayLike, weights: ArrayLike = 1) -> Floats:
     """The squared distance from the one-hot truth: 0 at best, 2 at worst."""
     values = _normalised(probabilities)
     return _mean(((values - np.eye(values.shape[1])[np.asarray(labels)]) ** 2).sum(axis=1), weights)
@@ -151,7 +147,7 @@ def mean_over_classes(scores: Floats) -> Floats:
     return _ratio(np.nansum(scores, axis=-1), np.isfinite(scores).sum(axis=-1))
 
 
-def _means_by(kinds: ArrayLike, n_kinds: int, values: NDArray, weights: ArrayLike | None) -> Floats:
+def _means_by(kinds: ArrayLike, n_kinds: int, values: NDArray, weights: ArrayLike) -> Floats:
     """The weighted mean of `values` among the images of each kind."""
     member, counts = np.eye(n_kinds)[np.asarray(kinds)], _weights(weights, len(values))
     return _ratio(counts @ (member * values[:, None]), counts @ member)
@@ -167,13 +163,13 @@ def _normalised(probabilities: ArrayLike) -> Floats:
     return np.nan_to_num(_ratio(values, values.sum(axis=1, keepdims=True)), nan=1 / values.shape[1])
 
 
-def _mean(values: NDArray, weights: ArrayLike | None) -> Floats:
+def _mean(values: NDArray, weights: ArrayLike) -> Floats:
     counts = _weights(weights, len(values))
     return _ratio(counts @ values, counts.sum(axis=-1))
 
 
-def _weights(weights: ArrayLike | None, n_images: int) -> Floats:
-    return np.ones(n_images) if weights is None else np.asarray(weights, float)
+def _weights(weights: ArrayLike, n_images: int) -> Floats:
+    return np.ones(n_images) * weights
 
 
 def _ratio(part: ArrayLike, whole: ArrayLike) -> Floats:

@@ -1,6 +1,6 @@
 """The bootstrap over test images: any task's scores with their intervals, and paired differences."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,21 +17,19 @@ Floats = NDArray[np.float64]
 Statistic = Callable[[pd.DataFrame, Floats], Mapping[str, Floats]]
 
 
-def cases_of(images: pd.DataFrame) -> NDArray[np.intp]:
-    """A number for each row, shared by the images of one `group`: a lesion or a patient."""
-    alone = np.where(images["group"] == "", np.arange(len(images)), -1)
-    return images.groupby([images["group"], alone], sort=False).ngroup().to_numpy()
+def cases_of(rows: pd.DataFrame) -> NDArray[np.intp]:
+    """Number each row's case: its image's `group`, or else the image, which may have several rows."""
+    groups = rows.groupby("image_id")["group"].transform("first")
+    return rows.groupby([groups, rows["image_id"].where(groups == "", "")], sort=False).ngroup().to_numpy()
 
 
-def bootstrap_means(
-    scores: Floats, rng: np.random.Generator, cases: NDArray[np.intp] | None = None
-) -> Floats:
+def bootstrap_means(scores: Floats, rng: np.random.Generator, cases: NDArray[np.intp]) -> Floats:
     """[resample, column] means of [image, column] scores. All columns get the same draws, so they are paired.
 
     Images with one number in `cases` are drawn together. NaN marks an image that a column lacks; a
     resample with none of a column's images is NaN there.
     """
-    by_case = pd.DataFrame(scores).groupby(np.arange(len(scores)) if cases is None else cases)
+    by_case = pd.DataFrame(scores).groupby(cases)
     sums, present = by_case.sum().to_numpy(), by_case.count().to_numpy(float)
     with np.errstate(invalid="ignore"):
         return bootstrap(lambda counts: counts @ sums / (counts @ present), rng, np.arange(len(sums)))
@@ -46,7 +44,7 @@ def bootstrap(
     """
     names, numbers = np.unique(cases, return_inverse=True)
     values = []
-    for _ in _chunks():
+    for _ in Progress(range(RESAMPLES // _CHUNK), "Resampling"):
         drawn = rng.integers(len(names), size=(_CHUNK, len(names)))
         counts = np.array([np.bincount(row, minlength=len(names)) for row in drawn], dtype=float)
         values.append(statistic(counts[:, numbers]))
@@ -61,7 +59,14 @@ def interval(drawn: Floats) -> list[float] | None:
 
 def estimates(statistic: Statistic, rows: pd.DataFrame, seed: int) -> dict[str, Any]:
     """Each score, and under `intervals` its 95% percentile bootstrap interval. None where there is none."""
-    return _with_intervals(lambda weights: statistic(rows, weights), rows, seed)
+    found = {name: float(values[0]) for name, values in statistic(rows, np.ones((1, len(rows)))).items()}
+    intervals: dict[str, list[float] | None] = dict.fromkeys(found)  # one case gives none
+    if (cases := cases_of(rows)).any():
+        rng = np.random.default_rng(seed)
+        drawn = bootstrap(lambda weights: np.column_stack([*statistic(rows, weights).values()]), rng, cases)
+        intervals = dict(zip(found, map(interval, drawn.T), strict=True))
+    known = {name: None if np.isnan(value) else value for name, value in found.items()}
+    return known | {"intervals": intervals}
 
 
 def paired_difference(
@@ -72,15 +77,15 @@ def paired_difference(
     Both tables have the same images in the same order.
     """
 
-    def difference(weights: Floats) -> dict[str, Floats]:
+    def difference(ours: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
         theirs = statistic(baseline, weights)
-        return {name: score - theirs[name] for name, score in statistic(rows, weights).items()}
+        return {name: score - theirs[name] for name, score in statistic(ours, weights).items()}
 
-    found = _with_intervals(difference, rows, seed)
+    found = estimates(difference, rows, seed)
     both = pd.concat([rows.assign(role="predictions"), baseline.assign(role="baseline")], ignore_index=True)
     as_large = {name: 0 for name in found["intervals"] if found[name] is not None}
-    rng, cases = np.random.default_rng(seed), _cases(rows)
-    for _ in _chunks():
+    rng, cases = np.random.default_rng(seed), cases_of(rows)
+    for _ in Progress(range(RESAMPLES // _CHUNK), "Resampling"):
         kept = rng.choice((0.0, 1.0), (_CHUNK, cases.max() + 1))[:, cases]  # 0 where a row's case swaps
         one, other = (statistic(both, np.hstack([each, 1 - each])) for each in (kept, 1 - kept))
         for name in as_large:
@@ -91,7 +96,7 @@ def paired_difference(
 
 
 def count_cases(rows: pd.DataFrame) -> int:
-    return int(_cases(rows).max()) + 1
+    return int(cases_of(rows).max()) + 1
 
 
 def with_interval(scores: Mapping[str, Any], name: str, digits: int = 3) -> str:
@@ -100,26 +105,3 @@ def with_interval(scores: Mapping[str, Any], name: str, digits: int = 3) -> str:
         return "none"
     ends = scores["intervals"][name]
     return f"{scores[name]:.{digits}f}" + (f" [{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]" if ends else "")
-
-
-def _with_intervals(
-    scores: Callable[[Floats], Mapping[str, Floats]], rows: pd.DataFrame, seed: int
-) -> dict[str, Any]:
-    found = {name: float(values[0]) for name, values in scores(np.ones((1, len(rows)))).items()}
-    intervals: dict[str, list[float] | None] = dict.fromkeys(found)  # one case gives none
-    if (cases := _cases(rows)).any():
-        rng = np.random.default_rng(seed)
-        drawn = bootstrap(lambda weights: np.column_stack(list(scores(weights).values())), rng, cases)
-        intervals = dict(zip(found, map(interval, drawn.T), strict=True))
-    known = {name: None if np.isnan(value) else value for name, value in found.items()}
-    return known | {"intervals": intervals}
-
-
-def _cases(rows: pd.DataFrame) -> NDArray[np.intp]:
-    """Number each row's case. An image may have several rows, one for each attribute or run."""
-    images = rows.drop_duplicates("image_id")
-    return cases_of(images)[pd.Index(images["image_id"]).get_indexer(rows["image_id"])]
-
-
-def _chunks() -> Iterable[int]:
-    return Progress(range(RESAMPLES // _CHUNK), "Resampling")

@@ -5,6 +5,7 @@ from math import lcm
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads optimize when that is used, so a single mask need not wait for it
 
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.overlap import jaccard
@@ -24,8 +25,6 @@ def outline_scores(outlines: Sequence[Mask], masks: Sequence[Mask]) -> OutlineSc
     across = overlaps[:count, count:]
     ged = overlaps[:count, :count].mean() + overlaps[count:, count:].mean() - 2 * across.mean()
     if min(across.shape) > 1:
-        from scipy.optimize import linear_sum_assignment  # late: a single mask need not wait for it
-
         square = np.tile(across, [lcm(*across.shape) // side for side in across.shape])
-        across = square[linear_sum_assignment(square, maximize=True)]
+        across = square[scipy.optimize.linear_sum_assignment(square, maximize=True)]
     return OutlineScores(max(float(ged), 0), float(across.mean()))

@@ -102,7 +102,7 @@ def _by_test_set(read: Callable[[pd.DataFrame, str], TestScores]) -> Callable[[p
 def diagnosis_scores(stored: pd.DataFrame, outcome: str) -> TestScores:
     predictions = diagnosis.scored_rows(stored)
     labels, probabilities, classes = diagnosis.from_table(predictions)
-    scores = diagnosis.table_scores(predictions, np.ones(len(labels)))
+    scores = diagnosis.table_scores(predictions)
     right = (diagnosis.decisions(probabilities) == labels).astype(float)[:, None]
     # An image is a term of its own class only, so that each column's mean is a recall.
     by_class = np.where(np.eye(len(classes), dtype=bool)[labels], right, np.nan)

@@ -33,7 +33,7 @@ def test_one_case_has_no_interval():
 
 
 def test_an_image_without_a_group_is_its_own_case():
-    cases = cases_of(pd.DataFrame({"group": ["a", "", "a", ""]}, index=["x", "a", "y", "z"]))
+    cases = cases_of(pd.DataFrame({"group": ["a", "", "a", ""], "image_id": ["x", "a", "y", "z"]}))
     assert cases[0] == cases[2]
     assert len(set(cases)) == 3
 

@@ -56,7 +56,7 @@ def test_the_variance_is_that_of_a_two_way_random_model():
     table = pd.DataFrame(scores).stack().rename_axis(["run", "image"]).rename("score").reset_index()
     anova = anova_lm(ols("score ~ C(run) + C(image)", table).fit())
     total = anova["mean_sq"] @ [1, 1, -1]
-    draws = Resampled(bootstrap_means(scores.T, generator), 30)
+    draws = Resampled(bootstrap_means(scores.T, generator, np.arange(30)), 30)
     estimate = mean_of(np.ones((1, 5)))(scores.mean(axis=1), draws)
     assert estimate.variance == pytest.approx(total / scores.size, rel=0.05)
     assert estimate.df == pytest.approx(total**2 / (anova["mean_sq"] ** 2 / anova["df"]).sum(), rel=0.08)

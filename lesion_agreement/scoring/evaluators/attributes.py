@@ -22,13 +22,9 @@ log = logging.getLogger(__name__)
 def measure(settings: EvaluateSettings) -> Evaluation:
     images, split = rows_to_score(find_attribute_files(settings.data), settings.split, settings.ids)
     images, seen = without_seen(images, settings)
-    truth = _known_masks(images)
-    if unknown := len(images) * len(ATTRIBUTES) - len(truth):
-        log.info(
-            "%d of %d true masks have no file. They are unknown, and not scored.",
-            unknown,
-            unknown + len(truth),
-        )
+    truth, possible = _known_masks(images), len(images) * len(ATTRIBUTES)
+    if unknown := possible - len(truth):
+        log.info("%d of %d true masks have no file. They are unknown, and not scored.", unknown, possible)
     masks, skipped, _ = measure_folders(truth, settings)
     rows = {role: _rows(table) for role, table in masks.groupby("role")}
 

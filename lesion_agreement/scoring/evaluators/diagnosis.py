@@ -36,10 +36,9 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     tables = {role: _probabilities(path, truth, known) for role, path in paths.items()}
     found = dict.fromkeys(name for table in tables.values() for name in table)
     classes = [name for name in dict.fromkeys([*known, *found]) if name in found]
-    rows = {
-        role: _rows(truth, table.reindex(columns=classes, fill_value=0.0)) for role, table in tables.items()
-    }
+    rows = {}
     for role, path in paths.items():
+        rows[role] = _rows(truth, tables[role].reindex(columns=classes, fill_value=0.0))
         if path.name == "predictions.csv" and (beside := path.with_name("probabilities.csv")).is_file():
             log.info("The calibration error and the Brier score are of %s.", beside)
             calibrated = _probabilities(beside, truth, known).reindex(columns=classes, fill_value=0.0)

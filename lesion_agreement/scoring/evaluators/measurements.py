@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -154,9 +153,8 @@ def _measure(
         return records
 
     images = list(grouped(truth.to_dict("records"), lambda row: row["image_id"]).values())
-    with closing(on_all_cores(measure_image, images, "Scoring")) as results:
-        table = pd.DataFrame([record for records in results for record in records])
-    return table, sorted(bad_truths), sorted(bad_predictions)
+    records = [record for own in on_all_cores(measure_image, images, "Scoring") for record in own]
+    return pd.DataFrame(records), sorted(bad_truths), sorted(bad_predictions)
 
 
 def _score_image(

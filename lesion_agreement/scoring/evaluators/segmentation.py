@@ -68,7 +68,9 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         log.warning("%s", draft_note(is_draft))
     truth, seen = without_seen(truth[~is_draft], settings)
     warn_of_reviewed_drafts(truth["origin"], "the truth")
-    known = _known(truth, settings)
+    known = known_of(truth, settings).assign(**{SIZE: np.nan})
+    # A wrong `by` stops here, before any mask is read.
+    subgroup_levels(settings.by, known.assign(**{CONTRAST: np.nan}) if any(truth["image"]) else known)
     masks, skipped, folders = measure_folders(truth, settings, partial(_score_image, settings=settings))
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
@@ -122,12 +124,10 @@ def _score_image(
 
 def _example(rows: Sequence[Record], folder: PredictionFolder) -> Example:
     side, truths = _PICTURE_SIDE, [read_truth(row, folder.settings) for row in rows]
-    pixels, prediction = _pixels(rows[0]["image"], side), folder.read(rows[0]["image_id"], truths[0].image)[0]
-    return Example(
-        np.full((side, side, 3), 64, np.uint8) if pixels is None else pixels,
-        [resize_mask(true.lesion, side, side) for true in truths],
-        prediction.at(side, side),
-    )
+    if (pixels := _pixels(rows[0]["image"], side)) is None:
+        pixels = np.full((side, side, 3), 64, np.uint8)
+    prediction = folder.read(rows[0]["image_id"], truths[0].image)[0]
+    return pixels, [resize_mask(true.lesion, side, side) for true in truths], prediction.at(side, side)
 
 
 def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:
@@ -135,13 +135,6 @@ def _pixels(image: str, side: int) -> NDArray[np.uint8] | None:
     with suppress(BadFile):
         return read_image(image, side).pixels if image else None
     return None
-
-
-def _known(truth: pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:
-    """Return the images' subgroups, and stop at a wrong `by` before any mask is read."""
-    known = known_of(truth, settings).assign(**{SIZE: np.nan})
-    subgroup_levels(settings.by, known.assign(**{CONTRAST: np.nan}) if any(truth["image"]) else known)
-    return known
 
 
 def _reviewed(settings: EvaluateSettings) -> Reviewed | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,13 +25,7 @@ from lesion_agreement.tasks import TASKS
 FORMAT_VERSION = 1
 _IN_PIXELS = ("hd95", "assd")
 
-
-class Example(NamedTuple):
-    """One image for the report, on a square."""
-
-    image: NDArray[np.uint8]
-    truths: list[Mask]
-    prediction: Mask
+Example = tuple[NDArray[np.uint8], list[Mask], Mask]  # an image, its true masks and the prediction
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Prediction(NamedTuple):
         return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
 
 
-def read_prediction(path: str, among_maps: bool = False) -> Prediction:
+def read_prediction(path: str, among_maps: bool) -> Prediction:
     """Grey files with more than two levels are maps; all else is read as any mask is. Raises BadFile."""
     is_array = path.lower().endswith(".npy")
     grey, geometry, plain = _read_array(path) if is_array else _read_picture(path)
