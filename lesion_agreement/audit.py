@@ -8,10 +8,9 @@ from typing import Annotated
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from lesion_agreement.agreement.annotators import FEWEST_LESIONS, habit_table
+from lesion_agreement.agreement.annotators import FEWEST_LESIONS, habit_table, pairing_table, staple_table
 from lesion_agreement.agreement.consensus_files import consensus_names, export_consensus
 from lesion_agreement.agreement.known import kept_by
-from lesion_agreement.agreement.means import pairing_table, staple_table
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data import agreement as measures

@@ -1,9 +1,11 @@
-"""What sets each annotator, tool and skill apart from the others on the same images.
+"""What sets each annotator, tool and skill apart: their habits, and their mean agreement with the others.
 
-A mask's value is fitted as its image's effect plus its level's, by least squares. So neither the images
-that a level was given nor the partners that it met there confound it. Intervals come from the jackknife
-over lesions, which keeps its coverage with few of them, where the bootstrap's falls short.
+For a habit, a mask's value is fitted as its image's effect plus its level's, by least squares. So neither the
+images that a level was given nor the partners that it met there confound it. All intervals come from the
+jackknife over lesions, which keeps its coverage with few of them, where the bootstrap's falls short.
 """
+
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lesion_agreement.data.agreement import MASK_TRAITS
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import pair_measures, sum_over_partners, tortuosities
+from lesion_agreement.data.mask_measures import pair_measures, staple_rates, sum_over_partners, tortuosities
 
 FEWEST_LESIONS = 5  # for an interval
 MOST_LEVELS = 200
@@ -32,14 +34,11 @@ def habit_table(dataset: Dataset, lesions: NDArray[np.intp]) -> pd.DataFrame:
     dataset, lesions = dataset.subset(comparable), lesions[comparable]
     values, counts = _habit_values(dataset), dataset.images["n_masks"]
     masks = pd.DataFrame({"image": counts.index.repeat(counts), "lesion": np.repeat(lesions, counts)})
-    tables = [
-        level_effects(masks.assign(level=dataset.masks[trait], value=values[habit])).assign(
-            trait=trait, habit=habit
-        )
-        for trait in MASK_TRAITS
-        for habit in HABITS
-    ]
-    table = pd.concat(tables, ignore_index=True).astype({"lesions": int})
+    tables = {
+        (trait, habit): level_effects(masks.assign(level=dataset.masks[trait], value=values[habit]))
+        for trait, habit in product(MASK_TRAITS, HABITS)
+    }
+    table = pd.concat(tables, names=["trait", "habit"]).reset_index().astype({"lesions": int})
     relative, figures = table["habit"] != "distance", ["effect", "low", "high"]
     table.loc[relative, figures] = np.expm1(table.loc[relative, figures])
     return table[["trait", "level", "habit", "lesions", *figures]]
@@ -90,14 +89,65 @@ def level_effects(masks: pd.DataFrame) -> pd.DataFrame:
         shares.append(np.square(weights[rows]).sum(axis=0))
     # An effect that hangs on a few lesions, such as those that link two teams, has only their freedom.
     effective = np.square(np.sum(shares, axis=0)) / np.square(shares).sum(axis=0)
-    margins = jackknife_margin(np.square(shifts).sum(axis=0), effective)
+    margins = _jackknife_margin(np.square(shifts).sum(axis=0), effective)
     table = pd.DataFrame({"level": members.columns, "effect": effects})
     table = table.assign(low=effects - margins, high=effects + margins)
     table["lesions"] = table["level"].map(masks.groupby("level")["lesion"].nunique())
     return table.loc[table["level"] != _POOLED, _COLUMNS].reset_index(drop=True)
 
 
-def jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[np.float64]:
+def staple_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
+    """Return each named annotator's mean sensitivity and specificity, from a STAPLE of each image's masks."""
+    named = (dataset.masks["annotator"] != "").groupby(dataset.masks["image_id"], sort=False).any()
+    data = dataset.subset(named.to_numpy() & (dataset.images["n_masks"] > 1).to_numpy())
+    if data.images.empty:
+        return pd.DataFrame()
+    masks = data.masks.join(staple_rates(data)).assign(lesion=data.masks["image_id"].map(lesions))
+    masks = masks[masks["annotator"] != ""]
+    table = masks.groupby("annotator").size().to_frame("masks")
+    for rate in ("sensitivity", "specificity"):
+        known = masks.dropna(subset=rate)
+        mean, margin = known.groupby("annotator")[rate].mean(), _margin_of_means(known, ["annotator"], rate)
+        table[rate], table[f"{rate}_low"] = mean, (mean - margin).clip(0)
+        table[f"{rate}_high"] = (mean + margin).clip(upper=1)
+    return table.reset_index()
+
+
+def pairing_table(pairs: pd.DataFrame, trait: str, lesions: pd.Series) -> pd.DataFrame:
+    """From `pair_table`, a row for each two levels that met: mean kappa, its 95% interval, and the rest.
+
+    `lesions` maps image ids to lesions. Distances are medians, because an empty mask's is arbitrary.
+    """
+    one, other = pairs[f"{trait}_a"], pairs[f"{trait}_b"]
+    named = pairs.assign(
+        first=one.where(one <= other, other),
+        second=other.where(one <= other, one),
+        lesion=pairs["image_id"].map(lesions),
+    )[(one != "") & (other != "")]
+    pairing = ["first", "second"]
+    table = named.groupby(pairing).agg(
+        pairs=("kappa", "size"),
+        kappa=("kappa", "mean"),
+        dice=("dice", "mean"),
+        hd95=("hd95", "median"),
+        assd=("assd", "median"),
+    )
+    margin = _margin_of_means(named, pairing, "kappa")
+    table.insert(2, "low", (table["kappa"] - margin).clip(lower=-1))
+    table.insert(3, "high", (table["kappa"] + margin).clip(upper=1))
+    return table.sort_values("kappa", kind="stable").reset_index()
+
+
+def _margin_of_means(rows: pd.DataFrame, keys: list[str], column: str) -> NDArray[np.float64]:
+    """Return half the 95% interval of the mean for each combination of `keys`, in sorted order."""
+    by_lesion = rows.groupby([*keys, "lesion"])[column].agg(["sum", "size"])
+    whole = by_lesion.groupby(keys).transform("sum")
+    rest = whole - by_lesion
+    squares = ((rest["sum"] / rest["size"] - whole["sum"] / whole["size"]) ** 2).groupby(keys)
+    return _jackknife_margin(squares.sum(), squares.size())
+
+
+def _jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[np.float64]:
     """Half a 95% interval, from the summed squares of each lesion's influence; NaN for too few lesions."""
     count = np.where(np.asarray(lesions).round() >= FEWEST_LESIONS, lesions, np.nan)
     return scipy.special.stdtrit(count - 1, 0.975) * np.sqrt((count - 1) / count * np.asarray(squared_shifts))

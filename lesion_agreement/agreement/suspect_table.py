@@ -8,7 +8,7 @@ from lesion_agreement.agreement.evidence import LEAST_IMAGES
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import mask_digests
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.tables import numbers_in, read_rows
+from lesion_agreement.io.tables import numbers_in, read_table
 
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1
@@ -75,10 +75,9 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
 
 
 def _read(path: Path) -> pd.DataFrame:
-    stored = read_rows(path, (*_NEEDED, *_OPTIONAL))
-    if lacking := [name for name in _NEEDED if name not in stored.columns]:
+    table = read_table(path, (*_NEEDED, *_OPTIONAL))
+    if lacking := [name for name in _NEEDED if name not in table]:
         raise UserError(f"{path} has no column {' or '.join(lacking)}. {_AGAIN}")
-    table = pd.DataFrame(list(stored.rows.values()), list(stored.rows), stored.columns, dtype=str)
     if "format_version" in table:
         refuse_newer(path, numbers_in(table["format_version"]).max(), FORMAT_VERSION)
     kappas = numbers_in(table["predicted_kappa"])

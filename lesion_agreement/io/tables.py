@@ -46,9 +46,9 @@ class _Header(NamedTuple):
 
 
 def read_table(path: Path, known_columns: Collection[str]) -> pd.DataFrame:
-    """The cells of `read_rows` as a data frame."""
+    """The cells of `read_rows` as a data frame, whose index is the line's number."""
     table = read_rows(path, known_columns)
-    return pd.DataFrame(list(table.rows.values()), columns=table.columns, dtype=str)
+    return pd.DataFrame(list(table.rows.values()), list(table.rows), table.columns, dtype=str)
 
 
 def read_rows(path: Path, known_columns: Collection[str]) -> Table:

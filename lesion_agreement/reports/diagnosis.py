@@ -112,7 +112,7 @@ def _surest_mistakes(predictions: pd.DataFrame, judged: Floats) -> pd.DataFrame:
 @house_style()
 def plot_confusion(counts: NDArray[np.intp], classes: Sequence[str]) -> Figure:
     """Rows are true classes. The last column of `counts`, the ties, shows only where there are any."""
-    names = _short(classes)
+    names = [name if len(name) <= 36 else f"{name[:22]}…{name[-13:]}" for name in classes]
     columns = [*names, "(tie)"] if counts[:, -1].any() else names
     counts = counts[:, : len(columns)]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -148,7 +148,3 @@ def plot_calibration(bins: Calibration) -> Figure:
     for axes in (diagram, histogram):
         axes.set(xlabel="Probability of the predicted class", xlim=(-0.02, 1.02))
     return figure
-
-
-def _short(names: Sequence[str]) -> list[str]:
-    return [name if len(name) <= 36 else f"{name[:22]}…{name[-13:]}" for name in names]

@@ -7,7 +7,6 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from lesion_agreement.errors import counted
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
@@ -41,6 +40,7 @@ def write_report(analysis: Analysis, folder: Path, source: Path | None = None) -
     return folder / "report.html"
 
 
+@house_style()
 def _write(analysis: Analysis, folder: Path) -> None:
     runs, synthetic = analysis.results.runs, analysis.results.synthetic
     curves = {run.name: run.read_table("metrics") for run in runs if run.table_path("metrics").is_file()}
@@ -52,19 +52,12 @@ def _write(analysis: Analysis, folder: Path) -> None:
     for name, table in (further | {"ceiling": analysis.ceiling.table}).items():
         if len(table):
             write_csv(table, folder / f"{name}.csv")
-    with house_style():
-        figures = {
-            name: save_figure(figure, folder / "figures" / name, name, synthetic)
-            for name, figure in _figures(analysis, curves)
-        }
-        examples = [
-            (
-                test_set_name(analysis, name),
-                save_figure(figure, folder / "figures" / f"examples_{name}", name, synthetic),
-                ids,
-            )
-            for name, figure, ids in example_figures(analysis)
-        ]
+    figures, examples = {}, []
+    for name, figure in _figures(analysis, curves):
+        figures[name] = save_figure(figure, folder / "figures" / name, name, synthetic)
+    for name, figure, ids in example_figures(analysis):
+        picture = save_figure(figure, folder / "figures" / f"examples_{name}", name, synthetic)
+        examples.append((test_set_name(analysis, name), picture, ids))
     write_comparison(analysis, folder)
     write_methods(analysis, folder)
     shown = {
@@ -98,7 +91,6 @@ def _write(analysis: Analysis, folder: Path) -> None:
         earlier_examples={} if examples else _kept_pictures(analysis, "examples/*.jpg"),  # up to 0.3.0
         left_out=list(dict.fromkeys(left_out)),
         resamples=RESAMPLES,
-        counted=counted,
     )
 
 

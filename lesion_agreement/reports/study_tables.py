@@ -14,8 +14,7 @@ from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
 from lesion_agreement.study.results import level_text
-from lesion_agreement.study.statistics.anova import REPLICATE, is_interaction
-from lesion_agreement.study.statistics.split_plot import ALPHA, RESIDUAL
+from lesion_agreement.study.statistics.anova import ALPHA, REPLICATE, RESIDUAL, is_interaction
 from lesion_agreement.study.wording import SPELT_OUT, method_name, p_text, renamed, share_text, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 

@@ -1,8 +1,10 @@
 """An analysis in plain sentences: what was found, and what the runs cannot say."""
 
+from collections.abc import Iterator
 from math import prod
 
 import numpy as np
+import pandas as pd
 
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
@@ -10,9 +12,8 @@ from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
-from lesion_agreement.study.outcomes import REAL, UNTRAINED
-from lesion_agreement.study.statistics.anova import MIN_DF, is_interaction
-from lesion_agreement.study.statistics.split_plot import ALPHA, holm
+from lesion_agreement.study.outcomes import BASELINES, REAL, UNTRAINED
+from lesion_agreement.study.statistics.anova import ALPHA, MIN_DF, holm, is_interaction
 from lesion_agreement.study.verdicts import answers, reservations
 from lesion_agreement.study.wording import p_text, renamed, share_text, test_set_name
 
@@ -54,12 +55,13 @@ def cautions(analysis: Analysis) -> list[str]:
 
 def _overview(analysis: Analysis) -> str:
     results, means = analysis.results, analysis.means[analysis.means["configuration"] == ALL_RUNS]
-    scores = (
-        f"{results.measure.shown(mean)} on {test_set_name(analysis, name)}"
-        for name, mean in means[["test_set", results.outcome]].to_numpy()
-    )
-    runs = counted(len(analysis.design.runs), "run")
-    return f"Over {runs}, the mean {results.measure.label} is {some_of(scores, 8)}."
+    scores = _on_test_sets(analysis, means.set_index("test_set")[results.outcome], 8)
+    return f"Over {counted(len(analysis.design.runs), 'run')}, the mean {results.measure.label} is {scores}."
+
+
+def _on_test_sets(analysis: Analysis, means: pd.Series, limit: int = 5) -> str:
+    scores = means.map(analysis.results.measure.shown)
+    return some_of((f"{score} on {test_set_name(analysis, name)}" for name, score in scores.items()), limit)
 
 
 def _interactions(analysis: Analysis) -> list[str]:
@@ -96,67 +98,56 @@ def _test_conditioning(analysis: Analysis) -> list[str]:
 
 
 def _untrained(analysis: Analysis) -> list[str]:
-    rows, measure = analysis.design.rows, analysis.results.measure
-    if UNTRAINED not in rows:
+    if UNTRAINED not in (rows := analysis.design.rows):
         return []
-
-    def means(column: str) -> str:
-        by_test = rows.groupby("test_set", sort=False)[column].mean()
-        return some_of(
-            f"{measure.shown(mean)} on {test_set_name(analysis, name)}" for name, mean in by_test.items()
-        )
-
+    by_test, runs = rows.groupby("test_set", sort=False), counted(len(analysis.design.runs), "run")
+    means = {name: _on_test_sets(analysis, by_test[name].mean()) for name in BASELINES if name in rows}
     fell = int((rows["score"] < rows[UNTRAINED]).groupby(rows["run"]).all().sum())
-    runs = counted(len(analysis.design.runs), "run")
-    sentence = f"Before training, the mean distance was {means(UNTRAINED)}. It fell in {fell} of {runs}."
-    return [sentence + (f" Real training images reach {means(REAL)}." if REAL in rows else "")]
+    sentence = f"Before training, the mean distance was {means[UNTRAINED]}. It fell in {fell} of {runs}."
+    return [sentence + (f" Real training images reach {means[REAL]}." if REAL in rows else "")]
 
 
-def _on_gaps(analysis: Analysis) -> list[str]:
-    design, sentences = analysis.design, []
+def _on_gaps(analysis: Analysis) -> Iterator[str]:
+    design = analysis.design
     for name, tested in design.rows.groupby("test_set", sort=False)["run"]:
         if lacking := [renamed(analysis, design.label(run)) for run in design.runs.index.difference(tested)]:
             shown = test_set_name(analysis, name)
-            sentences.append(
+            yield (
                 f"The means and contrasts on {shown} lack {counted(len(lacking), 'run')} with no score "
                 f"there ({some_of(lacking, 5, '; ')})."
             )
     if lost := len(design.own.rows) - len(design.complete.rows):
-        sentences.append(f"The ANOVA needs a table without gaps, and leaves out {counted(lost, 'score')}.")
-    return sentences
+        yield f"The ANOVA needs a table without gaps, and leaves out {counted(lost, 'score')}."
 
 
-def _on_replication(analysis: Analysis) -> list[str]:
+def _on_replication(analysis: Analysis) -> Iterator[str]:
     design = analysis.design.complete
-    model, noun, sentences = design.model, design.replicate, []
+    model, noun = design.model, design.replicate
     if len(analysis.design.runs) == 1:
-        return [
-            "There is one run, so nothing can be compared or tested. Sweep a factor and seed=0,1,2 with -m."
-        ]
+        yield "There is one run, so nothing can be compared or tested. Sweep a factor and seed=0,1,2 with -m."
+        return
     if not analysis.design.factors.names:
-        sentences.append(
-            f"The runs differ only in their {noun}, so no way of training can be compared with another."
-        )
+        yield f"The runs differ only in their {noun}, so no way of training can be compared with another."
     freedom = design.runs["seed"].nunique() - 1 if model.repeated else model.residual.shape[1]
     if not model.residual.size:
-        sentences.append(
+        yield (
             "With one run for each combination of levels, chance in training cannot be measured. Repeat the "
             "sweep with seed=0,1,2, which keeps finished runs, or take swept splits with replicates=splits."
         )
     elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
-        sentences.append(f"The scores show no noise between {noun}s, so nothing can be tested.")
+        yield f"The scores show no noise between {noun}s, so nothing can be tested."
     elif freedom < MIN_DF:
-        sentences.append(
+        yield (
             f"The error has only {counted(freedom, 'degree')} of freedom, so the figures for what this study "
             "could detect are rough."
         )
     if noun != "seed":
-        sentences.append(
+        yield (
             "The replicates are splits of one data set, and share training images. The tests hold for "
             "splitting this data again, and would be too confident about newly collected data."
         )
     if np.ptp(model.replicates):
-        sentences.append(
+        yield (
             f"The study is unbalanced, with {model.replicates.min()} to {model.replicates.max()} runs for a "
             "combination of levels. Sums of squares are of type II, and their shares need not add up to 100%."
         )
@@ -165,57 +156,47 @@ def _on_replication(analysis: Analysis) -> list[str]:
     ]
     possible = prod(len(design.runs.drop_duplicates(family)) for family in families)
     if missing := possible - len(model.replicates):
-        sentences.append(
+        yield (
             f"There is no run for {missing} of the {possible} combinations of levels. Differences use "
             "those that both levels have, and interactions that cannot be estimated are left out."
         )
-    return sentences
 
 
-def _on_confounding(analysis: Analysis) -> list[str]:
+def _on_confounding(analysis: Analysis) -> Iterator[str]:
     design, factors = analysis.design, analysis.design.own.factors
-    sentences = [
-        f"{design.shown(name)} changed together with {some_of(together, 10)}, so their effects cannot be "
-        "told apart."
-        for name in [*factors.names, "seed"]
-        if (together := factors.confounded_with(name))
-    ]
-    sentences += [
-        f"{child} varies within levels of {parent}, and is analysed as nested in it."
-        for child, parent in factors.parents.items()
-    ]
-    sentences += [
-        f"{name} is a fixed factor: the tests hold for these splits, and the splits are not contrasted."
-        for name in factors.names
-        if name in SPLIT_KEYS
-    ]
+    for name in [*factors.names, "seed"]:
+        if together := some_of(factors.confounded_with(name), 10):
+            yield (
+                f"{design.shown(name)} changed together with {together}, so their effects cannot be told "
+                "apart."
+            )
+    for child, parent in factors.parents.items():
+        yield f"{child} varies within levels of {parent}, and is analysed as nested in it."
+    for name in factors.names:
+        if name in SPLIT_KEYS:
+            yield f"{name} is a fixed factor: the tests hold for these splits, which are not contrasted."
     if "data.digest" in factors.names:
-        sentences.append(
-            "The training data changed between runs. Its versions are the levels of data.digest."
-        )
-    sentences += [
-        f"{key} differs between runs. It sets how scores are measured, so it never improves a score."
-        for key in design.scoring_keys
-    ]
-    sentences += [
-        f"Some levels of {name} are not contrasted everywhere: their runs were scored on other images or "
-        "with other scoring settings, or match in no combination of the other factors."
-        for name in analysis.not_contrasted
-        if name not in NOT_DESIGNABLE
-    ]
-    return sentences
+        yield "The training data changed between runs. Its versions are the levels of data.digest."
+    for key in design.scoring_keys:
+        yield f"{key} differs between runs. It sets how scores are measured, so it never improves a score."
+    for name in analysis.not_contrasted:
+        if name not in NOT_DESIGNABLE:
+            yield (
+                f"Some levels of {name} are not contrasted everywhere: their runs were scored on other "
+                "images or with other scoring settings, or match in no combination of the other factors."
+            )
 
 
-def _on_selection(analysis: Analysis) -> list[str]:
-    levels, sentences = set(analysis.design.runs.get("training_set", ())), []
+def _on_selection(analysis: Analysis) -> Iterator[str]:
+    levels = set(analysis.design.runs.get("training_set", ()))
     if "best" in levels and len(levels) > 1 and "matched" not in levels:
         others = "" if "random" in levels else "fewer images, or from "
-        sentences.append(
+        yield (
             f"This study cannot tell better masks from {others}lesions of other sizes. "
             "Add the control training_set=matched."
         )
     if "predicted" in levels and len(levels) > 1 and "random_as_predicted" not in levels:
-        sentences.append(
+        yield (
             "This study cannot tell better masks from fewer images. "
             "Add the control training_set=random_as_predicted."
         )
@@ -226,50 +207,44 @@ def _on_selection(analysis: Analysis) -> list[str]:
         and not {EQUAL_STEPS, "trainer.steps_per_epoch"} & {*settings}
     }
     if shorter and "all" in levels:
-        sentences.append(
+        yield (
             f"The runs of {' and '.join(sorted(shorter))} took fewer steps than all, as in the paper. "
             f"{EQUAL_STEPS}=true gives them as many."
         )
-    return sentences
 
 
-def _on_assumptions(analysis: Analysis) -> list[str]:
+def _on_assumptions(analysis: Analysis) -> Iterator[str]:
     checks = analysis.checks
-    return [
-        f'The check "{check.assumption}" fails ({check.test}; p {p_text(check.p)}), so read p values near '
-        f"{ALPHA} with care."
-        for check in checks[checks["p"] * len(checks) < ALPHA].itertuples()
-    ]
+    for name, test, p in checks[checks["p"] * len(checks) < ALPHA].to_numpy():
+        yield f'The check "{name}" fails ({test}; p {p_text(p)}), so read p values near {ALPHA} with care.'
 
 
-def _on_the_runs(analysis: Analysis) -> list[str]:
-    sentences = []
+def _on_the_runs(analysis: Analysis) -> Iterator[str]:
     targets = [record.settings.get("target") for record in analysis.results.runs.values()]
     if "staple" in [*targets, *analysis.design.runs.get("target", [])]:
-        sentences.append(
+        yield (
             "target=staple estimates each annotator's reliability from one image's masks. Two masks barely "
             "identify it: where one lies inside the other, the ring between them gets 0.5, as in the mean."
         )
     if analysis.results.outcome == "distance":
-        sentences.append(
+        yield (
             "A small distance says that the synthetic images resemble real ones to one network. It does not "
             "say that they are medically right, or that they help a classifier."
         )
     if probes := [head for head in HEADS if head in set(analysis.results.table.get("model", ()))]:
-        sentences.append(
+        yield (
             f"The runs of {' and '.join(probes)} are probes: small heads on a frozen encoder. A fully "
             "trained network may respond otherwise to its data, so confirm a finding with recipe=quick."
         )
     if others := sorted({str(r.settings["model"]) for r in analysis.results.runs.values() if r.imported}):
-        sentences.append(
+        yield (
             f"The predictions of {some_of(renamed(analysis, name, 'model') for name in others)} were made "
             "elsewhere, and may rest on other training data. "
             "They are contrasted with each of our configurations, and are no part of the ANOVA."
         )
     if lacking := analysis.ceiling.lacking:
-        sentences.append(
+        yield (
             f"The human ceiling lacks {counted(len(lacking), 'run')} with no pairs.csv for a test set "
             f"({some_of(lacking, 3)}). To add one, delete its counts.csv and repeat its train command, "
             "which scores it again without training."
         )
-    return sentences

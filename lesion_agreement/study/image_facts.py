@@ -41,15 +41,12 @@ def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:
         facts = _facts(list(versions.values()))
         parts.append(facts.stack().rename("value").reset_index().assign(test_set=name))
     new = pd.concat([*parts, _shared_cases(tested)] if len(tested) > 1 else parts)[COLUMNS].astype(str)
+    noted, renewed = (pd.MultiIndex.from_frame(each[["test_set", "image_id"]]) for each in (stored, new))
     # These runs may test only one of the sets that share a case.
-    kept = stored[~_keys(stored).isin(_keys(new)) | (stored["by"] == CASE)]
+    kept = stored[~noted.isin(renewed) | (stored["by"] == CASE)]
     table = pd.concat([new, kept]).drop_duplicates(COLUMNS[:3]).sort_values(COLUMNS, ignore_index=True)
     if table.to_numpy().tolist() != stored.to_numpy().tolist():
         write_csv(table.assign(format_version=FORMAT_VERSION), study / FILE_NAME)
-
-
-def _keys(table: pd.DataFrame) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(table[["test_set", "image_id"]])
 
 
 def _shared_cases(tested: dict[str, dict[str, Dataset]]) -> pd.DataFrame:

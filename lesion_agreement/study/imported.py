@@ -40,7 +40,7 @@ def load_table(
     """
     outcome, *factors = (name.lower().replace(" ", "_") for name in [outcome or "", *factors])
     table = read_table(path, [*KEYS, *SCORES, *_FOLD_COLUMNS, *factors, *([outcome] if outcome else [])])
-    table = table.map(unescape_cell).rename(columns=unescape_cell)
+    table = table.map(unescape_cell).rename(columns=unescape_cell).reset_index(drop=True)
     if table.empty:
         raise UserError(f"{path} has no rows.")
     ours = {"run", "outcome", "format_version"} <= set(table)

@@ -9,8 +9,7 @@ from medpy.metric import binary
 from PIL import Image
 from scipy import stats
 
-from lesion_agreement.agreement.annotators import habit_table
-from lesion_agreement.agreement.means import pairing_table
+from lesion_agreement.agreement.annotators import habit_table, pairing_table
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data.agreement import pair_table
 from lesion_agreement.data.dataset import load_dataset

@@ -7,8 +7,8 @@ from scipy import stats
 from statsmodels.stats import inter_rater
 
 from lesion_agreement import api
+from lesion_agreement.agreement.annotators import staple_table
 from lesion_agreement.agreement.known import kept_by
-from lesion_agreement.agreement.means import staple_table
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.scoring.reliability import by_size, reliability_table
 from tests.lesions import write_lesions

@@ -8,8 +8,8 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import AnovaRM, anova_lm
 
 from lesion_agreement.study.factors import find_factors
+from lesion_agreement.study.statistics.anova import split_plot
 from lesion_agreement.study.statistics.run_model import RunModel
-from lesion_agreement.study.statistics.split_plot import split_plot
 from tests.study.studies import PAPER, analyzed, averaged, grid, noise, said, score_table
 
 FACTORS = [*PAPER, "test_set", "test_conditioning"]

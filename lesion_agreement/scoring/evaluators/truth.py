@@ -52,14 +52,11 @@ def after_review(rows: pd.DataFrame, review: Review) -> tuple[pd.DataFrame, dict
     if after.empty:
         raise UserError("data.decisions leaves no image to score. A redo counts as a drop until redrawn.")
     facts = {f"n_masks_{outcome}": counts[outcome] for outcome in ("corrected", "dropped", "waiting")}
-    facts["n_images_left_out"] = rows["image_id"].nunique() - after["image_id"].nunique()
-    if facts["n_images_left_out"]:
-        log.warning(
-            "The decisions leave out %d of the %d images. If they are the hard ones, the scores rise.",
-            facts["n_images_left_out"],
-            rows["image_id"].nunique(),
-        )
-    return after, {"review": facts}
+    n_images = rows["image_id"].nunique()
+    if lost := n_images - after["image_id"].nunique():
+        risk = "If they are the hard ones, the scores rise."
+        log.warning("The decisions leave out %d of the %d images. %s", lost, n_images, risk)
+    return after, {"review": facts | {"n_images_left_out": lost}}
 
 
 def without_seen(rows: pd.DataFrame, settings: EvaluateSettings) -> tuple[pd.DataFrame, dict[str, object]]:

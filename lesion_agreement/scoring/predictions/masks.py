@@ -35,7 +35,15 @@ class Prediction(NamedTuple):
 
     def at(self, height: int, width: int) -> Mask:
         """Draw the lesion at this size. A map is resized before it is cut, which keeps its smooth outline."""
-        lesion = self._as_read_at(height, width)
+        values, size = self.values, (width, height)
+        shrinks = values.shape[0] >= height and values.shape[1] >= width
+        if values.dtype != bool:
+            method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+            lesion = cv2.resize(values, size, interpolation=method) > _cut(values)
+        elif shrinks:
+            lesion = resize_mask(values, height, width)
+        else:
+            lesion = cv2.resize(values.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
         return ~lesion if self.inverted else lesion
 
     def probability(self, side: int) -> NDArray[np.float32]:
@@ -47,18 +55,6 @@ class Prediction(NamedTuple):
         top = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
         shares = [1, 0.5, 0] if self.inverted else [0, 0.5, 1]
         return np.interp(sized, [0, _cut(values), top], shares).astype(np.float32)
-
-    def _as_read_at(self, height: int, width: int) -> Mask:
-        values, same_size = self.values, self.values.shape == (height, width)
-        shrinks = values.shape[0] >= height and values.shape[1] >= width
-        if values.dtype != bool:
-            method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-            sized = values if same_size else cv2.resize(values, (width, height), interpolation=method)
-            return sized > _cut(values)
-        if shrinks:
-            return resize_mask(values, height, width)
-        pixels = values.astype(np.uint8)
-        return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
 
 
 def read_prediction(path: str, among_maps: bool) -> Prediction:

@@ -11,7 +11,7 @@ from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, id_of, match_key, scan
 from lesion_agreement.ingest.names import NAME_COLUMNS
 from lesion_agreement.io.spreadsheets import escape_cell, unescape_cell
-from lesion_agreement.io.tables import peek_columns, read_rows
+from lesion_agreement.io.tables import numbers_in, peek_columns, read_table
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +34,18 @@ def find_table(path: Path) -> Path:
 def read_probabilities(path: Path, classes: Sequence[str]) -> pd.DataFrame:
     """A row per image id. A column for each of `classes` that the file has, then for its further classes."""
     spellings = {escape_cell(prefix + name): name for prefix in _PREFIXES for name in classes}
-    table = read_rows(path, [*NAME_COLUMNS, *spellings])
-    cells = pd.DataFrame(list(table.rows.values()), list(table.rows), table.columns, dtype=str)
+    cells = read_table(path, [*NAME_COLUMNS, *spellings])
     id_column = next((name for name in NAME_COLUMNS if name in cells), None)
-    named = {column: spellings[column] for column in table.columns if column in spellings}
+    named = {column: spellings[column] for column in cells.columns if column in spellings}
     if not id_column or not named or len(set(named.values())) < len(named):
         raise UserError(
-            f"{path} has the columns {some_of(table.columns, 12)}. It needs `image`, and one column of "
+            f"{path} has the columns {some_of(cells.columns, 12)}. It needs `image`, and one column of "
             f"probabilities for each class: {some_of(classes, 12)}."
         )
     if cells.empty:
         raise UserError(f"{path} has no rows under its header.")
 
-    numbers = cells.drop(columns=id_column).map(_probability)
+    numbers = cells.drop(columns=id_column).apply(numbers_in).where(lambda each: (each >= 0) & (each <= 1))
     further = _further_classes(path, numbers, list(named))
     for column in [*named, *further]:
         if len(bad := numbers.index[numbers[column].isna()]):
@@ -65,27 +64,16 @@ def unweighted_images(root: Path) -> set[str]:
     paths = _tables_in(root) if root.is_dir() else [root]
     columns, ids = {"image", "score_weight"}, set()
     for path in (path for path in paths if peek_columns(path, columns) == columns):
-        for line, row in read_rows(path, columns).rows.items():
-            if (weight := _probability(row["score_weight"])) not in (0, 1):
-                raise UserError(
-                    f"{path}, line {line}: score_weight is {row['score_weight']!r}. Write 0 or 1."
-                )
-            if not weight:
-                ids.add(id_of(row["image"]))
+        cells = read_table(path, columns)
+        weights = numbers_in(cells["score_weight"])
+        for line, cell in cells["score_weight"][~weights.isin([0, 1])].items():
+            raise UserError(f"{path}, line {line}: score_weight is {cell!r}. Write 0 or 1.")
+        ids |= set(map(id_of, cells["image"][weights == 0]))
     return ids
 
 
 def _tables_in(folder: Path) -> list[Path]:
     return [Path(file.path) for file in scan(folder, deep=False).others if file.extension in TABLE_EXTENSIONS]
-
-
-def _probability(cell: str) -> float:
-    """Parse a probability, or return NaN. None has a thousands separator, so a comma is a decimal mark."""
-    try:
-        value = float(cell.replace(",", "."))
-    except ValueError:
-        return np.nan
-    return value if 0 <= value <= 1 else np.nan
 
 
 def _further_classes(path: Path, numbers: pd.DataFrame, named: list[str]) -> dict[str, str]:

@@ -10,9 +10,9 @@ import pandas as pd
 from lesion_agreement.scoring.ceiling import MIN_CASES
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.samples import ALL_TEST_SETS, Sample
+from lesion_agreement.study.statistics.anova import ALPHA, holm, pools
 from lesion_agreement.study.statistics.comparisons import Comparison, comparisons
 from lesion_agreement.study.statistics.power import Power
-from lesion_agreement.study.statistics.split_plot import ALPHA, holm, pools
 from lesion_agreement.study.statistics.uncertainty import ENDS, Estimator
 from lesion_agreement.tasks import Outcome
 

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 from scipy.special import chdtri, stdtrit
 
-from lesion_agreement.study.statistics.split_plot import ALPHA
+from lesion_agreement.study.statistics.anova import ALPHA
 from lesion_agreement.study.statistics.uncertainty import Estimate
 
 POWER = 0.8

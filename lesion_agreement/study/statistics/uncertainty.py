@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from lesion_agreement.study.statistics.anova import ALPHA, NO_VARIATION
 from lesion_agreement.study.statistics.run_model import Matrix
-from lesion_agreement.study.statistics.split_plot import ALPHA, NO_VARIATION
 
 ENDS = [ALPHA / 2, 1 - ALPHA / 2]
 
