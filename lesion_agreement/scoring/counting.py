@@ -86,8 +86,8 @@ def count_test_set(
         position, prediction = numbered
         image, span = {"test_set": name} | images[position], spans[position]
         masks = [cache(draw) for draw in prediction.masks]
-        sketches[position] = np.packbits(masks[0](SKETCH_SIDE, SKETCH_SIDE), axis=1)
         drawn, names = [data.mask_cache.read(row).lesion for row in span], annotators[span.start : span.stop]
+        sketches[position] = np.packbits(masks[0](SKETCH_SIDE, SKETCH_SIDE), axis=1)
         counts = []
         for conditioning, stored in squares.items():
             on_square = [stored[row] for row in span]
