@@ -19,10 +19,10 @@ FORMS = {
 def test_a_table_as_spreadsheets_save_it(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
     table = read_table(tmp_path / "t.csv", ["image_id", "level"])
-    assert table.to_dict("index") == {
-        0: {"image_id": "007", "level": "None"},
-        1: {"image_id": "1.10", "level": "NA"},
-    }
+    assert table.to_dict("records") == [
+        {"image_id": "007", "level": "None"},
+        {"image_id": "1.10", "level": "NA"},
+    ]
 
 
 @pytest.mark.parametrize(
