@@ -169,7 +169,7 @@ def _mean(values: NDArray, weights: ArrayLike) -> Floats:
 
 
 def _weights(weights: ArrayLike, n_images: int) -> Floats:
-    return np.ones(n_images) * weights
+    return np.ones(n_images) * np.asarray(weights, float)
 
 
 def _ratio(part: ArrayLike, whole: ArrayLike) -> Floats:
