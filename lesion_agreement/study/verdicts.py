@@ -107,6 +107,8 @@ def _resolution(analysis: Analysis) -> list[str]:
         trainings = f"{row.seeds_needed:,.0f} {noun.replace('seed', 'training')}s of each method"
         images = "" if np.isnan(row.images_needed) else f" and {row.images_needed:,.0f} test images"
         sentence += f" To find one of 1 point, it would need about {trainings}{images}."
+        if (most := rows["images_needed"].max()) > row.images_needed:
+            sentence += f" Another comparison would need {most:,.0f} images."
     return [sentence]
 
 

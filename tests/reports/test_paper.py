@@ -247,3 +247,4 @@ def test_what_one_point_needs_is_said_of_the_least_precise_comparison(swept):
     rows = analysis.stated[:2].assign(detectable=[3, 9], seeds_needed=[800, 40], images_needed=[7000, 500])
     said = reservations(replace(analysis, contrasts=rows))[-1]
     assert "9.00 points" in said and "40 trainings of each method and 500 test images" in said
+    assert said.endswith("Another comparison would need 7,000 images.")

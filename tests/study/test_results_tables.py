@@ -94,7 +94,7 @@ def test_a_distance_keeps_its_unit_and_direction_in_every_output():
     assert pd.read_csv("out/results.csv")["hd95"].tolist() == pytest.approx([*40 * OLD, *40 * NEW])
     assert pd.read_csv("out/contrasts.csv")["difference"].item() == pytest.approx(0.95)
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "base scored better than wide by 0.950 in HD95, but that may be chance" in page
+    assert "base scored better than wide by 0.950 in HD95." in page
     assert "Lower is better" in page and "in points" not in page
 
 
