@@ -201,8 +201,8 @@ class Predictor(ABC):
         values = {key: getattr(self.settings, key) for key in self.keys}
         chosen = {key: value for key, value in values.items() if value is not None and value is not False}
         model = " ".join([*digests, *(key if on is True else f"{key}={on}" for key, on in chosen.items())])
-        outputs = prediction_outputs(folder, model, images, self.per_image, (VERDICTS_FILE, *self.tables))
-        return replace(outputs, names=[SEEN_FILE.format(self.task), *outputs.names])
+        outputs = prediction_outputs(folder, model, images, self.per_image, self.tables)
+        return replace(outputs, names=[VERDICTS_FILE, SEEN_FILE.format(self.task), *outputs.names])
 
     def finite(self, values: NDArray) -> NDArray:
         """Return the values, and stop at NaN, which would pass for skin or for no attribute."""

@@ -91,7 +91,8 @@ class Outputs:
         return entries, self._in_order(present - inputs)[::-1], inputs
 
     def _in_order(self, names: Collection[str]) -> list[str]:
-        return sorted(names, key=lambda name: (name in self.names[-1:], name))
+        """The first and the last declared file come first and last, so a stop leaves nothing misleading."""
+        return sorted(names, key=lambda name: (name in self.names[-1:], name not in self.names[:1], name))
 
     def _put_in_place(self, staging: Path) -> None:
         """Remove the old files and then move the new ones in, once all that needs room has been written."""

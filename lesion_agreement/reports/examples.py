@@ -78,7 +78,8 @@ def _figure(
     wide, high = _INCHES * (max(len(titles), 3) + 1), _INCHES * 1.12 * len(scored) + 1
     # A figure that is taller than a page is printed smaller, and writing all its pixels takes seconds.
     dpi, coarser = (None, 1) if len(scored) <= _ROWS_OF_A_PAGE else (100, 2)
-    figure = Figure((wide, high), dpi, layout="none")  # a solved layout cuts off the names beside a picture
+    figure = Figure((wide, high), dpi)
+    figure.set_layout_engine("none")  # a solved layout cuts off the names beside a picture
     axes = figure.add_axes((_INCHES / wide, 0.3 / high, 1 - _INCHES / wide, 0.98 - 0.85 / high))
     measure, read = describe(outcome), cache(RunFolder.read_sketches)
     width, height, middle = SKETCH_SIDE + _GAP, SKETCH_SIDE + _CAPTION, SKETCH_SIDE / 2

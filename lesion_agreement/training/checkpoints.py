@@ -21,15 +21,16 @@ class DamagedCheckpointError(UserError):
 
 def write_checkpoint(path: Path, contents: dict[str, Any], identity: str = "") -> None:
     """`identity` is for `checkpoint_identity`, where the same weights are written again."""
-    with replacing(path) as partial, partial.open("w+b") as file:
+    with replacing(path) as partial:
         try:
-            torch.save({**contents, "format_version": FORMAT_VERSION}, file)
+            with partial.open("wb") as file:
+                torch.save({**contents, "format_version": FORMAT_VERSION}, file)
         except RuntimeError as error:
             if isinstance(error.__context__, OSError):  # torch calls a full disk an "unexpected pos"
                 raise error.__context__ from None
             raise
         if identity:
-            with zipfile.ZipFile(file, "a") as archive:
+            with zipfile.ZipFile(partial, "a") as archive:
                 archive.comment = identity.encode()
 
 

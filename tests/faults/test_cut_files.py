@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.runs.checkpoints import checkpoint_identity
 from lesion_agreement.training.checkpoints import DamagedCheckpointError, read_checkpoint
 from tests.faults.commands import TASKS, command, slow, visible_files
 
@@ -80,7 +81,8 @@ def test_a_cut_record_stops_every_command_and_is_not_replaced(trainer, finished,
 def test_a_cut_checkpoint_is_named_and_the_scores_are_kept(trainer, finished, tmp_path, task):
     run, study, train = finished(task), tmp_path / "study", trainer(task)
     whole, scores = run.best_checkpoint.read_bytes(), run.read_record().test_sets
-    for contents in (whole[:1], whole[:4], *cuts(whole)):
+    archive = whole.removesuffix(checkpoint_identity(run.best_checkpoint).encode())  # a comment, and no data
+    for contents in (whole[:1], whole[:4], *cuts(archive)):
         run.best_checkpoint.write_bytes(contents)
         with pytest.raises(DamagedCheckpointError):
             read_checkpoint(run.best_checkpoint)

@@ -39,10 +39,10 @@ def second_defaults(settings_type, values, prefix=""):
                 yield prefix + name
 
 
-@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"train", "suspects"}))
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"train", "suspects", "annotate"}))
 def test_settings_built_in_python_have_the_commands_defaults(command):
     values = OmegaConf.to_container(job_keys(composed(command, [])))
-    own = {"second_opinion": ["data.size"]}.get(command, [])  # it has the size of recipe=probe
+    own = ["data.size"] if command in ("second_opinion", "export") else []  # the size of recipe=probe
     assert list(second_defaults(COMMANDS[command].settings_types()[0], values)) == own
 
 

@@ -101,7 +101,8 @@ def test_a_finished_run_keeps_only_its_best_weights(run_alone):
     run = run_alone("trainer.max_epochs=3")
     checkpoint = torch.load(run.best_checkpoint, weights_only=True)
     metrics = run.read_table("metrics")
-    assert set(checkpoint) == {"format_version", "description", "state_dict", "epoch", "score", "seen"}
+    kept = {"format_version", "description", "state_dict", "epoch", "score", "seen", "calibration"}
+    assert set(checkpoint) == kept
     assert checkpoint["epoch"] == run.read_record().best_epoch == metrics["val_jaccard"].idxmax()
     assert not run.last_checkpoint.exists()
 
