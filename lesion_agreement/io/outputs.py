@@ -32,7 +32,7 @@ class Outputs:
 
     folder: Path
     command: str
-    # The files that are known beforehand, so that a stop comes early. The last one is put in place last.
+    # The files that are known beforehand, so that a stop comes early.
     names: Sequence[str] = ()
     inputs: Collection[str | Path] = ()
     restated: Collection[str] = ()  # files that repeat an input, and are not written over that input

@@ -69,7 +69,7 @@ def test_the_table_is_in_pixels_and_safe_in_a_spreadsheet(run, caplog):
     assert "\n'=1+1," in Path("out/measurements.csv").read_text()
     table = read_csv(Path("out/measurements.csv"), ["image_id"]).set_index("image_id")
     assert table.loc["=1+1"].tolist() == pytest.approx([400, 200, np.pi * 100 * 50, 200, 2], rel=0.02)
-    assert table.loc["007"].tolist() == [210, 150, 0, 0]
+    assert table.loc["007"].tolist() == [210, 150, 0, 0, 2]
     assert "No lesion was found in 1 images: 007" in caplog.text
 
 
