@@ -15,7 +15,7 @@ from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.cache.store import Record, Store, key_of
 from lesion_agreement.data.labels import assign_labels
 from lesion_agreement.data.settings import DataSettings
-from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS
+from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS, UNREVIEWED
 from lesion_agreement.ingest.settings import Need
 from lesion_agreement.io.problems import Problem, left_out_note, report_problems
 from lesion_agreement.pixels.orientation import Geometry
@@ -52,6 +52,9 @@ def check_files(
 
     files = rows.assign(**{name: found.facts[name] for name in Appearance._fields})
     files = files[(rows["region"] == "") & ~rows.index.isin(list(found.problems))]
+    if not settings.lesion_color and files["look"].sum() > 0:
+        # A network that fails may draw anything, so its draft casts no doubt on a set of white lesions.
+        files = files.assign(look=files["look"].mask(files["origin"] == UNREVIEWED, 0))
     invert, refusals = masks_to_invert(files, settings.lesion_color)
     if invert.any():
         inverted = set(files.index[invert])

@@ -4,6 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
+from PIL import Image, ImageOps
 
 from lesion_agreement import api
 from lesion_agreement.data.dataset import load_dataset
@@ -136,3 +137,14 @@ def test_train_says_how_many_test_masks_began_as_drafts(root, tmp_path, shared_c
     keys = f"data.root={table}", f"cache_dir={shared_cache}", f"output_dir={tmp_path / 'study'}"
     api.train(*keys, *tiny_budget("segmentation"))
     assert "3 of the 3 masks of the test set test began as a network's drafts" in caplog.text
+
+
+def test_a_failed_draft_does_not_look_inverted_but_a_persons_mask_does(root, tmp_path):
+    def load_with_inverted(image_id):
+        path = root / f"targets/{image_id}_segmentation_0.png"
+        ImageOps.invert(Image.open(path).convert("L")).save(path)
+        return load_dataset(SplitDataSettings(root=half_drafted(root), size=32), tmp_path / "cache")
+
+    assert len(load_with_inverted(DRAFTS[0]).masks) == len(IDS)
+    with pytest.raises(UserError, match="1 of 24 masks look inverted"):
+        load_with_inverted(IDS[0])
