@@ -78,8 +78,8 @@ def compare(originals: list[Path], scratch: Path, truth: Path | None) -> None:
 
 def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     # Imported here, so that the plain loop's own process does not pay for them.
+    from lesion_agreement.inference.loading import load_predictor
     from lesion_agreement.ingest.image_list import list_images
-    from lesion_agreement.segmentation.inference import load_predictor
 
     originals = sorted(options.images.resolve().glob("*.jpg"))[: options.count]
     (images := scratch / "images").mkdir()

@@ -25,17 +25,10 @@ def predict(settings: PredictSettings) -> "Tables":
     predictor = predictor_for(settings)
     for checkpoint in predictor.checkpoints:
         log.info("Model: %s", checkpoint)
-    if not settings.onnx:
-        return predictor.predict(images, settings.output_folder())
+    if settings.onnx:
+        from lesion_agreement.segmentation.export import export_onnx
 
-    from lesion_agreement.segmentation.export import export_onnx
-
-    lesions = cast("LesionPredictor", predictor)  # no other task takes the key
-    if images:
-        predictor.outputs(images, settings.output_folder()).check()
-    log.info("Exporting to ONNX.")
-    difference = export_onnx(lesions, settings.onnx)
-    log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", settings.onnx, difference)
+        export_onnx(cast("LesionPredictor", predictor), settings.onnx)  # no other task takes the key
     return predictor.predict(images, settings.output_folder()) if images else {}
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-OBJECTS_PER_COLLECTION = 100_000
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def environment(**variables: str) -> Iterator[None]:
 def collecting_rarely() -> Iterator[None]:
     """Imports and a data set's set-up make many small objects, and every full collection visits them all."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 """How far long work has come: a bar on a terminal, and elsewhere a line of the log now and then."""
 
 import logging
+import multiprocessing
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +20,8 @@ class Progress(tqdm):
     def __init__(
         self, items: Iterable[Any] | None, title: str, total: int | None = None, **options: Any
     ) -> None:
-        self.is_bar = sys.stderr.isatty()
+        # The bars of several workers would overwrite each other.
+        self.is_bar = sys.stderr.isatty() and not multiprocessing.parent_process()
         lines = {"delay": SECONDS_A_LINE, "mininterval": SECONDS_A_LINE, "miniters": 1, "bar_format": _LINE}
         super().__init__(items, title, total, False, **({"delay": 1} if self.is_bar else lines), **options)
 

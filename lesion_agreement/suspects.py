@@ -26,7 +26,7 @@ from lesion_agreement.runs.own_parts import modules_of
 from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.segmentation.networks import at_size
 from lesion_agreement.segmentation.settings import TrainSettings
-from lesion_agreement.segmentation.testing import probabilities
+from lesion_agreement.segmentation.testing import predicted_logits
 from lesion_agreement.settings import paths_in
 from lesion_agreement.train import train, with_recipe
 from lesion_agreement.training.batches import filled_up, in_batches
@@ -90,7 +90,8 @@ def _probabilities(plan: RunPlan[TrainSettings], data: Dataset) -> Iterator[NDAr
     accelerator, named = plan.settings.trainer.accelerator, sorted(modules_of(plan.settings.model.own))
     predictor = load_predictor(plan.folder.path, flips=True, accelerator=accelerator, allow_import=named)
     if plan.settings.model.is_probe:  # flips would pass through the encoder
-        yield from probabilities(predictor.ensemble.members[0], data, range(len(data.images)))
+        for planes in predicted_logits(predictor.ensemble.members[0], data, range(len(data.images))):
+            yield planes[0].sigmoid().numpy()
         return
     pixels, size = data.pixels(), predictor.batch_size
     for rows in Progress(in_batches(range(len(pixels)), size), f"Judging fold {plan.settings.left_out_fold}"):

@@ -30,7 +30,7 @@ def known_checkpoint(path, monkeypatch, **arguments):
     write_checkpoint(path, {"description": {"task": "segmentation"}, "arguments": arguments})
     monkeypatch.setattr(
         "lesion_agreement.segmentation.inference.load_network",
-        lambda file, _: Darkness(**torch.load(file)["arguments"]),
+        lambda stored, _: Darkness(**stored.contents["arguments"]),
     )
     return path
 

@@ -1,7 +1,6 @@
 """Hydra takes sweepers only from `hydra_plugins`. This hands its grid to `lesion_agreement.cli.sweep`."""
 
 from itertools import product
-from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -20,12 +19,7 @@ class StudySweeper(Sweeper):
         self.design = [f"{key}={levels}" for key, levels in (params or {}).items()]
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        self.hydra_context, self.config = hydra_context, config
-        self.application: dict[str, Any] = {
-            "hydra_context": hydra_context,
-            "task_function": task_function,
-            "config": config,
-        }
+        self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> None:
         # Every Hydra application imports this module, so it must load nothing more until it is used.
@@ -37,15 +31,10 @@ class StudySweeper(Sweeper):
         levels = {override.get_key_element(): _levels(override) for override in overrides}  # the last wins
         run_sweep(list(product(*levels.values())), self.config, loader, self.make_launcher)
 
-    def make_launcher(self, **joblib_options: Any) -> Launcher:
+    def make_launcher(self) -> Launcher:
         """Not in `setup`, because a launcher reads the folder for its logs when it is made."""
-        if not joblib_options:
-            return Plugins.instance().instantiate_launcher(**self.application)
-        from hydra_plugins.hydra_joblib_launcher.joblib_launcher import JoblibLauncher
-
-        launcher = JoblibLauncher(**joblib_options)
-        launcher.setup(**self.application)
-        return launcher
+        assert self.hydra_context and self.config
+        return Plugins.instance().instantiate_launcher(self.hydra_context, self.task_function, self.config)
 
 
 def _levels(override: Override) -> list[str]:

@@ -46,9 +46,8 @@ class AttributeModule(TaskModule):
         """`datamodule` says which attributes can be learnt, and has the truth of the validation images."""
         super().__init__(network, optimizer)
         network.learnt.copy_(torch.from_numpy(datamodule.learnable))
-        self.register_buffer(
-            "positives", torch.from_numpy(datamodule.rarity**loss.rare_weight).float(), False
-        )
+        positives = torch.from_numpy(datamodule.rarity**loss.rare_weight).float()
+        self.register_buffer("positives", positives, persistent=False)
         self.truth, self.jaccard_weight = datamodule.truth, loss.jaccard_weight
         self.chooses_thresholds = thresholds == "validation"
         self.chooses_min_superpixels = min_superpixels is None and not self.chooses_thresholds
@@ -62,7 +61,7 @@ class AttributeModule(TaskModule):
         return loss
 
     def validation_step(self, scene: Batch) -> None:
-        self._validated.append(self.network.probabilities(scene, [Replica()]).cpu().numpy())
+        self._validated.append(self.network.probabilities([scene], [Replica()])[0].cpu().numpy())
 
     def on_validation_epoch_end(self) -> None:
         probabilities, self._validated = np.stack(self._validated), []

@@ -50,12 +50,8 @@ class SuperpixelNetwork(ImageNetwork):
         """What `probabilities` needs of an image and its full-size map."""
         raise NotImplementedError
 
-    def probabilities(self, scene: Batch, replicas: Sequence[Replica]) -> Tensor:
-        """float32 [MAX_SUPERPIXELS, classes], the mean over the replicas. Unused numbers have 0."""
-        return self.of_scenes([scene], replicas)[0]
-
-    def of_scenes(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
-        """The `probabilities` of each scene of a batch."""
+    def probabilities(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
+        """float32 [scene, MAX_SUPERPIXELS, classes], the mean over the replicas. Unused numbers have 0."""
         raise NotImplementedError
 
 
@@ -99,7 +95,7 @@ class PooledNetwork(SuperpixelNetwork):
     def read(self, image: Sized, superpixels: Superpixels) -> Batch:
         return pooled_scene(image[self.size], squash(superpixels, self.size, self.size))
 
-    def of_scenes(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
+    def probabilities(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
         """Scenes with a probe's `features` are for the plain replica alone."""
         images, maps = (torch.stack([scene[name] for scene in scenes]) for name in ("image", "superpixels"))
         features = torch.cat([scene["features"] for scene in scenes]) if "features" in scenes[0] else None
@@ -132,7 +128,7 @@ class PatchNetwork(SuperpixelNetwork):
     def read(self, image: Sized, superpixels: Superpixels) -> Batch:
         return patch_scene(image[None], *survey(superpixels), self.size)
 
-    def of_scenes(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
+    def probabilities(self, scenes: Sequence[Batch], replicas: Sequence[Replica]) -> Tensor:
         (scene,) = scenes  # its patches fill the batches
         image, count = scene["image"], len(scene["numbers"])
         at_once = _PATCHES_AT_ONCE[image.device.type]

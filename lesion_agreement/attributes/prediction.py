@@ -20,7 +20,7 @@ from lesion_agreement.data.attributes.superpixels import SuperpixelSource, compu
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.prediction_folder import png_bytes
 from lesion_agreement.data.settings import default_cache_dir
-from lesion_agreement.inference.predictor import Photo, Predictor, Tables
+from lesion_agreement.inference.predictor import Members, Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.ingest.listing import match_key
@@ -28,8 +28,6 @@ from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.pixels.orientation import Geometry
 from lesion_agreement.pixels.reading import AnyImage
 from lesion_agreement.training.batches import Batch, filled_up, on_device
-from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.encoders import load_network
 from lesion_agreement.training.familiarity import noting
 
 log = logging.getLogger(__name__)
@@ -56,10 +54,10 @@ class AttributePredictor(Predictor):
     keys = ("replicas", "seed", "min_superpixels")
     per_image = _MASKS
 
-    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
-        super().__init__(checkpoints, settings)
-        stored = [read_checkpoint(path)["description"] for path in checkpoints]
-        self.networks = [load_network(path, make_network).to(self.device) for path in checkpoints]
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings, members: Members = ()) -> None:
+        super().__init__(checkpoints, settings, members)
+        stored = [member.description for member in self.members]
+        self.networks = [self.watched(at, each.network(make_network)) for at, each in enumerate(self.members)]
         counts = [each["replicas"] if settings.replicas is None else settings.replicas for each in stored]
         self.replicas = [draw_replicas(count, settings.seed) for count in counts]
         self.thresholds = [each.get("thresholds") for each in stored]
@@ -71,7 +69,6 @@ class AttributePredictor(Predictor):
         self._sees_plain_image = not (has_patches or any(counts))
         if self.device != "cpu" and not has_patches:
             self.batch_size = _BATCH_ON_A_GPU
-        self.watch(self.networks)
         self._files_in = lru_cache(_files_in)
 
     def read(self, image: AnyImage, image_id: str = "") -> Photo:
@@ -110,22 +107,18 @@ class AttributePredictor(Predictor):
         members = []
         for network, replicas, own in zip(self.networks, self.replicas, scenes, strict=True):
             with self.turn:
-                probabilities = network.of_scenes([on_device(scene, self.device) for scene in own], replicas)
-                members.append(self.finite(probabilities.cpu().numpy()))
+                chances = network.probabilities([on_device(scene, self.device) for scene in own], replicas)
+                members.append(self.finite(chances.cpu().numpy()))
         images = [list(map(recentred, own, self.thresholds)) for own in zip(*members, strict=True)]
         return [
             (chosen := choose(own, self.min_superpixels), expected_jaccard(own, chosen)) for own in images
         ]
 
     def write(self, folder: Path, photo: Photo, found: AttributeAssessment) -> list[bool]:
+        numbers, geometry = photo.superpixels, photo.geometry
         for name, chosen in zip(_MASKS, found.chosen.T, strict=True):
-            levels, geometry = chosen * np.uint8(255), photo.geometry
-            contents = (
-                png_bytes(levels[photo.superpixels], geometry.orientation)
-                if chosen.any()
-                else _empty(geometry)
-            )
-            write_bytes(folder / name.format(photo.image_id), contents)
+            png = png_bytes(chosen[numbers], geometry.orientation) if chosen.any() else _empty(geometry)
+            write_bytes(folder / name.format(photo.image_id), png)
         return [bool(chosen.any()) for chosen in found.chosen.T]
 
     def write_tables(self, folder: Path, rows: Mapping[str, list[bool]]) -> Tables:

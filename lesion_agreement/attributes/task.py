@@ -1,6 +1,7 @@
 """Attribute detection as a task of the shared run."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,21 +27,19 @@ from lesion_agreement.pixels.reading import squashed
 from lesion_agreement.scoring.attributes import COUNTS, pooled_jaccard
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.training.calibration import least_confidence
-from lesion_agreement.training.device import Device
-from lesion_agreement.training.encoders import checked_network, load_network
+from lesion_agreement.training.encoders import checked_network
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
 
 class AttributeDetection(Task[TrainSettings]):
+    make_network = make_network
+
     def build_network(self) -> SuperpixelNetwork:
         model = self.settings.model
         size = model.patch_size or self.settings.data.size
-        return checked_network(
-            model,
-            size,
-            lambda pretrained: make_network(model.name, model.encoder, size, pretrained, model.max_stride),
-        )
+        make = partial(make_network, model.name, model.encoder, size, max_stride=model.max_stride)
+        return checked_network(model, size, make)
 
     def fill_cache(self) -> None:
         Scenes(self._truth(self.plan.data.pool), self.settings.model.patch_size)
@@ -63,7 +62,7 @@ class AttributeDetection(Task[TrainSettings]):
         keys = {"superpixels": self.settings.data.superpixels, "replicas": self.settings.replicas}
         return keys | {"min_superpixels": module.min_superpixels, "thresholds": module.thresholds}
 
-    def calibration(self, device: Device) -> pd.DataFrame:
+    def calibration(self) -> pd.DataFrame:
         data, _ = self.calibration_images()
         if not len(data.images):
             return pd.DataFrame(columns=["image_id", "confidence", "jaccard"])
@@ -75,16 +74,11 @@ class AttributeDetection(Task[TrainSettings]):
         good = min(CHALLENGE_THRESHOLD, calibration["jaccard"].median())
         return least_confidence(calibration["confidence"], calibration["jaccard"] >= good)
 
-    def best(self, device: Device) -> SuperpixelNetwork:
-        return load_network(self.plan.folder.best_checkpoint, make_network).to(device.type)
-
-    def views(self, network: Any, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
+    def views(self, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
         """A network of patches judges the familiarity of a whole image as if it were one."""
-        return [squashed(Image.fromarray(each), network.size) for each in super().views(network, data, rows)]
+        return [squashed(Image.fromarray(each), self.best.size) for each in super().views(data, rows)]
 
-    def score(
-        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
-    ) -> Scored:
+    def score(self, name: str, data: Dataset, conditionings: Sequence[Conditioning]) -> Scored:
         columns = ["test_set", "image_id", "group", "attribute", *COUNTS]
         counts = self._counts(data).assign(test_set=name)[columns]
         return Scored({"counts": counts}, f"pooled Jaccard {pooled_jaccard(counts):.4f}")
@@ -92,9 +86,8 @@ class AttributeDetection(Task[TrainSettings]):
     def _counts(self, data: Dataset) -> pd.DataFrame:
         """As `predict` would: from the image files, or from a probe's features of them."""
         best = (self.plan.folder.best_checkpoint,)
-        detector = AttributePredictor(
-            best, PredictSettings(checkpoint=best, accelerator=self.settings.trainer.accelerator)
-        )
+        keys = PredictSettings(checkpoint=best, accelerator=self.settings.trainer.accelerator)
+        detector = AttributePredictor(best, keys)
         truth, sources = self._truth(data), superpixel_sources(data, detector.superpixels)
         scenes, [network] = None, detector.networks
         if network.is_probe and not self.settings.replicas:

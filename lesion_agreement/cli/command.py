@@ -28,14 +28,8 @@ from lesion_agreement.settings import S
 LOGGERS = ("lesion_agreement", "__main__")
 COMMAND_LINE: ContextVar[tuple[str, Arguments] | None] = ContextVar("command_line", default=None)
 _NO_KEY = re.compile(r"\[|^(\d+|bool|constrained-int)$")  # how pydantic names an item, or a union's form
-_OPEN_GROUPS = (
-    "test_sets.",
-    "encoders.",
-    "logger.",
-    "callbacks.",
-    "where.",
-    "names.",
-)  # a user names their keys
+# In these, a user names the keys.
+_OPEN_GROUPS = "test_sets.", "encoders.", "logger.", "callbacks.", "where.", "names."
 
 
 def run_command(name: str, work: Callable[[Any], object] | None = None) -> None:
@@ -79,9 +73,10 @@ def composed(name: str, arguments: Arguments) -> DictConfig:
     return configs[0] if configs else sys.exit()  # Hydra only printed, as for --cfg
 
 
-def log_to_console(line: str = "%(asctime)s %(message)s") -> None:
-    """Show this package's progress, and other packages' warnings."""
-    logging.basicConfig(format=line, datefmt="%H:%M:%S", stream=sys.stdout)
+def log_to_console(prefix: str = "") -> None:
+    """Show this package's progress, and other packages' warnings. A `prefix` replaces any earlier one."""
+    line = f"%(asctime)s {prefix.replace('%', '%%')}%(message)s"
+    logging.basicConfig(format=line, datefmt="%H:%M:%S", stream=sys.stdout, force=bool(prefix))
     for logger in map(logging.getLogger, LOGGERS):
         logger.setLevel(logger.level or logging.INFO)
 

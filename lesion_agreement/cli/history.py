@@ -19,7 +19,7 @@ from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.process import log_level
 from lesion_agreement.reports.page import write_page
-from lesion_agreement.runs.folder import planned_runs, run_folders
+from lesion_agreement.runs.folder import planned_runs, run_records
 from lesion_agreement.runs.own_code import CELLS, code_files, code_of
 from lesion_agreement.runs.own_parts import located
 
@@ -108,7 +108,7 @@ def _write_script(study: Path, begun: Collection[str]) -> None:
         return f'{_quoted(key)}="{paths}"' if levels else _quoted(key)
 
     with Outputs(study, "reproduce", [SCRIPT], key="place for your own script").writing() as staging:
-        records = {folder.name: record for folder in run_folders(study) if (record := folder.read_record())}
+        records = {run.name: record for run, record in run_records(study).items()}
         runs = planned_runs(study) | records.keys()
         runs -= {name for name, record in records.items() if record.status == "failed"}.difference(begun)
         steps = [_read(path.parent) for path in study.glob("commands/*/command.json")]

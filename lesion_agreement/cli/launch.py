@@ -1,20 +1,17 @@
-"""Three ways to run a batch of jobs: in this process, in workers beside it, or on a cluster."""
+"""Three ways to run a sweep's jobs: in this process, in workers beside it, or on a cluster."""
 
 import logging
-import os
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import TYPE_CHECKING
 
 from hydra.plugins.launcher import Launcher
 
-from lesion_agreement.cli.job import KILLED, Job, Outcome
-from lesion_agreement.cli.worker import start_worker
+from lesion_agreement.cli.job import Job, Outcome, run_job
+from lesion_agreement.cli.worker import new_worker, run_in_worker
 from lesion_agreement.errors import UserError, counted
 
 if TYPE_CHECKING:
@@ -22,104 +19,92 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MakeLauncher = Callable[..., Launcher]  # the configured one, or joblib's if given its options
-
 _POLL_SECONDS = 2
+_KILLED = "Its process was killed, by a user or for lack of memory."
 
 
-def in_turn(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outcome]:
+class _Tally:
+    """Collects the outcomes as the jobs end, and logs how long the rest may take."""
+
+    def __init__(self, total: int, at_once: int = 1) -> None:
+        self.total, self.at_once, self.started = total, at_once, time.monotonic()
+        self.outcomes: dict[Job, Outcome] = {}
+
+    def add(self, job: Job, outcome: Outcome) -> None:
+        self.outcomes[job] = outcome
+        done = len(self.outcomes)
+        minutes = (time.monotonic() - self.started) / 60 / max(done, self.at_once) * (self.total - done)
+        if self.total > 1:
+            left = f", about {minutes:.0f} min left" if minutes >= 1 else ""
+            log.info("[%s] has ended: %d of %d%s", job.label, done, self.total, left)
+
+
+def in_turn(jobs: Sequence[Job]) -> dict[Job, Outcome]:
     """Train one run after another in this process."""
-    outcomes: dict[Job, Outcome] = {}
-    launcher, started = make_launcher(), time.monotonic()
-    for done, job in enumerate(jobs):
-        if len(jobs) > 1:
-            log.info("Job %d of %d%s", done + 1, len(jobs), _time_left(started, done, len(jobs)))
-        outcomes |= _launch(launcher, [job], done)
-    return outcomes
+    tally = _Tally(len(jobs))
+    for job in jobs:
+        tally.add(job, run_job(job))
+    return tally.outcomes
 
 
-def side_by_side(make_launcher: MakeLauncher, place: "Placement", jobs: Sequence[Job]) -> dict[Job, Outcome]:
+def side_by_side(jobs: Sequence[Job], place: "Placement") -> dict[Job, Outcome]:
     """Train several runs at once. One that may have failed for lack of memory is tried again alone."""
-
-    def launch(batch: Sequence[Job], workers: int) -> dict[Job, Outcome]:
-        workers = max(2, min(workers, len(batch)))  # joblib would run a single worker's jobs in this process
-        cards = (place.cards * workers)[:workers] if len(batch) > 1 else place.cards[:1] * workers
-        # Windows deletes no lock that an idle worker still holds.
-        with TemporaryDirectory(ignore_cleanup_errors=True) as seats, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "A worker stopped")  # to free its memory; it is replaced
-            launcher = make_launcher(
-                n_jobs=workers,
-                batch_size=1,
-                idle_worker_timeout=1,
-                initializer=start_worker,
-                initargs=(os.getpid(), place.threads, cards, seats),
-            )
-            return _launch(launcher, batch)
-
     at_once = min(place.workers, len(jobs))
     where = f"over {counted(len(place.cards), 'GPU')}" if place.cards else "on the CPU"
     log.info("Training %d at once, %s. jobs=1 trains one after another.", at_once, where)
-    outcomes: dict[Job, Outcome] = {}
-    with _reporting_progress(jobs, at_once):
-        while left := [job for job in jobs if job not in outcomes]:
-            alone = left
-            if at_once > 1:
-                try:
-                    outcomes |= launch(left, at_once)
-                    alone = [job for job in left if outcomes[job].may_pass_alone]
-                except BrokenExecutor:
-                    log.error("A worker was killed, perhaps for lack of memory. Fewer runs go at once now.")
-                    outcomes |= {job: Outcome() for job in left if not job.plan.work_left()}
-                    # joblib ends the other workers too, and does not say which was first.
-                    alone = [job for job in left if job not in outcomes][:at_once]
-                    at_once //= 2
-            for job in alone:
-                log.info("[%s] trains alone.", job.label)
-                try:
-                    outcomes |= launch([job], 1)
-                except BrokenExecutor:
-                    outcomes[job] = Outcome(error=KILLED)
-                    log.error("[%s] FAILED: %s", job.label, KILLED)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "A worker stopped")  # to free its memory; it is replaced
+        outcomes = _in_workers(jobs, at_once, place)
+        for job in [job for job in jobs if outcomes[job].may_pass_alone and at_once > 1]:
+            log.info("[%s] trains again, alone.", job.label)
+            outcomes |= _in_workers([job], 1, place)
     return outcomes
 
 
-def on_cluster(make_launcher: MakeLauncher, jobs: Sequence[Job]) -> dict[Job, Outcome]:
+def _in_workers(jobs: Sequence[Job], count: int, place: "Placement") -> dict[Job, Outcome]:
+    """Each seat has a process of its own, so one that is killed loses only its job."""
+    workers = [new_worker(seat, place.threads, place.cards) for seat in range(count)]
+    waiting, free, tally = list(jobs), list(range(count)), _Tally(len(jobs), count)
+    running: dict[Future[Outcome], tuple[int, Job]] = {}
+    try:
+        while waiting or running:
+            while waiting and free:
+                seat, job = free.pop(0), waiting.pop(0)
+                running[workers[seat].submit(run_in_worker, job)] = seat, job
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                seat, job = running.pop(future)
+                try:
+                    tally.add(job, future.result())
+                except (BrokenExecutor, SystemExit) as end:  # the second follows a request to terminate
+                    log.error("[%s] FAILED: %s", job.label, _KILLED)
+                    tally.add(job, Outcome(_KILLED, may_pass_alone=isinstance(end, BrokenExecutor)))
+                    workers[seat].shutdown()
+                    workers[seat] = new_worker(seat, place.threads, place.cards)
+                free.append(seat)
+    finally:
+        for worker in workers:
+            worker.shutdown(kill_workers=len(free) < count)
+    return tally.outcomes
+
+
+def on_cluster(jobs: Sequence[Job], launcher: Launcher) -> dict[Job, Outcome]:
     """Hand all the runs to Slurm or Ray, and wait for them."""
     log.info("Launching %d jobs.", len(jobs))
-    with _reporting_progress(jobs, len(jobs)):
-        try:
-            return _launch(make_launcher(), jobs)
-        except Exception as error:  # a launcher gives up at the first job that is killed outright
-            raise UserError(
-                f"The launcher lost a job: {error}\nOthers may still run. Repeat the command for the rest."
-            ) from error
+    stop, tally = threading.Event(), _Tally(len(jobs), len(jobs))
 
-
-def _launch(launcher: Launcher, jobs: Sequence[Job], first: int = 0) -> dict[Job, Outcome]:
-    results = launcher.launch([job.overrides for job in jobs], initial_job_idx=first)
-    return {job: result.return_value for job, result in zip(jobs, results, strict=True)}
-
-
-@contextmanager
-def _reporting_progress(jobs: Sequence[Job], at_once: int) -> Iterator[None]:
-    """Log each run as it ends, which its folder shows, since a launcher tells nothing until all have."""
-    stop, started, left = threading.Event(), time.monotonic(), list(jobs)
-
-    def report() -> None:
+    def watch_folders() -> None:  # a launcher tells nothing until all jobs have ended
         while not stop.wait(_POLL_SECONDS):
-            for job in [job for job in left if not job.plan.work_left()]:
-                left.remove(job)
-                done = len(jobs) - len(left)
-                estimate = _time_left(started, max(done, at_once), len(jobs))
-                log.info("[%s] is done: %d of %d%s", job.label, done, len(jobs), estimate)
+            for job in jobs:
+                if job not in tally.outcomes and not job.plan.work_left():
+                    tally.add(job, Outcome())
 
-    threading.Thread(target=report, daemon=True).start()
+    threading.Thread(target=watch_folders, daemon=True).start()
     try:
-        yield
+        results = launcher.launch([job.overrides for job in jobs], initial_job_idx=0)
+        return {job: result.return_value for job, result in zip(jobs, results, strict=True)}
+    except Exception as error:  # a launcher gives up at the first job that is killed outright
+        raise UserError(
+            f"The launcher lost a job: {error}\nOthers may still run. Repeat the command for the rest."
+        ) from error
     finally:
         stop.set()
-
-
-def _time_left(started: float, done: int, total: int) -> str:
-    minutes = (time.monotonic() - started) / 60 / done * (total - done) if done else 0
-    return f", about {minutes:.0f} min left" if minutes >= 1 else ""

@@ -2,19 +2,20 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
+from hydra.plugins.launcher import Launcher
 from omegaconf import DictConfig, OmegaConf
 
 from lesion_agreement.cli.arguments import quoted
 from lesion_agreement.cli.history import keep_command
-from lesion_agreement.cli.job import Job, Outcome, job_keys, run_settings, titled
-from lesion_agreement.cli.launch import MakeLauncher, in_turn, on_cluster, side_by_side
-from lesion_agreement.cli.shared_data import forget_prepared_data, prepared_once
+from lesion_agreement.cli.job import Job, Outcome, job_keys, run_settings
+from lesion_agreement.cli.launch import in_turn, on_cluster, side_by_side
+from lesion_agreement.cli.planning import plan_runs
 from lesion_agreement.data.dataset import data_name
 from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.grouping import grouped
@@ -23,13 +24,14 @@ from lesion_agreement.progress import Progress
 from lesion_agreement.runs.folder import mark_planned, run_folders
 from lesion_agreement.runs.own_code import in_main_program, reload_edited
 from lesion_agreement.runs.own_parts import targets_in
-from lesion_agreement.runs.plan import RunPlan, plan_run
+from lesion_agreement.runs.plan import RunPlan
 from lesion_agreement.runs.settings import RunSettings
 from lesion_agreement.settings import paths_in
 from lesion_agreement.study.image_facts import note_test_images
-from lesion_agreement.training.readiness import get_features_ready, get_ready
 
 log = logging.getLogger(__name__)
+
+MakeLauncher = Callable[[], Launcher]
 
 _collected: ContextVar[list[RunPlan]] = ContextVar("collected")
 
@@ -42,14 +44,10 @@ def collecting_plans() -> Iterator[list[RunPlan]]:
         yield _collected.get()
     finally:
         _collected.reset(token)
-        forget_prepared_data()
 
 
 def run_sweep(
-    grid: Sequence[Sequence[str]],
-    config: DictConfig,
-    loader: ConfigLoader,
-    make_launcher: MakeLauncher,
+    grid: Sequence[Sequence[str]], config: DictConfig, loader: ConfigLoader, make_launcher: MakeLauncher
 ) -> None:
     """Check every job's settings, data and selection, and then train what is left."""
     configs = [
@@ -57,59 +55,59 @@ def run_sweep(
         for overrides in Progress(grid, "Reading settings")
     ]
     reload_edited(set(targets_in([OmegaConf.to_container(each) for each in configs])))
-    asked = [
-        (
-            overrides if settings is given else [*overrides, f"left_out_fold={settings.left_out_fold}"],
-            settings,
-        )
-        for overrides, given in zip(grid, map(run_settings, configs), strict=True)
-        for settings in given.each_fold()
-    ]
+    asked: list[tuple[Sequence[str], RunSettings]] = []
+    for overrides, given in zip(grid, map(run_settings, configs), strict=True):
+        for fold in given.each_fold():
+            chosen = [] if fold is given else [f"left_out_fold={fold.left_out_fold}"]
+            asked.append(([*overrides, *chosen], fold))
     study = study_folder([settings for _, settings in asked])
     jobs = _distinct_jobs(asked, study.absolute())
     _collected.get([]).extend(job.plan for job in jobs)
-    work = {job.plan.folder.name: job.plan.work_left() for job in jobs}
-    left = [job for job in jobs if work[job.plan.folder.name]]
+    work = {job: job.plan.work_left() for job in jobs}
+    left = [job for job in jobs if work[job]]
     log.info(
         "Study %s: %s, %d done, %d left.", study, counted(len(jobs), "run"), len(jobs) - len(left), len(left)
     )
 
-    titles = {job.plan.folder.name: titled(job.label, job.plan.folder.name) for job in jobs}
-    dry_run = any(settings.dry_run for _, settings in asked)
-    if dry_run:
-        for name, remaining in work.items():
-            log.info("  %s: %s", titles[name], remaining or "done")
+    if dry_run := any(settings.dry_run for _, settings in asked):
+        for job in jobs:
+            log.info("  %s: %s", job.title, work[job] or "done")
         _write_manifests([job.plan for job in jobs], study)
+    failures: dict[Job, str] = {}
+    if left:
+        from lesion_agreement.training.readiness import get_ready  # loads torch
+
+        # On a cluster the first job computes a probe's features, since this machine may be the login node.
+        obstacles = get_ready([job.plan for job in left], _is_local(config) and not dry_run)
+        failures = {job: cause for job in left if (cause := obstacles.get(job.plan.folder.name))}
     # A run that cannot even begin leaves no trace, or a mistyped encoder would stay a level of the study.
-    failures = get_ready([job.plan for job in left])
-    ready = [job for job in left if job.plan.folder.name not in failures]
-    # On a cluster the first job computes the features, since this machine may be the login node.
-    get_features_ready([job.plan for job in ready], computes=_is_local(config) and not dry_run)
-    if not dry_run:
-        for name in work.keys() - failures:
-            mark_planned(study, name)
-        begun = [job.plan for job in jobs if job.plan.folder.name not in failures]
-        if tested := [plan for plan in begun if plan.data.test_sets]:
-            note_test_images(tested, study)
-        if begun:
-            parts = [(plan.settings.own_parts(), plan.settings.logger) for plan in begun]
-            keep_command(study, [plan.folder.name for plan in begun], set(targets_in(parts)))
-        if ready:
+    if not dry_run and len(failures) < len(jobs):
+        _enter_in_study([job.plan for job in jobs if job not in failures], study)
+        if ready := [job for job in left if job not in failures]:
             outcomes = _launch(ready, jobs, config, make_launcher, study)
-            failures |= {job.plan.folder.name: ended.error for job, ended in outcomes.items() if ended.error}
+            failures |= {job: error for job in ready if (error := outcomes[job].error)}
     if failures:
         listing = "".join(
-            "".join(f"\n  {titles[name]}" for name in names) + f"\n    {error}"
-            for error, names in grouped(failures, failures.get).items()
+            "".join(f"\n  {job.title}" for job in alike) + f"\n    {error}"
+            for error, alike in grouped(failures, failures.get).items()
         )
         raise UserError(f"{len(failures)} of {len(jobs)} runs failed:{listing}")
     if dry_run:
         log.info("The data is checked and cached, and the weights are at hand. Nothing was trained.")
-    elif tested:
+    elif any(job.plan.data.test_sets for job in jobs):
         log.info("Done. Next: python -m lesion_agreement.analyze study=%s", shlex.quote(str(study)))
     else:
         run = shlex.quote(str(study / "runs" / jobs[0].plan.folder.name))
         log.info("Done. Next: python -m lesion_agreement.predict checkpoint=%s images=DIR", run)
+
+
+def _enter_in_study(plans: Sequence[RunPlan], study: Path) -> None:
+    for plan in plans:
+        mark_planned(study, plan.folder.name)
+    if tested := [plan for plan in plans if plan.data.test_sets]:
+        note_test_images(tested, study)
+    parts = [(plan.settings.own_parts(), plan.settings.logger) for plan in plans]
+    keep_command(study, [plan.folder.name for plan in plans], set(targets_in(parts)))
 
 
 def _write_manifests(plans: Sequence[RunPlan], study: Path) -> None:
@@ -132,10 +130,9 @@ def study_folder(all_settings: Sequence[RunSettings]) -> Path:
         )
     first = all_settings[0]
     roots = tuple(root for settings in all_settings for root in settings.data.root)
-    name = (data_name(roots) if roots else "demo") + (
-        "" if first.task == "segmentation" else f"-{first.task}"
-    )
-    study = first.output_dir or Path("outputs", first.experiment or name)
+    suffix = "" if first.task == "segmentation" else f"-{first.task}"
+    name = first.experiment or (data_name(roots) if roots else "demo") + suffix
+    study = first.output_dir or Path("outputs", name)
     stored = (record.settings["task"] for run in run_folders(study)[:1] if (record := run.read_record()))
     if len(tasks := sorted({*map(str, stored), *(settings.task for settings in all_settings)})) > 1:
         raise UserError(
@@ -147,10 +144,9 @@ def study_folder(all_settings: Sequence[RunSettings]) -> Path:
 
 def _distinct_jobs(asked: Sequence[tuple[Sequence[str], RunSettings]], study: Path) -> list[Job]:
     """Plan each pair of overrides and settings, and make one job of those that name the same run."""
-    forget_prepared_data()
+    grid, all_settings = zip(*asked, strict=True)
     runs: dict[str, tuple[RunPlan, list[Sequence[str]]]] = {}
-    for overrides, settings in asked:
-        plan = plan_run(settings, prepared_once(settings, study), study)
+    for overrides, plan in zip(grid, plan_runs(all_settings, study), strict=True):
         first, ways = runs.setdefault(plan.folder.name, (plan, []))
         ways.append(overrides)
         if _scoring(first) != _scoring(plan):
@@ -160,14 +156,11 @@ def _distinct_jobs(asked: Sequence[tuple[Sequence[str], RunSettings]], study: Pa
             )
     if repeated := len(asked) - len(runs):
         log.info("%d jobs differ from another only in keys that have no effect on them.", repeated)
-    jobs, fixed = [], _common([overrides for overrides, _ in asked])
+    jobs, fixed = [], _common(grid)
     for name, (plan, ways) in runs.items():
-        label = (
-            " ".join(word.lstrip("+").replace("'", "") for word in _common(ways) if word not in fixed) or name
-        )
-        jobs.append(
-            Job([*ways[0], f"output_dir={quoted(study)}", f"hydra.job.name={quoted(label)}"], plan, label)
-        )
+        swept = " ".join(word.lstrip("+").replace("'", "") for word in _common(ways) if word not in fixed)
+        place = f"output_dir={quoted(study)}", f"hydra.job.name={quoted(swept or name)}"
+        jobs.append(Job([*ways[0], *place], plan, swept or name))
     return jobs
 
 
@@ -193,11 +186,11 @@ def _launch(
         if not _is_local(config):
             raise UserError(f"No other machine can import {in_cells[0]}. Move it to a .py file.")
         log.info("The runs train one after another, since only this process has %s.", some_of(in_cells))
-        return in_turn(make_launcher, left)
+        return in_turn(left)
     if not _is_local(config):
         config.hydra.sweep.dir = str(study.absolute() / "launcher_logs")
-        return on_cluster(make_launcher, left)
+        return on_cluster(left, make_launcher())
     from lesion_agreement.training.placement import place  # loads torch
 
     placement = place([job.plan for job in jobs])
-    return side_by_side(make_launcher, placement, left) if placement else in_turn(make_launcher, left)
+    return side_by_side(left, placement) if placement else in_turn(left)

@@ -32,6 +32,7 @@ class Combiner:
     chosen: tuple[int, ...]  # positions of the members that it needs
     stacker: Any = None  # an xgboost.Booster; None takes their mean
     calibration: pd.DataFrame | None = None  # of the mean of their calibrated probabilities
+    fitted_on: str | None = None  # the test set behind a stored one
 
     def __call__(self, probabilities: Floats) -> Floats:
         needed = probabilities[:, self.chosen]
@@ -50,9 +51,8 @@ def fit_combiner(method: Method, probabilities: Floats, labels: NDArray, k: int,
         return Combiner(tuple(sorted(sorted(everyone, key=lambda member: -scores[member])[:k])))
     xgboost, weights = _xgboost(), class_rarity(labels, n_classes)[labels]
     examples = xgboost.DMatrix(_features(probabilities), labels, weight=weights / weights.mean())
-    return Combiner(
-        everyone, xgboost.train(_BOOSTING | {"num_class": n_classes, "seed": seed}, examples, _ROUNDS)
-    )
+    stacker = xgboost.train(_BOOSTING | {"num_class": n_classes, "seed": seed}, examples, _ROUNDS)
+    return Combiner(everyone, stacker)
 
 
 class EnsembleRecord(BaseModel):
@@ -87,7 +87,7 @@ def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
         raise UserError(f"The ensemble in {path.parent} is damaged. Repeat its ensemble command.") from error
     checkpoints = [(path.parent / checkpoint).resolve() for checkpoint in record.checkpoints]
     calibration = pd.DataFrame(record.calibration) if record.calibration else None
-    return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker, calibration)
+    return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker, calibration, record.fitted_on)
 
 
 def _features(probabilities: Floats) -> Floats:

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -80,16 +80,17 @@ class EnsembleSettings(Settings):
         return self.output_dir or self.study / "ensembles" / name
 
 
-@dataclass(frozen=True)
 class Fitter:
     """Fits combiners to some of the members' answers, and applies them to others."""
 
-    method: Method
-    k: int
-    seed: int
-    classes: tuple[str, ...]
-    calibrations: list[pd.DataFrame]  # one for each member, or none
-    validation: Answers | None  # it calibrates the mean; without it, the fitting answers do
+    def __init__(self, settings: EnsembleSettings, members: Members, classes: tuple[str, ...]) -> None:
+        self.method, self.seed, self.classes = settings.method, settings.seed, classes
+        self.k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
+        if self.k > len(members):
+            raise UserError(f"k={self.k}, but there are {len(members)} runs to choose from. Lower k.")
+        found = [table for run in members if (table := run.calibration()) is not None]
+        self.calibrations = found if len(found) == len(members) else []
+        self.validation = shared_validation(list(members))  # it calibrates the mean, or else `fitting` does
 
     def fit(self, fitting: Answers) -> Combiner:
         combiner = fit_combiner(self.method, fitting.probabilities, fitting.labels, self.k, self.seed)
@@ -134,9 +135,7 @@ def _apart_from(fit_on: str, answers: Mapping[str, Answers]) -> tuple[dict[str, 
     for name in (name for name in answers if name != fit_on):
         shared = _shares_a_lesion(answers[name].images, answers[fit_on].images)
         if shared.any():
-            notes.append(
-                f"{shared.sum()} images of {name} are left out, since their lesions are in {fit_on}."
-            )
+            notes.append(f"{shared.sum()} images of {name} are left out, as their lesions are in {fit_on}.")
         if not shared.all():
             kept[name] = answers[name].subset(~shared)
     return kept, notes
@@ -163,22 +162,20 @@ def build_ensemble(settings: EnsembleSettings) -> pd.DataFrame:
 
 def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.DataFrame:
     answers, classes, notes = read_answers(members)
-    fitter = _fitter(settings, members, classes)
+    fitter = Fitter(settings, members, classes)
     fitted_on = None if settings.method == "mean" else settings.fit_on
     if not fitted_on and len(fitter.calibrations) > 1 and not fitter.validation:  # as for different folds
         if settings.fit_on in answers and count_cases(answers[settings.fit_on].images) >= FOLDS:
             fitted_on = settings.fit_on
         else:
-            fitter = replace(fitter, calibrations=[])
+            fitter.calibrations = []
             notes.append(UNCALIBRATED_MEAN)
     if fitted_on:
         answers, overlaps = _apart_from(fitted_on, answers)
         notes += overlaps
         labels = set(answers[fitted_on].images["label"])
         if settings.method == "stack" and (absent := [name for name in classes if name not in labels]):
-            notes.append(
-                f"{fitted_on} has no image of {some_of(absent, 10)}, so the stacker never names that."
-            )
+            notes.append(f"{fitted_on} has no image of {some_of(absent)}, so the stacker never names that.")
     combiner = fitter.fit(next(iter(answers.values())))  # a mean with common validation images ignores these
     predictions = {
         name: fitter.cross_fitted_rows(name, each) if name == fitted_on else fitter.rows(combiner, name, each)
@@ -234,12 +231,3 @@ def _gain(rows: pd.DataFrame, answers: Answers, seed: int) -> dict[str, float]:
     found = estimates(scores, rows, seed)
     low, high = found.pop("intervals")["gain"] or (np.nan, np.nan)
     return found | {"gain_low": low, "gain_high": high}
-
-
-def _fitter(settings: EnsembleSettings, members: Members, classes: tuple[str, ...]) -> Fitter:
-    k = settings.k or min(_PAPERS_BEST, math.ceil(len(members) / 2))
-    if k > len(members):
-        raise UserError(f"k={k}, but there are {len(members)} runs to choose from. Lower k.")
-    found = [table for run in members if (table := run.calibration()) is not None]
-    calibrations = found if len(found) == len(members) else []
-    return Fitter(settings.method, k, settings.seed, classes, calibrations, shared_validation(list(members)))

@@ -1,7 +1,6 @@
 """The runs that form an ensemble, and their stored predictions of images that none of them learnt from."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -15,7 +14,7 @@ from lesion_agreement.data.dataset import data_name
 from lesion_agreement.data.splits.fingerprints import isic_id
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_folders
+from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_records
 from lesion_agreement.runs.naming import Level
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
 
@@ -50,9 +49,8 @@ class Answers:
 
     def member_scores(self, weights: Floats) -> Floats:
         """Return each member's balanced accuracy, under one set of weights or several."""
-        return np.array(
-            [balanced_accuracy(self.labels, p, weights) for p in self.probabilities.swapaxes(0, 1)]
-        )
+        by_member = self.probabilities.swapaxes(0, 1)
+        return np.array([balanced_accuracy(self.labels, own, weights) for own in by_member])
 
     def subset(self, keep: NDArray[np.bool_]) -> "Answers":
         return Answers(self.images[keep].reset_index(drop=True), self.labels[keep], self.probabilities[keep])
@@ -67,28 +65,26 @@ def predictions_table(
 
 
 def find_members(study: Path, wanted: Wanted) -> Members:
-    records = {run: record for run in run_folders(study) if (record := run.read_record())}
+    records = run_records(study)
     runs = {run: record for run, record in records.items() if record.settings.get("task") == "diagnosis"}
     if not runs:
         raise UserError(f"study={study} has no run of task=diagnosis. Give the folder that holds runs/.")
     if waiting := planned_runs(study) - {run.name for run in records}:
         log.warning("%d planned runs have not begun, and are left out: %s.", len(waiting), some_of(waiting))
     levels = {run: record.data_settings | record.settings for run, record in runs.items()}
+    known = {*_NAMED_BY_FOLDER, *(key for each in levels.values() for key in each)}
     for key, values in wanted.items():
-        present = sorted({str(levels[run].get(key, "null")) for run in runs})
-        known = {name for each in levels.values() for name in each}
-        if key not in known | {*_NAMED_BY_FOLDER}:
+        if key not in known:
             raise UserError(f"No run has the key of where.{key}. They have {some_of(sorted(known), 60)}.")
-        for value in values:
-            if not any(_matches(key, levels[run].get(key), value) for run in runs):
-                raise UserError(
-                    f"where.{key}={'null' if value is None else value} matches none of the runs that the "
-                    f"other filters leave. They have {some_of(present, 20)}."
-                )
-        runs = {run: runs[run] for run in runs if any(_matches(key, levels[run].get(key), v) for v in values)}
-    if unfinished := [
-        run.name for run, each in runs.items() if each.status != "trained" or not each.test_sets
-    ]:
+        matching = [{run for run in runs if _matches(key, levels[run].get(key), value)} for value in values]
+        if not all(matching):
+            present = sorted({str(levels[run].get(key, "null")) for run in runs})
+            raise UserError(
+                f"where.{key}={values[matching.index(set())]} matches none of the runs that the other "
+                f"filters leave. They have {some_of(present, 20)}."
+            )
+        runs = {run: record for run, record in runs.items() if run in set().union(*matching)}
+    if unfinished := [run.name for run in runs if runs[run].status != "trained" or not runs[run].test_sets]:
         raise UserError(
             f"{len(unfinished)} of the {len(runs)} runs are not finished: {some_of(unfinished)}. "
             "Repeat the train command, or choose the others with +where.KEY=VALUE."
@@ -154,7 +150,5 @@ def _seen_in_training(test_set: str, ids: pd.Index, learnt: set[str], members: M
 def _matches(key: str, level: Level | None, value: Level | None) -> bool:
     if value is None or level is None:
         return level is value
-    if isinstance(level, int | float) and isinstance(value, int | float):
-        return math.isclose(level, value)
     name = data_name((Path(str(value)),)) if key in _NAMED_BY_FOLDER else None
-    return value == ANY or str(level) in (str(value), name)
+    return value in (ANY, level) or str(level) in (str(value), name)

@@ -14,13 +14,13 @@ import torch
 from numpy.typing import NDArray
 
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.diagnosis.combiners import Combiner, EnsembleRecord, read_ensemble
+from lesion_agreement.diagnosis.combiners import Combiner, read_ensemble
 from lesion_agreement.diagnosis.members import UNCALIBRATED_MEAN, shared_validation
 from lesion_agreement.diagnosis.networks import Classifier
-from lesion_agreement.diagnosis.settings import MAX_REPLICAS, source_size
+from lesion_agreement.diagnosis.settings import source_size
 from lesion_agreement.diagnosis.views import Photograph
-from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.inference.predictor import Images, Photo, Predictor, Tables
+from lesion_agreement.errors import UserError
+from lesion_agreement.inference.predictor import Images, Members, Photo, Predictor, Tables, read_members
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.io.spreadsheets import write_csv
@@ -30,10 +30,8 @@ from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.training.batches import filled_up, in_batches, on_device
-from lesion_agreement.training.checkpoints import read_checkpoint
 from lesion_agreement.training.device import cpu_has_bfloat16
-from lesion_agreement.training.encoders import load_network
-from lesion_agreement.training.familiarity import Familiarity, noting
+from lesion_agreement.training.familiarity import noting
 from lesion_agreement.training.memory import reusing_freed_memory
 from lesion_agreement.training.probes.features import Features
 
@@ -62,26 +60,21 @@ class DiagnosisPredictor(Predictor):
     tables = ("probabilities.csv", "predictions.csv")
     has_batch_per_core = False
 
-    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
-        if (settings.replicas or 0) > MAX_REPLICAS:
-            raise UserError(f"replicas={settings.replicas} is over the limit of {MAX_REPLICAS}.")
-        members, self.combiner = list(checkpoints), Combiner(tuple(range(len(checkpoints))))
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings, members: Members = ()) -> None:
+        self.combiner = Combiner(tuple(range(len(checkpoints))))
         if checkpoints[0].name == ENSEMBLE_FILE:
-            members, self.combiner = read_ensemble(checkpoints[0])
+            paths, self.combiner = read_ensemble(checkpoints[0])
+            members = read_members(paths)
         super().__init__(checkpoints, settings, members)
-        networks = {path: read_checkpoint(path)["description"]["network"] for path in members}
-        self.classes = _shared_classes(networks)
-        self.sizes = sorted({source_size(each["size"], "probe" in each) for each in networks.values()})
-        stored = (networks[path]["replicas"] for path in members)
-        self.replicas = [own if settings.replicas is None else settings.replicas for own in stored]
+        networks = [member.description["network"] for member in self.members]
+        self.classes = tuple(networks[0]["classes"])
+        self.sizes = sorted({source_size(each["size"], "probe" in each) for each in networks})
+        asked = settings.replicas
+        self.replicas = [each["replicas"] if asked is None else asked for each in networks]
         self.batch_size = min(_MOST_IMAGES, _MOST_VIEWS // max(1, *self.replicas))
         tables = [each.table for each in self.calibrations if each.table is not None]
         self._tables = tables if len(tables) == len(self.members) else []
-        self._loaded = lru_cache(1)(self._load)
-
-    def _load(self, member: int) -> tuple[Classifier, Familiarity | None]:
-        network = load_network(self.members[member], Classifier).to(self.device)
-        return network, self.familiarities[member].watch(network, self.device) if self.familiarities else None
+        self._loaded = lru_cache(1)(lambda at: self.watched(at, self.members[at].network(Classifier)))
 
     def probabilities(self, image: Images) -> Any:
         """Calibrated, at the training data's class shares."""
@@ -94,13 +87,17 @@ class DiagnosisPredictor(Predictor):
         """The calibration of the members' mean: an ensemble's own, or fitted to their validation images."""
         if self.combiner.calibration is not None or len(self.members) == 1:
             return self.combiner.calibration
-        if shared := shared_validation(list(map(run_of, self.members))):
+        if shared := shared_validation([run_of(member.path) for member in self.members]):
             return fit_to_mean(shared.labels, shared.probabilities, self._tables)
         log.warning("%s", UNCALIBRATED_MEAN)
         return None
 
     def seen(self) -> Seen:
-        return super().seen() | _seen_by_combiner(self.checkpoints[0])
+        """An ensemble has also seen the test set that chose its members, or fitted its stacker."""
+        if not (part := self.combiner.fitted_on):
+            return super().seen()
+        rows = RunFolder(self.checkpoints[0].parent).whole_rows("predictions")
+        return super().seen() | Seen.by_name(rows[rows["test_set"] == part] if len(rows) else rows)
 
     def judge(self, photos: Sequence[Photo]) -> Iterator[DiagnosisAssessment]:
         answers, strangeness = zip(*(self._ask(at, photos) for at in range(len(self.members))), strict=True)
@@ -118,14 +115,14 @@ class DiagnosisPredictor(Predictor):
 
     def _ask(self, member: int, photos: Sequence[Photo]) -> tuple[Floats, Sequence[float]]:
         """Return one network's decision scores, and how unfamiliar the images are to it."""
-        (network, familiarity), replicas = self._loaded(member), self.replicas[member]
+        network, replicas = self._loaded(member), self.replicas[member]
         size = source_size(network.views.size, network.is_probe)
         shown = [Photograph(each.pixels[size], each.geometry.width / each.geometry.height) for each in photos]
         with noting() as noted:
             scores = average_replicas(network, shown.__getitem__, len(shown), replicas, self.settings.seed)
-        if not familiarity:
+        if not self.familiarities:
             return scores, [np.nan] * len(photos)
-        return scores, familiarity.score(network, noted, self.stacked(photos, size)).tolist()
+        return scores, self.familiarities[member].score(network, noted, self.stacked(photos, size)).tolist()
 
     def write(self, folder: Path, photo: Photo, found: DiagnosisAssessment) -> DiagnosisAssessment:
         return found
@@ -176,20 +173,3 @@ def from_features(network: Classifier, features: Features) -> Floats:
     batches = (features.batch(rows.tolist()) for rows in torch.arange(len(features)).split(_VIEWS_PER_BATCH))
     logits = [network(*on_device(batch, network.mean.device).values()) for batch in batches]
     return torch.cat(logits).cpu().double().softmax(1).numpy()
-
-
-def _seen_by_combiner(path: Path) -> Seen:
-    """The test set that chose an ensemble's members, or fitted its stacker."""
-    part = path.name == ENSEMBLE_FILE and EnsembleRecord.model_validate_json(path.read_bytes()).fitted_on
-    if not part:
-        return Seen()
-    rows = RunFolder(path.parent).whole_rows("predictions")
-    return Seen.by_name(rows[rows["test_set"] == part] if len(rows) else rows)
-
-
-def _shared_classes(networks: Mapping[Path, Mapping]) -> tuple[str, ...]:
-    found = {tuple(network["classes"]): path for path, network in networks.items()}
-    if len(found) > 1:
-        kinds = " and ".join(f"{some_of(classes, 10)} ({path})" for classes, path in found.items())
-        raise UserError(f"An ensemble needs one list of classes, but has {kinds}. Predict with each apart.")
-    return next(iter(found))

@@ -9,6 +9,7 @@ from lesion_agreement.data.dataset import data_name
 from lesion_agreement.data.settings import Paths
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.diagnosis.twins import add_twins
+from lesion_agreement.inference.settings import MAX_REPLICAS
 from lesion_agreement.runs.naming import Level
 from lesion_agreement.runs.settings import BatchDataSettings, Head, NetworkSettings, RunSettings, with_probe
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
@@ -16,8 +17,6 @@ from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 Augmentation = Literal["none", "standard", "scenario_j"]
 Balance = Literal["none", "weights", "sampling", "logits", "mixed"]
 Monitor = Literal["val_loss", "val_balanced_accuracy"]
-
-MAX_REPLICAS = 1024
 
 
 def source_size(size: int, is_probe: bool = False) -> int:

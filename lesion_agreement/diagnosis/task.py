@@ -22,13 +22,14 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.scoring.class_calibration import calibrated, fit_calibration
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
 from lesion_agreement.training.calibration import least_confidence
-from lesion_agreement.training.device import Device
-from lesion_agreement.training.encoders import checked_network, load_network
+from lesion_agreement.training.encoders import checked_network
 from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
 
 class Diagnosis(Task[TrainSettings]):
+    make_network = Classifier
+
     def build_network(self) -> Classifier:
         settings, model, size = self.settings, self.settings.model, self.settings.data.size
         # A probe's plain view is the whole image, as its features are.
@@ -50,9 +51,9 @@ class Diagnosis(Task[TrainSettings]):
         choices = settings.applied_optimizer(), settings.loss.label_smoothing, settings.applied_monitor()
         return DiagnosisModule(self.network, datamodule.balancing, *choices)
 
-    def calibration(self, device: Device) -> pd.DataFrame:
+    def calibration(self) -> pd.DataFrame:
         """At the shares of the real training images. A class without any gets half an image's."""
-        network, (data, _) = self.best(device), self.calibration_images()
+        network, (data, _) = self.best, self.calibration_images()
         training, classes = self.plan.part("train"), pd.Index(network.classes)
         is_real = training.images["path"].isin(training.manifest["image"])
         counts = training.images["label"][is_real].value_counts().reindex(classes, fill_value=0).clip(0.5)
@@ -62,9 +63,8 @@ class Diagnosis(Task[TrainSettings]):
         if len(data.images):
             scores = _scores(network, data, self.settings.replicas.holdout)
             # An ensemble of runs is calibrated anew, on the images that validated them all.
-            self.plan.folder.write_table(
-                "validation", predictions_table("validation", data.images, scores, classes)
-            )
+            table = predictions_table("validation", data.images, scores, classes)
+            self.plan.folder.write_table("validation", table)
         fitted = fit_calibration(classes.get_indexer(data.images["label"]), scores, shares, lean)
         return pd.DataFrame({"label": classes, "n_images": len(scores)}).join(fitted)
 
@@ -75,24 +75,17 @@ class Diagnosis(Task[TrainSettings]):
         chosen, chances = scores.argmax(1), calibrated(scores[:, None], [calibration])
         return least_confidence(chances[np.arange(len(chosen)), chosen], chosen == labels)
 
-    def views(self, network: Classifier, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
-        photographs = Photographs(data)
+    def views(self, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
+        network, photographs = self.best, Photographs(data)
         return [network.views.replica(photographs[row], 0 if network.replicas else None) for row in rows]
 
-    def score(
-        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
-    ) -> Scored:
-        network, replicas = self.best(device), self.settings.replicas
-        probabilities = _scores(
-            network, data, replicas.holdout if name in (HOLDOUT, OUT_OF_FOLD) else replicas.test
-        )
+    def score(self, name: str, data: Dataset, conditionings: Sequence[Conditioning]) -> Scored:
+        counts = self.settings.replicas
+        scores = _scores(self.best, data, counts.holdout if name in (HOLDOUT, OUT_OF_FOLD) else counts.test)
         images = data.images.assign(group=self._groups(name))
-        table = predictions_table(name, images, probabilities, network.classes)
+        table = predictions_table(name, images, scores, self.best.classes)
         score = balanced_accuracy(*from_table(scored_rows(table))[:2])
         return Scored({"predictions": table}, f"balanced accuracy {score:.4f}")
-
-    def best(self, device: Device) -> Classifier:
-        return load_network(self.plan.folder.best_checkpoint, Classifier).to(device.type)
 
     def _groups(self, name: str) -> list[str]:
         """Copies take the group, or else the id, of the first of them in any test set, the holdout first.

@@ -25,44 +25,31 @@ def load_predictor(checkpoint: AnyPath | Sequence[AnyPath], **keys: Any) -> Any:
 
 
 def predictor_for(settings: PredictSettings) -> "Predictor":
-    task, checkpoints = _models(settings.checkpoint)
+    ensemble = _ensemble_file(settings.checkpoint)
+    checkpoints = [ensemble] if ensemble else find_checkpoints(settings.checkpoint)
+    from lesion_agreement.inference.predictor import read_members  # torch: wrong paths need not wait
+
+    members = [] if ensemble else read_members(checkpoints)
+    task = members[0].task if members else "diagnosis"
+    no_network = UserError(
+        f"{checkpoints[0]} holds no network that this release predicts with. Give a run's best.ckpt. "
+        "A generator's goes to python -m lesion_agreement.synthesize."
+    )
+    if task not in TASKS or not TASKS[task].predictor:
+        raise no_network
     kind: type[Predictor] = TASKS[task].load("predictor")
     settings.refuse_unused(task, (*kind.keys, *kind.further_keys))
     try:
-        return kind(checkpoints, settings)
+        return kind(checkpoints, settings, members)
     except (KeyError, TypeError, RuntimeError) as error:
-        raise _no_network(checkpoints[0]) from error
+        raise no_network from error
 
 
-def _models(given: Sequence[Path]) -> tuple[str, list[Path]]:
-    """Return the task and the checkpoint files that `checkpoint=` names."""
+def _ensemble_file(given: Sequence[Path]) -> Path | None:
     for path in given:
         file = path.expanduser() if path.name == ENSEMBLE_FILE else path.expanduser() / ENSEMBLE_FILE
         if file.is_file():
             if len(given) > 1:
                 raise UserError(f"{path} is an ensemble already. Give it alone: checkpoint={path}")
-            return "diagnosis", [file.resolve()]
-    checkpoints = find_checkpoints(given)
-    from lesion_agreement.training.checkpoints import read_checkpoint  # torch: wrong paths need not wait
-
-    tasks = {
-        read_checkpoint(path).get("description", {}).get("task", "no task"): path for path in checkpoints
-    }
-    if len(tasks) > 1:
-        found = " and ".join(f"{task} ({checkpoint})" for task, checkpoint in tasks.items())
-        raise UserError(
-            f"An ensemble needs one task, but checkpoint= holds {found}. Predict with each apart."
-        )
-    ((task, checkpoint),) = tasks.items()
-    if task == "synthesis":
-        raise UserError(
-            f"{checkpoint} is a generator, which makes images and predicts nothing. "
-            "Give it to python -m lesion_agreement.synthesize."
-        )
-    if task not in TASKS or not TASKS[task].predictor:
-        raise _no_network(checkpoint)
-    return task, checkpoints
-
-
-def _no_network(checkpoint: Path) -> UserError:
-    return UserError(f"{checkpoint} holds no network that this release can load. Give a run's best.ckpt.")
+            return file.resolve()
+    return None

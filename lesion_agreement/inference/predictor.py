@@ -34,7 +34,7 @@ from lesion_agreement.progress import Progress
 from lesion_agreement.runs.checkpoints import checkpoint_identity
 from lesion_agreement.training.batches import Item, in_batches
 from lesion_agreement.training.calibration import read_calibration
-from lesion_agreement.training.checkpoints import seen_by
+from lesion_agreement.training.checkpoints import Checkpoint, Network
 from lesion_agreement.training.device import choose_device
 from lesion_agreement.training.familiarity import Noted
 
@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Images = AnyImage | Sequence[AnyImage]
+Members = Sequence[Checkpoint]
 Tables = dict[str, pd.DataFrame]  # by their names in `api.Predictions`
 
 
@@ -53,6 +54,21 @@ class Photo(NamedTuple):
     image_id: str  # only `predict` gives this and the path
     path: str
     superpixels: Any = None  # for attributes
+
+
+def read_members(paths: Sequence[Path]) -> list[Checkpoint]:
+    """Read the checkpoints of an ensemble, which need one task and one list of classes."""
+    members, kinds = [], {}
+    for member in map(Checkpoint, paths):
+        classes = member.description.get("network", {}).get("classes", ())
+        kinds[" ".join([member.task, *classes])] = member.path
+        if classes and len(paths) > 1:  # dozens of classifiers do not fit in memory
+            member.give_up_weights()
+        members.append(member)
+    if len(kinds) > 1:
+        found = " and ".join(f"{kind} ({path})" for kind, path in kinds.items())
+        raise UserError(f"An ensemble needs one task and one list of classes, but holds {found}.")
+    return members
 
 
 class Predictor(ABC):
@@ -72,15 +88,14 @@ class Predictor(ABC):
     batch_size = 1  # of images that `judge` is given at most
     has_batch_per_core: ClassVar[bool] = True  # or else `judge` spreads its own work over the cores
 
-    def __init__(
-        self, checkpoints: Sequence[Path], settings: PredictSettings, members: Sequence[Path] = ()
-    ) -> None:
-        """`members` are the networks' files, where those are not the checkpoints."""
-        self.checkpoints, self.members, self.settings = tuple(checkpoints), members or checkpoints, settings
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings, members: Members = ()) -> None:
+        """`members` are the networks' files, if they have been read or are not the checkpoints."""
+        self.checkpoints, self.settings = tuple(checkpoints), settings
+        self.members = members or read_members(checkpoints)
         self.device = choose_device(settings.accelerator)
         # One batch fills a GPU, and more would only take its memory.
         self.turn: AbstractContextManager = nullcontext() if self.device == "cpu" else threading.Lock()
-        self.calibrations = [read_calibration(path) for path in self.members]
+        self.calibrations = list(map(read_calibration, self.members))
         found = [each.familiarity for each in self.calibrations if each.familiarity]
         self.familiarities = found if len(found) == len(self.calibrations) else []
         least = [each.least_confidence for each in self.calibrations]
@@ -131,10 +146,11 @@ class Predictor(ABC):
         size = size or max(filter(None, self.sizes))
         return torch.from_numpy(np.stack([photo.pixels[size] for photo in photos])).to(self.device)
 
-    def watch(self, networks: Sequence[nn.Module]) -> None:
-        """Let the members' networks tell what they see, for `unfamiliarity`."""
-        pairs = zip(self.familiarities, networks, strict=False)
-        self.familiarities = [each.watch(network, self.device) for each, network in pairs]
+    def watched(self, member: int, network: Network) -> Network:
+        """Put a member's network on the device, and let it tell what it sees, for `unfamiliarity`."""
+        if self.familiarities:
+            self.familiarities[member].watch(network)
+        return network.to(self.device)
 
     def unfamiliarity(self, networks: Iterable[nn.Module], noted: Noted, images: Tensor) -> Tensor:
         """Average the members' scores of a batch. Without thresholds they are NaN."""
@@ -143,7 +159,7 @@ class Predictor(ABC):
         return torch.stack(scores).mean(0) if scores else torch.full((len(images),), torch.nan)
 
     def seen(self) -> Seen:
-        return reduce(Seen.__or__, map(seen_by, self.members))
+        return reduce(Seen.__or__, map(Checkpoint.seen, self.members))
 
     def predict(self, images: Mapping[str, str], folder: Path) -> Tables:
         """Write the predictions for each id and path of `images`, and the record of what the model has seen.

@@ -11,6 +11,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.runs.trainer_settings import Accelerator
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
 
+MAX_REPLICAS = 1024
 _OF_EVERY_TASK = {"checkpoint", "images", "output_dir", "accelerator", "cache_dir"}
 
 
@@ -31,7 +32,7 @@ class PredictSettings(Settings):
     style_from: Paths = FROM_CONF
     onnx: Path | None = FROM_CONF
     allow_import: Names = FROM_CONF
-    replicas: int | None = Field(FROM_CONF, ge=0)
+    replicas: int | None = Field(FROM_CONF, ge=0, le=MAX_REPLICAS)
     seed: int = Field(FROM_CONF, ge=0)
     min_superpixels: int | None = Field(FROM_CONF, ge=0)
     accelerator: Accelerator = FROM_CONF

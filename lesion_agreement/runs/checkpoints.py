@@ -7,9 +7,7 @@ from pathlib import Path
 
 from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, RunFolder, RunRecord, planned_runs, run_folders
-
-_HOW_TO_LIST = "'checkpoint=[RUN,RUN]'"
+from lesion_agreement.runs.folder import DRAWS_OF_THE_SPLIT, RunFolder, RunRecord, planned_runs, run_records
 
 ENSEMBLE_FILE = "ensemble.json"  # what `ensemble` stores, and `predict` takes for a checkpoint
 
@@ -48,42 +46,28 @@ def run_of(checkpoint: Path) -> RunFolder | None:
 
 
 def _checkpoints_in(path: Path) -> list[Path]:
-    if not path.exists():
-        raise UserError(f"{path} does not exist. Give a best.ckpt, a run's folder or a study.")
-    if not path.is_dir():
-        return [path]
-    run = RunFolder(path)
-    record = run.read_record()
-    if record and record.imported:
-        raise UserError(f"{path} holds another method's scores and no network. Give a run that was trained.")
-    if record and record.status != "trained":
+    """A run counts as a study of one. The runs that `import_runs` added have no checkpoint."""
+    run, study = RunFolder(path), path.parent if path.name == "runs" else path
+    if path.is_file() or (run.best_checkpoint.is_file() and not run.read_record()):
+        return [path if path.is_file() else run.best_checkpoint]
+    begun = {run: record} if (record := run.read_record()) else run_records(study)
+    records = {run: record for run, record in begun.items() if not record.imported}
+    if not (names := {run.name for run in records} | planned_runs(study)):
         raise UserError(
-            f"The run {path} is not finished. Repeat its train command, or take its best epoch so far "
-            f"with checkpoint={run.best_checkpoint}."
+            f"{path} does not exist, or holds no network. Give a best.ckpt, or a run or study of train."
         )
-    if record or run.best_checkpoint.is_file():
-        return [run.best_checkpoint]
-    return _replicates(path.parent if path.name == "runs" else path)
-
-
-def _replicates(study: Path) -> list[Path]:
-    """List the checkpoints of a study's own runs. The runs that `import_runs` added have none."""
-    runs = [run for run in run_folders(study) if (record := run.read_record()) and not record.imported]
-    records = {run.name: record for run in runs if (record := run.read_record())}
-    names = {*records, *planned_runs(study)}
-    if not names:
-        raise UserError(f"{study} is neither a run (it has no best.ckpt) nor a study (no runs/).")
     if factors := _differences(list(records.values())):
         raise UserError(
-            f"The runs of {study} differ in {some_of(factors)}, not only by seed or split, so the study is "
-            f"not one model. Give one run, such as checkpoint={runs[0].path}, or several as {_HOW_TO_LIST}."
+            f"The runs of {path} differ in {some_of(factors)}, not only by seed or split, so they are not "
+            f"one model. Give one, such as checkpoint={next(iter(records)).path}, or 'checkpoint=[RUN,RUN]'."
         )
-    if unfinished := names - {name for name, record in records.items() if record.status == "trained"}:
+    if unfinished := names - {run.name for run in records if records[run].status == "trained"}:
         raise UserError(
-            f"{len(unfinished)} of the {len(names)} runs of {study} are not finished: "
-            f"{some_of(sorted(unfinished))}. Repeat the train command, or list the others as {_HOW_TO_LIST}."
+            f"{len(unfinished)} of the {len(names)} runs in {path} are not finished: "
+            f"{some_of(sorted(unfinished))}. Repeat the train command, or list best.ckpt files, which may "
+            "hold an unfinished run's best epoch so far: 'checkpoint=[FILE,FILE]'."
         )
-    return [run.best_checkpoint for run in runs]
+    return [run.best_checkpoint for run in records]
 
 
 def _differences(records: Sequence[RunRecord]) -> list[str]:

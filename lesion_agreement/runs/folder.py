@@ -183,8 +183,9 @@ class RunFolder:
     ) -> None:
         """Put one test set's rows among those of the others that the record vouches for."""
         version = TASKS[str(record.settings["task"])].scores_version
-        if name in record.test_sets and record.test_sets[name].scores_version != version:
-            del record.test_sets[name]  # after a stop, the new rows must not pass for the old version
+        old = record.test_sets.get(name)
+        if old and (old.digest, old.scores_version) != (test.digest, version):
+            del record.test_sets[name]  # after a stop, the new rows must not pass for the old ones
             self.write_record(record)
         sizes = {table: len(rows) for table, rows in tables.items()}
         record.test_sets[name] = test.model_copy(update={"rows": sizes, "scores_version": version})
@@ -227,6 +228,10 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
 def run_folders(study: Path) -> list[RunFolder]:
     """List the runs of a study that have begun, by name."""
     return [RunFolder(record.parent) for record in sorted(study.glob("runs/*/run.json"))]
+
+
+def run_records(study: Path) -> dict[RunFolder, RunRecord]:
+    return {run: record for run in run_folders(study) if (record := run.read_record())}
 
 
 def mark_planned(study: Path, name: str) -> None:

@@ -16,7 +16,7 @@ from lesion_agreement.runs.naming import FREEZING, Level, dotted, levels_among
 from lesion_agreement.runs.own_parts import TARGET, Part, levels_of
 from lesion_agreement.runs.trainer_settings import Jobs, OptimizerSettings, TrainerSettings
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from
-from lesion_agreement.tasks import TASKS, TaskName, described
+from lesion_agreement.tasks import TASKS, TaskName
 
 Head = Literal["probe_conv", "probe_pyramid"]  # a probe is such a small head on a frozen encoder
 HEADS: tuple[Head, ...] = get_args(Head)
@@ -109,23 +109,15 @@ class RunSettings(Settings):
     jobs: Jobs = FROM_CONF
 
     @model_validator(mode="after")
-    def _outcome_of_the_task(self) -> Self:
+    def _keys_that_depend_on_others(self) -> Self:
         if self.outcome and self.outcome not in TASKS[self.task].outcomes:
             known = ", ".join(TASKS[self.task].outcomes)
             raise ValueError(f"outcome={self.outcome} is not a score of {self.task}. Choose from {known}.")
-        return self
-
-    @model_validator(mode="after")
-    def _a_fold_that_exists(self) -> Self:
         if self.left_out_fold is not None and self.left_out_fold >= self.n_folds:
             raise ValueError(
                 f"left_out_fold={self.left_out_fold} is none of the {self.n_folds} folds. "
                 "cross_validation=K makes K of them, which count from 0."
             )
-        return self
-
-    @model_validator(mode="after")
-    def _views_that_can_be_cached(self) -> Self:
         augmentation = getattr(self, "augmentation", None)
         if augmentation == "features" and not self.model.is_probe:
             raise ValueError("augmentation=features moves a probe's features. Give augmentation=standard.")
@@ -215,15 +207,8 @@ class RunSettings(Settings):
 
     def data_description(self, data: PreparedData) -> dict[str, Level]:
         """Return the keys that chose and split the data, and so explain its digest."""
-        keys = (
-            SplitDataSettings.model_fields.keys()
-            - _SIZES
-            - {"label_map", "decisions", "corrections", "conflicts"}
-        )
+        keys = SplitDataSettings.model_fields.keys() - _SIZES
+        keys -= {"label_map", "decisions", "corrections", "conflicts"}
         names = {"root": data.pool.name, "extra": data.extra_name or None}
         values = dotted({"data": self.data.model_dump(include=keys) | names})
         return {key: value for key, value in values if value is not None} | data.review.levels
-
-
-def settings_of(task: object) -> type[RunSettings]:
-    return described(task).load("settings")

@@ -7,7 +7,7 @@ import yaml
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.data.splits.preparation import PreparedData
 from lesion_agreement.errors import UserError
-from lesion_agreement.runs.folder import run_folders
+from lesion_agreement.runs.folder import run_folders, run_records
 
 # With another value of one of these, a user asks for another split.
 _SPLIT_KEYS = {
@@ -22,11 +22,9 @@ def with_holdout(study: Path) -> set[str]:
     A test set that is added later must not return that part to the training.
     """
     held_out: dict[str, list[bool]] = {}
-    for folder in run_folders(study):
-        record = folder.read_record()
-        if not record or "cross_validation" in record.settings:
-            continue
-        if record.source_digest and not record.data_settings["data.always_hold_out"]:
+    for record in run_records(study).values():
+        is_split_once = "cross_validation" not in record.settings
+        if is_split_once and record.source_digest and not record.data_settings["data.always_hold_out"]:
             held_out.setdefault(record.source_digest, []).append(record.held_out)
     return {digest for digest, runs in held_out.items() if all(runs)}
 
@@ -44,9 +42,7 @@ def refuse_changed_split(study: Path, task: str, settings: SplitDataSettings, da
             return
         if old.keys() == new[0].keys() and {*old.values()} == {*new[0].values()}:
             stored = yaml.safe_load(config.read_bytes())
-            same_design = stored.get("task") == task and (stored.get("cross_validation") or 0) == len(
-                data.folds
-            )
+            same_design = (stored.get("task"), stored.get("cross_validation") or 0) == (task, len(data.folds))
             if same_design and all(stored["data"].get(key, value) == value for key, value in keys.items()):
                 moved = min(sum(old[name] != part for name, part in parts.items()) for parts in new)
     if moved:

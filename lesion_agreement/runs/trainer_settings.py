@@ -13,14 +13,8 @@ Schedule = Literal["constant", "cosine", "cyclic", "step", "linear", "plateau"]
 Jobs = Annotated[int, Field(strict=True, gt=0)] | Literal["auto"]
 
 _NOT_FLAGS = {
-    "callbacks": "add one with +callbacks.NAME._target_=CLASS",
-    "logger": "choose one with logger=NAME or +logger._target_=CLASS",
-    **dict.fromkeys(("strategy", "num_nodes"), "one training uses one device"),
-    **dict.fromkeys(("max_steps", "fast_dev_run"), "use trainer.max_epochs and trainer.steps_per_epoch"),
-    "val_check_interval": "shorten the epochs with trainer.steps_per_epoch",
-    **dict.fromkeys(
-        ("plugins", "default_root_dir", "enable_checkpointing", "barebones"), "resuming needs it"
-    ),
+    *("callbacks", "logger", "strategy", "num_nodes", "max_steps", "fast_dev_run", "val_check_interval"),
+    *("plugins", "default_root_dir", "enable_checkpointing", "barebones"),
 }
 
 
@@ -43,8 +37,11 @@ class TrainerSettings(Settings):
             return given
         from pytorch_lightning import Trainer
 
-        if taken := sorted(added & _NOT_FLAGS.keys()):
-            raise ValueError(f"trainer.{taken[0]} cannot be set: {_NOT_FLAGS[taken[0]]}.")
+        if taken := sorted(added & _NOT_FLAGS):
+            raise ValueError(
+                f"trainer.{taken[0]} cannot be set, since a run has one device and resumes by whole epochs. "
+                "There are trainer.max_epochs, trainer.steps_per_epoch, +callbacks.NAME._target_ and logger."
+            )
         known = added & inspect.signature(Trainer).parameters.keys()
         flags = {name: given[name] for name in known if given[name] is not None}
         return {name: value for name, value in given.items() if name not in known} | {"flags": flags}

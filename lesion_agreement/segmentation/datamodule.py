@@ -1,6 +1,6 @@
 """Batches of cached images and conditioned masks. Nothing is decoded or conditioned inside an epoch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class SegmentationDataModule(BatchDataModule):
         self.n_views = (self.training_features or self.augment).n_views
         self.pass_samples = np.arange(len(training.images) * self.n_views)
         self.epoch_samples = (epoch_images or len(training.images)) * self.n_views
-        self.validation_inputs = self.validation_features or Images(validation)
+        self.validation_pixels = validation.pixels()
         self.validation_masks = validation.conditioned(conditioning)
         self.validation_spans = validation.images[["first_mask", "n_masks"]].to_numpy()
 
@@ -87,7 +87,9 @@ class SegmentationDataModule(BatchDataModule):
         first, n_masks = self.validation_spans[rows].T
         places = first[:, None] + np.minimum(np.arange(n_masks.max()), n_masks[:, None] - 1)
         masks = [[self.validation_masks[place] for place in own] for own in places]
-        return self.validation_inputs.batch(rows) | stacked(masks=masks, n_masks=n_masks)
+        features, pixels = self.validation_features, self.validation_pixels
+        inputs = features.batch(rows) if features else stacked(image=[pixels[row] for row in rows])
+        return inputs | stacked(masks=masks, n_masks=n_masks)
 
     def _every_mask(self, rows: NDArray) -> tuple[NDArray, Batch]:
         """Give [image, K] rows of masks. K is the same in every batch, as a compiled network wants."""
@@ -109,13 +111,3 @@ class SegmentationDataModule(BatchDataModule):
         if len(self.styles):
             facts["style"] = self.styles[chosen[:, 0]]
         return chosen, stacked(**facts)
-
-
-class Images:
-    """Gives what `Features` gives a probe, to a network that takes the pixels alone."""
-
-    def __init__(self, data: Dataset) -> None:
-        self.pixels = data.pixels()
-
-    def batch(self, rows: Iterable[int]) -> Batch:
-        return stacked(image=[self.pixels[row] for row in rows])

@@ -59,9 +59,10 @@ def _squashed(planes: Tensor, size: int) -> Tensor:
     return planes.permute(0, 2, 3, 1)
 
 
-def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
-    """Write the file if onnxruntime agrees with the predictor. Returns their mean difference."""
-    _refuse_unfit(predictor, path := Path(path))
+def export_onnx(predictor: LesionPredictor, path: Path) -> None:
+    """Write the file if onnxruntime agrees with the predictor."""
+    _refuse_unfit(predictor, path)
+    log.info("Exporting to ONNX.")
     if not predictor.familiarities:
         log.warning("%s Until then, the file gives only the mask and its probabilities.", NO_THRESHOLDS)
     import onnxruntime
@@ -99,7 +100,7 @@ def export_onnx(predictor: LesionPredictor, path: str | Path) -> float:
             )
     with Outputs(path.parent, "predict", [path.name], only_names=True, key="onnx").writing() as staging:
         write_bytes(staging / path.name, model)
-    return difference
+    log.info("Wrote %s. In onnxruntime its probabilities differ by %.5f.", path, difference)
 
 
 def _metadata(predictor: LesionPredictor) -> dict[str, str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -17,8 +17,7 @@ from lesion_agreement.augmentation.views import FLIPS
 from lesion_agreement.data.prediction_folder import OUTLINES
 from lesion_agreement.data.splits.seen import Seen
 from lesion_agreement.errors import UserError, some_of
-from lesion_agreement.inference.loading import load_predictor
-from lesion_agreement.inference.predictor import Images, Photo, Predictor, Tables
+from lesion_agreement.inference.predictor import Images, Members, Photo, Predictor, Tables
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.inference.verdicts import Assessment, judged
 from lesion_agreement.io.ledger import read_ledger
@@ -30,11 +29,9 @@ from lesion_agreement.masks.shape import Lesion, find_lesions
 from lesion_agreement.scoring.band import band_margin, depth_map, least_cases
 from lesion_agreement.segmentation import prediction_files as files
 from lesion_agreement.segmentation.networks import Segmenter, at_size, load_network, mask_confidence
+from lesion_agreement.segmentation.testing import choose_style
 from lesion_agreement.training.batches import filled_up
-from lesion_agreement.training.calibration import Calibration
 from lesion_agreement.training.familiarity import noting
-
-__all__ = ["Ensemble", "LesionPredictor", "load_predictor"]
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +41,6 @@ _SURE = 1e-6  # keeps the logit of a mean probability finite
 _BATCH_ON_A_GPU = 16  # views
 _SMALL = 192  # pixels: on a CPU, a pair of views of this side takes little longer than one
 _UNCALIBRATED_KEYS = ("flips", "fill_holes", "largest_component", "style", "style_from", "onnx")
-
-
-class Band(NamedTuple):
-    margin: float
-    side: int  # of the square on which the depths were measured
 
 
 class Ensemble(nn.Module):
@@ -122,23 +114,43 @@ class LesionPredictor(Predictor):
     per_image = files.PER_IMAGE
     tables = files.TABLES
 
-    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings) -> None:
-        super().__init__(checkpoints, settings)
-        self._band = _calibrated_band(checkpoints, self.calibrations, settings) if settings.coverage else None
-        members = [load_network(path, settings.allow_import) for path in checkpoints]
-        self.ensemble = Ensemble(members, settings.flips).to(self.device).eval()
+    def __init__(self, checkpoints: Sequence[Path], settings: PredictSettings, members: Members = ()) -> None:
+        super().__init__(checkpoints, settings, members)
+        self._margin = self._calibrated_margin(settings.coverage) if settings.coverage else None
+        networks = [load_network(member, settings.allow_import) for member in self.members]
+        self.ensemble = Ensemble([self.watched(*each) for each in enumerate(networks)], settings.flips).eval()
         self.sizes, self.batch_size = self.ensemble.sizes, self.ensemble.batch_size(self.device)
-        self.watch(members)
         self._examples = Seen()
         if settings.style or settings.style_from:
-            from lesion_agreement.segmentation.testing import choose_style  # it loads Lightning
-
-            style, self._examples = choose_style(members, settings)
+            style, self._examples = choose_style(networks, settings)
             self.settings = settings.model_copy(update={"style": style})
-            for member in members:
-                member.draw_in(style)
-        if styles := {member.style for member in members if len(member.styles) > 1}:
+            for network in networks:
+                network.draw_in(style)
+        if styles := {network.style for network in networks if len(network.styles) > 1}:
             log.info("Style: %s.", some_of(sorted(styles)))
+
+    def _calibrated_margin(self, coverage: float) -> float:
+        """Take the band's margin from the checkpoint's calibration, or stop where it would not hold."""
+        given = [key for key in _UNCALIBRATED_KEYS if getattr(self.settings, key)]
+        if given := given + ["several checkpoints"] * (len(self.members) > 1):
+            raise UserError(
+                f"The band is calibrated on one network's plain output, so coverage={coverage} would not "
+                f"hold with {' or '.join(given)}. Leave out one or the other."
+            )
+        if (table := self.calibrations[0].table) is None:
+            raise UserError(
+                f"{self.checkpoints[0]} is not calibrated. Repeat its train command with calibrate=true, and "
+                "give the best.ckpt that this leaves in the run's folder."
+            )
+        if (n_cases := table["case"].nunique()) < (needed := least_cases(coverage)):
+            most = 100 * n_cases // (n_cases + 1) / 100
+            way_out = f"Ask for coverage={most} or less, or train" if n_cases else "Train"
+            raise UserError(
+                f"coverage={coverage} needs {needed} validation lesions or patients that the network, and "
+                f"any init, did not learn from. {self.checkpoints[0]} has {n_cases}. {way_out} with more."
+            )
+        log.info("The band is calibrated on %d lesions or patients, and holds for such images.", n_cases)
+        return band_margin(table, coverage)
 
     def seen(self) -> Seen:
         return super().seen() | self._examples
@@ -188,11 +200,11 @@ class LesionPredictor(Predictor):
         return [self.mask(logits, found.prediction.shape) for logits in found.outline_logits]
 
     def _around(self, found: LesionAssessment) -> tuple[Mask, Mask]:
-        if not self._band:
+        if self._margin is None:
             raise UserError("A band needs its coverage: load_predictor(RUN, coverage=0.9).")
         mask = found.prediction
-        depth = depth_map(at_size(torch.tensor(found.logits), self._band.side).numpy())
-        inner, outer = (positive_part(depth + sign * self._band.margin, *mask.shape) for sign in (-1, 1))
+        depth = depth_map(at_size(torch.tensor(found.logits), self.calibrations[0].mask_size).numpy())
+        inner, outer = (positive_part(depth + sign * self._margin, *mask.shape) for sign in (-1, 1))
         return inner & mask, outer | mask
 
     def mask(self, logits: Logits, shape: tuple[int, ...]) -> Mask:
@@ -201,48 +213,20 @@ class LesionPredictor(Predictor):
         mask = fill_holes(mask) if self.settings.fill_holes else mask
         return largest_component(mask) if self.settings.largest_component else mask
 
-    def write(self, folder: Path, photo: Photo, found: LesionAssessment) -> files.Measured:
-        mask, band = found.prediction, self._around(found) if self._band else ()
-        probability = probability_map(found.logits, mask.shape) if self.settings.probabilities else None
-        drawn = files.Drawn(mask, self._outlines(found), band, probability)
-        files.write_pictures(folder, photo, drawn, self.settings.overlays)
-        return files.measured(drawn, found.lesions, found.doubt)
+    def write(self, folder: Path, photo: Photo, found: LesionAssessment) -> files.Row:
+        mask, outlines = found.prediction, self._outlines(found)
+        band = self._around(found) if self.settings.coverage else ()
+        files.write_masks(folder, photo, mask, outlines, band)
+        if self.settings.overlays:
+            files.write_overlay(folder, photo, mask, outlines, band)
+        if self.settings.probabilities:
+            files.write_probability(folder, photo, probability_map(found.logits, mask.shape))
+        return files.measured(photo, found.lesions, band) | {"doubt": found.doubt}
 
-    def write_tables(self, folder: Path, rows: Mapping[str, files.Measured]) -> Tables:
-        return files.write_tables(folder, rows, self.settings)
+    def write_tables(self, folder: Path, rows: Mapping[str, files.Row]) -> Tables:
+        return files.write_tables(folder, list(rows.values()), self.settings)
 
 
 def probability_map(logits: Logits, shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Logits [S, S] as probabilities [H, W]."""
     return torch.from_numpy(cv2.resize(logits, shape[::-1])).sigmoid_().numpy()
-
-
-def _calibrated_band(
-    checkpoints: Sequence[Path], calibrations: Sequence[Calibration], settings: PredictSettings
-) -> Band:
-    """Take the band for `coverage` from the checkpoint's calibration, or stop where it would not hold."""
-    assert settings.coverage
-    if given := [key for key in _UNCALIBRATED_KEYS if getattr(settings, key)]:
-        raise UserError(
-            f"The band was calibrated on the network's plain output, so coverage={settings.coverage} would "
-            f"not hold with {' or '.join(given)}. Leave out one or the other."
-        )
-    if len(checkpoints) > 1:
-        raise UserError(
-            f"Each run is calibrated alone, so coverage={settings.coverage} would not hold for the mean of "
-            f"{len(checkpoints)}. Give one, such as checkpoint={checkpoints[0].parent}."
-        )
-    if (table := calibrations[0].table) is None:
-        raise UserError(
-            f"{checkpoints[0]} is not calibrated. Repeat its train command with calibrate=true, and give "
-            "the best.ckpt that this leaves in the run's folder."
-        )
-    if (n_cases := table["case"].nunique()) < (needed := least_cases(settings.coverage)):
-        most = 100 * n_cases // (n_cases + 1) / 100
-        way_out = f"Ask for coverage={most} or less, or train" if n_cases else "Train"
-        raise UserError(
-            f"coverage={settings.coverage} needs {needed} validation lesions or patients that the network, "
-            f"and any init, did not learn from. {checkpoints[0]} has {n_cases}. {way_out} with more of them."
-        )
-    log.info("The band is calibrated on %d lesions or patients, and holds for images like those.", n_cases)
-    return Band(band_margin(table, settings.coverage), calibrations[0].mask_size)

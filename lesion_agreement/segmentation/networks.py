@@ -18,7 +18,7 @@ from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.settings import ModelSettings
 from lesion_agreement.segmentation.styles import COMMON
 from lesion_agreement.training import encoders
-from lesion_agreement.training.checkpoints import read_checkpoint
+from lesion_agreement.training.checkpoints import Checkpoint
 from lesion_agreement.training.layers import seeded, with_fast_layers
 from lesion_agreement.training.probes.heads import DenseProbe
 
@@ -146,15 +146,14 @@ def build_network(model: ModelSettings, size: int, **heads: Any) -> Segmenter:
     return network
 
 
-def load_network(checkpoint: Path, allow_import: Collection[str] = ()) -> Segmenter:
+def load_network(checkpoint: Path | Checkpoint, allow_import: Collection[str] = ()) -> Segmenter:
     """A user's own network is built only if `allow_import` names its module."""
-    contents = read_checkpoint(checkpoint)
-    description = contents["description"]
-    if own := description["network"].get("own"):
-        refuse_unnamed(own, allow_import, checkpoint)
-        if source_digest(own) != description.get("source_digest"):
-            log.warning("The code of %s has changed since %s was trained.", own[TARGET], checkpoint)
-    return encoders.network_of(contents, Segmenter)
+    stored = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
+    if own := stored.description["network"].get("own"):
+        refuse_unnamed(own, allow_import, stored.path)
+        if source_digest(own) != stored.description.get("source_digest"):
+            log.warning("The code of %s has changed since %s was trained.", own[TARGET], stored.path)
+    return stored.network(Segmenter)
 
 
 def at_size(logits: Tensor, size: int) -> Tensor:

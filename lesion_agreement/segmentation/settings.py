@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from lesion_agreement.agreement.known import rated_images
 from lesion_agreement.agreement.suspect_table import predicted_kappas
@@ -21,7 +21,7 @@ from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.folder import STYLES_DIGEST, TAKES_TARGET
 from lesion_agreement.runs.naming import BUILT_IN, Level
 from lesion_agreement.runs.own_parts import TARGET, Part, located, with_own_part
-from lesion_agreement.runs.settings import HEADS, BatchDataSettings, NetworkSettings, RunSettings, with_probe
+from lesion_agreement.runs.settings import HEADS, NetworkSettings, RunSettings, with_probe
 from lesion_agreement.segmentation.styles import mask_styles
 from lesion_agreement.segmentation.targets import Target, Weighting
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
@@ -38,15 +38,6 @@ JaccardTerm = Literal["log_pooled", "per_image"]
 _ENCODER_STRIDE = 32
 _PLAIN = {"target": "random", "weighting": "none", "model.outlines": 1}
 _MOST_STYLES = 32
-
-
-class SegmentationDataSettings(BatchDataSettings):
-    @field_validator("size")
-    @classmethod
-    def _fits_the_encoder(cls, size: int) -> int:
-        if size % _ENCODER_STRIDE:
-            raise ValueError(f"the networks need a multiple of {_ENCODER_STRIDE}")
-        return size
 
 
 @defaults_from("task/keys/segmentation", "model")
@@ -73,12 +64,8 @@ class ModelSettings(NetworkSettings):
             name = own[TARGET] if built_in or not given.get("name") else given["name"]
             if not re.fullmatch(r"\w[\w.]*", str(name)):
                 raise ValueError(f"model.name={name} begins a folder's name. Use letters, digits and _.")
-            return given | {
-                "name": name,
-                "encoder": None,
-                "width": None,
-                "pretrained": bool(own.get("pretrained")),
-            }
+            pretrained = bool(own.get("pretrained"))
+            return given | {"name": name, "encoder": None, "width": None, "pretrained": pretrained}
         if not built_in:
             raise ValueError(
                 f"model={given.get('name')} does not segment. Choose from "
@@ -127,7 +114,6 @@ class LossSettings(Settings):
 @defaults_from("task/keys/segmentation")
 class TrainSettings(RunSettings):
     task: Literal["segmentation"] = "segmentation"
-    data: SegmentationDataSettings
     model: ModelSettings
     training_set: TrainingSet = FROM_CONF
     selection: Selection = Selection()
@@ -147,6 +133,7 @@ class TrainSettings(RunSettings):
     def _expand_paper_lists(cls, given: dict[str, Any]) -> dict[str, Any]:
         """`paper_lists=DIR` puts the full lists in `data.root` and the clean ones in `selection.ids`."""
         given, data, selection = dict(given), given.get("data", {}), given.get("selection", {})
+        ids = selection.get("ids")
         if folder := given.pop("paper_lists", None):
             if not data.get("root"):
                 raise ValueError("paper_lists needs data.root=DIR, with the files that the lists name.")
@@ -155,10 +142,8 @@ class TrainSettings(RunSettings):
                 for kind in ("full", "clean")
             )
             given["data"] = data | {"root": [*as_list(data["root"]), *full]}
-            given["selection"] = selection | {"ids": selection.get("ids") or clean}
-        elif (
-            given.get("experiment") == "less_is_more_as_run" and data.get("root") and not selection.get("ids")
-        ):
+            given["selection"] = selection | {"ids": ids or clean}
+        elif given.get("experiment") == "less_is_more_as_run" and data.get("root") and not ids:
             raise ValueError(
                 "experiment=less_is_more_as_run needs the authors' lists: give paper_lists=DIR. "
                 "python -m lesion_agreement.download dataset=less_is_more_lists fetches them."
@@ -167,23 +152,19 @@ class TrainSettings(RunSettings):
 
     @model_validator(mode="after")
     def _keys_that_need_others(self) -> Self:
-        if self.training_set in BY_ESTIMATE and not self.selection.table:
+        selection, model = self.selection, self.model
+        has_estimates = selection.table and not selection.ids and selection.by == "kappa"
+        if self.data.size % _ENCODER_STRIDE:
+            raise ValueError(f"data.size={self.data.size}: networks need a multiple of {_ENCODER_STRIDE}.")
+        if self.training_set in BY_ESTIMATE and not has_estimates:
             raise ValueError(
                 f"training_set={self.training_set} needs selection.table=FILE, the suspects.csv that "
-                "python -m lesion_agreement.suspects writes."
+                "python -m lesion_agreement.suspects writes, and takes no selection.ids or selection.by."
             )
-        if self.loss.part and self.weighting != "none":
-            raise ValueError(f"weighting={self.weighting} needs the built-in loss. Use weighting=none.")
-        if self.loss.part and (self.model.outlines > 1 or self.model.presence is True):
-            raise ValueError("A network with model.outlines or model.presence needs the built-in loss.")
-        if self.loss.inputs != ["target"] and self.model.styles != "none":
-            raise ValueError(
-                "A style learns from one mask, so model.styles excludes a loss that takes masks."
-            )
-        if self.training_set in BY_ESTIMATE and (self.selection.ids or self.selection.by != "kappa"):
-            raise ValueError(
-                f"training_set={self.training_set} goes by kappa. Leave selection.ids and selection.by out."
-            )
+        if self.loss.part and (self.weighting != "none" or model.outlines > 1 or model.presence is True):
+            raise ValueError("weighting, model.outlines or model.presence needs the built-in loss.")
+        if self.loss.inputs != ["target"] and model.styles != "none":
+            raise ValueError("A style learns from one mask, so model.styles excludes a loss with masks.")
         if self.folds and self.cross_validation:
             raise ValueError("folds is a key of suspects. With cross_validation, leave it out.")
         return self
@@ -204,9 +185,8 @@ class TrainSettings(RunSettings):
         if self.training_set != "all":
             levels |= self.selection.levels(judged)
         if self.folds:
-            selected = selected & (
-                assign_folds(data.pool, data.images["split"], self.folds) != self.left_out_fold
-            )
+            folds = assign_folds(data.pool, data.images["split"], self.folds)
+            selected = selected & (folds != self.left_out_fold)
         self._require_several_masks(data.images[selected].query("split == 'train'"))
         if self.model.styles != "none":
             taught = data.pool.subset((selected & (data.images["split"] == "train")).to_numpy())

@@ -9,8 +9,11 @@ import pandas as pd
 from torch.nn import Module
 
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.splits.test_sets import warn_of_reviewed_drafts
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.own_parts import modules_of, source_digest
+from lesion_agreement.scoring.counting import count_test_set
+from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.datamodule import SegmentationDataModule
 from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
@@ -18,8 +21,7 @@ from lesion_agreement.segmentation.networks import Segmenter, build_network, loa
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.segmentation.styles import COMMON, mask_styles, style_names
 from lesion_agreement.segmentation.targets import Targets
-from lesion_agreement.segmentation.testing import calibration_table, score_test_set
-from lesion_agreement.training.device import Device
+from lesion_agreement.segmentation.testing import calibration_table, save_examples, scored_predictions
 from lesion_agreement.training.task import Scored, Task
 
 
@@ -65,34 +67,35 @@ class Segmentation(Task[TrainSettings]):
         return SegmentationDataModule(training, validation, **keys, **shared)
 
     def module(self, datamodule: SegmentationDataModule) -> SegmentationModule:
-        loss, optimizer = (
-            build_loss(self.settings.loss, self._annotator_names),
-            self.settings.applied_optimizer(),
-        )
-        assert self.settings.validation != "auto", "the plan has decided it"
-        return SegmentationModule(
-            self.network, loss, optimizer, self.settings.validation, self.settings.loss.inputs
-        )
+        settings, loss = self.settings, build_loss(self.settings.loss, self._annotator_names)
+        assert settings.validation != "auto", "the plan has decided it"
+        choices = settings.applied_optimizer(), settings.validation, settings.loss.inputs
+        return SegmentationModule(self.network, loss, *choices)
 
     def facts(self, module: SegmentationModule) -> dict[str, Any]:
-        facts: dict[str, Any] = (
-            {"source_digest": source_digest(own)} if (own := self.settings.model.own) else {}
-        )
-        if isinstance(module.loss, Module):  # what it has learnt may be a result, as of each annotator
-            learnt = {
-                key: each.tolist() for key, each in module.loss.named_parameters() if each.requires_grad
-            }
-            facts |= {"loss": learnt | {"annotator_names": self._annotator_names}} if learnt else {}
+        own = self.settings.model.own
+        facts: dict[str, Any] = {"source_digest": source_digest(own)} if own else {}
+        # What a loss has learnt may be a result, as of each annotator.
+        parameters = module.loss.named_parameters() if isinstance(module.loss, Module) else ()
+        if learnt := {key: each.tolist() for key, each in parameters if each.requires_grad}:
+            facts["loss"] = learnt | {"annotator_names": self._annotator_names}
         return facts
 
-    def calibration(self, device: Device) -> pd.DataFrame:
-        return calibration_table(self.best(device), *self.calibration_images())
-
-    def score(
-        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
-    ) -> Scored:
-        return score_test_set(self.best(device), name, data, conditionings, self.plan.folder)
-
-    def best(self, device: Device) -> Segmenter:
+    @cached_property
+    def best(self) -> Segmenter:
         network = load_network(self.plan.folder.best_checkpoint, modules_of(self.settings.model.own))
-        return network.to(device.type)
+        return network.to(self.device)
+
+    def calibration(self) -> pd.DataFrame:
+        return calibration_table(self.best, *self.calibration_images())
+
+    def score(self, name: str, data: Dataset, conditionings: Sequence[Conditioning]) -> Scored:
+        predictions = scored_predictions(self.best, data)
+        counts, pairs, sketches = count_test_set(predictions, name, data, conditionings)
+        means = image_scores(counts).groupby("test_conditioning", sort=False)[["jaccard", "ged"]].mean()
+        shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means["jaccard"].items())
+        shown += f"; squared GED {means['ged'].iloc[0]:.4f}" if self.best.n_outlines else ""
+        shown += f"; in the style {self.best.style}" if len(self.best.styles) > 1 else ""
+        warn_of_reviewed_drafts(data.masks["origin"], f"the test set {name}")
+        examples = save_examples(name, data, counts, sketches, self.plan.folder)
+        return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)

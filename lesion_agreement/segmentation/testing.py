@@ -14,46 +14,28 @@ from torch import Tensor
 from lesion_agreement.data.dataset import Dataset, load_dataset
 from lesion_agreement.data.settings import DataSettings, default_cache_dir
 from lesion_agreement.data.splits.seen import Seen
-from lesion_agreement.data.splits.test_sets import warn_of_reviewed_drafts
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.inference.settings import PredictSettings
-from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.band import depth_map, needed_margin
-from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction, count_test_set
+from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction
 from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
-from lesion_agreement.segmentation.datamodule import Images
 from lesion_agreement.segmentation.networks import Segmenter, at_size, mask_confidence
-from lesion_agreement.training.batches import filled_up, in_batches, on_device
+from lesion_agreement.training.batches import filled_up, in_batches, on_device, stacked
 from lesion_agreement.training.probes.features import Features
-from lesion_agreement.training.task import Scored
 
 log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 8
 
 
-def score_test_set(
-    network: Segmenter, name: str, data: Dataset, conditionings: Sequence[Conditioning], folder: RunFolder
-) -> Scored:
-    logits = predicted_logits(network, data, range(len(data.images)), size=network.description["size"])
-    predictions = (_as_prediction(planes, data.mask_size) for planes in logits)
-    counts, pairs, sketches = count_test_set(predictions, name, data, conditionings)
-    means = image_scores(counts).groupby("test_conditioning", sort=False)[["jaccard", "ged"]].mean()
-    shown = ", ".join(f"{conditioning} {mean:.4f}" for conditioning, mean in means["jaccard"].items())
-    shown += f"; squared GED {means['ged'].iloc[0]:.4f}" if network.n_outlines else ""
-    shown += f"; in the style {network.style}" if len(network.styles) > 1 else ""
-    warn_of_reviewed_drafts(data.masks["origin"], f"the test set {name}")
-    examples = save_examples(name, data, counts, sketches, folder)
-    return Scored({"counts": counts, "pairs": pairs}, f"Jaccard {shown}", examples)
-
-
-def _as_prediction(logits: Tensor, mask_size: int) -> ImagePrediction:
+def scored_predictions(network: Segmenter, data: Dataset) -> Iterator[ImagePrediction]:
     """Draw the masks from the network's own logits, as `predict` does."""
-    masks = [partial(positive_part, plane) for plane in logits.numpy()]
-    return ImagePrediction(masks, at_size(logits[0], mask_size).sigmoid().numpy())
+    for logits in predicted_logits(network, data, range(len(data.images)), size=network.description["size"]):
+        masks = [partial(positive_part, plane) for plane in logits.numpy()]
+        yield ImagePrediction(masks, at_size(logits[0], data.mask_size).sigmoid().numpy())
 
 
 def save_examples(
@@ -88,22 +70,16 @@ def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]
     return pd.DataFrame(rows, columns=["image_id", "case", "mask", "margin", "confidence", "jaccard"])
 
 
-def probabilities(network: Segmenter, data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-    """Yield the probabilities of the usual mask for these images, at `data.mask_size`."""
-    return (planes[0].sigmoid().numpy() for planes in predicted_logits(network, data, rows))
-
-
 def choose_style(members: Sequence[Segmenter], settings: PredictSettings) -> tuple[str, Seen]:
     """Return the style that `predict` is asked for or that fits best, and the images that had a say."""
     known = [style for style in members[0].styles if all(style in member.styles for member in members)]
-    if len(known) < 2:
+    named = [style for style in known if style.casefold() == (settings.style or "").casefold()]
+    if len(known) < 2 or (settings.style and not named):
         raise UserError(
-            "The checkpoint has no styles to choose from, or its members share none. Train with "
-            "model.styles=annotator, or another column."
+            f"The checkpoint has only these styles, which all its members must share: {some_of(known, 40)}. "
+            "Choose one of them, or train with model.styles=annotator or another column."
         )
-    if settings.style:
-        if not (named := [style for style in known if style.casefold() == settings.style.casefold()]):
-            raise UserError(f"style={settings.style} is none of the checkpoint's: {some_of(known, 40)}.")
+    if named:
         return named[0], Seen()
     scores = []
     for member in members:
@@ -137,8 +113,10 @@ def predicted_logits(
 
     The side S is `size`, or else `data.mask_size`.
     """
-    inputs = Features(network.probe.encoder, data) if network.is_probe else Images(data)
+    features, pixels = Features(network.probe.encoder, data) if network.is_probe else None, data.pixels()
     for own in in_batches(rows, _BATCH_SIZE):
-        batch = on_device(inputs.batch(filled_up(own, _BATCH_SIZE)), network.mean.device).values()
+        whole = filled_up(own, _BATCH_SIZE)
+        inputs = features.batch(whole) if features else stacked(image=[pixels[row] for row in whole])
+        batch = on_device(inputs, network.mean.device).values()
         logits = network(*batch, every_head=True).drawn()[0] if every_style else network.with_outlines(*batch)
         yield from at_size(logits[: len(own)], size or data.mask_size).cpu()

@@ -16,14 +16,13 @@ from lesion_agreement.data.splits.seen import Seen, seen_behind_masks
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.synthesis.datamodule import SynthesisDataModule
 from lesion_agreement.synthesis.distance import FeatureNetwork, Features, kernel_distance
-from lesion_agreement.synthesis.drawing import draw, load_generator, write_sheet
+from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.losses import VggLoss
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
 from lesion_agreement.synthesis.module import SynthesisModule
 from lesion_agreement.synthesis.networks import Generator
 from lesion_agreement.synthesis.settings import TrainSettings
 from lesion_agreement.training.checkpoints import as_tensor
-from lesion_agreement.training.device import Device
 from lesion_agreement.training.encoders import checked_network
 from lesion_agreement.training.layers import seeded
 from lesion_agreement.training.task import Scored, Task
@@ -33,6 +32,8 @@ _FEATURE_SIZE = 224  # at most: the size that such networks were trained at
 
 
 class Synthesis(Task[TrainSettings]):
+    make_network = Generator
+
     @cached_property
     def form(self) -> MapFormat:
         training, data = self.plan.part("train"), self.settings.data
@@ -80,32 +81,25 @@ class Synthesis(Task[TrainSettings]):
             sheet = run / "samples" / f"epoch-{trainer.current_epoch + 1:03}.jpg"
             write_sheet(module.network, samples, sheet, run / "samples.jpg")
 
-        return [LambdaCallback(on_train_epoch_end=show)]
+        return [LambdaCallback(on_train_epoch_end=show), *super().callbacks()]
 
     def facts(self, module: SynthesisModule) -> dict[str, Any]:
-        return self._facts
-
-    @cached_property
-    def _facts(self) -> dict[str, Any]:
         keys = self.settings.data.model_dump(include=_INHERITED_KEYS)
         facts = {"form": self.form.model_dump(), "data": keys, "held_out": self.plan.new_record.held_out}
         return facts | {"mask_models": as_tensor(seen_behind_masks(self.plan.part("train")))}
 
-    def score(
-        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
-    ) -> Scored:
-        network, size = self._feature_network().to(device.type), min(_FEATURE_SIZE, self.form.width)
+    def score(self, name: str, data: Dataset, conditionings: Sequence[Conditioning]) -> Scored:
+        network, size = self._feature_network().to(self.device), min(_FEATURE_SIZE, self.form.width)
         canvases, training = self._canvases(data), self._canvases(self.plan.part("train"))
         count = len(canvases)
 
         def drawn_by(generator: Generator) -> Features:
-            drawings = draw(generator.to(device.type), canvases, range(count))
-            return network.features((drawing.synthetic for drawing in drawings), size)
+            return network.features(draw(generator.to(self.device), canvases, range(count)), size)
 
         real = network.features(map(canvases.picture, range(count)), size)
         others = np.random.default_rng(0).permutation(len(training))[:count].tolist()
         compared = {
-            "distance": drawn_by(load_generator(self.plan.folder.best_checkpoint)[0]),
+            "distance": drawn_by(self.best),
             "untrained_distance": drawn_by(self.build_network()),
             "real_distance": network.features(map(training.picture, others), size),
         }

@@ -24,10 +24,11 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
 from lesion_agreement.settings import paths_in
-from lesion_agreement.synthesis.drawing import Training, draw, load_generator, write_sheet
+from lesion_agreement.synthesis.drawing import draw, write_sheet
 from lesion_agreement.synthesis.maps import Canvases, MapFormat
+from lesion_agreement.synthesis.networks import Generator
 from lesion_agreement.synthesis.settings import SynthesizeSettings
-from lesion_agreement.training.checkpoints import seen_by
+from lesion_agreement.training.checkpoints import Checkpoint
 from lesion_agreement.training.device import choose_device
 
 log = logging.getLogger(__name__)
@@ -47,14 +48,16 @@ def twin_outputs(folder: Path, settings: SynthesizeSettings) -> Outputs:
 
 def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) -> int:
     """Fill the empty `folder`, and return the number of twins."""
-    device = choose_device(settings.accelerator)
-    generator, training = load_generator(checkpoint)
-    sources = _sources(settings, training)
-    _check_fit(sources, training.form)
+    device, stored = choose_device(settings.accelerator), Checkpoint(checkpoint)
+    if stored.task != "synthesis":
+        raise UserError(f"{checkpoint} holds no generator. Give the best.ckpt of a run with task=synthesis.")
+    generator, form = stored.network(Generator), MapFormat(**stored.description["form"])
+    sources = _sources(settings, stored.description["data"], stored.description["held_out"])
+    _check_fit(sources, form)
     generator_id = file_digest(str(checkpoint))[:12]
     for name in ("images", "masks"):
         (folder / name).mkdir()
-    canvases = Canvases(sources, training.form, settings.data.mask_orientation)
+    canvases = Canvases(sources, form, settings.data.mask_orientation)
     write_sheet(generator.to(device), canvases, folder / "sheet.jpg")
 
     ids = sources.images["image_id"] + SUFFIX
@@ -70,27 +73,26 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
             "generator": generator_id,
         }
     )
-    rows = manifest.to_dict("records")
-    digests = []
-    for drawing in Progress(draw(generator, canvases, range(len(rows))), "Drawing twins", len(rows)):
-        row = rows[drawing.row]
-        facts = {name: row[name] for name in ("source_id", "label", "group", "generator")}
-        write_twin(folder / row["image"], drawing.synthetic, facts)
-        Image.fromarray(canvases.lesion(drawing.row)).save(folder / row["mask"])
-        digests.append(file_digest(str(folder / row["image"])))
-    mask_models = training.mask_models | seen_behind_masks(sources)
-    Provenance(seen_by(checkpoint), Fingerprints.of(sources), digests, mask_models).write(folder)
+    rows, digests = manifest.to_dict("records"), []
+    for at, twin in enumerate(Progress(draw(generator, canvases, range(len(rows))), "Drawing", len(rows))):
+        facts = {name: rows[at][name] for name in ("source_id", "label", "group", "generator")}
+        write_twin(image := folder / rows[at]["image"], twin, facts)
+        Image.fromarray(canvases.lesion(at)).save(folder / rows[at]["mask"])
+        digests.append(file_digest(str(image)))
+    mask_models = stored.seen_by_mask_models() | seen_behind_masks(sources)
+    Provenance(stored.seen(), Fingerprints.of(sources), digests, mask_models).write(folder)
     write_csv(manifest, folder / MANIFEST)
     return len(rows)
 
 
-def _sources(settings: SynthesizeSettings, training: Training) -> Dataset:
-    keys = SplitDataSettings(**settings.data.model_dump() | training.data_keys)
+def _sources(settings: SynthesizeSettings, data_keys: dict, held_out: bool) -> Dataset:
+    """`data_keys` are those that split the generator's data and set its sizes."""
+    keys = SplitDataSettings(**settings.data.model_dump() | data_keys)
     if settings.part == "all":
         roots = keys.root or (demo_data(settings.cache_dir, "maps").root,)
         everything = keys.model_copy(update={"root": roots + keys.extra, "extra": ()})
         return load_reviewed(everything, settings.cache_dir, "maps").after()
-    return prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=training.held_out).part("train")
+    return prepare_data(keys, {}, settings.cache_dir, need="maps", hold_out=held_out).part("train")
 
 
 def _check_fit(sources: Dataset, form: MapFormat) -> None:

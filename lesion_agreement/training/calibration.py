@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lesion_agreement.runs.checkpoints import checkpoint_identity, run_of
-from lesion_agreement.training.checkpoints import read_checkpoint, write_checkpoint
+from lesion_agreement.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from lesion_agreement.training.familiarity import Familiarity
 
 _MOST_DOUBTED = 0.17  # of the good predictions
@@ -35,11 +35,11 @@ class Calibration:
         write_checkpoint(checkpoint, contents, checkpoint_identity(checkpoint))
 
 
-def read_calibration(checkpoint: Path) -> Calibration:
-    if stored := read_checkpoint(checkpoint).get("calibration"):
+def read_calibration(checkpoint: Checkpoint) -> Calibration:
+    if stored := checkpoint.contents.get("calibration"):
         parts = {"table": pd.DataFrame(stored["table"]), "familiarity": Familiarity(**stored["familiarity"])}
         return Calibration(**stored | parts)
-    if (run := run_of(checkpoint)) and (record := run.read_record()):
+    if (run := run_of(checkpoint.path)) and (record := run.read_record()):
         return Calibration(run.calibration(), int(record.settings.get("data.mask_size", 0)))
     return Calibration()
 

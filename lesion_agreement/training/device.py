@@ -21,15 +21,19 @@ _MAX_WORKERS = 8
 _SHARED_MEMORY, _ROOM_FOR_WORKERS = "/dev/shm", 2 * 10**9  # bytes; on Linux their batches pass through it
 _FIRST_WITH_BFLOAT16 = (8, 0)  # Ampere; older cards only emulate it, slowly
 _RESERVATIONS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES")  # Ray sets the last
-_OTHER_BUILD = "from https://pytorch.org/get-started/locally"
 
 
 def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
     """Choose "cuda" or "cpu". `auto` takes the CPU only where no GPU was reserved."""
     if accelerator == "cpu":
         return "cpu"
-    if not (obstacle := _obstacle_to_gpu()):
+    if torch.cuda.is_available() and _has_code_for_the_card():
         return "cuda"
+    obstacle = (
+        f"PyTorch {torch.__version__} finds no CUDA GPU that it can use. If nvidia-smi lists one, update its "
+        "driver, or install a build that suits the driver and the card from "
+        "https://pytorch.org/get-started/locally. Cards from before 2018 need one for CUDA 12.6 (cu126)."
+    )
     reserved = [name for name in _RESERVATIONS if os.environ.get(name, "") not in ("", "-1", "NoDevFiles")]
     if accelerator == "gpu" or reserved:
         asked = f"{key}=gpu" if accelerator == "gpu" else f"{reserved[0]} reserves a GPU"
@@ -40,29 +44,12 @@ def choose_device(accelerator: Accelerator, key: str = "accelerator") -> str:
     return "cpu"
 
 
-def _obstacle_to_gpu() -> str | None:
-    build = f"PyTorch {torch.__version__}"
-    if sys.platform == "darwin":
-        return "only NVIDIA's GPUs are supported, and a Mac has none."
-    if not torch.cuda.is_available():
-        if not torch.backends.cuda.is_built():
-            return f"{build} sees no CUDA GPU, as it was built without CUDA. Install a build {_OTHER_BUILD}."
-        if not torch.cuda.device_count():  # which counts cards even if their driver is too old
-            return f"{build} sees no CUDA GPU here. Check that nvidia-smi lists one."
-        return (
-            f"{build} cannot start CUDA {torch.version.cuda} with this machine's driver. Update the driver, "
-            f"or install a build for the CUDA version that nvidia-smi shows, {_OTHER_BUILD}."
-        )
+def _has_code_for_the_card() -> bool:
+    """Binary code runs on the later cards of its generation, and intermediate code on all later cards."""
     major, minor = torch.cuda.get_device_capability()
     card, built = 10 * major + minor, re.findall(r"(sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list()))
-    # Binary code runs on the later cards of its generation, and intermediate code on all later cards.
-    if not built or any(int(a) <= card and (kind == "compute" or int(a) // 10 == major) for kind, a in built):
-        return None
-    wanted = "CUDA 12.6 (cu126)" if card < min(int(a) for _, a in built) else "the newest CUDA"
-    return (
-        f"{build} has no code for the {torch.cuda.get_device_name()} (sm_{card}). "
-        f"Install a build for {wanted} {_OTHER_BUILD}."
-    )
+    fits = [int(a) <= card and (kind == "compute" or int(a) // 10 == major) for kind, a in built]
+    return any(fits) or not built
 
 
 def cpu_has_bfloat16() -> bool:
@@ -102,15 +89,15 @@ class Device:
 
     @classmethod
     def choose(cls, trainer: TrainerSettings, num_workers: int | None = None) -> "Device":
+        kind = choose_device(trainer.accelerator, "trainer.accelerator")
         best: Precision
-        if choose_device(trainer.accelerator, "trainer.accelerator") == "cuda":
+        if kind == "cuda":
             best = "bf16-mixed" if torch.cuda.get_device_capability() >= _FIRST_WITH_BFLOAT16 else "16-mixed"
-            kind, workers = "cuda", _workers_for_a_gpu() if num_workers is None else num_workers
         else:
-            # Workers would take cores from the network, which is the slow part here.
-            kind, workers, best = "cpu", 0, "bf16-mixed" if cpu_has_bfloat16() else "32-true"
-        precision = best if trainer.precision == "auto" else trainer.precision
-        return cls(kind, precision, workers if num_workers is None else num_workers)
+            best = "bf16-mixed" if cpu_has_bfloat16() else "32-true"
+        if num_workers is None:  # on a CPU they would take cores from the network, which is the slow part
+            num_workers = _workers_for_a_gpu() if kind == "cuda" else 0
+        return cls(kind, best if trainer.precision == "auto" else trainer.precision, num_workers)
 
     def describe(self) -> str:
         cpu = f"CPU, {counted(torch.get_num_threads(), 'thread')}"

@@ -1,9 +1,8 @@
-"""What the networks of all tasks share: timm's names and weights, input scaling, and loading."""
+"""What the networks of all tasks share: timm's names and weights, and input scaling."""
 
 import difflib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
 
@@ -15,8 +14,8 @@ from torch import Tensor, nn
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.settings import NetworkSettings
-from lesion_agreement.training.checkpoints import read_checkpoint
-from lesion_agreement.training.layers import Network, SafePooling, freeze
+from lesion_agreement.training.checkpoints import Network
+from lesion_agreement.training.layers import SafePooling, freeze
 
 Weights = dict[str, Tensor]
 Made = TypeVar("Made")
@@ -58,17 +57,13 @@ def checked_network(model: NetworkSettings, size: int, make: Callable[[bool], Ne
             network.eval()(torch.zeros(1, size, size, 3, dtype=torch.uint8))
     except Exception as error:  # the hub, timm and smp share no narrower type
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        if not model.encoder:
-            raise UserError(f"model={model.name} fails at data.size={size}: {cause}") from error
-        if model.pretrained:  # this raises if the weights are not the cause
+        if model.encoder and model.pretrained:  # this raises if the weights are not the cause
             checked_network(model.model_copy(update={"pretrained": False}), size, make)
-            otherwise = (
-                "choose another model.encoder, or start from random weights with model.pretrained=false"
-            )
+            otherwise = "choose another model.encoder, or start from random weights: model.pretrained=false"
             raise missing_weights(f"model.encoder={model.encoder}", cause, otherwise) from error
+        advice = f"Try another than model.encoder={model.encoder}, such as a ResNet, or larger images."
         raise UserError(
-            f"model={model.name} cannot use model.encoder={model.encoder} at data.size={size} ({cause}). "
-            "ResNets and EfficientNets suit most models, and some models need larger images."
+            f"model={model.name} fails at data.size={size} ({cause}). {advice if model.encoder else ''}"
         ) from error
     if pooling.was_needed:
         pooling.guard(network)
@@ -98,19 +93,8 @@ def has_fixed_size(name: str) -> bool:
     return getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False)
 
 
-def check_timm_name(name: str, key: str = "model.encoder") -> None:
+def check_timm_name(name: str) -> None:
     known = timm.list_models(include_tags=True)
     if not (timm.is_model(name) and ("." not in name or name in known)):
         similar = ", ".join(difflib.get_close_matches(name, known, cutoff=0.4)) or "resnet18.tv_in1k"
-        raise UserError(f"{key}={name} is not a timm model. Similar names: {similar}.")
-
-
-def load_network(checkpoint: Path, kind: Callable[..., Network]) -> Network:
-    return network_of(read_checkpoint(checkpoint), kind)
-
-
-def network_of(contents: dict[str, Any], kind: Callable[..., Network]) -> Network:
-    """The network of a `best.ckpt`, built from `description["network"]`. Nothing is downloaded."""
-    network = kind(**contents["description"]["network"])
-    network.load_state_dict(contents["state_dict"])
-    return network.eval()
+        raise UserError(f"model.encoder={name} is not a timm model. Similar names: {similar}.")

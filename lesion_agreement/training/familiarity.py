@@ -8,8 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -56,21 +55,21 @@ class Familiarity:
     farthest: float  # of a familiar picture's distance from the axes
     palest: float  # of its colourfulness, since a network that learnt from jittered colours overlooks grey
 
-    def watch(self, network: nn.Module, device: str) -> Self:
-        """Call this once for a network. Returns a copy on its device."""
+    def watch(self, network: nn.Module) -> None:
+        """Call this once for a network."""
         for name in self.layers:
             network.get_submodule(name).register_forward_pre_hook(_note)
-        return replace(self, centre=self.centre.to(device), axes=self.axes.to(device))
 
     def score(self, network: nn.Module, noted: Noted, images: Tensor) -> Tensor:
         """Score the first images [B, S, S, 3] that the network saw. Above 1, they are unfamiliar."""
-        distances = _distances(_described(network, self.layers, noted)[: len(images)], self.centre, self.axes)
+        rows = _described(network, self.layers, noted)[: len(images)]
+        distances = _distances(rows, self.centre.to(rows.device), self.axes.to(rows.device))
         return torch.maximum(distances / self.farthest, self.palest / colourfulness(images))
 
 
 @torch.inference_mode()
 def fit_familiarity(network: nn.Module, batches: Iterable[Iterable[Tensor]], unseen: Tensor) -> Familiarity:
-    """`batches` has the network's arguments, the images first. It keeps hooks, so give it a spare copy.
+    """`batches` has the network's arguments, the images first. It keeps hooks, which only `noting` wakes.
 
     The pictures that are `unseen` set the limit, and the others the axes. If too few are unseen, each fifth
     of the pictures is measured against the axes of the rest.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.settings import NetworkSettings
-
-Network = TypeVar("Network", bound=nn.Module)
+from lesion_agreement.training.checkpoints import Network
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:

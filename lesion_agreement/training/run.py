@@ -27,6 +27,7 @@ from lesion_agreement.training.calibration import Calibration
 from lesion_agreement.training.checkpoints import as_tensor
 from lesion_agreement.training.device import Device
 from lesion_agreement.training.fit import fit
+from lesion_agreement.training.probes.features import FeatureSource
 from lesion_agreement.training.task import Task, task_of
 
 log = logging.getLogger(__name__)
@@ -38,10 +39,10 @@ _RECORDED_PACKAGES = (
 )
 
 
-def complete_run(plan: RunPlan) -> RunRecord:
+def complete_run(plan: RunPlan) -> None:
     """Do only what the folder lacks. It waits while another process has the run."""
     device = Device.choose(plan.settings.trainer, plan.settings.data.num_workers)
-    task = task_of(plan)
+    task = task_of(plan, device.type)
     with plan.folder.owned(), torch.random.fork_rng([0] if device.type == "cuda" else []):
         record = plan.record()
         if record.error:
@@ -51,12 +52,12 @@ def complete_run(plan: RunPlan) -> RunRecord:
             if record.status != "trained":
                 _begin(plan, record, device)
                 record.best_epoch, record.val_score = _train(task, device)
-                _calibrate(task, record, device)
+                _calibrate(task, record)
                 record.status = "trained"
                 record.rows["metrics"] = len(plan.folder.read_table("metrics"))
                 plan.folder.write_record(record)
             plan.folder.last_checkpoint.unlink(missing_ok=True)
-            _score(task, record, device)
+            _score(task, record)
         except Exception as error:
             record = plan.record()
             record.error = str(error) or type(error).__name__
@@ -64,7 +65,6 @@ def complete_run(plan: RunPlan) -> RunRecord:
             with suppress(OSError):  # on a full disk, the first error is the one to report
                 plan.folder.write_record(record)
             raise
-    return record
 
 
 def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
@@ -75,11 +75,8 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
     parts = [plan.images[["image_id", "split", "selected", "n_masks", "kappa"]]]
     for name in {HOLDOUT, OUT_OF_FOLD} & plan.data.test_sets.keys():
         tested = plan.data.test_sets[name].dataset
-        parts.append(
-            tested.images[["image_id", "n_masks"]].assign(
-                split=name, selected=False, kappa=tested.kappas("none")
-            )
-        )
+        rows = tested.images[["image_id", "n_masks"]]
+        parts.append(rows.assign(split=name, selected=False, kappa=tested.kappas("none")))
     plan.folder.write_table("split", pd.concat(parts).sort_values("image_id"))
     record.rows = {"split": sum(map(len, parts))}
     plan.folder.write_record(record)
@@ -90,10 +87,11 @@ def _begin(plan: RunPlan, record: RunRecord, device: Device) -> None:
 def _train(task: Task, device: Device) -> tuple[int, float | None]:
     plan, settings, seed = task.plan, task.settings, task.plan.stream_seed()
     torch.manual_seed(seed)
-    shared: dict[str, Any] = {"features": task.feature_source(device)} if settings.model.is_probe else {}
-    shared |= {"batch_size": settings.data.batch_size, "steps_per_epoch": settings.trainer.steps_per_epoch}
-    parts = plan.part("train"), plan.part("validation")
-    datamodule = task.datamodule(*parts, **shared, seed=seed, num_workers=device.num_workers)
+    shared: dict[str, Any] = {"batch_size": settings.data.batch_size, "num_workers": device.num_workers}
+    shared |= {"steps_per_epoch": settings.trainer.steps_per_epoch, "seed": seed}
+    if settings.model.is_probe:
+        shared["features"] = FeatureSource(task.network.probe.encoder.to(device.type), settings.cached_views)
+    datamodule = task.datamodule(plan.part("train"), plan.part("validation"), **shared)
     module, seen = task.module(datamodule), as_tensor(task.seen())
     if not datamodule.validation_rows:
         module.monitor = None
@@ -102,7 +100,7 @@ def _train(task: Task, device: Device) -> tuple[int, float | None]:
         description = {"task": settings.task, "network": module.network.description, **task.facts(module)}
         return {"description": description, "seen": seen}
 
-    callbacks = [*task.callbacks(), *task.own_callbacks()]
+    callbacks = task.callbacks()
     with logging_to(settings.logger, plan.folder.path) as loggers:
         for logger in loggers:
             logger.log_hyperparams(plan.new_record.settings)
@@ -121,18 +119,14 @@ def logging_to(config: dict[str, Any] | None, run: Path) -> Iterator[list[Logger
     with environment(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_ALLOW_FILE_STORE="true"):
         takes = inspect.signature(located(config.get(TARGET))).parameters
         ours = {key: value for key, value in (("save_dir", str(run)), ("run_name", run.name)) if key in takes}
-        try:
-            logger = build(ours | config)
-        except UserError as error:
-            raise UserError(f"Cannot make the logger, whose package may be missing. {error}") from error
-        yield [logger]
+        yield [build(ours | config)]
 
 
-def _calibrate(task: Task, record: RunRecord, device: Device) -> None:
+def _calibrate(task: Task, record: RunRecord) -> None:
     if task.plan.lacks_calibration(record):
-        table = _out_of_fold(task.plan) if task.plan.data.stand_ins else task.calibration(device)
+        table = _out_of_fold(task.plan) if task.plan.data.stand_ins else task.calibration()
         task.plan.folder.write_table("calibration", table)
-        thresholds = task.least_confidence(table), task.familiarity(device)
+        thresholds = task.least_confidence(table), task.familiarity()
         calibration = Calibration(table, task.settings.data.mask_size, *thresholds)
         calibration.store_in(task.plan.folder.best_checkpoint)
         record.rows["calibration"], record.has_thresholds = len(table), True
@@ -153,25 +147,22 @@ def _out_of_fold(plan: RunPlan) -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def _score(task: Task, record: RunRecord, device: Device) -> None:
+def _score(task: Task, record: RunRecord) -> None:
     plan, folder = task.plan, task.plan.folder
     unscored = plan.unscored(record)
     if (unscored or plan.lacks_calibration(record)) and not folder.best_checkpoint.exists():
         raise UserError(
             f"{folder.best_checkpoint} is gone. Restore it, or move the run out of the study to train anew."
         )
-    _calibrate(task, record, device)
+    _calibrate(task, record)
     for name in unscored:
         test = plan.data.test_sets[name]
         earlier = record.test_sets.get(name)
         if earlier and earlier.digest != test.dataset.digest:
             log.warning("  The files of test set %s have changed. Its scores are replaced.", name)
-            # Until all files are written, the record must not vouch for either version.
-            del record.test_sets[name]
-            folder.write_record(record)
         asked = [*(earlier.conditionings if earlier else []), *plan.settings.scoring_conditionings()]
         conditionings = list(dict.fromkeys(asked))
-        scored = task.score(name, test.dataset, conditionings, device)
+        scored = task.score(name, test.dataset, conditionings)
         tested = TestSetRecord(
             digest=test.dataset.digest,
             truth_digest=test.dataset.truth_digest,

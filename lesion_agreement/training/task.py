@@ -1,7 +1,7 @@
 """What a task adds to the shared run: its data, its module and its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
@@ -26,12 +26,12 @@ from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.tasks import TASKS
 from lesion_agreement.training.batches import in_batches, stacked
 from lesion_agreement.training.calibration import least_confidence
+from lesion_agreement.training.checkpoints import Checkpoint
 from lesion_agreement.training.datamodule import BatchDataModule
-from lesion_agreement.training.device import Device
 from lesion_agreement.training.familiarity import Familiarity, fit_familiarity
 from lesion_agreement.training.fine_tuning import load_first_weights
 from lesion_agreement.training.module import TaskModule
-from lesion_agreement.training.probes.features import Features, FeatureSource
+from lesion_agreement.training.probes.features import Features
 
 _MOST_DESCRIBED = 600  # images of each part: more would hardly change what is familiar
 
@@ -48,8 +48,10 @@ class Scored:
 class Task(ABC, Generic[S]):
     """Each run has one. `tasks.py` names each task's subclass."""
 
-    def __init__(self, plan: RunPlan[S]) -> None:
-        self.plan, self.settings = plan, plan.settings
+    make_network: Callable[..., nn.Module]  # from a checkpoint's description
+
+    def __init__(self, plan: RunPlan[S], device: str) -> None:
+        self.plan, self.settings, self.device = plan, plan.settings, device
 
     @abstractmethod
     def build_network(self) -> nn.Module:
@@ -63,16 +65,17 @@ class Task(ABC, Generic[S]):
             load_first_weights(network, self.settings.init, self.settings.task)
         return network
 
-    def feature_source(self, device: Device) -> FeatureSource:
-        """Give a probe's frozen encoder on the device, with the count of views to cache."""
-        return FeatureSource(self.network.probe.encoder.to(device.type), self.settings.cached_views)
+    @cached_property
+    def best(self) -> Any:
+        """The network of `best.ckpt`, on the device."""
+        return Checkpoint(self.plan.folder.best_checkpoint).network(type(self).make_network).to(self.device)
 
     def try_parts(self) -> None:
         """Before a sweep: fetch the weights, and raise `UserError` for a part that cannot be built."""
         _ = self.network
-        self.own_callbacks()
+        self.callbacks()
 
-    def own_callbacks(self) -> list[Callback]:
+    def callbacks(self) -> list[Callback]:
         built = {name: build(part) for name, part in self.settings.callbacks.items()}
         if others := [name for name, callback in built.items() if not isinstance(callback, Callback)]:
             raise UserError(f"callbacks.{others[0]} must be a pytorch_lightning.Callback.")
@@ -94,9 +97,6 @@ class Task(ABC, Generic[S]):
     def module(self, datamodule: Any) -> TaskModule:
         """Make the module that trains `network`. torch's generator is seeded by then."""
 
-    def callbacks(self) -> list[Callback]:
-        return []
-
     def facts(self, module: Any) -> dict[str, Any]:
         """Plain values for the checkpoint's description, beside the network's own."""
         return {}
@@ -109,12 +109,8 @@ class Task(ABC, Generic[S]):
         unseen = ~np.isin(cases, np.concatenate(learnt))
         return validation.subset(unseen), cases[unseen]
 
-    def calibration(self, device: Device) -> pd.DataFrame:
+    def calibration(self) -> pd.DataFrame:
         """The rows of `calibration.csv` for `best.ckpt`, where the settings ask for them."""
-        raise NotImplementedError
-
-    def best(self, device: Device) -> Any:
-        """Load the network of `best.ckpt`, for a task that calibrates."""
         raise NotImplementedError
 
     def least_confidence(self, calibration: pd.DataFrame) -> float:
@@ -122,35 +118,32 @@ class Task(ABC, Generic[S]):
         images = calibration.drop_duplicates("image_id")
         return least_confidence(images["confidence"], images["jaccard"] >= CHALLENGE_THRESHOLD)
 
-    def familiarity(self, device: Device) -> Familiarity:
+    def familiarity(self) -> Familiarity:
         """Describe the training images as `best.ckpt` sees them. The validation images set the limit."""
-        network = self.best(device)
         training, validation = (
             part.subset(np.random.default_rng(0).permutation(len(part.images)) < _MOST_DESCRIBED)
             for part in (self.plan.part("train"), self.calibration_images()[0])
         )
 
         def batches(data: Dataset) -> Iterator[list[Tensor]]:
-            inputs = Features(network.probe.encoder, data) if network.is_probe else None
+            inputs = Features(self.best.probe.encoder, data) if self.best.is_probe else None
             for rows in Progress(in_batches(range(len(data.images)), 8), "Learning what is familiar"):
-                batch = inputs.batch(rows) if inputs else stacked(image=self.views(network, data, rows))
-                yield [values.to(device.type) for values in batch.values()]
+                batch = inputs.batch(rows) if inputs else stacked(image=self.views(data, rows))
+                yield [values.to(self.device) for values in batch.values()]
 
         unseen = torch.tensor([False] * len(training.images) + [True] * len(validation.images))
         shown = (batch for part in (training, validation) if len(part.images) for batch in batches(part))
-        return fit_familiarity(network, shown, unseen)
+        return fit_familiarity(self.best, shown, unseen)
 
-    def views(self, network: Any, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
+    def views(self, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
         """Return a view of each of these images, such as the network gets in `predict`."""
         pixels = data.pixels()
         return [pixels[row] for row in rows]
 
     @abstractmethod
-    def score(
-        self, name: str, data: Dataset, conditionings: Sequence[Conditioning], device: Device
-    ) -> Scored:
+    def score(self, name: str, data: Dataset, conditionings: Sequence[Conditioning]) -> Scored:
         """Score `best.ckpt` on one test set."""
 
 
-def task_of(plan: RunPlan[S]) -> Task[S]:
-    return TASKS[plan.settings.task].load("training")(plan)
+def task_of(plan: RunPlan[S], device: str = "cpu") -> Task[S]:
+    return TASKS[plan.settings.task].load("training")(plan, device)

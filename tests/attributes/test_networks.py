@@ -45,8 +45,8 @@ def test_a_mirrored_replica_speaks_of_the_same_superpixels(kind):
     if kind == "patches":  # a centroid between two rows rounds either way
         mirrored["rows"] = 32 - plain["rows"].flip(1)
     with torch.no_grad():
-        result = network.probabilities(plain, [Replica((1,))])
-        assert torch.allclose(result, network.probabilities(mirrored, [Replica()]), atol=1e-6)
+        result = network.probabilities([plain], [Replica((1,))])[0]
+        assert torch.allclose(result, network.probabilities([mirrored], [Replica()])[0], atol=1e-6)
     assert result.any(1).nonzero()[:, 0].tolist() == list(range(0, 18, 2))
 
 

@@ -21,6 +21,7 @@ from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.attributes import pooled_jaccard
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.train import main
+from lesion_agreement.training import readiness
 from lesion_agreement.training.checkpoints import read_checkpoint
 from tests.attributes.chequers import load, read, write_chequers
 
@@ -187,7 +188,7 @@ def test_patch_batches_are_balanced_and_show_their_class(runs, folder, tmp_path)
 
 def test_the_experiment_is_the_papers_four_networks(folder, tmp_path, monkeypatch):
     plans = []
-    monkeypatch.setattr("lesion_agreement.cli.sweep.get_ready", lambda given: plans.extend(given) or {})
+    monkeypatch.setattr(readiness, "get_ready", lambda given, _: plans.extend(given) or {})
     monkeypatch.chdir(tmp_path)
     keys = "experiment=recod_task2", f"data.root={folder / 'data'}", "cache_dir=cache", "dry_run=true"
     monkeypatch.setattr("sys.argv", ["train", *keys])

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
-from lesion_agreement.training.checkpoints import seen_by
+from lesion_agreement.training.checkpoints import Checkpoint
 from tests.cases.files import outline, photograph, write, write_pairs
 
 
@@ -171,4 +171,4 @@ def test_twins_check_the_model_behind_their_masks(command):
         train_on_twins("same", range(20))
     train_on_twins("other", range(40, 50))
     (checkpoint,) = Path("study").glob("runs/*/best.ckpt")
-    assert len(seen_by(checkpoint).images) == 8 + 6 + 8  # its own, the twins, and the segmenter's
+    assert len(Checkpoint(checkpoint).seen().images) == 8 + 6 + 8  # its own, the twins, and the segmenter's

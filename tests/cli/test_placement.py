@@ -1,11 +1,10 @@
 """Where runs go, on mocked machines, and what follows when they crowd each other out."""
 
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future
 from types import SimpleNamespace
 
 import pytest
 import torch
-from filelock import FileLock
 
 from lesion_agreement.cli import worker
 from lesion_agreement.cli.job import Job, Outcome, run_settings
@@ -75,11 +74,10 @@ def test_several_runs_go_to_each_card(placed, monkeypatch):
     assert placed(cards=[4, 4]) == Placement(2, 4, ("3", "GPU-a1"))
 
 
-def test_a_worker_takes_the_card_that_another_has_left(tmp_path, monkeypatch):
-    monkeypatch.setattr(worker, "_seats", [])
-    with FileLock(tmp_path / "1"):
-        assert [worker.take_card("abab", tmp_path) for _ in range(3)] == ["a", "a", "b"]
-    assert worker.take_card("abab", tmp_path) == "b"
+def test_the_workers_take_the_cards_in_turn(monkeypatch):
+    monkeypatch.setattr(worker, "ProcessPoolExecutor", lambda *_, env, **__: env)
+    assert [worker.new_worker(seat, 2, "ab")["CUDA_VISIBLE_DEVICES"] for seat in range(3)] == [*"aba"]
+    assert "CUDA_VISIBLE_DEVICES" not in worker.new_worker(0, 2, ())
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "all", "1.5", "true"])
@@ -88,43 +86,26 @@ def test_a_wrong_number_of_jobs_is_refused(train, value):
         train(f"jobs={value}")
 
 
-def launched(outcome_of, count, where):
-    """The batches that `side_by_side` launches, each with its workers' cards, and the errors at the end."""
-    batches, done = [], set()
+@pytest.mark.parametrize(
+    ("endings", "tried", "failed"),
+    [
+        ([Outcome("out of memory", may_pass_alone=True), Outcome()], "abcdeb", []),
+        ([BrokenExecutor(), BrokenExecutor()], "abcdeb", ["b"]),
+        ([Outcome("diverged")], "abcde", ["b"]),
+        ([SystemExit(143)], "abcde", ["b"]),
+    ],
+)
+def test_only_a_run_that_may_have_lacked_memory_is_tried_again_alone(monkeypatch, endings, tried, failed):
+    endings, submitted = iter(endings), []
 
-    def make_launcher(initargs, **_):
-        def launch(batch, initial_job_idx):
-            batches.append(("".join(batch), "".join(initargs[2])))
-            results = []
-            for name in batch:
-                results.append(SimpleNamespace(return_value=outcome_of(name, len(batch) == 1)))
-                done.add(name)
-            return results
+    def submit(_, job):
+        submitted.append(job.label)
+        future, ending = Future(), next(endings) if job.label == "b" else Outcome()
+        (future.set_result if isinstance(ending, Outcome) else future.set_exception)(ending)
+        return future
 
-        return SimpleNamespace(launch=launch)
-
-    def job(name):
-        plan = SimpleNamespace(work_left=lambda: name not in done)
-        return Job(name, plan, name)
-
-    outcomes = side_by_side(make_launcher, where, [job(name) for name in "abcdefgh"[:count]])
-    assert len(outcomes) == count
-    return batches, [job.label for job, outcome in outcomes.items() if outcome.error]
-
-
-def test_a_run_that_lacks_memory_beside_others_is_tried_alone():
-    def outcome_of(name, alone):
-        return Outcome("out of memory", may_pass_alone=True) if name == "b" and not alone else Outcome()
-
-    assert launched(outcome_of, 5, Placement(4, 1, ("0", "1"))) == ([("abcde", "0101"), ("b", "00")], [])
-
-
-def test_a_run_that_kills_its_worker_is_the_only_one_lost():
-    def outcome_of(name, _):
-        if name == "b":
-            raise BrokenExecutor
-        return Outcome()
-
-    batches, failed = launched(outcome_of, 8, Placement(4, 1))
-    assert [names for names, _ in batches] == ["abcdefgh", "b", "c", "d", "e", "fgh"]
-    assert failed == ["b"]
+    pool = SimpleNamespace(submit=submit, shutdown=lambda **_: None)
+    monkeypatch.setattr("lesion_agreement.cli.launch.new_worker", lambda *_: pool)
+    outcomes = side_by_side([Job((), None, name) for name in "abcde"], Placement(2, 1))
+    assert "".join(submitted) == tried and len(outcomes) == 5
+    assert [job.label for job, outcome in outcomes.items() if outcome.error] == failed

@@ -19,7 +19,7 @@ from lesion_agreement.audit import AuditSettings, audit
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.reports.study_tables import runs_table
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.runs.settings import HEADS, settings_of
+from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, load_network
 from lesion_agreement.study.analysis import analyze
@@ -185,7 +185,8 @@ PAPERS_ARCHITECTURES = "linknet", "deeplab", "unet", "fusionnet"
 
 def recipes_with_models(task):
     """Each recipe of the task once, with its models in turn."""
-    names = settings_of(task).model_fields["model"].annotation.model_fields["name"].annotation
+    model = TASKS[task].load("settings").model_fields["model"].annotation
+    names = model.model_fields["name"].annotation
     models = (
         PAPERS_ARCHITECTURES if task == "segmentation" else [n for n in get_args(names) if n not in HEADS]
     )

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.pixels.reading import MaskSource, read_image, read_mask
-from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.training.checkpoints import write_checkpoint
 from tests.known_networks import ellipse, jaccard, known_checkpoint, photograph
 

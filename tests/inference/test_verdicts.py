@@ -3,6 +3,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -62,6 +63,12 @@ def test_a_checkpoint_alone_tells_strange_pictures_from_familiar_ones(home, tmp_
     assert table["reason"].isna().equals(table["verdict"] == "ok")
     ranks = table["verdict"].map(["unfamiliar", "check", "ok"].index)
     assert ranks.is_monotonic_increasing and table["trust"].is_monotonic_increasing
+
+
+def test_predict_reads_a_checkpoint_once(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "load", load := Mock(wraps=torch.load))
+    api.predict(f"checkpoint={home / 'alone.ckpt'}", f"images={home / 'test'}", f"output_dir={tmp_path}")
+    assert load.call_count == 1
 
 
 def test_a_checkpoint_holds_summaries_and_no_name(home):

@@ -23,8 +23,8 @@ from hydra.core.plugins import Plugins
 from PIL import Image
 
 from hydra_plugins.lesion_agreement_sweeper import StudySweeper
-from lesion_agreement.cli.job import prepared_once, run_settings
-from lesion_agreement.runs.plan import plan_run
+from lesion_agreement.cli.job import run_settings
+from lesion_agreement.cli.planning import plan_runs
 from tests.budgets import composed, tiny_budget
 from tests.faults.commands import TASKS, command
 from tests.runs.structure import rebuild_checkpoints, strip_checkpoints
@@ -49,7 +49,7 @@ def name_and_seed(keys, folder):
     Plugins.instance().register(StudySweeper)
     root = [] if "data.root=" in keys else [f"data.root={folder / 'lesions'}"]
     settings = run_settings(composed("train", [*root, f"cache_dir={folder / 'cache'}", *keys.split()]))
-    plan = plan_run(settings, prepared_once(settings, folder / "study"), folder / "study")
+    [plan] = plan_runs([settings], folder / "study")
     return f"{plan.folder.name} {plan.stream_seed()}"
 
 

@@ -57,12 +57,12 @@ def test_unfinished_runs_are_taken_only_by_their_file(tmp_path):
     run = add_run(tmp_path, "b", "unfinished", seed=1)
     with pytest.raises(UserError, match=r"2 of the 3 runs .* b, waiting"):
         find_checkpoints([tmp_path])
-    with pytest.raises(UserError, match="is not finished"):
+    with pytest.raises(UserError, match=r"1 of the 1 runs .* not finished"):
         find_checkpoints([run.path])
     assert find_checkpoints([run.best_checkpoint]) == [run.best_checkpoint]
 
 
 def test_anything_else_is_named(tmp_path):
-    for paths, cause in ([], "empty"), ([tmp_path], "neither a run"), ([tmp_path / "x"], "does not exist"):
+    for paths, cause in ([], "empty"), ([tmp_path], "holds no network"), ([tmp_path / "x"], "does not exist"):
         with pytest.raises(UserError, match=cause):
             find_checkpoints(paths)

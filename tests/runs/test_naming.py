@@ -8,13 +8,12 @@ from omegaconf import OmegaConf
 from pydantic import TypeAdapter
 
 from hydra_plugins.lesion_agreement_sweeper import StudySweeper
-from lesion_agreement.cli.job import job_keys, prepared_once, run_settings
+from lesion_agreement.cli.job import job_keys, run_settings
+from lesion_agreement.cli.planning import plan_runs
 from lesion_agreement.commands import COMMANDS
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.runs.naming import IMPLIED, dotted
-from lesion_agreement.runs.plan import plan_run
-from lesion_agreement.runs.settings import settings_of
 from lesion_agreement.segmentation.settings import TrainSettings
 from lesion_agreement.settings import FROM_CONF, Settings
 from lesion_agreement.tasks import TASKS
@@ -53,7 +52,7 @@ def test_a_tasks_settings_differ_from_its_class_only_where_a_recipe_or_model_say
     files = [*conf.glob(f"recipe/{task}/*.yaml"), *conf.glob("model/*.yaml")]
     chosen = {key for file in files for key, _ in dotted(OmegaConf.to_container(OmegaConf.load(file)))}
     chosen |= {key.partition(".")[0] for key in chosen} | {"model.encoder", "outcome"}
-    assert set(second_defaults(settings_of(task), values)) <= chosen
+    assert set(second_defaults(TASKS[task].load("settings"), values)) <= chosen
 
 
 def test_a_new_key_renames_no_run_once_the_table_has_it(monkeypatch):
@@ -72,7 +71,7 @@ def test_a_new_key_renames_no_run_once_the_table_has_it(monkeypatch):
 def test_the_plan_and_the_record_hold_what_auto_became(released_data, tmp_path, root, validation, presence):
     keys = f"data.root={released_data / root}", f"cache_dir={released_data / 'cache'}", "model.views=5"
     settings = run_settings(composed("train", keys))
-    plan = plan_run(settings, prepared_once(settings, tmp_path), tmp_path)
+    [plan] = plan_runs([settings], tmp_path)
     assert (plan.settings.validation, plan.settings.model.presence) == (validation, presence)
     record = plan.new_record
     expected = {"validation": validation, "model.presence": presence, "target": "random", "model.views": 5}

@@ -6,9 +6,11 @@ from types import ModuleType
 import pytest
 
 from lesion_agreement import api
+from lesion_agreement.cli.job import Job, run_job
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.runs.own_code import reload_edited
 from lesion_agreement.runs.own_parts import source_digest
+from tests.training.plans import planned
 
 CELL = """
 from dataclasses import dataclass
@@ -108,6 +110,14 @@ def test_a_second_call_trains_with_the_edited_loss(project, tiny):
     assert train_loss() == 1
     (project / "level.py").write_text("LEVEL = 2")
     assert train_loss() == 2
+
+
+def test_a_worker_trains_no_other_code_than_named_the_run(project, tiny):
+    [plan] = planned(project / "study", *tiny, "+loss._target_=flat.loss")
+    (project / "level.py").write_text("LEVEL = 2")
+    reload_edited(["flat.loss"])
+    assert "changed after the run was named" in run_job(Job((), plan, "edited")).error
+    assert not plan.folder.path.exists()
 
 
 def test_an_edit_counts_that_came_after_the_users_own_import(project):

@@ -15,8 +15,8 @@ from PIL import Image
 
 from lesion_agreement.cli.job import run_settings
 from lesion_agreement.errors import UserError
+from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.segmentation.inference import load_predictor
 from lesion_agreement.segmentation.networks import build_network, load_network
 from lesion_agreement.segmentation.settings import Architecture
 from lesion_agreement.study.analysis import analyze

@@ -150,7 +150,7 @@ def test_a_stop_while_scoring_again_leaves_no_new_rows_under_the_old_version(run
 def test_an_imported_method_is_no_member_of_the_studys_ensemble(run, add_method):
     add_method()
     assert find_checkpoints([Path("study")]) == [run.best_checkpoint.resolve()]
-    with pytest.raises(UserError, match="another method's scores and no network"):
+    with pytest.raises(UserError, match="holds no network"):
         find_checkpoints(list(Path("study/runs").glob("copy-*")))
 
 

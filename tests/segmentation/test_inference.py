@@ -7,10 +7,11 @@ from torch.nn.functional import interpolate
 
 from lesion_agreement.augmentation.views import SYMMETRIES
 from lesion_agreement.errors import UserError
+from lesion_agreement.inference.loading import load_predictor
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.pixels.reading import squashed
 from lesion_agreement.segmentation.export import _squashed, export_onnx
-from lesion_agreement.segmentation.inference import Ensemble, LesionPredictor, load_predictor
+from lesion_agreement.segmentation.inference import Ensemble, LesionPredictor
 from lesion_agreement.segmentation.networks import Segmenter
 from lesion_agreement.training.checkpoints import write_checkpoint
 from tests.known_networks import Darkness, ellipse, jaccard, painted

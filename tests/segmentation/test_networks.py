@@ -46,7 +46,7 @@ def test_a_mistyped_encoder_gets_suggestions(encoder):
 
 
 def test_an_unsuitable_encoder_is_not_blamed_on_the_weights():
-    with pytest.raises(UserError, match=r"cannot use model\.encoder=test_vit"):
+    with pytest.raises(UserError, match=r"Try another than model\.encoder=test_vit"):
         network(encoder="test_vit", pretrained=True)
 
 

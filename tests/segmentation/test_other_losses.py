@@ -130,7 +130,7 @@ def test_the_second_parameter_is_the_target_whatever_its_name(monkeypatch):
         ["target", "masks"],
         ["masks", "annotators"],
     ]
-    with pytest.raises(UserError, match="excludes a loss that takes masks"):
+    with pytest.raises(UserError, match="excludes a loss with masks"):
         settings("+loss._target_=__main__.new", "model.styles=annotator")
 
 

@@ -15,9 +15,8 @@ from lesion_agreement.data.splits.fingerprints import NAME, Fingerprints
 from lesion_agreement.data.twins.mark import MARK
 from lesion_agreement.errors import UserError
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.synthesis.drawing import load_generator
 from lesion_agreement.training import callbacks
-from lesion_agreement.training.checkpoints import read_checkpoint, seen_by
+from lesion_agreement.training.checkpoints import Checkpoint, read_checkpoint
 from tests.diagnosed_lesions import write_diagnosed
 from tests.faults.commands import visible_files
 from tests.training.plans import planned, trained
@@ -85,10 +84,10 @@ def test_a_run_keeps_its_last_epoch_its_samples_and_what_it_saw(generator):
         "epoch-002.jpg",
     ]
     assert (generator.path / "samples.jpg").read_bytes() == max(generator.path.glob("samples/*")).read_bytes()
-    training = load_generator(generator.best_checkpoint)[1]
+    stored = Checkpoint(generator.best_checkpoint)
     names = Fingerprints.of_table(pd.DataFrame({"image_id": ids_of(generator, "train")})).keys[:, NAME]
-    assert sorted(seen_by(generator.best_checkpoint).images.keys[:, NAME]) == sorted(names)
-    assert (training.form.classes, training.form.attributes) == (("MEL", "NV"), ())
+    assert sorted(stored.seen().images.keys[:, NAME]) == sorted(names)
+    assert [stored.description["form"][key] for key in ("classes", "attributes")] == [("MEL", "NV"), ()]
     [row] = generator.read_table("distances").to_dict("records")
     assert (row["test_set"], row["n_images"]) == ("holdout", len(ids_of(generator, "holdout")))
     assert len({row["distance"], row["untrained_distance"], row["real_distance"]}) == 3
@@ -193,7 +192,7 @@ def test_images_with_only_a_diagnosis_get_twins_through_predicted_masks(
     manifest = pd.read_csv(tmp_path / "twins" / "manifest.csv")
     assert manifest["label"].tolist() == ["MEL"] * 2 + ["NV"] * 4
     assert manifest["group"].nunique() == 3
-    with pytest.raises(SystemExit, match="holds a network of task=segmentation"):
+    with pytest.raises(SystemExit, match="holds no generator"):
         command("synthesize", f"checkpoint={tmp_path / 'segmenter'}")
 
 

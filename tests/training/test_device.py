@@ -50,8 +50,6 @@ def test_a_job_that_reserved_a_gpu_does_not_fall_back_to_the_cpu(monkeypatch, na
     monkeypatch.setenv(name, "0")
     with pytest.raises(UserError, match=f"{name} reserves a GPU.*nvidia-smi.*trainer.accelerator=cpu"):
         choose(monkeypatch, None)
-    with pytest.raises(UserError, match="built without CUDA"):
-        choose(monkeypatch, None, built=[])
     assert choose(monkeypatch, None, accelerator="cpu").type == "cpu"
 
 
@@ -62,14 +60,11 @@ def test_hidden_cards_are_no_reservation(monkeypatch, caplog, hidden):
     assert not caplog.text
 
 
-@pytest.mark.parametrize(
-    ("capability", "way_out"),
-    [(None, "Update the driver"), ((7, 0), "cu126"), ((6, 1), "cu126"), ((13, 0), "newest CUDA")],
-)
-def test_a_card_that_torch_cannot_drive_is_named_with_the_way_out(monkeypatch, caplog, capability, way_out):
+@pytest.mark.parametrize("capability", [None, (7, 0), (6, 1), (13, 0)])
+def test_a_card_that_torch_cannot_drive_is_named_with_the_way_out(monkeypatch, caplog, capability):
     assert choose(monkeypatch, capability, cards=1).type == "cpu"
-    assert way_out in caplog.text
-    with pytest.raises(UserError, match=way_out):
+    assert "update its driver" in caplog.text
+    with pytest.raises(UserError, match="cu126"):
         choose(monkeypatch, capability, cards=1, accelerator="gpu")
 
 

@@ -99,7 +99,7 @@ def test_attributes_are_predicted_on_the_gpu(build, model):
     module, datamodule = build("attributes", f"model={model}")
     scene = next(iter(datamodule.val_dataloader()))
     with fake_cuda(module, scene):
-        assert module.network.eval().probabilities(scene, draw_replicas(2, 0)).is_cuda
+        assert module.network.eval().probabilities([scene], draw_replicas(2, 0)).is_cuda
 
 
 def test_a_tensor_left_on_the_cpu_is_noticed(build):

@@ -16,10 +16,8 @@ import torch
 from huggingface_hub import constants as hub
 from safetensors.torch import save_file
 
-from lesion_agreement.errors import UserError
 from lesion_agreement.io import atomic
 from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.training import device
 from lesion_agreement.training.encoders import from_cached_weights
 from tests.training.test_device import choose
 
@@ -29,14 +27,7 @@ ENCODER = "test_resnet.r160_in1k"
 def test_a_card_beside_a_build_without_cuda_is_named(monkeypatch, caplog):
     monkeypatch.setattr(shutil, "which", lambda name: f"C:/Windows/{name}.exe")
     assert choose(monkeypatch, None, built=[]).type == "cpu"
-    assert "built without CUDA" in caplog.text
-
-
-def test_a_mac_is_not_told_to_install_cuda(monkeypatch):
-    monkeypatch.setattr(device, "sys", SimpleNamespace(platform="darwin"))
-    with pytest.raises(UserError, match="a Mac has none") as error:
-        choose(monkeypatch, None, built=[], accelerator="gpu")
-    assert "Install" not in str(error.value)
+    assert "install a build" in caplog.text
 
 
 @pytest.mark.parametrize(("megabytes", "has_workers"), [(64, False), (2048, True)])
