@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from lesion_agreement.masks.checks import Mask, as_mask, as_masks
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_SPECKLED = 0.03  # with this share of the frame on outlines, a distance transform beats a tree
 
 
 class SurfaceDistances(NamedTuple):
@@ -37,7 +36,7 @@ def outline_distances(first: Mask, second: Mask) -> NDArray[np.float64]:
     one, other = outline(first), outline(second)
     if not len(one) or not len(other):
         return np.array([np.hypot(*first.shape) if len(one) or len(other) else 0.0])
-    return np.concatenate([_to_nearest(one, other, first.shape), _to_nearest(other, one, first.shape)])
+    return np.concatenate([_to_nearest(one, other), _to_nearest(other, one)])
 
 
 def outline(mask: Mask) -> NDArray[np.intp]:
@@ -52,16 +51,9 @@ def outline(mask: Mask) -> NDArray[np.intp]:
     return np.column_stack([rows + top, columns + left])
 
 
-def _to_nearest(points: NDArray[np.intp], targets: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray:
-    if len(points) + len(targets) < _SPECKLED * np.prod(shape):
-        # OpenCV's exact k-d tree (algorithm 4, no limit on checks): SciPy's is slower to import than to run.
-        leaves = targets.astype(np.float32)  # the tree does not keep them alive
-        tree = cv2.flann.Index(leaves, {"algorithm": 4, "leaf_max_size": 24})
-        found, _ = tree.knnSearch(points.astype(np.float32), 1, params={"checks": -1, "eps": 0.0})
-        return np.hypot(*(targets[found[:, 0].astype(np.intp)] - points).T)
-    from scipy.ndimage import distance_transform_edt
-
-    elsewhere = np.ones(shape, bool)
-    elsewhere[tuple(targets.T)] = False
-    nearest = distance_transform_edt(elsewhere, return_distances=False, return_indices=True)
-    return np.hypot(*(nearest[:, points[:, 0], points[:, 1]] - points.T))
+def _to_nearest(points: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.float64]:
+    # OpenCV's exact k-d tree (algorithm 4, no limit on checks): SciPy's is slower to import than to run.
+    leaves = targets.astype(np.float32)  # the tree does not keep them alive
+    tree = cv2.flann.Index(leaves, {"algorithm": 4, "leaf_max_size": 24})
+    found, _ = tree.knnSearch(points.astype(np.float32), 1, params={"checks": -1, "eps": 0.0})
+    return np.hypot(*(targets[found[:, 0].astype(np.intp)] - points).T)

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from lesion_agreement.masks.checks import Mask, as_mask
 
-_EDGES_AT_ONCE = 1 << 20  # bounds the memory that a speckled mask takes
-
 
 def resize_mask(mask: Mask, height: int, width: int) -> Mask:
     """Resize a mask: a new pixel is lesion where lesion covers at least half of it.
@@ -18,44 +16,18 @@ def resize_mask(mask: Mask, height: int, width: int) -> Mask:
     mask = as_mask(mask)
     if mask.shape == (height, width):
         return mask
-    # A mask is a signed sum of strips, a pixel wide, that run from each horizontal edge to the bottom.
-    # Edges are few, which makes this several times faster than averaging all the pixels.
-    old_height, old_width = mask.shape
-    pixels = mask.ravel()
-    edges = np.concatenate(
-        [np.flatnonzero(mask[0]), np.flatnonzero(pixels[old_width:] != pixels[:-old_width]) + old_width]
-    )
-    steps = np.zeros((height + 2, width + 2), np.int64)
-    for start in range(0, len(edges), _EDGES_AT_ONCE):
-        some = edges[start : start + _EDGES_AT_ONCE]
-        rows, columns = np.divmod(some, old_width)
-        signs = np.where(pixels[some], 1, -1)
-        left_side = _steps(columns, old_width, width)
-        right_side = [(at, -step) for at, step in _steps(columns + 1, old_width, width)]
-        for row, down in _steps(rows, old_height, height):
-            for column, across in left_side + right_side:
-                np.add.at(steps.ravel(), row * (width + 2) + column, signs * down * across)
-    covered = steps.cumsum(axis=0).cumsum(axis=1)[:height, :width]
-    return 2 * covered >= mask.size
+    # The lesion above and to the left of any point is its integral image, interpolated. Only its box counts.
+    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    left, top, across, down = cv2.boundingRect(pixels)
+    covered = cv2.integral(pixels[top : top + down + 1, left : left + across + 1])
+    for new, old, start in zip((height, width), mask.shape, (top, left), strict=True):
+        last = len(covered) - 1  # in these units an old pixel is `new` long, and a new pixel `old`
+        whole, part = np.divmod((np.arange(new + 1) * old - start * new).clip(0, last * new), new)
+        before, after = covered[whole].T, covered[np.minimum(whole + 1, last)].T
+        covered = np.diff(before * (new - part) + after * part)
+    return np.ascontiguousarray(2 * covered >= mask.size)
 
 
 def positive_part(logits: NDArray[np.float32], height: int, width: int) -> Mask:
-    """Resize logits bilinearly and cut them at 0. Only rows of opposite sign need interpolating."""
-    above = cv2.resize(logits, (width, len(logits)))
-    below = np.concatenate([above[1:], above[-1:]])
-    positions = ((np.arange(height) + 0.5) * len(logits) / height - 0.5).clip(0)
-    sources = positions.astype(np.intp)
-    mask = (above > 0)[sources]
-    rows, columns = np.divmod(np.flatnonzero(((above > 0) != (below > 0))[sources]), width)
-    start, end = above[sources[rows], columns], below[sources[rows], columns]
-    mask[rows, columns] = start + (end - start) * (positions - sources)[rows] > 0
-    return mask
-
-
-def _steps(starts: NDArray[np.intp], old: int, new: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Where, and by how much, the cover of the new pixels rises for half-lines that begin at `starts`.
-
-    In these units an old pixel is `new` long, and a new pixel `old`.
-    """
-    first, uncovered = np.divmod(starts * new, old)
-    return [(first, old - uncovered), (first + 1, uncovered)]
+    """Resize logits bilinearly and cut them at 0."""
+    return cv2.resize(logits, (width, height)) > 0

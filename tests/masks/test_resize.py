@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from lesion_agreement.masks import resize
 from lesion_agreement.masks.resize import resize_mask
 
 SIDES = st.integers(1, 14)
@@ -25,8 +24,7 @@ def test_half_a_pixel_is_lesion_and_less_is_not():
     assert resize_mask(mask, 1, 2).tolist() == [[True, False]]
 
 
-def test_a_speckled_view_resized_in_parts_equals_opencv(monkeypatch):
-    monkeypatch.setattr(resize, "_EDGES_AT_ONCE", 1000)
+def test_a_speckled_view_equals_opencv():
     mask = (np.random.default_rng(0).random((401, 303)) > 0.5).T[::-1]
     shares = cv2.resize(mask.astype(np.float64), (64, 50), interpolation=cv2.INTER_AREA)
     clear = abs(shares - 0.5) > 1e-6
