@@ -24,7 +24,8 @@ from lesion_agreement import api
 from lesion_agreement.data.decisions.outlines import as_region, trace
 from lesion_agreement.data.decisions.table import Decision
 from lesion_agreement.pixels.regions import rasterize
-from lesion_agreement.review.rounds import POOR_BELOW, Estimate
+from lesion_agreement.review.rounds import Estimate
+from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 
 # Each set's folders with the true masks, and the name of their subfolder of photographs.
 SETS = {
@@ -60,7 +61,7 @@ def read(folder: Path, image_id: str) -> np.ndarray:
 
 def quality(masks: Masks, truths: Masks) -> dict[str, float]:
     scores = np.array([jaccard(mask, truths[image_id]) for image_id, mask in masks.items()])
-    return {"masks": len(scores), "jaccard": scores.mean(), "poor": (scores < POOR_BELOW).mean()}
+    return {"masks": len(scores), "jaccard": scores.mean(), "poor": (scores < CHALLENGE_THRESHOLD).mean()}
 
 
 def sample_check(folder: Path, truths: Masks) -> dict[str, float]:
@@ -70,7 +71,7 @@ def sample_check(folder: Path, truths: Masks) -> dict[str, float]:
         return {}
     drafts = {image_id: read(folder, image_id) for image_id in table["image_id"]}
     is_poor = np.array(
-        [jaccard(own, reviewed(id, own, truths).mask) < POOR_BELOW for id, own in drafts.items()]
+        [jaccard(own, reviewed(id, own, truths).mask) < CHALLENGE_THRESHOLD for id, own in drafts.items()]
     )
     share, size, generator = is_poor.mean(), is_sampled.sum(), np.random.default_rng(0)
     interval = cache(lambda n_poor: Estimate.of([at < n_poor for at in range(size)]))

@@ -15,6 +15,7 @@ from pydantic import Field, model_validator
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.lookup import known_images
 from lesion_agreement.data.prediction_folder import file_names
 from lesion_agreement.data.splits.parts import shuffle_key
 from lesion_agreement.io.outputs import Outputs
@@ -109,8 +110,9 @@ def _write_round(
             paths = {id: str(staging / name) for id, name in zip(table["image_id"], names, strict=True)}
             limit = min(settings.limit, len(finished.images))  # a network that knows little is soon replaced
             table = _with_sample(table.assign(doubt=doubts.round(5)), limit, settings.sample, made_from)
-            drafts = Drafts.of(paths, waiting.cache_dir, "stored", False)
-        queue = [Entry(row, rank) for rank, row in enumerate(table.index[table["part"] != "rest"], start=1)]
+            drafts = Drafts(paths, "stored")
+        known = known_images(waiting)
+        queue = [Entry(known[image_id]) for image_id in table["image_id"][table["part"] != "rest"]]
         page = ReviewSettings(**{key: getattr(settings, key) for key in _OF_THE_PAGE})
         write_review_page(staging / PAGE, waiting, queue, drafts, page)
         table = table.assign(round=number, made_from=made_from, format_version=FORMAT_VERSION)

@@ -8,18 +8,18 @@ from typing import Annotated
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from lesion_agreement.agreement.annotators import FEWEST_LESIONS, habit_table, pairing_table, staple_table
+from lesion_agreement.agreement.annotators import FEWEST_LESIONS, habit_table, staple_table
 from lesion_agreement.agreement.consensus_files import consensus_names, export_consensus
 from lesion_agreement.agreement.known import kept_by
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.cli.command import run_command
 from lesion_agreement.data import agreement as measures
-from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.loading import Reviewed, load_reviewed
+from lesion_agreement.data.dataset import MASK_TRAITS, Dataset
+from lesion_agreement.data.decisions.loading import Reviewed
 from lesion_agreement.data.settings import CacheDir, Paths, default_cache_dir
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.data.splits.preparation import PreparedData, load_others, prepare_data
+from lesion_agreement.data.splits.preparation import PreparedData, prepare_data
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError
 from lesion_agreement.io.outputs import Outputs
@@ -59,10 +59,7 @@ class AuditSettings(Settings):
 
 def audit(settings: AuditSettings) -> Path:
     """Write agreement.csv, report.html and the report's figures and tables. Returns their folder."""
-    for name, roots in settings.test_sets.items():
-        if absent := [root for root in roots if not root.expanduser().exists()]:
-            raise UserError(f"test_sets.{name}: {absent[0]} does not exist.")
-    reviewed = load_reviewed(settings.data, settings.cache_dir, test_roots=settings.test_sets)
+    reviewed = Reviewed(settings.data, settings.cache_dir, "masks", settings.test_sets)
     dataset = reviewed.after()
     folder = (settings.output_dir or Path("outputs", dataset.name, "audit")).expanduser()
     inputs = [*paths_in(settings), *dataset.images["path"], *reviewed.before.masks["path"]]
@@ -86,8 +83,13 @@ def _write(settings: AuditSettings, reviewed: Reviewed, dataset: Dataset, folder
     """Write the tables and the report of `dataset`, the data after its review. Return the findings."""
     # Selection and the gallery rest on the unconditioned kappa, so it is always there.
     conditionings, selection = list(dict.fromkeys(("none", *settings.conditionings))), settings.selection
-    split = _split_of_train(settings, reviewed)
-    sets = {"data.root": dataset, **_other_sets(settings, reviewed.before)}
+    sets = {"data.root": dataset, **{f"test_sets.{name}": test for name, test in reviewed.tests.items()}}
+    sets |= {"data.extra": reviewed.extra} if reviewed.extra else {}
+    split: PreparedData | UserError
+    try:
+        split = prepare_data(settings.data, settings.test_sets, settings.cache_dir, loaded=reviewed)
+    except UserError as refusal:  # data that train would refuse is still worth an audit
+        split = refusal
     agreement, pairs = measures.agreement_table(dataset, conditionings), measures.pair_table(dataset)
     problems, same_lesion = say.problem_table(dataset), same_lesion_table(sets)
     to_redo = worklist(dataset, selection)
@@ -150,41 +152,16 @@ def _agreement_tables(
     dataset: Dataset, agreement: pd.DataFrame, pairs: pd.DataFrame, selection: Selection
 ) -> dict[str, pd.DataFrame]:
     lesions = pd.Series(find_cases([dataset]), dataset.images["image_id"])
-    by_level = {trait: measures.kappa_by_trait(pairs, trait) for trait in measures.MASK_TRAITS}
+    by_level = {trait: measures.kappa_by_trait(pairs, trait) for trait in MASK_TRAITS}
     by_level |= {"staple": staple_table(dataset, lesions), "habits": habit_table(dataset, lesions.to_numpy())}
-    pairings = {f"{trait}_pairs": pairing_table(pairs, trait, lesions) for trait in measures.MASK_TRAITS}
     thresholds = sorted({*_THRESHOLDS, *([selection.threshold] if selection.by == "kappa" else [])})
     return {
         "reliability": reliability_table(dataset, lesions),
         "sizes": by_size(dataset, kept_by(dataset, selection)),
         "percentiles": measures.kappa_percentiles(agreement),
-        "pair_percentiles": measures.pair_percentiles(pairs),
         "thresholds": measures.threshold_counts(dataset, thresholds),
         **{name: table for name, table in by_level.items() if len(table) > 1},
-        **{name: table for name, table in pairings.items() if len({*table["first"], *table["second"]}) > 1},
     }
-
-
-def _other_sets(settings: AuditSettings, dataset: Dataset) -> dict[str, Dataset]:
-    """Load `data.extra` and the test sets, by their keys. If one is unreadable, the split says so."""
-    try:
-        extra, tests = load_others(dataset, settings.data, settings.test_sets, settings.cache_dir)
-    except UserError:
-        return {}
-    others = {f"test_sets.{name}": test for name, test in tests.items()}
-    return others | {"data.extra": extra} if extra else others
-
-
-def _split_of_train(settings: AuditSettings, reviewed: Reviewed) -> PreparedData | UserError:
-    """Data that `train` would refuse is still worth an audit, so the refusal becomes a finding."""
-    data = settings.data
-    whole = reviewed.before if data == data.unfiltered() else None  # the split ignores the filters
-    try:
-        return prepare_data(
-            data, settings.test_sets, settings.cache_dir, dataset=whole, review=reviewed.review
-        )
-    except UserError as refusal:
-        return refusal
 
 
 if __name__ == "__main__":

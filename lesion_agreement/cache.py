@@ -15,18 +15,13 @@ class CacheSettings(Settings):
 
 
 def main(settings: CacheSettings) -> None:
-    cache_dir, freed, kept = settings.cache_dir.expanduser(), 0, 0
+    cache_dir = settings.cache_dir.expanduser()
     for entry in entries(cache_dir):
-        if settings.clear == "all" or (settings.clear and entry.is_features):
+        is_cleared = settings.clear == "all" or (settings.clear and entry.is_features)
+        if is_cleared:
             shutil.rmtree(entry.folder)
-            freed += entry.n_bytes
-        else:
-            print(f"{in_units(entry.n_bytes):>9}  {entry.folder.name}")
-            kept += entry.n_bytes
-    print(
-        f"{in_units(kept):>9}  in {cache_dir}"
-        + (f", after {in_units(freed)} were cleared" if settings.clear else "")
-    )
+        print(f"{in_units(entry.n_bytes):>9}  {entry.folder.name}" + (", cleared" if is_cleared else ""))
+    print(f"{in_units(sum(entry.n_bytes for entry in entries(cache_dir))):>9}  in {cache_dir}")
 
 
 if __name__ == "__main__":

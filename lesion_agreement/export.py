@@ -10,9 +10,9 @@ import pandas as pd
 from pydantic import Field
 
 from lesion_agreement.cli.command import run_command
+from lesion_agreement.data.agreement import pair_measures
 from lesion_agreement.data.decisions.lookup import KnownMask
 from lesion_agreement.data.decisions.requests import outline_of
-from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.prediction_folder import file_names, png_bytes
 from lesion_agreement.data.settings import CacheDir, default_cache_dir
 from lesion_agreement.data.splits.parts import SplitDataSettings
@@ -24,7 +24,8 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_geometry
 from lesion_agreement.reports.page import render
-from lesion_agreement.review.rounds import MASK, POOR_BELOW, Campaign, Round
+from lesion_agreement.review.rounds import MASK, Campaign, Round
+from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.settings import FROM_CONF, Settings, defaults_from, paths_in
 
 log = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ def _provenance(masks: Sequence[KnownMask]) -> dict[str, str]:
         "origin": origin,
         "annotator": "" if origin in DERIVED else masks[0].annotator,
         "mask_people": "; ".join(sorted(people - {""})),
-        "mask_date": max(dates or [_date_of(mask.source.path) for mask in masks]),
+        "mask_date": max(dates or [_date_of(mask.path) for mask in masks]),
     }
 
 
@@ -105,7 +106,6 @@ def _date_of(file: str | Path) -> str:
 def _data_sheet(campaign: Campaign, checked: Round | None, table: pd.DataFrame) -> str:
     """It holds only counts, so it names no patient."""
     dataset = campaign.finished()
-    pairs = pair_measures(dataset)
     unreviewed = set(table["image_id"][table["origin"] == UNREVIEWED])
     return render(
         SHEET,
@@ -113,11 +113,11 @@ def _data_sheet(campaign: Campaign, checked: Round | None, table: pd.DataFrame) 
         n_kept=len(campaign.standing),
         n_disputed=len(campaign.disputed),
         origins=table["origin"].value_counts().reindex(ORIGINS, fill_value=0),
-        agreement=pairs[["kappa", "dice"]].groupby(dataset.masks["image_id"][pairs["a"]].to_numpy()).mean(),
+        agreement=pair_measures(dataset).groupby("image_id")[["kappa", "dice"]].mean(),
         checked=checked,
         estimate=checked and checked.estimate(campaign.standing),
         n_covered=len(unreviewed & {*checked.ids("rest")}) if checked else 0,
-        poor_below=POOR_BELOW,
+        poor_below=CHALLENGE_THRESHOLD,
         synthetic=dataset.synthetic,
     )
 

@@ -1,4 +1,4 @@
-"""What sets each annotator, tool and skill apart: their habits, and their mean agreement with the others.
+"""What sets each annotator, tool and skill apart: their habits, and their rates against the consensus.
 
 For a habit, a mask's value is fitted as its image's effect plus its level's, by least squares. So neither the
 images that a level was given nor the partners that it met there confound it. All intervals come from the
@@ -12,14 +12,16 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from lesion_agreement.data.agreement import MASK_TRAITS
-from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import pair_measures, staple_rates, sum_over_partners, tortuosities
+from lesion_agreement.data.agreement import pair_measures, sum_over_partners
+from lesion_agreement.data.dataset import MASK_TRAITS, Dataset
+from lesion_agreement.masks.consensus import staple_performance
+from lesion_agreement.masks.shape import tortuosity
 
 FEWEST_LESIONS = 5  # for an interval
 MOST_LEVELS = 200
 _POOLED = ""  # rare levels, together; no known level has this name
 _COLUMNS = ["level", "lesions", "effect", "low", "high"]
+_RATES = ["sensitivity", "specificity"]
 HABITS = ("size", "detail", "distance")
 
 
@@ -50,9 +52,12 @@ def _habit_values(dataset: Dataset) -> dict[str, pd.Series | NDArray[np.float64]
     # If a pair's distance is the sum of its two masks' effects, a mask's total over its n - 1 pairs holds
     # its own effect n - 2 times more than the image's other totals do. So two masks tell nothing.
     totals = sum_over_partners(pairs, 1 - pairs["dice"], len(area))
+    singly = [[row] for row in range(len(area))]
     return {
         "size": np.log(area.where(area > 0)),
-        "detail": np.log(tortuosities(dataset)),
+        "detail": np.log(
+            dataset.mask_cache.measured("outlines", singly, lambda masks: tortuosity(*masks))[:, 0]
+        ),
         "distance": totals / np.where(n_masks > 2, n_masks - 2, np.nan),
     }
 
@@ -102,49 +107,23 @@ def staple_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
     data = dataset.subset(named.to_numpy() & (dataset.images["n_masks"] > 1).to_numpy())
     if data.images.empty:
         return pd.DataFrame()
-    masks = data.masks.join(staple_rates(data)).assign(lesion=data.masks["image_id"].map(lesions))
+    most, spans = data.images["n_masks"].max(), data.mask_spans()
+    padded = data.mask_cache.measured(
+        f"staple{most}", spans, lambda masks: np.resize(staple_performance(masks), 2 * most), 2 * most
+    )
+    masks = data.masks.assign(lesion=data.masks["image_id"].map(lesions))
+    masks[_RATES] = padded.reshape(-1, most, 2)[np.arange(most) < data.images[["n_masks"]].to_numpy()]
     masks = masks[masks["annotator"] != ""]
     table = masks.groupby("annotator").size().to_frame("masks")
-    for rate in ("sensitivity", "specificity"):
-        known = masks.dropna(subset=rate)
-        mean, margin = known.groupby("annotator")[rate].mean(), _margin_of_means(known, ["annotator"], rate)
+    for rate in _RATES:
+        by_lesion = masks.dropna(subset=rate).groupby(["annotator", "lesion"])[rate].agg(["sum", "size"])
+        whole = by_lesion.groupby("annotator").sum()
+        mean, rest = whole["sum"] / whole["size"], whole - by_lesion
+        squares = ((rest["sum"] / rest["size"] - mean) ** 2).groupby("annotator")
+        margin = _jackknife_margin(squares.sum(), squares.size())
         table[rate], table[f"{rate}_low"] = mean, (mean - margin).clip(0)
         table[f"{rate}_high"] = (mean + margin).clip(upper=1)
     return table.reset_index()
-
-
-def pairing_table(pairs: pd.DataFrame, trait: str, lesions: pd.Series) -> pd.DataFrame:
-    """From `pair_table`, a row for each two levels that met: mean kappa, its 95% interval, and the rest.
-
-    `lesions` maps image ids to lesions. Distances are medians, because an empty mask's is arbitrary.
-    """
-    one, other = pairs[f"{trait}_a"], pairs[f"{trait}_b"]
-    named = pairs.assign(
-        first=one.where(one <= other, other),
-        second=other.where(one <= other, one),
-        lesion=pairs["image_id"].map(lesions),
-    )[(one != "") & (other != "")]
-    pairing = ["first", "second"]
-    table = named.groupby(pairing).agg(
-        pairs=("kappa", "size"),
-        kappa=("kappa", "mean"),
-        dice=("dice", "mean"),
-        hd95=("hd95", "median"),
-        assd=("assd", "median"),
-    )
-    margin = _margin_of_means(named, pairing, "kappa")
-    table.insert(2, "low", (table["kappa"] - margin).clip(lower=-1))
-    table.insert(3, "high", (table["kappa"] + margin).clip(upper=1))
-    return table.sort_values("kappa", kind="stable").reset_index()
-
-
-def _margin_of_means(rows: pd.DataFrame, keys: list[str], column: str) -> NDArray[np.float64]:
-    """Return half the 95% interval of the mean for each combination of `keys`, in sorted order."""
-    by_lesion = rows.groupby([*keys, "lesion"])[column].agg(["sum", "size"])
-    whole = by_lesion.groupby(keys).transform("sum")
-    rest = whole - by_lesion
-    squares = ((rest["sum"] / rest["size"] - whole["sum"] / whole["size"]) ** 2).groupby(keys)
-    return _jackknife_margin(squares.sum(), squares.size())
 
 
 def _jackknife_margin(squared_shifts: ArrayLike, lesions: ArrayLike) -> NDArray[np.float64]:

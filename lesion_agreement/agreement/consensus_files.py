@@ -24,17 +24,16 @@ def consensus_names(dataset: Dataset) -> list[str]:
 def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
     """Write `consensus_names` in `folder`, each at the size of the image's largest mask."""
 
-    def export(image: tuple[str, range]) -> None:
-        image_id, span = image
-        sources = dataset.mask_cache.take(span).sources
-        masks = [read_mask(source).lesion for source in sources]
+    def export(image_id: str) -> None:
+        masks = [read_mask(source).lesion for source in sources[image_id]]
         height, width = max(masks, key=np.size).shape
         levels = _grey_levels([resize_mask(mask, height, width) for mask in masks], method)
-        orientation = sources[0].image.orientation if sources[0].image else 1
-        write_bytes(folder / _NAME.format(image_id), png_bytes(levels, orientation))
+        write_bytes(
+            folder / _NAME.format(image_id), png_bytes(levels, sources[image_id][0].image.orientation)
+        )
 
-    images = list(zip(dataset.images["image_id"], dataset.mask_spans(), strict=True))
-    list(on_all_cores(export, images, "Writing consensus masks"))
+    sources = dataset.masks.groupby("image_id")["source"].agg(list)
+    list(on_all_cores(export, sources.index, "Writing consensus masks"))
 
 
 def _grey_levels(masks: list[Mask], method: Consensus) -> NDArray[np.uint8] | Mask:

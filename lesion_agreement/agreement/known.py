@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesion_agreement.data.agreement import pair_measures
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.lookup import Lookup
-from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Measure, Selection, listed_in
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.names import NAME_COLUMNS
-from lesion_agreement.io.tables import read_rows
+from lesion_agreement.io.tables import numbers_in, read_table
 
 log = logging.getLogger(__name__)
 
@@ -50,45 +50,36 @@ def known_agreement(dataset: Dataset, measure: Measure, table: Path | None = Non
     if measure == "kappa":
         known[:] = dataset.kappas("none")
     elif (dataset.images["n_masks"] > 1).any():
-        pairs = pair_measures(dataset)
-        known.update(pairs[measure].groupby(dataset.masks["image_id"].to_numpy()[pairs["a"]]).mean())
+        known.update(pair_measures(dataset).groupby("image_id")[measure].mean())
     if table:
         known.update(_read(table.expanduser(), measure, dataset))
     return known
 
 
 def _read(path: Path, measure: Measure, dataset: Dataset) -> dict[str, float]:
-    bare = measure.removesuffix("_square")  # a table's distances are in its own units
-    spellings = tuple(dict.fromkeys((measure, bare, f"mean_{bare}")))
+    spellings = measure, f"mean_{measure}"
     low, high = _RANGES.get(measure, (0, np.inf))
-    table = read_rows(path, (*NAME_COLUMNS, *spellings))
+    table = read_table(path, (*NAME_COLUMNS, *spellings))
     names, scores = ([name for name in each if name in table.columns] for each in (NAME_COLUMNS, spellings))
     if not names or len(scores) != 1:
         raise UserError(
             f"{path} needs the column image_id, and one of {' and '.join(spellings)}: the mean over the "
             f"image's pairs of masks. It has {some_of(table.columns, 12)}."
         )
-    lookup, found, foreign = Lookup([dataset]), dict[str, float](), 0
-    for line, row in table.rows.items():
-        if (cell := row[scores[0]]).casefold() in _UNKNOWN:
-            continue
-        if not (images := lookup.named(row[names[0]])):
-            foreign += 1  # or a row of totals
-            continue
-        value = pd.to_numeric(cell.removesuffix("%").replace(",", "."), errors="coerce")
-        if not low <= (value := value / (100 if cell.endswith("%") else 1)) <= high:
-            raise UserError(
-                f"{path}, line {line}: {scores[0]} is {cell!r}. Give a number from {low} to {high}."
-            )
-        if found.setdefault(images[0].image_id, value) != value:
-            raise UserError(
-                f"{path}, line {line}: a second value for {images[0].image_id}. Give each image one row, "
-                "with the mean over its pairs of masks."
-            )
+    lookup, found, cells = Lookup([dataset]), dict[str, float](), table[scores[0]]
+    values = numbers_in(cells.str.rstrip("% ")) / np.where(cells.str.endswith("%"), 100, 1)
+    for line, name in table[names[0]][~cells.str.casefold().isin(_UNKNOWN)].items():
+        for image in lookup.named(name)[:1]:  # a row of totals names none
+            value = found.setdefault(image.image_id, values[line])
+            if value != values[line] or not low <= value <= high:
+                raise UserError(
+                    f"{path}, line {line}: {scores[0]} is {cells[line]!r}. Give each image one number from "
+                    f"{low} to {high}, the mean over its pairs of masks."
+                )
     if not found:
         raise UserError(
             f"{path} gives a {measure} for no image of {dataset.name}, whose ids are such as "
             f"{dataset.images['image_id'].iloc[0]}."
         )
-    log.info("%s rates %d images in use, and %d others.", path.name, len(found), foreign)
+    log.info("%s rates %d images in use, in %d rows.", path.name, len(found), len(table))
     return found

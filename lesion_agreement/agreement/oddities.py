@@ -1,9 +1,6 @@
 """The masks that an audit lists though they are valid."""
 
-from collections import defaultdict
 from pathlib import Path
-
-import numpy as np
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.io.problems import Problem
@@ -13,23 +10,15 @@ _FULL_FRAME = 0.99
 
 def oddities(dataset: Dataset) -> list[Problem]:
     """Masks that are valid but worth a look: empty, full-frame, inverted-looking or repeated."""
-    facts = dataset.mask_cache.fetch().facts
-    facts["look"] *= np.where([source.inverted for source in dataset.mask_cache.sources], -1, 1).astype("i1")
-    odd = []
-    seen: dict[bytes, list[str]] = defaultdict(list)
-    for (path, image_id), (bits, area, looks) in zip(
-        dataset.masks[["path", "image_id"]].to_numpy().tolist(),
-        facts[["bits", "area", "look"]].tolist(),
-        strict=True,
-    ):
-        if area == 0:
-            odd.append(Problem(path, f"the mask of {image_id} is empty"))
-        elif area >= _FULL_FRAME and looks >= 0:
-            odd.append(Problem(path, f"the mask of {image_id} fills the frame"))
+    facts, odd = dataset.mask_cache.fetch().facts, []
+    first_with: dict[bytes, str] = {}
+    for mask, bits, look in zip(dataset.masks.itertuples(), facts["bits"], facts["look"], strict=True):
+        looks_inverted = look > 0 if mask.source.inverted else look < 0
+        if mask.area == 0 or (mask.area >= _FULL_FRAME and not looks_inverted):
+            causes = ["fills the frame" if mask.area else "is empty"]
         else:
-            if looks < 0:
-                odd.append(Problem(path, f"the mask of {image_id} looks inverted: it surrounds the skin"))
-            if seen[bits]:
-                odd.append(Problem(path, f"the mask of {image_id} repeats {seen[bits][0]}"))
-            seen[bits].append(f"{Path(path).name} of {image_id}")
+            causes = ["looks inverted: it surrounds the skin"] if looks_inverted else []
+            causes += [f"repeats {first_with[bits]}"] if bits in first_with else []
+            first_with.setdefault(bits, f"{Path(mask.path).name} of {mask.image_id}")
+        odd += [Problem(mask.path, f"the mask of {mask.image_id} {cause}") for cause in causes]
     return odd

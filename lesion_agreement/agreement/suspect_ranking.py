@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import spearmanr
 
 from lesion_agreement.agreement.evidence import LEAST_IMAGES, Evidence, estimate_kappas, evidence
 from lesion_agreement.agreement.suspect_table import FORMAT_VERSION
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.table import mask_digests
+from lesion_agreement.data.decisions.table import short_digest
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +41,9 @@ def rank_masks(parts: Iterable[Judged]) -> pd.DataFrame:
         table["predicted_kappa"] = _estimates(table[known], table)
         for fold, own in table[known].groupby("fold"):  # no image's kappa informs its own estimate
             table.loc[own.index, "predicted_kappa"] = _estimates(table[known & (table["fold"] != fold)], own)
-        correlation = spearmanr(table.loc[known, "predicted_kappa"], table.loc[known, "kappa"]).statistic
+        correlation = table.loc[known, "predicted_kappa"].corr(table["kappa"], "spearman")
         log.info(
-            "On %d images with several masks, estimate and kappa correlate at %.2f.", n_known, correlation
+            "On %d images of known kappa, the estimates correlate with it at %.2f.", n_known, correlation
         )
     else:
         table["predicted_kappa"] = table["model_kappa"]
@@ -82,5 +81,5 @@ def _evidence_table(part: Judged) -> pd.DataFrame:
         fold=part.fold,
         held_out=int(part.held_out),
         synthetic=int(data.synthetic),
-        mask_digest=mask_digests(data),
+        mask_digest=data.masks["digest"].map(short_digest),
     )

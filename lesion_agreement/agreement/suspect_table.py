@@ -6,7 +6,7 @@ import pandas as pd
 
 from lesion_agreement.agreement.evidence import LEAST_IMAGES
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.table import mask_digests
+from lesion_agreement.data.decisions.table import short_digest
 from lesion_agreement.errors import UserError, refuse_newer, some_of
 from lesion_agreement.io.tables import numbers_in, read_table
 
@@ -18,15 +18,14 @@ LEAST_MODEL_KAPPA = 0.8
 LEAST_CORRELATION = 0.4
 BETTER_NETWORKS = "Run suspects with better networks: more epochs, a larger recipe or more images."
 
-_QUALITY = ("kappa", "model_kappa", "fold")
 _NEEDED = ("image_id", "predicted_kappa")
-_OPTIONAL = (*_QUALITY, "held_out", "mask_digest", "format_version")
+_NUMBERS = ("predicted_kappa", "kappa", "model_kappa", "fold", "held_out", "format_version")
 _AGAIN = "Run python -m lesion_agreement.suspects with this command's data keys and test sets."
 
 
 def why_unreliable(table: pd.DataFrame) -> str:
     """Why a ranking is too poor to train on, or nothing. A table made elsewhere may lack the evidence."""
-    rows = table[table["held_out"] == 0].reindex(columns=["image_id", "predicted_kappa", *_QUALITY])
+    rows = table[table["held_out"] == 0]
     rated, least, reasons = rows.dropna(subset="kappa"), LEAST_MODEL_KAPPA, []
     if rated["image_id"].nunique() >= LEAST_IMAGES:
         least = min(least, rated["kappa"].median())  # no network need agree better than the annotators do
@@ -57,15 +56,13 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
             "Under cross_validation, which tests every image, only a table made elsewhere can serve. "
             "In such a table, give held_out=1 to the images that informed no other's estimate."
         )
-    masks = pool.masks.assign(mask_digest=mask_digests(pool)).drop_duplicates("image_id", keep=False)
-    if missing := sorted(set(masks["image_id"]) - set(table["image_id"])):
-        raise UserError(f"{path} has no row for {len(missing)} images: {some_of(missing)}. {_AGAIN}")
+    masks = pool.masks.assign(mask_digest=pool.masks["digest"].map(short_digest)).drop_duplicates(
+        "image_id", keep=False
+    )
     keys = ["image_id", "mask_digest"] if "mask_digest" in table else ["image_id"]
     found = masks.merge(table, on=keys).drop_duplicates(["image_id", "predicted_kappa"])
-    if changed := sorted(set(masks["image_id"]) - set(found["image_id"])):
-        raise UserError(f"The masks of {some_of(changed)} have changed since {path} was written. {_AGAIN}")
-    if repeated := sorted(set(found.loc[found["image_id"].duplicated(), "image_id"])):
-        raise UserError(f"{path} has different estimates for {some_of(repeated)}. Keep one row for each.")
+    if unfit := sorted(set(masks["image_id"]) - set(found["image_id"].drop_duplicates(keep=False))):
+        raise UserError(f"{path} lacks a single estimate for the present masks of {some_of(unfit)}. {_AGAIN}")
     if (reason := why_unreliable(table)) and not allow_unreliable:
         raise UserError(
             f"{path} is too unreliable to select by: {reason}. {BETTER_NETWORKS} "
@@ -75,14 +72,12 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
 
 
 def _read(path: Path) -> pd.DataFrame:
-    table = read_table(path, (*_NEEDED, *_OPTIONAL))
+    table = read_table(path, (*_NEEDED, *_NUMBERS, "mask_digest"))
     if lacking := [name for name in _NEEDED if name not in table]:
         raise UserError(f"{path} has no column {' or '.join(lacking)}. {_AGAIN}")
-    if "format_version" in table:
-        refuse_newer(path, numbers_in(table["format_version"]).max(), FORMAT_VERSION)
-    kappas = numbers_in(table["predicted_kappa"])
-    for line, cell in table.loc[~kappas.between(-1, 1), "predicted_kappa"].items():
+    for line, cell in table["predicted_kappa"][~numbers_in(table["predicted_kappa"]).between(-1, 1)].items():
         raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
-    held_out = numbers_in(table["held_out"]) == 1 if "held_out" in table else False
-    table = table.assign(**{name: numbers_in(table[name]) for name in _QUALITY if name in table})
-    return table.assign(predicted_kappa=kappas, held_out=held_out)
+    cells = table.reindex(columns=_NUMBERS, fill_value="").astype(str)
+    table = table.assign(**{name: numbers_in(cells[name]) for name in _NUMBERS})
+    refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
+    return table.assign(held_out=table["held_out"] == 1)

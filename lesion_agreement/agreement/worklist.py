@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.agreement.known import kept_by
+from lesion_agreement.data.agreement import pair_measures, sum_over_partners
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import mask_names
-from lesion_agreement.data.mask_measures import pair_measures, sum_over_partners
 from lesion_agreement.data.splits.selection import Selection
 
 _TIE = 1e-9
@@ -19,20 +19,11 @@ def worklist(dataset: Dataset, selection: Selection) -> pd.DataFrame:
     leaves the highest kappa, unless two tie.
     """
     pairs = pair_measures(dataset)
-    pairs["image_id"] = dataset.masks["image_id"].to_numpy()[pairs["a"]]
-    means = pairs.groupby("image_id")[["dice", "hd95", "assd"]].mean()
-    images = dataset.images.assign(kappa=dataset.kappas("none"), kept=kept_by(dataset, selection))
-    images = images.dropna(subset="kappa")
-    table = (
-        images[["image_id", "n_masks", "kappa"]]
-        .join(means, on="image_id")
-        .assign(kept=images["kept"])
-        .join(_odd_masks(dataset, pairs), on="image_id")
-        .assign(image=images["path"])
-        .fillna({"odd_mask": "", "odd_annotator": ""})
-        .pipe(selection.worst_first)
-        .reset_index(drop=True)
-    )
+    table = dataset.images[["image_id", "n_masks"]].assign(kappa=dataset.kappas("none"))
+    table = table.join(pairs.groupby("image_id")[["dice", "hd95", "assd"]].mean(), on="image_id")
+    table = table.assign(kept=kept_by(dataset, selection)).join(_odd_masks(dataset, pairs), on="image_id")
+    table = table.assign(image=dataset.images["path"]).fillna({"odd_mask": "", "odd_annotator": ""})
+    table = selection.worst_first(table.dropna(subset="kappa")).reset_index(drop=True)
     table.insert(0, "rank", table.index + 1)
     return table
 

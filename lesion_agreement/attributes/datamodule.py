@@ -43,13 +43,12 @@ class AttributeDataModule(BatchDataModule):
         validation: Dataset,
         *,
         superpixels: int = ARCHIVE_COUNT,
-        mask_orientation: str | None = None,
         patch_size: int | None = None,
         augmentation: Augmentation = "standard",
         **batching: Any,
     ) -> None:
         super().__init__(training, validation, **batching)
-        truth, self.truth = (Truth(part, superpixels, mask_orientation) for part in (training, validation))
+        truth, self.truth = (Truth(part, superpixels) for part in (training, validation))
         self.learnable, self.rarity = truth.learnable(), truth.rarity()
         if not self.learnable.any():
             raise UserError(
@@ -108,9 +107,9 @@ class AttributeDataModule(BatchDataModule):
 class Truth:
     """A data set's attributes, by superpixel."""
 
-    def __init__(self, data: Dataset, superpixels: int, mask_orientation: str | None = None) -> None:
+    def __init__(self, data: Dataset, superpixels: int) -> None:
         self.data, self.superpixels = data, superpixels
-        self.tallies = superpixel_tallies(data, superpixels, mask_orientation)
+        self.tallies = superpixel_tallies(data, superpixels)
         self.known = known_attributes(data)
 
     def maps(self) -> Rows:

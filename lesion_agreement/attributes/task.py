@@ -49,7 +49,7 @@ class AttributeDetection(Task[TrainSettings]):
             list(on_all_cores(TiledImage.file, tiled_images(self.plan.part("train")), "Cutting tiles"))
 
     def datamodule(self, training: Dataset, validation: Dataset, **shared: Any) -> AttributeDataModule:
-        keys = self.settings.data.model_dump(include={"superpixels", "mask_orientation"})
+        keys = self.settings.data.model_dump(include={"superpixels"})
         keys |= {"patch_size": self.settings.model.patch_size, "augmentation": self.settings.augmentation}
         return AttributeDataModule(training, validation, **keys, **shared)
 
@@ -106,4 +106,4 @@ class AttributeDetection(Task[TrainSettings]):
         return pd.concat(side_by_side(count, range(len(data.images))))
 
     def _truth(self, data: Dataset) -> Truth:
-        return Truth(data, self.settings.data.superpixels, self.settings.data.mask_orientation)
+        return Truth(data, self.settings.data.superpixels)

@@ -1,18 +1,22 @@
 """A data set's agreement as tables: per image, per pair of masks, and their summaries."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import PAIR_MEASURES, pair_measures
+from lesion_agreement.data.dataset import MASK_TRAITS, Dataset
 from lesion_agreement.data.splits.selection import Selection
-from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning
+from lesion_agreement.masks.agreement import cohens_kappa
+from lesion_agreement.masks.boundary import surface_distances
+from lesion_agreement.masks.conditioning import PAPER_CONDITIONINGS, Conditioning, Mask
+from lesion_agreement.masks.overlap import confusion_counts, dice
 
-MASK_TRAITS = ("annotator", "tool", "skill")
+# The distances are in pixels of the square of `data.mask_size`, which compare across resolutions.
+PAIR_MEASURES = ("kappa", "dice", "hd95", "assd")
 _PERCENTILES = (5, 25, 50, 75, 95)
 
 
@@ -28,6 +32,23 @@ def agreement_table(
     return pd.concat(tables, ignore_index=True)
 
 
+def pair_measures(dataset: Dataset) -> pd.DataFrame:
+    """For each pair of an image's masks: their rows `a` and `b`, `image_id`, and the `PAIR_MEASURES`."""
+
+    def compare(pair: list[Mask]) -> tuple[float, ...]:
+        return cohens_kappa(*pair), float(dice(*confusion_counts(*pair)[:3])), *surface_distances(*pair)
+
+    pairs = [pair for span in dataset.mask_spans() for pair in combinations(span, 2)]
+    rows = pd.DataFrame(pairs, columns=["a", "b"], dtype=np.intp).join(dataset.masks["image_id"], on="a")
+    measured = dataset.mask_cache.measured("pairs", pairs, compare, len(PAIR_MEASURES))
+    return rows.join(pd.DataFrame(measured, columns=PAIR_MEASURES))
+
+
+def sum_over_partners(pairs: pd.DataFrame, values: pd.Series, n_masks: int) -> NDArray[np.float64]:
+    """For each mask, the sum of `values` over its rows of `pair_measures`."""
+    return np.sum([np.bincount(pairs[side], values, n_masks) for side in "ab"], axis=0, dtype=np.float64)
+
+
 def pair_table(dataset: Dataset) -> pd.DataFrame:
     """A row per pair of one image's masks: their files, who drew them, and their unconditioned agreement."""
     pairs = pair_measures(dataset)
@@ -36,11 +57,6 @@ def pair_table(dataset: Dataset) -> pd.DataFrame:
     described = ["mask", *MASK_TRAITS]
     sides = first[described].add_suffix("_a"), second[described].add_suffix("_b")
     return pd.concat([first["image_id"], *sides, pairs[list(PAIR_MEASURES)]], axis="columns")
-
-
-def pair_percentiles(pairs: pd.DataFrame) -> pd.DataFrame:
-    """From `pair_table`: the spread of each measure."""
-    return _percentiles(pairs[list(PAIR_MEASURES)].melt(var_name="measure"), "measure", "value")
 
 
 def kappa_by_trait(pairs: pd.DataFrame, trait: str) -> pd.DataFrame:
@@ -71,11 +87,7 @@ def split_counts(images: pd.DataFrame, kept: NDArray[np.bool_]) -> pd.DataFrame:
 
 def kappa_percentiles(agreement: pd.DataFrame) -> pd.DataFrame:
     """The paper's Table 3, from `agreement_table`, with the mean and the extremes."""
-    return _percentiles(agreement, "conditioning", "kappa")
-
-
-def _percentiles(table: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
-    values = table.groupby(by, sort=False)[column]
+    values = agreement.groupby("conditioning", sort=False)["kappa"]
     percentiles = {f"{percent}%": values.quantile(percent / 100) for percent in _PERCENTILES}
     table = pd.DataFrame({"min": values.min(), **percentiles, "max": values.max(), "mean": values.mean()})
     return table.reset_index()

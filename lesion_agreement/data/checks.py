@@ -1,9 +1,9 @@
 """The one check before any training: of the images and masks, and of the labels and attribute files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,17 +25,14 @@ from lesion_agreement.pixels.reading import MaskSource, read_mask
 CONTENT_COLUMNS = ("label", *(f"{name}_digest" for name in FILE_COLUMNS))
 
 
-class Checked(NamedTuple):
-    images: pd.DataFrame  # the good ones by their paths, with width, height and digest
-    rows: pd.DataFrame  # those with a good image and mask, plus the mask's digest, area and position
-    masks: MaskCache  # a row's mask is at its `position` here
-    skipped: tuple[Problem, ...]
-
-
 def check_files(
     rows: pd.DataFrame, settings: DataSettings, cache_dir: Path, earlier: Sequence[Problem] = ()
-) -> Checked:
-    """Decode what the cache lacks, and refuse all bad files in one message unless they are to be skipped."""
+) -> tuple[pd.DataFrame, pd.DataFrame, tuple[Problem, ...]]:
+    """Decode what the cache lacks, and refuse all bad files in one message unless they are to be skipped.
+
+    Returns the good images by their paths, with width, height and digest; the good masks' rows, with digest,
+    area, source and file_digest; and the skipped. A row that `has_own_frame` ignores `data.mask_orientation`.
+    """
     orphans = rows[rows["image"] == ""].to_dict("records")
     problems = [*earlier, *(about_mask(Problem(row["mask"], "has no image"), row) for row in orphans)]
     rows = rows[rows["image"] != ""]
@@ -47,8 +44,8 @@ def check_files(
     # The mask of a bad image is read too, so that its own faults do not wait for the next run.
     is_there = np.where(rows["region"] != "", rows["image"].isin(geometries), rows["mask"].isin(digests))
     rows = rows[is_there].reset_index(drop=True)
-    masks = _mask_cache(rows, digests, geometries, settings, cache_dir)
-    found = masks.fetch()
+    sources, contents = _mask_sources(rows, digests, geometries, settings.mask_orientation)
+    found = MaskCache(cache_dir, settings.mask_size, sources, contents).fetch()
 
     files = rows.assign(**{name: found.facts[name] for name in Appearance._fields})
     files = files[(rows["region"] == "") & ~rows.index.isin(list(found.problems))]
@@ -56,11 +53,9 @@ def check_files(
         # A network that fails may draw anything, so its draft casts no doubt on a set of white lesions.
         files = files.assign(look=files["look"].mask(files["origin"] == UNREVIEWED, 0))
     invert, refusals = masks_to_invert(files, settings.lesion_color)
-    if invert.any():
-        inverted = set(files.index[invert])
-        sources = [each._replace(inverted=at in inverted) for at, each in enumerate(masks.sources)]
-        masks = replace(masks, sources=sources)
-        found = masks.fetch()
+    if inverted := set(files.index[invert]):
+        sources = [each._replace(inverted=at in inverted) for at, each in enumerate(sources)]
+        found = MaskCache(cache_dir, settings.mask_size, sources, contents).fetch()
 
     problems += [about_mask(problem, rows.loc[at]) for at, problem in found.problems.items()]
     skipped = tuple(sorted({*problems, *unreadable, *bad_images}))
@@ -68,14 +63,12 @@ def check_files(
 
     facts = [(each.width, each.height, digests[path]) for path, each in geometries.items()]
     images = pd.DataFrame(facts, list(geometries), ["width", "height", "digest"])
-    how_read = zip(masks.digests, found.facts["turned"].tolist(), masks.sources, strict=True)
-    contents = [
+    as_read = [
         key_of(digest, turned, source.inverted) if turned or source.inverted else digest
-        for digest, turned, source in how_read
+        for digest, turned, source in zip(contents, found.facts["turned"].tolist(), sources, strict=True)
     ]
-    rows = rows.assign(digest=contents, area=found.facts["area"], position=rows.index)
-    is_good = rows["image"].isin(geometries) & ~rows.index.isin(list(found.problems))
-    return Checked(images, rows[is_good], masks, skipped)
+    rows = rows.assign(digest=as_read, area=found.facts["area"], source=sources, file_digest=contents)
+    return images, rows[rows["image"].isin(geometries) & ~rows.index.isin(list(found.problems))], skipped
 
 
 def about_mask(problem: Problem, row: "Mapping[Any, Any] | pd.Series") -> Problem:
@@ -93,20 +86,18 @@ def check_images(
     return {path: Geometry(*values) for path, values in facts if values[0]}, list(found.problems.values())
 
 
-def _mask_cache(
-    rows: pd.DataFrame,
-    digests: dict[str, str],
-    geometries: dict[str, Geometry],
-    settings: DataSettings,
-    cache_dir: Path,
-) -> MaskCache:
+def _mask_sources(
+    rows: pd.DataFrame, digests: dict[str, str], geometries: dict[str, Geometry], orientation: str | None
+) -> tuple[list[MaskSource], list[str]]:
+    """How each row's mask is read, and the digest of its files or its region."""
     sources, contents = [], []
-    stated, table = settings.mask_orientation, rows[["image", "mask", "region", "frame", "parts"]]
-    for image, mask, region, frame, parts in table.to_numpy().tolist():
+    table = rows.reindex(columns=["image", "mask", "region", "frame", "parts", "has_own_frame"], fill_value=0)
+    for image, mask, region, frame, parts, has_own_frame in table.to_numpy().tolist():
+        stated = None if has_own_frame else orientation
         sources.append(MaskSource(mask, geometries.get(image), region, frame, stated, parts=parts))
         own = key_of(region) if region else digests[mask]
         contents.append(key_of(own, *map(digests.get, parts)) if parts else own)
-    return MaskCache(cache_dir, settings.mask_size, sources, contents)
+    return sources, contents
 
 
 @dataclass
@@ -153,49 +144,45 @@ def _keep_labelled(found: Annotations, cache_dir: Path) -> None:
 
 
 def _check_attributes(found: Annotations, settings: DataSettings, cache_dir: Path) -> None:
-    """Adds each file's digest. A file that cannot be used is added to the problems, and becomes unknown."""
+    """Add each file's digest, and how the masks are read. A bad file is a problem, and becomes unknown."""
     table = found.images
     digests, unreadable = file_digests(filter(None, table[list(FILE_COLUMNS)].to_numpy().flat), cache_dir)
-    labelled = table[(table[list(FILE_COLUMNS)] != "").any(axis=1)]
-    damaged, inverted = _damaged_and_inverted(labelled, digests, settings, cache_dir)
-    digests |= {path: key_of(digests[path], "inverted") for path in inverted}
-    found.problems += unreadable + damaged
-    bad = {problem.path for problem in unreadable + damaged}
-    for name in ATTRIBUTES:
-        table[f"{name}_inverted"] = table[name].isin(inverted)
-    for name in FILE_COLUMNS:
-        table[f"{name}_digest"] = [digests[path] if path and path not in bad else "" for path in table[name]]
-        table[name] = table[name].where(table[f"{name}_digest"] != "", "")
-
-
-def _damaged_and_inverted(
-    table: pd.DataFrame, digests: Mapping[str, str], settings: DataSettings, cache_dir: Path
-) -> tuple[list[Problem], set[str]]:
-    """The bad files, and the masks to invert. `table` has an image's `path`, `split` and FILE_COLUMNS."""
-    images = table["path"].tolist()
+    images = table["path"][(table[list(FILE_COLUMNS)] != "").any(axis=1)].tolist()
     geometries, _ = check_images(images, file_digests(images, cache_dir)[0], settings.size, cache_dir)
     files = [
-        (kind, path, geometries[image], split)
+        (kind, path, geometries[image], split, image_id)
         # Maps are decoded here only to be skipped; otherwise their reader refuses them.
         for kind in (FILE_COLUMNS if settings.skip_bad_files else ATTRIBUTES)
-        for image, path, split in zip(images, table[kind], table["split"], strict=True)
+        for image_id, image, path, split in table[["image_id", "path", kind, "split"]].to_numpy().tolist()
         if path in digests and image in geometries
     ]
+    orientation, store = (
+        settings.mask_orientation,
+        Store(cache_dir, "sound-attribute-files", APPEARANCE_FACTS),
+    )
 
     def read(position: int) -> Record:
-        kind, path, geometry, _ = files[position]
+        kind, path, geometry, *_ = files[position]
         if kind == SUPERPIXELS:
             read_superpixels(path, geometry.width, geometry.height)
             return Record(Appearance())
-        source = MaskSource(path, geometry, stated_frame=settings.mask_orientation)
-        return Record(read_mask(source).appearance)
+        return Record(read_mask(MaskSource(path, geometry, stated_frame=orientation)).appearance)
 
-    keys = [key_of(kind, digests[path], shape, settings.mask_orientation) for kind, path, shape, _ in files]
-    store = Store(cache_dir, "sound-attribute-files", APPEARANCE_FACTS)
-    found = store.fetch(keys, read, "Checking attribute masks")
-    masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split"])
-    masks = masks.assign(**{name: found.facts[name] for name in Appearance._fields})
-    masks = masks[masks["kind"] != SUPERPIXELS].drop(index=list(found.problems), errors="ignore")
+    keys = [key_of(kind, digests[path], geometry, orientation) for kind, path, geometry, *_ in files]
+    checked = store.fetch(keys, read, "Checking attribute masks")
+    masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split", "image_id"])
+    masks = masks.assign(**{name: checked.facts[name] for name in Appearance._fields})
+    masks = masks[(masks["kind"] != SUPERPIXELS) & ~masks.index.isin(list(checked.problems))]
     invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"], of_attributes=True)
     report_problems((), refusals, settings.skip_bad_files)
-    return list(found.problems.values()), set(masks["mask"][invert])
+    digests |= {path: key_of(digests[path], "inverted") for path in set(masks["mask"][invert])}
+    sources: dict[str, dict[int, MaskSource]] = {image_id: {} for image_id in table["image_id"]}
+    for row in masks.assign(inverted=invert).itertuples():
+        source = MaskSource(row.mask, row.geometry, stated_frame=orientation, inverted=bool(row.inverted))
+        sources[row.image_id][ATTRIBUTES.index(row.kind)] = source
+    table["attribute_sources"] = list(sources.values())
+    found.problems += [*unreadable, *checked.problems.values()]
+    bad = {problem.path for problem in found.problems}
+    for name in FILE_COLUMNS:
+        table[f"{name}_digest"] = [digests[path] if path and path not in bad else "" for path in table[name]]
+        table[name] = table[name].where(table[f"{name}_digest"] != "", "")

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,8 @@ logger = logging.getLogger(__name__)
 
 _MOST_SUBGROUPS = 20
 _IMAGE_COLUMNS = ["image_id", "group", "stated_group", "links", "width", "height", "digest", "n_masks"]
-_MASK_COLUMNS = ["image_id", "path", "annotator", "tool", "skill", "origin", "digest", "area"]
+MASK_TRAITS = ("annotator", "tool", "skill")
+MASK_COLUMNS = ["image_id", "path", *MASK_TRAITS, "origin", "digest", "area", "source", "file_digest"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +44,12 @@ class Dataset:
 
     `images`, sorted by id, has image_id, path, group, split, width and height (as stored), digest, n_masks,
     first_mask, and the manifest's `stated_group` and `links`.
-    `masks`, in image order, has image_id, path, annotator, tool, skill, origin, digest and area
-    (the lesion's share of the frame).
+    `masks`, in image order, has `MASK_COLUMNS`. `area` is the lesion's share of the frame, and `source` is
+    what `read_mask` takes. `file_digest` is of the file or region, and `digest` also of how that is read.
 
     Where the task needs them, `images` also has `label`, one of `classes`; and for each attribute and for
-    `superpixels` the file's path, with its digest in `<name>_digest`. "" is unknown.
+    `superpixels` the file's path, with its digest in `<name>_digest`. "" is unknown. `attribute_sources` says
+    how the known masks are read.
     """
 
     name: str
@@ -56,7 +59,7 @@ class Dataset:
     images: pd.DataFrame = field(repr=False)
     masks: pd.DataFrame = field(repr=False)
     skipped: tuple[Problem, ...]
-    mask_cache: MaskCache = field(repr=False)
+    cache_dir: Path
     manifest: pd.DataFrame = field(repr=False)  # all under the roots, before any filter
     need: Need = "masks"
     classes: tuple[str, ...] = ()
@@ -80,9 +83,10 @@ class Dataset:
         pairs = map(list, zip(self.masks["image_id"].tolist(), masks, strict=True))
         return key_of(images, sorted(pairs), *self.classes)
 
-    @property
-    def cache_dir(self) -> Path:
-        return self.mask_cache.cache_dir
+    @cached_property
+    def mask_cache(self) -> MaskCache:
+        sources, digests = self.masks["source"].tolist(), self.masks["file_digest"].tolist()
+        return MaskCache(self.cache_dir, self.mask_size, sources, digests)
 
     def mask_spans(self) -> list[range]:
         """Each image's rows of `masks`."""
@@ -135,28 +139,27 @@ class Dataset:
     def subset(self, keep: NDArray[np.bool_]) -> "Dataset":
         """The images where `keep` is true, with their masks."""
         keep = np.asarray(keep, bool)
-        return self._taking(self.images[keep], np.flatnonzero(np.repeat(keep, self.images["n_masks"])))
+        return self._of(self.images[keep], self.masks[np.repeat(keep, self.images["n_masks"])])
 
-    def with_masks(self, keep: NDArray[np.bool_]) -> "Dataset":
-        """The masks where `keep` is true. An image goes with its last mask."""
-        counts = self.masks["image_id"][keep].value_counts().reindex(self.images["image_id"], fill_value=0)
-        images = self.images.assign(n_masks=counts.to_numpy())
-        stays = (images["n_masks"] > 0) | (self.images["n_masks"] == 0)
-        return self._taking(images[stays], np.flatnonzero(keep))
+    def with_masks(self, rows: Sequence[Mapping[Any, Any]]) -> "Dataset":
+        """With these masks, in the images' order, in place of its own. An image goes with its last mask."""
+        masks = pd.DataFrame(rows, columns=MASK_COLUMNS)
+        counts = masks["image_id"].value_counts().reindex(self.images["image_id"], fill_value=0).to_numpy()
+        return self._of(
+            self.images.assign(n_masks=counts)[(counts > 0) | (self.images["n_masks"] == 0)], masks
+        )
 
-    def _taking(self, images: pd.DataFrame, mask_rows: NDArray[np.intp]) -> "Dataset":
-        masks, cache = self.masks.take(mask_rows).reset_index(drop=True), self.mask_cache.take(mask_rows)
-        return replace(self, images=_with_first_mask(images), masks=masks, mask_cache=cache)
+    def _of(self, images: pd.DataFrame, masks: pd.DataFrame) -> "Dataset":
+        return replace(self, images=_with_first_mask(images), masks=masks.reset_index(drop=True))
 
     def joined(self, other: "Dataset") -> "Dataset":
         """With the images of `other`, whose ids must be new. A column that one of the two lacks is ""."""
         if shared := set(self.images["image_id"]) & set(other.images["image_id"]):
             raise UserError(f"{self.name} and {other.name} both have images named {some_of(sorted(shared))}.")
         images = pd.concat([self.images, other.images]).fillna("").sort_values("image_id")
-        masks = pd.concat([self.masks, other.masks], ignore_index=True)
+        masks = pd.concat([self.masks, other.masks]).sort_values("image_id", kind="stable")
         manifest = pd.concat([other.manifest, self.manifest], ignore_index=True)
-        both = replace(self, masks=masks, mask_cache=self.mask_cache + other.mask_cache, manifest=manifest)
-        return both._taking(images, masks["image_id"].argsort(kind="stable").to_numpy())
+        return replace(self, manifest=manifest)._of(images, masks)
 
     def _image_cache(self) -> ImageCache:
         paths, digests = self.images["path"].tolist(), self.images["digest"].tolist()
@@ -187,9 +190,9 @@ def load_dataset(
         rows = manifest if masks_optional else manifest[manifest["has_truth"]]
         if n_unlabelled := len(manifest) - len(rows):
             annotations.notes.append(f"Left out {counted(n_unlabelled, 'unlabelled image')}, with no mask")
-        rows = _enough_or_test(filtered(rows, settings), settings)
-    files, masks, mask_cache, skipped = check_files(rows, settings, cache_dir, annotations.problems)
-    masks = _enough_or_test(masks, settings).assign(name=lambda table: table["mask"].map(file_name))
+        rows = with_enough_masks(filtered(rows, settings), settings)
+    files, masks, skipped = check_files(rows, settings, cache_dir, annotations.problems)
+    masks = with_enough_masks(masks, settings).assign(name=lambda table: table["mask"].map(file_name))
     masks = masks.sort_values(["image_id", "annotator", "name", "digest"], ignore_index=True)
 
     images = rows.drop_duplicates("image_id").join(files, on="image", how="inner")
@@ -204,9 +207,9 @@ def load_dataset(
         size=settings.size,
         mask_size=settings.mask_size,
         images=_with_first_mask(annotations.images.merge(images[_IMAGE_COLUMNS], on="image_id")),
-        masks=masks.rename(columns={"mask": "path"})[_MASK_COLUMNS],
+        masks=masks.rename(columns={"mask": "path"})[MASK_COLUMNS],
         skipped=skipped,
-        mask_cache=mask_cache.take(masks["position"].tolist()),
+        cache_dir=cache_dir,
         need=need,
         classes=annotations.classes,
         notes=tuple(annotations.notes),
@@ -219,7 +222,7 @@ def load_dataset(
 
 
 def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
-    for column in ("annotator", "tool", "skill"):
+    for column in MASK_TRAITS:
         if not (wanted := getattr(settings, column)):
             continue
         values = rows[column].str.casefold()
@@ -235,23 +238,17 @@ def filtered(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
 
 
 def with_enough_masks(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+    """A test part beside others usually has one mask an image, and must not vanish for that."""
     if settings.min_masks == 1 or rows.empty:
         return rows
     counts = (rows["mask"] != "").groupby(rows["image_id"]).transform("sum")
-    if counts.max() < settings.min_masks:
+    is_spared = (rows["split"] == "test") & (rows["split"] != "test").any()
+    if (most := counts[~is_spared].max()) < settings.min_masks:
         raise UserError(
             f"data.min_masks={settings.min_masks} leaves no image in {some_of(settings.root)}: "
-            f"the most that one has is {counts.max()}."
+            f"the most that one has is {most}."
         )
-    return rows[counts >= settings.min_masks]
-
-
-def _enough_or_test(rows: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
-    """A test part that the data names usually has one mask an image, and must not vanish for that."""
-    is_test = rows["split"] == "test"
-    if is_test.all():
-        return with_enough_masks(rows, settings)
-    return rows[is_test | rows.index.isin(with_enough_masks(rows[~is_test], settings).index)]
+    return rows[is_spared | (counts >= settings.min_masks)]
 
 
 def _with_first_mask(images: pd.DataFrame) -> pd.DataFrame:

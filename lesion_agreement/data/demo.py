@@ -24,7 +24,7 @@ class DemoData:
 
 def demo_data(cache_dir: Path, need: Need = "masks") -> DemoData:
     """The synthetic training set and its test sets, generated in `cache_dir` if they are not there."""
-    folder = cache_dir.absolute() / f"demo-{_generator_version()}"
+    folder = cache_dir.expanduser().absolute() / f"demo-{_generator_version()}"
     sets: Sequence[DemoSet | AnnotatedSet] = SEGMENTATION_SETS
     if need != "masks":
         sets, folder = ANNOTATED_SETS, folder / "annotated"

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL.ImageColor import getrgb
 
 from lesion_agreement.agreement.annotators import HABITS
+from lesion_agreement.data.agreement import pair_measures
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import pair_measures
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.masks.conditioning import Conditioning, condition
 from lesion_agreement.reports.audit_findings import habit_sign

@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from lesion_agreement.data.agreement import MASK_TRAITS
-from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.dataset import MASK_TRAITS, Dataset
 from lesion_agreement.reports.outlines import draw_outlines, outline_color
 from lesion_agreement.reports.page import embed_picture
 

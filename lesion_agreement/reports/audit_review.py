@@ -14,7 +14,7 @@ def change_table(reviewed: Reviewed, after: Dataset) -> pd.DataFrame:
     """A row for each mask that was decided on or corrected, with its image's kappa."""
     rows = [
         (
-            *(change.image.image_id, change.original.name, change.original.annotator, change.outcome),
+            *(change.original.image_id, change.original.name, change.original.annotator, change.outcome),
             "" if change.latest is change.original else change.latest.name,
             *((row.decision, row.reviewer, row.note) if (row := change.decision) else ("", "", "")),
         )

@@ -10,7 +10,7 @@ from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.review.naming import CODE_TABLE, write_code_table
 from lesion_agreement.review.page import PAGE, write_review_page
 from lesion_agreement.review.pictures import Drafts
-from lesion_agreement.review.queue import Entry, queue_file, read_queue, worklist_queue
+from lesion_agreement.review.queue import queue_file, read_queue, worklist_queue
 from lesion_agreement.review.redraw import send_to_redraw
 from lesion_agreement.review.settings import ReviewSettings
 from lesion_agreement.settings import paths_in
@@ -26,10 +26,9 @@ def review(settings: ReviewSettings) -> Path:
         masks_folder = table.parent
     reviewed = load_reviewed(settings.data, settings.cache_dir, masks_optional=True)
     folder = (settings.output_dir or Path("outputs", reviewed.before.name, "review")).expanduser()
-    reading = settings.prediction_orientation, settings.squashed
     if settings.redraw:
-        unmasked = [Entry(row, 0) for row in reviewed.before.images.query("n_masks == 0").index]
-        drafts = Drafts.find(masks_folder, reviewed.before, unmasked, *reading) if masks_folder else Drafts()
+        unmasked = set(reviewed.before.images.query("n_masks == 0")["image_id"])
+        drafts = Drafts.find(masks_folder, reviewed.before, unmasked, settings) if masks_folder else Drafts()
         return send_to_redraw(reviewed, drafts, settings, folder)
     dataset = reviewed.after()
     if dataset.masks.empty and not (table or masks_folder):
@@ -42,7 +41,8 @@ def review(settings: ReviewSettings) -> Path:
     queue = whole[settings.skip :][: settings.limit]
     if not queue:
         raise UserError(f"skip={settings.skip} leaves nothing of a queue of {len(whole)} images.")
-    drafts = Drafts.find(masks_folder, dataset, queue, *reading) if masks_folder else Drafts()
+    queued = {entry.image.image_id for entry in queue}
+    drafts = Drafts.find(masks_folder, dataset, queued, settings) if masks_folder else Drafts()
 
     outputs = Outputs(folder, "review", [CODE_TABLE, PAGE], paths_in(settings), only_names=True)
     with outputs.writing() as staging:

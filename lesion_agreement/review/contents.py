@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from lesion_agreement.data.cache.digests import file_digest
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.dataset import Dataset, has_few_values
 from lesion_agreement.data.decisions import table
-from lesion_agreement.data.decisions.codes import image_codes, mask_codes
+from lesion_agreement.data.decisions.lookup import KnownMask
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import bare_name
 from lesion_agreement.review.naming import annotator_codes, shown_id
@@ -23,38 +24,42 @@ log = logging.getLogger(__name__)
 def contents(
     dataset: Dataset, queue: Sequence[Entry], settings: ReviewSettings, drafts: Mapping[str, str]
 ) -> dict[str, Any]:
-    """What the page's scripts read as `page`."""
-    blind, reviewer = settings.blind, settings.reviewer or ""
-    records, spans, codes = _masks(dataset, settings.names), dataset.mask_spans(), image_codes(dataset)
-    metadata, image_ids = _metadata(dataset, settings), dataset.images["image_id"].tolist()
+    """What the page's scripts read as `page`. `drafts` has the paths by image id."""
+    blind, reviewer, metadata = settings.blind, settings.reviewer or "", _metadata(dataset, settings)
+    owners = dataset.masks.groupby("digest")["image_id"].nunique().to_dict()
+    annotators = {name: name if settings.names else code for name, code in annotator_codes(dataset).items()}
 
-    def mask_of(entry: Entry, row: int) -> dict[str, Any]:
-        mask = records[row]
+    def mask_of(entry: Entry, mask: KnownMask) -> dict[str, Any]:
+        """A `telling` mask is not empty and only its image has it, so it tells the image."""
+        code, telling = mask.codes[0], owners[mask.digest] == 1 and mask.area > 0
+        shown: dict[str, Any] = {"name": code, "code": code, "digest": mask.short_digest, "telling": telling}
         if blind:
-            return {"name": mask["code"]} | {key: mask[key] for key in ("code", "digest", "telling")}
-        return {**mask, "scores": list(entry.mask_scores.get(row, {}).items()), "odd": row == entry.odd_mask}
+            return shown
+        shown |= {"scores": list(entry.mask_scores.get(mask, {}).items()), "odd": mask.name == entry.odd_mask}
+        real = {"name": mask.name, "tool": mask.tool, "skill": mask.skill} if settings.names else {}
+        return shown | {"annotator": annotators.get(mask.annotator, ""), "tool": "", "skill": ""} | real
 
-    def image_of(entry: Entry) -> dict[str, Any]:
-        image_id, masks = image_ids[entry.image], [mask_of(entry, row) for row in spans[entry.image]]
+    def image_of(rank: int, entry: Entry) -> dict[str, Any]:
+        image, masks = entry.image, [mask_of(entry, mask) for mask in entry.image.masks]
         return {
-            "id": shown_id(image_id, codes[image_id], settings.names),
-            "code": codes[image_id],
-            "rank": entry.rank,
+            "id": shown_id(image, settings.names),
+            "code": image.code,
+            "rank": rank,
             "digest": " ".join(sorted(mask["digest"] for mask in masks)),
-            "draft": drafts.get(image_id, ""),
+            "draft": f"d{file_digest(drafts[image.image_id])[:12]}" if image.image_id in drafts else "",
             "scores": [] if blind else list(entry.scores.items()),
-            "metadata": metadata.iloc[entry.image].tolist(),
+            "metadata": metadata.loc[image.image_id].tolist(),
             "masks": sorted(masks, key=lambda mask: mask["code"]) if blind else masks,
         }
 
-    images = list(map(image_of, queue))
+    images = [image_of(*ranked) for ranked in enumerate(queue, start=settings.skip + 1)]
     title = dataset.name if settings.names else "Lesion masks"
-    photographs = dataset.images["digest"].iloc[[entry.image for entry in queue]]
-    shown = [(each["id"], each["draft"], [(m["name"], m["code"]) for m in each["masks"]]) for each in images]
+    shown = [[each[key] for key in ("id", "code", "draft")] for each in images]
+    shown += [[mask["name"], mask["code"]] for each in images for mask in each["masks"]]
     # The busiest annotators get the clearest colours, and keep them in every part of the queue.
-    counts = Counter(sorted(filter(None, (mask["annotator"] for mask in records))))
+    counts = Counter(sorted(filter(None, map(annotators.get, dataset.masks["annotator"]))))
     return {
-        "id": key_of(title, reviewer, sorted(shown), sorted(photographs)),  # a browser keeps work under it
+        "id": key_of(title, reviewer, sorted(shown)),  # a browser keeps work under it
         "title": title,
         "blind": blind,
         "names": settings.names and not blind,
@@ -76,27 +81,12 @@ def contents(
     }
 
 
-def _masks(dataset: Dataset, names: bool) -> list[dict[Any, Any]]:
-    """A row for each mask. A `telling` one is not empty and only its image has it, so it tells the image."""
-    masks = dataset.masks
-    owners = masks.groupby("digest")["image_id"].transform("nunique")
-    shown = masks[["annotator", "tool", "skill"]].assign(
-        code=mask_codes(dataset),
-        digest=table.mask_digests(dataset),
-        telling=(owners == 1) & (masks["area"] > 0),
-    )
-    if names:
-        return shown.assign(name=table.mask_names(dataset)).to_dict("records")
-    annotators = masks["annotator"].map(annotator_codes(dataset)).fillna("")
-    return shown.assign(name=shown["code"], annotator=annotators, tool="", skill="").to_dict("records")
-
-
 def _metadata(dataset: Dataset, settings: ReviewSettings) -> pd.DataFrame:
     """The columns that were asked for. With `names=true`, the default is those with a few repeated values."""
-    columns = dataset.metadata().reset_index(drop=True).assign(split=dataset.images["split"])
+    columns = dataset.metadata().assign(split=dataset.images["split"].to_numpy())
     if settings.metadata is None and settings.names and not settings.blind:
         groups = dataset.images["group"]
-        cases = groups.where(groups != "", dataset.images["image_id"])
+        cases = groups.where(groups != "", dataset.images["image_id"]).set_axis(columns.index)
         chosen = [name for name in columns if has_few_values(columns[name], cases)]
     else:
         asked, by_name = settings.metadata or (), {bare_name(name): name for name in columns}

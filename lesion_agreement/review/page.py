@@ -31,8 +31,8 @@ def write_review_page(
     write_page(
         path,
         TEMPLATES.from_string((folder / "review.html").read_text("utf-8")),
-        contents=contents(dataset, queue, settings, drafts.names),
-        pictures=pictures(dataset, queue, drafts, settings.picture_size),
+        contents=contents(dataset, queue, settings, drafts.paths),
+        pictures=pictures(queue, drafts, settings.picture_size),
         style=Markup((folder / "review.css").read_text("utf-8")),
         script=Markup(script),
         script_digest=b64encode(sha256(script.encode()).digest()).decode(),  # the browser runs no other

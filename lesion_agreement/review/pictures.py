@@ -2,21 +2,21 @@
 
 import logging
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from PIL import Image
 
-from lesion_agreement.data.cache.digests import file_digests
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.codes import mask_codes
+from lesion_agreement.data.decisions.lookup import KnownImage
 from lesion_agreement.data.decisions.outlines import trace
 from lesion_agreement.errors import some_of
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_displayed, read_mask
 from lesion_agreement.review.queue import Entry
+from lesion_agreement.review.settings import ReviewSettings
 from lesion_agreement.scoring.predictions.masks import read_aligned
 from lesion_agreement.scoring.predictions.names import find_predictions
 
@@ -29,49 +29,30 @@ class Drafts(NamedTuple):
     """A network's masks, which a reviewer may accept or mend."""
 
     paths: Mapping[str, str] = {}  # by image id
-    names: Mapping[str, str] = {}  # by image id, a digest of the file, which `decisions.csv` repeats
     orientation: str | None = None
     squashed: bool = False
 
     @classmethod
-    def of(
-        cls, paths: Mapping[str, str], cache_dir: Path, orientation: str | None, squashed: bool
-    ) -> "Drafts":
-        digests, _ = file_digests(paths.values(), cache_dir)
-        names = {image_id: f"d{digests.get(path, '')[:12]}" for image_id, path in paths.items()}
-        return cls(paths, names, orientation, squashed)
-
-    @classmethod
-    def find(
-        cls, folder: Path, dataset: Dataset, queue: Sequence[Entry], orientation: str | None, squashed: bool
-    ) -> "Drafts":
+    def find(cls, folder: Path, dataset: Dataset, wanted: Collection[str], settings: ReviewSettings) -> Self:
         paths, problems = find_predictions(folder, dataset.manifest)
-        queued = set(dataset.images["image_id"].iloc[[entry.image for entry in queue]])
-        if lacking := [problem for problem in problems if problem.path in queued]:
+        if lacking := [problem for problem in problems if problem.path in wanted]:
             log.warning("%d images get no network's outline: %s", len(lacking), some_of(lacking, 3))
-        return cls.of(
-            {key: paths[key] for key in queued & paths.keys()}, dataset.cache_dir, orientation, squashed
-        )
+        return cls(paths, settings.prediction_orientation, settings.squashed)
 
 
-def pictures(
-    dataset: Dataset, queue: Sequence[Entry], drafts: Drafts, longest_side: int
-) -> Iterator[dict[str, Any]]:
+def pictures(queue: Sequence[Entry], drafts: Drafts, longest_side: int) -> Iterator[dict[str, Any]]:
     """In the queue's order. The JPEG is made anew, so it has none of the file's tags."""
-    images, spans, codes = dataset.images.to_dict("records"), dataset.mask_spans(), mask_codes(dataset)
 
-    def picture(entry: Entry) -> dict[str, Any]:
-        image = images[entry.image]
-        pixels, geometry = read_displayed(image["path"], longest_side)
+    def picture(image: KnownImage) -> dict[str, Any]:
+        pixels, geometry = read_displayed(image.path, longest_side)
         jpeg = BytesIO()
         quality = _QUALITY if max(pixels.shape) > _SMALL else _QUALITY_IF_SMALL
         Image.fromarray(pixels).save(jpeg, "JPEG", quality=quality, optimize=True)
         draft, shown_as = None, (geometry.orientation, longest_side)
-        if path := drafts.paths.get(image["image_id"]):
+        if path := drafts.paths.get(image.image_id):
             prediction = read_aligned(path, geometry, drafts.orientation, drafts.squashed)
             draft = trace(prediction.at(*prediction.values.shape), *shown_as)
-        sources = dataset.mask_cache.sources
-        masks = {codes[row]: trace(read_mask(sources[row]).lesion, *shown_as) for row in spans[entry.image]}
+        masks = {mask.codes[0]: trace(read_mask(mask.source).lesion, *shown_as) for mask in image.masks}
         return {"jpeg": b64encode(jpeg.getvalue()).decode(), "masks": masks, "draft": draft}
 
-    return on_all_cores(picture, queue, "Drawing the page")
+    return on_all_cores(picture, [entry.image for entry in queue], "Drawing the page")

@@ -2,18 +2,17 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.lookup import Lookup
+from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, known_images
 from lesion_agreement.data.decisions.table import FORMAT_VERSION as DECISIONS_VERSION
-from lesion_agreement.data.decisions.table import mask_digests, mask_names
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.tables import read_rows
+from lesion_agreement.io.tables import numbers_in, read_table
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +27,10 @@ Scores = dict[str, float]
 
 @dataclass
 class Entry:
-    image: int  # its row in the data set's `images`
-    rank: int
+    image: KnownImage
     scores: Scores = field(default_factory=dict)
-    mask_scores: dict[int, Scores] = field(default_factory=dict)  # by row of `masks`
-    odd_mask: int | None = None
+    mask_scores: dict[KnownMask, Scores] = field(default_factory=dict)
+    odd_mask: str | None = None  # its name
 
 
 def queue_file(path: Path) -> Path:
@@ -50,68 +48,53 @@ def queue_file(path: Path) -> Path:
 
 def worklist_queue(dataset: Dataset) -> list[Entry]:
     """The audit's worklist; then single masks, the empty and the full ones first; then images with none."""
-    images = dataset.images
-    rows = worklist(dataset, Selection()).to_dict("records") if (images["n_masks"] > 1).any() else []
-    blank = dataset.masks.loc[~dataset.masks["area"].between(0, 0.99, "neither"), "image_id"]
-    rest = images.assign(blank=images["image_id"].isin(blank))[images["n_masks"] < 2]
-    rest = rest.sort_values(["blank", "n_masks"], ascending=False, kind="stable")
-    return _entries(rows + [{"image_id": image_id} for image_id in rest["image_id"]], dataset)
+    known, rest = known_images(dataset), dataset.images.query("n_masks < 2")
+    rows = worklist(dataset, Selection()).to_dict("records") if len(rest) < len(dataset.images) else []
+    others = [known[image_id] for image_id in rest["image_id"]]
+    others.sort(key=lambda image: (all(0 < mask.area < 0.99 for mask in image.masks), not image.masks))
+    return _entries((known[row["image_id"]], row) for row in rows) + list(map(Entry, others))
 
 
 def read_queue(path: Path, dataset: Dataset) -> list[Entry]:
     """The table's images, in the order of their first rows."""
-    table = read_rows(path, (*_COLUMNS, *_OF_IMAGES, *_OF_MASKS))
-    if "image_id" not in table.columns:
+    table = read_table(path, (*_COLUMNS, *_OF_IMAGES, *_OF_MASKS))
+    if "image_id" not in table:
         raise UserError(f"queue={path} has no column image_id; it has {some_of(table.columns, 12)}.")
-    rows = list(table.rows.values())
-    newest = DECISIONS_VERSION if "decision" in table.columns else FORMAT_VERSION
-    for version in {row.get("format_version") for row in rows}:
-        refuse_newer(path, int(_number(version) or 0), newest)
-    lookup = Lookup([dataset])
-    known = {image.image_id for image in lookup.images}
-    for row in rows:
-        if images := lookup.named(row["image_id"]):
-            row["image_id"] = images[0].image_id
-    named, used = {row["image_id"] for row in rows}, set(dataset.images["image_id"])
-    if unknown := sorted(image_id or "an empty cell" for image_id in named - known):
+    numbers = [name for name in (*_OF_IMAGES, *_OF_MASKS, "format_version") if name in table]
+    table = table.assign(**{name: numbers_in(table[name]) for name in numbers})
+    if "format_version" in table:
+        refuse_newer(
+            path, table["format_version"].max(), DECISIONS_VERSION if "decision" in table else FORMAT_VERSION
+        )
+    lookup, used = Lookup([dataset]), set(dataset.images["image_id"])
+    if unknown := sorted({name or "an empty cell" for name in table["image_id"] if not lookup.named(name)}):
         raise UserError(
             f"queue={path} names {len(unknown)} images that {dataset.name} lacks: {some_of(unknown)}. Its "
-            f"ids are such as {min(known)}. Give the data.root that was ranked, or remove these rows."
+            f"ids are such as {min(used)}. Give the data.root that was ranked, or remove these rows."
         )
-    if not named & used:
+    rows = ((lookup.named(row["image_id"])[0], row) for row in table.to_dict("records"))
+    if not (entries := _entries((image, row) for image, row in rows if image.image_id in used)):
         raise UserError(f"queue={path} names no image that is in use. Check it, and the data.* keys.")
-    log.info("%s names %d of the %d images in use.", path.name, len(named & used), len(used))
-    return _entries([row for row in rows if row["image_id"] in used], dataset)
+    log.info("%s names %d of the %d images in use.", path.name, len(entries), len(used))
+    return entries
 
 
-def _entries(rows: list[dict], dataset: Dataset) -> list[Entry]:
+def _entries(rows: Iterable[tuple[KnownImage, dict]]) -> list[Entry]:
     """A row with a mask's digest, or else its name, gives its scores to that mask."""
-    image_rows = {image_id: row for row, image_id in enumerate(dataset.images["image_id"])}
-    spans, names, digests = dataset.mask_spans(), mask_names(dataset).tolist(), mask_digests(dataset).tolist()
-    entries: dict[int, Entry] = {}
+    entries: dict[KnownImage, Entry] = {}
     lacking = []
-    for row in rows:
-        image = image_rows[row["image_id"]]
-        entry = entries.setdefault(image, Entry(image, rank=len(entries) + 1))
-        wanted, among = (row["mask_digest"], digests) if row.get("mask_digest") else (row.get("mask"), names)
-        own = [at for at in spans[image] if among[at] == wanted]
+    for image, row in rows:
+        entry, wanted = entries.setdefault(image, Entry(image)), row.get("mask_digest") or row.get("mask")
+        own = [mask for mask in image.masks if wanted in (mask.short_digest, mask.name)]
         entry.scores = _scores(row, _OF_IMAGES if wanted else _OF_IMAGES + _OF_MASKS) | entry.scores
         entry.mask_scores |= dict.fromkeys(own, _scores(row, _OF_MASKS))
-        entry.odd_mask = next((at for at in spans[image] if names[at] == row.get("odd_mask")), entry.odd_mask)
+        entry.odd_mask = row.get("odd_mask") or entry.odd_mask
         if wanted and not own:
-            lacking.append(row["image_id"])
+            lacking.append(image.image_id)
     if lacking:
         log.warning("The queue ranks masks that have changed or are not in use, of %s.", some_of(lacking))
     return list(entries.values())
 
 
-def _scores(row: Mapping[str, object], columns: tuple[str, ...]) -> Scores:
-    return {name: round(number, 4) for name in columns if (number := _number(row.get(name))) is not None}
-
-
-def _number(cell: object) -> float | None:
-    try:
-        number = float(str(cell).replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+def _scores(row: Mapping[str, float], columns: tuple[str, ...]) -> Scores:
+    return {name: round(row[name], 4) for name in columns if math.isfinite(row.get(name, math.nan))}

@@ -64,29 +64,28 @@ def send_to_redraw(reviewed: Reviewed, drafts: Drafts, settings: ReviewSettings,
     """Export what waits to be redrawn into a folder under `parent`, and return that."""
     tool, data = settings.redraw, settings.data
     assert tool
-    if not data.decisions:
-        raise UserError(f"redraw={tool} exports what is marked redo. Give the table as data.decisions=FILE.")
     shown = {change.latest for change in reviewed.review.changes_in(reviewed.before)}
-    filtered_out = {change.latest for change in reviewed.review.changes.values()} - shown
     # A filter on the annotator sends each person their own.
-    requests = [
-        each
-        for each in reviewed.review.requests
-        if not (data != data.unfiltered() and filtered_out.issuperset(each.masks))
-    ]
+    is_filtered = data != data.unfiltered()
+    requests = [each for each in reviewed.review.requests if not is_filtered or shown & {*each.masks}]
     if not requests:
         raise UserError(
-            "Nothing waits to be redrawn: no decision is redo, or data.corrections answers them all."
+            f"Nothing waits to be redrawn. redraw={tool} exports what data.decisions=FILE marks redo, and "
+            "data.corrections has not answered."
         )
     folders = []
     for replaces, own in sorted(grouped(requests, lambda each: bool(each.masks)).items()):
         folders.append(folder := parent / (tool if replaces else f"{tool}_new"))
         _send(own, drafts, tool, settings, folder)
         steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
-        back = (
-            "as data.corrections=PATH" if replaces else "to export as data.corrections=PATH, as first masks"
+        back = "" if replaces else " to export, as first masks,"
+        log.info(
+            "%d outlines to draw are in %s.\n%s\nGive them back%s as data.corrections=PATH.",
+            len(own),
+            folder,
+            steps,
+            back,
         )
-        log.info("%d outlines to draw are in %s.\n%s\nGive them back %s.", len(own), folder, steps, back)
     return folders[-1]
 
 
@@ -128,7 +127,7 @@ def _listed(each: _Exported) -> dict[str, object]:
 def _export(request: Request, drafts: Drafts, tool: Tool, folder: Path, names: bool) -> _Exported:
     """Write the image, and for a paint program its outline: that of its masks, or else its draft."""
     image, geometry = request.image, read_geometry(request.image.path)
-    stem = request.tagged(shown_id(image.image_id, image.code, names))
+    stem = request.tagged(shown_id(image, names))
     if request.masks:
         stored = outline_of(request.masks)
     elif path := drafts.paths.get(image.image_id):
@@ -136,9 +135,8 @@ def _export(request: Request, drafts: Drafts, tool: Tool, folder: Path, names: b
         stem += draft_tag(stored := draft.at(geometry.height, geometry.width))
     else:
         stored = np.zeros((geometry.height, geometry.width), bool)
-        stem = (
-            image.image_id.replace("/", "_") if names else stem
-        )  # under its image's name, it is ordinary data
+        if names:  # under its image's name, it is ordinary data
+            stem = image.image_id.replace("/", "_")
     file_name = _save_upright(image.path, folder / "images" / stem)
     outline = np.ascontiguousarray(to_displayed(stored, geometry.orientation))
     if tool == "png":

@@ -2,11 +2,9 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from lesion_agreement.data.cache.digests import file_digest
@@ -26,12 +24,12 @@ from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import midway
 from lesion_agreement.masks.overlap import confusion_counts, jaccard
 from lesion_agreement.pixels.reading import MaskSource, read_mask
+from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 
 log = logging.getLogger(__name__)
 
 SAVED, KEPT, TABLE, MASK = "saved", "taken_in", "round.csv", "{}_segmentation.png"
 FORMAT_VERSION = 1
-POOR_BELOW = 0.65  # the Jaccard under which the ISIC challenge scores a mask as a failure
 _SLIVER = 0.001  # of the frame: an overlap so small may come from the reduction
 _SETTLE = (
     f"To settle one, open a review.html that has it, load the files in {KEPT}/, Take the right outline, and "
@@ -148,18 +146,9 @@ class Campaign(NamedTuple):
 
     def finished(self) -> Dataset:
         """The images that have a finished mask, with those masks that may count in an agreement."""
-        dataset, rows, sources, contents = self.reviewed.before, [], [], []
-        for image_id, masks in self.standing.items():
-            for mask in without_spare_drafts(masks):
-                traits = mask.annotator, "", "", mask.origin
-                rows.append((image_id, str(mask.source.path), *traits, mask.full_digest, mask.area))
-                sources.append(mask.source)
-                contents.append(mask.key[-1])
-        table = pd.DataFrame(rows, columns=dataset.masks.columns)
-        cache = replace(dataset.mask_cache, sources=sources, digests=contents)
-        images = dataset.images.assign(n_masks=1)  # so that `with_masks` leaves out those with none
-        dataset = replace(dataset, images=images, masks=table, mask_cache=cache)
-        return dataset.with_masks(np.ones(len(rows), bool))
+        masks = [vars(mask) for own in self.standing.values() for mask in without_spare_drafts(own)]
+        dataset = self.reviewed.before.with_masks(masks)
+        return dataset.subset(dataset.images["n_masks"].to_numpy() > 0)
 
     def checked_round(self) -> Round | None:
         """The last round whose sample is finished."""
@@ -188,7 +177,7 @@ def _strays(finished: Sequence[KnownMask], masks: Sequence[KnownMask]) -> bool:
 
 
 def _is_poor(draft: Mask, finished: Sequence[KnownMask]) -> bool:
-    return bool(jaccard(*confusion_counts(draft, outline_of(finished))[:3]) < POOR_BELOW)
+    return bool(jaccard(*confusion_counts(draft, outline_of(finished))[:3]) < CHALLENGE_THRESHOLD)
 
 
 def _finished(masks: Sequence[KnownMask]) -> list[KnownMask]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from lesion_agreement.agreement.annotators import FEWEST_LESIONS
 from lesion_agreement.agreement.known import known_agreement, lesion_sizes
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.mask_measures import fleiss_kappas
+from lesion_agreement.masks.agreement import fleiss_kappa
 from lesion_agreement.scoring.intervals import Floats, estimates
 
 _SIZE_CUTS = -1, 0.01, 0.1, 0.3, 0.6, 1
@@ -23,7 +23,7 @@ def reliability_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
     images = data.images[["image_id", "n_masks"]].assign(
         group=data.images["image_id"].map(lesions).astype(str),
         kappa=data.kappas("none"),
-        fleiss=fleiss_kappas(data),
+        fleiss=data.mask_cache.measured("fleiss", data.mask_spans(), fleiss_kappa)[:, 0],
         dice=known_agreement(data, "dice").to_numpy(),
         area=areas.mean().to_numpy(float),
         area_variance=areas.var().to_numpy(float),

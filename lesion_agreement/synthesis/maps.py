@@ -63,13 +63,11 @@ def edges_of(superpixels: NDArray[np.uint16]) -> Mask:
 class Canvases:
     """A data set as a generator sees it. The cache's squashed squares get their shape back here."""
 
-    def __init__(self, dataset: Dataset, form: MapFormat, mask_orientation: str | None = None) -> None:
+    def __init__(self, dataset: Dataset, form: MapFormat) -> None:
         self.dataset, self.form = dataset, form
         self.pixels, self.masks = dataset.pixels(), dataset.conditioned("none")
         self.superpixels = superpixel_maps(dataset, form.height, form.width, form.superpixels)
-        self.bits = (
-            attribute_masks(dataset, form.height, form.width, mask_orientation) if form.attributes else None
-        )
+        self.bits = attribute_masks(dataset, form.height, form.width) if form.attributes else None
         images = dataset.images
         self.spans = dataset.mask_spans()
         self.boxes = [form.box(*shape) for shape in images[["width", "height"]].to_numpy().tolist()]

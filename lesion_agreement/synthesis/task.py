@@ -109,7 +109,7 @@ class Synthesis(Task[TrainSettings]):
         return Scored({"distances": table}, headline)
 
     def _canvases(self, dataset: Dataset) -> Canvases:
-        return Canvases(dataset, self.form, self.settings.data.mask_orientation)
+        return Canvases(dataset, self.form)
 
     def _feature_network(self) -> FeatureNetwork:
         model, size = self.settings.model, min(_FEATURE_SIZE, self.settings.data.size)

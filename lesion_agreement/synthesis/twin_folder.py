@@ -57,7 +57,7 @@ def write_twins(checkpoint: Path, settings: SynthesizeSettings, folder: Path) ->
     generator_id = file_digest(str(checkpoint))[:12]
     for name in ("images", "masks"):
         (folder / name).mkdir()
-    canvases = Canvases(sources, form, settings.data.mask_orientation)
+    canvases = Canvases(sources, form)
     write_sheet(generator.to(device), canvases, folder / "sheet.jpg")
 
     ids = sources.images["image_id"] + SUFFIX

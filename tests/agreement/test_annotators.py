@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 from medpy.metric import binary
 from PIL import Image
-from scipy import stats
 
-from lesion_agreement.agreement.annotators import habit_table, pairing_table
+from lesion_agreement.agreement.annotators import habit_table
 from lesion_agreement.agreement.worklist import worklist
 from lesion_agreement.data.agreement import pair_table
 from lesion_agreement.data.dataset import load_dataset
@@ -100,18 +99,12 @@ def test_everyone_with_a_habit_is_named(tmp_path):
     assert [each.split()[1] for each in said] == ["tiny", "small"]
 
 
-def test_pairs_have_medpys_measures_and_pairings_the_t_interval(panel):
+def test_pairs_have_medpys_measures(panel):
     pairs, folder = pair_table(panel), panel.mask_cache.cache_dir.parent
     for pair in pairs[::25].itertuples():
         masks = [np.asarray(Image.open(folder / name)) for name in (pair.mask_a, pair.mask_b)]
         expected = binary.dc(*masks), binary.hd95(*masks), binary.assd(*masks)
         assert (pair.dice, pair.hd95, pair.assd) == pytest.approx(expected)
-    table = pairing_table(pairs, "annotator", pd.Series(range(36), panel.images["image_id"]))
-    found = table.set_index(["first", "second"]).loc["large", "p1"]
-    kappas = pairs.query("annotator_a == 'large' and annotator_b == 'p1'")["kappa"]
-    expected = len(kappas), kappas.mean(), *stats.ttest_1samp(kappas, 0).confidence_interval()
-    assert list(found["pairs":"high"]) == pytest.approx(expected)
-    assert pairing_table(pairs, "annotator", pd.Series(0, panel.images["image_id"]))["low"].isna().all()
 
 
 def test_the_worklist_is_worst_first_and_names_the_odd_mask(tmp_path):

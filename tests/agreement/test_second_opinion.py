@@ -120,7 +120,7 @@ def test_known_dice_is_that_of_the_masks_unless_a_table_as_saved_knows_better(da
         ("image_id,kappa\nimg000,0.5", "one of dice and mean_dice"),
         ("image_id,dice\nimg000,85", "line 2: dice is '85'"),
         ("image_id,dice\nimg000,good", "line 2: dice is 'good'"),
-        ("image_id,dice\nimg000,0.5\nimg000,0.6", "line 3: a second value for img000"),
+        ("image_id,dice\nimg000,0.5\nimg000,0.6", "line 3: dice is '0.6'. Give each image one"),
         ("image_id,dice\nother,0.5", "no image of lesions, whose ids are such as img000"),
     ],
 )

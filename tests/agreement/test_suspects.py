@@ -114,17 +114,17 @@ def test_a_corrected_mask_is_not_dropped_for_its_old_fault(predicted, folder, ta
     shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("out"))
     first, second = table.query("held_out == 0")["mask"][:2]
     shutil.copy(folder / "targets" / second, tmp_path / "copy" / "targets" / first)
-    with pytest.raises(SystemExit, match=f"masks of {first[:6]} have changed"):
+    with pytest.raises(SystemExit, match=f"for the present masks of {first[:6]}"):
         predicted(f"data.root={tmp_path / 'copy' / 'list.csv'}")
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda table: table[5:], "has no row for"),
+        (lambda table: table[5:], "lacks a single estimate"),
         (lambda table: table.drop(columns="predicted_kappa"), "no column predicted_kappa"),
         (lambda table: table.assign(predicted_kappa=82), "line 2: predicted_kappa is '82'"),
-        (lambda table: pd.concat([table, table.assign(predicted_kappa=0.123)]), "different estimates"),
+        (lambda table: pd.concat([table, table.assign(predicted_kappa=0.123)]), "lacks a single estimate"),
         (lambda table: table.assign(format_version=2), "Upgrade"),
     ],
 )

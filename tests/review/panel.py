@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from lesion_agreement.data.decisions.loading import load_reviewed
-from lesion_agreement.data.decisions.table import mask_digests, mask_names
+from lesion_agreement.data.decisions.table import mask_names, short_digest
 from lesion_agreement.data.splits.parts import SplitDataSettings
 from lesion_agreement.review.pictures import Drafts
 from lesion_agreement.review.redraw import send_to_redraw
@@ -61,7 +61,7 @@ class Panel:
     def as_the_page(self, *choices, name="page.csv", **keys):
         """Each choice is an image's id, the position of its mask or None, and the decision."""
         data = self.load(**keys).after()
-        names, digests = mask_names(data), mask_digests(data)
+        names, digests = mask_names(data), data.masks["digest"].map(short_digest)
         rows = []
         for image_id, position, decision in choices:
             image = data.images["image_id"].tolist().index(image_id)

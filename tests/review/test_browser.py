@@ -13,7 +13,7 @@ from playwright.sync_api import Error, expect
 
 from benchmarks.browser import LAUNCH
 from lesion_agreement import api
-from lesion_agreement.data.decisions.table import mask_digests, mask_names, read_decisions
+from lesion_agreement.data.decisions.table import mask_names, read_decisions, short_digest
 from tests.review.pages import ANNOTATORS, MARKUP, held_by, rectangle, write_data, write_page
 
 
@@ -61,8 +61,9 @@ def test_decisions_by_keyboard_reach_the_packages_reader(open_tab, root):
         ]
     ]
     data = api.load_dataset(f"data.root={root}", f"cache_dir={root.parent / 'cache'}", "data.min_masks=2")
-    digests = dict(zip(mask_names(data), mask_digests(data), strict=True))
-    digests |= dict(mask_digests(data).sort_values().groupby(data.masks["image_id"]).agg(" ".join))
+    short = data.masks["digest"].map(short_digest)
+    digests = dict(zip(mask_names(data), short, strict=True))
+    digests |= dict(short.sort_values().groupby(data.masks["image_id"]).agg(" ".join))
     assert [row.mask_digest for row in rows] == [digests.get(row.mask or row.image_id, "") for row in rows]
 
     tab.reload("d")

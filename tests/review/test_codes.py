@@ -148,13 +148,13 @@ def test_a_coded_first_mask_is_filed_as_data_of_its_image(review, keys, tmp_path
     assert after.metadata().loc["Clark_1", "born"] == "1960-01-01"
 
 
-@pytest.mark.parametrize("names", ["false", "true"])
-def test_a_redraw_starts_from_the_draft_and_what_comes_back_stays_one(review, keys, tmp_path, names):
+@pytest.mark.parametrize(("tool", "names"), [*((tool, "false") for tool in DRAW), ("png", "true")])
+def test_a_redraw_starts_from_the_draft_and_what_comes_back_stays_one(review, keys, tmp_path, tool, names):
     drafts = save(bar(9), tmp_path / "drafts" / "Clark_1_segmentation.png").parent
     redo = decide(review(), ("Clark_1", "", "redo"))
-    [sent] = review(redo, "redraw=png", f"predictions={drafts}", f"names={names}").glob("masks/*")
-    assert np.array_equal(np.asarray(Image.open(sent)) > 0, bar(9))
-    for width, origin in (9, "unreviewed_draft"), (7, "corrected_draft"):
-        back = save(bar(width), tmp_path / "back" / sent.name)
+    sent = review(redo, f"redraw={tool}", f"predictions={drafts}", f"names={names}")
+    for width, origin in (None, "unreviewed_draft"), (7, "corrected_draft"):
+        back = DRAW[tool](sent, tmp_path / f"{origin}.json", [width])
         filed = api.export(*keys, f"data.corrections={back}", f"output_dir={tmp_path / 'finished'}")
         assert pd.read_csv(filed / "manifest.csv", index_col="id").at["Clark_1", "origin"] == origin
+        assert widths(api.load_dataset(*keys, f"data.root={filed}"))["Clark_1"] == [width or 9]

@@ -199,7 +199,7 @@ def test_an_image_without_a_mask_is_exported_apart_and_comes_back_as_data(panel)
 
 
 def test_an_export_needs_something_to_redraw_and_follows_the_annotator_filter(panel):
-    with pytest.raises(UserError, match="Give the table"):
+    with pytest.raises(UserError, match="decisions=FILE"):
         panel.export("cvat")
     with pytest.raises(UserError, match="Nothing waits"):
         panel.export("cvat", decisions=panel.table(("a", "", "drop")))

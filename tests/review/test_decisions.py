@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from lesion_agreement.data.cache.digests import file_digest
-from lesion_agreement.data.decisions.codes import mask_codes
-from lesion_agreement.data.decisions.table import mask_digests, mask_names
+from lesion_agreement.data.decisions.lookup import known_images
+from lesion_agreement.data.decisions.table import mask_names
 from lesion_agreement.errors import UserError
 from tests.review.panel import AS_FOUND, SIDE
 
@@ -119,8 +119,8 @@ def test_a_kept_mask_may_change(panel, caplog):
 
 def test_a_blind_row_finds_one_of_two_equal_masks_and_notices_a_change(panel):
     panel.draw("data/masks/bob/a.png", 12)
-    data = panel.load().before
-    table = panel.table(("a", mask_codes(data)[4], "drop", mask_digests(data)[4]))
+    mask = known_images(panel.load().before)["a"].masks[1]
+    table = panel.table(("a", mask.codes[0], "drop", mask.short_digest))
     assert list(panel.load(decisions=table).after().masks.query("image_id == 'a'")["annotator"]) == ["ann"]
     for annotator in ("ann", "bob"):
         panel.draw(f"data/masks/{annotator}/a.png", 9)
@@ -149,7 +149,7 @@ def test_decisions_on_what_other_keys_leave_out_are_passed_over(panel):
     assert panel.after(table, min_masks=2) == {"007": [10, 11], "a": [12]}
     saved = panel.as_the_page(("a_1", None, "drop"), ("a", 1, "drop"))
     assert panel.after(saved, ignore="a_1.png") == {"007": [10, 11, 3], "a": [12]}
-    with pytest.raises(UserError, match="is about other data"):
+    with pytest.raises(UserError, match="root that was reviewed"):
         panel.after(saved, ignore=["a_1.png", "a.png"])
 
 

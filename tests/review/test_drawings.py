@@ -25,7 +25,7 @@ def saved(panel, *rows, name="decisions.csv"):
 
 
 def digests(panel, image_id, **keys):
-    return " ".join(sorted(mask.digest for mask in panel.load(**keys).masks()[image_id]))
+    return " ".join(sorted(mask.short_digest for mask in panel.load(**keys).masks()[image_id]))
 
 
 def standing(panel, image_id, decisions):

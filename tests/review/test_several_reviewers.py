@@ -94,8 +94,8 @@ def as_the_commands_read(panel, files):
     except UserError as error:
         return CONFLICT if "conflict" in str(error).partition("\n")[0] else REFUSED
     changes = review.changes.values()
-    found = {(each.image.image_id, each.original.annotator): each.decision.decision for each in changes}
-    return found | {(each.image.image_id, each.mask.annotator): "draw" for each in review.first_masks}
+    found = {(each.original.image_id, each.original.annotator): each.decision.decision for each in changes}
+    return found | {(each.image_id, each.annotator): "draw" for each in review.first_masks}
 
 
 def test_the_page_and_the_commands_read_the_same_files_alike(tab_of, panel, tmp_path):

@@ -1,8 +1,7 @@
 """Superpixel maps: the archive's where a file has them, else computed with its settings and cached."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +21,8 @@ Superpixels = NDArray[np.uint16]  # [H, W]: each pixel's superpixel, below MAX_S
 ARCHIVE_COUNT = 1000
 MAX_SUPERPIXELS = 4096
 
-_PIXELS_AT_ONCE = 100_000_000  # SLIC takes about 100 bytes a pixel, so not every core can have a large image
-_room = threading.Condition()
-_pixels_in_work: list[int] = []
+# SLIC takes about 100 bytes a pixel, so not every core can have a large image.
+_LARGE, _ROOM_FOR_LARGE = 6_000_000, threading.Semaphore(4)
 
 
 class SuperpixelSource(NamedTuple):
@@ -56,7 +54,7 @@ class SuperpixelSource(NamedTuple):
         return read_superpixels(path, self.width, self.height)
 
     def _as_png(self) -> bytes:
-        with _room_for(self.width * self.height):
+        with _ROOM_FOR_LARGE if self.width * self.height > _LARGE else nullcontext():
             computed = compute_superpixels(read_image(self.image).pixels, self.asked)
         return cv2.imencode(".png", computed, (cv2.IMWRITE_PNG_COMPRESSION, 3))[1].tobytes()
 
@@ -116,16 +114,3 @@ def squash(labels: NDArray, height: int, width: int) -> NDArray:
         for old, new in zip(labels.shape, (height, width), strict=True)
     )
     return labels[rows][:, columns]
-
-
-@contextmanager
-def _room_for(pixels: int) -> Iterator[None]:
-    with _room:
-        _room.wait_for(lambda: not _pixels_in_work or sum(_pixels_in_work) + pixels <= _PIXELS_AT_ONCE)
-        _pixels_in_work.append(pixels)
-    try:
-        yield
-    finally:
-        with _room:
-            _pixels_in_work.remove(pixels)
-            _room.notify_all()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
@@ -113,13 +113,6 @@ class MaskCache:
         ]
         store = Store(self.cache_dir, f"masks-{self.size}", _MASK_FACTS, _packed_bytes(self.size))
         return store.fetch(keys, self._decode, "Caching masks")
-
-    def take(self, positions: Sequence[int] | NDArray[np.intp]) -> "MaskCache":
-        sources, digests = [self.sources[at] for at in positions], [self.digests[at] for at in positions]
-        return replace(self, sources=sources, digests=digests)
-
-    def __add__(self, other: "MaskCache") -> "MaskCache":
-        return replace(self, sources=[*self.sources, *other.sources], digests=[*self.digests, *other.digests])
 
     def conditioned(self, conditioning: Conditioning, size: int) -> Rows:
         return Rows(partial(self._derive, conditioning, size), (size, size), bool)

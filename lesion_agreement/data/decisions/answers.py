@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, combinations
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,13 +12,11 @@ from lesion_agreement.data.cache.store import Record, Store, key_of
 from lesion_agreement.data.decisions.corrections import Correction, without_mask_words
 from lesion_agreement.data.decisions.lookup import KnownMask, masks_named
 from lesion_agreement.data.decisions.requests import TAG, masks_tag, outline_of, requests_among
-from lesion_agreement.data.decisions.table import Decision
-from lesion_agreement.data.decisions.verdicts import Fault, Faults, Verdicts, report
+from lesion_agreement.data.decisions.verdicts import Fault, Faults, report
 from lesion_agreement.errors import some_of
 from lesion_agreement.grouping import grouped
 
 Masks = Sequence[KnownMask]
-Drawn = dict[Decision, KnownMask]  # the mask that each row with an outline brings
 
 _MOST_TO_COMBINE = 12
 _EDGE_NOISE = 0.1  # the share of an outline's pixels that saving it again, as a JPEG for example, may flip
@@ -40,23 +37,18 @@ _TWICE = Fault(
 )
 
 
-class Answers(NamedTuple):
-    redrawn: dict[KnownMask, KnownMask]  # the correction of each mask that has one
-    untouched: set[KnownMask]  # the masks that came back as they were
+def find_answers(corrections: Sequence[Correction], last_settles: bool, cache_dir: Path) -> set[KnownMask]:
+    """Give each mask its `correction`, round by round, since a later one may replace an earlier correction.
 
-
-def find_answers(
-    corrections: Sequence[Correction], drawn: Drawn, verdicts: Verdicts, last_settles: bool, cache_dir: Path
-) -> Answers:
-    """Match the corrections round by round, since a later one may replace an earlier correction."""
-    answers = Answers({mask: drawn[row] for mask, row in verdicts.items() if row in drawn}, set())
-    earlier = set(drawn.values())
+    Returns the masks that came back as they were.
+    """
+    untouched = set[KnownMask]()
     faults: Faults = defaultdict(list)
     for of_round in grouped(corrections, lambda each: each.returned.round).values():
         replaced = {}
         for each in of_round:
             tag = TAG.search(each.returned.name)
-            if masks := _tagged(each, tag["masks"], verdicts) if tag else _implied(each, verdicts, answers):
+            if masks := _tagged(each, tag["masks"]) if tag else _implied(each):
                 replaced[each] = masks
             else:
                 names = some_of((mask.name for mask in each.image.masks), 8)
@@ -64,39 +56,38 @@ def find_answers(
                 faults[_OUTDATED if tag else _UNCLEAR].append(line)
         for (each, masks), is_same in zip(replaced.items(), _untouched(replaced, cache_dir), strict=True):
             if is_same:
-                answers.untouched.update(masks)
+                untouched.update(masks)
                 continue
             for mask in masks:
-                other = answers.redrawn.setdefault(mask, each.mask)
-                if other.digest == each.mask.digest:  # it is the first, or a later export repeats it
+                if (
+                    other := mask.correction
+                ) and other.digest == each.mask.digest:  # a later export repeats it
                     continue
-                if not (last_settles and other in earlier):
+                if other and (not last_settles or any(other is own.mask for own in of_round)):
                     both = f"{_described(other)} and {_described(each.mask)}"
-                    faults[_TWICE].append(f"{each.image.image_id} {mask.name}: {both}")
-                answers.redrawn[mask] = each.mask
-        earlier |= {each.mask for each in of_round}
+                    faults[_TWICE].append(f"{mask.image_id} {mask.name}: {both}")
+                mask.correction = each.mask
     report(faults)
-    return answers
+    return untouched
 
 
-def _tagged(each: Correction, tag: str, verdicts: Verdicts) -> Masks:
+def _tagged(each: Correction, tag: str) -> Masks:
     """The masks with this tag. Any group may have it, as the decisions may have changed since the export."""
     image = each.image
     masks = [*image.masks, *(mask for mask in image.corrections if mask is not each.mask)]
-    requested = (request.masks for request in requests_among(image, masks, verdicts))
+    requested = (request.masks for request in requests_among(image, masks))
     sizes = range(1, len(masks) + 1) if len(masks) <= _MOST_TO_COMBINE else [1]
     groups = chain(requested, [image.masks], *(combinations(masks, size) for size in sizes))
     return next((group for group in groups if masks_tag(group) == tag), ())
 
 
-def _implied(each: Correction, verdicts: Verdicts, answers: Answers) -> Masks:
+def _implied(each: Correction) -> Masks:
     """The masks that a correction without a tag replaces, by the manual's rules. None, if that is unclear."""
     image, returned = each.image, each.returned
 
     def latest(mask: KnownMask) -> KnownMask:
         """The mask, or its correction if that was sent back in turn."""
-        answer = answers.redrawn.get(mask)
-        return latest(answer) if answer in verdicts and verdicts[answer].decision == "redo" else mask
+        return latest(mask.correction) if mask.correction and mask.correction.is_sent_back else mask
 
     def first_named(names: Iterable[str]) -> Masks:
         # The image's bare id says nothing, though one of its masks may have no other name.
@@ -107,8 +98,8 @@ def _implied(each: Correction, verdicts: Verdicts, answers: Answers) -> Masks:
     by_file = first_named("/".join(parts[at:]) for at in range(len(parts)))
     by_content = [mask for mask in image.masks if mask.digest == each.mask.digest]
     present = list(dict.fromkeys(map(latest, image.masks)))
-    requested = [request.masks for request in requests_among(image, present, verdicts)]
-    waiting = [group for group in requested if group[0] not in answers.redrawn] or requested
+    requested = [request.masks for request in requests_among(image, present)]
+    waiting = [group for group in requested if not group[0].correction] or requested
     only_redo = waiting[0] if len(waiting) == 1 else ()
     words = returned.name.removeprefix(image.image_id), *reversed(returned.folders)
     by_annotator = first_named([returned.annotator, *map(without_mask_words, words)])
@@ -120,7 +111,7 @@ def _untouched(replaced: dict[Correction, Masks], cache_dir: Path) -> list[bool]
     """For each correction, whether it differs from what was sent only in a few pixels along the edge."""
     pairs = [([each.mask], masks) for each, masks in replaced.items()]
     keys = [
-        key_of(*((mask.full_digest, mask.source.image) for mask in (*new, *old)), _EDGE_NOISE)
+        key_of(*((mask.digest, mask.source.image) for mask in (*new, *old)), _EDGE_NOISE)
         for new, old in pairs
     ]
 
@@ -135,4 +126,4 @@ def _untouched(replaced: dict[Correction, Masks], cache_dir: Path) -> list[bool]
 
 
 def _described(mask: KnownMask) -> str:
-    return f"{mask.source.path}" + (f" ({mask.annotator})" if mask.annotator else "")
+    return mask.path + (f" ({mask.annotator})" if mask.annotator else "")

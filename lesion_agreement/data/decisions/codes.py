@@ -32,15 +32,15 @@ def image_codes(dataset: Dataset) -> dict[str, str]:
     }
 
 
-def mask_codes(dataset: Dataset) -> list[str]:
-    """The code of each row of `masks`. Equal masks of an image differ by who drew them, and how."""
-    return _codes("mask", dataset.masks[["annotator", "tool", "skill", "digest"]], dataset)
+def mask_codes(dataset: Dataset) -> list[tuple[str, str]]:
+    """For each row of `masks` its code, and the one that a blind page wrote into version 1 of the table.
 
-
-def version1_mask_codes(dataset: Dataset) -> list[str]:
-    """For each row of `masks`, what a blind page wrote into version 1 of `decisions.csv`."""
-    files = [PurePath(path).name for path in dataset.masks["path"]]
-    return _codes("blind", dataset.masks[["image_id", "annotator", "digest"]].assign(file=files), dataset)
+    Equal masks of an image differ by who drew them, and how.
+    """
+    masks = dataset.masks.assign(file=[PurePath(path).name for path in dataset.masks["path"]])
+    present = _codes("mask", masks[["annotator", "tool", "skill", "digest"]], dataset)
+    former = _codes("blind", masks[["image_id", "annotator", "digest", "file"]], dataset)
+    return list(zip(present, former, strict=True))
 
 
 def _codes(prefix: str, traits: pd.DataFrame, dataset: Dataset) -> list[str]:

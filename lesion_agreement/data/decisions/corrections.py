@@ -3,17 +3,18 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import pandas as pd
 
 from lesion_agreement.data.checks import check_files
+from lesion_agreement.data.dataset import MASK_COLUMNS
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup
 from lesion_agreement.data.decisions.outlines import as_region
 from lesion_agreement.data.decisions.requests import TAG, draft_tag, image_tag, masks_tag, outline_of
-from lesion_agreement.data.decisions.table import Decision, short_digest, short_path
+from lesion_agreement.data.decisions.table import Decision, short_path
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
@@ -50,12 +51,6 @@ class Correction(NamedTuple):
     mask: KnownMask
     returned: Returned
 
-    @property
-    def is_first_mask(self) -> bool:
-        """Whether it replaces nothing, because its image has no mask or had none when it was exported."""
-        tag = TAG.search(self.returned.name)
-        return not self.image.listed or bool(tag and tag["masks"] == masks_tag(()))
-
 
 def refuse_inside_the_data(settings: DataSettings) -> None:
     """Stop if corrections lie within `data.root`, and `data.ignore` does not hide them."""
@@ -70,55 +65,50 @@ def refuse_inside_the_data(settings: DataSettings) -> None:
                 )
 
 
-def read_corrections(settings: DataSettings, lookup: Lookup, cache_dir: Path) -> list[Correction]:
-    """The corrections of all rounds, in order."""
-    returned = [each for at, root in enumerate(settings.corrections) for each in _list(root, at, settings)]
-    return _read(_with_images(returned, lookup), settings, cache_dir) if returned else []
-
-
-def read_drawings(
-    decisions: Sequence[Decision], settings: DataSettings, lookup: Lookup, cache_dir: Path
+def read_corrections(
+    settings: DataSettings, decisions: Sequence[Decision], lookup: Lookup, cache_dir: Path
 ) -> list[Correction]:
+    """Add the corrections and the page's drawings to their images' `corrections`.
+
+    Returns, in the order of their rounds, those whose masks are still to be found.
+    """
+    returned = [each for at, root in enumerate(settings.corrections) for each in _list(root, at, settings)]
+    if not (found := [*_with_images(returned, lookup), *_drawings(decisions, lookup)]):
+        return []
+    rows, corrections = [], []
+    for number, (image, each) in enumerate(found):
+        own = {"image_id": image.image_id, "image": image.path, "parts": (), "number": number}
+        # We show and export an image upright, whatever its EXIF and the settings say.
+        is_ours = bool(each.rows or TAG.search(each.name))
+        frame = {"frame": "displayed" if is_ours else each.frame, "has_own_frame": is_ours}
+        rows.append(dict.fromkeys(COLUMNS, "") | each._asdict() | own | frame)
+    checked = check_files(pd.DataFrame(rows), settings, cache_dir)[1].rename(columns={"mask": "path"})
+    for number, *columns in checked[["number", *MASK_COLUMNS]].to_numpy().tolist():
+        image, each = found[number]
+        mask, tag = KnownMask(*columns, name=short_path(each.mask), rows=each.rows), TAG.search(each.name)
+        if each.region and not mask.area and not each.rows:  # CVAT has a blank for an image without a shape
+            continue
+        mask.origin = each.rows[0].origin if each.rows else "drawn"
+        if tag and tag["draft"]:
+            mask.origin = UNREVIEWED if tag["draft"] == draft_tag(outline_of([mask])) else "corrected_draft"
+        image.corrections.append(mask)
+        # A first mask replaces nothing, also if its image has got masks since it was exported.
+        if image.listed and not each.rows and not (tag and tag["masks"] == masks_tag(())):
+            corrections.append(Correction(image, mask, each))
+    return corrections
+
+
+def _drawings(decisions: Sequence[Decision], lookup: Lookup) -> Iterator[tuple[KnownImage, Returned]]:
     """What was drawn in the page. Rows with one outline, as of two who accepted a draft, share a mask."""
     drawn = sorted((row for row in decisions if row.outline), key=lambda row: (row.date, row.reviewer))
     alike = grouped(drawn, lambda row: (lookup.decided_in(row), row.mask_digest, row.outline))
-    found = []
     for (image, _, outline), rows in alike.items():
         if image and image.path:
-            file, region = str(rows[0].path.absolute()), as_region(outline)
-            returned = Returned("", 0, (), file, file, "displayed", region, rows[0].reviewer, tuple(rows))
-            found.append((image, returned))
-    return _read(found, settings, cache_dir)
-
-
-def _read(
-    found: Sequence[tuple[KnownImage, Returned]], settings: DataSettings, cache_dir: Path
-) -> list[Correction]:
-    """Check and cache the masks. Each is also added to its image's `corrections`."""
-    blank, corrections = dict.fromkeys(COLUMNS, "") | {"parts": ()}, {}
-    table = [
-        blank | each._asdict() | {"image_id": image.image_id, "image": image.path, "number": number}
-        for number, (image, each) in enumerate(found)
-    ]
-    for is_ours, own in grouped(table, lambda row: bool(row["rows"] or TAG.search(str(row["name"])))).items():
-        rows, keys = pd.DataFrame(own), settings
-        if is_ours:  # we show and export an image upright, whatever its EXIF and the settings say
-            rows, keys = rows.assign(frame="displayed"), keys.model_copy(update={"mask_orientation": None})
-        checked = check_files(rows, keys, cache_dir)
-        for row in checked.rows.itertuples():
-            image, each = found[row.number]
-            if row.region and not row.area and not each.rows:  # CVAT has a blank for an image without a shape
-                continue
-            key = row.image, row.mask, row.annotator, checked.masks.digests[row.position]
-            name, source = short_path(row.mask), checked.masks.sources[row.position]
-            mask = KnownMask(name, short_digest(row.digest), row.annotator, source, key, row.digest, row.area)
-            mask.origin, mask.rows = each.rows[0].origin if each.rows else "drawn", each.rows
-            if (tag := TAG.search(each.name)) and tag["draft"]:
-                is_untouched = tag["draft"] == draft_tag(outline_of([mask]))
-                mask.origin = UNREVIEWED if is_untouched else "corrected_draft"
-            image.corrections.append(mask)
-            corrections[row.number] = Correction(image, mask, each)
-    return [corrections[number] for number in sorted(corrections)]
+            file = str(rows[0].path.absolute())
+            yield (
+                image,
+                Returned("", 0, (), file, file, "", as_region(outline), rows[0].reviewer, tuple(rows)),
+            )
 
 
 def without_mask_words(name: str) -> str:
@@ -159,19 +149,24 @@ def _with_images(returned: Sequence[Returned], lookup: Lookup) -> list[tuple[Kno
         for stem in {match_key(PurePath(path).stem) for path, _ in image.listed}:
             by_mask_name[stem].append(image)
 
+    def has_masks(image: KnownImage, tag: str) -> bool:  # which tells apart the data sets that share an id
+        return tag in {masks_tag(image.masks), *(masks_tag([mask]) for mask in image.masks)}
+
     def candidates(each: Returned) -> list[KnownImage]:
         if tag := TAG.search(each.name):
-            images = by_tag[tag["image"]]  # of several data sets, the one that has the masks goes first
-            return sorted(images, key=lambda image: tag["masks"] not in _plain_tags(image))
+            return sorted(by_tag[tag["image"]], key=lambda image: not has_masks(image, tag["masks"]))
         images = by_mask_name[match_key(each.name)]
         if len({image.image_id for image in images}) == 1:
             return images
-        return next(filter(None, map(lookup.named, _possible_ids(each))), [])
+        # For `a_1_mask`: itself, `a_1` and `a`. Then its folder, as in `a/mask.png`.
+        starts = [each.name[: gap.start()] for gap in re.finditer(r"[-_ .]+", each.name)]
+        ids = each.name, without_mask_words(each.name), *reversed(starts), *each.folders[-1:]
+        return next(filter(None, map(lookup.named, ids)), [])
 
     found = {at: images[0] for at, each in enumerate(returned) if (images := candidates(each))}
     lost = [each.name if each.region else each.mask for at, each in enumerate(returned) if at not in found]
     unknown = [name for name in lost if not TAG.search(name)]
-    if unknown or not found:
+    if unknown or (lost and not found):
         raise UserError(
             f"These corrections are named after no image of the data: {some_of(unknown or lost)}. "
             f"Its images have ids such as {lookup.images[0].image_id}. {_WHAT_IS_READ}"
@@ -179,13 +174,3 @@ def _with_images(returned: Sequence[Returned], lookup: Lookup) -> list[tuple[Kno
     if lost:
         log.warning("Passing over %d corrections of images that are not in the data.", len(lost))
     return [(image, returned[at]) for at, image in found.items() if image.masks or not image.listed]
-
-
-def _plain_tags(image: KnownImage) -> set[str]:
-    return {masks_tag(image.masks), *(masks_tag([mask]) for mask in image.masks)}
-
-
-def _possible_ids(each: Returned) -> list[str]:
-    """For `a_1_mask`: itself, `a_1` and `a`. Then its folder, as in `a/mask.png`."""
-    starts = [each.name[: gap.start()] for gap in re.finditer(r"[-_ .]+", each.name)]
-    return [each.name, without_mask_words(each.name), *reversed(starts), *each.folders[-1:]]

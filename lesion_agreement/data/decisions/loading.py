@@ -1,25 +1,71 @@
-"""A data set before and after its review, for the commands that make no split."""
+"""A command's data sets, before and after their review."""
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from lesion_agreement.data.dataset import Dataset, load_dataset
-from lesion_agreement.data.decisions.changes import Review, read_review
+from lesion_agreement.data.decisions.changes import Change, Review, read_review
 from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
-from lesion_agreement.data.decisions.lookup import KnownMask, Lookup
+from lesion_agreement.data.decisions.lookup import KnownMask, known_images
+from lesion_agreement.data.demo import demo_data
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.data.splits.preparation import all_roots, load_others
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.settings import Need
+from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
 
+TestRoots = Mapping[str, Path | tuple[Path, ...]]
 
-class Reviewed(NamedTuple):
-    before: Dataset
-    review: Review
+
+@dataclass
+class Reviewed:
+    """Each data set is loaded when it is first needed. Without `data.root`, they are the demo's."""
+
+    settings: SplitDataSettings
+    cache_dir: Path
+    need: Need
+    test_roots: TestRoots
+    masks_optional: bool = False
+
+    def __post_init__(self) -> None:
+        refuse_inside_the_data(self.settings)
+        if not self.settings.root:
+            log.info(
+                "No data.root: using synthetic demo lesions, with simulated annotators and made-up classes."
+            )
+            demo = demo_data(self.cache_dir, self.need)
+            self.settings = self.settings.model_copy(update={"root": (demo.root,)})
+            self.test_roots = self.test_roots or demo.test_sets
+
+    @cached_property
+    def before(self) -> Dataset:
+        return self._load(self.settings, self.masks_optional)
+
+    @cached_property
+    def unfiltered(self) -> Dataset:
+        settings = self.settings.unfiltered()
+        return self.before if settings == self.settings else self._load(settings, self.masks_optional)
+
+    @cached_property
+    def tests(self) -> dict[str, Dataset]:
+        return {name: self._other(f"test_sets.{name}", roots) for name, roots in self.test_roots.items()}
+
+    @cached_property
+    def extra(self) -> Dataset | None:
+        return self._other("data.extra", self.settings.extra) if self.settings.extra else None
+
+    @cached_property
+    def review(self) -> Review:
+        """The decisions may name images of any of the data sets, and masks that the filters remove."""
+        if not self.settings.is_reviewed:
+            return Review()
+        return read_review(
+            self.settings, [self.unfiltered, *filter(None, [self.extra]), *self.tests.values()]
+        )
 
     def after(self) -> Dataset:
         dataset = self.review.apply(self.before)
@@ -32,38 +78,39 @@ class Reviewed(NamedTuple):
 
     def masks(self) -> dict[str, list[KnownMask]]:
         """By id, the masks that stand on each image in use, with its first ones. A dropped one is absent."""
-        found = {}
-        for image in Lookup([self.before]).images:
-            own = {mask: self.review.changes.get(mask.key) for mask in image.masks}
-            outcomes = {
-                each.latest if each else mask: each.outcome if each else "kept" for mask, each in own.items()
-            }
-            if set(outcomes.values()) != {"dropped"}:
-                found[image.image_id] = [mask for mask in outcomes if outcomes[mask] in ("kept", "corrected")]
-        for each in self.review.first_masks:
-            found.get(each.image.image_id, []).append(each.mask)
-        used = set(self.before.images["image_id"]) - {image.image_id for image in self.review.dropped}
-        return {image_id: masks for image_id, masks in found.items() if image_id in used}
+        found, known = {}, known_images(self.before)
+        for image in (
+            known[each] for each in self.before.images["image_id"] if each not in self.review.dropped
+        ):
+            own = [self.review.changes.get(image.key_of(mask), Change(mask, mask)) for mask in image.masks]
+            if {each.outcome for each in own} != {"dropped"}:
+                found[image.image_id] = list(dict.fromkeys(each.latest for each in own if each.is_used))
+        for mask in self.review.first_masks:
+            found.get(mask.image_id, []).append(mask)
+        return found
+
+    def _load(self, settings: SplitDataSettings, masks_optional: bool = False) -> Dataset:
+        """A table among any of the command's roots may name the images of another."""
+        roots = [*self.settings.root, *self.settings.extra, *paths_in(dict(self.test_roots))]
+        return load_dataset(settings, self.cache_dir, self.need, roots, masks_optional)
+
+    def _other(self, key: str, roots: Path | tuple[Path, ...]) -> Dataset:
+        """It is read whole, and in the classes of `data.root`."""
+        keys = {"root": tuple(paths_in(roots)), "classes": self.before.classes, "min_masks": 1}
+        try:
+            return self._load(self.settings.unfiltered().model_copy(update=keys))
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from error
 
 
 def load_reviewed(
-    settings: SplitDataSettings,
-    cache_dir: Path,
-    need: Need = "masks",
-    test_roots: Mapping[str, tuple[Path, ...]] | None = None,
-    masks_optional: bool = False,
+    settings: SplitDataSettings, cache_dir: Path, need: Need = "masks", masks_optional: bool = False
 ) -> Reviewed:
-    """The decisions may also name images of `data.extra` and the test sets, and masks that filters remove."""
-    refuse_inside_the_data(settings)
-    roots = all_roots(settings, test_roots or {})
-    dataset = whole = load_dataset(settings, cache_dir, need, roots, masks_optional)
-    if not settings.is_reviewed:
-        return Reviewed(dataset, Review())
-    if settings.unfiltered() != settings:
-        whole = load_dataset(settings.unfiltered(), cache_dir, need, roots, masks_optional)
-    extra, tests = load_others(whole, settings, test_roots or {}, cache_dir)
-    review = read_review(settings, [whole, *filter(None, [extra]), *tests.values()], cache_dir)
-    firsts = f"{len(review.first_masks):,} first ones" if review.first_masks else ""
-    summary = ", ".join(filter(None, [review.summary(dataset), firsts]))
-    log.info("Masks of %s: %s.", dataset.name, summary or "the review changes none")
-    return Reviewed(dataset, review)
+    """For a command that takes no test sets. It logs what the review changes."""
+    reviewed = Reviewed(settings, cache_dir, need, {}, masks_optional)
+    dataset, review = reviewed.before, reviewed.review
+    if settings.is_reviewed:
+        firsts = f"{len(review.first_masks):,} first ones" if review.first_masks else ""
+        summary = ", ".join(filter(None, [review.summary(dataset), firsts]))
+        log.info("Masks of %s: %s.", dataset.name, summary or "the review changes none")
+    return reviewed

@@ -6,31 +6,44 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.data.decisions.codes import IMAGE_CODE, image_codes, mask_codes, version1_mask_codes
-from lesion_agreement.data.decisions.table import Decision, mask_digests, mask_names
+from lesion_agreement.data.decisions.codes import IMAGE_CODE, image_codes, mask_codes
+from lesion_agreement.data.decisions.table import Decision, mask_names, short_digest
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import id_of, match_key, path_parts
 from lesion_agreement.ingest.names import ORIGINS
 from lesion_agreement.io.tables import plain
 from lesion_agreement.pixels.reading import MaskSource
 
-MaskKey = tuple[str, str, str, str]  # the image's path, and the mask's path, annotator and content
+MaskKey = tuple[str, str, str, str]  # the image's path, and the mask's path, annotator and region
 
 
 @dataclass(eq=False)
 class KnownMask:
-    """A mask of the data, or a correction, which may have been drawn in the page."""
+    """A mask of the data, or a correction. Its fields start with the columns of `Dataset.masks`."""
 
-    name: str  # as `mask_names` gives it
-    digest: str  # as `mask_digests` gives it
+    image_id: str
+    path: str
     annotator: str
-    source: MaskSource
-    key: MaskKey
-    full_digest: str  # this and `area` are the columns of `Dataset.masks`
+    tool: str
+    skill: str
+    origin: str  # one of ORIGINS
+    digest: str
     area: float
-    codes: tuple[str, ...] = ()
-    origin: str = "annotator"  # one of ORIGINS
+    source: MaskSource
+    file_digest: str
+    name: str  # as `mask_names` gives it
+    codes: tuple[str, ...] = ()  # the present one first
     rows: Sequence[Decision] = ()  # that hold this very outline, the oldest first
+    decision: Decision | None = None  # the row that counts on it
+    correction: "KnownMask | None" = None
+
+    @property
+    def short_digest(self) -> str:
+        return short_digest(self.digest)
+
+    @property
+    def is_sent_back(self) -> bool:
+        return self.decision is not None and self.decision.decision == "redo"
 
     @property
     def began_as_draft(self) -> bool:
@@ -45,13 +58,17 @@ class KnownImage:
     listed: list[tuple[str, str]] = field(default_factory=list)  # each mask's path and annotator, used or not
     masks: list[KnownMask] = field(default_factory=list)  # those in use
     corrections: list[KnownMask] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)  # the rows that count on it, if it has no mask
+
+    def key_of(self, mask: KnownMask) -> MaskKey:
+        return self.path, mask.path, mask.annotator, mask.source.region
 
 
 class Lookup:
     """The images of a command's data sets. Ids may recur among them, and the first data set comes first."""
 
     def __init__(self, datasets: Sequence[Dataset]) -> None:
-        self.images = [image for dataset in datasets for image in _known_images(dataset)]
+        self.images = [image for dataset in datasets for image in known_images(dataset).values()]
         self._by_id = grouped(self.images, lambda image: image.image_id)
         self._by_file = grouped(self.images, lambda image: "-".join(image.code.split("-")[:2]))
         self._by_spelling = defaultdict(list)
@@ -71,21 +88,21 @@ class Lookup:
     def decided_in(self, row: Decision) -> KnownImage | None:
         """Of the images that the row names, the one with the masks that its reviewer saw."""
         images = self.named(row.image_id)
-        fitting = [image for image in images if any(mask.digest in row.digests for mask in image.masks)]
+        fitting = [image for image in images if any(mask.short_digest in row.digests for mask in image.masks)]
         return next(iter(fitting or images), None)
 
 
 def mask_keys(dataset: Dataset) -> list[MaskKey]:
     """For each mask, what it is known by under every filter, and after its image got another id."""
     images = dataset.images["path"].repeat(dataset.images["n_masks"])
-    masks = dataset.masks
-    return list(zip(images, masks["path"], masks["annotator"], dataset.mask_cache.digests, strict=True))
+    regions = [source.region for source in dataset.masks["source"]]
+    return list(zip(images, dataset.masks["path"], dataset.masks["annotator"], regions, strict=True))
 
 
 def masks_named(name: str, masks: Sequence[KnownMask]) -> list[KnownMask]:
     """List the masks with exactly this name or code, or else those that it fits loosely."""
     exact = [mask for mask in masks if name in (mask.name, *mask.codes)]
-    return exact or [mask for mask in masks if is_name_of(name, str(mask.source.path), mask.annotator)]
+    return exact or [mask for mask in masks if is_name_of(name, mask.path, mask.annotator)]
 
 
 def is_name_of(name: str, path: str, annotator: str) -> bool:
@@ -100,18 +117,19 @@ def _parts(path: str) -> tuple[str, ...]:
     return tuple(match_key(part) for part in path_parts(path) if part not in ("", ".", ".."))
 
 
-def _known_images(dataset: Dataset) -> list[KnownImage]:
+def known_images(dataset: Dataset) -> dict[str, KnownImage]:
+    """By id, every image under the roots, whether or not the filters leave it."""
     codes, images = image_codes(dataset), dict[str, KnownImage]()
     rows = dataset.manifest[["image_id", "image", "mask", "annotator"]]
     for image_id, path, mask, annotator in rows.to_numpy().tolist():
         image = images.setdefault(image_id, KnownImage(image_id, codes.get(image_id, ""), path))
         if mask:
             image.listed.append((mask, annotator))
-    masks, sources = dataset.masks, dataset.mask_cache.sources
-    own_codes = zip(mask_codes(dataset), version1_mask_codes(dataset), strict=True)
-    fields = mask_names(dataset), mask_digests(dataset), masks["annotator"], sources, mask_keys(dataset)
-    origins = masks["origin"].where(masks["origin"].isin(ORIGINS), "annotator")
-    known = map(KnownMask, *fields, masks["digest"], masks["area"], own_codes, origins)
-    for image_id, mask in zip(masks["image_id"], known, strict=True):
-        images[image_id].masks.append(mask)
-    return list(images.values())
+    masks = dataset.masks.assign(
+        origin=lambda masks: masks["origin"].where(masks["origin"].isin(ORIGINS), "annotator"),
+        name=mask_names(dataset),
+        codes=mask_codes(dataset),
+    )
+    for row in masks.to_numpy().tolist():
+        images[row[0]].masks.append(KnownMask(*row))
+    return images

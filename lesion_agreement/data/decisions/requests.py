@@ -10,7 +10,6 @@ import numpy as np
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask
 from lesion_agreement.data.decisions.table import Decision
-from lesion_agreement.data.decisions.verdicts import Verdicts
 from lesion_agreement.grouping import grouped
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.consensus import midway
@@ -35,11 +34,11 @@ class Request(NamedTuple):
         return f"{readable}_redo_{image_tag(name)}{masks_tag(self.masks)}"
 
 
-def requests_among(image: KnownImage, masks: Iterable[KnownMask], verdicts: Verdicts) -> list[Request]:
+def requests_among(image: KnownImage, masks: Iterable[KnownMask]) -> list[Request]:
     """A request for each mask that is marked redo. Those marked through their image share one."""
-    redone = [mask for mask in masks if mask in verdicts and verdicts[mask].decision == "redo"]
-    groups = grouped(redone, lambda mask: mask.digest if verdicts[mask].mask else "")
-    return [Request(image, group, verdicts[group[0]]) for group in groups.values()]
+    redone = {mask: mask.decision for mask in masks if mask.decision and mask.is_sent_back}
+    groups = grouped(redone, lambda mask: mask.digest if redone[mask].mask else "")
+    return [Request(image, group, redone[group[0]]) for group in groups.values()]
 
 
 def image_tag(name: str) -> str:
@@ -47,7 +46,7 @@ def image_tag(name: str) -> str:
 
 
 def masks_tag(masks: Iterable[KnownMask]) -> str:
-    return key_of(sorted({mask.digest for mask in masks}))[:6]
+    return key_of(sorted({mask.short_digest for mask in masks}))[:6]
 
 
 def draft_tag(draft: Mask) -> str:

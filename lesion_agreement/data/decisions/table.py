@@ -104,13 +104,8 @@ def short_path(path: str) -> str:
     return "/".join(PurePath(path).parts[-2:])
 
 
-def mask_digests(dataset: Dataset) -> pd.Series:
-    """Short names of the masks' contents."""
-    return dataset.masks["digest"].map(short_digest)
-
-
 def short_digest(digest: str) -> str:
-    """Twelve digits after a letter, which keeps a spreadsheet from taking them for a number."""
+    """A `mask_digest`: twelve digits after a letter, so that no spreadsheet takes them for a number."""
     return f"m{digest[:12]}"
 
 

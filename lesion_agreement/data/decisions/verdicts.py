@@ -29,12 +29,11 @@ class MisfitError(UserError):
 
 
 Faults = dict[Fault, list[str]]  # with a line for each case
-Verdicts = dict[KnownMask, Decision]
-FirstRows = dict[KnownImage, list[Decision]]  # that stand on each image without a mask
 
 _UNKNOWN = Fault(
     "These decisions name nothing in the data",
-    "Correct or delete these rows. A mask goes by its file's name or path, or by its annotator.",
+    "Give the data.root that was reviewed, or correct or delete these rows. A mask goes by its file's name "
+    "or path, or by its annotator.",
 )
 _CHANGED = Fault(
     "These masks have changed or gone since they were decided on",
@@ -50,39 +49,30 @@ _ABSENT = Fault("Passing over the decisions on images that are not in the data")
 _KEPT = Fault("These masks have changed since they were kept, and stay")
 
 
-def find_verdicts(
-    decisions: Sequence[Decision], lookup: Lookup, last: Path | None
-) -> tuple[Verdicts, FirstRows]:
-    """The row that decides on each mask. The file `last` settles the conflicts on which it has a row."""
+def find_verdicts(decisions: Sequence[Decision], lookup: Lookup, last: Path | None) -> None:
+    """Give each mask the row that decides on it. The file `last` settles the conflicts that it speaks of."""
     faults: Faults = defaultdict(list)
-    by_image = defaultdict(list)
-    present = {mask.digest for image in lookup.images for mask in image.masks if mask.area}
-    for row in decisions:
+    by_image = grouped(decisions, lookup.decided_in)
+    present = {mask.short_digest for image in lookup.images for mask in image.masks if mask.area}
+    for row in by_image.pop(None, []):
         is_from_a_page = row.digests or IMAGE_CODE.fullmatch(row.image_id)  # and so has no typing error
-        if image := lookup.decided_in(row):
-            by_image[image].append(row)
-        elif is_from_a_page and not row.digests & present:
-            faults[_ABSENT].append(_line(row))
-        else:
-            faults[_UNKNOWN].append(f"{_line(row)} (no such image)")
-    if decisions and not by_image and _UNKNOWN not in faults:
-        raise MisfitError(
-            f"{decisions[0].path} is about other data: none of its images, such as {decisions[0].image_id}, "
-            "is here. Give the data.root that was reviewed.",
-            (row.path for row in decisions),
-        )
-    verdicts, first_rows = Verdicts(), FirstRows()
+        is_of_another_part = is_from_a_page and by_image and not row.digests & present
+        faults[_ABSENT if is_of_another_part else _UNKNOWN].append(f"{_line(row)} (no such image)")
     for image, rows in by_image.items():
+        assert image
         if image.masks:  # a first mask replaces none, also once its image has some
             rows = [row for row in rows if row.mask or row.digests or not row.outline]
-            verdicts |= _verdicts_on(image, rows, last, faults)
+            for mask, row in _verdicts_on(image, rows, last, faults).items():
+                mask.decision = row
+                mask.correction = next((drawn for drawn in image.corrections if row in drawn.rows), None)
         elif not image.listed:
-            first_rows[image] = _standing(rows, image, None, last, faults)
+            image.decisions = _standing(rows, image, None, last, faults)
     report(faults)
-    return verdicts, first_rows
 
 
-def _verdicts_on(image: KnownImage, rows: Sequence[Decision], last: Path | None, faults: Faults) -> Verdicts:
+def _verdicts_on(
+    image: KnownImage, rows: Sequence[Decision], last: Path | None, faults: Faults
+) -> dict[KnownMask, Decision]:
     subjects = {row: _subjects(row, image, faults) for row in rows}
     seen_as_now = {mask for row, (masks, _) in subjects.items() if row.digests for mask in masks}
     votes = defaultdict(list)
@@ -102,10 +92,10 @@ def _verdicts_on(image: KnownImage, rows: Sequence[Decision], last: Path | None,
 
 def _subjects(row: Decision, image: KnownImage, faults: Faults) -> tuple[list[KnownMask], list[KnownMask]]:
     """The masks that a row decides on, and those that it may have meant before they changed."""
-    unchanged = [mask for mask in image.masks if mask.digest in row.digests]
-    lacking = row.digests - {mask.digest for mask in unchanged}
-    unchanged += [mask for mask in image.corrections if mask.digest in lacking]
-    lacking -= {mask.digest for mask in unchanged}
+    unchanged = [mask for mask in image.masks if mask.short_digest in row.digests]
+    lacking = row.digests - {mask.short_digest for mask in unchanged}
+    unchanged += [mask for mask in image.corrections if mask.short_digest in lacking]
+    lacking -= {mask.short_digest for mask in unchanged}
     if not row.mask:
         changed = [mask for mask in image.masks if mask not in unchanged] if lacking else []
         return unchanged if row.digests else image.masks, changed
@@ -170,9 +160,7 @@ def report(faults: Faults) -> None:
     stops = []
     for (what, way_out), lines in faults.items():
         if way_out:
-            stops.append(
-                "\n  ".join([f"{what} ({len(lines)}):", some_of(lines, 20, "\n  ")]) + f"\n{way_out}"
-            )
+            stops += [f"{what} ({len(lines)}):", "  " + some_of(lines, 20, "\n  "), way_out]
         else:
             log.warning("%s (%d): %s.", what, len(lines), some_of(lines, 3, "; "))
     if stops:

@@ -1,7 +1,5 @@
 """Folds of whole cases, each of which one training leaves out."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -55,7 +53,7 @@ def calibration_parts(
 
 def assign_folds(pool: Dataset, parts: pd.Series, folds: int) -> NDArray[np.intp]:
     """The fold of each image, for runs that keep their `parts`. Validation is spread evenly."""
-    images = pool.images.assign(case=_cases(pool), turn=parts == "train", label="")
+    images = pool.images.assign(case=find_cases([pool]), turn=parts == "train", label="")
     assigned = deal(images, folds, "folds")
     if len(set(assigned)) < folds or pd.Series(assigned).groupby(parts).nunique().min() < 2:
         raise UserError(_too_few(images["case"].nunique(), "folds", folds))
@@ -81,8 +79,3 @@ def _too_few(n_cases: int, key: str, folds: int) -> str:
         f"{n_cases} separate lesions or patients are too few for {key}={folds}: each fold needs one, "
         f"and must leave some to train and to validate on. Add images, or lower {key}."
     )
-
-
-@lru_cache(maxsize=1)  # every fold's run asks
-def _cases(pool: Dataset) -> NDArray[np.intp]:
-    return find_cases([pool])

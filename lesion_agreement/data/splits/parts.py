@@ -11,6 +11,7 @@ from pydantic import Field
 
 from lesion_agreement.data.settings import DataSettings, Paths
 from lesion_agreement.errors import UserError
+from lesion_agreement.grouping import grouped
 from lesion_agreement.settings import FROM_CONF, defaults_from
 
 Overlap = Literal["stop", "drop_from_training", "drop_from_test", "keep"]
@@ -77,16 +78,11 @@ def _draw(table: pd.DataFrame, fraction: float, salt: str, further_parts: int) -
 
     The plain draw stands unless it leaves a class out of this part or of those that the rest must fill.
     """
-    cases: dict[int, _Case] = {}
-    first_ids: dict[int, str] = {}
-    for image_id, case, row, label in sorted(
-        zip(table["image_id"], table["case"], table.index, table["label"], strict=True)
-    ):
-        own = cases.setdefault(case, _Case([], set()))
-        own.rows.append(row)
-        own.classes.update([label] if label else [])
-        first_ids.setdefault(case, image_id)
-    shuffled = [cases[case] for case in sorted(cases, key=lambda case: shuffle_key(salt, first_ids[case]))]
+    cases = grouped(table.itertuples(), lambda image: image.case).values()
+    shuffled = [
+        _Case([image.Index for image in own], {image.label for image in own} - {""})
+        for own in sorted(cases, key=lambda own: shuffle_key(salt, min(image.image_id for image in own)))
+    ]
     if len(shuffled) < 2:
         return []
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion_agreement.data.dataset import Dataset, load_dataset
-from lesion_agreement.data.decisions.changes import Review, read_review
-from lesion_agreement.data.decisions.corrections import refuse_inside_the_data
-from lesion_agreement.data.demo import demo_data
+from lesion_agreement.data.dataset import Dataset
+from lesion_agreement.data.decisions.changes import Review
+from lesion_agreement.data.decisions.loading import Reviewed, TestRoots
 from lesion_agreement.data.labels import check_classes
 from lesion_agreement.data.splits.cases import CaseGraph, find_cases
 from lesion_agreement.data.splits.folds import calibration_parts, cross_validation_parts
@@ -31,7 +30,6 @@ from lesion_agreement.data.splits.test_sets import (
 )
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.settings import Need
-from lesion_agreement.settings import paths_in
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +68,8 @@ class PreparedData:
     def with_training_images(self, dataset: Dataset, notes: Sequence[str] = ()) -> "PreparedData":
         """With further images to train on, under new ids. The caller has checked them for leaks."""
         pool = self.pool.joined(dataset)
-        parts = pool.images["image_id"].map(self.images.set_index("image_id")["split"]).fillna("train")
-        return replace(self, pool=pool, images=_image_table(pool, parts), left_out=[*self.left_out, *notes])
+        images, left_out = _image_table(pool, self.images), [*self.left_out, *notes]
+        return replace(self, pool=pool, images=images, left_out=left_out)
 
     @property
     def n_whole(self) -> int:
@@ -92,35 +90,25 @@ class PreparedData:
 
 def prepare_data(
     settings: SplitDataSettings,
-    test_roots: Mapping[str, Path | tuple[Path, ...]],
+    test_roots: TestRoots,
     cache_dir: Path,
     held_out_from: Collection[str] = (),
     need: Need = "masks",
-    dataset: Dataset | None = None,
     hold_out: bool | None = None,
     folds: int | None = None,
-    review: Review | None = None,
+    loaded: Reviewed | None = None,
 ) -> PreparedData:
     """Load, check and split the data, and keep it apart from the test sets.
 
     `held_out_from` has the source digests of earlier runs that held a part out for lack of a test set.
     That part stays held out when a test set is added, so that they need no new training.
-    `dataset` is `data.root` without the filters on masks, if the caller has loaded it. `hold_out`
-    repeats an earlier run's choice of whether to draw a holdout. `folds` asks for a cross-validation.
-    `review` is that of `data.decisions` and `data.corrections`, if the caller has read it. It comes after
-    the split, and changes no image that is scored.
+    `hold_out` repeats an earlier run's choice of whether to draw a holdout. `folds` asks for a
+    cross-validation. The filters and the review come after the split, and change no image that is scored.
     """
-    if not settings.root:
-        log.info("No data.root: using synthetic demo lesions, with simulated annotators and made-up classes.")
-        demo = demo_data(cache_dir, need)
-        settings = settings.model_copy(update={"root": (demo.root,)})
-        test_roots = test_roots or demo.test_sets
-    refuse_inside_the_data(settings)
-    unfiltered, roots = settings.unfiltered(), all_roots(settings, test_roots)
-    dataset = dataset or load_dataset(unfiltered, cache_dir, need, roots)
-    extra, given = load_others(dataset, settings, test_roots, cache_dir)
+    loaded = loaded or Reviewed(settings, cache_dir, need, test_roots)
+    dataset, chosen, given, extra = loaded.unfiltered, loaded.before, loaded.tests, loaded.extra
     source, tests = set_tests_apart(dataset, given, extra, settings)
-    review = review or read_review(settings, [dataset, *filter(None, [extra]), *given.values()], cache_dir)
+    review = loaded.review
 
     if hold_out is None:
         held_out_before = source.digest in held_out_from and not folds
@@ -141,26 +129,28 @@ def prepare_data(
         graph = CaseGraph([source, *(test.dataset for test in tests.values())])
     keep, tests, notes = keep_apart(source, parts, graph, tests, settings.overlap)
 
-    chosen = dataset
-    if settings != unfiltered and not dataset.masks.empty:
-        in_its_classes = settings.model_copy(update={"classes": dataset.classes})
-        chosen = load_dataset(in_its_classes, cache_dir, need, roots)
+    left_out = notes_on(source) + notes
     if settings.is_reviewed:
         used = chosen.subset(chosen.images["image_id"].isin(source.images["image_id"][keep]).to_numpy())
-        review, note = _in_training(review, used, extra)
-        notes.append(note)
+        summary = review.summary(used, *filter(None, [extra]))
+        changes = summary or "the review changes none, so the runs are those without it"
+        left_out.append(f"Masks for training and validation: {changes}. The test images stay as they are.")
+        log.log(logging.INFO if summary else logging.WARNING, "%s", left_out[-1])
+        review = (
+            review if summary else replace(review, levels={})
+        )  # or it would pass for a level that was tried
 
     def divided(parts: np.ndarray) -> PreparedData:
         tested = parts == OUT_OF_FOLD
-        part_of = pd.Series(parts, source.images["image_id"])[keep & ~tested]
+        kept = source.images.assign(split=parts)[keep & ~tested]
         others = [test.dataset for name, test in tests.items() if name in given]
-        used = [*part_of.index, *_trainable_drafts(dataset, source.images[parts != "train"], others)]
+        used = [*kept["image_id"], *_trainable_drafts(dataset, source.images[parts != "train"], others)]
         pool = chosen.subset(chosen.images["image_id"].isin(used).to_numpy())
-        images = _image_table(pool, pool.images["image_id"].map(part_of).fillna("train"))
         own = ({OUT_OF_FOLD: TestSet(source.subset(tested), [])} if folds else {}) | tests
-        data = PreparedData(pool, images, own, notes_on(source) + notes, source.digest)
+        data = PreparedData(pool, _image_table(pool, kept), own, left_out, source.digest, review=review)
         data = _with_extra(data, extra) if extra else data
-        data = _reviewed(data, review)
+        if (reviewed := review.apply(data.pool)) is not data.pool:
+            data = replace(data, pool=reviewed, images=_image_table(reviewed, data.images), unreviewed=data)
         if lacking := {"train", "validation"}.intersection(parts) - set(data.images["split"]):
             empty = " or ".join(sorted(lacking))
             raise UserError(f"The filters, data.decisions and data.overlap leave no image for {empty}.")
@@ -196,31 +186,6 @@ def _trainable_drafts(dataset: Dataset, unseen: pd.DataFrame, tests: Sequence[Da
     return usable
 
 
-def load_others(
-    dataset: Dataset,
-    settings: SplitDataSettings,
-    test_roots: Mapping[str, Path | tuple[Path, ...]],
-    cache_dir: Path,
-) -> tuple[Dataset | None, dict[str, Dataset]]:
-    """`data.extra` and the test sets, read in the classes of `dataset`."""
-
-    def load(key: str, own_roots: Path | tuple[Path, ...]) -> Dataset:
-        keys = {"root": tuple(paths_in(own_roots)), "classes": dataset.classes, "min_masks": 1}
-        own = settings.unfiltered().model_copy(update=keys)
-        try:
-            return load_dataset(own, cache_dir, dataset.need, all_roots(settings, test_roots))
-        except UserError as error:
-            raise UserError(f"{key}: {error}") from error
-
-    tests = {name: load(f"test_sets.{name}", root) for name, root in test_roots.items()}
-    return load("data.extra", settings.extra) if settings.extra else None, tests
-
-
-def all_roots(settings: SplitDataSettings, test_roots: Mapping[str, Path | tuple[Path, ...]]) -> list[Path]:
-    """A table among any of them may name the images of another."""
-    return [*settings.root, *settings.extra, *paths_in(dict(test_roots))]
-
-
 def _needs_holdout(settings: SplitDataSettings, need: Need, has_tests: bool, held_out_before: bool) -> bool:
     may_go_untested = need == "masks" and not settings.test_fraction
     if settings.always_hold_out or not (has_tests or may_go_untested):
@@ -249,7 +214,9 @@ def _as_for_diagnosis(
     return parts
 
 
-def _image_table(pool: Dataset, parts: pd.Series) -> pd.DataFrame:
+def _image_table(pool: Dataset, earlier: pd.DataFrame) -> pd.DataFrame:
+    """Each image has its `split` in the `earlier` table, or else is trained on."""
+    parts = pool.images["image_id"].map(earlier.set_index("image_id")["split"]).fillna("train")
     images = pool.images.assign(split=parts, kappa=pool.kappas("none"))
     return images[["image_id", "split", "n_masks", "kappa"]]
 
@@ -261,24 +228,6 @@ def _with_extra(data: PreparedData, extra: Dataset) -> PreparedData:
     data = data.with_training_images(usable, notes_on(extra) + notes)
     pool = replace(data.pool, synthetic=data.pool.synthetic or usable.synthetic)
     return replace(data, pool=pool, extra_name=extra.name)
-
-
-def _in_training(review: Review, used: Dataset, extra: Dataset | None) -> tuple[Review, str]:
-    """With a sentence for the record. A review without effect must not pass for a level that was tried."""
-    if summary := review.summary(used, *filter(None, [extra])):
-        note = f"Masks for training and validation: {summary}. The test images stay as they are."
-        log.info("%s", note)
-        return review, note
-    note = "data.decisions and data.corrections change no mask for training or validation."
-    log.warning("%s The runs are those without them.", note)
-    return replace(review, levels={}), note
-
-
-def _reviewed(data: PreparedData, review: Review) -> PreparedData:
-    if (pool := review.apply(data.pool)) is not data.pool:
-        parts = pool.images["image_id"].map(data.images.set_index("image_id")["split"])
-        data = replace(data, pool=pool, images=_image_table(pool, parts), unreviewed=data)
-    return replace(data, review=review)
 
 
 def _logged(data: PreparedData) -> PreparedData:

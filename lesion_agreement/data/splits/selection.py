@@ -134,21 +134,17 @@ def _check_effect(
             f"training_set={training_set} would remove nothing: no training image {cause}, and the others "
             "stay in every set. Use training_set=all or predicted, or give selection.agreement=TABLE."
         )
-    key, value = selection.rule(images)
-    asked = f"training_set={training_set} with {key}={','.join(map(str, selection.ids)) or value}"
-    values = images[selection.by][judged]
-    spread = f"Their {selection.by} runs from {values.min():.3f} to {values.max():.3f}"
-    advice = (
-        "Check the lists."
-        if selection.ids
-        else f"{spread}, median {values.median():.3f}. "
-        "Choose another selection.threshold, or selection.keep_fraction=0.8."
-    )
-    which = "" if training_set in BY_ESTIMATE else " of known agreement"
-    for effect, happens in (("nothing", best[judged].all()), ("everything", not best[judged].any())):
-        if happens:
-            raise UserError(
-                f"{asked} would remove {effect} from the {judged.sum()} training images{which}. {advice}"
-            )
-    if not best[images["split"] == "validation"].any():
-        raise UserError(f"{asked} would remove everything from the validation part. Keep more images.")
+    validation = best[images["split"] == "validation"]
+    if best[judged].all() or not best[judged].any() or not validation.any():
+        (key, value), values = selection.rule(images), images[selection.by][judged]
+        part = (
+            "the validation part"
+            if 0 < best[judged].mean() < 1
+            else f"the {len(values)} rated training images"
+        )
+        raise UserError(
+            f"training_set={training_set} with {key}={value} would remove "
+            f"{'nothing' if best[judged].all() else 'everything'} from {part}. The {selection.by} runs from "
+            f"{values.min():.3f} to {values.max():.3f}, median {values.median():.3f}. Change {key}, or give "
+            "selection.keep_fraction=0.8 in its place."
+        )

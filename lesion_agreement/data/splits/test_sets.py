@@ -71,7 +71,7 @@ def set_tests_apart(
         raise UserError(f"The name test_sets.{name} is taken by a part of the data itself. Choose another.")
     tests |= {name: _as_test_set(name, test) for name, test in given.items()}
 
-    rows = {name: _tested_rows(test.manifest) for name, test in given.items()}
+    rows = {name: test.manifest[_is_tested(test.manifest)] for name, test in given.items()}
     others = {f"the test set {name}": own for name, own in rows.items()}
     others |= {"data.extra": extra.manifest} if extra else {}
     questions = [each for own in (dataset, *given.values(), extra) if own for each in own.split_questions]
@@ -88,18 +88,16 @@ def set_tests_apart(
 
 
 def _as_test_set(name: str, dataset: Dataset) -> TestSet:
-    is_test = (dataset.images["split"] == "test").to_numpy()
-    if is_test.any() and not is_test.all():
-        log.info("Test set %s: using the %d images that it marks as test data.", name, is_test.sum())
-        dataset = dataset.subset(is_test)
+    if not (is_tested := _is_tested(dataset.images)).all():
+        log.info("Test set %s: using the %d images that it marks as test data.", name, is_tested.sum())
+        dataset = dataset.subset(is_tested)
     dataset = _without_drafts(dataset)
     return TestSet(dataset, notes_on(dataset))
 
 
-def _tested_rows(manifest: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a test set's manifest that count: those that it marks as test data, or else all."""
-    is_test = manifest["split"] == "test"
-    return manifest[is_test] if is_test.any() else manifest
+def _is_tested(rows: pd.DataFrame) -> np.ndarray:
+    """Of a test set, the rows that it marks as test data count, or else all."""
+    return ((rows["split"] == "test") | (rows["split"] != "test").all()).to_numpy()
 
 
 def notes_on(dataset: Dataset) -> list[str]:
@@ -166,14 +164,13 @@ def _resolve(
 
 
 def _overlap_message(graph: CaseGraph, training: pd.Series, test: pd.Series, test_name: str) -> str:
-    lines = []
-    for image, image_id in test.head(PAIRS_SHOWN).items():
-        partner, reason = graph.nearest(image, training.index)
-        lines.append(f"  {image_id} ~ {training[partner]} ({reason})\n")
-    more = f"  and {len(test) - PAIRS_SHOWN} more\n" if len(test) > PAIRS_SHOWN else ""
+    nearest = {image: graph.nearest(image, training.index) for image in test.index[:PAIRS_SHOWN]}
+    pairs = "".join(
+        f"  {test[image]} ~ {training[other]} ({why})\n" for image, (other, why) in nearest.items()
+    )
     return (
         f"The training data has the lesion or patient of {len(test)} of the images of {test_name}, "
-        f"which flatters the scores:\n{''.join(lines)}{more}Choose one; the run records it:\n"
+        f"which flatters the scores. Among them:\n{pairs}Choose one; the run records it:\n"
         "  data.overlap=drop_from_training\n"
         "  data.overlap=drop_from_test\n"
         "  data.overlap=keep    (for a published split)\n"
