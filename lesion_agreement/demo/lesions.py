@@ -23,7 +23,7 @@ class Look:
     halo_share: float  # a dark core in a faint halo, which annotators disagree on
     hair_share: float
     rim_share: float  # the dark rim of the dermoscope's tube
-    contact: bool = True  # a glass plate with fluid shows the pigment network; without it the skin shines
+    contact: bool = True  # a glass plate with fluid shows the pigment network
 
 
 @dataclass(frozen=True)

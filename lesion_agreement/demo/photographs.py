@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.demo.lesions import SIZE, Field, Lesion, Look, X, Y, blur, mesh, noise, ramp, spots
+from lesion_agreement.demo.lesions import SIZE, Field, Lesion, Look, X, Y, blur, noise, ramp, spots
 
 
 def _color(red: float, green: float, blue: float) -> Field:
@@ -37,7 +37,8 @@ def photograph(rng: Generator, lesion: Lesion, look: Look) -> tuple[NDArray[np.u
     planes = _DARKEST + (_PALEST_SKIN - _DARKEST) * np.exp(-1.1 * absorbed)
     planes += lesion.veil * (_VEIL * float(np.exp(-tone / 2)) - planes)
     planes *= np.exp(-_HAIR * hair)
-    planes = _through_dermoscope(rng, planes, look) if look.contact else _in_room_light(rng, planes, lesion)
+    # Without a dermoscope, the room's light falls from one side.
+    planes = _through_dermoscope(rng, planes, look) if look.contact else planes * (0.9 + 0.2 * X / SIZE)
 
     warmth = rng.uniform(-0.085, 0.04) if look.contact else rng.uniform(0.01, 0.08)
     planes *= _color(1 + warmth, 1, 1 - 0.8 * warmth) * rng.uniform(*look.exposure)
@@ -89,18 +90,3 @@ def _scale(rng: Generator) -> Field:
         cv2.line(canvas, (78 + 5 * tick, 240), (78 + 5 * tick, 235 if tick % 5 else 229), 255)
     turn = cv2.getRotationMatrix2D((SIZE / 2, SIZE / 2), rng.uniform(0, 360), 1)
     return np.divide(cv2.warpAffine(canvas, turn, (SIZE, SIZE)), 400, dtype=np.float32)
-
-
-def _in_room_light(rng: Generator, planes: Field, lesion: Lesion) -> Field:
-    """Light from one side, on creased skin and a raised lesion that shines."""
-    raised = blur(ramp(lesion.depth, -2, 0.5 * lesion.radius), 3)
-    creases = mesh(rng, rng.uniform(6, 10))
-    height = rng.uniform(2, 7) * raised - 0.22 * blur(creases, 0.9) + (0.07 + 0.12 * raised) * noise(rng, 3)
-    angle = rng.uniform(0, 2 * np.pi)
-    cos, sin = float(np.cos(angle)), float(np.sin(angle))
-    slope_y, slope_x = np.gradient(height)
-    facing = cos * slope_x + sin * slope_y
-    falloff = rng.uniform(0.05, 0.25) * (cos * (X / SIZE - 0.5) + sin * (Y / SIZE - 0.5))
-    shine = 0.05 + 0.4 * ramp(facing + 0.04 * noise(rng, 30), 0.12, 0.5)
-    lit = planes * (1 + 0.5 * facing - falloff)
-    return lit + shine * (245 - lit)

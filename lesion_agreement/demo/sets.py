@@ -14,8 +14,8 @@ from PIL.PngImagePlugin import PngInfo
 from lesion_agreement.demo.annotators import annotate, reference_annotation
 from lesion_agreement.demo.lesions import Look, grow_lesion
 from lesion_agreement.demo.photographs import photograph
-from lesion_agreement.demo.structures import paint, place_attributes, superpixels
-from lesion_agreement.ingest.names import ATTRIBUTES, SUPERPIXELS
+from lesion_agreement.demo.structures import paint, place_attributes
+from lesion_agreement.ingest.names import ATTRIBUTES
 from lesion_agreement.progress import Progress
 
 File = tuple[str, bytes]  # its path in the set's folder, and its content
@@ -33,7 +33,6 @@ _SECOND_IMAGE_EVERY = 5
 _PATHS = {
     "image": "images/{}.jpg",
     "mask": "masks/{}_segmentation.png",
-    SUPERPIXELS: "images/{}_superpixels.png",
     **{name: f"attributes/{{}}_attribute_{name}.png" for name in ATTRIBUTES},
 }
 
@@ -80,20 +79,15 @@ class AnnotatedSet:
                 paths = {name: _PATHS[name].format(f"synthetic_{self.name}_{len(rows):03d}") for name in view}
                 yield from (_file(paths[name], pixels) for name, pixels in view.items())
                 rows.append({"label": label, "lesion_id": f"{self.name}_lesion_{index:03d}", **paths})
-        yield _manifest(rows, ["image", "mask", "label", "lesion_id", *ATTRIBUTES, SUPERPIXELS])
+        yield _manifest(rows, ["image", "mask", "label", "lesion_id", *ATTRIBUTES])
 
     def _views(self, rng: Generator, label: str, count: int) -> Iterator[dict[str, np.ndarray]]:
         """Each image of one lesion with its maps, by column. A second image is turned, on other skin."""
         lesion = grow_lesion(rng, replace(_ANNOTATED_LOOK, contact=False))  # without a network or globules
-        cells = superpixels(rng)
-        attributes = place_attributes(rng, lesion, cells)
+        attributes = place_attributes(rng, lesion)
         for turns in range(count):
             plain, _ = photograph(rng, lesion, _ANNOTATED_LOOK)
-            view = {
-                "image": paint(rng, plain, lesion, label, attributes),
-                "mask": lesion.depth > 0,
-                SUPERPIXELS: np.dstack([cells % 256, cells // 256, 0 * cells]).astype(np.uint8),
-            }
+            view = {"image": paint(rng, plain, lesion, label, attributes), "mask": lesion.depth > 0}
             view |= {name: attributes[name] for name in ATTRIBUTES if rng.random() >= self.unknown_share}
             yield {name: np.rot90(pixels, turns) for name, pixels in view.items()}
 

@@ -3,16 +3,13 @@
 They are caricatures, easy for a small network, and say nothing of what the real ones look like.
 """
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.demo.lesions import SIZE, Field, Lesion, X, Y, blur, mesh, noise, ramp
+from lesion_agreement.demo.lesions import Field, Lesion, X, Y, mesh, noise, ramp
 from lesion_agreement.ingest.names import ATTRIBUTES
 from lesion_agreement.masks.conditioning import Mask
-
-Superpixels = NDArray[np.int32]
 
 _COLORS = {  # at the rim, and in the middle
     "MEL": ((70, 62, 84), (84, 100, 140)),
@@ -25,28 +22,15 @@ _COLORS = {  # at the rim, and in the middle
 }
 _DARK, _PALE = (26, 16, 14), (255, 252, 238)
 _ATTRIBUTE_SHARES = (0.6, 0.3, 0.3, 0.35, 0.4)
-_SUPERPIXEL_SIDE = 14
 
 
-def superpixels(rng: Generator) -> Superpixels:
-    """About 320 cells with wavy borders, numbered from 0."""
-    outside = np.ones((SIZE, SIZE), np.uint8)
-    outside[_jittered_grid(rng, _SUPERPIXEL_SIDE)] = 0
-    _, cells = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
-    rows, columns = ((axis + 1.2 * noise(rng, 12)).round().clip(0, SIZE - 1).astype(int) for axis in (Y, X))
-    return np.unique(cells[rows, columns], return_inverse=True)[1].reshape(SIZE, SIZE).astype(np.int32)
-
-
-def place_attributes(rng: Generator, lesion: Lesion, cells: Superpixels) -> dict[str, Mask]:
-    """Each attribute's mask: empty, or the superpixels of a patch in the lesion. Patches may overlap."""
-    areas = np.bincount(cells.ravel())
-    x, y, depth = (np.bincount(cells.ravel(), field.ravel()) / areas for field in (X, Y, lesion.depth))
-    inside = depth > 2
-    masks = {}
+def place_attributes(rng: Generator, lesion: Lesion) -> dict[str, Mask]:
+    """Each attribute's mask: empty, or a round patch in the lesion. Patches may overlap."""
+    inside, masks = lesion.depth > 2, {}
     for name, share in zip(ATTRIBUTES, _ATTRIBUTE_SHARES, strict=True):
-        center = rng.choice(np.flatnonzero(inside))
-        near = np.hypot(x - x[center], y - y[center]) < rng.uniform(0.35, 0.6) * lesion.radius
-        masks[name] = (near & inside & (rng.random() < share))[cells]
+        y, x = rng.choice(np.argwhere(inside))
+        near = np.hypot(X - x, Y - y) < rng.uniform(0.35, 0.6) * lesion.radius
+        masks[name] = near & inside & (rng.random() < share)
     return masks
 
 
@@ -72,14 +56,4 @@ def _texture(rng: Generator, attribute: str) -> tuple[Field, tuple[int, int, int
         return ramp(np.sin(across * (2 * np.pi / 9)), -0.1, 0.7), (20, 24, 70)
     if attribute.endswith("network"):
         return ramp(mesh(rng, 7.0), 0.3, 0.9), _DARK if attribute == "pigment_network" else _PALE
-    dots = np.zeros((SIZE, SIZE), np.float32)
-    for y, x in np.column_stack(_jittered_grid(rng, 11)).tolist():
-        cv2.circle(dots, (x, y), 3, 1, cv2.FILLED)
-    return blur(dots, 0.6), (48, 8, 6) if attribute == "globules" else (255, 250, 170)
-
-
-def _jittered_grid(rng: Generator, spacing: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    steps = np.arange(spacing / 2, SIZE, spacing)
-    points = np.stack(np.meshgrid(steps, steps)).reshape(2, -1)
-    rows, columns = (points + rng.uniform(-0.25, 0.25, points.shape) * spacing).clip(0, SIZE - 1).astype(int)
-    return rows, columns
+    return 1 - ramp(mesh(rng, 11.0), 0, 0.15), (48, 8, 6) if attribute == "globules" else (255, 250, 170)

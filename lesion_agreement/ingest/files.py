@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from lesion_agreement.errors import UserError
@@ -17,7 +16,6 @@ from lesion_agreement.ingest.roots import Roots
 from lesion_agreement.ingest.search import HOW_TO_WRITE, Row, Search
 from lesion_agreement.ingest.tables.manifests import MANIFEST, locate, read_list
 from lesion_agreement.ingest.unread import question_unread
-from lesion_agreement.io.ledger import predictions_in
 
 
 def find_files(roots: Roots, search: Search) -> list[Row]:
@@ -46,11 +44,8 @@ def find_files(roots: Roots, search: Search) -> list[Row]:
     rows += drawn
     if attribute_files:
         add_attribute_files(rows, attribute_files, images_are_listed=0 < len(listed) == len(rows))
-    predicted = cache(lambda folder: predictions_in(Path(folder)))
     for row in rows:
-        folder, _, name = row.mask.rpartition(os.sep)
-        if name and not row.origin and name in predicted(folder):
-            row.origin = UNREVIEWED
+        row.origin = row.origin or (UNREVIEWED if search.is_predicted(row.mask) else "")
     return rows
 
 
@@ -65,13 +60,12 @@ def _unlisted(
     listings, attribute_files = {}, []
     for folder, listing in roots.folders.items():
         unlisted, found = set_aside([file for file in listing.pictures if file.path not in known], search)
-        found += set_aside(listing.predicted, search)[1] if search.need == "maps" else []
         attribute_files += [each for each in found if not each.file.path.startswith(closed)]
         pictures = [file for file in unlisted if not file.path.startswith(roots.described)]
         others = [file for file in listing.others if not file.path.startswith(roots.described)]
         n_passed_over = len({file.path for file in {*unlisted} - {*pictures}} - images)
         search.passed_over["pictures that manifest.csv does not list"] += n_passed_over
-        listings[str(folder)] = Listing(pictures, others, listing.predicted)
+        listings[str(folder)] = Listing(pictures, others)
     return listings, attribute_files
 
 
@@ -97,10 +91,6 @@ def _read_folders(listings: Sequence[Listing], roots: Roots, search: Search) -> 
         drawings += [] if roots.exports else found  # exports that are given take the place of these
         pictures += rest
     by_name = read_pictures(pictures, search)
-    has_masks = roots.manifests or roots.exports or drawings or any(row.mask for row in by_name)
-    if search.needs_masks and not has_masks:
-        predicted = [file for listing in listings for file in set_aside(listing.predicted, search)[0]]
-        return read_pictures(pictures + predicted, search) if predicted else by_name
     if not drawings or any(row.layout == BY_PATTERN for row in by_name):
         return by_name
 

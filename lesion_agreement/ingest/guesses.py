@@ -47,11 +47,6 @@ class Candidate(NamedTuple):
             what = "the folders" if self.name.startswith("folder") else "the starts of the names"
         return f"{what} ({some_of(self.values[self.values != ''].unique(), 2)})"
 
-    def rank(self) -> tuple[bool, bool, int]:
-        """The likeliest patient comes first: by its header, by small groups, and then the widest."""
-        sizes = self.values[self.values != ""].value_counts()
-        return not has_word(self.name, CASE_WORDS), sizes.median() > _SMALL_GROUP, len(sizes)
-
 
 def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
     """Adds `group`: the stated groups, joined by all that could be a patient if that allows a fair split."""
@@ -101,7 +96,7 @@ def question_patients(
                 causes.append("If the data sets only share their numbering, give data.unrelated=FOLDER.")
     if not doubtful:
         return
-    ranked = sorted(doubtful.values(), key=Candidate.rank)
+    ranked = sorted(doubtful.values(), key=lambda each: not has_word(each.name, CASE_WORDS))
     answers: dict[str, Keys] = {f"If {each}": {"columns.group": [each.name]} for each in ranked}
     if any(kind in ("patient", "group") for links in everything["links"] for kind, _ in links):
         causes.append("Some images have a patient. To keep just those, give their column; `none` drops them.")

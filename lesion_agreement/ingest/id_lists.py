@@ -19,23 +19,12 @@ def read_ids(path: Path) -> frozenset[str]:
         present = ours or [name for name in NAME_COLUMNS if name in table]
         names = table[max(present, key=lambda name: any(map(is_picture, table[name])))].tolist()
     else:
-        lines = enumerate(read_text(path).splitlines(), start=1)
-        names = [_name_in(line, f"{path}, line {number}") for number, line in lines]
+        lines = [line.strip(' \t,;"') for line in read_text(path).splitlines() if not line.startswith("#")]
+        if rows := [line for line in lines if re.search(r"[,;\t]", line) and not paths_in(line)]:
+            way_out = "Write one id on each line, or name the column of ids image_id."
+            raise UserError(f"{path} has a line of several values: {rows[0][:80]!r}. {way_out}")
+        names = [(paths_in(line) or [line])[0] for line in lines]
     ids = frozenset(id_of(name) for name in names if name)
     if not ids:
         raise UserError(f"{path} lists no ids. Write one image id on each line.")
     return ids
-
-
-def _name_in(line: str, where: str) -> str:
-    line = line.strip().strip(',;"').strip()
-    if line.startswith("#"):
-        return ""
-    if paths := paths_in(line):
-        return paths[0]
-    if re.search(r"[,;\t]", line):
-        raise UserError(
-            f"{where} holds several values: {line[:80]!r}. Write one id on each line, or name the column "
-            "of ids image_id."
-        )
-    return line

@@ -1,14 +1,14 @@
 """The images to predict on: a file, a manifest's, or a folder's without its masks and other pictures."""
 
-import os
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import TABLE_EXTENSIONS, are_copies, id_of, match_key, scan_data
 from lesion_agreement.ingest.pictures.attribute_files import set_aside
 from lesion_agreement.ingest.pictures.pairing import read_pictures
+from lesion_agreement.ingest.pipeline import absolute_path
 from lesion_agreement.ingest.search import Search
 from lesion_agreement.ingest.settings import IngestSettings
 from lesion_agreement.ingest.tables.columns import KNOWN_COLUMNS, Place, Source
@@ -19,10 +19,8 @@ from lesion_agreement.io.tables import read_rows
 
 def list_images(sources: Sequence[Path]) -> dict[str, str]:
     """Each image's path by its id. Copies count once; different images with one id are an error."""
-    by_id: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for source in sources:
-        for image_id, path in _images_in(Path(os.path.abspath(source.expanduser()))):  # noqa: PTH100
-            by_id[match_key(image_id)].append((image_id, path))
+    found = (image for source in sources for image in _images_in(absolute_path(source)))
+    by_id = grouped(found, lambda image: match_key(image[0]))
     same_name = ([path for _, path in named] for named in by_id.values() if len(named) > 1)
     if clashes := [" and ".join(paths[:2]) for paths in same_name if not are_copies(*paths)]:
         raise UserError(

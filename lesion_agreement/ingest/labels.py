@@ -91,8 +91,6 @@ def rows_of_labels(sources: Sequence[Source], search: Search) -> list[Row]:
     for source in sources:
         if source.place <= Place.INSIDE and source.name_columns and _labels_in(source, search):
             cells = source.cells(max(source.name_columns, key=source.holds_paths))
-            if blank := source.table.rows.keys() - cells.keys():
-                raise UserError(f"{source.name}, line {min(blank)} names no image. Fill it in or delete it.")
             for image_id in map(id_of, cells.values()):
                 rows.setdefault(match_key(image_id), Row(image_id, root=str(source.path)))
     return list(rows.values())

@@ -3,6 +3,7 @@
 from lesion_agreement.ingest.patterns import Layouts, Pattern
 
 _GAP = "{:[-_. ]}"
+# Those of ISIC, Less is More, PH2 and Dermofit are among these.
 _SUFFIX = r"{:[-_. ]?(?:mask|segmentation)|[-_. ](?:seg|gt|label|lesion)}{:(?:[-_ ]?\d+)?}"
 
 
@@ -19,11 +20,7 @@ OTHER_PICTURES = Layouts(
 MASK_NAMES = Layouts(
     {
         "IMA++": r"{id}_{annotator:A\d\d}_{tool:T\d}_{skill:S\d}_{:[0-9a-f]+}",
-        "Less is More": r"{id}_segmentation_{:\d+}",
-        "ISIC": r"{id:ISIC_\d{7}}_segmentation",
         "ISIC Archive dump": r"{id:.+?}{:(?:_segmentation|_mask)?}_{skill:expert|novice}{:(?:_?\d+)?}",
-        "PH2": r"{id:IMD\d+}_lesion",
-        "Dermofit": r"{id:[A-Z]\d+[a-z]?}mask",
         "suffixed names": "{id:.+?}" + _SUFFIX,
         "suffixed names with annotators": "{id}" + _GAP + "{:mask|segmentation}{:[-_ ]}{annotator}",
         "a folder per case": "{id:}{:mask|segmentation}",

@@ -38,7 +38,6 @@ class File(NamedTuple):
 class Listing:
     pictures: list[File] = field(default_factory=list)
     others: list[File] = field(default_factory=list)
-    predicted: list[File] = field(default_factory=list)  # ours, at the top, beside the user's pictures
     passed_over: Counter[str] = field(default_factory=Counter)  # files and folders, by the reason
 
     def add(self, file: File) -> None:
@@ -62,12 +61,13 @@ def scan(root: Path, deep: bool = True) -> Listing:
 
 
 def scan_data(root: Path, deep: bool = True, ignores: Callable[[str], bool] | None = None) -> Listing:
-    """As `scan`, but what this tool wrote is data only in a root that has no other pictures."""
+    """As `scan`, but beside other pictures, all that counts of our own is the masks predicted into `root`."""
     listing, ours = _walk(root, deep, ignores)
     at_the_top = [file for file in ours.pictures if not file.folders]
     if listing.pictures or not deep:
-        listing.predicted = at_the_top
-        listing.passed_over[_OURS] += len(ours.pictures) + len(ours.others)
+        drafts = [file for file in at_the_top if file.stem.endswith("_segmentation")]
+        listing.pictures += drafts
+        listing.passed_over[_OURS] += len(ours.pictures) + len(ours.others) - len(drafts)
     else:
         listing.pictures = at_the_top or ours.pictures
         listing.others += ours.others

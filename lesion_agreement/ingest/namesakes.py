@@ -16,10 +16,7 @@ from lesion_agreement.ingest.search import HOW_TO_WRITE, Row
 
 def by_id(pictures: Sequence[File]) -> dict[str, list[File]]:
     """The pictures by their stems, and by the shorter ids that their masks or a table may use."""
-    shorter: dict[str, list[File]] = {}
-    for file in pictures:
-        if found := IMAGE_NAMES.first(file):
-            shorter.setdefault(match_key(found[1]["id"]), []).append(file)
+    shorter = grouped(pictures, lambda file: match_key(IMAGE_NAMES.first(file.stem)[1]["id"]))
     return shorter | grouped(pictures, lambda file: match_key(file.stem))
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import pandas as pd
 
 from lesion_agreement.errors import UserError
-from lesion_agreement.ingest.listing import file_name, match_key, shared_depth
+from lesion_agreement.ingest.listing import file_name, shared_depth
 from lesion_agreement.ingest.names import UNKNOWN, Folders, Link, case_in, telling_name
 from lesion_agreement.ingest.search import Row, Search, by_root
 from lesion_agreement.ingest.tables.columns import STANDARD_COLUMNS
@@ -35,15 +35,11 @@ def folder_levels(rows: Sequence[Row]) -> list[dict[str, str]]:
     """
     telling = cache(lambda folders: tuple(filter(None, map(telling_name, folders))))
     places: list[Folders] = [telling(row.folders) for row in rows]
-    pairs = list(zip(rows, places, strict=True))
     # The class `1` may hold an image `1.jpg`, but then other images do not lie in a folder of their name.
-    if all(row.image_id in place for row, place in pairs):
-        places = [place[: place.index(row.image_id)] for row, place in pairs]
-    elif any(place[-1:] == (row.image_id,) and not row.image_id.isdigit() for row, place in pairs):
-        places = [
-            tuple(name for name in place if match_key(name) != match_key(row.image_id))
-            for row, place in pairs
-        ]
+    each_has_one = all(row.image_id in place for row, place in zip(rows, places, strict=True))
+    for at, (row, place) in enumerate(zip(rows, places, strict=True)):
+        if each_has_one or (place[-1:] == (row.image_id,) and not row.image_id.isdigit()):
+            places[at] = place[: place.index(row.image_id)]
     depth = shared_depth(places) - (len(set(places)) == 1)
     named = {
         place: {f"folder_{at}": name for at, name in enumerate(place[depth:], 1)} for place in set(places)

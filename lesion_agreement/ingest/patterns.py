@@ -20,7 +20,6 @@ Fields = dict[str, str]
 
 _TOKEN = re.compile(r"\{(?P<field>\w*)(?::(?P<form>(?:[^{}]|\{\d+\})*))?\}|\*\*/|.", re.S)
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "\\": "/"}
-_ANY_FOLDER = "**/"
 
 
 class Pattern:
@@ -35,14 +34,12 @@ class Pattern:
         stem, extension = split_extension(path)
         self._extensions = {extension} & PICTURE_EXTENSIONS
         self._extensions |= JPEG_EXTENSIONS if extension in JPEG_EXTENSIONS else set()
-        path = stem if self._extensions or extension == "*" else path
-        self._name_only = path.startswith(_ANY_FOLDER) and path.count("/") == 1
-        self._path = path.removeprefix(_ANY_FOLDER) if self._name_only else path
+        self._path = stem if self._extensions or extension == "*" else path
         try:
-            self.regex, self._around_id = self._compile(), self._compile("\0")
+            self._regex, self._around_id = self._compile(), self._compile("\0")
         except re.error as error:
             raise UserError(f"{key}={text} holds a broken regular expression: {error}.") from error
-        self.fields = set(self.regex.groupindex)
+        self.fields = set(self._regex.groupindex)
         if key and ("id" not in self.fields or self.fields - {*FIELDS}):
             raise UserError(
                 f"{key}={text} needs the field {{id}}, as in masks/{{annotator}}/{{id}}.png. "
@@ -67,19 +64,18 @@ class Pattern:
         return re.compile("".join(parts), re.I)
 
     def match(self, file: File, ids: Container[str] = ()) -> Fields | None:
-        """Where the id could end at several places, the longest among `ids` is taken."""
+        """The fields in a file's path from its root. The pattern may start with the root's own name."""
         if self._extensions and file.extension not in self._extensions:
             return None
-        if self._name_only:
-            return self._fields(file.stem, ids)
         path, root = split_extension(file.path[len(file.root) + 1 :])[0], f"{file_name(file.root)}/"
         path = path.replace(os.sep, "/")
-        fields = self._fields(path, ids)
-        return self._fields(root + path, ids) if not fields and self._path.startswith(root) else fields
+        fields = self.fields_in(path, ids)
+        return self.fields_in(root + path, ids) if not fields and self._path.startswith(root) else fields
 
-    def _fields(self, path: str, ids: Container[str]) -> Fields | None:
+    def fields_in(self, path: str, ids: Container[str] = ()) -> Fields | None:
+        """Where the id could end at several places, the longest among `ids` is taken."""
         path = path if path.isascii() else unicodedata.normalize("NFC", path)
-        if not (match := self.regex.fullmatch(path)):
+        if not (match := self._regex.fullmatch(path)):
             return None
         if ids and match_key(match["id"]) not in ids:
             start, longest = match.span("id")
@@ -91,24 +87,17 @@ class Pattern:
 
 
 class Layouts:
-    """Patterns for a file's name in any folder, by the layout's name."""
+    """Patterns for a file's stem, by the layout's name."""
 
     def __init__(self, patterns: Mapping[str, str]) -> None:
-        self._patterns = [(name, Pattern(_ANY_FOLDER + text)) for name, text in patterns.items()]
-        # One expression finds the first that fits, several times as fast as trying each.
-        forms = (re.sub(r"\(\?P<\w+>", "(?:", pattern.regex.pattern) for _, pattern in self._patterns)
-        self._first = re.compile("|".join(f"({form})" for form in forms), re.I).fullmatch
+        self._patterns = {name: Pattern(text) for name, text in patterns.items()}
 
-    def first(self, file: File, ids: Container[str] = ()) -> tuple[str, Fields] | None:
-        return next(self.readings(file, ids), None) if self._first(file.stem) else None
-
-    def readings(self, file: File, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
-        """The layouts that a file's name fits, each with the fields that it gives."""
-        found = self._first(file.stem)
-        for name, pattern in self._patterns[found.lastindex - 1 :] if found and found.lastindex else ():
-            if (fields := pattern.match(file, ids)) is not None:
+    def readings(self, stem: str, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
+        """The layouts that a stem fits, each with the fields that it gives."""
+        for name, pattern in self._patterns.items():
+            if (fields := pattern.fields_in(stem, ids)) is not None:
                 yield name, fields
 
-    def fields_in(self, stem: str) -> Fields | None:
-        found = self.first(File("", "", (), stem, ""))
-        return found[1] if found else None
+    def first(self, stem: str, ids: Container[str] = ()) -> tuple[str, Fields]:
+        """The first reading. Without one, the name is empty and the whole stem is the id."""
+        return next(self.readings(stem, ids), ("", {"id": stem}))

@@ -33,15 +33,20 @@ Labels come from a folder per class, or from a table in the folder or among the 
   image,label,lesion_id
   a.jpg,melanoma,lesion 1
 For columns of other names, set data.columns.id=NAME and data.columns.label=NAME."""
-_HOW_TO_NAME = (
-    f"An attribute mask of a.jpg is named a_attribute_NAME.png, with NAME among {', '.join(ATTRIBUTES)}. "
-    "A manifest may instead have the column image and a column of paths for each NAME."
-)
+_HOW_TO_NAME = f"""\
+An attribute mask of a.jpg is named a_attribute_NAME.png, with NAME among {", ".join(ATTRIBUTES)}.
+A manifest may instead have the column image and a column of paths for each NAME."""
+_TRUTHS = {
+    "masks": ("lesion masks", _HOW_TO_PAIR),
+    "maps": ("lesion masks", _HOW_TO_PAIR),
+    "labels": ("images with a label", _HOW_TO_LABEL),
+    "attributes": ("attribute masks", _HOW_TO_NAME),
+}
 
 
 def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) -> list[Row]:
     """A row for each mask under the roots, and for each image that has none."""
-    paths, everything = existing_roots(search.settings.root), list(map(_absolute, all_roots))
+    paths, everything = existing_roots(search.settings.root), list(map(absolute_path, all_roots))
     roots = Roots(paths, [path for path in everything if path not in paths and path.exists()], search)
     roots.refuse_idle_patterns()
     rows = find_files(roots, search)
@@ -50,8 +55,6 @@ def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) ->
     search.is_main = not everything or everything[0] in paths
     if search.is_main:
         _refuse_idle_columns(roots.sources, rows, search)
-    if not (masks_optional and rows and not any(row.mask for row in rows)):
-        _require_files(rows, roots, search)
 
     splits.split_by_names(rows)
     tables = join_tables(roots.sources, rows, search)
@@ -59,11 +62,10 @@ def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) ->
     if search.needs_labels:
         add_diagnoses(rows, tables, search)
     ask(search.questions)
-    if search.need == "labels" and not any(row.diagnoses for row in rows):
-        raise _nothing_fits("images with a label", roots, _HOW_TO_LABEL)
 
     unify_spellings(rows)
     rows = combine(rows, search)
+    _require_files(rows, roots, search, masks_optional)
     name_by_root(rows)
     labelled = list(filter(search.has_truth, rows))
     splits.drop_lone_split(labelled)
@@ -77,13 +79,13 @@ def discover(search: Search, all_roots: Sequence[Path], masks_optional: bool) ->
 
 def existing_roots(roots: Sequence[Path]) -> list[Path]:
     """The roots as absolute paths, each once."""
-    paths = list(dict.fromkeys(map(_absolute, roots)))
+    paths = list(dict.fromkeys(map(absolute_path, roots)))
     if missing := [path for path in paths if not path.exists()]:
         raise UserError(f"{missing[0]} does not exist. Give a data folder or a manifest.")
     return paths
 
 
-def _absolute(path: Path) -> Path:
+def absolute_path(path: Path) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
@@ -97,32 +99,23 @@ def _refuse_idle_columns(sources: Sequence[Source], rows: Sequence[Row], search:
             raise UserError(f"data.columns.{role}={name} is no column of any table. They have: {found}.")
 
 
-def _require_files(rows: Sequence[Row], roots: Roots, search: Search) -> None:
-    masked, pictured = {row.image_id for row in rows if row.mask}, {row.image_id for row in rows if row.image}
-    in_use = {root for row in rows for root in (row.root, row.mask_root)}
-    in_use |= {source.root for source in roots.sources}
-    empty = [at for at, listing in roots.folders.items() if not listing.pictures and str(at) not in in_use]
-    if empty and roots.has_folders and not any(roots.folders[at].passed_over.total() for at in empty):
-        raise _nothing_fits("images or masks", roots, _HOW_TO_PAIR, empty[0])
-    if search.needs_masks:
-        if not masked:
-            raise _nothing_fits("lesion masks", roots, _HOW_TO_PAIR)
-        if not pictured and (search.need_images or any(row.region for row in rows)):
-            raise _nothing_fits("images", roots, _HOW_TO_PAIR)
-        if pictured and search.need_images and not masked & pictured:
-            raise _nothing_fits("pairs of an image and its mask", roots, _HOW_TO_PAIR)
-    elif search.need_images and not pictured:
-        raise _nothing_fits("images", roots, "Add the images' folder: 'data.root=[IMAGES,LABELS]'.")
-    if search.need == "attributes" and not any(kind != SUPERPIXELS for row in rows for kind, _ in row.files):
-        raise _nothing_fits("attribute masks", roots, _HOW_TO_NAME)
-
-
-def _nothing_fits(lacks: str, roots: Roots, way_out: str, place: Path | None = None) -> UserError:
-    ask(roots.search.questions + roots.search.table_questions * (lacks != "lesion masks"))  # they may say why
-    found = [listing.describe() for listing in roots.folders.values()][:5]
-    found += [f"  {source.describe()}" for source in roots.sources[:5]]
-    where = place or some_of(roots.paths)
-    return UserError("\n".join([f"No {lacks} were recognised in {where}. Found:", *found, way_out]))
+def _require_files(rows: Sequence[Row], roots: Roots, search: Search, masks_optional: bool) -> None:
+    """Stops at a root that holds nothing, or if no image has what the task learns from."""
+    in_use = {root for row in rows for root in (row.root, row.mask_root)} | {at.root for at in roots.sources}
+    in_use |= {
+        str(folder) for folder, own in roots.folders.items() if own.pictures or own.passed_over.total()
+    }
+    empty = [path for path in roots.paths if path.is_dir() and str(path) not in in_use]
+    usable = [row for row in rows if row.image or not (search.need_images or row.region)]
+    labelled = (row for row in usable if row.mask or dict(row.files).keys() != {SUPERPIXELS})
+    if empty or not any(masks_optional or search.has_truth(row) for row in labelled):
+        truth, way_out = _TRUTHS[search.need]
+        lacks = "images that fit the masks or labels" if any(map(search.has_truth, rows)) else truth
+        found = [listing.describe() for listing in roots.folders.values()][:5]
+        found += [f"  {source.describe()}" for source in roots.sources[:5]]
+        where = some_of(empty or roots.paths)
+        what = f"No {'images or masks' if empty else lacks} were recognised in {where}. Found:"
+        raise UserError("\n".join([what, *found, way_out]))
 
 
 def _log_roots(rows: Sequence[Row], search: Search) -> None:

@@ -80,7 +80,7 @@ class Roots:
             self._ids |= {match_key(file.stem) for file in listing.pictures}
             if len(folders) > 1 or (self.paths[1:] and names.split_in(folder.name)):
                 above = folder.relative_to(os.path.commonpath([each.parent for each in folders])).parts
-                for files in listing.pictures, listing.others, listing.predicted:
+                for files in listing.pictures, listing.others:
                     files[:] = [file._replace(folders=(*above, *file.folders)) for file in files]
 
     def _read(self, path: Path, place: Place, root: str = "") -> list[Source]:

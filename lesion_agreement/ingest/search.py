@@ -1,9 +1,11 @@
 """The state of one search for data: the rows that it puts together, and what it leaves out or open."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from lesion_agreement.errors import some_of
@@ -14,6 +16,7 @@ from lesion_agreement.ingest.names import Folders, Link
 from lesion_agreement.ingest.patterns import Pattern
 from lesion_agreement.ingest.questions import Keys, Questions
 from lesion_agreement.ingest.settings import IngestSettings, Need
+from lesion_agreement.io.ledger import predictions_in
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +89,12 @@ class Search:
         self.split_questions = Questions()  # which stop only a command that trains or tests
         # What a table leaves open may be the labels themselves.
         self.table_questions = self.questions if need == "labels" else self.split_questions
+        self._predictions_in = cache(lambda folder: predictions_in(Path(folder)))
+
+    def is_predicted(self, mask: str) -> bool:
+        """Whether `predict` wrote a file."""
+        folder, _, name = mask.rpartition(os.sep)
+        return bool(name) and name in self._predictions_in(folder)
 
     def has_truth(self, row: Row) -> bool:
         """Whether a row has what the task learns from. Otherwise its image is unlabelled."""

@@ -1,8 +1,6 @@
 """The `data.*` keys that say where the files are, and what their names and columns mean."""
 
-import re
-from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
@@ -45,7 +43,7 @@ class IngestSettings(Settings):
         return [name.lower() for name in self.columns.group] == ["none"]
 
     def ignores(self, *paths_or_columns: str) -> bool:
-        return bool(self.ignore) and any(_is_among(text, self.ignore) for text in paths_or_columns)
+        return any(_is_among(text, self.ignore) for text in paths_or_columns)
 
     def is_unrelated(self, root: str) -> bool:
         return _is_among(root, self.unrelated)
@@ -53,11 +51,5 @@ class IngestSettings(Settings):
 
 def _is_among(text: str, names: tuple[str, ...]) -> bool:
     """Whether one of the names is the text or the end of its path. `*` stands for any part of a name."""
-    return bool(names and _any_of(names).fullmatch(text.replace("\\", "/")))
-
-
-@lru_cache(maxsize=8)
-def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
-    ends = (name.replace("\\", "/").removeprefix("./").rstrip("/") for name in names)
-    forms = (re.escape(end).replace(r"\*", "[^/]*") for end in ends)
-    return re.compile(f"(?:.*/)?(?:{'|'.join(forms)})", re.I)
+    ends = (name.lower().replace("\\", "/").replace("[", "[[]") for name in names)
+    return any(PurePosixPath(text.lower().replace("\\", "/")).match(end) for end in ends if end.strip("./"))

@@ -3,16 +3,14 @@
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import Image
 
 from lesion_agreement.errors import some_of
 from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.pixels.polarity import JPEG_BLACK, Appearance, Palette, border_and_center, look
-
-JPEGS = "JPEG", "MPO"  # Pillow's names
+from lesion_agreement.pixels.polarity import JPEG_BLACK, Appearance, look
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_INVERTED_RAMP = np.repeat(np.arange(255, -1, -1), 3).tolist()
+_SHOWN_AS = {"1": "L", "P": "RGBA", "LA": "RGBA", "PA": "RGBA", "CMYK": "RGB", "YCbCr": "RGB", "LAB": "RGB"}
 _PATCH = np.ones((5, 5), np.uint8)  # a class has patches of one colour; a smoothed edge has none
 _LEAST_CLASS = 0.01  # of the patches of the smaller class; less may be noise
 _NOISE = 0.2  # of the contrast: levels closer than this are one class, where there is noise at all
@@ -21,32 +19,14 @@ _FEW_LEVELS = 16  # a lossless file with no more than these has no noise
 _SHADES = "has shades where a mask has two levels; it may be a photograph or a heat map"
 
 
-def find_lesion(
-    image: Image.Image, file: Image.Image, pixels: NDArray | None = None
-) -> tuple[Mask, Appearance]:
-    """The lighter of a mask's two classes, or the opaque one. Its set may overrule this: see `polarity`.
-
-    `image` holds the pixels of `file`, unless `pixels` are given in their place.
-    """
-    lossy = file.format in JPEGS
-    if image.mode == "P" and image.getpalette() == _INVERTED_RAMP:
-        return _under_inverted_table(_lighter(np.asarray(image), lossy), ~np.asarray(image))
-    if image.mode == "P":
-        return _from_palette(image, optimised=file.format == "GIF" or len(image.getpalette() or ()) == 3)
-    if pixels is None:
-        if image.mode in ("1", "LA", "PA", "CMYK", "YCbCr", "LAB"):
-            image = image.convert({"1": "L", "LA": "RGBA", "PA": "RGBA"}.get(image.mode, "RGB"))
-        pixels = np.asarray(image)
-    lesion = _lighter(pixels, lossy)
-    if getattr(file, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) != 0:
-        return lesion, appearance(lesion, pixels)
-    # A TIFF's way to invert the look-up table. Pillow applies it to all but 16-bit values.
-    if image.mode == "L":
-        return _under_inverted_table(~lesion, pixels)
-    return _under_inverted_table(lesion, 65535.0 - pixels)
+def as_shown(image: Image.Image) -> NDArray:
+    """A mask's pixels as grey, RGB or RGBA. A palette of one colour shows nothing, so its indices count."""
+    shown = image.convert(_SHOWN_AS[image.mode]) if image.mode in _SHOWN_AS else image
+    hides_its_indices = image.mode == "P" and shown.getcolors(1) and not image.getcolors(1)
+    return np.asarray(image if hides_its_indices else shown)
 
 
-def appearance(lesion: Mask, shown: NDArray, palette: Palette = Palette.PLAIN) -> Appearance:
+def appearance(lesion: Mask, shown: NDArray) -> Appearance:
     """How a mask looks in its file, whose pixels are `shown`. What is transparent lies below black."""
     step = 1 + min(lesion.shape) // 12
     sampled, classes = shown[::step, ::step], lesion[::step, ::step]
@@ -62,35 +42,14 @@ def appearance(lesion: Mask, shown: NDArray, palette: Palette = Palette.PLAIN) -
             values = ((values[:, :3] @ _LUMA + 1.0) * opacity - 1).astype(float).round(2)
         return float(np.nan_to_num(np.sort(values)[len(values) // 2]))
 
-    return Appearance(look(lesion), level(False), level(True), palette)
+    return Appearance(look(lesion), level(False), level(True))
 
 
-def _under_inverted_table(by_value: Mask, shown: NDArray) -> tuple[Mask, Appearance]:
-    """The lesion has the higher stored value, unless that would leave it around the skin."""
-    lesion = ~by_value if look(by_value) < 0 else by_value
-    return lesion, appearance(lesion, shown, Palette.OPEN)
+def find_lesion(pixels: NDArray, lossy: bool) -> Mask:
+    """The lighter of two classes, or the opaque one. The mask's set may overrule this: see `polarity`.
 
-
-def _from_palette(image: Image.Image, optimised: bool) -> tuple[Mask, Appearance]:
-    """The lighter colour, unless that is the palette's first. `optimised` palettes are in no set order."""
-    indices, shown = np.asarray(image), np.asarray(image.convert("RGBA"))
-    lesion = _lighter(shown, lossy=False)
-    if indices.min() != indices.max() and (lesion.all() or not lesion.any()):
-        lesion = _lighter(indices, lossy=False)  # the colours say nothing
-        return lesion, appearance(lesion, indices)
-    if not lesion[indices == 0].any() or (optimised and lesion.all()):
-        return lesion, appearance(lesion, shown)
-    # Index 0 is the background to labelling tools, but any colour to an optimiser: the picture decides.
-    border, center = border_and_center(lesion)
-    outer = lesion if border > center else ~lesion
-    # Skin around a lesion has more corners than one.
-    doubt = center != border and not look(lesion) and cv2.connectedComponents(outer.view(np.uint8))[0] == 2
-    lesion = lesion if center > border or (center == border and border < 0.5) else ~lesion
-    return lesion, appearance(lesion, shown, Palette.IN_DOUBT if doubt else Palette.OPEN)
-
-
-def _lighter(pixels: NDArray, lossy: bool) -> Mask:
-    """The lighter of two classes. A picture of one colour is all lesion, unless that colour is black."""
+    A picture of one colour is all lesion, unless that colour is black.
+    """
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = np.nan_to_num(pixels.astype(np.float32))
     if pixels.ndim == 3:

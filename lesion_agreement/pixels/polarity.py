@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from enum import IntEnum
 from math import nan
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from lesion_agreement.masks.conditioning import Mask
 
 logger = logging.getLogger(__name__)
 
-Flags = NDArray[np.bool_]
-
 JPEG_BLACK = 8  # coarse quantisation lifts black up to here
 _WHITES = 1, 255, 65535
 _RIMS = 0.25  # of attribute masks may surround the centre, as globules on a large lesion's rim do
@@ -25,10 +22,6 @@ _SAME_LEVEL = 0.04  # of the contrast: how far compression moves a level
 # The doubts, into which the name of the key goes.
 _LOOK_INVERTED = (
     "masks look inverted, with a black lesion on white. Set {0}=black if that is so, or =white if it is not"
-)
-_EDGE_PATCH = (
-    "the palette starts with its lighter colour, and the one patch at the edge may be lesion or skin. "
-    "Set {0}=white if the lesion is the lighter colour, else =black"
 )
 _SHARED_VALUE = (
     "the darker value is the lighter one of other masks, so there may be several classes. Save the "
@@ -40,37 +33,22 @@ _UNKNOWN_COLOR = (
 )
 
 
-class Palette(IntEnum):
-    """A palette or look-up table that starts with its lighter colour leaves open which class is meant."""
-
-    PLAIN = 0
-    OPEN = 1
-    IN_DOUBT = 2  # open, and the picture fits both readings
-
-
 class Appearance(NamedTuple):
     """How a mask looks in its own file. A level is a grey value as shown, or NaN if the class is absent."""
 
     look: int = 0
     skin_level: float = nan
     lesion_level: float = nan
-    palette: int = Palette.PLAIN
 
 
-APPEARANCE_FACTS = tuple(zip(Appearance._fields, ("i1", "<f8", "<f8", "i1"), strict=True))
-
-
-def border_and_center(mask: Mask) -> tuple[float, float]:
-    """The lesion's share of the frame's outermost pixels, and of its central quarter."""
-    rows, columns = (slice(side // 4, side - side // 4) for side in mask.shape)
-    parts = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]), mask[rows, columns]
-    border, center = (np.count_nonzero(part) / part.size for part in parts)
-    return float(border), float(center)
+APPEARANCE_FACTS = tuple(zip(Appearance._fields, ("i1", "<f8", "<f8"), strict=True))
 
 
 def look(mask: Mask) -> int:
     """1 for a lesion within skin, -1 for the reverse, and 0 for masks that do not tell, such as full ones."""
-    border, center = border_and_center(mask)
+    rows, columns = (slice(side // 4, side - side // 4) for side in mask.shape)
+    parts = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]), mask[rows, columns]
+    border, center = (np.count_nonzero(part) / part.size for part in parts)
     return int(center > border < 0.5) - int(center < border > 0.5)
 
 
@@ -81,15 +59,14 @@ def masks_to_invert(
     sets: Sequence[str] = ("root", "annotator", "split"),
     one_by_one: bool = True,
     of_attributes: bool = False,
-) -> tuple[Flags, list[str]]:
+) -> tuple[NDArray[np.bool_], list[str]]:
     """The masks whose own file was read the wrong way round, and a refusal for each doubt that is left.
 
     `masks` has the columns of Appearance, `mask` and those of `sets`. `color` is the value of `key`, and
     settles every doubt. With `one_by_one` a mask that plainly shows its lesion is believed; without it, only
     the majority of its set is.
     """
-    facts = masks[list(Appearance._fields)].to_numpy(float, copy=True)
-    looks, skin, lesion, _ = facts.T
+    looks, skin, lesion = masks[list(Appearance._fields)].to_numpy(float, copy=True).T
     is_blank = np.isnan(skin) != np.isnan(lesion)
     members = list(masks.groupby(list(sets)).indices.values())
     invert, doubts = np.zeros(len(masks), bool), []
@@ -97,8 +74,12 @@ def masks_to_invert(
         at = rows[~is_blank[rows]]
         if of_attributes and (looks[at] < 0).sum() < _RIMS * np.count_nonzero(looks[at]):
             looks[at] = looks[at].clip(0)
-        invert[at], found = _judge_set(facts[at], color, one_by_one)
-        doubts += [(at[doubted], doubt) for doubt, doubted in found.items()]
+        black, set_is_black = looks[at] < 0, looks[at].sum() <= 0
+        if color == "black":
+            invert[at] = np.where(looks[at] == 0, set_is_black, black) if one_by_one else True
+        elif black.any() and (one_by_one or looks[at].sum() < 0):
+            doubts.append((at[black], f"{black.sum()} of {len(at)} {_LOOK_INVERTED}"))
+        doubts.append((at[np.isin(skin[at], lesion[at]) & (skin[at] > 0)], _SHARED_VALUE))
 
     # A mask of one colour is what that colour is in its set; or, if all are blank there, in the other sets.
     levels = np.where(invert[:, None], np.column_stack([lesion, skin]), np.column_stack([skin, lesion]))
@@ -121,29 +102,6 @@ def masks_to_invert(
     if invert.any() and not refusals:
         logger.info("Swapping lesion and skin in %d masks: %s", invert.sum(), some_of(paths[invert], 3))
     return invert, refusals
-
-
-def _judge_set(
-    facts: NDArray[np.float64], color: str | None, one_by_one: bool
-) -> tuple[Flags, dict[str, Flags]]:
-    """Which of a set's masks with two classes to invert, and the masks that each doubt is about."""
-    looks, skin, lesion, palette = facts.T
-    darker, is_open = lesion < skin, palette != Palette.PLAIN
-    for_lighter = np.where(darker, -looks, looks)  # each mask's vote on which class is the lesion
-    follows_set, open_vote = (looks == 0) | (not one_by_one), for_lighter[is_open].sum()
-    if color == "black":
-        set_is_black = for_lighter.sum() <= 0 or not one_by_one
-        return darker != np.where(follows_set, set_is_black, for_lighter < 0), {}
-    if color == "white":
-        return darker, {}
-    invert = is_open & follows_set & (open_vote != 0) & (darker != (open_vote < 0))
-    black, tolerated = (looks < 0) & ~invert, 0 if one_by_one else np.count_nonzero(looks) / 2
-    low, high = np.minimum(skin, lesion), np.maximum(skin, lesion)
-    return invert, {
-        f"{black.sum()} of {len(facts)} {_LOOK_INVERTED}": black & (black.sum() > tolerated),
-        _EDGE_PATCH: (palette == Palette.IN_DOUBT) & (open_vote == 0),
-        _SHARED_VALUE: np.isin(low, high) & (low > 0),
-    }
 
 
 def _is_lesion(level: float, known: NDArray[np.float64], color: str | None) -> bool | None:

@@ -1,6 +1,7 @@
 """The one reader of images and the one reader of masks, for training, prediction and scoring."""
 
 import io
+import json
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.io.problems import BadFile, cannot_open
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
-from lesion_agreement.pixels.mask_forms import JPEGS, find_lesion
+from lesion_agreement.pixels.mask_forms import appearance, as_shown, find_lesion
 from lesion_agreement.pixels.orientation import (
     MAX_PIXELS,
     ORIENTATIONS,
@@ -35,6 +36,7 @@ AnyImage = str | PathLike[str] | bytes | BinaryIO | Image.Image | NDArray[np.uin
 
 THUMBNAIL_SIZE = 32
 LEAST_DRAFT = 256  # smaller working sizes decode alike, so that they get the same thumbnails
+_JPEGS = "JPEG", "MPO"  # Pillow's names
 _WHITES = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]
 _HEIF_BRANDS = b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf"  # from a file's fifth byte
 _OVER_THE_CAP = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
@@ -146,7 +148,7 @@ def _decode(
 ) -> tuple[Image.Image, Geometry, Box | None]:
     """The stored pixels as RGB. A JPEG may be decoded as small as `least_size`, and then fills the box."""
     with opened(path) as file:
-        if file.format in JPEGS:
+        if file.format in _JPEGS:
             geometry = _geometry(file)
             draft = file.draft("RGB", least_size(geometry))
             file.load()
@@ -162,9 +164,9 @@ def read_mask(source: MaskSource) -> LinedUpMask:
     try:
         if source.region and source.image:
             lesion, frame = _draw(source, source.image)
-            own, appearance = Geometry(lesion.shape[1], lesion.shape[0]), Appearance(look(lesion))
+            own, looks = Geometry(lesion.shape[1], lesion.shape[0]), Appearance(look(lesion))
         else:
-            lesion, own, appearance = read_mask_file(source.path)
+            lesion, own, looks = read_mask_file(source.path)
         turned = source.image is not None and must_turn(own, source.image, frame, source.stated_frame)
     except ValueError as error:
         raise BadFile(source.path, str(error)) from error
@@ -173,24 +175,23 @@ def read_mask(source: MaskSource) -> LinedUpMask:
     lesion = ~lesion if source.inverted else lesion
     for part in source.parts:
         lesion = lesion | resize_mask(read_mask(source._replace(path=part, parts=())).lesion, *lesion.shape)
-    return LinedUpMask(lesion, turned, appearance)
+    return LinedUpMask(lesion, turned, looks)
 
 
 def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
     with opened(path) as file:
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise BadFile(path, "has several pages; save each mask as a file of its own")
-        stored: Image.Image
-        pixels: NDArray | None
         if file.format == "PNG" and file.mode == "L" and not file.info:
             # The usual mask, without tags. OpenCV saves the two copies that Pillow makes for an array.
             file.verify()
-            stored, geometry, pixels = file, Geometry(*file.size), decode_with_opencv(path)
+            geometry, pixels = Geometry(*file.size), decode_with_opencv(path)
         else:
-            pixels = _deep_colors(file, path)
+            deep = _deep_colors(file, path)
             stored, geometry = load_stored(file)
-    lesion, appearance = find_lesion(stored, file, pixels)
-    return lesion, geometry, appearance
+            pixels = as_shown(stored) if deep is None else deep
+    lesion = find_lesion(pixels, lossy=file.format in _JPEGS)
+    return lesion, geometry, appearance(lesion, pixels)
 
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
@@ -199,19 +200,15 @@ def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
 
     own = "displayed" if source.frame == STRETCHED else source.frame
     frame = source.stated_frame or own
+    sizes = {image.size_in(each) for each in ([frame] if frame else ["stored", "displayed"])}
+    if len(sizes) > 1 and not json.loads(source.region)["size"]:
+        way_out = "set data.mask_orientation=displayed or =stored"
+        raise ValueError(f"states no size, and its image has EXIF orientation {image.orientation}; {way_out}")
     try:
         stretched = source.frame == STRETCHED and frame == "displayed"
-        lesion = rasterize(source.region, image.size_in(frame or "stored"), stretched)
-        if frame or image.size_in("stored") == image.size_in("displayed"):
-            return lesion, "" if source.stated_frame else own
-        if rasterize(source.region, image.size_in("displayed")).shape == lesion.shape:
-            return lesion, ""  # the export states its size, so the shape can decide
+        return rasterize(source.region, sizes.pop(), stretched), "" if source.stated_frame else own
     except UserError as error:
         raise BadFile(source.path, str(error)) from error
-    raise ValueError(
-        f"states no size, and its image has EXIF orientation {image.orientation}; "
-        "set data.mask_orientation=displayed or =stored"
-    )
 
 
 @contextmanager

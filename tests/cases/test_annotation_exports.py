@@ -305,13 +305,12 @@ def test_a_task_that_was_not_done_or_a_bare_box_is_no_empty_mask(classes, text):
     assert owners(load(label="mole")) == [("a", "")]
 
 
-def test_yolo_boxes_and_notes_beside_masks_are_passed_over(caplog):
+def test_yolo_boxes_and_notes_beside_masks_are_passed_over():
     photographs("d/images/a.jpg")
     write("d/masks/a.png", BLOCK)
     write("d/labels/a.txt", "0 0.5 0.5 0.2 0.2")
     write("d/images/a.txt", "12 40 33 18 7 9 21")
     np.testing.assert_array_equal(masks(load()), [BLOCK])
-    assert "YOLO boxes" in caplog.text
 
 
 def test_one_task_in_two_formats_is_no_pair_of_annotators():

@@ -49,11 +49,9 @@ FORMS = {
     "grey ground": (painted(128, 255), None),
     "black on clear": (painted((0, 0, 0, 0), (0, 0, 0, 255)), None),
     "coloured palette": (indexed([0, 0, 200, 250, 250, 0]), None),
-    "palette, black lesion": (indexed(WHITE_FIRST), None),
     "palette, white lesion": (indexed(WHITE_FIRST, lesion=0), None),
     "palette, black lesion, stated": (indexed(WHITE_FIRST), "black"),
     "palette, white lesion, stated": (indexed(WHITE_FIRST, lesion=0), "white"),
-    "inverted table": (white_is_zero, None),
     "inverted table, stated": (white_is_zero, "black"),
     "black on white": (BLACK_ON_WHITE, "black"),
     "red on white": (painted((255, 255, 255), (200, 0, 0)), "black"),
@@ -131,13 +129,11 @@ def test_values_may_differ_between_files_unless_they_contradict_each_other():
     np.testing.assert_array_equal(load(lesion_color="white").conditioned("none")[0], small(ORDINARY)[0])
 
 
-def test_a_palette_that_leaves_a_corner_in_doubt_needs_the_key():
-    write_set("d/masks/x{}", [CORNER], indexed(WHITE_FIRST))
-    with pytest.raises(UserError, match="may be lesion or skin"):
+@pytest.mark.parametrize("form", [indexed(WHITE_FIRST), white_is_zero])
+def test_a_palette_that_shows_the_lesion_black_needs_the_key(form):
+    write_set("d/masks/x{}", ORDINARY[:2], form)
+    with pytest.raises(UserError, match="2 of 2 masks look inverted"):
         load()
-    assert (
-        load(lesion_color="black").masks["area"][0] < 0.1 < 0.9 < load(lesion_color="white").masks["area"][0]
-    )
 
 
 def test_few_inverted(jaccard):

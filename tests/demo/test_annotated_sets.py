@@ -34,12 +34,11 @@ def test_some_lesions_have_two_images_of_one_class(manifest):
     assert manifest["synthetic"].eq("true").all()
 
 
-def test_masks_are_whole_superpixels_and_some_overlap_or_are_unknown(files, manifest):
+def test_attributes_lie_in_the_lesion_and_some_overlap_or_are_unknown(files, manifest):
     overlapping = 0
     for _, row in manifest.iterrows():
-        cells = pixels(files[row["superpixels"]]) @ [1, 256, 65536]
         masks = [pixels(files[row[name]]) > 0 for name in ATTRIBUTES if row[name]]
-        assert not any(set(cells[mask]) & set(cells[~mask]) for mask in masks)
+        assert all(pixels(files[row["mask"]])[mask].all() for mask in masks)
         overlapping += sum(masks).max() > 1
     assert overlapping
     assert manifest[list(ATTRIBUTES)].eq("").any(axis=None)

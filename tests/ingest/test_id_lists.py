@@ -20,7 +20,7 @@ def test_forms(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("\n", "no ids"), ("a,0.9", "line 1 holds several"), (None, "Cannot read")]
+    ("text", "message"), [("\n", "no ids"), ("a,0.9", "several values: 'a,0.9'"), (None, "Cannot read")]
 )
 def test_bad_lists(tmp_path, text, message):
     if text is not None:

@@ -42,9 +42,9 @@ def test_a_manifest_for_each_split(tree):
         ("image,mask\n", "No lesion masks"),
         ("image,mask,split\na.jpg,a.png,fold1", "line 2: split is 'fold1'"),
         ("image,mask\na.jpg,a.png\n\nTotal,1", "line 4: 'Total' is not the path of a picture"),
-        ("id,image,mask\n1,a.jpg,a.png\n2,a.jpg,b.png", "line 3: .* has the ids '1' and '2'"),
-        ("id,image,mask\n1,a.jpg,a.png\n1,b.jpg,b.png", "line 3: the id '1' is given to"),
-        ("id,image,mask\n../x,a.jpg,a.png", "holds a slash"),
+        ("id,image,mask\n1,a.jpg,a.png\n2,a.jpg,b.png", "line 3: the id '2' cannot stand for .*a.jpg"),
+        ("id,image,mask\n1,a.jpg,a.png\n1,b.jpg,b.png", "line 3: the id '1' cannot stand for .*b.jpg"),
+        ("id,image,mask\n../x,a.jpg,a.png", "without a slash"),
     ],
 )
 def test_bad_manifests(tree, text, message):
@@ -88,5 +88,5 @@ def test_a_manifest_of_masks_alone_serves_scoring(tree, text):
     tree.add("m.csv", content=text)
     table = load_manifest(DataSettings(root=tree.root / "m.csv"), need_images=False)
     assert table[["image_id", "image", "annotator", "group"]].to_numpy().tolist() == [["a", "", "al", "1"]]
-    with pytest.raises(UserError, match="No images were"):
+    with pytest.raises(UserError, match="No images that fit the masks"):
         tree.load("m.csv")

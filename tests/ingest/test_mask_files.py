@@ -4,6 +4,7 @@ import unicodedata
 import pytest
 
 from lesion_agreement.errors import UserError
+from lesion_agreement.io.outputs import Outputs
 
 ID = "ISIC_0000001"
 PAIRS = {
@@ -183,7 +184,7 @@ def test_a_link_back_up_is_not_followed(tree):
     [
         (["photos/a.jpg", "photos/b.jpg"], r"(?s)No lesion masks.*photos: 2 \.jpg \(a.jpg, b.jpg\)"),
         (["masks/a_mask.png"], "No images"),
-        (["images/a.jpg", "masks/alice_a.png"], "No pairs of an image and its mask"),
+        (["images/a.jpg", "masks/alice_a.png"], "No images that fit the masks"),
         (["data.zip"], r"(?s)No images or masks.*1 \.zip"),
         (["images/a.jpg", "images/a.png", "masks/a.png"], "could be any of"),
     ],
@@ -279,3 +280,14 @@ def test_an_offered_pattern_fits_other_splits_and_formats(tree):
         ("train/masks/b.png",),
         ("valid/masks/c.tif",),
     ]
+
+
+@pytest.mark.parametrize("folder", ["masks", "alice"])
+def test_masks_predicted_into_the_root_count_only_for_images_without_another(tree, folder):
+    tree.add("images/a.jpg", "images/b.jpg", f"{folder}/a.png")
+    with Outputs(tree.root, "predict").writing() as staging:
+        for name in "a_segmentation.png", "b_segmentation.png", "b_outline.png":
+            (staging / name).write_text(name)
+    assert tree.rows(columns=["mask", "origin"]) == sorted(
+        [(f"{folder}/a.png", ""), ("b_segmentation.png", "unreviewed_draft")]
+    )

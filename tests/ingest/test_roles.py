@@ -82,21 +82,21 @@ def test_all_questions_come_at_once_and_only_where_the_split_counts(tree):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "form"),
+    ("name", "content"),
     [
-        ("x0.nrrd", "", "NRRD"),
-        ("labels/x0.nii.gz", "", "NIfTI"),
-        ("masks/x0.npy", "", "NumPy"),
-        ("masks/x0.dcm", "", "DICOM"),
-        ("scan.dcm", "", "DICOM"),
-        ("x0.geojson", "{}", "QuPath"),
-        ("via.json", '{"x0.jpg": {"regions": [{"shape_attributes": {}}]}}', "VIA"),
-        ("via.csv", "filename,region_shape_attributes\nx0.jpg,{}", "VIA"),
-        ("ann/x0.jpg.json", '{"objects": [{"classTitle": "lesion"}]}', "Supervisely"),
+        ("x0.nrrd", ""),
+        ("labels/x0.nii.gz", ""),
+        ("masks/x0.npy", ""),
+        ("masks/x0.dcm", ""),
+        ("scan.dcm", ""),
+        ("x0.geojson", "{}"),
+        ("via.json", '{"x0.jpg": {"regions": [{"shape_attributes": {}}]}}'),
+        ("via.csv", "filename,region_shape_attributes\nx0.jpg,{}"),
+        ("ann/x0.jpg.json", '{"objects": [{"classTitle": "lesion"}]}'),
     ],
 )
-def test_a_format_that_is_not_read_is_named(tree, name, content, form):
-    with pytest.raises(OpenQuestions, match=f"{name} is in .*{form}.*Export") as stop:
+def test_a_format_that_is_not_read_is_named(tree, name, content):
+    with pytest.raises(OpenQuestions, match=f"{name} is in a format that is not read.*Export") as stop:
         add_pairs(tree, lambda n: "", 2).add(name, content=content).load()
     assert len(tree.load(**stop.value.args[0].answers["To go on without them"])) == 2
 

@@ -44,7 +44,6 @@ def read(path):
     return read_mask(MaskSource(path)).lesion
 
 
-INVERTED_RAMP = [255 - index for index in range(256) for _ in "rgb"]
 EXACT = {
     "clean.png": lambda m, p: picture(m).save(p),
     "zero_one.png": lambda m, p: picture(m, 1).save(p),
@@ -71,11 +70,7 @@ EXACT = {
     "voc_palette.png": lambda m, p: palette(m, 1, 0, [0, 0, 0, 128, 0, 0]).save(p),
     "blank_palette.png": lambda m, p: palette(m, 1, 0, [0] * 6).save(p),
     "white_first_palette.png": lambda m, p: palette(m, 0, 1, [255] * 3 + [0] * 3).save(p),
-    "inverted_palette.png": lambda m, p: palette(m, 1, 0, [255] * 3 + [0] * 3).save(p),
     "clear_palette.png": lambda m, p: palette(m, 1, 0, [255] * 3 + [0] * 3).save(p, transparency=0),
-    "inverted_ramp.png": lambda m, p: palette(m, 255, 0, INVERTED_RAMP).save(p),
-    "white_is_zero.tif": lambda m, p: tifffile.imwrite(p, painted(m, 255, 0), photometric="miniswhite"),
-    "white_is_zero_bits.tif": lambda m, p: tifffile.imwrite(p, m, photometric="miniswhite"),
     "white_is_zero_16.tif": lambda m, p: tifffile.imwrite(p, m.astype(np.uint16), photometric="miniswhite"),
     "clean.gif": lambda m, p: picture(m).convert("RGB").save(p),
     "quality_95.jpg": lambda m, p: picture(m).save(p, quality=95),

@@ -52,13 +52,13 @@ def _originals(images: Sequence[Element]) -> dict[Element, Element]:
         subset, stem = image.get("subset"), image.attrib["name"].rpartition(".")[0]
         if by_stem[subset, stem].get("task_id") != image.get("task_id"):
             raise ValueError(f"CVAT renamed two images to {image.attrib['name']}; export each task by itself")
-        if repeat := REPEAT.fullmatch(stem):
-            first = repeat["original"]
-            stems = [first, *(f"{first}_{number}" for number in range(1, int(repeat["number"]) + 1))]
-            series = [by_stem[subset, each] for each in stems if (subset, each) in by_stem]
-            is_one_per_task = len({each.get("task_id") for each in series}) == len(stems)
-            if is_one_per_task and _size(series[0]) == _size(image):
-                originals[image] = series[0]
+        first = by_stem.get((subset, repeat["original"])) if (repeat := REPEAT.fullmatch(stem)) else None
+        if (
+            first is not None
+            and first.get("task_id") != image.get("task_id")
+            and _size(first) == _size(image)
+        ):
+            originals[image] = first
     return originals
 
 

@@ -19,7 +19,7 @@ _ROI_SET = re.compile(r"[-_ ]?(roiset|rois?)$|^roiset[-_ ]", re.I)
 
 def read_imagej(export: File, index: ExportedPictures) -> Iterator[Drawing]:
     """The image is named by the file (`a.roi`, `a_RoiSet.zip`), by its folder, or by each ROI in a set."""
-    bare_stem, id = _ROI_SET.sub("", export.stem), (MASK_NAMES.fields_in(export.stem) or {}).get("id", "")
+    bare_stem, id = _ROI_SET.sub("", export.stem), MASK_NAMES.first(export.stem)[1]["id"]
     own_names = export.stem, bare_stem, id, *export.folders[-1:]
     image = next((name for name in own_names if index.find([name], export.path)), None)
     by_image: dict[str, list[Mark]] = defaultdict(list)

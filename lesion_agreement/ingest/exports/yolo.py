@@ -1,6 +1,5 @@
 """YOLO's label files: for each object a line with its class, and its corners as shares of the image."""
 
-import logging
 import re
 from collections.abc import Sequence
 from functools import cache, partial
@@ -9,17 +8,14 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.exports.renamed import ExportedPictures
 from lesion_agreement.ingest.exports.shapes import Drawing, Shape, mark
 from lesion_agreement.ingest.listing import File, path_parts
 from lesion_agreement.io.tables import read_text
 from lesion_agreement.progress import Progress
 
-logger = logging.getLogger(__name__)
-
 _SHARE = r"[ \t]+-?[01](?:\.\d*)?(?:e-\d+)?|[ \t]+\d(?:\.\d*)?e-\d+"
-_BOX = re.compile(rf"^\d+(?:{_SHARE}){{4,5}}\s*$", re.M)  # a fifth number is a model's confidence
 _POLYGON = re.compile(rf"^\d+(?:{_SHARE}){{6,}}\s*$", re.M)
 _CLASS_FILES = "data.yaml", "dataset.yaml", "classes.txt", "obj.names"
 _LEVELS_UP = 3  # as from labels/train/ to data.yaml
@@ -35,9 +31,7 @@ def read_yolo(files: Sequence[File], pictures: ExportedPictures) -> list[Drawing
     classes_of = cache(_classes)
     folders = {Path(file.path).parent for file, text in texts.items() if _POLYGON.search(text)}
     outlined = set(filter(classes_of, folders))
-    if not outlined:
-        if boxed := [file.path for file, text in texts.items() if _BOX.search(text)]:
-            logger.warning("Passing over YOLO boxes, which outline no lesion: %s", some_of(boxed, 3))
+    if not outlined:  # a detector's boxes outline no lesion
         return []
     drawings = []
     for file, text in texts.items():

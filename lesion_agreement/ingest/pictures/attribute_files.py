@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import some_of
 from lesion_agreement.ingest.layouts import OTHER_PICTURES
 from lesion_agreement.ingest.listing import File, file_name, id_of, match_key, shared_depth
-from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS, holds_other_pictures
+from lesion_agreement.ingest.names import FILE_COLUMNS, SUPERPIXELS, holds_other_pictures
 from lesion_agreement.ingest.namesakes import PictureIndex
 from lesion_agreement.ingest.search import Row, Search, by_image
 
@@ -30,7 +30,7 @@ def set_aside(pictures: Sequence[File], search: Search) -> tuple[list[File], lis
     # The folders that hold everything are the data set's, even one called melanoma_prediction.
     wrappers = shared_depth(file.folders for file in pictures)
     for file in pictures:
-        kind, fields = OTHER_PICTURES.first(file) or ("", {})
+        kind, fields = OTHER_PICTURES.first(file.stem)
         folder = next(filter(holds_other_pictures, file.folders[wrappers:]), "")
         for pattern in stated:
             # A wildcard does not reach into a folder of overlays, but its name does.
@@ -41,7 +41,7 @@ def set_aside(pictures: Sequence[File], search: Search) -> tuple[list[File], lis
             kind, fields = f"pictures in {re.sub(r'^IMD[0-9]+', '*', folder)}", {}
         if not kind:
             kept.append(file)
-        elif fields and search.needs_attributes:
+        elif "attribute" in fields and search.needs_attributes:
             spelling = re.sub(r"[- ]", "_", fields["attribute"].lower()).removesuffix("s")
             attribute_files.append(AttributeFile(file, fields["id"], _SPELLINGS.get(spelling, "")))
         else:
@@ -52,8 +52,6 @@ def set_aside(pictures: Sequence[File], search: Search) -> tuple[list[File], lis
 def add_attribute_files(rows: list[Row], files: Sequence[AttributeFile], images_are_listed: bool) -> None:
     """A mask whose image is not among the rows gets a row of its own, unless a manifest chose the images."""
     if unknown := [file_name(each.file.path) for each in files if not each.kind]:
-        if not any(each.kind in ATTRIBUTES for each in files):
-            raise UserError(f"{some_of(unknown, 3)}: the attributes must be among {', '.join(ATTRIBUTES)}.")
         logger.warning("Leaving out %d masks of other attributes: %s", len(unknown), some_of(unknown))
     index, owners = PictureIndex.of_rows(row for row in rows if row.image), by_image(rows)
     imageless: dict[str, Row] = {}

@@ -54,9 +54,10 @@ def read_pictures(pictures: Sequence[File], search: Search) -> list[Row]:
     name_by_folder([row for row, _ in pairs])
     if not pairs or found.masks[0].layout != BY_PATTERN:
         pairs = _without_copies(pairs)
-        search.questions += [*_strays(pairs, found.unsure), *_parts(pairs)]
-        if pairs and not found.fields:
-            search.questions += _unpaired(pairs, found.images, search)
+        drawn = [pair for pair in pairs if not search.is_predicted(pair[0].mask)]
+        search.questions += [*_strays(drawn, found.unsure), *_parts(drawn)]
+        if drawn and not found.fields:
+            search.questions += _unpaired(drawn, found.images, search)
     rows = [row for row, _ in pairs]
     if any("part" in mask.fields for mask in found.masks):
         rows = _with_parts_joined(rows)

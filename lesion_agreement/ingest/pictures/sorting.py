@@ -146,15 +146,15 @@ def _named_as_masks(pictures: Sequence[File], stated: Sequence[File]) -> dict[Fi
 
 def _owner(file: File) -> str:
     """The image whose mask this is, if its name is a mask's."""
-    found = layouts.MASK_NAMES.first(file)
-    return match_key(id_of(found[1]["id"] or "image")) if found else ""
+    layout, fields = layouts.MASK_NAMES.first(file.stem)
+    return match_key(id_of(fields["id"] or "image")) if layout else ""
 
 
 def _are_named_after(files: Sequence[File], images: dict[str, File]) -> bool:
     """Whether most names start with an image's, up to a separator, though the files are not its copies."""
     pairs = []
     for file in files:
-        shorter = (match_key(own["id"]) for _, own in layouts.ANNOTATORS_IN_NAMES.readings(file, images))
+        shorter = (match_key(own["id"]) for _, own in layouts.ANNOTATORS_IN_NAMES.readings(file.stem, images))
         if image := images.get(match_key(file.stem)) or next(filter(None, map(images.get, shorter)), None):
             pairs.append((file.path, image.path))
     return 2 * len(pairs) >= len(files) and not are_copies(*pairs[0])
@@ -167,15 +167,15 @@ def _read_names(masks: Sequence[File], ids: Container[str]) -> Iterator[MaskFile
         return match_key(id_of(fields["id"])) in ids
 
     def read(file: File) -> MaskFile:
-        named = None if match_key(file.stem) in ids else layouts.MASK_NAMES.first(file, ids)
-        return MaskFile(file, *named or ("equal names", {"id": file.stem}))
+        readings = () if match_key(file.stem) in ids else layouts.MASK_NAMES.readings(file.stem, ids)
+        return MaskFile(file, *next(iter(readings), ("equal names", {"id": file.stem})))
 
     for found in grouped(map(read, masks), lambda mask: mask.file.folders).values():
         if any(fits(mask.fields) for mask in found):
             yield from found
             continue
         for mask in found:
-            others = [*layouts.ANNOTATORS_IN_NAMES.readings(mask.file, ids)]
+            others = [*layouts.ANNOTATORS_IN_NAMES.readings(mask.file.stem, ids)]
             if own := layouts.FOLDER_PER_IMAGE.match(mask.file):
                 others.append(("a folder per image", own | {"annotator": own_name(own["annotator"])}))
             yield next((MaskFile(mask.file, *other) for other in others if fits(other[1])), mask)

@@ -152,8 +152,6 @@ class Matcher:
             masked = [file for file in found if self.images[file.path][0].mask and file.root == source.root]
             if len(in_split) == 1 or len(masked) == 1:
                 return in_split if len(in_split) == 1 else masked
-            if len(found) <= 3 and are_copies(*(file.path for file in found)):  # one in each part of a split
-                return found
         return list(filter(None, [self.index.find(with_folder or written, str(source.path))]))
 
 

@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 MANIFEST = "manifest"  # as a layout's name, and that of the file which stands for its folder
 
+_ONE_ID = "Each image has one id of its own, without a slash. Rename a column that numbers rows or lesions."
 _real = lru_cache(maxsize=1)(os.path.realpath)
 # A path ends at its extension, not at the first space: PH2's folder is `PH2 Dataset images`.
 _PATH = re.compile(rf"(\S.*?\.(?:{'|'.join(sorted(PICTURE_EXTENSIONS))}))(?:[\s,;\"]+|$)", re.I)
@@ -65,7 +66,12 @@ def read_manifest(source: Source, search: Search) -> None:
             raise source.fault(line, f"{written!r} is not the path of a picture, such as a.jpg.")
         return found
 
-    id_by_image = _stated_ids(source, {line: (id, file(line, "image")) for line, id in ids.items()})
+    id_by_image, image_by_id = dict[str, str](), dict[str, str]()
+    for line in (line for line in ids if source.cell(line, "image")):
+        id, image = ids[line], file(line, "image")
+        first_pair = id_by_image.setdefault(image, id), image_by_id.setdefault(id, image)
+        if first_pair != (id, image) or file_name(id) != id:
+            raise source.fault(line, f"the id {id!r} cannot stand for {image}. {_ONE_ID}")
     wholes: dict[str, Row] = {}
     for line in source.table.rows:
         image, mask = file(line, "image"), file(line, "mask")
@@ -73,7 +79,7 @@ def read_manifest(source: Source, search: Search) -> None:
         if not image and not mask and not (files and line in ids):
             raise source.fault(line, "it names neither an image nor a mask. Fill it in or delete it.")
         image_id = ids.get(line) or id_by_image.get(image) or id_of(image)
-        image_id = image_id or (MASK_NAMES.fields_in(id_of(mask)) or {}).get("id") or id_of(mask)
+        image_id = image_id or MASK_NAMES.first(id_of(mask))[1]["id"] or id_of(mask)
         row = Row(image_id, image, root=source.root, files=files)
         row.layout, row.mask_root, row.is_split_stated = MANIFEST, source.root, bool(source.first("split"))
         row.folders = tuple(path_parts(image or mask)[:-1])
@@ -82,7 +88,7 @@ def read_manifest(source: Source, search: Search) -> None:
             row.frame = source.table.rows[line].get(source.first("mask_frame"), frame_of(file_name(mask)))
         if source.cell(line, "mask_part") and row.key in wholes:  # a further file of the image's line above
             wholes[row.key].parts += (row.mask,) if row.mask else ()
-        elif source.first("mask") == "seg_filename" and OTHER_PICTURES.fields_in(id_of(mask)) is not None:
+        elif source.first("mask") == "seg_filename" and OTHER_PICTURES.first(id_of(mask))[0]:
             search.passed_over["consensus masks"] += 1  # which IMA++ lists among its annotators'
         else:
             wholes[row.key], source.lines[line] = row, [row]
@@ -90,21 +96,6 @@ def read_manifest(source: Source, search: Search) -> None:
     depth = shared_depth(row.folders for row in source.rows)
     for row in source.rows:
         row.folders = row.folders[depth:]
-
-
-def _stated_ids(source: Source, lines: dict[int, tuple[str, str]]) -> dict[str, str]:
-    """The id of each image, from the id and image of each line. One id names one image."""
-    ids, images = dict[str, str](), dict[str, str]()
-    for line, (id, image) in ((line, pair) for line, pair in lines.items() if all(pair)):
-        if file_name(id) != id:
-            raise source.fault(line, f"the id {id!r} holds a slash. Ids become file names: use _ instead.")
-        if ids.setdefault(image, id) != id:
-            cause = f"{image} has the ids {ids[image]!r} and {id!r}"
-            raise source.fault(line, f"{cause}. Give it one. If the column numbers the rows, rename it.")
-        if images.setdefault(id, image) != image:
-            cause = f"the id {id!r} is given to {images[id]} and to {image}"
-            raise source.fault(line, f"{cause}. Use the column group for a lesion or patient.")
-    return ids
 
 
 def paths_in(line: str) -> list[str]:
