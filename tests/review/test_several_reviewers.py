@@ -46,6 +46,17 @@ FILES = [
     ([f"{TYPED}a,,keep", f"{TYPED}a,bob,drop"], CONFLICT),
     ([f"{TYPED}a,bob,keep,Di", f"{TYPED}a,bob,drop,Di"], CONFLICT),
     ([f"{DATED}a,bob,keep,Di,{SECOND}", f"{DATED}a,bob,drop,Di,{FIRST}"], {("a", "bob"): "keep"}),
+    *(
+        ([f"{DATED}a,bob,drop,Di,{FIRST}\na,bob,keep,Di,2027-01-01{time}"], expected)
+        for time, expected in {
+            " 09:00:00.001+00:00": {("a", "bob"): "keep"},
+            "T05:00:00-05:00": {("a", "bob"): "keep"},
+            "T14:00:00+0530": {("a", "bob"): "drop"},
+            " 10:00:00": CONFLICT,
+            "T25:00:00Z": CONFLICT,
+        }.items()
+    ),
+    ([f"{DATED}a,bob,drop,Zo\u00eb,{FIRST}\na,bob,keep,Zoe\u0308,{SECOND}"], {("a", "bob"): "keep"}),
     ([f"{DATED}a,bob,drop,Di,{FIRST}", f"{DATED}a,bob,,Di,{SECOND}"], {}),
     ([f"{DATED}a,bob,drop,Di,{FIRST}\na,bob,keep,Ed,{FIRST},drop@{FIRST}"], {("a", "bob"): "keep"}),
     ([f"{DATED}a,bob,drop,Di,{SECOND}\na,bob,keep,Ed,{FIRST},drop@{FIRST}"], CONFLICT),

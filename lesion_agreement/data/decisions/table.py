@@ -2,7 +2,9 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ FILE_NAME = "decisions.csv"
 FORMAT_VERSION = 2  # since 2, `image_id` may be a code, and a row may have a date and an outline
 REQUIRED_COLUMNS = ("image_id", "mask", "decision")
 LONGEST_CELL = 30_000  # a spreadsheet holds 32,767 characters; the rest goes into `outline_2` and so on
-DATE = r"\d{4}-\d\d-\d\d(T[\d:.]+Z)?"  # any other counts as none
+DATE = r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?"  # any other counts as none
 # What a cell must look like, in lower case for `decision` and `mask_digest`. The page checks the same.
 CELLS = {
     "image_id": (r"[^\0]+", "Name the image on every row."),
@@ -27,10 +29,7 @@ CELLS = {
 }
 CELLS_OF_A_DRAWING = {
     "origin": ("drawn|corrected_draft|accepted_draft", "Restore it from the file that the page saved."),
-    "outline": (
-        OUTLINE.pattern,
-        "It was cut short or changed; restore it from the file that the page saved.",
-    ),
+    "outline": (OUTLINE.pattern, "It was cut short or changed. Restore it from the page's own file."),
 }
 
 
@@ -123,6 +122,15 @@ def latest(rows: Sequence[Decision]) -> list[Decision]:
     return [row for row in rows if row.date in ("", last) or not row.reviewer]
 
 
+def _in_utc(date: str) -> str:
+    """A time as the page writes it, so that times compare as text. A day stays as it is."""
+    try:
+        time = datetime.fromisoformat(date if re.fullmatch(DATE, date) else "")
+    except ValueError:
+        return ""
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z" if time.tzinfo else date
+
+
 def _read(path: Path) -> Iterator[Decision]:
     table = read_rows(path, COLUMNS)
     if lacking := [name for name in REQUIRED_COLUMNS if name not in table.columns]:
@@ -136,7 +144,10 @@ def _read(path: Path) -> Iterator[Decision]:
         if number := re.match(r"\d+", cells.pop("format_version")):
             refuse_newer(path, int(number[0]), FORMAT_VERSION)
         cells |= {name: cells[name].lower() for name in ("decision", "mask_digest")}
-        cells["date"] = cells["date"] if re.fullmatch(DATE, cells["date"]) else ""
+        cells["date"], cells["reviewer"] = (
+            _in_utc(cells["date"]),
+            unicodedata.normalize("NFC", cells["reviewer"]),
+        )
         if not (cells["decision"] or (cells["image_id"] and (cells["note"] or cells["date"]))):
             continue
         is_drawing = cells["decision"] == "draw"

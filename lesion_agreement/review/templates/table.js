@@ -27,7 +27,8 @@ function readDecisions(page, text) {
     const row = Object.fromEntries(columns.map((name) => [name, record[bareName(name)] ?? ""]));
     if (parseInt(row.format_version) > version) throw new BadTable("a later release wrote it.");
     for (const name of ["decision", "mask_digest"]) row[name] = row[name].toLowerCase();
-    if (!fits(date, row.date)) row.date = "";
+    row.date = fits(date, row.date) ? inUtc(row.date) : "";
+    row.reviewer = row.reviewer.normalize();
     if (!row.decision && !(row.image_id && (row.note || row.date))) return [];
     const isDrawing = row.decision === "draw";
     const parts = Object.entries(record).filter(([name, cell]) => cell && /^outline\d*$/.test(name));
@@ -38,6 +39,12 @@ function readDecisions(page, text) {
     }
     return [placed(row, findImage(row), page)];
   });
+}
+
+/** A time as this page writes it, so that times compare as text. A day stays as it is. */
+function inUtc(date) {
+  const time = new Date(date.replace(" ", "T").replace(/([+-]\d\d)(\d\d)$/, "$1:$2")).toJSON() ?? "";
+  return time && !date.includes(":") ? date : time;
 }
 
 /** `P1` and `p1`, or `012`, `12` and `12.0`, are the same after a trip through a spreadsheet. */
