@@ -6,7 +6,7 @@ import pandas as pd
 
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.reports.page import write_page
-from lesion_agreement.reports.tables import latex_table, latex_text
+from lesion_agreement.reports.tables import latex_table, latex_text, with_intervals
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.outcomes import describe
 from lesion_agreement.study.wording import method_name, test_set_name, unit_name
@@ -20,9 +20,8 @@ def write_comparison(analysis: Analysis, folder: Path) -> None:
     for test_set, rows in table.set_index("configuration").groupby("test_set"):
         shown = rows[["method", "runs"]].groupby(level=0, sort=False).first().rename(columns=str.title)
         for outcome, own in rows.groupby("outcome", sort=False):
-            texts = own[["mean", "low", "high"]].map(describe(outcome).shown)
-            interval = (" [" + texts["low"] + ", " + texts["high"] + "]").where(own["low"].notna(), "")
-            shown[score_name(analysis, outcome)] = texts["mean"] + interval
+            style = describe(outcome).shown
+            shown[score_name(analysis, outcome)] = with_intervals(own[["mean", "low", "high"]], style)
         tables.append((latex_text(_caption(analysis, test_set, rows)), latex_table(shown)))
     write_page(folder / "comparison.tex", "comparison.tex", tables=tables)
 
@@ -49,7 +48,7 @@ def intervals_cover(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 def _caption(analysis: Analysis, test_set: str, rows: pd.DataFrame) -> str:
     design = analysis.design
-    tests, conditioning = design.rows[design.rows["test_set"] == test_set], design.test_conditionings[0]
+    tests, conditioning = design.rows[design.rows["test_set"] == test_set], design.conditioning
     scores = ", ".join(describe(outcome).label for outcome in rows["outcome"].unique())
     name = test_set_name(analysis, test_set)
     is_one_set = tests["test_digest"].nunique() == 1

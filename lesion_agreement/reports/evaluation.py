@@ -4,16 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.reports.page import changed_keys, embed_picture, write_page
-from lesion_agreement.reports.tables import save_table
+from lesion_agreement.reports.tables import save_table, subgroups_table
 from lesion_agreement.scoring.evaluators.summary import Evaluation, comparison_verdict
 from lesion_agreement.scoring.intervals import with_interval
 from lesion_agreement.scoring.segmentation import CHALLENGE_THRESHOLD
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.subgroups import range_text
 from lesion_agreement.tasks import TASKS
 
 
@@ -21,6 +18,7 @@ def write_evaluation(
     evaluation: Evaluation, summary: Mapping[str, Any], settings: EvaluateSettings, folder: Path
 ) -> Path:
     task, tables, sections = TASKS[settings.task], {}, {}
+    main = task.main_outcome
     if settings.task == "diagnosis":
         from lesion_agreement.reports.diagnosis import diagnosis_section  # matplotlib is slow to load
 
@@ -33,9 +31,12 @@ def write_evaluation(
         stem = folder / "tables" / ("comparison" if sections else "scores")
         tables["scores"] = save_table(evaluation.as_text(summary), stem)
     if len(subgroups := evaluation.tables["subgroups"]):
-        tables["subgroups"] = save_table(
-            _subgroups(subgroups, settings.task), folder / "tables" / "subgroups"
-        )
+        scores = {
+            main: (task.outcomes[main].label, "{:.3f}".format),
+            "hd95": ("HD95 (px)", "{:.1f}".format),
+            f"difference_{main}": ("Gain over the baseline", "{:+.3f}".format),
+        }
+        tables["subgroups"] = save_table(subgroups_table(subgroups, scores), folder / "tables" / "subgroups")
     return write_page(
         folder / "report.html",
         "evaluation.html",
@@ -43,7 +44,7 @@ def write_evaluation(
         settings=settings,
         changed_keys=changed_keys(settings.data),
         names={role: path.name for role, path in settings.folders().items()},
-        headline=with_interval(summary, task.main_outcome),
+        headline=with_interval(summary, main),
         images=evaluation.rows["predictions"].set_index("image_id"),
         threshold=CHALLENGE_THRESHOLD,
         verdict=comparison_verdict(summary),
@@ -54,20 +55,3 @@ def write_evaluation(
             name: embed_picture(draw_prediction(*each), name) for name, each in evaluation.worst.items()
         },
     )
-
-
-def _subgroups(rows: pd.DataFrame, task: str) -> pd.DataFrame:
-    def text(name: str, style: str) -> pd.Series:
-        value, low, high = (
-            rows[name + end].dropna().map(style.format).astype(str) for end in ("", "_low", "_high")
-        )
-        return value.str.cat(" [" + low + ", " + high + "]", na_rep="")
-
-    main = TASKS[task].main_outcome
-    shown = {"By": rows["by"], "Level": rows["level"], "Range": range_text(rows), "Images": rows["n_images"]}
-    shown[TASKS[task].outcomes[main].label] = text(main, "{:.3f}")
-    if "hd95" in rows:
-        shown["HD95 (px)"] = text("hd95", "{:.1f}")
-    if f"difference_{main}" in rows:
-        shown["Gain over the baseline"] = text(f"difference_{main}", "{:+.3f}")
-    return pd.DataFrame(shown)

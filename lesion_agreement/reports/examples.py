@@ -29,15 +29,13 @@ def example_figures(analysis: Analysis) -> Iterator[tuple[str, Figure, list[str]
     """Yield each test set that has pictures, with its figure and the ids of the figure's columns."""
     design, results = analysis.design, analysis.results
     outcome = results.outcome.replace("soft_pooled_", "")  # which no single image has
-    first = design.test_conditionings[0]
-    rows = design.rows[design.rows["test_conditioning"] == first]
 
     @cache
     def scores(folder: RunFolder) -> pd.DataFrame:
         counts = folder.read_table("counts")
-        return image_scores(counts[counts["test_conditioning"] == first]).assign(folder=folder)
+        return image_scores(counts[counts["test_conditioning"] == design.conditioning]).assign(folder=folder)
 
-    for (test_set, stored), tests in rows.groupby(["test_set", "stored_name"]):
+    for (test_set, stored), tests in design.stated.groupby(["test_set", "stored_name"]):
         pictured: Pictured = {}
         scored: dict[str, pd.DataFrame] = {}  # each method's first replicate
         for run in sorted(tests["run"], key=design.imported.__contains__):
@@ -78,8 +76,7 @@ def _figure(
     wide, high = _INCHES * (max(len(titles), 3) + 1), _INCHES * 1.12 * len(scored) + 1
     # A figure that is taller than a page is printed smaller, and writing all its pixels takes seconds.
     dpi, coarser = (None, 1) if len(scored) <= _ROWS_OF_A_PAGE else (100, 2)
-    figure = Figure((wide, high), dpi)
-    figure.set_layout_engine("none")  # a solved layout cuts off the names beside a picture
+    figure = Figure((wide, high), dpi, layout="none")  # a solved layout cuts off the names beside a picture
     axes = figure.add_axes((_INCHES / wide, 0.3 / high, 1 - _INCHES / wide, 0.98 - 0.85 / high))
     measure, read = describe(outcome), cache(RunFolder.read_sketches)
     width, height, middle = SKETCH_SIDE + _GAP, SKETCH_SIDE + _CAPTION, SKETCH_SIDE / 2

@@ -53,7 +53,11 @@ def save_figure(figure: Figure, stem: Path, alt: str, synthetic: bool = False) -
         figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color="0.4")
     stem.parent.mkdir(parents=True, exist_ok=True)
     png = Path(f"{stem}.png")
-    figure.savefig(png, pil_kwargs={"compress_level": 1})
-    figure.set_layout_engine("none")  # the layout is solved, and solving it again would cost a whole drawing
-    figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    # While a figure has any layout engine, even "none", saving it draws it twice.
+    with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        figure.savefig(png, pil_kwargs={"compress_level": 1})
+        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
     return embed_image(png.read_bytes(), "image/png", alt)

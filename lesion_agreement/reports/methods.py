@@ -19,7 +19,7 @@ from lesion_agreement.study.wording import method_name, test_set_name
 _FURTHER = "Further settings of lesion_agreement: "
 
 
-def write_methods(analysis: Analysis, folder: Path) -> None:
+def write_methods(analysis: Analysis, folder: Path) -> Path:
     """State what holds for all trained methods, and name the methods wherever they differ."""
     design, results, comparison = analysis.design, analysis.results, analysis.comparison
     folders = {
@@ -35,7 +35,7 @@ def write_methods(analysis: Analysis, folder: Path) -> None:
         [(line, name) for name, lines in trained.items() for line in lines], lambda pair: pair[0]
     )
     by_methods = grouped(holders, lambda line: tuple(name for _, name in holders[line]))
-    write_page(
+    return write_page(
         folder / "methods.md",
         "methods.md",
         analysis=analysis,

@@ -59,15 +59,12 @@ def _write(analysis: Analysis, folder: Path) -> None:
         picture = save_figure(figure, folder / "figures" / f"examples_{name}", name, synthetic)
         examples.append((test_set_name(analysis, name), picture, ids))
     write_comparison(analysis, folder)
-    write_methods(analysis, folder)
-    shown = {
-        name: study_tables.with_names(analysis, table) for name, table in _tables(analysis, curves).items()
-    }
-    tables = {
-        name: save_table(table, folder / "tables" / name, study_tables.formats(analysis, name, table))
-        for name, table in shown.items()
-        if not table.empty
-    }
+    tables, formats = {}, study_tables.formats(analysis)
+    for name, table in _tables(analysis, curves).items():
+        if not table.empty:
+            tables[name] = save_table(
+                study_tables.with_names(analysis, table), folder / "tables" / name, formats
+            )
     left_out = [note for run in runs.values() for note in run.left_out]
     left_out += [note for run in runs.values() for test in run.test_sets.values() for note in test.left_out]
     write_page(
@@ -89,6 +86,7 @@ def _write(analysis: Analysis, folder: Path) -> None:
         classifiers=_classifiers(analysis, folder),
         sheets=_kept_pictures(analysis, "samples.jpg"),
         earlier_examples={} if examples else _kept_pictures(analysis, "examples/*.jpg"),  # up to 0.3.0
+        methods=write_methods(analysis, folder).read_text(encoding="utf-8"),
         left_out=list(dict.fromkeys(left_out)),
         resamples=RESAMPLES,
     )
@@ -103,10 +101,7 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
         if 0 < len(rows) <= _MAX_PLOTTED_DIFFERENCES:
             yield name, study_figures.contrast_figure(analysis, rows)
     yield "interaction", study_figures.interaction_figure(analysis)
-    if "training_set" in factors and len(factors) > 1:
-        yield "selection", study_figures.selection_figure(analysis)
-    if "conditioning" in factors and len(factors) > 1:
-        yield "conditioning", study_figures.conditioning_figure(analysis)
+    yield from study_figures.paper_figures(analysis)
     owners = {each.name: run for run in runs.index for each in analysis.results.folders.get(run, [])}
     if shown := {name: curves[name] for name in owners if name in curves}:
         levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
@@ -121,7 +116,7 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "contrasts_by_test": study_tables.contrasts_table(analysis, analysis.contrasts[~primary]),
         "contrasts_in_parts": study_tables.contrasts_table(analysis, analysis.contrasts[primary], True),
         "means_with_intervals": study_tables.means_table(analysis),
-        "subgroups": study_tables.subgroups_table(analysis),
+        "subgroups": study_tables.subgroup_means(analysis),
         "subgroup_contrasts": study_tables.contrasts_table(analysis, analysis.subgroup_contrasts),
         "shares": study_tables.shares_table(analysis.anova),
         "anova": study_tables.anova_table(analysis, analysis.anova),
@@ -129,7 +124,6 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
         "published": study_tables.published_table(analysis),
         "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
         "runs": study_tables.runs_table(analysis, curves),
-        "settings": study_tables.settings_table(analysis),
         "parts": study_tables.parts_table(analysis),
         **study_tables.ceiling_tables(analysis.ceiling),
     }
@@ -137,10 +131,10 @@ def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd
 
 def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
     """Describe the best classifiers, by title, and write the figures and tables of each."""
-    results, rows, sections = analysis.results, analysis.design.rows, dict[str, Markup]()
+    results, sections = analysis.results, dict[str, Markup]()
     if results.task != "diagnosis" or not results.runs:
         return sections
-    groups = rows.groupby([rows["run"].map(analysis.design.configurations), "test_set"], sort=False)
+    groups = analysis.design.stated.groupby(["configuration", "test_set"], sort=False)
     # They go by rank within each test set, so that an easy one does not take every place.
     means = groups["score"].mean().groupby("test_set")
     ranks = means.rank(method="first", ascending=results.measure.better == "lower")

@@ -1,8 +1,7 @@
 """The figures of a study. Call these inside `house_style()`."""
 
-import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import cycle, islice
 from math import ceil
 
@@ -17,7 +16,7 @@ from lesion_agreement.reports.figures import PALETTE, WIDTH
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ordered
 from lesion_agreement.study.outcomes import describe
-from lesion_agreement.study.wording import SPELT_OUT, difference_unit, renamed, side_names, test_set_name
+from lesion_agreement.study.wording import difference_unit, renamed, side_names, test_set_name
 
 Panel = tuple[str, pd.DataFrame, str]  # the title, the rows, and the factor along x
 _INK = "#1d2530"
@@ -27,7 +26,7 @@ _PANELS_PER_ROW = 4
 def interaction_figure(analysis: Analysis) -> Figure:
     """Plot each factor against the test sets."""
     design = analysis.design.complete
-    rows = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
+    rows = design.rows[design.rows["test_conditioning"] == design.conditioning]
     names = design.factors.names or ["seed"]
     return _plot(analysis, [("", _matched(analysis, rows, name), name) for name in names], "test_set")
 
@@ -40,19 +39,25 @@ def _matched(analysis: Analysis, rows: pd.DataFrame, name: str) -> pd.DataFrame:
     return rows[complete] if complete.any() else rows
 
 
-def selection_figure(analysis: Analysis) -> Figure:
-    """Plot the paper's Figure 4."""
-    conditioned = "conditioning" in analysis.design.own.factors.names
-    x, hue = ("conditioning", "training_set") if conditioned else ("training_set", "test_set")
-    return _plot(analysis, _by_test_conditioning(analysis.design.complete.rows, x), hue)
+def paper_figures(analysis: Analysis) -> Iterator[tuple[str, Figure]]:
+    """Plot the paper's Figures 4 and 5. The latter is of the selected samples, where the study has them."""
+    factors, rows = analysis.design.own.factors.names, analysis.design.complete.rows
 
+    def plot(shown: pd.DataFrame, x: str, hue: str) -> Figure:
+        parts = shown.groupby("test_conditioning", sort=False)
+        return _plot(analysis, [(f"test conditioning: {name}", part, x) for name, part in parts], hue)
 
-def conditioning_figure(analysis: Analysis) -> Figure:
-    """Plot the paper's Figure 5, which is of the selected samples where the study has them."""
-    rows = analysis.design.complete.rows
-    best = rows[rows["training_set"] == "best"] if "training_set" in rows else rows
-    shown = best if best["conditioning"].nunique() > 1 else rows
-    return _plot(analysis, _by_test_conditioning(shown, "conditioning"), "test_set")
+    if "training_set" in factors and len(factors) > 1:
+        x, hue = (
+            ("conditioning", "training_set") if "conditioning" in factors else ("training_set", "test_set")
+        )
+        yield "selection", plot(rows, x, hue)
+    if "conditioning" in factors and len(factors) > 1:
+        best = rows[rows["training_set"] == "best"] if "training_set" in rows else rows
+        yield (
+            "conditioning",
+            plot(best if best["conditioning"].nunique() > 1 else rows, "conditioning", "test_set"),
+        )
 
 
 def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
@@ -93,7 +98,7 @@ def learning_figure(analysis: Analysis, curves: dict[str, pd.DataFrame], levels:
             axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(figure, colors, lambda level: f"{levels.name}: {_named(analysis, level, str(levels.name))}")
+    _legend(figure, colors, lambda level: f"{levels.name}: {renamed(analysis, level, str(levels.name))}")
     return figure
 
 
@@ -106,11 +111,6 @@ def _curve_labels(curves: dict[str, pd.DataFrame]) -> dict[str, str]:
         elif column == "discriminator_loss":
             labels[column] = "Discriminators' loss"
     return dict(islice(labels.items(), 3))
-
-
-def _by_test_conditioning(rows: pd.DataFrame, x: str) -> list[Panel]:
-    parts = rows.groupby("test_conditioning", sort=False)
-    return [(f"test conditioning: {name}", part, x) for name, part in parts]
 
 
 def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
@@ -126,7 +126,7 @@ def _plot(analysis: Analysis, panels: list[Panel], hue: str) -> Figure:
         axes.set(title=title, xlabel=xlabel, ylabel=analysis.results.measure.label)
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    _legend(figure, colors, lambda level: f"{hue}: {_named(analysis, level, hue)}")
+    _legend(figure, colors, lambda level: f"{hue}: {renamed(analysis, level, hue)}")
     return figure
 
 
@@ -138,16 +138,12 @@ def _draw(analysis: Analysis, axes: Axes, rows: pd.DataFrame, x: str, hue: str, 
         jittered = places + np.random.default_rng(0).uniform(-spread, spread, len(own))
         axes.scatter(jittered, own["score"], s=14, alpha=0.45, linewidth=0, color=colors[level])
         axes.plot(own["score"].groupby(places).mean(), "o-", linewidth=2, color=colors[level])
-    names = [_named(analysis, level, x) for level in levels]
+    names = [renamed(analysis, level, x) for level in levels]
     slanted = sum(map(len, names)) > (24 if crowded else 45)
     labels = [textwrap.fill(name, 24, max_lines=2) for name in names]
     axes.set_xticks(range(len(levels)), labels, rotation=30 * slanted, ha="right" if slanted else "center")
     axes.set_xlim(-0.4, len(levels) - 0.6)
     axes.grid(axis="x", visible=False)
-
-
-def _named(analysis: Analysis, level: str, key: str) -> str:
-    return re.sub(*SPELT_OUT, renamed(analysis, level, key))
 
 
 def _colors(levels: pd.Series) -> dict[str, str]:

@@ -1,21 +1,15 @@
 """The tables of a study's report, with the headings and formats in which they are shown."""
 
-from collections.abc import Callable
-
 import pandas as pd
 
-from lesion_agreement.reports.tables import Formats
-from lesion_agreement.runs.naming import implied_levels
+from lesion_agreement.reports.tables import Formats, interval_text, subgroups_table, with_intervals
 from lesion_agreement.scoring.ceiling import ALL_ANNOTATORS
-from lesion_agreement.scoring.subgroups import range_text
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.ceiling import Ceiling
 from lesion_agreement.study.design import ALL_RUNS
-from lesion_agreement.study.factors import ABSENT
 from lesion_agreement.study.outcomes import UNTRAINED
-from lesion_agreement.study.results import level_text
 from lesion_agreement.study.statistics.anova import ALPHA, REPLICATE, RESIDUAL, is_interaction
-from lesion_agreement.study.wording import SPELT_OUT, method_name, p_text, renamed, share_text, test_set_name
+from lesion_agreement.study.wording import method_name, p_text, renamed, share_text, test_set_name
 from lesion_agreement.tasks import SEGMENTATION
 
 # Ribeiro, Avila and Valle (2020), section 6.4 and the conclusions.
@@ -55,27 +49,18 @@ _CEILING = {
     "model": "Model",
     "difference": "Difference",
 }
-_FORMATS: Formats = {
-    **dict.fromkeys([*_SHARES.values(), "This study"], share_text),
-    **dict.fromkeys(["p", "Holm p"], p_text),
-    **dict.fromkeys(["F", "Epsilon"], ".2f"),
-    **dict.fromkeys(["Error df", "Best epoch", "Minutes", "Replicates needed", "Images needed"], ".0f"),
-    "SS": ".2e",
-}
 
 
-def formats(analysis: Analysis, name: str, table: pd.DataFrame) -> Formats:
-    """Return one table's formats. Where users name the columns, a name must not choose a format."""
-    measure = analysis.results.measure
-    if name.startswith(("means", "subgroups")):
-        return dict.fromkeys(table.select_dtypes(float), measure.shown)
-    if name == "parts":
-        return {}
+def formats(analysis: Analysis) -> Formats:
+    """Return the format of each column that needs one, by its heading."""
     return {
-        **_FORMATS,
-        _by_replicate(analysis): p_text,
-        "Difference": measure.signed,
-        "Detectable": measure.size,
+        **dict.fromkeys([*_SHARES.values(), "This study"], share_text),
+        **dict.fromkeys(["p", "Holm p", _by_replicate(analysis)], p_text),
+        **dict.fromkeys(["F", "Epsilon"], ".2f"),
+        **dict.fromkeys(["Error df", "Best epoch", "Minutes", "Replicates needed", "Images needed"], ".0f"),
+        "SS": ".2e",
+        "Difference": analysis.results.measure.signed,
+        "Detectable": analysis.results.measure.size,
     }
 
 
@@ -85,7 +70,7 @@ def with_names(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:
     named = {
         name: [renamed(analysis, cell, keys[name]) for cell in table[name]] for name in table.filter(keys)
     }
-    return table.assign(**named).replace(*SPELT_OUT, regex=True)
+    return table.assign(**named)
 
 
 def anova_table(analysis: Analysis, anova: pd.DataFrame) -> pd.DataFrame:
@@ -110,17 +95,12 @@ def published_table(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Measure", "Term", "This study", "Published"])
 
 
-def _interval_text(lows: pd.Series, highs: pd.Series, signed: Callable[[float], str]) -> pd.Series:
-    low, high = (ends.dropna().map(signed).astype(str) for ends in (lows, highs))
-    return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
-
-
 def contrasts_table(analysis: Analysis, contrasts: pd.DataFrame, in_parts: bool = False) -> pd.DataFrame:
     """Show the contrasts. `in_parts` shows each source of chance alone, and what one point would need."""
     results, noun = analysis.results, analysis.design.replicate
 
     def interval(over: str) -> pd.Series:
-        return _interval_text(contrasts[f"{over}low"], contrasts[f"{over}high"], results.measure.signed)
+        return interval_text(contrasts[[f"{over}low", f"{over}high"]], results.measure.signed)
 
     shown = {
         "Factor": contrasts["factor"],
@@ -154,23 +134,16 @@ def contrasts_text(analysis: Analysis) -> str:
     return table.to_string(index=False, na_rep="", formatters=styles)
 
 
-def subgroups_table(analysis: Analysis) -> pd.DataFrame:
+def subgroup_means(analysis: Analysis) -> pd.DataFrame:
     if (rows := analysis.subgroups).empty:
         return rows
     rows = rows[(rows["configuration"] != ALL_RUNS) | (not analysis.design.factors.names)]
-    shown = {"Test set": rows["test_set"], "Subgroup": rows["by"] + ": " + rows["level"]}
-    shown |= {"Range": range_text(rows), "Images": rows["n_images"], "Configuration": rows["configuration"]}
-    shown |= {"Mean": rows[analysis.results.outcome], "95% interval": _mean_intervals(analysis, rows)}
-    return pd.DataFrame(shown).dropna(axis=1, how="all")
-
-
-def _mean_intervals(analysis: Analysis, rows: pd.DataFrame) -> pd.Series:
-    outcome, measure = analysis.results.outcome, analysis.results.measure
-    return _interval_text(rows[f"{outcome}_low"], rows[f"{outcome}_high"], measure.shown)
+    shown = subgroups_table(rows, {analysis.results.outcome: ("Mean", analysis.results.measure.shown)})
+    return pd.DataFrame({"Test set": rows["test_set"], "Configuration": rows["configuration"]}).join(shown)
 
 
 def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
-    intervals = _interval_text(ceiling.table["low"], ceiling.table["high"], ceiling.measure.signed)
+    intervals = interval_text(ceiling.table[["low", "high"]], ceiling.measure.signed)
     shown = ceiling.table[list(_CEILING)].rename(columns=_CEILING).assign(**{"Over images": intervals})
     overall = shown["Left out"] == ALL_ANNOTATORS
     return {"ceiling": shown[overall].drop(columns="Left out"), "ceiling_by_annotator": shown[~overall]}
@@ -178,19 +151,17 @@ def ceiling_tables(ceiling: Ceiling) -> dict[str, pd.DataFrame]:
 
 def means_table(analysis: Analysis) -> pd.DataFrame:
     """Return a row per configuration and a column per test set, the best on the first test set on top."""
-    design, means, results = analysis.design, analysis.means, analysis.results
-    runs = pd.Series(design.configurations).value_counts()
-    means = means[means["configuration"].isin(runs.index)].sort_values(
-        ["test_set", results.outcome], ascending=[True, results.measure.better == "lower"]
-    )
-    cells = (
-        means[results.outcome].map(results.measure.shown).str.cat(_mean_intervals(analysis, means), " ", "")
-    )
-    scores = means.assign(cell=cells.str.strip()).pivot(index="configuration", columns="test_set")["cell"]
-    scores = scores.loc[means["configuration"].unique()]
+    design, measure = analysis.design, analysis.results.measure
+    means = analysis.comparison[analysis.comparison["outcome"] == analysis.results.outcome]
+    means = means.sort_values(["test_set", "mean"], ascending=[True, measure.better == "lower"])
+    means["cell"] = with_intervals(means[["mean", "low", "high"]], measure.shown)
+    scores = means.pivot(index="configuration", columns="test_set")["cell"].loc[
+        means["configuration"].unique()
+    ]
     scores.columns = [f"On {test_set_name(analysis, name)}" for name in scores]
+    runs = pd.Series(design.configurations).value_counts()
     if UNTRAINED in design.rows:
-        before = design.rows.pivot_table(UNTRAINED, design.rows["run"].map(design.configurations), "test_set")
+        before = design.stated.pivot_table(UNTRAINED, "configuration", "test_set")
         scores = scores.join(before.add_suffix(", untrained"))
     methods = [method_name(analysis, name) for name in scores.index]
     return pd.DataFrame({"Method": methods, "Runs": runs[scores.index]}).join(scores)
@@ -213,41 +184,16 @@ def runs_table(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> pd.DataFr
     return table.drop(columns=monitored) if len(table) and table[monitored].isna().all() else table
 
 
-def settings_table(analysis: Analysis) -> pd.DataFrame:
-    """Every value that a setting, a package's version or the device took in some run."""
-    values: dict[str, dict[str, None]] = {}
-    results = analysis.results
-    for record in (record for record in results.runs.values() if not record.imported):
-        found = {"data": record.data_name} | {
-            key: level_text(level) for key, level in record.settings.items()
-        }
-        recorded = record.settings | record.data_settings
-        for key, default in implied_levels().items():
-            if key in recorded or key in results.table:
-                found[key] = level_text(recorded.get(key, default))
-        found["device"] = record.device or ABSENT
-        found |= {f"{package} version": version for package, version in record.versions.items()}
-        for key, value in found.items():
-            values.setdefault(key, {})[value[:12] if key == "data.digest" else value] = None
-    for test in results.table.itertuples() if values else ():  # a cross-validation's are of all folds
-        values.setdefault(f"test set {test.test_set}", {})[f"{test.n_images:,.0f} images"] = None
-    return pd.DataFrame({"Setting": list(values), "Values": [", ".join(found) for found in values.values()]})
-
-
 def _by_replicate(analysis: Analysis) -> str:
     return f"p by {analysis.design.replicate}"
 
 
 def parts_table(analysis: Analysis) -> pd.DataFrame:
     """A row per configuration and test set, and a column per class or attribute."""
-    design = analysis.design
-    parts = {
-        (design.configurations[row.run], row.test_set, row.run): test.parts
-        for row in design.rows.itertuples()
-        if (test := analysis.results.test_of(row)) and test.parts
-    }
-    if not parts:
-        return pd.DataFrame()
-    table = pd.DataFrame(list(parts.values()), pd.MultiIndex.from_tuples(parts))
-    means = table.groupby(level=[0, 1], sort=False).mean()
-    return means.reset_index(names=["Configuration", "Test set"], allow_duplicates=True)
+    rows = analysis.design.stated
+    summaries = [test.summary for row in rows.itertuples() if (test := analysis.results.test_of(row))]
+    if (parts := pd.DataFrame(summaries).filter(regex="^(recall|jaccard)_")).empty:
+        return parts
+    parts = parts.set_axis(rows.index).rename(columns=lambda name: name.replace("_", " of ", 1))
+    means = parts.groupby([rows["configuration"], rows["test_set"]], sort=False).mean()
+    return means.reset_index(names=["Configuration", "Test set"])

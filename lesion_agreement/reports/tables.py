@@ -11,10 +11,9 @@ import pandas as pd
 from markupsafe import Markup
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from lesion_agreement.io.spreadsheets import read_csv, write_csv
+from lesion_agreement.io.spreadsheets import read_csv, write_csv  # noqa: F401  (users read tables with this)
 from lesion_agreement.reports.page import render
-
-__all__ = ["Formats", "html_table", "latex_table", "latex_text", "read_csv", "save_table"]
+from lesion_agreement.scoring.subgroups import range_text
 
 # Per column: a format such as ".1%", or a function. Others show as 1,234 or 0.123.
 Formats = Mapping[str, str | Callable[[Any], str]]
@@ -75,6 +74,33 @@ def save_table(table: pd.DataFrame, stem: Path, formats: Formats | None = None) 
     write_csv(table, Path(f"{stem}.csv"))
     Path(f"{stem}.tex").write_text(latex_table(table, formats), encoding="utf-8", errors="replace")
     return html_table(table, formats)
+
+
+def interval_text(ends: pd.DataFrame, style: Callable[[float], str]) -> pd.Series:
+    """Write two columns as `[low, high]`, in the rows that have them."""
+    low, high = (column.map(style).astype(str) for _, column in ends.dropna().items())
+    return "[" + low + ",\N{NO-BREAK SPACE}" + high + "]"
+
+
+def with_intervals(figures: pd.DataFrame, style: Callable[[float], str]) -> pd.Series:
+    """Write three columns as `value [low, high]`, or as much of that as a row has."""
+    values = figures.iloc[:, 0].dropna().map(style).astype(str)
+    return values.str.cat(interval_text(figures.iloc[:, 1:], style), " ", "").str.strip()
+
+
+def subgroups_table(
+    rows: pd.DataFrame, scores: Mapping[str, tuple[str, Callable[[float], str]]]
+) -> pd.DataFrame:
+    """Show the rows of a `subgroups.csv`. `scores` has the heading and the style of each that is wanted."""
+    shown = {
+        "Subgroup": rows["by"] + ": " + rows["level"],
+        "Range": range_text(rows),
+        "Images": rows["n_images"],
+    }
+    for name, (heading, style) in scores.items():
+        if name in rows:
+            shown[heading] = with_intervals(rows[[name, f"{name}_low", f"{name}_high"]], style)
+    return pd.DataFrame(shown).dropna(axis=1, how="all")
 
 
 def _numeric_columns(table: pd.DataFrame) -> list[bool]:

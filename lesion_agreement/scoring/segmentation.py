@@ -7,18 +7,26 @@ from lesion_agreement.masks.overlap import dice, jaccard
 from lesion_agreement.tasks import MEASURED
 
 TEST_KEYS = ["test_set", "test_conditioning"]
+OVERLAPS = ("jaccard", "thresholded_jaccard", "dice")
 CHALLENGE_THRESHOLD = 0.65
+_SOFT = ["soft_intersection", "soft_union"]
 _AUTHORS_TEST_BATCH = 16
 
 
 def with_overlap_scores(counts: pd.DataFrame) -> pd.DataFrame:
-    """Adds `jaccard`, `thresholded_jaccard` and `dice` to rows with `tp`, `fp` and `fn`."""
+    """Add the `OVERLAPS` to rows with `tp`, `fp` and `fn`."""
     overlap = jaccard(counts["tp"], counts["fp"], counts["fn"])
     return counts.assign(
         jaccard=overlap,
         thresholded_jaccard=overlap * (overlap >= CHALLENGE_THRESHOLD),
         dice=dice(counts["tp"], counts["fp"], counts["fn"]),
     )
+
+
+def lesion_shares(counts: pd.DataFrame) -> pd.Series:
+    """Each true mask's share of the frame. An empty one has none, so a mean is of those who saw a lesion."""
+    lesion = counts["tp"] + counts["fn"]
+    return lesion.where(lesion > 0) / (lesion + counts["fp"] + counts["tn"])
 
 
 def image_scores(counts: pd.DataFrame) -> pd.DataFrame:
@@ -28,11 +36,10 @@ def image_scores(counts: pd.DataFrame) -> pd.DataFrame:
     prediction fits best. Those of `MEASURED` are NaN where they were not stored.
     """
     measured = {name: pd.to_numeric(counts.get(name, np.nan), errors="coerce") for name in MEASURED}
-    masks = with_overlap_scores(counts).assign(**measured).groupby([*TEST_KEYS, "image_id"], sort=False)
-    means = masks[
-        ["jaccard", "thresholded_jaccard", "dice", "soft_intersection", "soft_union", *MEASURED]
-    ].mean()
-    return means.assign(best_jaccard=masks["jaccard"].max()).reset_index()
+    masks = with_overlap_scores(counts).assign(**measured, size=lesion_shares(counts))
+    images = masks.groupby([*TEST_KEYS, "image_id"], sort=False)
+    means = images[[*OVERLAPS, *_SOFT, *MEASURED, "size"]].mean().fillna({"size": 0})
+    return means.assign(best_jaccard=images["jaccard"].max(), n_masks=images.size()).reset_index()
 
 
 def summary_scores(images: pd.DataFrame) -> pd.DataFrame:
@@ -42,8 +49,7 @@ def summary_scores(images: pd.DataFrame) -> pd.DataFrame:
     mask, pooled over batches of 16 images, then averaged over the batches.
     """
     tests = images.groupby(TEST_KEYS, sort=False)
-    batches = images.assign(batch=tests.cumcount() // _AUTHORS_TEST_BATCH).groupby([*TEST_KEYS, "batch"])
-    sums = batches[["soft_intersection", "soft_union"]].sum()
-    pooled = (sums["soft_intersection"] / sums["soft_union"]).fillna(1.0).groupby(TEST_KEYS).mean()
-    means = tests[["jaccard", "best_jaccard", "thresholded_jaccard", "dice", *MEASURED]].mean()
+    sums = images[_SOFT].groupby([tests.ngroup(), tests.cumcount() // _AUTHORS_TEST_BATCH]).sum()
+    pooled = (sums["soft_intersection"] / sums["soft_union"]).fillna(1.0).groupby(level=0).mean().to_numpy()
+    means = tests[[*OVERLAPS, "best_jaccard", *MEASURED]].mean()
     return means.assign(soft_pooled_jaccard=pooled, n_images=tests.size()).reset_index()

@@ -1,6 +1,7 @@
 """The subgroups of a test set: by lesion size, by contrast, or by a column of its metadata."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,6 @@ from lesion_agreement.io.tables import bare_name, numbers_in
 SIZE, CONTRAST, UNKNOWN = "size", "contrast", "unknown"
 _THIRDS = {SIZE: ("small", "medium", "large"), CONTRAST: ("low", "medium", "high")}
 _FEW_NUMBERS = 6  # so many are grades or types, and each is a level
-
-
-def mean_size(counts: pd.DataFrame, within: Sequence[str] = ()) -> pd.Series:
-    """Return each lesion's share of the frame by image id, as the mean of the annotators who saw one."""
-    shares = (lesion := counts["tp"] + counts["fn"]) / (lesion + counts["fp"] + counts["tn"])
-    keys = [counts[key] for key in (*within, "image_id")]
-    return shares.where(shares > 0).groupby(keys, sort=False).mean().fillna(0)
 
 
 def metadata_levels(metadata: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
@@ -38,8 +32,8 @@ def metadata_levels(metadata: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(levels, metadata.index).drop(columns=list(_THIRDS), errors="ignore")
 
 
-def subgroup_levels(by: Sequence[str], known: pd.DataFrame, way_out: str = "") -> pd.DataFrame:
-    """Each image's level, in order, under each of `by`. `known` has those levels, or size and contrast."""
+def subgroup_columns(by: Sequence[str], known: Iterable[str], way_out: str = "") -> list[str]:
+    """Find each of `by` among the `known` columns. The lesion's size comes first, wherever it is known."""
     names = {bare_name(name): name for name in known}
     if absent := [name for name in by if bare_name(name) not in names]:
         choices = some_of(names.values(), 30) or "nothing"
@@ -47,24 +41,22 @@ def subgroup_levels(by: Sequence[str], known: pd.DataFrame, way_out: str = "") -
             f"by={absent[0]} forms no subgroups here. Choose from: {choices}. A column of metadata needs "
             f"numbers, or a few values that repeat among patients.{way_out}"
         )
-    levels = {}
-    for name in dict.fromkeys(names[bare_name(name)] for name in by):
-        if name in _THIRDS:
-            numbers = pd.to_numeric(known[name], errors="coerce")
-            own = _cut(numbers, numbers.quantile([1 / 3, 2 / 3]).tolist(), order := _THIRDS[name])
+    return list(dict.fromkeys(names[name] for name in map(bare_name, [SIZE, *by]) if name in names))
+
+
+def subgroups(known: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.Index]]:
+    """Yield each subgroup's description and image ids. A column has levels, or else sizes or contrasts."""
+    for by, cells in known.items():
+        if by in _THIRDS:
+            numbers = pd.to_numeric(cells, errors="coerce")
+            levels = _cut(numbers, numbers.quantile([1 / 3, 2 / 3]).tolist(), _THIRDS[by])
+            order = list(_THIRDS[by])
         else:
-            own = known[name].fillna(UNKNOWN)
-            order = tuple(
-                sorted(set(own) - {UNKNOWN}, key=lambda level: (not level.startswith("up to"), level))
-            )
-        levels[name] = pd.Categorical(own, [*order, UNKNOWN])
-    return pd.DataFrame(levels, known.index)
-
-
-def ends(by: str, known: pd.DataFrame) -> dict[str, float]:
-    """The least and greatest size or contrast among these images."""
-    numbers = pd.to_numeric(known[by], errors="coerce") if by in _THIRDS else pd.Series([np.nan])
-    return {"from": numbers.min(), "to": numbers.max()}
+            numbers, levels = pd.Series(np.nan, known.index), cells.fillna(UNKNOWN)
+            order = sorted(set(levels) - {UNKNOWN}, key=lambda level: (not level.startswith("up to"), level))
+        for level, own in numbers.groupby(pd.Categorical(levels, [*order, UNKNOWN]), observed=True):
+            about = {"by": by, "level": level, "n_images": len(own), "from": own.min(), "to": own.max()}
+            yield about, own.index
 
 
 def range_text(rows: pd.DataFrame) -> pd.Series:
@@ -75,6 +67,5 @@ def range_text(rows: pd.DataFrame) -> pd.Series:
 
 
 def _cut(numbers: pd.Series, cuts: list[float], names: Sequence[str]) -> pd.Series:
-    return pd.Series(np.take(names, np.searchsorted(cuts, numbers)), numbers.index).where(
-        numbers.notna(), UNKNOWN
-    )
+    levels = np.take(names, np.searchsorted(cuts, numbers))
+    return pd.Series(levels, numbers.index).where(numbers.notna(), UNKNOWN)

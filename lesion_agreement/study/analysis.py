@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from lesion_agreement.runs.folder import RunFolder
+from lesion_agreement.runs.naming import BUILT_IN
+from lesion_agreement.study import samples
 from lesion_agreement.study.ceiling import Ceiling, study_ceiling
 from lesion_agreement.study.design import ALL_RUNS, Design, Replicates, find_design
 from lesion_agreement.study.results import Results
-from lesion_agreement.study.samples import ALL_TEST_SETS, Sample, subgroups, whole_test_sets
 from lesion_agreement.study.statistics.anova import flat_anova, residual_checks, split_plot_anova
 from lesion_agreement.study.statistics.contrasts import contrast_table
-from lesion_agreement.study.statistics.resampling import Terms, image_terms
 from lesion_agreement.study.statistics.uncertainty import mean_of
 from lesion_agreement.tasks import MEASURED
 
@@ -31,15 +31,14 @@ class Analysis:
     not_contrasted: list[str]  # factors with levels that no fair pair of runs compares
     checks: pd.DataFrame
     ceiling: Ceiling
-    means: pd.DataFrame  # by configuration and test set, with intervals, under the first test conditioning
     subgroups: pd.DataFrame
-    comparison: pd.DataFrame  # the same means, for every outcome that was asked for
+    comparison: pd.DataFrame  # means with their intervals, by outcome, test set and configuration
     names: Mapping[str, str]  # what the user calls a level or a test set
 
     @property
     def stated(self) -> pd.DataFrame:
         """The contrasts that the findings state: each test set's, under the first test conditioning."""
-        is_first = self.contrasts["test_conditioning"] == self.design.test_conditionings[0]
+        is_first = self.contrasts["test_conditioning"] == self.design.conditioning
         return self.contrasts[self.contrasts["primary"] & is_first]
 
     def label(self, folder: RunFolder) -> str:
@@ -57,13 +56,16 @@ def analyze(
     further: Sequence[Results] = (),  # the same runs with other outcomes
 ) -> Analysis:
     design = find_design(results, replicates)
-    terms = image_terms(results, design)
-    wholes, parts = list(whole_test_sets(results, design, terms)), list(subgroups(results, design, terms, by))
+    terms = samples.image_terms(results, design)
+    parts = list(samples.parts_of_test_sets(results, design, terms, by))
+    wholes = list(samples.whole_test_sets(results, design, terms))
     contrasts, not_contrasted = contrast_table(design, wholes, results.measure)
     scores = [_method_scores(results, design, terms)]
     for other in further:
         own = find_design(other, replicates)
-        scores.append(_method_scores(other, own, image_terms(other, own)))
+        scores.append(_method_scores(other, own, samples.image_terms(other, own)))
+    columns = [results.outcome + end for end in ("", "_low", "_high")]
+    version = results.table["format_version"].iloc[0]
     return Analysis(
         results=results,
         design=design,
@@ -74,49 +76,37 @@ def analyze(
         not_contrasted=not_contrasted,
         checks=residual_checks(design.complete),
         ceiling=study_ceiling(results, design),
-        means=_stated_means(results, design, wholes),
-        subgroups=_mean_table(results, design, parts).assign(
-            format_version=results.table["format_version"].iloc[0]
-        ),
+        subgroups=_mean_table(results, design, parts, columns).assign(format_version=version),
         comparison=pd.concat(scores, ignore_index=True),
-        names=names or {},
+        names={BUILT_IN: "the standard loss", **(names or {})},
     )
 
 
-def _mean_table(results: Results, design: Design, samples: Iterable[Sample]) -> pd.DataFrame:
-    """Return for each sample the mean of all runs, then of each configuration that was tested on it."""
+def _mean_table(
+    results: Results, design: Design, parts: Iterable[samples.Sample], columns: Sequence[str]
+) -> pd.DataFrame:
+    """Return for each sample the mean of all runs, then of each configuration that was tested on it.
+
+    `columns` name the mean, and the ends of its interval.
+    """
     names, rows = np.array(list(design.configurations.values())), []
-    outcome, is_share = results.outcome, results.measure.is_share
-    limits = 0 if is_share or outcome in MEASURED else -np.inf, 1 if is_share else np.inf
-    for sample in samples:
+    is_share = results.measure.is_share
+    limits = 0 if is_share or results.outcome in MEASURED else -np.inf, 1 if is_share else np.inf
+    for sample in parts:
         tested = np.isfinite(sample.scores)
         groups = {name: [(names == name) & tested] for name in dict.fromkeys(names[tested].tolist())}
         for name, runs in ({ALL_RUNS: [runs for [runs] in groups.values()]} | groups).items():
             estimate = mean_of(np.array(runs, float))(sample.scores, sample.resampled)
-            low, high = estimate.interval.clip(*limits)
-            figures = {outcome: estimate.value, f"{outcome}_low": low, f"{outcome}_high": high}
+            figures = dict(zip(columns, [estimate.value, *estimate.interval.clip(*limits)], strict=True))
             rows.append(sample.subgroup | figures | {"configuration": name, "test_set": sample.test_set})
     return pd.DataFrame(rows)
 
 
-def _stated_means(results: Results, design: Design, wholes: Iterable[Sample]) -> pd.DataFrame:
-    """Return the means on each test set, under the first test conditioning."""
-    samples = (each for each in wholes if each.conditioning == design.test_conditionings[0])
-    return _mean_table(results, design, (each for each in samples if each.test_set != ALL_TEST_SETS))
-
-
-def _method_scores(results: Results, design: Design, terms: Terms) -> pd.DataFrame:
+def _method_scores(results: Results, design: Design, terms: samples.Terms) -> pd.DataFrame:
     """Return one outcome's rows of `comparison.csv`: one for each test set and configuration."""
-    outcome, first = results.outcome, design.test_conditionings[0]
-    means = _stated_means(results, design, whole_test_sets(results, design, terms))
-    means = means.rename(columns={outcome: "mean", f"{outcome}_low": "low", f"{outcome}_high": "high"})
-    rows = design.rows[design.rows["test_conditioning"] == first]
-    rows = rows.assign(
-        configuration=rows["run"].map(design.configurations), imported=rows["run"].isin(design.imported)
-    )
+    tests = samples.each_test_set(results, design, terms, design.conditioning)
+    rows = design.stated.assign(imported=design.stated["run"].isin(design.imported))
     runs = rows.groupby(["test_set", "configuration", "imported"], sort=False).size().reset_index(name="runs")
-    return (
-        runs.merge(means)
-        .sort_values("imported", kind="stable")
-        .assign(outcome=outcome, covers_images=bool(terms))
-    )
+    table = runs.merge(_mean_table(results, design, tests, ["mean", "low", "high"]))
+    table = table.sort_values("imported", kind="stable")
+    return table.assign(outcome=results.outcome, covers_images=bool(terms))

@@ -75,9 +75,5 @@ def joined_scores(folds: Mapping[RunFolder, Tests], record: RunRecord, task: str
 def _mean(tests: Sequence[TestScores]) -> TestScores:
     first = tests[0]
     summary = pd.DataFrame([test.summary for test in tests]).mean(skipna=False).to_dict()
-    return replace(
-        first,
-        summary=summary | {"n_images": first.summary["n_images"]},
-        terms=None if first.terms is None else pd.concat([test.terms for test in tests], axis=1),
-        parts=pd.DataFrame([test.parts for test in tests]).mean().to_dict(),
-    )
+    terms = None if first.terms is None else pd.concat([test.terms for test in tests], axis=1)
+    return replace(first, summary=summary | {"n_images": first.summary["n_images"]}, terms=terms)

@@ -50,9 +50,20 @@ class Design:
 
     @cached_property
     def test_conditionings(self) -> list[str]:
-        """The commonest first, which is the one that the findings are stated for."""
+        """The commonest first."""
         counts = self.rows["test_conditioning"].value_counts()
         return sorted(ordered(counts.index), key=lambda name: -counts[name])
+
+    @property
+    def conditioning(self) -> str:
+        """The test conditioning that the findings are stated for."""
+        return self.test_conditionings[0]
+
+    @cached_property
+    def stated(self) -> pd.DataFrame:
+        """The rows of that test conditioning, with each run's `configuration`."""
+        rows = self.rows[self.rows["test_conditioning"] == self.conditioning]
+        return rows.assign(configuration=rows["run"].map(self.configurations))
 
     @cached_property
     def scores(self) -> NDArray[np.float64]:

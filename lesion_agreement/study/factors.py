@@ -16,12 +16,13 @@ NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.tes
 
 # Of keys that change together, the one that the user most likely swept gives the factor its name.
 _OF_PRETRAINED = ("model.frozen_depthwise", "model.frozen_stages", "optimizer.encoder_lr_factor")
-_LAST = ("model.encoder", "model.pretrained", "model.width", *_OF_PRETRAINED, "data.digest")
+_LAST = ("model.encoder", "model.pretrained", "model.width", *_OF_PRETRAINED, "loss.jaccard", "data.digest")
 # By factor, how the keys begin that only some of its levels use, and the others do not record.
 _OPTIONS = {
     "training_set": ("selection.",),
     "model": ("model.", "data.size"),
     "loss": ("loss.", "target"),
+    "loss.jaccard_weight": ("loss.jaccard",),
     "model.pretrained": _OF_PRETRAINED,
     "data.synthetic": ("data.synthetic_",),
 }

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from math import prod
 
 import numpy as np
-import pandas as pd
 
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.runs.folder import EQUAL_STEPS
 from lesion_agreement.runs.settings import HEADS
 from lesion_agreement.study.analysis import Analysis
-from lesion_agreement.study.design import ALL_RUNS
 from lesion_agreement.study.factors import NOT_DESIGNABLE, SPLIT_KEYS
-from lesion_agreement.study.outcomes import BASELINES, REAL, UNTRAINED
-from lesion_agreement.study.statistics.anova import ALPHA, MIN_DF, holm, is_interaction
+from lesion_agreement.study.outcomes import REAL, UNTRAINED
+from lesion_agreement.study.statistics.anova import ALPHA, holm, is_interaction
 from lesion_agreement.study.verdicts import answers, reservations
 from lesion_agreement.study.wording import p_text, renamed, share_text, test_set_name
 
@@ -54,14 +52,13 @@ def cautions(analysis: Analysis) -> list[str]:
 
 
 def _overview(analysis: Analysis) -> str:
-    results, means = analysis.results, analysis.means[analysis.means["configuration"] == ALL_RUNS]
-    scores = _on_test_sets(analysis, means.set_index("test_set")[results.outcome], 8)
-    return f"Over {counted(len(analysis.design.runs), 'run')}, the mean {results.measure.label} is {scores}."
+    runs, label = counted(len(analysis.design.runs), "run"), analysis.results.measure.label
+    return f"Over {runs}, the mean {label} is {_on_test_sets(analysis, 'score')}."
 
 
-def _on_test_sets(analysis: Analysis, means: pd.Series, limit: int = 5) -> str:
-    scores = means.map(analysis.results.measure.shown)
-    return some_of((f"{score} on {test_set_name(analysis, name)}" for name, score in scores.items()), limit)
+def _on_test_sets(analysis: Analysis, column: str) -> str:
+    means = analysis.design.stated.groupby("test_set")[column].mean().map(analysis.results.measure.shown)
+    return some_of((f"{mean} on {test_set_name(analysis, name)}" for name, mean in means.items()), 8)
 
 
 def _interactions(analysis: Analysis) -> list[str]:
@@ -100,11 +97,10 @@ def _test_conditioning(analysis: Analysis) -> list[str]:
 def _untrained(analysis: Analysis) -> list[str]:
     if UNTRAINED not in (rows := analysis.design.rows):
         return []
-    by_test, runs = rows.groupby("test_set", sort=False), counted(len(analysis.design.runs), "run")
-    means = {name: _on_test_sets(analysis, by_test[name].mean()) for name in BASELINES if name in rows}
+    before, runs = _on_test_sets(analysis, UNTRAINED), counted(len(analysis.design.runs), "run")
     fell = int((rows["score"] < rows[UNTRAINED]).groupby(rows["run"]).all().sum())
-    sentence = f"Before training, the mean distance was {means[UNTRAINED]}. It fell in {fell} of {runs}."
-    return [sentence + (f" Real training images reach {means[REAL]}." if REAL in rows else "")]
+    real = f" Real training images reach {_on_test_sets(analysis, REAL)}." if REAL in rows else ""
+    return [f"Before training, the mean distance was {before}. It fell in {fell} of {runs}.{real}"]
 
 
 def _on_gaps(analysis: Analysis) -> Iterator[str]:
@@ -128,7 +124,6 @@ def _on_replication(analysis: Analysis) -> Iterator[str]:
         return
     if not analysis.design.factors.names:
         yield f"The runs differ only in their {noun}, so no way of training can be compared with another."
-    freedom = design.runs["seed"].nunique() - 1 if model.repeated else model.residual.shape[1]
     if not model.residual.size:
         yield (
             "With one run for each combination of levels, chance in training cannot be measured. Repeat the "
@@ -136,11 +131,6 @@ def _on_replication(analysis: Analysis) -> Iterator[str]:
         )
     elif analysis.anova["p"].isna().all() and (design.factors.names or design.test_factors):
         yield f"The scores show no noise between {noun}s, so nothing can be tested."
-    elif freedom < MIN_DF:
-        yield (
-            f"The error has only {counted(freedom, 'degree')} of freedom, so the figures for what this study "
-            "could detect are rough."
-        )
     if noun != "seed":
         yield (
             "The replicates are splits of one data set, and share training images. The tests hold for "

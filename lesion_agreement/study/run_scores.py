@@ -17,7 +17,6 @@ from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.scoring import attributes, diagnosis
 from lesion_agreement.scoring.class_calibration import calibrated
 from lesion_agreement.scoring.segmentation import TEST_KEYS, image_scores, summary_scores
-from lesion_agreement.scoring.subgroups import mean_size
 from lesion_agreement.study.outcomes import BASELINES
 from lesion_agreement.tasks import TASKS
 
@@ -27,10 +26,9 @@ class TestScores:
     """One run on one test set under one test conditioning."""
 
     n_stored: int  # the images in the file, to check it by
-    summary: dict[str, float]  # every outcome of the task, and n_images
+    summary: dict[str, float]  # every outcome, n_images, and recall by class or Jaccard by attribute
     terms: pd.DataFrame | None = None  # by image id; None where images cannot be resampled
     groups: dict[str, str] = field(default_factory=dict)  # by image id, where known
-    parts: dict[str, float] = field(default_factory=dict)  # recall by class, or Jaccard by attribute
     several_masks: bool = False
     sizes: pd.Series | None = None  # by image id, the lesion's share of the frame
 
@@ -75,17 +73,16 @@ def _groups(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def segmentation_scores(counts: pd.DataFrame, outcome: str) -> Tests:
-    images = image_scores(counts).assign(size=mean_size(counts, TEST_KEYS).to_numpy())
+    images = image_scores(counts)
     summaries = summary_scores(images).set_index(TEST_KEYS).to_dict("index")
     groups = {name: _groups(rows) for name, rows in counts[counts["group"] != ""].groupby("test_set")}
-    n_masks = counts.groupby(TEST_KEYS).size()
     return {
         test: TestScores(
             len(rows),
             summaries[test],
             rows[[outcome]] if outcome in rows else None,
             groups.get(test[0], {}),
-            several_masks=n_masks[test] > len(rows),
+            several_masks=rows["n_masks"].max() > 1,
             sizes=rows["size"],
         )
         for test, rows in images.set_index("image_id").groupby(TEST_KEYS, sort=False)
@@ -112,19 +109,16 @@ def diagnosis_scores(stored: pd.DataFrame, outcome: str) -> TestScores:
         {name: float(score) for name, score in scores.items()} | {"n_images": len(labels)},
         None if terms is None else pd.DataFrame(terms, predictions["image_id"]),
         _groups(predictions),
-        {name: float(scores[f"recall_{name}"]) for name in classes},
     )
 
 
 @_by_test_set
 def attribute_scores(counts: pd.DataFrame, _: str) -> TestScores:
     terms = pd.DataFrame(attributes.pixel_shares(counts), counts["image_id"]).groupby(level=0).sum()
-    summary = {
-        "pooled_jaccard": float(attributes.pooled_jaccard(counts)),
-        "pooled_dice": float(attributes.pooled_dice(counts)),
-        "n_images": len(terms),
-    }
-    return TestScores(len(terms), summary, terms, _groups(counts), attributes.jaccard_by_attribute(counts))
+    summary = {f"jaccard_{name}": score for name, score in attributes.jaccard_by_attribute(counts).items()}
+    summary["pooled_jaccard"] = float(attributes.pooled_jaccard(counts))
+    summary["pooled_dice"] = float(attributes.pooled_dice(counts))
+    return TestScores(len(terms), summary | {"n_images": len(terms)}, terms, _groups(counts))
 
 
 @_by_test_set

@@ -6,6 +6,7 @@ import pandas as pd
 from lesion_agreement.errors import counted, some_of
 from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
+from lesion_agreement.study.statistics.anova import MIN_DF
 from lesion_agreement.study.wording import difference_unit, side_names, test_set_name
 
 
@@ -109,6 +110,11 @@ def _resolution(analysis: Analysis) -> list[str]:
         sentence += f" To find one of 1 point, it would need about {trainings}{images}."
         if (most := rows["images_needed"].max()) > row.images_needed:
             sentence += f" Another comparison would need {most:,.0f} images."
+    if row.df_seeds < MIN_DF:
+        sentence += (
+            f" With only {counted(int(row.df_seeds), 'degree')} of freedom between {noun}s, such a figure "
+            f"can be several times too large or too small, so add {noun}s before planning by it."
+        )
     return [sentence]
 
 

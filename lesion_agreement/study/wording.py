@@ -9,7 +9,6 @@ from lesion_agreement.runs.naming import BUILT_IN
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.factors import ABSENT
 
-SPELT_OUT = rf"\b{BUILT_IN}\b", "BCE + Jaccard"  # a substitution, for where levels are shown as typed
 _OVERRIDE = re.compile(r"([\w.]+)=([^,)]*)")
 _TEST_SETS = {HOLDOUT: "the held-out images", OUT_OF_FOLD: "the cross-validated images"}
 _KEYS = {"optimizer.lr": "learning rate", "data.extra": "extra data", "data.synthetic": "synthetic images"}
@@ -40,20 +39,15 @@ def method_name(analysis: Analysis, level: str, factor: str = "model") -> str:
         levels = {factor: level.partition(" (")[0]} | dict(_OVERRIDE.findall(level))
     levels = {key: own for key, own in levels.items() if own != ABSENT} or levels
     named = {key: own for key, own in levels.items() if own != BUILT_IN} or levels
-    return (
-        analysis.names.get(f"{factor}.{level}")
-        or analysis.names.get(level)
-        or ", ".join(_level_name(analysis, *each) for each in named.items())
-        or level
-    )
+    words = ", ".join(_level_name(analysis, *each) for each in named.items())
+    return _given(analysis, factor, level) or words or level
 
 
 def renamed(analysis: Analysis, typed: str, key: str = "") -> str:
     """Put the user's names into levels as typed: `dice`, `loss=dice, seed=0` or `dice (loss.smooth=1)`."""
 
-    def name(key: str, level: str) -> str | None:
-        is_level = key not in ("seed", analysis.design.replicate)
-        return analysis.names.get(f"{key}.{level}") or analysis.names.get(level) if is_level else None
+    def name(key: str, level: str) -> str:
+        return "" if key in ("seed", analysis.design.replicate) else _given(analysis, key, level)
 
     level = typed.partition(" (")[0]
     if own := name(key, level):
@@ -77,21 +71,21 @@ def side_names(analysis: Analysis, contrasts: pd.DataFrame, side: str) -> pd.Ser
 
 
 def test_set_name(analysis: Analysis, test_set: str) -> str:
-    return (
-        analysis.names.get(f"test_set.{test_set}")
-        or analysis.names.get(test_set)
-        or _TEST_SETS.get(test_set, test_set)
-    )
+    return _given(analysis, "test_set", test_set) or _TEST_SETS.get(test_set, test_set)
+
+
+def _given(analysis: Analysis, key: str, level: str) -> str:
+    return analysis.names.get(f"{key}.{level}") or analysis.names.get(level, "")
 
 
 def _level_name(analysis: Analysis, key: str, level: str) -> str:
-    if (name := analysis.names.get(f"{key}.{level}") or analysis.names.get(level)) or key == "model":
+    name, level = _given(analysis, key, level), level.removeprefix("__main__.")  # a notebook's own part
+    if name or key == "model":
         return name or level
     if trained_on := _TRAINED_ON.get(f"{key}={level}"):
         return f"training on {trained_on}"
-    words = _KEYS.get(key, key.replace(".", " ").replace("_", " "))
-    special = {"none": f"no {words}", BUILT_IN: f"the standard {words}", ABSENT: f"the default {words}"}
-    return special.get(level, f"{words} {level}")
+    words = _KEYS.get(key, re.sub("[._]", " ", key.replace("source_digest", "version")))
+    return {"none": f"no {words}", ABSENT: f"the default {words}"}.get(level, f"{words} {level}")
 
 
 def p_text(p: float) -> str:

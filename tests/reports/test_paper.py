@@ -20,8 +20,10 @@ from lesion_agreement.reports.study import _tables
 from lesion_agreement.reports.study_figures import interaction_figure
 from lesion_agreement.reports.study_tables import with_names
 from lesion_agreement.study.analysis import analyze
+from lesion_agreement.study.findings import cautions
 from lesion_agreement.study.results import load_study
 from lesion_agreement.study.verdicts import reservations
+from lesion_agreement.study.wording import method_name
 from tests.budgets import composed
 from tests.runs.releases import RELEASED
 from tests.study.studies import analyzed, grid, score_table, write_run
@@ -65,7 +67,7 @@ def test_the_table_has_each_methods_scores_under_the_users_names(study, tmp_path
     assert "Method & Runs & Dice & Jaccard" in tex and f"& 2 & {means['dice']['dice']:.3f} {{[}}" in tex
     assert "ISIC 2018 (12 images)" in tex and "synthetic" in tex and "built" not in tex + prose
     page = (tmp_path / "report.html").read_text()
-    assert "{ vs BCE + Jaccard" in page and "built_in" not in page
+    assert "{ vs the standard loss" in page and "built_in" not in page
     assert "primary score was Dice" in prose and r"\<b\>" in prose and "Ours" in report.findings[0]
     assert (tmp_path / "figures/examples_isic.pdf").is_file() and not (study / "commands").exists()
     with pytest.raises(UserError, match=r"names\.dise is no level.*dice"):
@@ -245,6 +247,37 @@ def test_the_users_names_reach_the_tables_the_figures_and_the_prose(swept, tmp_p
 def test_what_one_point_needs_is_said_of_the_least_precise_comparison(swept):
     analysis = analyze(load_study(swept))
     rows = analysis.stated[:2].assign(detectable=[3, 9], seeds_needed=[800, 40], images_needed=[7000, 500])
+    rows["df_seeds"] = [1, 4]
     said = reservations(replace(analysis, contrasts=rows))[-1]
     assert "9.00 points" in said and "40 trainings of each method and 500 test images" in said
     assert said.endswith("Another comparison would need 7,000 images.")
+
+
+@pytest.mark.parametrize("n_seeds", [2, 5])
+def test_advice_from_two_seeds_is_called_unreliable_where_it_is_given(tmp_path, n_seeds):
+    table = score_table(grid(model="ab", seed=range(n_seeds)), spread=0.02)
+    advice = reservations(analyzed(table, tmp_path))[-1]
+    assert "trainings of each method" in advice
+    assert ("only 1 degree of freedom between seeds" in advice) == ("add seeds" in advice) == (n_seeds == 2)
+
+
+OWN = {"loss": "__main__.mine", "loss.source_digest": "aa"}
+
+
+@pytest.mark.parametrize(
+    ("losses", "names"),
+    [
+        ([{}, OWN], ["the standard loss", "loss mine"]),
+        ([OWN, OWN | {"loss.source_digest": "bb"}], ["loss version aa", "loss version bb"]),
+        (
+            [{"loss.jaccard_weight": 0.0}, {"loss.jaccard": "per_image", "loss.jaccard_weight": 1.0}, OWN],
+            ["loss jaccard weight 0.0", "loss jaccard weight 1.0", "loss mine"],
+        ),
+    ],
+)
+def test_a_loss_is_named_by_what_tells_it_from_the_others(tmp_path, losses, names):
+    for loss in losses:
+        write_run(tmp_path, loss)
+    analysis = analyze(load_study(tmp_path))
+    assert [method_name(analysis, each) for each in analysis.comparison["configuration"]] == names
+    assert "together" not in " ".join(cautions(analysis))

@@ -6,7 +6,7 @@ from lesion_agreement.scoring.segmentation import image_scores, summary_scores
 
 def counts(rows):
     table = pd.DataFrame(rows, columns=["image_id", "tp", "fp", "fn", "soft_intersection", "soft_union"])
-    return table.assign(test_set="a", test_conditioning="none")
+    return table.assign(tn=5, test_set="a", test_conditioning="none")
 
 
 def test_an_image_scores_the_mean_of_its_masks_and_counts_once():

@@ -123,7 +123,7 @@ def test_a_renamed_copy_of_a_test_set_narrows_no_interval(train, other_lesions, 
     assert cases.tolist() == [["again", "first"]] * 6
     analysis = analyze(load_study(study))
     write_report(analysis, tmp_path / "report")
-    assert "test set out\\_of\\_fold & 24 images" in (tmp_path / "report/tables/settings.tex").read_text()
+    assert "the cross-validated images (24 images)" in (tmp_path / "report/report.html").read_text()
 
     for run in analysis.results.runs:  # so that the mean is that of the two copies
         record = run.read_record()

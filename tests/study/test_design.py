@@ -116,7 +116,7 @@ def test_one_run_that_lacks_a_test_set_counts_on_the_other_and_is_named(tmp_path
     write_run(tmp_path, {"seed": 9}, {"isic": "v1"})
     analysis = study_of(tmp_path, grid(model=MODELS, seed=range(3)), lambda run: {"isic": "v1", "ph2": "v1"})
     assert analysis.design.complete.scores.shape == (6, 2, 2)
-    means = analysis.means.query("configuration == 'model=linknet'").set_index("test_set")["jaccard"]
+    means = analysis.comparison.query("configuration == 'model=linknet'").set_index("test_set")["mean"]
     scores = analysis.results.table.query("model == 'linknet' and test_conditioning == 'none'")
     assert means.to_dict() == pytest.approx(scores.groupby("test_set")["jaccard"].mean().to_dict())
     assert "on ph2 lack 1 run with no score there (model=linknet, seed=9)" in said(analysis)

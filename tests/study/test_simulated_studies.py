@@ -9,10 +9,9 @@ from statsmodels.stats.power import TTestPower
 
 from lesion_agreement.study.design import find_design
 from lesion_agreement.study.imported import load_table
-from lesion_agreement.study.samples import Sample
+from lesion_agreement.study.samples import ImageTerms, Sample, resampled_mean
 from lesion_agreement.study.statistics.contrasts import contrast_table
 from lesion_agreement.study.statistics.power import Power
-from lesion_agreement.study.statistics.resampling import ImageTerms, resampled_mean
 from lesion_agreement.study.statistics.uncertainty import Estimate, Resampled
 from lesion_agreement.tasks import Outcome
 from tests.study.studies import grid

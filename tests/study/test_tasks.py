@@ -6,10 +6,11 @@ from sklearn.metrics import balanced_accuracy_score
 
 from lesion_agreement.analyze import AnalyzeSettings, main
 from lesion_agreement.errors import UserError
+from lesion_agreement.reports.study_tables import parts_table
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.imported import load_table
 from lesion_agreement.study.results import load_study
-from lesion_agreement.study.statistics.resampling import image_terms
+from lesion_agreement.study.samples import image_terms
 from tests.study.studies import grid, primary, said, write_run
 from tests.study.task_runs import CLASSES, write_task_run
 
@@ -52,7 +53,7 @@ def test_the_outcome_is_recomputed_on_each_resample_of_lesions(tmp_path, task, t
 @pytest.mark.parametrize(
     ("task", "words"),
     [
-        ("diagnosis", ["Confusion matrix", "Recall of each class", ">007<", "not for diagnosing"]),
+        ("diagnosis", ["Confusion matrix", "Recall of each class", ">recall of 007<", "not for diagnosing"]),
         ("attributes", ["pooled Jaccard", "Jaccard of each attribute", "streaks"]),
         (
             "synthesis",
@@ -206,7 +207,8 @@ def test_tasks_that_share_a_folder_are_analysed_apart(tmp_path, no_figures):
 
 def test_predictions_that_lack_an_image_are_refused(tmp_path):
     folder = write_task_run(tmp_path, "diagnosis", {})
-    assert list(load_study(tmp_path).tests[folder.name, "holdout", "none"].parts) == list(CLASSES)
+    recalls = parts_table(analyze(load_study(tmp_path))).columns[2:]
+    assert list(recalls) == [f"recall of {name}" for name in CLASSES]
     folder.write_table("predictions", folder.read_table("predictions")[:-1])
     with pytest.raises(UserError, match=r"predictions\.csv .* incomplete"):
         load_study(tmp_path)

@@ -41,9 +41,9 @@ from lesion_agreement.scoring.evaluators.truth import after_review, rows_to_scor
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.outlines import OutlineScores
 from lesion_agreement.scoring.predictions.folders import PredictionFolder
-from lesion_agreement.scoring.segmentation import with_overlap_scores
+from lesion_agreement.scoring.segmentation import lesion_shares, with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, mean_size, subgroup_levels
+from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, subgroup_columns
 
 log = logging.getLogger(__name__)
 
@@ -68,9 +68,9 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         log.warning("%s", draft_note(is_draft))
     truth, seen = without_seen(truth[~is_draft], settings)
     warn_of_reviewed_drafts(truth["origin"], "the truth")
-    known = known_of(truth, settings).assign(**{SIZE: np.nan})
+    known = known_of(truth, settings)
     # A wrong `by` stops here, before any mask is read.
-    subgroup_levels(settings.by, known.assign(**{CONTRAST: np.nan}) if any(truth["image"]) else known)
+    subgroup_columns(settings.by, [*known, SIZE, CONTRAST] if any(truth["image"]) else [*known, SIZE])
     masks, skipped, folders = measure_folders(truth, settings, partial(_score_image, settings=settings))
     rows = {role: scores_by_image(table) for role, table in masks.groupby("role")}
     images = rows["predictions"]
@@ -81,7 +81,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         gain = images["jaccard"] - rows["baseline"]["jaccard"]
         facts["difference"] = {"n_better": int((gain > 0).sum()), "n_worse": int((gain < 0).sum())}
     ours = masks[masks["role"] == "predictions"]
-    known[SIZE] = mean_size(ours)
+    known[SIZE] = lesion_shares(ours).groupby(ours["image_id"]).mean().fillna(0)
     if CONTRAST in ours:
         known[CONTRAST] = ours.groupby("image_id")[CONTRAST].first()
     tables, remark = {"subgroups": subgroup_table(rows, mean_scores, known, settings)}, ""

@@ -16,10 +16,11 @@ from lesion_agreement.scoring.intervals import (
     count_cases,
     estimates,
     paired_difference,
+    with_ends,
     with_interval,
 )
 from lesion_agreement.scoring.settings import EvaluateSettings
-from lesion_agreement.scoring.subgroups import SIZE, ends, metadata_levels, subgroup_levels
+from lesion_agreement.scoring.subgroups import metadata_levels, subgroup_columns, subgroups
 from lesion_agreement.tasks import TASKS
 
 FORMAT_VERSION = 1
@@ -121,15 +122,9 @@ def subgroup_table(
         return found
 
     ours, table = rows["predictions"], []
-    known = known.loc[ours["image_id"].unique()]
-    for by, levels in subgroup_levels([SIZE, *settings.by] if SIZE in known else settings.by, known).items():
-        for level, images in known.groupby(levels, observed=True):
-            found = estimates(scores, ours[ours["image_id"].isin(images.index)], settings.seed)
-            row = {"by": by, "level": level, "n_images": len(images)}
-            for name, interval in found["intervals"].items():
-                row[name] = found[name]
-                row[f"{name}_low"], row[f"{name}_high"] = interval or (None, None)
-            table.append(row | ends(str(by), images) | {"format_version": FORMAT_VERSION})
+    for about, ids in subgroups(known.loc[ours["image_id"].unique(), subgroup_columns(settings.by, known)]):
+        found = estimates(scores, ours[ours["image_id"].isin(ids)], settings.seed)
+        table.append(about | with_ends(found) | {"format_version": FORMAT_VERSION})
     return pd.DataFrame(table)
 
 

@@ -19,7 +19,7 @@ from lesion_agreement.tasks import Outcome
 _NAMES = ["factor", "level", "reference", "test_set", "test_conditioning", "primary"]
 _NUMBERS = [
     *("difference", "low", "high", "df", "p", "p_holm", "detectable", "seeds_needed", "images_needed"),
-    *("seeds_low", "seeds_high", "p_seeds", "p_by_seed", "images_low", "images_high"),
+    *("seeds_low", "seeds_high", "df_seeds", "p_seeds", "p_by_seed", "images_low", "images_high"),
 ]
 
 
@@ -84,7 +84,8 @@ def _figures(sample: Sample, pair: Comparison, estimator: Estimator) -> dict[str
     whole = estimator(sample.scores, draws) if estimator.df else by_runs
     used = estimator.weights != 0
     images = np.nanquantile(draws.scores[:, used] @ estimator.weights[used], ENDS) if draws else [nan, nan]
-    figures = {"difference": whole.value, "df": whole.df or nan, "p": whole.p, "p_seeds": by_runs.p}
+    figures = {"difference": whole.value, "df": whole.df or nan, "p": whole.p}
+    figures |= {"df_seeds": estimator.df or nan, "p_seeds": by_runs.p}
     for over, ends in {"": whole.interval, "seeds_": by_runs.interval, "images_": images}.items():
         figures[f"{over}low"], figures[f"{over}high"] = ends
     return figures | {"p_by_seed": pair.by_seed(sample.scores).p if pair.by_seed else nan}
