@@ -11,10 +11,10 @@ from tests.annotated_lesions import write_annotated
 
 # The manual's placeholders, as folders of generated lesions. Those of one line hold the same lesions.
 SETS = (
-    ({"count": 40}, ("DIR", "MULTI", "ham10000")),
+    ({"count": 40}, ("DIR", "MULTI", "ham10000", "isic_multi")),
     ({"count": 60, "n_masks": 1}, ("ISIC2018",)),
-    ({"count": 10, "n_masks": 1}, ("TEST_TRUTH", "TRUTH", "ISIC")),
-    ({"count": 10, "n_masks": 1}, ("EXTRA", "MORE")),
+    ({"count": 10, "n_masks": 1}, ("TEST_TRUTH", "TRUTH", "ISIC", "isic_test")),
+    ({"count": 10, "n_masks": 1}, ("EXTRA", "phone")),
     ({"count": 6, "n_masks": 1}, ("PH2",)),
 )
 
