@@ -17,7 +17,7 @@ from lesion_agreement import api
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
 from lesion_agreement.runs.folder import RunFolder
-from lesion_agreement.scoring.outlines import outline_scores
+from lesion_agreement.scoring.counting import outline_scores
 from lesion_agreement.scoring.segmentation import image_scores, summary_scores
 from lesion_agreement.segmentation.networks import load_network
 from lesion_agreement.segmentation.testing import predicted_logits

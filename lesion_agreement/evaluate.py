@@ -34,15 +34,16 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     outputs.check()
     data = without_predictions_in(settings.data, settings.folders().values())
     evaluation = task.load("evaluator")(settings.model_copy(update={"data": data}))
-    summary = evaluation.summary(settings)
+    summary, subgroups = evaluation.summary(settings), evaluation.subgroup_table(settings)
+    tables = {"scores": evaluation.scores_table(), "subgroups": subgroups, "ceiling": evaluation.ceiling}
     log.info("%s", evaluation.for_terminal(summary))
     with outputs.writing() as staging:
-        for name, table in {"scores": evaluation.scores_table(), **evaluation.tables}.items():
+        for name, table in tables.items():
             if len(table):
                 write_csv(table, staging / f"{name}.csv")
         write_bytes(staging / "summary.json", f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode())
         if settings.report:
-            write_evaluation(evaluation, summary, settings, staging)
+            write_evaluation(evaluation, summary, subgroups, settings, staging)
         written = sorted(path.name for path in staging.glob("[!.]*.*"))
     log.info("%s are in %s.", ", ".join(written), folder)
     return summary

@@ -16,7 +16,7 @@ from lesion_agreement.reports.page import render
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring import diagnosis
 from lesion_agreement.scoring.diagnosis import Calibration
-from lesion_agreement.scoring.intervals import RESAMPLES, Floats, count_cases, estimates, with_interval
+from lesion_agreement.scoring.intervals import Floats, as_table, count_cases, estimates, with_interval
 from lesion_agreement.tasks import TASKS
 
 _MOST_NUMBERED = 16  # with more classes, the cells are too small for their counts
@@ -24,6 +24,7 @@ _OVERALL = {key: each.label[0].upper() + each.label[1:] for key, each in TASKS["
 _FEW_IMAGES, _MISTAKES_SHOWN = 20, 8
 
 
+@house_style()
 def diagnosis_section(
     predictions: pd.DataFrame,
     folder: Path,
@@ -47,23 +48,23 @@ def diagnosis_section(
     by_bin = pd.DataFrame({"above": edges[:-1], "up to": edges[1:], **bins._asdict()})
     answers = [*(f"as {each}" for each in classes), "tie"]
 
+    found = as_table(scores)
+
+    def by_class(score: str, title: str) -> pd.DataFrame:
+        rows = found.loc[[f"{score}_{each}" for each in classes]].to_numpy()
+        return pd.DataFrame(rows, classes, [title, f"{title} low", f"{title} high"])
+
+    of_classes = images.to_frame("images").join([by_class("recall", "recall"), by_class("auc", "AUC")])
     tables = {
-        "scores": pd.DataFrame(
-            [{"score": text, **_ends(scores, key, "value")} for key, text in _OVERALL.items()]
-        ),
-        "classes": pd.DataFrame(
-            {"class": each, "images": count}
-            | _ends(scores, f"recall_{each}", "recall")
-            | _ends(scores, f"auc_{each}", "AUC")
-            for each, count in images.items()
-        ),
+        "scores": found.loc[list(_OVERALL)].rename(_OVERALL).reset_index(names="score"),
+        "classes": of_classes.reset_index(names="class"),
         "confusion": pd.DataFrame(counts, classes, answers).reset_index(names="true class"),
         "mistakes": _surest_mistakes(predictions, judged).head(_MISTAKES_SHOWN),
         "calibration": by_bin[by_bin["images"] > 0].astype({"images": int}),
     }
     figures = {
-        "confusion": (plot_confusion(counts, classes), "Confusion matrix"),
-        "calibration": (plot_calibration(bins), "Reliability diagram"),
+        "confusion": (_plot_confusion(counts, classes), "Confusion matrix"),
+        "calibration": (_plot_calibration(bins), "Reliability diagram"),
     }
     prefix, hardest = f"{name}_" if name else "", tables["classes"]["recall"].idxmin()
     return render(
@@ -84,7 +85,6 @@ def diagnosis_section(
         accuracy=diagnosis.accuracy(labels, judged),
         calibrated=not np.array_equal(judged, probabilities),
         rescaled=not np.allclose(judged.sum(axis=1), 1, atol=0.01),
-        resamples=RESAMPLES,
         synthetic=synthetic,
         tables={key: save_table(table, folder / "tables" / (prefix + key)) for key, table in tables.items()},
         figures={
@@ -92,12 +92,6 @@ def diagnosis_section(
             for key, (figure, alt) in figures.items()
         },
     )
-
-
-def _ends(scores: Mapping[str, Any], key: str, title: str) -> dict[str, float]:
-    low, high = scores["intervals"][key] or (np.nan, np.nan)
-    prefix = f"{title} " if title in ("recall", "AUC") else ""
-    return {title: np.nan if scores[key] is None else scores[key], f"{prefix}low": low, f"{prefix}high": high}
 
 
 def _surest_mistakes(predictions: pd.DataFrame, judged: Floats) -> pd.DataFrame:
@@ -109,8 +103,7 @@ def _surest_mistakes(predictions: pd.DataFrame, judged: Floats) -> pd.DataFrame:
     return table[named != labels].sort_values("probability", ascending=False).drop_duplicates("image")
 
 
-@house_style()
-def plot_confusion(counts: NDArray[np.intp], classes: Sequence[str]) -> Figure:
+def _plot_confusion(counts: NDArray[np.intp], classes: Sequence[str]) -> Figure:
     """Rows are true classes. The last column of `counts`, the ties, shows only where there are any."""
     names = [name if len(name) <= 36 else f"{name[:22]}…{name[-13:]}" for name in classes]
     columns = [*names, "(tie)"] if counts[:, -1].any() else names
@@ -132,8 +125,7 @@ def plot_confusion(counts: NDArray[np.intp], classes: Sequence[str]) -> Figure:
     return figure
 
 
-@house_style()
-def plot_calibration(bins: Calibration) -> Figure:
+def _plot_calibration(bins: Calibration) -> Figure:
     """A reliability diagram, beside the number of predictions that each of its points rests on."""
     figure = Figure()
     diagram, histogram = figure.subplots(1, 2)

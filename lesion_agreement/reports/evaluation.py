@@ -1,8 +1,8 @@
 """The report of `evaluate`. Only a classifier's has charts, which would double the command's time."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from lesion_agreement.reports.outlines import draw_prediction
 from lesion_agreement.reports.page import changed_keys, embed_picture, write_page
@@ -15,7 +15,7 @@ from lesion_agreement.tasks import TASKS
 
 
 def write_evaluation(
-    evaluation: Evaluation, summary: Mapping[str, Any], settings: EvaluateSettings, folder: Path
+    evaluation: Evaluation, summary: dict, subgroups: pd.DataFrame, settings: EvaluateSettings, folder: Path
 ) -> Path:
     task, tables, sections = TASKS[settings.task], {}, {}
     main = task.main_outcome
@@ -30,7 +30,7 @@ def write_evaluation(
     if settings.baseline or not sections:
         stem = folder / "tables" / ("comparison" if sections else "scores")
         tables["scores"] = save_table(evaluation.as_text(summary), stem)
-    if len(subgroups := evaluation.tables["subgroups"]):
+    if len(subgroups):
         scores = {
             main: (task.outcomes[main].label, "{:.3f}".format),
             "hd95": ("HD95 (px)", "{:.1f}".format),

@@ -11,7 +11,6 @@ from lesion_agreement.grouping import grouped
 from lesion_agreement.reports.comparison import intervals_cover, score_name
 from lesion_agreement.reports.page import render, write_page
 from lesion_agreement.runs.folder import RunFolder
-from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.verdicts import covered
 from lesion_agreement.study.wording import method_name, test_set_name
@@ -49,7 +48,6 @@ def write_methods(analysis: Analysis, folder: Path) -> Path:
         scores=[_plain(score_name(analysis, outcome)) for outcome in comparison["outcome"].unique()],
         intervals=intervals_cover(analysis, comparison),
         covered=covered(analysis),
-        resamples=RESAMPLES,
         joined=_joined,
         listed=_listed,
         span=_span,

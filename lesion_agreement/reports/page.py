@@ -15,6 +15,7 @@ from PIL import Image
 from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import counted
 from lesion_agreement.io.atomic import replacing
+from lesion_agreement.scoring.intervals import RESAMPLES
 
 
 def with_contents(page: Markup) -> Markup:
@@ -36,6 +37,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals["resamples"] = RESAMPLES
 TEMPLATES.filters |= {"thousands": "{:,}".format, "counted": counted, "with_contents": with_contents}
 TEMPLATES.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
 

@@ -10,22 +10,21 @@ from matplotlib.figure import Figure
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.io.spreadsheets import write_csv
 from lesion_agreement.progress import Progress
-from lesion_agreement.reports import study_figures, study_tables
+from lesion_agreement.reports import study_figures
 from lesion_agreement.reports.comparison import write_comparison
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.examples import example_figures
 from lesion_agreement.reports.figures import house_style, save_figure
 from lesion_agreement.reports.methods import write_methods
 from lesion_agreement.reports.page import embed_image, write_page
+from lesion_agreement.reports.study_tables import formats, study_tables
 from lesion_agreement.reports.tables import save_table
 from lesion_agreement.scoring.ceiling import MIN_CASES
-from lesion_agreement.scoring.intervals import RESAMPLES
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.findings import cautions, details, summary
 from lesion_agreement.study.run_scores import score_rows
 from lesion_agreement.study.verdicts import covered, reservations
 from lesion_agreement.study.wording import renamed, test_set_name
-from lesion_agreement.tasks import SEGMENTATION
 
 _FILES = ("results.csv", "anova.csv", "anova_flat.csv", "contrasts.csv", "methods.md", "report.html")
 _MAX_PLOTTED_DIFFERENCES = 45
@@ -59,19 +58,16 @@ def _write(analysis: Analysis, folder: Path) -> None:
         picture = save_figure(figure, folder / "figures" / f"examples_{name}", name, synthetic)
         examples.append((test_set_name(analysis, name), picture, ids))
     write_comparison(analysis, folder)
-    tables, formats = {}, study_tables.formats(analysis)
-    for name, table in _tables(analysis, curves).items():
-        if not table.empty:
-            tables[name] = save_table(
-                study_tables.with_names(analysis, table), folder / "tables" / name, formats
-            )
+    tables = {
+        name: save_table(table, folder / "tables" / name, formats(analysis))
+        for name, table in study_tables(analysis, curves).items()
+    }
     left_out = [note for run in runs.values() for note in run.left_out]
     left_out += [note for run in runs.values() for test in run.test_sets.values() for note in test.left_out]
     write_page(
         folder / "report.html",
         "study.html",
-        results=analysis.results,
-        design=analysis.design,
+        analysis=analysis,
         summary=summary(analysis),
         reservations=reservations(analysis),
         details=details(analysis),
@@ -79,8 +75,6 @@ def _write(analysis: Analysis, folder: Path) -> None:
         cautions=cautions(analysis),
         figures=figures,
         tables=tables,
-        of_masks=analysis.results.task == SEGMENTATION,
-        ceiling=analysis.ceiling,
         min_cases=MIN_CASES,
         examples=examples,
         classifiers=_classifiers(analysis, folder),
@@ -88,12 +82,10 @@ def _write(analysis: Analysis, folder: Path) -> None:
         earlier_examples={} if examples else _kept_pictures(analysis, "examples/*.jpg"),  # up to 0.3.0
         methods=write_methods(analysis, folder).read_text(encoding="utf-8"),
         left_out=list(dict.fromkeys(left_out)),
-        resamples=RESAMPLES,
     )
 
 
 def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
-    factors, runs = analysis.design.own.factors.names, analysis.design.own.runs
     plotted = {"contrasts": analysis.stated}
     if len(parts := analysis.subgroup_contrasts):
         plotted |= {f"subgroups{n}": rows for n, (_, rows) in enumerate(parts.groupby("by", sort=False), 1)}
@@ -102,31 +94,8 @@ def _figures(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Iterator[tu
             yield name, study_figures.contrast_figure(analysis, rows)
     yield "interaction", study_figures.interaction_figure(analysis)
     yield from study_figures.paper_figures(analysis)
-    owners = {each.name: run for run in runs.index for each in analysis.results.folders.get(run, [])}
-    if shown := {name: curves[name] for name in owners if name in curves}:
-        levels = runs[factors[0]] if factors else runs["seed"].rename(analysis.design.replicate)
-        by_folder = levels[list(owners.values())].set_axis(list(owners))
-        yield "learning_curves", study_figures.learning_figure(analysis, shown, by_folder)
-
-
-def _tables(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    primary = analysis.contrasts["primary"]
-    return {
-        "contrasts": study_tables.contrasts_table(analysis, analysis.contrasts[primary]),
-        "contrasts_by_test": study_tables.contrasts_table(analysis, analysis.contrasts[~primary]),
-        "contrasts_in_parts": study_tables.contrasts_table(analysis, analysis.contrasts[primary], True),
-        "means_with_intervals": study_tables.means_table(analysis),
-        "subgroups": study_tables.subgroup_means(analysis),
-        "subgroup_contrasts": study_tables.contrasts_table(analysis, analysis.subgroup_contrasts),
-        "shares": study_tables.shares_table(analysis.anova),
-        "anova": study_tables.anova_table(analysis, analysis.anova),
-        "anova_flat": study_tables.anova_table(analysis, analysis.anova_flat),
-        "published": study_tables.published_table(analysis),
-        "checks": analysis.checks.rename(columns={"assumption": "Assumption", "test": "Test"}),
-        "runs": study_tables.runs_table(analysis, curves),
-        "parts": study_tables.parts_table(analysis),
-        **study_tables.ceiling_tables(analysis.ceiling),
-    }
+    if curves:
+        yield "learning_curves", study_figures.learning_figure(analysis, curves)
 
 
 def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
@@ -141,16 +110,12 @@ def _classifiers(analysis: Analysis, folder: Path) -> dict[str, Markup]:
     chosen = ranks.sort_values(kind="stable").index[:_MAX_CLASSIFIERS]
     for number, (configuration, name) in enumerate(Progress(chosen, "Describing classifiers"), 1):
         tests = groups.get_group((configuration, name))
-        stored = (
-            (score_rows(run, results.task), test.stored_name)
-            for test in tests.itertuples()
-            for run in results.folders[test.run]
-        )
-        predictions = pd.concat([table[table["test_set"] == key] for table, key in stored], ignore_index=True)
+        runs = [each for run in tests["run"] for each in results.folders[run]]
+        stored = pd.concat(score_rows(run, results.task) for run in runs)
+        predictions = stored[stored["test_set"] == tests["stored_name"].iloc[0]].reset_index(drop=True)
         title = f"{number}. {renamed(analysis, configuration)}, on {renamed(analysis, name, 'test_set')}"
-        sections[title] = diagnosis_section(
-            predictions, folder, f"classifier{number}", synthetic=bool((tests["synthetic"] == "true").any())
-        )
+        synthetic = bool((tests["synthetic"] == "true").any())
+        sections[title] = diagnosis_section(predictions, folder, f"classifier{number}", synthetic=synthetic)
     return sections
 
 

@@ -85,9 +85,12 @@ def contrast_figure(analysis: Analysis, contrasts: pd.DataFrame) -> Figure:
     return figure
 
 
-def learning_figure(analysis: Analysis, curves: dict[str, pd.DataFrame], levels: pd.Series) -> Figure:
-    """A line per run from its `metrics.csv`, coloured by its entry in `levels`."""
-    figure, colors = Figure(), _colors(levels)
+def learning_figure(analysis: Analysis, curves: dict[str, pd.DataFrame]) -> Figure:
+    """A line per run folder from its `metrics.csv`, coloured by the first factor."""
+    design, folders = analysis.design.own, analysis.results.folders
+    key = (design.factors.names or ["seed"])[0]
+    levels = {each.name: design.runs[key][run] for run in design.runs.index for each in folders[run]}
+    figure, colors = Figure(), _colors(design.runs[key])
     columns = _curve_labels(curves)
     style = {"linewidth": 1.5} if len(curves) < 10 else {"linewidth": 0.8, "alpha": 0.55}
     panels = figure.subplots(1, len(columns), squeeze=False).flat
@@ -98,7 +101,7 @@ def learning_figure(analysis: Analysis, curves: dict[str, pd.DataFrame], levels:
             axes.plot(curve["epoch"] + 1, values, color=colors[levels[run]], marker=marker, **style)
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(figure, colors, lambda level: f"{levels.name}: {renamed(analysis, level, str(levels.name))}")
+    _legend(figure, colors, lambda level: f"{design.shown(key)}: {renamed(analysis, level, key)}")
     return figure
 
 

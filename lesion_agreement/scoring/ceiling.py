@@ -18,9 +18,6 @@ PAIR_COLUMNS = [
     *("tp", "fp", "fn", "model_tp", "model_fp", "model_fn"),
 ]
 ESTIMATES = ["n_images", "human", "model", "difference", "low", "high"]
-ABOVE_THE_CEILING = (
-    "A model that learnt the annotators' average can beat single annotators without being more correct."
-)
 
 
 def pair_counts(masks: Sequence[Mask], annotators: Sequence[str], prediction: Mask) -> list[tuple]:

@@ -5,21 +5,22 @@ A prediction is drawn at the size of each true mask, so distances are in that ma
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from math import lcm
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy  # it loads optimize when that is used, so a single mask need not wait for it
 from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.boundary import SurfaceDistances, outline_distances
 from lesion_agreement.masks.conditioning import Conditioning, Mask
-from lesion_agreement.masks.overlap import confusion_counts, dice
+from lesion_agreement.masks.overlap import confusion_counts, dice, jaccard
 from lesion_agreement.masks.resize import positive_part, resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.scoring.attributes import COUNTS
 from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, pair_counts
-from lesion_agreement.scoring.outlines import outline_scores
 from lesion_agreement.tasks import MEASURED
 
 SKETCH_SIDE = 256
@@ -123,6 +124,28 @@ def _at_one_size(masks: Sequence[Mask]) -> list[Mask]:
     """Resize the masks to the smallest of them, which has no detail that the others lack."""
     shape = min(mask.shape for mask in masks)
     return [resize_mask(mask, *shape) for mask in masks]
+
+
+class OutlineScores(NamedTuple):
+    ged: float  # the squared generalised energy distance with 1 - Jaccard, over all pairs
+    matched_jaccard: float  # the mean over the best one-to-one pairs, with both sets repeated to one length
+
+
+def outline_scores(outlines: Sequence[Mask], masks: Sequence[Mask]) -> OutlineScores:
+    """Score a set of plausible outlines against the annotators' masks, all of one shape.
+
+    Two empty masks are alike.
+    """
+    bits, count = np.stack([np.packbits(mask) for mask in (*outlines, *masks)]), len(outlines)
+    shared = np.stack([np.bitwise_count(row & bits).sum(axis=1, dtype=np.int64) for row in bits])
+    areas = shared.diagonal()
+    overlaps = jaccard(shared, areas[:, None] - shared, areas - shared)
+    across = overlaps[:count, count:]
+    ged = overlaps[:count, :count].mean() + overlaps[count:, count:].mean() - 2 * across.mean()
+    if min(across.shape) > 1:
+        square = np.tile(across, [lcm(*across.shape) // side for side in across.shape])
+        across = square[scipy.optimize.linear_sum_assignment(square, maximize=True)]
+    return OutlineScores(max(float(ged), 0), float(across.mean()))
 
 
 class SoftScores(NamedTuple):

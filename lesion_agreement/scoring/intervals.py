@@ -69,13 +69,10 @@ def estimates(statistic: Statistic, rows: pd.DataFrame, seed: int) -> dict[str, 
     return known | {"intervals": intervals}
 
 
-def with_ends(found: Mapping[str, Any]) -> dict[str, float]:
-    """The `estimates` as a table's row: each score, then its `_low` and `_high`, with NaN for None."""
-    row = {}
-    for name, ends in found["intervals"].items():
-        row[name] = np.nan if found[name] is None else found[name]
-        row[f"{name}_low"], row[f"{name}_high"] = ends or (np.nan, np.nan)
-    return row
+def as_table(found: Mapping[str, Any]) -> pd.DataFrame:
+    """The `estimates` with a row for each score, and NaN for None."""
+    rows = {name: [found[name], *(ends or (None, None))] for name, ends in found["intervals"].items()}
+    return pd.DataFrame.from_dict(rows, "index", float, ["value", "low", "high"])
 
 
 def paired_difference(

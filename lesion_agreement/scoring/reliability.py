@@ -8,7 +8,7 @@ from lesion_agreement.agreement.annotators import FEWEST_LESIONS
 from lesion_agreement.agreement.known import known_agreement, lesion_sizes
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.masks.agreement import fleiss_kappa
-from lesion_agreement.scoring.intervals import Floats, estimates
+from lesion_agreement.scoring.intervals import Floats, as_table, estimates
 
 _SIZE_CUTS = -1, 0.01, 0.1, 0.3, 0.6, 1
 _SIZE_NAMES = "up to 1%", "1% to 10%", "10% to 30%", "30% to 60%", "over 60%"
@@ -28,11 +28,10 @@ def reliability_table(dataset: Dataset, lesions: pd.Series) -> pd.DataFrame:
         area=areas.mean().to_numpy(float),
         area_variance=areas.var().to_numpy(float),
     )
-    found = estimates(_figures, images.sort_values("kappa", kind="stable"), seed=0)
-    intervals, enough = found.pop("intervals"), images["group"].nunique() >= FEWEST_LESIONS
-    rows = [(name, value, *((enough and intervals[name]) or (None, None))) for name, value in found.items()]
-    table = pd.DataFrame(rows, columns=["measure", "value", "low", "high"]).set_index("measure").astype(float)
-    return table.assign(images=len(images)).reset_index()
+    table = as_table(estimates(_figures, images.sort_values("kappa", kind="stable"), seed=0))
+    if images["group"].nunique() < FEWEST_LESIONS:
+        table[["low", "high"]] = np.nan
+    return table.assign(images=len(images)).reset_index(names="measure")
 
 
 def _figures(images: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
@@ -49,10 +48,8 @@ def _intraclass_correlation(images: pd.DataFrame, weights: Floats) -> Floats:
     n_images, n_masks = weights.sum(axis=1), weights @ counts
     with np.errstate(invalid="ignore", divide="ignore"):
         squares = weights @ (counts * means**2) - (weights @ (counts * means)) ** 2 / n_masks
-        between, within = (
-            squares / (n_images - 1),
-            weights @ ((counts - 1) * variances) / (n_masks - n_images),
-        )
+        between = squares / (n_images - 1)
+        within = weights @ ((counts - 1) * variances) / (n_masks - n_images)
         typical = (n_masks - weights @ counts**2 / n_masks) / (n_images - 1)
         return np.where(n_images > 1, (between - within) / (between + (typical - 1) * within), np.nan)
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lesion_agreement.runs.trainer_settings import OptimizerSettings
-from lesion_agreement.scoring.outlines import outline_scores
+from lesion_agreement.scoring.counting import outline_scores
 from lesion_agreement.segmentation.heads import Heads
 from lesion_agreement.segmentation.losses import apply_loss, matched, segmentation_loss, soft_ged
 from lesion_agreement.segmentation.networks import Segmenter, at_size

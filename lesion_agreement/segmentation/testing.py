@@ -19,8 +19,7 @@ from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.masks.resize import positive_part
 from lesion_agreement.runs.folder import Rank, RunFolder
 from lesion_agreement.scoring.band import depth_map, needed_margin
-from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction
-from lesion_agreement.scoring.outlines import outline_scores
+from lesion_agreement.scoring.counting import SKETCH_SIDE, ImagePrediction, outline_scores
 from lesion_agreement.scoring.segmentation import image_scores
 from lesion_agreement.segmentation.networks import Segmenter, at_size, mask_confidence
 from lesion_agreement.training.batches import filled_up, in_batches, on_device, stacked

@@ -7,13 +7,12 @@ import pandas as pd
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import ESTIMATES, human_ceiling, left_out_scores
+from lesion_agreement.scoring.segmentation import OVERLAPS
 from lesion_agreement.study.design import Design
 from lesion_agreement.study.outcomes import describe
 from lesion_agreement.study.results import Results
 from lesion_agreement.tasks import POINTS, Outcome
 
-# The others have no meaning here: best-of-annotators flatters the model, and a person has no probabilities.
-_SCORES = ("jaccard", "thresholded_jaccard", "dice")
 _NAMES = ["configuration", "test_set", "annotator", "n_runs"]
 
 
@@ -25,37 +24,28 @@ class Ceiling:
 
 
 def study_ceiling(results: Results, design: Design) -> Ceiling:
-    score = results.outcome if results.outcome in _SCORES else _SCORES[0]
-    tests = design.rows[design.rows["test_conditioning"] == design.test_conditionings[0]]
-    found: dict[tuple[str, str], list[pd.DataFrame]] = {}
-    lacking = []
-    for run, rows in tests.groupby("run", sort=False):
+    # No other has a meaning: the closest annotator flatters the model, and people give no probabilities.
+    score = results.outcome if results.outcome in OVERLAPS else "jaccard"
+    estimates, lacking = [], []
+    for names, rows in design.stated.groupby(["configuration", "test_set"], sort=False):
         wanted = [row for row in rows.itertuples() if (test := results.test_of(row)) and test.several_masks]
-        stored = _stored_scores(results.folders[run], score) if wanted else {}
-        for row in wanted:
-            if row.stored_name in stored:
-                key = design.configurations[run], row.test_set
-                found.setdefault(key, []).append(stored[row.stored_name])
-            else:
-                lacking.append(run)
-
-    estimates = [
-        row | {"configuration": configuration, "test_set": test_set, "n_runs": len(of_runs)}
-        for (configuration, test_set), of_runs in found.items()
-        for row in human_ceiling(pd.concat(of_runs)).to_dict("records")
-    ]
+        stored = {row.run: _stored_scores(results.folders[row.run], row.stored_name, score) for row in wanted}
+        lacking += [run for run, scores in stored.items() if scores is None]
+        if found := [scores for scores in stored.values() if scores is not None]:
+            for annotator, *figures in human_ceiling(pd.concat(found)).itertuples(index=False):
+                estimates.append([*names, annotator, len(found), *figures])
     table = pd.DataFrame(estimates, columns=[*_NAMES, *ESTIMATES])
     table[["difference", "low", "high"]] *= POINTS
     return Ceiling(describe(score), table, list(dict.fromkeys(lacking)))
 
 
-def _stored_scores(folders: list[RunFolder], score: str) -> dict[str, pd.DataFrame]:
-    """Return the left-out scores by test set, or none if a folder lacks `pairs.csv`."""
+def _stored_scores(folders: list[RunFolder], test_set: str, score: str) -> pd.DataFrame | None:
+    """Return the left-out scores on one test set, or None if a run has no pairs for it."""
     if not all(folder.table_path("pairs").exists() for folder in folders):
-        return {}
+        return None
     try:
         pairs = pd.concat(folder.read_table("pairs") for folder in folders)
-        return {str(name): left_out_scores(rows, score) for name, rows in pairs.groupby("test_set")}
+        return left_out_scores(own, score) if len(own := pairs[pairs["test_set"] == test_set]) else None
     except (KeyError, TypeError, ValueError) as error:
         paths = some_of(folder.table_path("pairs") for folder in folders)
         raise UserError(f"A table of pairs is damaged: {paths}. Restore it, or delete it.") from error

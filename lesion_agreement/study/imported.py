@@ -40,7 +40,7 @@ def load_table(
     """
     outcome, *factors = (name.lower().replace(" ", "_") for name in [outcome or "", *factors])
     table = read_table(path, [*KEYS, *SCORES, *_FOLD_COLUMNS, *factors, *([outcome] if outcome else [])])
-    table = table.map(unescape_cell).rename(columns=unescape_cell).reset_index(drop=True)
+    table = table.rename(columns=unescape_cell).reset_index(drop=True)
     if table.empty:
         raise UserError(f"{path} has no rows.")
     ours = {"run", "outcome", "format_version"} <= set(table)
@@ -64,8 +64,8 @@ def load_table(
     table, unscored = _with_scores(table, outcome, path)
     notes += unscored
     baselines = {name: numbers_in(table[name]) for name in BASELINES if name in table and name != outcome}
-    table = with_defaults(table).assign(**baselines)
-    table = table.assign(**{key: level for key, level in _DEFAULTS.items() if key not in table})
+    defaults = {key: level for key, level in _DEFAULTS.items() if key not in table}
+    table = with_defaults(table).assign(**baselines, **defaults)
     scores = [*TASKS[task].outcomes, *(BASELINES if task == "synthesis" else ()), outcome]
     keys = [key for key in KEYS if key in table]
     extras = [column for column in table if column not in {*KEYS, *scores, *BOOKKEEPING}]
@@ -149,14 +149,13 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
     """Keep the rows that have a score, and turn it into a number."""
     blank = table[outcome].str.lower().isin(_NO_SCORE)
     notes = [f"Left out: {counted(blank.sum(), 'row')} with no {outcome}."] if blank.any() else []
-    text = table.loc[~blank, outcome]
+    text = table.loc[~blank, outcome].str.normalize("NFKC")
     if text.empty:
         raise UserError(f"{path}: the column {outcome} is empty.")
     scores = numbers_in(text.str.rstrip("% "))
     if (wrong := ~np.isfinite(scores)).any():
-        raise UserError(
-            f"{path}: {outcome} holds {some_of(map(repr, text[wrong]))}, where a number is needed."
-        )
+        found = some_of(map(repr, text[wrong]))
+        raise UserError(f"{path}: {outcome} holds {found}. Write numbers, with no separator of thousands.")
     if not describe(outcome).is_share:
         grouped = text.str.fullmatch(r"[1-9]\d{0,2},\d{3}")  # thousands, unless other commas are decimal
         for marked in text.str.endswith("%"), grouped & grouped.equals(text.str.contains(",")):
@@ -178,8 +177,8 @@ def _with_scores(table: pd.DataFrame, outcome: str, path: Path) -> tuple[pd.Data
 
 
 def _one_spelling(levels: pd.Series) -> pd.Series:
-    """Levels that differ in letter case, or in how an accent or a number is written, are one level."""
-    plain = levels.str.normalize("NFKC").str.lower()
+    """Levels that differ in case, a final full stop, or how an accent or number is written, are one."""
+    plain = levels.str.normalize("NFKC").str.lower().str.removesuffix(".")
     spelled = levels.groupby(plain).transform("first").mask(plain.isin(REFERENCES_FIRST), plain)
     numbers = numbers_in(plain)
     return spelled.mask(np.isfinite(numbers), numbers.map("{:.15g}".format))

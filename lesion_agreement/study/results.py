@@ -10,7 +10,7 @@ import pandas as pd
 
 from lesion_agreement.errors import UserError, counted, some_of
 from lesion_agreement.progress import Progress
-from lesion_agreement.runs.folder import TAKES_TARGET, RunFolder, RunRecord, planned_runs, run_folders
+from lesion_agreement.runs.folder import TAKES_TARGET, RunFolder, RunRecord, planned_runs, run_records
 from lesion_agreement.runs.naming import MAIN_LEVELS, Level, implied_levels
 from lesion_agreement.scoring.segmentation import TEST_KEYS
 from lesion_agreement.study.cross_validation import EXPLANATION, join_folds, joined_scores
@@ -95,7 +95,7 @@ def load_study(
     """
     if not study.is_dir():
         raise UserError(f"study={study} is not a folder. For a table, give results=FILE.csv.")
-    begun = {folder: record for folder in run_folders(study) if (record := folder.read_record())}
+    begun = run_records(study)
     task = _chosen_task(study, {_task_of(record) for record in begun.values()}, task, outcome)
     records = {folder: record for folder, record in begun.items() if _task_of(record) == task}
     records = {folder: record for folder, record in records.items() if with_imported or not record.imported}
@@ -119,11 +119,9 @@ def load_study(
     rows, tests = [], dict[tuple[str, str, str], TestScores]()
     for name, record in Progress(joined.items(), "Reading runs"):
         own = {folder: read_scores(folder, runs[folder], task, outcome) for folder in folders[name]}
-        by_run = {folder.name: scores for folder, scores in own.items()}
-        if len(own) > 1:
-            by_run[name] = joined_scores(own, record, task, outcome)
-        tests |= {(run, *test): scores for run, each in by_run.items() for test, scores in each.items()}
-        rows += [scores.summary | _described(test, name, record) for test, scores in by_run[name].items()]
+        scores = joined_scores(own, record, task, outcome) if len(own) > 1 else own[folders[name][0]]
+        tests |= {(name, *test): each for test, each in scores.items()}
+        rows += [each.summary | _described(test, name, record) for test, each in scores.items()]
     version = _scores_version(runs)
     notes += [_ON_THE_SQUARE] * (version < TASKS[task].scores_version)
     notes += [EXPLANATION] * (len(joined) < len(runs))
@@ -258,10 +256,9 @@ def _missing_runs(records: dict[RunFolder, RunRecord], not_begun: set[str]) -> l
     swept = levels.filter([*find_factors(levels).names, "seed"]).to_dict("index")
     missing: dict[str, list[str]] = {"failed": [], "unfinished": [], "trained but not scored": []}
     for folder, record in records.items():
-        if record.status != "trained":
-            missing[record.status].append(as_overrides(swept[folder.name]))
-        elif not record.test_sets:
-            missing["trained but not scored"].append(as_overrides(swept[folder.name]))
+        if record.status != "trained" or not record.test_sets:
+            state = "trained but not scored" if record.status == "trained" else record.status
+            missing[state].append(as_overrides(swept[folder.name]))
     missing["not begun"] = sorted(not_begun)
     return [
         f"Missing, {state}: {counted(len(runs), 'run')} ({some_of(runs, 10, '; ')})."

@@ -16,9 +16,8 @@ from lesion_agreement.errors import UserError
 from lesion_agreement.reports.comparison import write_comparison
 from lesion_agreement.reports.examples import example_figures
 from lesion_agreement.reports.methods import write_methods
-from lesion_agreement.reports.study import _tables
 from lesion_agreement.reports.study_figures import interaction_figure
-from lesion_agreement.reports.study_tables import with_names
+from lesion_agreement.reports.study_tables import study_tables
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.findings import cautions
 from lesion_agreement.study.results import load_study
@@ -233,7 +232,7 @@ def test_a_method_is_named_and_described_only_by_what_applies_to_it(swept, tmp_p
 
 def test_the_users_names_reach_the_tables_the_figures_and_the_prose(swept, tmp_path):
     analysis = analyze(load_study(swept), names={"focal": "Lin's", "isic": "Clinic", "mine": "ISIC"})
-    tables = [with_names(analysis, each) for each in _tables(analysis, {}).values()]
+    tables = study_tables(analysis, {}).values()
     cells = str([table.filter(["Contrast", "Test set", "Configuration", "Run"]).values for table in tables])
     drawn = " ".join(text.get_text() for text in interaction_figure(analysis).findobj(Text))
     for text in cells, drawn:

@@ -9,7 +9,7 @@ from scipy.stats import norm
 from sklearn.metrics import jaccard_score
 
 from lesion_agreement.scoring.band import band_margin, conformal_margin, depth_map, least_cases, needed_margin
-from lesion_agreement.scoring.outlines import outline_scores
+from lesion_agreement.scoring.counting import outline_scores
 from tests.lesions import disk
 
 EMPTY = np.zeros((64, 64), bool)

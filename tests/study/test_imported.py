@@ -18,6 +18,7 @@ def load(tmp_path):
     [
         "model,seed,jaccard\na,0,0.5\na,1,0.625\nnone,0,0.75\n",
         "\ufeffScores\r\nModel;Seed;Jaccard\r\na;0;0,5\r\n;;\r\nA;1,0;0,625\r\nNone;0;0,75\r\n",
+        "model,seed,jaccard\na,0,\uff10.5\na.,1,0.625\nNone.,0,0.75\n",
         "model,replicate,jaccard\na,0,50%\na,1,62.5 %\nnone,0,75%\n",
         "model,seed,jaccard\na,0,50\na,1,62.5\nnone,0,75\nnone,1,NA\n",
     ],
@@ -58,6 +59,7 @@ def test_a_factor_can_be_named(load):
         ("model,iou\na,0.5\n", "no column 'jaccard'"),
         ("model,jaccard\n", "no rows"),
         ("model,jaccard\na,high\n", "'high'"),
+        ('model,jaccard\na,"1,204.25"\n', "no separator of thousands"),
         ("model,jaccard\na,0.5\nb,75\nc,80\n", "all in percent"),
         ("model,jaccard\na,0.5\n,0.6\n", "model is empty"),
         ("model,jaccard\na,0.5\na,0.6\n", "several rows for model=a"),

@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from lesion_agreement.analyze import AnalyzeSettings, main
 from lesion_agreement.errors import UserError
-from lesion_agreement.reports.study_tables import parts_table
+from lesion_agreement.reports.study_tables import study_tables
 from lesion_agreement.study.analysis import analyze
 from lesion_agreement.study.imported import load_table
 from lesion_agreement.study.results import load_study
@@ -57,7 +57,13 @@ def test_the_outcome_is_recomputed_on_each_resample_of_lesions(tmp_path, task, t
         ("attributes", ["pooled Jaccard", "Jaccard of each attribute", "streaks"]),
         (
             "synthesis",
-            ["Lower is better", "Synthetic samples", "image/jpeg", ", untrained", "It fell in 2 of 2 runs"],
+            [
+                "Lower is better",
+                "Synthetic samples",
+                "image/jpeg",
+                "Before training",
+                "It fell in 2 of 2 runs",
+            ],
         ),
     ],
 )
@@ -207,7 +213,7 @@ def test_tasks_that_share_a_folder_are_analysed_apart(tmp_path, no_figures):
 
 def test_predictions_that_lack_an_image_are_refused(tmp_path):
     folder = write_task_run(tmp_path, "diagnosis", {})
-    recalls = parts_table(analyze(load_study(tmp_path))).columns[2:]
+    recalls = study_tables(analyze(load_study(tmp_path)), {})["parts"].columns[2:]
     assert list(recalls) == [f"recall of {name}" for name in CLASSES]
     folder.write_table("predictions", folder.read_table("predictions")[:-1])
     with pytest.raises(UserError, match=r"predictions\.csv .* incomplete"):

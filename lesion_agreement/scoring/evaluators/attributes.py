@@ -11,7 +11,7 @@ from lesion_agreement.ingest.names import frame_of
 from lesion_agreement.masks.overlap import jaccard
 from lesion_agreement.scoring.attributes import COUNTS, pooled_dice, pooled_jaccard
 from lesion_agreement.scoring.evaluators.measurements import how_read, measure_folders, reading_counts
-from lesion_agreement.scoring.evaluators.summary import Evaluation, known_of, subgroup_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation, metadata_of
 from lesion_agreement.scoring.evaluators.truth import rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
 from lesion_agreement.scoring.settings import EvaluateSettings
@@ -37,12 +37,12 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         rows,
         _scores,
         compared=[*COUNTS, "jaccard"],
+        known=metadata_of(images, settings),
         split=split,
         seen=seen,
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,
-        tables={"subgroups": subgroup_table(rows, _scores, known_of(images, settings), settings)},
         unshown=tuple(f"dice_{name}" for name in ATTRIBUTES),
     )
 

@@ -10,7 +10,7 @@ from lesion_agreement.data.labels import read_labels
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import match_key
 from lesion_agreement.scoring import diagnosis
-from lesion_agreement.scoring.evaluators.summary import Evaluation, known_of, subgroup_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation, metadata_of
 from lesion_agreement.scoring.evaluators.truth import SCORE_A_PART, rows_to_score, without_seen
 from lesion_agreement.scoring.predictions.tables import find_table, read_probabilities, unweighted_images
 from lesion_agreement.scoring.settings import EvaluateSettings
@@ -50,13 +50,11 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         rows,
         diagnosis.table_scores,
         compared=["predicted", "correct", *(f"p_{name}" for name in classes)],
+        known=metadata_of(truth, settings),
         split=split,
         seen=seen,
         synthetic=bool((truth["synthetic"] != "").any()),
         facts=facts,
-        tables={
-            "subgroups": subgroup_table(rows, diagnosis.table_scores, known_of(truth, settings), settings)
-        },
         remark="For research only, not for diagnosing patients.",
     )
 

@@ -163,11 +163,7 @@ def _score_image(
     image_id, lesions = rows[0]["image_id"], [true.lesion for true in truths]
     predictions = folder.read(image_id, truths[0].image)
     usual, scores = predictions[0], scorer(rows, [cache(each.at) for each in predictions], lesions)
-    about = {
-        "prediction": folder.paths[image_id],
-        "prediction_appearance": usual.appearance,
-        "form": usual.form,
-    }
+    about = {"prediction": folder.paths[image_id], "as_read": usual.appearance, "form": usual.form}
     return [
         row | own | about | {"resized": usual.values.shape != lesion.shape}
         for row, own, lesion in zip(rows, scores, lesions, strict=True)

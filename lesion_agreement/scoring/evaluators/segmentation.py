@@ -27,8 +27,8 @@ from lesion_agreement.masks.overlap import recall
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_image
-from lesion_agreement.scoring.ceiling import ABOVE_THE_CEILING, PAIR_COLUMNS, human_ceiling, left_out_scores
-from lesion_agreement.scoring.counting import DrawMask, score_masks, score_pairs
+from lesion_agreement.scoring.ceiling import PAIR_COLUMNS, human_ceiling, left_out_scores
+from lesion_agreement.scoring.counting import DrawMask, OutlineScores, score_masks, score_pairs
 from lesion_agreement.scoring.evaluators.measurements import (
     Record,
     how_read,
@@ -36,22 +36,22 @@ from lesion_agreement.scoring.evaluators.measurements import (
     read_truth,
     reading_counts,
 )
-from lesion_agreement.scoring.evaluators.summary import Evaluation, Example, known_of, subgroup_table
+from lesion_agreement.scoring.evaluators.summary import Evaluation, Example, metadata_of
 from lesion_agreement.scoring.evaluators.truth import after_review, rows_to_score, without_seen
 from lesion_agreement.scoring.intervals import Floats
-from lesion_agreement.scoring.outlines import OutlineScores
 from lesion_agreement.scoring.predictions.folders import PredictionFolder
-from lesion_agreement.scoring.segmentation import lesion_shares, with_overlap_scores
+from lesion_agreement.scoring.segmentation import OVERLAPS, lesion_shares, with_overlap_scores
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import CONTRAST, SIZE, subgroup_columns
 
 log = logging.getLogger(__name__)
 
-METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy", "hd95", "assd")
+METRICS = (*OVERLAPS, "sensitivity", "specificity", "accuracy", "hd95", "assd")
 BEST = tuple(f"best_{name}" for name in METRICS)
 OF_SETS = OutlineScores._fields
 SCORES = [*METRICS, *BEST, *OF_SETS]
 _WORST_SHOWN, _PICTURE_SIDE = 8, 320
+_ABOVE_THE_CEILING = "\nA model that learnt the annotators' average can beat each without being more correct."
 
 
 def measure(settings: EvaluateSettings) -> Evaluation:
@@ -68,7 +68,7 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         log.warning("%s", draft_note(is_draft))
     truth, seen = without_seen(truth[~is_draft], settings)
     warn_of_reviewed_drafts(truth["origin"], "the truth")
-    known = known_of(truth, settings)
+    known = metadata_of(truth, settings)
     # A wrong `by` stops here, before any mask is read.
     subgroup_columns(settings.by, [*known, SIZE, CONTRAST] if any(truth["image"]) else [*known, SIZE])
     masks, skipped, folders = measure_folders(truth, settings, partial(_score_image, settings=settings))
@@ -84,27 +84,25 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     known[SIZE] = lesion_shares(ours).groupby(ours["image_id"]).mean().fillna(0)
     if CONTRAST in ours:
         known[CONTRAST] = ours.groupby("image_id")[CONTRAST].first()
-    tables, remark = {"subgroups": subgroup_table(rows, mean_scores, known, settings)}, ""
     worst = images.nsmallest(_WORST_SHOWN, "jaccard")["image_id"].tolist()
     of_worst = [ours[ours["image_id"] == image_id].to_dict("records") for image_id in worst]
     examples = on_all_cores(partial(_example, folder=folders["predictions"]), of_worst, "Drawing")
     if len(ceiling := _ceiling(ours, settings.seed)):
-        overall = ceiling.replace(np.nan, None).to_dict("records")[0]
-        facts["predictions"]["ceiling"] = overall
-        tables["ceiling"], remark = ceiling, _ceiling_remark(overall)
+        facts["predictions"]["ceiling"] = ceiling.replace(np.nan, None).to_dict("records")[0]
     has_outlines = any(folder.outlines for folder in folders.values())
     return Evaluation(
         rows,
         mean_scores,
         compared=SCORES,
+        known=known,
         split=split,
         seen=seen | review_facts,
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,
         unshown=(BEST if images["n_masks"].max() == 1 else ()) + (() if has_outlines else OF_SETS),
-        tables=tables,
-        remark=remark,
+        ceiling=ceiling,
+        remark=_ceiling_remark(facts["predictions"]["ceiling"]) if len(ceiling) else "",
         worst=dict(zip(worst, examples, strict=True)),
     )
 
@@ -164,16 +162,9 @@ def scores_by_image(masks: pd.DataFrame) -> pd.DataFrame:
     images = masks.groupby("image_id")
     best = masks.loc[images["jaccard"].idxmax()].set_index("image_id")
     scores = images[list(METRICS)].mean().join(best[list(METRICS)].add_prefix("best_"))
-    return (
-        scores.join(best[list(OF_SETS)])
-        .assign(
-            n_masks=images.size(),
-            group=best["group"],
-            **how_read(best.assign(resized=images["resized"].any())),
-            best_mask=best["mask"],
-        )
-        .reset_index()
-    )
+    reading = how_read(best.assign(resized=images["resized"].any()))
+    about = {"n_masks": images.size(), "group": best["group"], **reading, "best_mask": best["mask"]}
+    return scores.join(best[list(OF_SETS)]).assign(**about).reset_index()
 
 
 def mean_scores(images: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
@@ -197,4 +188,4 @@ def _ceiling_remark(row: dict[str, Any]) -> str:
     return (
         f"{verdict}. On {counted(row['n_images'], 'image')} with several masks, their Jaccard is "
         f"{row['model']:.3f} and an annotator's {row['human']:.3f}: {row['difference']:+.3f}{ends}."
-    ) + (f"\n{ABOVE_THE_CEILING}" if row["difference"] > 0 else "")
+    ) + (_ABOVE_THE_CEILING if row["difference"] > 0 else "")

@@ -10,15 +10,8 @@ from numpy.typing import NDArray
 
 from lesion_agreement.io.problems import Problem
 from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.scoring.intervals import (
-    Floats,
-    Statistic,
-    count_cases,
-    estimates,
-    paired_difference,
-    with_ends,
-    with_interval,
-)
+from lesion_agreement.scoring import intervals
+from lesion_agreement.scoring.intervals import Floats, Statistic, estimates, with_interval
 from lesion_agreement.scoring.settings import EvaluateSettings
 from lesion_agreement.scoring.subgroups import metadata_levels, subgroup_columns, subgroups
 from lesion_agreement.tasks import TASKS
@@ -36,13 +29,14 @@ class Evaluation:
     rows: dict[str, pd.DataFrame]  # with image_id and group, and whatever `statistic` reads
     statistic: Statistic
     compared: list[str]  # the columns that scores.csv repeats for the baseline
+    known: pd.DataFrame  # by image id, what can form subgroups
     split: str
     seen: dict[str, object]  # for the summary: what of the truth a model saw, or a review changed
     synthetic: bool
     skipped: list[Problem] = field(default_factory=list)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)  # for the summary, by role or `difference`
     unshown: tuple[str, ...] = ()  # scores that are not worth a line in the terminal
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # further files, by name
+    ceiling: pd.DataFrame = field(default_factory=pd.DataFrame)
     remark: str = ""
     worst: dict[str, Example] = field(default_factory=dict)  # by image id
 
@@ -51,14 +45,14 @@ class Evaluation:
         parts = {role: estimates(self.statistic, table, settings.seed) for role, table in self.rows.items()}
         if settings.baseline:
             baseline = self.rows["baseline"]
-            parts["difference"] = paired_difference(self.statistic, rows, baseline, settings.seed)
+            parts["difference"] = intervals.paired_difference(self.statistic, rows, baseline, settings.seed)
         parts = {role: part | self.facts.get(role, {}) for role, part in parts.items()}
         return {
             "format_version": FORMAT_VERSION,
             "task": settings.task,
             **parts.pop("predictions"),
             "n_images": rows["image_id"].nunique(),
-            "n_groups": count_cases(rows),
+            "n_groups": intervals.count_cases(rows),
             "split": self.split,
             **self.seen,
             "synthetic": self.synthetic,
@@ -72,6 +66,25 @@ class Evaluation:
         if "baseline" in self.rows:
             table = table.join(self.rows["baseline"][self.compared].add_prefix("baseline_"))
         return table.assign(synthetic=self.synthetic, format_version=FORMAT_VERSION)
+
+    def subgroup_table(self, settings: EvaluateSettings) -> pd.DataFrame:
+        """Return the rows of `subgroups.csv`. A baseline adds its scores and the paired differences."""
+        ours, table = self.rows["predictions"], []
+        known = self.known.loc[ours["image_id"].unique(), subgroup_columns(settings.by, self.known)]
+        for row, ids in subgroups(known):
+            found = estimates(self._beside_baseline, ours[ours["image_id"].isin(ids)], settings.seed)
+            for name, value, low, high in intervals.as_table(found).itertuples():
+                row |= {name: value, f"{name}_low": low, f"{name}_high": high}
+            table.append(row | {"format_version": FORMAT_VERSION})
+        return pd.DataFrame(table)
+
+    def _beside_baseline(self, ours: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
+        found = dict(self.statistic(ours, weights))
+        if "baseline" in self.rows:
+            theirs = self.statistic(self.rows["baseline"].loc[ours.index], weights)
+            found |= {f"baseline_{name}": values for name, values in theirs.items()}
+            found |= {f"difference_{name}": found[name] - values for name, values in theirs.items()}
+        return found
 
     def as_text(self, summary: Mapping[str, Any]) -> pd.DataFrame:
         """Return a row for each score, with its interval."""
@@ -100,32 +113,12 @@ class Evaluation:
         return "\n".join(filter(None, [heading, scores, comparison_verdict(summary), self.remark]))
 
 
-def known_of(truth: pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:
+def metadata_of(truth: pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:
     """Return, by image id, the levels of the truth's metadata."""
     images = truth.drop_duplicates("image_id").set_index("image_id")
     cells = [row or {} for row in images["metadata"]] if settings.by else {}
     metadata = pd.DataFrame(cells, images.index, dtype=str)
     return metadata_levels(metadata.fillna(""), images["group"])
-
-
-def subgroup_table(
-    rows: Mapping[str, pd.DataFrame], statistic: Statistic, known: pd.DataFrame, settings: EvaluateSettings
-) -> pd.DataFrame:
-    """Return the rows of `subgroups.csv`. A baseline adds its scores and the paired differences."""
-
-    def scores(ours: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
-        found = dict(statistic(ours, weights))
-        if "baseline" in rows:
-            theirs = statistic(rows["baseline"].loc[ours.index], weights)
-            found |= {f"baseline_{name}": values for name, values in theirs.items()}
-            found |= {f"difference_{name}": found[name] - values for name, values in theirs.items()}
-        return found
-
-    ours, table = rows["predictions"], []
-    for about, ids in subgroups(known.loc[ours["image_id"].unique(), subgroup_columns(settings.by, known)]):
-        found = estimates(scores, ours[ours["image_id"].isin(ids)], settings.seed)
-        table.append(about | with_ends(found) | {"format_version": FORMAT_VERSION})
-    return pd.DataFrame(table)
 
 
 def comparison_verdict(summary: Mapping[str, Any]) -> str:

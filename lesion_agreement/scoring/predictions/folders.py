@@ -59,7 +59,7 @@ class PredictionFolder:
         """
         holds_maps, rows = _holds_maps(measured), measured.drop_duplicates("image_id")
         is_faint_map = holds_maps & (rows["form"].to_numpy() == "faint")
-        files = pd.DataFrame(rows["prediction_appearance"].tolist(), columns=list(Appearance._fields))
+        files = pd.DataFrame(rows["as_read"].tolist(), columns=list(Appearance._fields))
         files = files.assign(mask=rows["prediction"].to_numpy(), role=self.role)
         if holds_maps:  # a grey level is then a probability, whatever the other files hold
             files.loc[is_faint_map, "look"] = 0
