@@ -61,12 +61,12 @@ def read_members(paths: Sequence[Path]) -> list[Checkpoint]:
     members, kinds = [], {}
     for member in map(Checkpoint, paths):
         classes = member.description.get("network", {}).get("classes", ())
-        kinds[" ".join([member.task, *classes])] = member.path
+        kinds[member.task, *classes] = member.path
         if classes and len(paths) > 1:  # dozens of classifiers do not fit in memory
             member.give_up_weights()
         members.append(member)
     if len(kinds) > 1:
-        found = " and ".join(f"{kind} ({path})" for kind, path in kinds.items())
+        found = " and ".join(f"{some_of(kind, 10)} ({path})" for kind, path in kinds.items())
         raise UserError(f"An ensemble needs one task and one list of classes, but holds {found}.")
     return members
 

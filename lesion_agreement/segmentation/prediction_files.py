@@ -1,7 +1,6 @@
 """The files that `predict` writes for segmentation."""
 
 import io
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lesion_agreement.data.prediction_folder import OUTLINES, png_bytes
-from lesion_agreement.errors import some_of
 from lesion_agreement.inference.predictor import Photo, Tables
 from lesion_agreement.inference.settings import PredictSettings
 from lesion_agreement.io.atomic import write_bytes
@@ -23,8 +21,6 @@ from lesion_agreement.masks.shape import Lesion, find_lesions
 from lesion_agreement.pixels.orientation import to_displayed
 from lesion_agreement.pixels.reading import read_image
 from lesion_agreement.reports.outlines import OUTLINE_COLORS, draw_outlines
-
-log = logging.getLogger(__name__)
 
 Masks = Sequence[Mask]
 Row = dict[str, Any]  # of measurements.csv, with the image's `lesions` and `doubt`
@@ -75,9 +71,6 @@ def write_tables(folder: Path, rows: Sequence[Row], settings: PredictSettings) -
     if table["doubt"].notna().any():
         ranked = table.sort_values("doubt", ascending=False, kind="stable").assign(rank=table.index + 1)
         write_csv(ranked[["rank", "image_id", "doubt"]].assign(format_version=1), folder / _DOUBT)
-        log.info("%s ranks the masks by how likely they are to be wrong.", _DOUBT)
-    if empty := table["image_id"][table["area_px"] == 0].tolist():
-        log.warning("No lesion was found in %d images: %s.", len(empty), some_of(empty))
     return {"table": table, "lesions": lesions}
 
 

@@ -37,7 +37,7 @@ def draw(generator: Generator, canvases: Canvases, rows: Sequence[int]) -> Itera
         yield from (twin[canvases.boxes[row]] for twin, row in zip(drawn, some, strict=True))
 
 
-def write_sheet(generator: Generator, canvases: Canvases, *paths: Path) -> None:
+def write_sheet(generator: Generator, canvases: Canvases, path: Path) -> None:
     """Eight images, of as many classes as there are: their maps, their twins and themselves."""
     by_class = grouped(range(len(canvases)), canvases.diagnoses.__getitem__)
     rows = [row for turn in zip_longest(*by_class.values()) for row in turn if row is not None][:_COLUMNS]
@@ -52,7 +52,5 @@ def write_sheet(generator: Generator, canvases: Canvases, *paths: Path) -> None:
             left, top = column * (tile[0] + 2), line * (tile[1] + _CAPTION)
             ImageDraw.Draw(sheet).text((left + 2, top + 2), f"{kind}  {canvases.diagnoses[row]}", "black")
             sheet.paste(ImageOps.contain(Image.fromarray(pixels), tile), (left, top + _CAPTION))
-    for path in paths:
-        path.parent.mkdir(exist_ok=True)
-        with replacing(path) as partial:
-            sheet.save(partial, "JPEG", quality=90, comment=MARK)
+    with replacing(path) as partial:
+        sheet.save(partial, "JPEG", quality=90, comment=MARK)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pytorch_lightning import Callback, Trainer
+from pytorch_lightning import Callback
 from pytorch_lightning.callbacks import LambdaCallback
 
 from lesion_agreement.data.attributes.files import ATTRIBUTES
@@ -75,13 +75,9 @@ class Synthesis(Task[TrainSettings]):
         return SynthesisModule(self.network, settings.loss, settings.optimizer, settings.model.pretrained)
 
     def callbacks(self) -> list[Callback]:
-        samples, run = self._canvases(self.plan.part("validation")), self.plan.folder.path
-
-        def show(trainer: Trainer, module: SynthesisModule) -> None:
-            sheet = run / "samples" / f"epoch-{trainer.current_epoch + 1:03}.jpg"
-            write_sheet(module.network, samples, sheet, run / "samples.jpg")
-
-        return [LambdaCallback(on_train_epoch_end=show), *super().callbacks()]
+        samples, sheet = self._canvases(self.plan.part("validation")), self.plan.folder.path / "samples.jpg"
+        show = LambdaCallback(on_train_epoch_end=lambda *_: write_sheet(self.network, samples, sheet))
+        return [show, *super().callbacks()]
 
     def facts(self, module: SynthesisModule) -> dict[str, Any]:
         keys = self.settings.data.model_dump(include=_INHERITED_KEYS)

@@ -21,7 +21,7 @@ def assert_same_run(run, expected):
     assert run.read_record() == expected.read_record()
     ours, theirs = visible_files(run.path), visible_files(expected.path)
     for name in set(theirs) - {"config.yaml", "metrics.csv", "best.ckpt", "run.json"}:
-        assert name.startswith("samples/") or ours[name] == theirs[name], name
+        assert ours[name] == theirs[name], name
     curves = (each.read_table("metrics").drop(columns="seconds") for each in (run, expected))
     pd.testing.assert_frame_equal(*curves, check_exact=True)
     weights = (read_checkpoint(each.best_checkpoint)["state_dict"] for each in (run, expected))

@@ -62,7 +62,7 @@ def test_masks_line_up_both_as_stored_and_as_displayed(run, orientation):
     assert jaccard(overlay[..., 0] < 128, shown) > 0.9 and (overlay[..., 2] > 230).any()
 
 
-def test_the_table_is_in_pixels_and_safe_in_a_spreadsheet(run, caplog):
+def test_the_table_is_in_pixels_and_safe_in_a_spreadsheet(run):
     photograph(Path("photos/=1+1.jpg"), ellipse(200, 400, radius=0.25))
     photograph(Path("photos/007.png"), ellipse(x=9))
     run("measurements=true")
@@ -70,7 +70,6 @@ def test_the_table_is_in_pixels_and_safe_in_a_spreadsheet(run, caplog):
     table = read_csv(Path("out/measurements.csv"), ["image_id"]).set_index("image_id")
     assert table.loc["=1+1"].tolist() == pytest.approx([400, 200, np.pi * 100 * 50, 200, 2], rel=0.02)
     assert table.loc["007"].tolist() == [210, 150, 0, 0, 2]
-    assert "No lesion was found in 1 images: 007" in caplog.text
 
 
 def test_a_bad_file_fails_the_command_but_not_the_rest_and_leaves_no_old_mask(run):

@@ -79,11 +79,7 @@ def ids_of(run, part):
 
 def test_a_run_keeps_its_last_epoch_its_samples_and_what_it_saw(generator):
     assert read_checkpoint(generator.best_checkpoint)["epoch"] == 1
-    assert sorted(path.name for path in generator.path.glob("samples/*")) == [
-        "epoch-001.jpg",
-        "epoch-002.jpg",
-    ]
-    assert (generator.path / "samples.jpg").read_bytes() == max(generator.path.glob("samples/*")).read_bytes()
+    assert Image.open(generator.path / "samples.jpg").info["comment"] == MARK.encode()
     stored = Checkpoint(generator.best_checkpoint)
     names = Fingerprints.of_table(pd.DataFrame({"image_id": ids_of(generator, "train")})).keys[:, NAME]
     assert sorted(stored.seen().images.keys[:, NAME]) == sorted(names)
