@@ -29,15 +29,14 @@ from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, run_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
 from lesion_agreement.scoring.intervals import Floats
-from lesion_agreement.training.batches import filled_up, in_batches, on_device
+from lesion_agreement.training.batches import filled_up, in_batches
 from lesion_agreement.training.device import cpu_has_bfloat16
 from lesion_agreement.training.familiarity import noting
 from lesion_agreement.training.memory import reusing_freed_memory
-from lesion_agreement.training.probes.features import Features
 
 log = logging.getLogger(__name__)
 
-_VIEWS_PER_BATCH = 32
+VIEWS_PER_BATCH = 32
 # Dozens of networks do not fit in memory, so each in turn is loaded for so many images or views.
 _MOST_IMAGES, _MOST_VIEWS = 512, 2**14
 _UNCALIBRATED = (
@@ -124,9 +123,6 @@ class DiagnosisPredictor(Predictor):
             return scores, [np.nan] * len(photos)
         return scores, self.familiarities[member].score(network, noted, self.stacked(photos, size)).tolist()
 
-    def write(self, folder: Path, photo: Photo, found: DiagnosisAssessment) -> DiagnosisAssessment:
-        return found
-
     def write_tables(self, folder: Path, rows: Mapping[str, DiagnosisAssessment]) -> Tables:
         def saved(values: list, name: str) -> pd.DataFrame:
             table = pd.DataFrame(np.reshape(values, (-1, len(self.classes))), columns=self.classes)
@@ -152,7 +148,7 @@ def average_replicas(
     """Give the mean softmax [n, k]. With no replicas the network sees each image once, plain."""
     count, device = max(1, replicas), network.mean.device
     # On a CPU, filling up a batch must not cost a single image much.
-    size = min(_VIEWS_PER_BATCH, 2 * count) if device.type == "cpu" else _VIEWS_PER_BATCH
+    size = min(VIEWS_PER_BATCH, 2 * count) if device.type == "cpu" else VIEWS_PER_BATCH
 
     def make_views(places: Sequence[int]) -> NDArray:
         wanted = (divmod(place, n_images) for place in places)
@@ -165,11 +161,3 @@ def average_replicas(
     with closing(work), reusing_freed_memory(), torch.autocast("cpu", enabled=mixed):
         logits = torch.cat([network(torch.from_numpy(views).to(device)).cpu() for views in work])
     return logits[: n_images * count].double().softmax(1).unflatten(0, (count, n_images)).mean(0).numpy()
-
-
-@torch.inference_mode()
-def from_features(network: Classifier, features: Features) -> Floats:
-    """Give a probe's softmax [n, k] for the plain view of each image."""
-    batches = (features.batch(rows.tolist()) for rows in torch.arange(len(features)).split(_VIEWS_PER_BATCH))
-    logits = [network(*on_device(batch, network.mean.device).values()) for batch in batches]
-    return torch.cat(logits).cpu().double().softmax(1).numpy()

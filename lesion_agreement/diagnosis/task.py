@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
@@ -15,7 +16,7 @@ from lesion_agreement.diagnosis.datamodule import DiagnosisDataModule
 from lesion_agreement.diagnosis.members import predictions_table
 from lesion_agreement.diagnosis.module import DiagnosisModule
 from lesion_agreement.diagnosis.networks import Classifier
-from lesion_agreement.diagnosis.prediction import average_replicas, from_features
+from lesion_agreement.diagnosis.prediction import VIEWS_PER_BATCH, average_replicas
 from lesion_agreement.diagnosis.settings import Augmentation, TrainSettings
 from lesion_agreement.diagnosis.views import Photographs
 from lesion_agreement.masks.conditioning import Conditioning
@@ -23,7 +24,6 @@ from lesion_agreement.scoring.class_calibration import calibrated, fit_calibrati
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
 from lesion_agreement.training.calibration import least_confidence
 from lesion_agreement.training.encoders import checked_network
-from lesion_agreement.training.probes.features import Features
 from lesion_agreement.training.task import Scored, Task
 
 
@@ -61,7 +61,7 @@ class Diagnosis(Task[TrainSettings]):
         lean = network.favour.cpu().numpy() + (np.log(shares) if self.settings.balance == "none" else 0)
         scores = np.empty((0, len(classes)))
         if len(data.images):
-            scores = _scores(network, data, self.settings.replicas.holdout)
+            scores = self._scores(data, self.settings.replicas.holdout)
             # An ensemble of runs is calibrated anew, on the images that validated them all.
             table = predictions_table("validation", data.images, scores, classes)
             self.plan.folder.write_table("validation", table)
@@ -81,7 +81,7 @@ class Diagnosis(Task[TrainSettings]):
 
     def score(self, name: str, data: Dataset, conditionings: Sequence[Conditioning]) -> Scored:
         counts = self.settings.replicas
-        scores = _scores(self.best, data, counts.holdout if name in (HOLDOUT, OUT_OF_FOLD) else counts.test)
+        scores = self._scores(data, counts.holdout if name in (HOLDOUT, OUT_OF_FOLD) else counts.test)
         images = data.images.assign(group=self._groups(name))
         table = predictions_table(name, images, scores, self.best.classes)
         score = balanced_accuracy(*from_table(scored_rows(table))[:2])
@@ -98,8 +98,10 @@ class Diagnosis(Task[TrainSettings]):
         names = images["group"].where(images["group"] != "", images["image_id"]).groupby(cases)
         return images["group"].where(names.transform("size") == 1, names.transform("first"))[name].tolist()
 
-
-def _scores(network: Classifier, data: Dataset, replicas: int) -> Floats:
-    if network.is_probe and not replicas:
-        return from_features(network, Features(network.probe.encoder, data))
-    return average_replicas(network, Photographs(data).__getitem__, len(data.images), replicas)
+    def _scores(self, data: Dataset, replicas: int) -> Floats:
+        """Give the softmax [n, k]. A probe has the features of its plain views in the cache."""
+        if replicas or not self.best.is_probe:
+            return average_replicas(self.best, Photographs(data).__getitem__, len(data.images), replicas)
+        with torch.inference_mode():
+            logits = [self.best(*inputs) for inputs in self.inputs(data, VIEWS_PER_BATCH, "Predicting")]
+        return torch.cat(logits).cpu().double().softmax(1).numpy()

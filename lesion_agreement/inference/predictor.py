@@ -105,9 +105,9 @@ class Predictor(ABC):
     def judge(self, photos: Sequence[Photo]) -> Iterable[Assessment]:
         """Predict a batch."""
 
-    @abstractmethod
     def write(self, folder: Path, photo: Photo, assessment: Any) -> Any:
-        """Write an image's own files, and return what `write_tables` needs of it."""
+        """Write any files of an image's own, and return what `write_tables` needs of it."""
+        return assessment
 
     @abstractmethod
     def write_tables(self, folder: Path, rows: Mapping[str, Any]) -> Tables:

@@ -143,8 +143,7 @@ class RunFolder:
             raise UserError(f"{path} is damaged. Restore it, or move the run out of the study.") from error
 
     def write_record(self, record: RunRecord) -> None:
-        with replacing(self.path / "run.json") as partial:
-            partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_bytes(self.path / "run.json", record.model_dump_json(indent=2).encode() + b"\n")
 
     def read_table(self, table: Table) -> pd.DataFrame:
         """Read one of the run's tables, and stop unless it has all the rows that the record vouches for."""

@@ -30,8 +30,3 @@ def mask_styles(data: Dataset, column: str) -> pd.Series:
         )
     names = known[bare_name(column)].replace("", COMMON)
     return names.groupby(names.str.casefold()).transform("first").mask(names.str.casefold() == COMMON, COMMON)
-
-
-def style_names(styles: pd.Series) -> list[str]:
-    """Those that get a head of their own."""
-    return sorted(set(styles) - {COMMON})

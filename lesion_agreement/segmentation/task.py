@@ -19,7 +19,7 @@ from lesion_agreement.segmentation.losses import build_loss
 from lesion_agreement.segmentation.module import SegmentationModule
 from lesion_agreement.segmentation.networks import Segmenter, build_network, load_network
 from lesion_agreement.segmentation.settings import TrainSettings
-from lesion_agreement.segmentation.styles import COMMON, mask_styles, style_names
+from lesion_agreement.segmentation.styles import COMMON, mask_styles
 from lesion_agreement.segmentation.targets import Targets
 from lesion_agreement.segmentation.testing import calibration_table, save_examples, scored_predictions
 from lesion_agreement.training.task import Scored, Task
@@ -29,7 +29,7 @@ class Segmentation(Task[TrainSettings]):
     def build_network(self) -> Segmenter:
         share = np.clip(self.plan.part("train").masks["area"].mean(), 1e-4, 0.5)
         prior = round(float(np.log(share / (1 - share))), 2)  # small lesions otherwise take long to be found
-        heads = {"styles": style_names(self._styles), "presence": self.settings.model.presence}
+        heads = {"styles": sorted(set(self._styles) - {COMMON}), "presence": self.settings.model.presence}
         return build_network(self.settings.model, self.settings.data.size, prior=prior, **heads)
 
     @cached_property
@@ -60,7 +60,7 @@ class Segmentation(Task[TrainSettings]):
         keys = self.settings.model_dump(include={"augmentation", "conditioning", "target", "weighting"})
         if self.settings.selection.equal_steps:
             keys["epoch_images"] = self.plan.data.n_whole
-        keys["styles"] = self._styles.map([COMMON, *style_names(self._styles)].index).tolist()
+        keys["styles"] = [self.network.styles.index(style) for style in self._styles]
         keys["outlines"] = self.settings.model.outlines
         if self.settings.loss.inputs != ["target"]:
             keys["annotators"] = training.masks["annotator"].map(self._annotator_names.index).tolist()

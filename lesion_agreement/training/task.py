@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Generic
 
 import numpy as np
@@ -120,20 +121,20 @@ class Task(ABC, Generic[S]):
 
     def familiarity(self) -> Familiarity:
         """Describe the training images as `best.ckpt` sees them. The validation images set the limit."""
-        training, validation = (
+        training, validation = parts = [
             part.subset(np.random.default_rng(0).permutation(len(part.images)) < _MOST_DESCRIBED)
             for part in (self.plan.part("train"), self.calibration_images()[0])
-        )
-
-        def batches(data: Dataset) -> Iterator[list[Tensor]]:
-            inputs = Features(self.best.probe.encoder, data) if self.best.is_probe else None
-            for rows in Progress(in_batches(range(len(data.images)), 8), "Learning what is familiar"):
-                batch = inputs.batch(rows) if inputs else stacked(image=self.views(data, rows))
-                yield [values.to(self.device) for values in batch.values()]
-
+        ]
         unseen = torch.tensor([False] * len(training.images) + [True] * len(validation.images))
-        shown = (batch for part in (training, validation) if len(part.images) for batch in batches(part))
-        return fit_familiarity(self.best, shown, unseen)
+        shown = (self.inputs(part, 8, "Learning what is familiar") for part in parts if len(part.images))
+        return fit_familiarity(self.best, chain(*shown), unseen)
+
+    def inputs(self, data: Dataset, batch_size: int, title: str) -> Iterator[list[Tensor]]:
+        """Yield the arguments of `best` for each batch of the images: their `views`, or their features."""
+        features = Features(self.best.probe.encoder, data) if self.best.is_probe else None
+        for rows in Progress(in_batches(range(len(data.images)), batch_size), title):
+            batch = features.batch(rows) if features else stacked(image=self.views(data, rows))
+            yield [values.to(self.device) for values in batch.values()]
 
     def views(self, data: Dataset, rows: Sequence[int]) -> list[NDArray[np.uint8]]:
         """Return a view of each of these images, such as the network gets in `predict`."""
