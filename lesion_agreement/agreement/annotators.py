@@ -53,11 +53,10 @@ def _habit_values(dataset: Dataset) -> dict[str, pd.Series | NDArray[np.float64]
     # its own effect n - 2 times more than the image's other totals do. So two masks tell nothing.
     totals = sum_over_partners(pairs, 1 - pairs["dice"], len(area))
     singly = [[row] for row in range(len(area))]
+    detail = dataset.mask_cache.measured("outlines", singly, lambda masks: tortuosity(*masks))[:, 0]
     return {
         "size": np.log(area.where(area > 0)),
-        "detail": np.log(
-            dataset.mask_cache.measured("outlines", singly, lambda masks: tortuosity(*masks))[:, 0]
-        ),
+        "detail": np.log(detail),
         "distance": totals / np.where(n_masks > 2, n_masks - 2, np.nan),
     }
 

@@ -28,9 +28,8 @@ def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
         masks = [read_mask(source).lesion for source in sources[image_id]]
         height, width = max(masks, key=np.size).shape
         levels = _grey_levels([resize_mask(mask, height, width) for mask in masks], method)
-        write_bytes(
-            folder / _NAME.format(image_id), png_bytes(levels, sources[image_id][0].image.orientation)
-        )
+        orientation = sources[image_id][0].image.orientation
+        write_bytes(folder / _NAME.format(image_id), png_bytes(levels, orientation))
 
     sources = dataset.masks.groupby("image_id")["source"].agg(list)
     list(on_all_cores(export, sources.index, "Writing consensus masks"))

@@ -8,7 +8,7 @@ from lesion_agreement.agreement.evidence import LEAST_IMAGES
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import short_digest
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.tables import numbers_in, read_table
+from lesion_agreement.io.tables import read_table, with_numbers
 
 FILE_NAME = "suspects.csv"
 FORMAT_VERSION = 1
@@ -18,14 +18,13 @@ LEAST_MODEL_KAPPA = 0.8
 LEAST_CORRELATION = 0.4
 BETTER_NETWORKS = "Run suspects with better networks: more epochs, a larger recipe or more images."
 
-_NEEDED = ("image_id", "predicted_kappa")
 _NUMBERS = ("predicted_kappa", "kappa", "model_kappa", "fold", "held_out", "format_version")
 _AGAIN = "Run python -m lesion_agreement.suspects with this command's data keys and test sets."
 
 
 def why_unreliable(table: pd.DataFrame) -> str:
     """Why a ranking is too poor to train on, or nothing. A table made elsewhere may lack the evidence."""
-    rows = table[table["held_out"] == 0]
+    rows = table[table["held_out"] != 1]
     rated, least, reasons = rows.dropna(subset="kappa"), LEAST_MODEL_KAPPA, []
     if rated["image_id"].nunique() >= LEAST_IMAGES:
         least = min(least, rated["kappa"].median())  # no network need agree better than the annotators do
@@ -47,8 +46,12 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
     """The estimate for each image of `pool` that has one mask, by id."""
     path = path.expanduser()
     path = path / FILE_NAME if path.is_dir() else path
-    table = _read(path)
-    informed = table.loc[~table["held_out"], "image_id"]
+    cells = read_table(path, ("image_id", "mask_digest", *_NUMBERS), ("image_id", "predicted_kappa"))
+    table = with_numbers(cells, _NUMBERS)
+    refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
+    for line, cell in cells["predicted_kappa"][~table["predicted_kappa"].between(-1, 1)].items():
+        raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
+    informed = table.loc[table["held_out"] != 1, "image_id"]
     if outside := sorted(set(informed) - set(pool.images["image_id"])):
         raise UserError(
             f"{path} rests on {len(outside)} images that this run holds out or does not use: "
@@ -56,9 +59,8 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
             "Under cross_validation, which tests every image, only a table made elsewhere can serve. "
             "In such a table, give held_out=1 to the images that informed no other's estimate."
         )
-    masks = pool.masks.assign(mask_digest=pool.masks["digest"].map(short_digest)).drop_duplicates(
-        "image_id", keep=False
-    )
+    masks = pool.masks.drop_duplicates("image_id", keep=False)
+    masks = masks.assign(mask_digest=masks["digest"].map(short_digest))
     keys = ["image_id", "mask_digest"] if "mask_digest" in table else ["image_id"]
     found = masks.merge(table, on=keys).drop_duplicates(["image_id", "predicted_kappa"])
     if unfit := sorted(set(masks["image_id"]) - set(found["image_id"].drop_duplicates(keep=False))):
@@ -69,15 +71,3 @@ def predicted_kappas(path: Path, pool: Dataset, allow_unreliable: bool = False) 
             "If you have checked the ranking yourself, give selection.allow_unreliable=true."
         )
     return found.set_index("image_id")["predicted_kappa"]
-
-
-def _read(path: Path) -> pd.DataFrame:
-    table = read_table(path, (*_NEEDED, *_NUMBERS, "mask_digest"))
-    if lacking := [name for name in _NEEDED if name not in table]:
-        raise UserError(f"{path} has no column {' or '.join(lacking)}. {_AGAIN}")
-    for line, cell in table["predicted_kappa"][~numbers_in(table["predicted_kappa"]).between(-1, 1)].items():
-        raise UserError(f"{path}, line {line}: predicted_kappa is {cell!r}. Give a number from -1 to 1.")
-    cells = table.reindex(columns=_NUMBERS, fill_value="").astype(str)
-    table = table.assign(**{name: numbers_in(cells[name]) for name in _NUMBERS})
-    refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
-    return table.assign(held_out=table["held_out"] == 1)

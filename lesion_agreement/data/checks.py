@@ -149,36 +149,29 @@ def _check_attributes(found: Annotations, settings: DataSettings, cache_dir: Pat
     digests, unreadable = file_digests(filter(None, table[list(FILE_COLUMNS)].to_numpy().flat), cache_dir)
     images = table["path"][(table[list(FILE_COLUMNS)] != "").any(axis=1)].tolist()
     geometries, _ = check_images(images, file_digests(images, cache_dir)[0], settings.size, cache_dir)
-    files = [
-        (kind, path, geometries[image], split, image_id)
-        # Maps are decoded here only to be skipped; otherwise their reader refuses them.
-        for kind in (FILE_COLUMNS if settings.skip_bad_files else ATTRIBUTES)
-        for image_id, image, path, split in table[["image_id", "path", kind, "split"]].to_numpy().tolist()
-        if path in digests and image in geometries
-    ]
-    orientation, store = (
-        settings.mask_orientation,
-        Store(cache_dir, "sound-attribute-files", APPEARANCE_FACTS),
-    )
+    # Maps are decoded here only to be skipped; otherwise their reader refuses them.
+    kinds, frame = FILE_COLUMNS if settings.skip_bad_files else ATTRIBUTES, settings.mask_orientation
+    files = table.melt(["image_id", "path", "split"], list(kinds), "kind", "mask")
+    files = files[files["mask"].isin(digests) & files["path"].isin(geometries)].reset_index(drop=True)
+    listed = [(row.kind, row.mask, geometries[row.path]) for row in files.itertuples()]
 
     def read(position: int) -> Record:
-        kind, path, geometry, *_ = files[position]
+        kind, path, geometry = listed[position]
         if kind == SUPERPIXELS:
             read_superpixels(path, geometry.width, geometry.height)
             return Record(Appearance())
-        return Record(read_mask(MaskSource(path, geometry, stated_frame=orientation)).appearance)
+        return Record(read_mask(MaskSource(path, geometry, stated_frame=frame)).appearance)
 
-    keys = [key_of(kind, digests[path], geometry, orientation) for kind, path, geometry, *_ in files]
-    checked = store.fetch(keys, read, "Checking attribute masks")
-    masks = pd.DataFrame(files, columns=["kind", "mask", "geometry", "split", "image_id"])
-    masks = masks.assign(**{name: checked.facts[name] for name in Appearance._fields})
+    keys = [key_of(kind, digests[path], geometry, frame) for kind, path, geometry in listed]
+    checked = Store(cache_dir, "attribute-files", APPEARANCE_FACTS).fetch(keys, read, "Checking attributes")
+    masks = files.assign(**{name: checked.facts[name] for name in Appearance._fields})
     masks = masks[(masks["kind"] != SUPERPIXELS) & ~masks.index.isin(list(checked.problems))]
     invert, refusals = masks_to_invert(masks, settings.lesion_color, sets=["split"], of_attributes=True)
     report_problems((), refusals, settings.skip_bad_files)
     digests |= {path: key_of(digests[path], "inverted") for path in set(masks["mask"][invert])}
     sources: dict[str, dict[int, MaskSource]] = {image_id: {} for image_id in table["image_id"]}
     for row in masks.assign(inverted=invert).itertuples():
-        source = MaskSource(row.mask, row.geometry, stated_frame=orientation, inverted=bool(row.inverted))
+        source = MaskSource(row.mask, geometries[row.path], stated_frame=frame, inverted=bool(row.inverted))
         sources[row.image_id][ATTRIBUTES.index(row.kind)] = source
     table["attribute_sources"] = list(sources.values())
     found.problems += [*unreadable, *checked.problems.values()]

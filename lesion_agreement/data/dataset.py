@@ -145,9 +145,8 @@ class Dataset:
         """With these masks, in the images' order, in place of its own. An image goes with its last mask."""
         masks = pd.DataFrame(rows, columns=MASK_COLUMNS)
         counts = masks["image_id"].value_counts().reindex(self.images["image_id"], fill_value=0).to_numpy()
-        return self._of(
-            self.images.assign(n_masks=counts)[(counts > 0) | (self.images["n_masks"] == 0)], masks
-        )
+        stays = (counts > 0) | (self.images["n_masks"] == 0)
+        return self._of(self.images.assign(n_masks=counts)[stays], masks)
 
     def _of(self, images: pd.DataFrame, masks: pd.DataFrame) -> "Dataset":
         return replace(self, images=_with_first_mask(images), masks=masks.reset_index(drop=True))

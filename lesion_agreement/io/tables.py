@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 import zipfile
@@ -45,9 +46,14 @@ class _Header(NamedTuple):
         return len({*self.columns}.intersection(known_columns))
 
 
-def read_table(path: Path, known_columns: Collection[str]) -> pd.DataFrame:
+def read_table(path: Path, known_columns: Collection[str], needed: Collection[str] = ()) -> pd.DataFrame:
     """The cells of `read_rows` as a data frame, whose index is the line's number."""
     table = read_rows(path, known_columns)
+    if lacking := [name for name in needed if name not in table.columns]:
+        raise UserError(
+            f"{path} has no column {' or '.join(lacking)}. It needs {', '.join(needed)}, and has "
+            f"{some_of(table.columns, 12)}."
+        )
     return pd.DataFrame(list(table.rows.values()), list(table.rows), table.columns, dtype=str)
 
 
@@ -168,6 +174,11 @@ def numbers_in(cells: pd.Series) -> pd.Series:
     digits = cells.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     # Python's parser is exact, unlike pandas'.
     return digits.where(pd.to_numeric(digits, errors="coerce").notna(), "nan").map(float).astype(float)
+
+
+def with_numbers(table: pd.DataFrame, columns: Collection[str]) -> pd.DataFrame:
+    """Parse these columns with `numbers_in`. One that the table lacks is NaN."""
+    return table.assign(**{name: numbers_in(table[name]) if name in table else math.nan for name in columns})
 
 
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:

@@ -12,7 +12,7 @@ from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup
 from lesion_agreement.data.decisions.table import FORMAT_VERSION as DECISIONS_VERSION
 from lesion_agreement.data.splits.selection import Selection
 from lesion_agreement.errors import UserError, refuse_newer, some_of
-from lesion_agreement.io.tables import numbers_in, read_table
+from lesion_agreement.io.tables import read_table, with_numbers
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,8 @@ FORMAT_VERSION = 1
 _OUR_TABLES = ("worklist.csv", "suspects.csv", "doubt.csv", "second_opinion.csv")
 _OF_IMAGES = ("kappa", "dice", "doubt", "expected_dice")
 _OF_MASKS = ("predicted_kappa", "model_kappa", "score")  # the image's, in a row that names no mask
-_COLUMNS = ("image_id", "mask", "mask_digest", "odd_mask", "decision", "format_version")
+_COLUMNS = ("image_id", "mask", "mask_digest", "odd_mask", "decision")
+_NUMBERS = (*_OF_IMAGES, *_OF_MASKS, "format_version")
 
 Scores = dict[str, float]
 
@@ -57,15 +58,9 @@ def worklist_queue(dataset: Dataset) -> list[Entry]:
 
 def read_queue(path: Path, dataset: Dataset) -> list[Entry]:
     """The table's images, in the order of their first rows."""
-    table = read_table(path, (*_COLUMNS, *_OF_IMAGES, *_OF_MASKS))
-    if "image_id" not in table:
-        raise UserError(f"queue={path} has no column image_id; it has {some_of(table.columns, 12)}.")
-    numbers = [name for name in (*_OF_IMAGES, *_OF_MASKS, "format_version") if name in table]
-    table = table.assign(**{name: numbers_in(table[name]) for name in numbers})
-    if "format_version" in table:
-        refuse_newer(
-            path, table["format_version"].max(), DECISIONS_VERSION if "decision" in table else FORMAT_VERSION
-        )
+    table = with_numbers(read_table(path, (*_COLUMNS, *_NUMBERS), ["image_id"]), _NUMBERS)
+    newest = DECISIONS_VERSION if "decision" in table else FORMAT_VERSION
+    refuse_newer(path, table["format_version"].max(), newest)
     lookup, used = Lookup([dataset]), set(dataset.images["image_id"])
     if unknown := sorted({name or "an empty cell" for name in table["image_id"] if not lookup.named(name)}):
         raise UserError(

@@ -73,20 +73,13 @@ def send_to_redraw(reviewed: Reviewed, drafts: Drafts, settings: ReviewSettings,
             f"Nothing waits to be redrawn. redraw={tool} exports what data.decisions=FILE marks redo, and "
             "data.corrections has not answered."
         )
-    folders = []
     for replaces, own in sorted(grouped(requests, lambda each: bool(each.masks)).items()):
-        folders.append(folder := parent / (tool if replaces else f"{tool}_new"))
+        folder = parent / (tool if replaces else f"{tool}_new")
         _send(own, drafts, tool, settings, folder)
-        steps = _STEPS[tool].format(folder=shlex.quote(str(folder.absolute())))
-        back = "" if replaces else " to export, as first masks,"
-        log.info(
-            "%d outlines to draw are in %s.\n%s\nGive them back%s as data.corrections=PATH.",
-            len(own),
-            folder,
-            steps,
-            back,
-        )
-    return folders[-1]
+        log.info("%d outlines to draw are in %s.", len(own), folder)
+        log.info("%s", _STEPS[tool].format(folder=shlex.quote(str(folder.absolute()))))
+        log.info("Give them %s as data.corrections=PATH.", "back" if replaces else "to the command export")
+    return folder
 
 
 def _send(

@@ -10,10 +10,8 @@ from lesion_agreement.data.settings import DataSettings
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.ingest.listing import are_copies
 from lesion_agreement.ingest.manifest import load_manifest
-from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS, SUPERPIXELS
+from lesion_agreement.ingest.names import ATTRIBUTES, FILE_COLUMNS
 from lesion_agreement.io.ledger import predictions_in
-
-__all__ = ["ATTRIBUTES", "FILE_COLUMNS", "SUPERPIXELS", "attribute_table", "find_attribute_files"]
 
 
 def find_attribute_files(settings: DataSettings) -> pd.DataFrame:

@@ -59,9 +59,8 @@ def find_answers(corrections: Sequence[Correction], last_settles: bool, cache_di
                 untouched.update(masks)
                 continue
             for mask in masks:
-                if (
-                    other := mask.correction
-                ) and other.digest == each.mask.digest:  # a later export repeats it
+                other = mask.correction
+                if other and other.digest == each.mask.digest:  # a later export repeats it
                     continue
                 if other and (not last_settles or any(other is own.mask for own in of_round)):
                     both = f"{_described(other)} and {_described(each.mask)}"
@@ -110,10 +109,8 @@ def _implied(each: Correction) -> Masks:
 def _untouched(replaced: dict[Correction, Masks], cache_dir: Path) -> list[bool]:
     """For each correction, whether it differs from what was sent only in a few pixels along the edge."""
     pairs = [([each.mask], masks) for each, masks in replaced.items()]
-    keys = [
-        key_of(*((mask.digest, mask.source.image) for mask in (*new, *old)), _EDGE_NOISE)
-        for new, old in pairs
-    ]
+    contents = ([(mask.digest, mask.source.image) for mask in (*new, *old)] for new, old in pairs)
+    keys = [key_of(*own, _EDGE_NOISE) for own in contents]
 
     def compare(at: int) -> Record:
         new, old = map(outline_of, pairs[at])

@@ -104,11 +104,8 @@ def _drawings(decisions: Sequence[Decision], lookup: Lookup) -> Iterator[tuple[K
     alike = grouped(drawn, lambda row: (lookup.decided_in(row), row.mask_digest, row.outline))
     for (image, _, outline), rows in alike.items():
         if image and image.path:
-            file = str(rows[0].path.absolute())
-            yield (
-                image,
-                Returned("", 0, (), file, file, "", as_region(outline), rows[0].reviewer, tuple(rows)),
-            )
+            file, region = str(rows[0].path.absolute()), as_region(outline)
+            yield image, Returned("", 0, (), file, file, "", region, rows[0].reviewer, tuple(rows))
 
 
 def without_mask_words(name: str) -> str:

@@ -34,9 +34,7 @@ class Reviewed:
     def __post_init__(self) -> None:
         refuse_inside_the_data(self.settings)
         if not self.settings.root:
-            log.info(
-                "No data.root: using synthetic demo lesions, with simulated annotators and made-up classes."
-            )
+            log.info("No data.root: using synthetic lesions, with simulated annotators and made-up classes.")
             demo = demo_data(self.cache_dir, self.need)
             self.settings = self.settings.model_copy(update={"root": (demo.root,)})
             self.test_roots = self.test_roots or demo.test_sets
@@ -63,9 +61,8 @@ class Reviewed:
         """The decisions may name images of any of the data sets, and masks that the filters remove."""
         if not self.settings.is_reviewed:
             return Review()
-        return read_review(
-            self.settings, [self.unfiltered, *filter(None, [self.extra]), *self.tests.values()]
-        )
+        extra = [self.extra] if self.extra else []
+        return read_review(self.settings, [self.unfiltered, *extra, *self.tests.values()])
 
     def after(self) -> Dataset:
         dataset = self.review.apply(self.before)
@@ -79,11 +76,9 @@ class Reviewed:
     def masks(self) -> dict[str, list[KnownMask]]:
         """By id, the masks that stand on each image in use, with its first ones. A dropped one is absent."""
         found, known = {}, known_images(self.before)
-        for image in (
-            known[each] for each in self.before.images["image_id"] if each not in self.review.dropped
-        ):
+        for image in (known[image_id] for image_id in self.before.images["image_id"]):
             own = [self.review.changes.get(image.key_of(mask), Change(mask, mask)) for mask in image.masks]
-            if {each.outcome for each in own} != {"dropped"}:
+            if {each.outcome for each in own} != {"dropped"} and image.image_id not in self.review.dropped:
                 found[image.image_id] = list(dict.fromkeys(each.latest for each in own if each.is_used))
         for mask in self.review.first_masks:
             found.get(mask.image_id, []).append(mask)

@@ -12,9 +12,9 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.outlines import OUTLINE
-from lesion_agreement.errors import UserError, refuse_newer, some_of
+from lesion_agreement.errors import UserError, refuse_newer
 from lesion_agreement.grouping import grouped
-from lesion_agreement.io.tables import plain, read_rows
+from lesion_agreement.io.tables import plain, read_table
 
 FILE_NAME = "decisions.csv"
 FORMAT_VERSION = 2  # since 2, `image_id` may be a code, and a row may have a date and an outline
@@ -132,14 +132,9 @@ def _in_utc(date: str) -> str:
 
 
 def _read(path: Path) -> Iterator[Decision]:
-    table = read_rows(path, COLUMNS)
-    if lacking := [name for name in REQUIRED_COLUMNS if name not in table.columns]:
-        raise UserError(
-            f"{path} has no column {' or '.join(lacking)}; it has {some_of(table.columns, 12)}. Decisions "
-            "need image_id, mask (empty for the whole image) and decision (keep, drop, redo)."
-        )
+    table = read_table(path, COLUMNS, REQUIRED_COLUMNS)
     outlines = [name for name in table.columns if re.fullmatch(r"outline(_\d+)?", name)]
-    for line, row in table.rows.items():
+    for line, row in zip(table.index, table.to_dict("records"), strict=True):
         cells = {name: row.get(name, "") for name in COLUMNS}
         if number := re.match(r"\d+", cells.pop("format_version")):
             refuse_newer(path, int(number[0]), FORMAT_VERSION)

@@ -136,9 +136,8 @@ def prepare_data(
         changes = summary or "the review changes none, so the runs are those without it"
         left_out.append(f"Masks for training and validation: {changes}. The test images stay as they are.")
         log.log(logging.INFO if summary else logging.WARNING, "%s", left_out[-1])
-        review = (
-            review if summary else replace(review, levels={})
-        )  # or it would pass for a level that was tried
+        if not summary:  # or it would pass for a level that was tried
+            review = replace(review, levels={})
 
     def divided(parts: np.ndarray) -> PreparedData:
         tested = parts == OUT_OF_FOLD
@@ -231,16 +230,10 @@ def _with_extra(data: PreparedData, extra: Dataset) -> PreparedData:
 
 
 def _logged(data: PreparedData) -> PreparedData:
-    parts = data.images["split"].value_counts()
-    single = int((data.images["n_masks"] == 1).sum())
-    several = len(data.images) - single
-    masks = f": {several} with several masks, and {single} with one"
+    n_training, counts = (data.images["split"] == "train").sum(), data.images["n_masks"]
+    parts = f"{n_training} training and {len(counts) - n_training} validation images"
+    if counts.any():
+        parts += f": {(counts > 1).sum()} with several masks, and {(counts == 1).sum()} with one"
     tests = ", ".join(f"{name} ({len(test.dataset.images)})" for name, test in data.test_sets.items())
-    log.info(
-        "%d training and %d validation images%s. Test sets: %s.",
-        parts["train"],
-        parts.get("validation", 0),
-        "" if data.pool.masks.empty else masks,
-        tests or "none, so no score is reported",
-    )
+    log.info("%s. Test sets: %s.", parts, tests or "none, so no score is reported")
     return data

@@ -134,17 +134,15 @@ def _check_effect(
             f"training_set={training_set} would remove nothing: no training image {cause}, and the others "
             "stay in every set. Use training_set=all or predicted, or give selection.agreement=TABLE."
         )
-    validation = best[images["split"] == "validation"]
-    if best[judged].all() or not best[judged].any() or not validation.any():
-        (key, value), values = selection.rule(images), images[selection.by][judged]
-        part = (
-            "the validation part"
-            if 0 < best[judged].mean() < 1
-            else f"the {len(values)} rated training images"
-        )
-        raise UserError(
-            f"training_set={training_set} with {key}={value} would remove "
-            f"{'nothing' if best[judged].all() else 'everything'} from {part}. The {selection.by} runs from "
-            f"{values.min():.3f} to {values.max():.3f}, median {values.median():.3f}. Change {key}, or give "
-            "selection.keep_fraction=0.8 in its place."
-        )
+    n_kept, (key, value) = best[judged].sum(), selection.rule(images)
+    if not 0 < n_kept < judged.sum():
+        effect = f"{'nothing' if n_kept else 'everything'} from the {judged.sum()} rated training images"
+    elif not best[images["split"] == "validation"].any():
+        effect = "everything from the validation part"
+    else:
+        return
+    low, middle, high = images[selection.by][judged].quantile([0, 0.5, 1])
+    raise UserError(
+        f"training_set={training_set} with {key}={value} would remove {effect}. The {selection.by} runs from "
+        f"{low:.3f} to {high:.3f}, median {middle:.3f}. Change {key}, or give selection.keep_fraction=0.8."
+    )
