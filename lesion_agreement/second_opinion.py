@@ -47,7 +47,7 @@ def second_opinion(settings: SecondOpinionSettings) -> Path:
     (outputs := Outputs(folder, "second_opinion", [FILE_NAME], paths_in(settings))).check()
 
     # Late, so that a mistyped folder does not wait for torch and scikit-learn.
-    from lesion_agreement.agreement.second_opinions import rank_images, refuse_unrankable
+    from lesion_agreement.agreement.expected_dice import rank_images, refuse_unrankable
     from lesion_agreement.training.device import choose_device
     from lesion_agreement.training.encoders import checked_network
     from lesion_agreement.training.probes.encoder import FrozenEncoder

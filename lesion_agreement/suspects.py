@@ -10,8 +10,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lesion_agreement.agreement.suspect_ranking import Judged, rank_masks
-from lesion_agreement.agreement.suspect_table import BETTER_NETWORKS, FILE_NAME, why_unreliable
+from lesion_agreement.agreement.suspect_ranking import (
+    BETTER_NETWORKS,
+    FILE_NAME,
+    Judged,
+    rank_masks,
+    why_unreliable,
+)
 from lesion_agreement.cli.arguments import Arguments, quoted
 from lesion_agreement.cli.command import checked, composed, short_errors
 from lesion_agreement.cli.sweep import collecting_plans, study_folder

@@ -1,4 +1,6 @@
-"""The images to annotate again, worst first."""
+"""What an audit lists for a second look: the images to annotate again, and valid masks that are odd."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,10 @@ from lesion_agreement.data.agreement import pair_measures, sum_over_partners
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import mask_names
 from lesion_agreement.data.splits.selection import Selection
+from lesion_agreement.io.problems import Problem
 
 _TIE = 1e-9
+_FULL_FRAME = 0.99
 
 
 def worklist(dataset: Dataset, selection: Selection) -> pd.DataFrame:
@@ -38,3 +42,19 @@ def _odd_masks(dataset: Dataset, pairs: pd.DataFrame) -> pd.DataFrame:
     odd = lowest.drop_duplicates("image_id", keep=False).set_index("image_id")
     names = {"name": "odd_mask", "annotator": "odd_annotator", "without": "kappa_without_odd"}
     return odd[list(names)].rename(columns=names)
+
+
+def oddities(dataset: Dataset) -> list[Problem]:
+    """Masks that are valid but worth a look: empty, full-frame, inverted-looking or repeated."""
+    facts, odd = dataset.mask_cache.fetch().facts, []
+    first_with: dict[bytes, str] = {}
+    for mask, bits, look in zip(dataset.masks.itertuples(), facts["bits"], facts["look"], strict=True):
+        looks_inverted = look > 0 if mask.source.inverted else look < 0
+        if mask.area == 0 or (mask.area >= _FULL_FRAME and not looks_inverted):
+            causes = ["fills the frame" if mask.area else "is empty"]
+        else:
+            causes = ["looks inverted: it surrounds the skin"] if looks_inverted else []
+            causes += [f"repeats {first_with[bits]}"] if bits in first_with else []
+            first_with.setdefault(bits, f"{Path(mask.path).name} of {mask.image_id}")
+        odd += [Problem(mask.path, f"the mask of {mask.image_id} {cause}") for cause in causes]
+    return odd

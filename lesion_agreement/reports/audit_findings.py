@@ -9,7 +9,7 @@ import pandas as pd
 
 from lesion_agreement.agreement.annotators import FEWEST_LESIONS
 from lesion_agreement.agreement.known import kept_by, rated_images
-from lesion_agreement.agreement.oddities import oddities
+from lesion_agreement.agreement.worklist import oddities
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.decisions.table import top_folder
 from lesion_agreement.data.splits.preparation import PreparedData

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from lesion_agreement.agreement.known import rated_images
-from lesion_agreement.agreement.suspect_table import predicted_kappas
+from lesion_agreement.agreement.suspect_ranking import predicted_kappas
 from lesion_agreement.data.cache.store import key_of
 from lesion_agreement.data.splits.folds import assign_folds
 from lesion_agreement.data.splits.preparation import PreparedData

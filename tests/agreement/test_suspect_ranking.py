@@ -7,8 +7,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from lesion_agreement.agreement.evidence import estimate_kappas, evidence
-from lesion_agreement.agreement.suspect_ranking import Judged, rank_masks
-from lesion_agreement.agreement.suspect_table import why_unreliable
+from lesion_agreement.agreement.suspect_ranking import Judged, rank_masks, why_unreliable
 from lesion_agreement.data.dataset import load_dataset
 from lesion_agreement.data.settings import DataSettings
 from tests.lesions import disk, write_lesions

@@ -10,7 +10,7 @@ from PIL import Image
 from skimage.morphology import convex_hull_image, opening
 from sklearn.metrics import cohen_kappa_score
 
-from lesion_agreement.agreement.oddities import oddities
+from lesion_agreement.agreement.worklist import oddities
 from lesion_agreement.data.cache import arrays as cache
 from lesion_agreement.data.cache import digests
 from lesion_agreement.data.dataset import load_dataset

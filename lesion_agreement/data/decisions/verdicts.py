@@ -6,8 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lesion_agreement.data.decisions.codes import IMAGE_CODE
-from lesion_agreement.data.decisions.lookup import KnownImage, KnownMask, Lookup, is_name_of, masks_named
+from lesion_agreement.data.decisions.lookup import (
+    IMAGE_CODE,
+    KnownImage,
+    KnownMask,
+    Lookup,
+    is_name_of,
+    masks_named,
+)
 from lesion_agreement.data.decisions.table import Decision, latest
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.grouping import grouped
