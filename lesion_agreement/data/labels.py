@@ -20,7 +20,7 @@ from lesion_agreement.ingest.diagnoses import (
 )
 from lesion_agreement.ingest.manifest import load_manifest
 from lesion_agreement.io.problems import Problem, left_out_note, report_problems
-from lesion_agreement.io.tables import read_rows
+from lesion_agreement.io.tables import read_table
 
 log = logging.getLogger(__name__)
 
@@ -171,13 +171,12 @@ def _read_label_map(path: Path | None) -> dict[str, str]:
     """The user's classes by the `name_key` of a diagnosis. An empty class leaves the diagnosis out."""
     if path is None:
         return {}
-    table = read_rows(path.expanduser(), ("diagnosis", "class", "label"))
+    table = read_table(path.expanduser(), ("diagnosis", "class", "label"))
     columns = [name for name in ("diagnosis", "label", "class") if name in table.columns]
     if len(columns) != 2:
         raise UserError(f"{path} needs the columns diagnosis and class. Found: {some_of(table.columns, 20)}.")
     mapping: dict[str, str] = {}
-    for line, cells in table.rows.items():
-        diagnosis, target = (cells[column] for column in columns)
+    for line, diagnosis, target in table[columns].itertuples():
         if not diagnosis:
             raise UserError(f"{path}, line {line} names no diagnosis. Fill it in or delete it.")
         if name_key(earlier := mapping.setdefault(name_key(diagnosis), target)) != name_key(target):

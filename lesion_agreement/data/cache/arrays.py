@@ -88,10 +88,8 @@ class ImageCache:
 
     def thumbnails(self) -> NDArray[np.uint8]:
         found = _whole(self.fetch())
-        thumbnails = np.empty((len(self.paths), _THUMBNAIL_BYTES), np.uint8)
-        for position in range(len(thumbnails)):
-            thumbnails[position] = found.row(position)[:_THUMBNAIL_BYTES]
-        return thumbnails.reshape(-1, THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3)
+        rows = [found.row(position)[:_THUMBNAIL_BYTES] for position in range(len(self.paths))]
+        return np.array(rows, np.uint8).reshape(-1, THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3)
 
     def _decode(self, position: int) -> Record:
         picture = read_image(self.paths[position], self.size)

@@ -25,17 +25,10 @@ class Provenance:
     mask_models: Seen = field(default_factory=Seen)  # by the models that predicted its masks, or the sources'
 
     def write(self, folder: Path) -> None:
-        records = self.seen, Seen(self.sources), self.mask_models
-        seen, sources, models = (np.frombuffer(record.to_bytes(), np.uint8) for record in records)
+        records = {"seen": self.seen, "sources": Seen(self.sources), "mask_models": self.mask_models}
+        arrays: dict = {name: np.frombuffer(record.to_bytes(), np.uint8) for name, record in records.items()}
         with replacing(folder / PROVENANCE) as partial, partial.open("wb") as file:
-            np.savez(
-                file,
-                format_version=FORMAT_VERSION,
-                seen=seen,
-                sources=sources,
-                mask_models=models,
-                twins=self.twin_digests,
-            )
+            np.savez(file, format_version=FORMAT_VERSION, twins=self.twin_digests, **arrays)
 
     @classmethod
     def read(cls, folder: Path) -> "Provenance":
