@@ -122,4 +122,5 @@ def test_an_attribute_around_the_centre_is_not_inverted(root, load):
     write_masks(root, *(f"img00{at}_attribute_{name}" for at in range(3) for name in ("streaks", "globules")))
     Image.fromarray(~disk(30, 30, 25)).save(root / "img000_attribute_pigment_network.png")
     for color in None, "black":
-        assert not load(root, lesion_color=color).images["pigment_network_inverted"].any()
+        sources = load(root, lesion_color=color).images["attribute_sources"][0]
+        assert not sources[ATTRIBUTES.index("pigment_network")].inverted
