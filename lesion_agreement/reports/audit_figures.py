@@ -25,24 +25,21 @@ _THRESHOLD_LINE: dict[str, Any] = {"color": _RED, "linestyle": ":", "linewidth":
 # Indexed by 2 * (in the original mask) + (in the conditioned one): skin, added, removed, kept.
 _CHANGE_COLORS = np.array([getrgb(color) for color in ("#1d2530", "#56B4E9", "#E69F00", "#ffffff")], np.uint8)
 _CANDIDATES = 300
-_TITLES = {
-    "size": "Area",
-    "detail": "Jaggedness of the border",
-    "distance": "Shared area lost",
-}
 _MOST_LEVELS = 20  # of each trait are shown
-_AXES = {"size": "smaller | larger", "detail": "smoother | more jagged", "distance": "closer | further"}
+_HABIT_PANELS = {
+    "size": {"title": "Area", "xlabel": "smaller | larger"},
+    "detail": {"title": "Jaggedness of the border", "xlabel": "smoother | more jagged"},
+    "distance": {"title": "Shared area lost", "xlabel": "closer | further"},
+}
 
 
-@house_style()
 def plot_conditionings(dataset: Dataset, conditionings: Sequence[Conditioning]) -> Figure:
     """Three detailed masks, a row each, with what each conditioning removes and adds."""
     rows, masks = _detailed_masks(dataset, 3), dataset.conditioned("none")
     side = min(1.9, WIDTH / (len(conditionings) + 1))
     figure = Figure(figsize=(side * (len(conditionings) + 1) + 0.2, side * len(rows) + 0.3))
-    grid = figure.subplots(
-        len(rows), len(conditionings) + 1, squeeze=False, subplot_kw={"xticks": [], "yticks": []}
-    )
+    bare = {"xticks": [], "yticks": [], "frame_on": False}
+    grid = figure.subplots(len(rows), len(conditionings) + 1, squeeze=False, subplot_kw=bare)
     for axes, row in zip(grid, rows, strict=True):
         image = int(dataset.images["first_mask"].searchsorted(row, side="right")) - 1
         axes[0].imshow(dataset.pixels()[image], interpolation="none")
@@ -51,8 +48,6 @@ def plot_conditionings(dataset: Dataset, conditionings: Sequence[Conditioning]) 
             panel.imshow(_CHANGE_COLORS[2 * masks[row] + condition(masks[row], name)], interpolation="none")
     for panel, title in zip(grid[0], ["image", *conditionings], strict=True):
         panel.set_title(title, fontsize=9 if len(conditionings) < 6 else 7)
-    for panel in grid.flat:
-        panel.set_frame_on(False)
     return figure
 
 
@@ -81,7 +76,6 @@ def plot_kappas(agreement: pd.DataFrame, threshold: float | None = 0.5) -> Figur
     return figure
 
 
-@house_style()
 def plot_areas(dataset: Dataset) -> Figure:
     """A point per pair of masks. Their order means nothing, so the limits of agreement lie around zero."""
     pairs = pair_measures(dataset)
@@ -94,9 +88,7 @@ def plot_areas(dataset: Dataset) -> Figure:
     for level in (-limit, limit):
         axes.axhline(level, **_THRESHOLD_LINE)
     axes.set(xlabel="Mean of two masks' areas (% of the frame)", ylabel="Difference (% of the frame)")
-    axes.set_title(
-        f"Limits of agreement: \N{PLUS-MINUS SIGN}{limit:.3g}", loc="right", color=_RED, fontsize=8
-    )
+    axes.set_title(f"Limits of agreement: ±{limit:.3g}", loc="right", color=_RED, fontsize=8)
     return figure
 
 
@@ -109,7 +101,6 @@ def _detailed_masks(dataset: Dataset, count: int) -> list[int]:
     return list(ranked.drop_duplicates("image_id").index[:count])
 
 
-@house_style()
 def plot_habits(habits: pd.DataFrame) -> Figure:
     """From `habit_table`: a panel per habit, a line per level. Intervals that exclude zero are coloured."""
     levels = habits.groupby(["trait", "level"], sort=False)["lesions"].max()
@@ -126,13 +117,14 @@ def plot_habits(habits: pd.DataFrame) -> Figure:
         axes.axvline(0, color="0.2", linewidth=0.8)
         axes.hlines(rows["place"], rows["low"], rows["high"], colors=rows["color"].tolist())
         axes.scatter(rows["effect"], rows["place"], s=18, c=rows["color"].tolist(), zorder=3)
-        axes.set(title=_TITLES[habit], xlabel=_AXES[habit], ylim=(places.max() + 0.7, -0.7), yticks=[])
+        axes.set(**_HABIT_PANELS[habit], ylim=(places.max() + 0.7, -0.7), yticks=[])
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     panels[0].set_yticks(places, [f"{trait} {level[:24]}" for trait, level in places.index])
     return figure
 
 
+@house_style()
 def save_figures(
     dataset: Dataset, agreement: pd.DataFrame, habits: pd.DataFrame | None, selection: Selection, folder: Path
 ) -> dict[str, Markup]:

@@ -23,10 +23,8 @@ def write_evaluation(
         from lesion_agreement.reports.diagnosis import diagnosis_section  # matplotlib is slow to load
 
         for role, rows in evaluation.rows.items():
-            name, scores = "" if role == "predictions" else role, summary.get(role, summary)
-            sections[role] = diagnosis_section(
-                rows, folder, name, settings.seed, summary["synthetic"], scores
-            )
+            name, found = "" if role == "predictions" else role, summary.get(role, summary)
+            sections[role] = diagnosis_section(rows, folder, name, settings.seed, evaluation.synthetic, found)
     if settings.baseline or not sections:
         stem = folder / "tables" / ("comparison" if sections else "scores")
         tables["scores"] = save_table(evaluation.as_text(summary), stem)

@@ -76,21 +76,24 @@ def _figure(
     wide, high = _INCHES * (max(len(titles), 3) + 1), _INCHES * 1.12 * len(scored) + 1
     # A figure that is taller than a page is printed smaller, and writing all its pixels takes seconds.
     dpi, coarser = (None, 1) if len(scored) <= _ROWS_OF_A_PAGE else (100, 2)
-    figure = Figure((wide, high), dpi, layout="none")  # a solved layout cuts off the names beside a picture
+    figure = Figure((wide, high), dpi)
+    figure.set_layout_engine("none")  # a solved layout cuts off the names beside a picture
     axes = figure.add_axes((_INCHES / wide, 0.3 / high, 1 - _INCHES / wide, 0.98 - 0.85 / high))
     measure, read = describe(outcome), cache(RunFolder.read_sketches)
     width, height, middle = SKETCH_SIDE + _GAP, SKETCH_SIDE + _CAPTION, SKETCH_SIDE / 2
-    whole = Image.new("RGB", (len(titles) * width, len(scored) * height), "white")
+    extent = 0, len(titles) * width, len(scored) * height, 0
+    whole = Image.new("RGB", (extent[1] // coarser, extent[2] // coarser), "white")
     for row, scores in enumerate(scored.values()):
         for column, image_id in enumerate(titles):
             folder, rank = pictured[image_id]
             image, truths = read(folder, test_set, f"{rank}_image", f"{rank}_truths")
             ids, masks = read(scores["folder"][image_id], test_set, "image_ids", "masks")
+            image = np.asarray(Image.fromarray(image).reduce(coarser))
             drawn = draw_prediction(image, list(truths), np.unpackbits(masks[ids == image_id][0], 1) > 0)
-            whole.paste(Image.fromarray(drawn), (column * width, row * height))
+            whole.paste(Image.fromarray(drawn), (column * width // coarser, row * height // coarser))
             score = f"{measure.label} {measure.shown(scores[outcome][image_id])}"
             axes.text(column * width + middle, (row + 1) * height - 2 * _GAP, score, size=7, ha="center")
-    axes.imshow(whole.reduce(coarser), interpolation="none", extent=(0, whole.width, whole.height, 0))
+    axes.imshow(whole, interpolation="none", extent=extent)
     names = [textwrap.fill(method_name(analysis, method), 18) for method in scored]
     axes.set_xticks(np.arange(len(titles)) * width + middle, titles.values())
     axes.set_yticks(np.arange(len(names)) * height + middle, names)

@@ -156,10 +156,8 @@ def _on_confounding(analysis: Analysis) -> Iterator[str]:
     design, factors = analysis.design, analysis.design.own.factors
     for name in [*factors.names, "seed"]:
         if together := some_of(factors.confounded_with(name), 10):
-            yield (
-                f"{design.shown(name)} changed together with {together}, so their effects cannot be told "
-                "apart."
-            )
+            shown = design.shown(name)
+            yield f"{shown} changed together with {together}, so their effects cannot be told apart."
     for child, parent in factors.parents.items():
         yield f"{child} varies within levels of {parent}, and is analysed as nested in it."
     for name in factors.names:

@@ -58,7 +58,7 @@ def detection(studies, n_reports=100, n_studies=1000):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("design", [(3, 3, 60), (2, 3, 60), (4, 5, 60), (2, 10, 30, 0.002, 0.06)])
+@pytest.mark.parametrize("design", [(3, 3, 60), (2, 2, 60), (2, 3, 60), (4, 5, 60), (2, 10, 30, 0.002, 0.06)])
 def test_four_studies_in_five_find_the_detectable_difference(tmp_path, design):
     of_median, of_any = detection(Studies(tmp_path, *design))
     print(design, of_median, of_any)
