@@ -7,8 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lesion_agreement.demo.lesions import Field, Lesion, X, Y, mesh, noise, ramp
-from lesion_agreement.ingest.names import ATTRIBUTES
+from lesion_agreement.demo.lesions import Lesion, X, Y, noise, ramp
 from lesion_agreement.masks.conditioning import Mask
 
 _COLORS = {  # at the rim, and in the middle
@@ -20,14 +19,20 @@ _COLORS = {  # at the rim, and in the middle
     "DF": ((120, 92, 84), (206, 206, 204)),
     "VASC": ((176, 36, 58), (140, 36, 92)),
 }
-_DARK, _PALE = (26, 16, 14), (255, 252, 238)
-_ATTRIBUTE_SHARES = (0.6, 0.3, 0.3, 0.35, 0.4)
+# Each attribute's share of the lesions, and its pattern's ink.
+_ATTRIBUTES = {
+    "pigment_network": (0.6, (26, 16, 14)),
+    "negative_network": (0.3, (255, 252, 238)),
+    "streaks": (0.3, (20, 24, 70)),
+    "milia_like_cyst": (0.35, (255, 250, 170)),
+    "globules": (0.4, (48, 8, 6)),
+}
 
 
 def place_attributes(rng: Generator, lesion: Lesion) -> dict[str, Mask]:
     """Each attribute's mask: empty, or a round patch in the lesion. Patches may overlap."""
     inside, masks = lesion.depth > 2, {}
-    for name, share in zip(ATTRIBUTES, _ATTRIBUTE_SHARES, strict=True):
+    for name, (share, _) in _ATTRIBUTES.items():
         y, x = rng.choice(np.argwhere(inside))
         near = np.hypot(X - x, Y - y) < rng.uniform(0.35, 0.6) * lesion.radius
         masks[name] = near & inside & (rng.random() < share)
@@ -42,18 +47,9 @@ def paint(
     inward = ramp(lesion.depth / lesion.radius, 0.2, 0.6)[..., None]
     color = (rim + inward * (middle - rim)) * (1 + 0.04 * noise(rng, 16))[..., None]
     image = pixels + 0.85 * ramp(lesion.depth, -3, 5)[..., None] * (color - pixels)
+    across, down = (np.sin(0.65 * axis + noise(rng, 30)) for axis in (X, Y))
     for name, mask in attributes.items():
-        if mask.any():
-            texture, ink = _texture(rng, name)
-            image += (0.85 * texture * mask)[..., None] * (np.array(ink) - image)
+        pattern = across if name == "streaks" else np.fmax(across, down) - 0.5  # stripes, or a net
+        pattern = pattern if name.endswith(("network", "streaks")) else -pattern  # its holes are dots
+        image += 0.85 * (ramp(pattern, 0, 0.4) * mask)[..., None] * (_ATTRIBUTES[name][1] - image)
     return np.asarray(image.clip(0, 255), np.uint8)
-
-
-def _texture(rng: Generator, attribute: str) -> tuple[Field, tuple[int, int, int]]:
-    if attribute == "streaks":
-        angle = rng.uniform(0, np.pi)
-        across = X * float(np.cos(angle)) + Y * float(np.sin(angle)) + noise(rng, 30)
-        return ramp(np.sin(across * (2 * np.pi / 9)), -0.1, 0.7), (20, 24, 70)
-    if attribute.endswith("network"):
-        return ramp(mesh(rng, 7.0), 0.3, 0.9), _DARK if attribute == "pigment_network" else _PALE
-    return 1 - ramp(mesh(rng, 11.0), 0, 0.15), (48, 8, 6) if attribute == "globules" else (255, 250, 170)
