@@ -9,8 +9,6 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import requests
-from requests.adapters import HTTPAdapter
-from urllib3.exceptions import MaxRetryError
 from urllib3.util import Retry
 
 from lesion_agreement.errors import UserError
@@ -18,11 +16,9 @@ from lesion_agreement.progress import Progress
 
 Check = Callable[[Path], str]  # what is wrong with a file, or nothing
 
-CONNECTIONS = 8
 _TIMEOUT_SECONDS = 60
 _CHUNK_BYTES = 1 << 16
 _BUSY = (429, 500, 502, 503, 504)
-_BROKEN = (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)
 
 
 class NotOffered(UserError):
@@ -34,12 +30,9 @@ class Client(requests.Session):
 
     def __init__(self, scratch: Path, retries: int, backoff: float) -> None:
         super().__init__()
-        self.scratch = scratch
-        self._retry = Retry(retries, backoff_factor=backoff, status_forcelist=_BUSY, raise_on_status=False)
+        self.scratch, self._retry = scratch, Retry(retries, backoff_factor=backoff)
         self.headers["User-Agent"] = f"lesion_agreement/{version('lesion_agreement')}"
         self.headers["Accept-Encoding"] = "identity"  # ranges count the bytes as they are sent
-        for scheme in ("http://", "https://"):
-            self.mount(scheme, HTTPAdapter(max_retries=self._retry, pool_maxsize=CONNECTIONS))
 
     def fetch(self, url: str, path: Path, check: Check | None = None, quiet: bool = False) -> Path:
         """Download to `path`, which appears only once it is whole and checked. A finished file is kept."""
@@ -47,30 +40,38 @@ class Client(requests.Session):
             return path
         partial = self.scratch / f"{path.name}.partial"
         partial.touch()
-        # The adapter retries until an answer begins. This loop retries an answer that breaks off.
         retry, furthest = self._retry, partial.stat().st_size
-        while not self._complete(url, partial, quiet):
-            if partial.stat().st_size > furthest:
-                retry, furthest = self._retry, partial.stat().st_size
+        while True:
             try:
+                self._complete(url, partial, quiet)
+                break
+            except requests.RequestException as error:
+                if partial.stat().st_size > furthest:
+                    retry, furthest = self._retry, partial.stat().st_size
+                answer, cause = error.response, getattr(error.args[0], "reason", error)
+                if answer is not None and (answer.status_code not in _BUSY or not retry.total):
+                    kind = NotOffered if answer.status_code in (403, 404, 410) else UserError
+                    raise _failure(url, f"the server answered {answer.status_code}", kind) from None
+                if not retry.total:
+                    raise _failure(url, f"no answer, or the connection keeps breaking ({cause})") from None
                 retry = retry.increment("GET", url)
-            except MaxRetryError:
-                raise _failure(url, "the connection keeps breaking") from None
-            retry.sleep()
+                retry.sleep(getattr(answer, "raw", None))  # for as long as the server asks
         if check and (fault := check(partial)):
             partial.unlink()
             raise _failure(url, f"it arrived with {fault}, and was not kept")
         path.parent.mkdir(parents=True, exist_ok=True)
         return partial.replace(path)
 
-    def _complete(self, url: str, partial: Path, quiet: bool) -> bool:
-        """Continue the partial file, or begin anew if the source has changed. False if it breaks off."""
+    def _complete(self, url: str, partial: Path, quiet: bool) -> None:
+        """Continue the partial file, or begin anew if the source has changed."""
         validator = partial.with_suffix(".validator")
         known_version = validator.read_text() if validator.exists() else ""
         # Asking for the last stored byte again keeps the range valid when the file is already whole.
         start = max(partial.stat().st_size - 1, 0)
         headers = {"Range": f"bytes={start}-", "If-Range": known_version} if start and known_version else {}
-        with self._answer(url, headers) as response, partial.open("ab") as file:
+        response = self.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        with response, partial.open("ab") as file:
+            response.raise_for_status()
             if response.status_code != requests.codes.partial_content:
                 start = 0
             file.truncate(start)
@@ -79,25 +80,9 @@ class Client(requests.Session):
             validator.write_text(etag if is_strong else response.headers.get("Last-Modified", ""))
             total = start + int(response.headers.get("Content-Length", 0))
             with Progress(None, partial.stem, total, initial=start, unit_scale=True, disable=quiet) as bar:
-                try:
-                    for chunk in response.iter_content(_CHUNK_BYTES):  # raises if short of Content-Length
-                        bar.update(file.write(chunk))
-                except _BROKEN:
-                    return False
+                for chunk in response.iter_content(_CHUNK_BYTES):  # raises if short of Content-Length
+                    bar.update(file.write(chunk))
         validator.unlink()
-        return True
-
-    def _answer(self, url: str, headers: dict[str, str]) -> requests.Response:
-        try:
-            response = self.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
-        except requests.RequestException as error:
-            cause = getattr(error.args[0], "reason", error) if error.args else error
-            raise _failure(url, f"no answer ({cause})") from error
-        if response.ok:
-            return response
-        response.close()
-        kind = NotOffered if response.status_code in (403, 404, 410) else UserError
-        raise _failure(url, f"the server answered {response.status_code} {response.reason}", kind)
 
 
 def has_md5(expected: str) -> Check:

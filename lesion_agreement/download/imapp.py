@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 from PIL import Image
-from scipy.cluster.hierarchy import DisjointSet
 
 from lesion_agreement.data.splits.parts import shuffle_key
-from lesion_agreement.download.client import CONNECTIONS, Client, NotOffered, has_md5, opened_zip
+from lesion_agreement.download.client import Client, NotOffered, has_md5, opened_zip
 from lesion_agreement.download.settings import DownloadSettings
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.ingest.patients import joined
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.progress import Progress
@@ -31,6 +31,7 @@ MD5 = {
     "segs.zip": "c5143aed98283ab57de2c86ce50973c8",
 }
 _CONSENSUS = ("ST", "MV")
+_CONNECTIONS = 8
 
 
 def fetch_imapp(client: Client, settings: DownloadSettings) -> str:
@@ -98,15 +99,11 @@ def study_manifests(
     return multi, unrelated[unrelated["id"].isin(drawn[:test_images])]
 
 
-def _groups(images: pd.DataFrame) -> pd.Series:
-    """Per image id, one name for all images that a lesion or a patient ties together, however indirectly."""
-    known = images.set_index("isic_id")[["lesion_id", "patient_id"]]
-    tied = DisjointSet([*known["lesion_id"], *known["patient_id"]])
-    for lesion, patient in known.itertuples(index=False):
-        if lesion and patient:
-            tied.merge(lesion, patient)
-    names = {member: max(subset) for subset in tied.subsets() for member in subset}  # IP_ sorts after IL_
-    return known.max(axis="columns").map(names)
+def _groups(images: pd.DataFrame) -> dict[str, str]:
+    """Per image id, one name for all images that a patient or a lesion ties together, however indirectly."""
+    rows = images[["patient_id", "lesion_id"]].to_numpy().tolist()
+    leaders = joined([(kind, name) for kind, name in enumerate(row) if name] for row in rows)
+    return {image: leader[1] for image, leader in zip(images["isic_id"], leaders, strict=True) if leader}
 
 
 def _fetch_images(client: Client, api: str, paths: dict[str, Path]) -> dict[str, str]:
@@ -120,7 +117,7 @@ def _fetch_images(client: Client, api: str, paths: dict[str, Path]) -> dict[str,
         except NotOffered as error:
             refused[image_id] = str(error)
 
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
+    with ThreadPoolExecutor(_CONNECTIONS) as pool:
         list(Progress(pool.map(fetch, wanted), "Images", len(wanted)))
     return dict(sorted(refused.items()))
 

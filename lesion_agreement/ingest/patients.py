@@ -4,9 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.listing import file_name, shared_depth
@@ -168,17 +170,9 @@ def _groups(
 
 def joined(lists: Iterable[Sequence[Node]]) -> list[Node | None]:
     """For each list, the least of all nodes that it shares with others, also by way of further lists."""
-    parents: dict[Node, Node] = {}
-
-    def leader(node: Node) -> Node:
-        while parents.setdefault(node, node) != node:
-            parents[node] = parents[parents[node]]
-            node = parents[node]
-        return node
-
     lists = list(lists)
-    for nodes in lists:
-        for node in nodes[1:]:
-            first, second = sorted((leader(nodes[0]), leader(node)))  # type: ignore[type-var]
-            parents[second] = first
-    return [leader(nodes[0]) if nodes else None for nodes in lists]
+    sets = DisjointSet(node for nodes in lists for node in nodes)
+    for first, other in (pair for nodes in lists for pair in pairwise(nodes)):
+        sets.merge(first, other)
+    least = {sets[node]: node for node in map(min, sets.subsets())}
+    return [least[sets[nodes[0]]] if nodes else None for nodes in lists]

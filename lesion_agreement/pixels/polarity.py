@@ -23,10 +23,6 @@ _SAME_LEVEL = 0.04  # of the contrast: how far compression moves a level
 _LOOK_INVERTED = (
     "masks look inverted, with a black lesion on white. Set {0}=black if that is so, or =white if it is not"
 )
-_SHARED_VALUE = (
-    "the darker value is the lighter one of other masks, so there may be several classes. Save the "
-    "lesion alone, or set {0}=white if it is the lighter value in every file"
-)
 _UNKNOWN_COLOR = (
     "all of one colour, which no other mask shows as lesion or as skin. "
     "Set {0}=black if that means no lesion, or =white if the lesion fills the frame"
@@ -79,7 +75,6 @@ def masks_to_invert(
             invert[at] = np.where(looks[at] == 0, set_is_black, black) if one_by_one else True
         elif black.any() and (one_by_one or looks[at].sum() < 0):
             doubts.append((at[black], f"{black.sum()} of {len(at)} {_LOOK_INVERTED}"))
-        doubts.append((at[np.isin(skin[at], lesion[at]) & (skin[at] > 0)], _SHARED_VALUE))
 
     # A mask of one colour is what that colour is in its set; or, if all are blank there, in the other sets.
     levels = np.where(invert[:, None], np.column_stack([lesion, skin]), np.column_stack([skin, lesion]))

@@ -119,14 +119,10 @@ def test_an_annotator_who_drew_nothing_is_read_like_the_others():
     assert (load().masks["area"] > 0).tolist() == [True, False] * 2
 
 
-def test_values_may_differ_between_files_unless_they_contradict_each_other():
+def test_values_may_differ_between_files():
     write_set("d/masks/x{}", WITH_BLANKS, painted(0, 1))
     PLAIN("d/masks/x0", ORDINARY[0])
     np.testing.assert_array_equal(list(load().conditioned("none")), small(WITH_BLANKS))
-    painted(1, 2)("d/masks/x0", ORDINARY[0])
-    with pytest.raises(UserError, match=r"x0\.png: .*several classes.*lesion_color=white"):
-        load()
-    np.testing.assert_array_equal(load(lesion_color="white").conditioned("none")[0], small(ORDINARY)[0])
 
 
 @pytest.mark.parametrize("form", [indexed(WHITE_FIRST), white_is_zero])
