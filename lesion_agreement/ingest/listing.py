@@ -44,13 +44,12 @@ class Listing:
         (self.pictures if file.extension in PICTURE_EXTENSIONS else self.others).append(file)
 
     def describe(self) -> str:
-        """What is there, a line per folder, for a message."""
-        by_folder = grouped(self.pictures + self.others, lambda file: file.path.rpartition(os.sep)[0])
-        lines = []
-        for folder, files in sorted(by_folder.items(), key=lambda item: -len(item[1])):
-            kinds = Counter(file.extension for file in files).most_common(4)
-            counts = ", ".join(f"{count} .{extension}" for extension, count in kinds)
-            lines.append(f"  {folder}: {counts} ({some_of((file_name(file.path) for file in files), 2)})")
+        """What is there, a line for each folder and format, for a message."""
+        kinds = grouped(self.pictures + self.others, lambda file: (Path(file.path).parent, file.extension))
+        lines = (
+            f"  {folder}: {len(files)} .{extension} ({some_of((file_name(file.path) for file in files), 2)})"
+            for (folder, extension), files in sorted(kinds.items(), key=lambda item: -len(item[1]))
+        )
         return some_of(lines, 8, "\n") or "  no files"
 
 

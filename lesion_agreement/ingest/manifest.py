@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import fields
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -16,26 +17,13 @@ from lesion_agreement.ingest.listing import File, Listing, id_of
 from lesion_agreement.ingest.patients import name_cases
 from lesion_agreement.ingest.pipeline import discover
 from lesion_agreement.ingest.questions import Question, ask
-from lesion_agreement.ingest.search import Row, Search
+from lesion_agreement.ingest.search import Row, Search, TextColumns
 from lesion_agreement.ingest.settings import IngestSettings, Need
 from lesion_agreement.ingest.tables.columns import ISIC_LEVELS, KNOWN_COLUMNS, STANDARD_COLUMNS
 from lesion_agreement.io.spreadsheets import write_csv
 
 FORMAT_VERSION = 1
-COLUMNS = (
-    "image_id",
-    "image",
-    "mask",
-    "region",
-    "frame",
-    "annotator",
-    "tool",
-    "skill",
-    "origin",
-    "split",
-    "synthetic",
-    "root",
-)
+COLUMNS = tuple(column.name for column in fields(TextColumns))
 _OBJECT_COLUMNS = ("parts", "metadata", "diagnoses", "files")
 _ALWAYS_WRITTEN = ("id", "image", "group", "split")
 _GUESSED = "kept_together"

@@ -29,7 +29,9 @@ Paths are relative to the file. The columns id, annotator, tool, skill, group an
 
 
 @dataclass(slots=True)
-class Row:
+class TextColumns:
+    """The manifest's columns of text, in which "" is unknown."""
+
     image_id: str
     image: str = ""
     mask: str = ""
@@ -42,6 +44,10 @@ class Row:
     split: str = ""
     synthetic: str = ""
     root: str = ""  # of the image, or else of the mask
+
+
+@dataclass(slots=True)
+class Row(TextColumns):
     mask_root: str = ""
     parts: tuple[str, ...] = ()  # further files of the same mask
     links: tuple[Link, ...] = ()

@@ -23,6 +23,7 @@ from lesion_agreement.ingest.settings import IngestSettings
 from lesion_agreement.io.tables import Table, bare_name
 
 _NUMBERS = ("_id", "", "_no", "_nr", "_num", "_number", "_code")
+_LABELS = ("label", "labels", "class", "class_name", "dx", "diagnosis", "diagnostic", "category", "target")
 ISIC_LEVELS = tuple(f"diagnosis_{level}" for level in (5, 4, 3, 2, 1))
 # Within a role, the first name that is present is used.
 STANDARD_COLUMNS = {
@@ -36,17 +37,7 @@ STANDARD_COLUMNS = {
     "lesion": tuple(f"lesion{end}" for end in _NUMBERS),
     "group": ("group", "group_id"),
     "split": ("split",),
-    "label": (
-        "label",
-        "labels",
-        "class",
-        "class_name",
-        "dx",
-        "diagnosis",
-        "diagnostic",
-        "category",
-        "target",
-    ),
+    "label": _LABELS,
     **{name: (name, f"attribute_{name}") for name in FILE_COLUMNS},
     **{name: (name,) for name in ("synthetic", "source_id", "mask_part", "mask_shapes", "mask_frame")},
     "origin": ("origin",),
