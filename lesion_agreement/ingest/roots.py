@@ -126,6 +126,8 @@ class Roots:
         """`manifest.csv` stands for its folder. Any other table only tells of the files that it names."""
         is_listing = _is_manifest(source) or bool(not self.search.needs_masks and listed_files(source))
         is_whole = is_listing and source.path.stem.lower() == MANIFEST
+        if source.path.stem.lower() == MANIFEST and not source.table.columns:
+            raise UserError(f"{source.path} is empty. Write it again, or delete it to read the folder alone.")
         is_overruled = str(source.path).startswith(self.described) or self.lists or self.exports
         if _is_manifest(source) and (is_overruled or not self.has_folders):
             self.search.passed_over[f"{source.path.name}, another list of files"] += 1

@@ -1,3 +1,6 @@
+from pathlib import Path
+from unicodedata import normalize
+
 import pytest
 
 from lesion_agreement.data.settings import DataSettings
@@ -90,3 +93,23 @@ def test_a_manifest_of_masks_alone_serves_scoring(tree, text):
     assert table[["image_id", "image", "annotator", "group"]].to_numpy().tolist() == [["a", "", "al", "1"]]
     with pytest.raises(UserError, match="No images that fit the masks"):
         tree.load("m.csv")
+
+
+@pytest.mark.parametrize("on_disk", ["NFC", "NFD"])
+@pytest.mark.parametrize("written", ["NFC", "NFD"])
+def test_a_path_finds_its_file_however_its_accents_are_stored(tree, on_disk, written):
+    tree.add("a.jpg").add(normalize(on_disk, "José/a.png"), content="mask")
+    tree.add("manifest.csv", content=normalize(written, "image,mask\na.jpg,José\\a.png"))
+    assert Path(tree.load()["mask"][0]).read_text() == "mask"
+
+
+def test_a_no_break_space_makes_no_second_annotator(tree):
+    names = "Dr A", "Dr A", "Dr\N{NO-BREAK SPACE}A"
+    text = "".join(f"{number}.jpg,{number}.png,{name}\n" for number, name in enumerate(names))
+    table = tree.add("m.csv", content=f"image,mask,annotator\n{text}").load("m.csv")
+    assert table["annotator"].tolist() == ["Dr A"] * 3
+
+
+def test_an_empty_manifest_does_not_lose_the_patients_in_silence(tree):
+    with pytest.raises(UserError, match=r"manifest\.csv is empty"):
+        tree.add("a.jpg", "a_mask.png").add("manifest.csv", content="").load()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from unicodedata import normalize
 
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.layouts import MASK_NAMES, OTHER_PICTURES
@@ -43,7 +44,12 @@ def listed_files(source: Source) -> list[str]:
 
 
 def absolute(written: str, folder: str) -> str:
-    path = os.path.join(folder, written.replace("\\", "/"))  # noqa: PTH118 - a Path per row is slow
+    """A table and the disk may store accents in different ways, if one of them came from a Mac."""
+    written = written.replace("\\", "/")
+    path = os.path.join(folder, written)  # noqa: PTH118 - a Path per row is slow
+    if not written.isascii():
+        others = (path.removesuffix(written) + normalize(form, written) for form in ("NFC", "NFD"))
+        path = max(path, *others, key=os.path.exists)
     # Above a linked folder, `..` is the parent of its target.
     return os.path.normpath(path.replace(folder, _real(folder), 1) if written.startswith("..") else path)
 
