@@ -36,10 +36,10 @@ class Pattern:
         self._extensions |= JPEG_EXTENSIONS if extension in JPEG_EXTENSIONS else set()
         self._path = stem if self._extensions or extension == "*" else path
         try:
-            self._regex, self._around_id = self._compile(), self._compile("\0")
+            self.regex, self._around_id = self._compile(), self._compile("\0")
         except re.error as error:
             raise UserError(f"{key}={text} holds a broken regular expression: {error}.") from error
-        self.fields = set(self._regex.groupindex)
+        self.fields = set(self.regex.groupindex)
         if key and ("id" not in self.fields or self.fields - {*FIELDS}):
             raise UserError(
                 f"{key}={text} needs the field {{id}}, as in masks/{{annotator}}/{{id}}.png. "
@@ -75,7 +75,7 @@ class Pattern:
     def fields_in(self, path: str, ids: Container[str] = ()) -> Fields | None:
         """Where the id could end at several places, the longest among `ids` is taken."""
         path = path if path.isascii() else unicodedata.normalize("NFC", path)
-        if not (match := self._regex.fullmatch(path)):
+        if not (match := self.regex.fullmatch(path)):
             return None
         if ids and match_key(match["id"]) not in ids:
             start, longest = match.span("id")
@@ -91,10 +91,13 @@ class Layouts:
 
     def __init__(self, patterns: Mapping[str, str]) -> None:
         self._patterns = {name: Pattern(text) for name, text in patterns.items()}
+        # Most names fit none, which one expression finds several times as fast as each in turn.
+        forms = "|".join(pattern.regex.pattern for pattern in self._patterns.values())
+        self._fits_any = re.compile(re.sub(r"\(\?P<\w+>", "(?:", forms), re.I).fullmatch
 
     def readings(self, stem: str, ids: Container[str] = ()) -> Iterator[tuple[str, Fields]]:
         """The layouts that a stem fits, each with the fields that it gives."""
-        for name, pattern in self._patterns.items():
+        for name, pattern in self._patterns.items() if self._fits_any(stem) else ():
             if (fields := pattern.fields_in(stem, ids)) is not None:
                 yield name, fields
 
