@@ -83,9 +83,10 @@ def read_corrections(
         frame = {"frame": "displayed" if is_ours else each.frame, "has_own_frame": is_ours}
         rows.append(dict.fromkeys(COLUMNS, "") | each._asdict() | own | frame)
     checked = check_files(pd.DataFrame(rows), settings, cache_dir)[1].rename(columns={"mask": "path"})
-    for number, *columns in checked[["number", *MASK_COLUMNS]].to_numpy().tolist():
-        image, each = found[number]
-        mask, tag = KnownMask(*columns, name=short_path(each.mask), rows=each.rows), TAG.search(each.name)
+    for row in checked.to_dict("records"):
+        image, each = found[row["number"]]
+        columns = {name: row[name] for name in MASK_COLUMNS}
+        mask, tag = KnownMask(**columns, name=short_path(each.mask), rows=each.rows), TAG.search(each.name)
         if each.region and not mask.area and not each.rows:  # CVAT has a blank for an image without a shape
             continue
         mask.origin = each.rows[0].origin if each.rows else "drawn"
