@@ -57,7 +57,7 @@ def noise(rng: Generator, grain: float) -> Field:
     return np.asarray(cv2.resize(coarse, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC))
 
 
-def ramp(field: Field, low: float, high: float) -> Field:
+def ramp(field: NDArray, low: float, high: float) -> Field:
     """0 up to `low`, rising smoothly to 1 at `high`."""
     rise = np.clip((field - low) / (high - low), 0, 1)
     return np.asarray(rise * rise * (3 - 2 * rise), dtype=np.float32)
