@@ -17,8 +17,8 @@ def keys(lesions, shared_cache):
 def test_few_masks_all_teach_and_each_calibrates_a_network_that_never_saw_it(keys, tmp_path, monkeypatch):
     judged, calibration = [], Segmentation.calibration
 
-    def spy(task, device):
-        table = calibration(task, device)
+    def spy(task):
+        table = calibration(task)
         judged.append((set(task.plan.images.query("selected")["image_id"]), set(table["image_id"])))
         return table
 
