@@ -23,11 +23,12 @@ NOT_RUN = {
 # What a section takes the reader to have already.
 GIVEN = {
     "analysis.md#analyse-a-study": """
-        $M.train data.root=DIR +test_sets.truth=TRUTH seed=0,1 output_dir=outputs/mine
+        $M.train data.root=isic_multi +test_sets.phone=phone target=random,soft seed=0,1 \
+            output_dir=outputs/mine
     """,
     "analysis.md#add-another-method": """
-        cp -r TRUTH/targets SEED0
-        cp -r TRUTH/targets SEED1
+        cp -r phone/targets SEED0
+        cp -r phone/targets SEED1
         masks=(SEED1/*)
         cp --remove-destination "${masks[0]}" "${masks[1]}"
     """,
@@ -43,6 +44,9 @@ GIVEN = {
     "extending.md#bring-your-own-model": f"cp {ROOT / 'examples/own_method/my_method.py'} .",
     "prediction.md#predict-and-score": """
         $M.train data.root=DIR output_dir=outputs/mine
+        cp outputs/mine/runs/*/best.ckpt .
+        mv phone/inputs phone/images
+        mv phone/targets phone/masks
         cp PH2/inputs/*000.jpg photos/arm.jpg
     """,
     "review.md#apply-the-decisions": """
