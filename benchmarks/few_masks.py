@@ -1,7 +1,7 @@
 """Few masks, and phones: `python -m benchmarks.few_masks --data DIR [--parts ...] [KEY=VALUE ...]`.
 
 Each draw trains `recipe=probe` on so many images with one mask each, and on nothing else. The part `quick`
-trains on dermoscopy alone. `augmentation=none` gives 0.3.0's probe.
+trains on dermoscopy alone. `augmentation=none` gives 0.3.0's probe, and `augmentation=standard` its quick.
 """
 
 import argparse

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lesion_agreement.augmentation.phones import from_afar
 from lesion_agreement.augmentation.warps import Pixels
 from lesion_agreement.errors import UserError
 from lesion_agreement.process import environment
@@ -22,6 +23,7 @@ with environment(NO_ALBUMENTATIONS_UPDATE="1"):  # its import otherwise asks the
 _NOISE_SD = 2.0
 _FACTOR_MEAN, _FACTOR_SD = 0.5, 0.1
 _NOISE_WINDOWS = 2**20
+_FROM_AFAR = 0.3  # the share of `wide`'s images
 
 
 @cache
@@ -62,6 +64,17 @@ class Colour(_Enhancement):
         return cv2.addWeighted(img, factor, grey, 1 - factor, -0.499)  # type: ignore[return-value]
 
 
+class FromAfar(A.DualTransform):
+    def get_params_dependent_on_data(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+        return {"seen": from_afar(data["image"], data["mask"], self.random_generator)}
+
+    def apply(self, img: Pixels, seen: tuple[Pixels, Pixels], **_: Any) -> Pixels:
+        return seen[0]
+
+    def apply_to_mask(self, mask: Pixels, seen: tuple[Pixels, Pixels], **_: Any) -> Pixels:
+        return seen[1]
+
+
 def _standard() -> list[A.BasicTransform]:
     return [
         A.D4(),
@@ -90,6 +103,9 @@ class Augmenter:
             views = [[], [Noise(p=1)], [Contrast(p=1)], [Colour(p=1)]]
         elif augmentation == "standard":
             views = [_standard()]
+        elif augmentation == "wide":
+            turn, zoom, colours = _standard()
+            views = [[turn, A.OneOrOther(FromAfar(p=1), A.Sequential([zoom], p=1), p=_FROM_AFAR), colours]]
         self._views = [A.Compose(transforms) for transforms in views]
         self.n_views = len(views)
 

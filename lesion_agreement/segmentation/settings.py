@@ -26,7 +26,7 @@ from lesion_agreement.segmentation.styles import mask_styles
 from lesion_agreement.segmentation.targets import Target, Weighting
 from lesion_agreement.settings import FROM_CONF, Settings, as_list, defaults_from
 
-Augmentation = Literal["none", "paper", "standard", "features"]
+Augmentation = Literal["none", "paper", "standard", "wide", "features"]
 # But for fusionnet, segmentation-models-pytorch's. deeplab is its DeepLabV3+.
 Architecture = Literal[
     "linknet", "deeplab", "unet", "fusionnet", "deeplabv3", "deeplabv3plus",

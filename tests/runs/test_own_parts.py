@@ -159,7 +159,7 @@ def test_an_own_pipeline_draws_anew_for_each_step_whatever_the_workers(train, pr
         ("+loss._target_=torch.nn.MSELoss +loss.reduction=none", "into one number"),
         ("+loss._target_=torch.nn.MSELoss weighting=kappa", "needs the built-in loss"),
         ("+augmentation._target_=albumentations.Normalize", "must keep images uint8"),
-        ("augmentation=strong", "Input should be 'none', 'paper', 'standard' or 'features'"),
+        ("augmentation=strong", "Input should be 'none', 'paper', 'standard', 'wide' or 'features'"),
         ("+callbacks.a._target_=torch.nn.Identity", "must be a pytorch_lightning.Callback"),
         ("+trainer.gradient_clip=1", "no key trainer.gradient_clip"),
         ("+trainer.max_steps=3", "trainer.steps_per_epoch"),

@@ -16,8 +16,11 @@ from tests.runs.releases import RELEASED, name_and_seed
 NAMES = json.loads((RELEASED / "0.3.0/names.json").read_text())
 RECIPES_OF_0_2 = json.loads((RELEASED / "0.2.0/recipes.json").read_text())
 
-# Commands with these words train segmentation's probe, which 0.3.0 did not augment.
-WITH_PROBES = "segmentation recipe=probe", "=disputed_", "=suspect_masks"
+# The keys that give back what 0.4.0 changed in a recipe, by a word of the command.
+AS_IN_0_3 = {
+    "segmentation recipe=quick": "augmentation=standard",
+    **dict.fromkeys(("segmentation recipe=probe", "=disputed_", "=suspect_masks"), "augmentation=none"),
+}
 # The keys that give back what 0.3.0 changed in a recipe.
 SUPERPIXELS = "data.superpixels=1000 thresholds=half loss.jaccard_weight=1 loss.rare_weight=0"
 AS_IN_0_2 = {
@@ -28,7 +31,8 @@ AS_IN_0_2 = {
     "optimizer.encoder_lr_factor=0.3 trainer.steps_per_epoch=100 trainer.max_epochs=10",
     "diagnosis quick": "rare_boost=0.75 data.batch_size=32 model.frozen_stages=2 "
     "optimizer.encoder_lr_factor=0.3 trainer.steps_per_epoch=450 trainer.max_epochs=3",
-    "segmentation quick": "model.frozen_depthwise=false trainer.steps_per_epoch=200 trainer.max_epochs=7",
+    "segmentation quick": "augmentation=standard model.frozen_depthwise=false trainer.steps_per_epoch=200 "
+    "trainer.max_epochs=7",
 }
 
 
@@ -36,8 +40,8 @@ AS_IN_0_2 = {
 def test_a_run_has_the_name_and_the_draws_that_0_3_gave_it(keys, released_data, monkeypatch):
     monkeypatch.chdir(released_data)
     monkeypatch.syspath_prepend(released_data)
-    as_before = " augmentation=none" if any(word in keys for word in WITH_PROBES) else ""
-    assert name_and_seed(keys + as_before, released_data) == NAMES[keys]
+    as_before = [earlier for word, earlier in AS_IN_0_3.items() if word in keys]
+    assert name_and_seed(" ".join([keys, *as_before]), released_data) == NAMES[keys]
 
 
 @pytest.mark.parametrize("name", AS_IN_0_2)

@@ -5,6 +5,7 @@ from PIL import Image, ImageEnhance
 from torch.nn.functional import affine_grid, grid_sample
 
 from lesion_agreement.augmentation.grids import draw_motions, moved
+from lesion_agreement.augmentation.phones import from_afar
 from lesion_agreement.augmentation.pipelines import Augmenter, Colour, Contrast
 from tests.lesions import disk
 
@@ -75,3 +76,35 @@ def test_features_and_masks_move_as_by_grid_sample(shape, kind, tolerance):
     expected = grid_sample(planes, points, padding_mode="border", align_corners=False).permute(0, 2, 3, 1)
     found = moved(squares, motions)
     assert found.dtype == kind and (found - expected.reshape(shape)).abs().max() < tolerance
+
+
+def test_from_afar_the_lesion_is_smaller_and_alone_and_lies_under_its_masks():
+    lesion = disk(26, 36, 20)
+    masks = np.dstack([255 * lesion, 85 * lesion]).astype(np.uint8)
+    skin = np.full_like(IMAGE, 100)
+    for seed in range(20):  # one seed gives both the same blotches
+        (view, moved_masks), (plain, _) = (
+            from_afar(image, masks, np.random.default_rng(seed))
+            for image in (np.where(lesion[..., None], 20, skin), skin)
+        )
+        differs, mask = np.abs(view[..., 0] / plain[..., 0] - 1) > 0.3, moved_masks[..., 0] > 0
+        assert 0.005 < mask.mean() < 0.17
+        assert (differs & mask).sum() / (differs | mask).sum() > 0.75
+        assert np.array_equal(moved_masks[..., 1], 85 * mask)
+
+
+def test_from_afar_takes_no_black_frame_for_the_skin():
+    lesion = disk(32, 32, 12)
+    image = np.where(disk(32, 32, 22)[..., None], np.full_like(IMAGE, 160), 0)
+    image[lesion > 0] = 80
+    for seed in range(20):
+        view, mask = from_afar(image, lesion.astype(np.uint8), np.random.default_rng(seed))
+        assert view[mask > 0][:, 0].mean() > 30
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_wide_takes_an_empty_or_a_full_mask(level):
+    augment = augmenter("wide")
+    for _ in range(20):
+        image, mask = augment(IMAGE, np.full_like(MASK, level), 0)
+        assert mask.max() == level and mask.shape == MASK.shape and image.std() > 5

@@ -3,7 +3,7 @@
 encoders:
   linknet: convnext_tiny.fb_in22k_ft_in1k
   deeplab: convnext_tiny.fb_in22k_ft_in1k
-augmentation: standard # none | paper | standard: flips, turns, shifts, scales by 0.6 to 1.7 and jitters the colours
+augmentation: standard # none | paper | standard: flips, turns, shifts, scales by 0.6 to 1.7 and jitters the colours | wide: also as from afar
 data:
   batch_size: 8 # images in a step
 loss:

@@ -4,6 +4,7 @@ defaults:
   - default
   - _self_
 
+augmentation: wide
 data:
   size: 128
 model:
