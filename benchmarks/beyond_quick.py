@@ -1,0 +1,69 @@
+"""What more time buys: `python -m benchmarks.beyond_quick --data DIR [--parts ...] [KEY=VALUE ...]`.
+
+It runs the keys that docs/recod.md gives for attributes and diagnosis. Times are those of whole commands, so
+--work must be new for them to mean anything.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.processes import timed_command
+from lesion_agreement.runs.folder import run_folders
+from lesion_agreement.scoring.attributes import jaccard_by_attribute
+
+PARTS = "attributes", "diagnosis"
+ATTRIBUTES = "trainer.max_epochs=6", "replicas=4"
+CLASSIFIERS = {
+    "quick": (),
+    "transformer": (
+        "model.encoder=vit_small_patch14_reg4_dinov2.lvd142m",
+        "data.size=154",
+        "model.frozen_stages=3",
+        "optimizer.encoder_lr_factor=0.03",
+        "trainer.max_epochs=3",
+    ),
+}
+HAM_CLASSES = ["AKIEC", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]
+MOST_OF_A_CLASS = 300
+
+
+def write_milk(milk: Path, folder: Path) -> Path:
+    """A label table of MILK10k's dermoscopic images that have one of HAM10000's classes."""
+    truth = pd.read_csv(milk / "MILK10k_Training_GroundTruth.csv", index_col="lesion_id").idxmax(axis=1)
+    table = pd.read_csv(milk / "MILK10k_Training_Metadata.csv").query("image_type == 'dermoscopic'")
+    table["image"] = f"{milk}/images/" + table["isic_id"] + ".jpg"
+    table["label"] = table["lesion_id"].map(truth)
+    table = table[table["label"].isin(HAM_CLASSES) & table["image"].map(lambda path: Path(path).exists())]
+    table = table.sort_values("isic_id").groupby("label").head(MOST_OF_A_CLASS)
+    table[["image", "label", "lesion_id"]].to_csv(path := folder / "milk.csv", index=False)
+    return path
+
+
+def attributes(data: Path, work: Path, keys: list[str]) -> None:
+    shared = "task=attributes", "recipe=quick", f"data.root={data / 'isic2018'}"
+    shared += "data.overlap=drop_from_training", f"output_dir={work / 'attributes'}"
+    print(timed_command("attributes", "train", *shared, *ATTRIBUTES, *keys).output)
+    for run in run_folders(work / "attributes"):
+        print(jaccard_by_attribute(run.read_table("counts")))
+
+
+def diagnosis(data: Path, work: Path, keys: list[str]) -> None:
+    shared = "task=diagnosis", "recipe=quick", f"data.root={data / 'ham10000'}"
+    shared += f"+test_sets.milk={write_milk(data / 'milk10k', work)}", "data.overlap=drop_from_test"
+    study = work / "diagnosis"
+    for name, own in CLASSIFIERS.items():
+        print(timed_command(name, "train", *shared, f"output_dir={study}", *own, *keys).output, flush=True)
+    print(timed_command("their mean", "ensemble", f"study={study}").output)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, default=Path("outputs/bench_beyond_quick"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    options, keys = parser.parse_known_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    for part in options.parts:
+        globals()[part](options.data.resolve(), options.work.resolve(), keys)
