@@ -60,7 +60,7 @@ class Colour(_Enhancement):
 
     def apply(self, img: Pixels, factor: float, **_: Any) -> Pixels:
         grey = cv2.cvtColor(cv2.cvtColor(img, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-        # Pillow truncates where OpenCV rounds.
+        # The paper's version of Pillow truncated, where OpenCV rounds.
         return cv2.addWeighted(img, factor, grey, 1 - factor, -0.499)  # type: ignore[return-value]
 
 
