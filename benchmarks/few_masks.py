@@ -55,7 +55,7 @@ class Bench:
         print(*(f"{name} {mean:.4f}" for name, mean in means.items()), sep="; ", flush=True)
         return means
 
-    def measure(self, part: str, draw: int) -> dict[str, float]:
+    def measure(self, part: str, draw: int, unlabelled: int) -> dict[str, float]:
         dermoscopy = f"data.root={self.isic}", f"+test_sets.isic={self.tests['isic']}"
         dermoscopy += "data.overlap=drop_from_training", f"seed={draw}"
         if part == "quick":
@@ -68,7 +68,14 @@ class Bench:
         drawn = masks if count == "all" else masks.sample(int(count), random_state=draw)
         root = self.written(drawn, name := f"{part}_{draw}")
         keys = "recipe=probe", f"data.root={root}", "data.test_fraction=0", "calibrate=false", f"seed={draw}"
-        return self.scores(self.trained(name, *keys), source)
+        scores = self.scores(run := self.trained(name, *keys), source)
+        if unlabelled and count != "all":
+            others = masks.sample(frac=1, random_state=0).drop(drawn.index).head(unlabelled)
+            photos, drafts = self.written(others[["image"]], f"{name}_photos"), self.work / f"{name}_drafts"
+            api.predict(f"checkpoint={run}", f"images={photos}", f"output_dir={drafts}")
+            again = self.trained(f"{name}_again", *keys, f"data.extra=[{photos},{drafts}]")
+            scores[f"{source}, with drafts"] = self.scores(again, source)[source]
+        return scores
 
 
 if __name__ == "__main__":
@@ -77,9 +84,10 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, default=Path("outputs/bench_few_masks"))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--draws", type=int, default=5, help="of the few masks; the other parts run once")
+    parser.add_argument("--unlabelled", type=int, default=300)
     options, keys = parser.parse_known_args()
     bench = Bench(options.data, options.work, keys)
     for part in options.parts:
         draws = range(options.draws if part[-1].isdigit() else 1)
-        scores = pd.DataFrame([bench.measure(part, draw) for draw in draws])
+        scores = pd.DataFrame([bench.measure(part, draw, options.unlabelled) for draw in draws])
         print(f"{part}:\n{scores.agg(['mean', 'min', 'max', 'count']).round(4)}", flush=True)
