@@ -151,7 +151,8 @@ class Roots:
             for source in found:
                 holds_decisions = {"image_id", "mask", "decision"} <= set(source.table.columns)
                 has_cases = source.with_roles("patient", "lesion", "split")
-                if holds_decisions or (names.has_word(path.stem, _PREDICTION_WORDS) and not has_cases):
+                is_submission = names.has_word(path.stem, _PREDICTION_WORDS) and not has_cases
+                if holds_decisions or is_submission or self.search.is_predicted(file.path):
                     self.search.passed_over[f"{path.name}, which holds decisions or predictions"] += 1
                 else:
                     yield source

@@ -38,6 +38,19 @@ def test_a_prediction_only_fills_a_gap(tree):
     assert tree.rows("d", "drafts", columns=["mask"]) == [("d/masks/a.png",), ("drafts/b_segmentation.png",)]
 
 
+def test_the_tables_of_predict_say_nothing_about_the_images(tree):
+    tree.add("photos/a.jpg", "photos/b.jpg")
+    with Outputs(tree.root / "drafts", "predict").writing() as staging:
+        for name in "ab":
+            (staging / f"{name}_segmentation.png").write_text(name)
+        (staging / "verdicts.csv").write_text(
+            "image_id,reason\na,Repeat train.\nb,Unlike the train images.\n"
+        )
+    manifest = load_manifest(DataSettings(root=[tree.root / "photos", tree.root / "drafts"]))
+    assert len(manifest) == 2
+    assert not [name for name in manifest if "reason" in name]
+
+
 def test_a_link_to_another_folder_of_the_root_adds_nothing(tree):
     tree.add("v2/images/a.jpg", "v2/masks/a.png")
     (tree.root / "latest").symlink_to("v2")
