@@ -72,7 +72,8 @@ class Bench:
         if unlabelled and count != "all":
             others = masks.sample(frac=1, random_state=0).drop(drawn.index).head(unlabelled)
             photos, drafts = self.written(others[["image"]], f"{name}_photos"), self.work / f"{name}_drafts"
-            api.predict(f"checkpoint={run}", f"images={photos}", f"output_dir={drafts}")
+            tidy = "largest_component=true", "fill_holes=true"
+            api.predict(f"checkpoint={run}", f"images={photos}", f"output_dir={drafts}", *tidy)
             again = self.trained(f"{name}_again", *keys, f"data.extra=[{photos},{drafts}]")
             scores[f"{source}, with drafts"] = self.scores(again, source)[source]
         return scores
@@ -84,7 +85,7 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, default=Path("outputs/bench_few_masks"))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--draws", type=int, default=5, help="of the few masks; the other parts run once")
-    parser.add_argument("--unlabelled", type=int, default=300)
+    parser.add_argument("--unlabelled", type=int, default=200)
     options, keys = parser.parse_known_args()
     bench = Bench(options.data, options.work, keys)
     for part in options.parts:
