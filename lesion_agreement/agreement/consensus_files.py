@@ -3,13 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.prediction_folder import file_names, png_bytes
 from lesion_agreement.io.atomic import write_bytes
-from lesion_agreement.masks.conditioning import Mask
-from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
+from lesion_agreement.masks.consensus import Consensus, consensus
 from lesion_agreement.masks.resize import resize_mask
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import read_mask
@@ -27,15 +25,10 @@ def export_consensus(dataset: Dataset, method: Consensus, folder: Path) -> None:
     def export(image_id: str) -> None:
         masks = [read_mask(source).lesion for source in sources[image_id]]
         height, width = max(masks, key=np.size).shape
-        levels = _grey_levels([resize_mask(mask, height, width) for mask in masks], method)
+        shares = consensus([resize_mask(mask, height, width) for mask in masks], method)
+        levels = (shares * 255).round().astype(np.uint8) if method == "soft" else shares >= 0.5
         orientation = sources[image_id][0].image.orientation
         write_bytes(folder / _NAME.format(image_id), png_bytes(levels, orientation))
 
     sources = dataset.masks.groupby("image_id")["source"].agg(list)
     list(on_all_cores(export, sources.index, "Writing consensus masks"))
-
-
-def _grey_levels(masks: list[Mask], method: Consensus) -> NDArray[np.uint8] | Mask:
-    if method == "soft":
-        return (soft_mean(masks) * 255).round().astype(np.uint8)
-    return majority(masks) if method == "majority" else staple(masks) >= 0.5

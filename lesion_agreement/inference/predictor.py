@@ -11,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-import cv2
 import numpy as np
 import pandas as pd
 import torch
@@ -35,7 +34,7 @@ from lesion_agreement.runs.checkpoints import checkpoint_identity
 from lesion_agreement.training.batches import Item, in_batches
 from lesion_agreement.training.calibration import read_calibration
 from lesion_agreement.training.checkpoints import Checkpoint, Network
-from lesion_agreement.training.device import choose_device
+from lesion_agreement.training.device import choose_device, one_thread
 from lesion_agreement.training.familiarity import Noted
 
 log = logging.getLogger(__name__)
@@ -231,13 +230,6 @@ class Predictor(ABC):
 
 
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Call `work(item)` in order, an item per core. The libraries' own threads would only contend."""
-    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    try:
-        with closing(on_all_cores(work, items, "Predicting")) as results:
-            return list(results)
-    finally:
-        torch.set_num_threads(torch_threads)
-        cv2.setNumThreads(opencv_threads)
+    """Call `work(item)` in order, an item per core."""
+    with one_thread(), closing(on_all_cores(work, items, "Predicting")) as results:
+        return list(results)

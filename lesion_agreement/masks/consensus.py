@@ -19,6 +19,10 @@ _SETTLED = 1e-7  # ITK stops when no sensitivity or specificity moves further
 _MOST_ITERATIONS = 100_000
 
 
+def consensus(masks: Sequence[Mask], method: Consensus) -> NDArray:
+    return {"majority": majority, "soft": soft_mean, "staple": staple}[method](masks)
+
+
 def majority(masks: Sequence[Mask]) -> Mask:
     """Lesion where at least half of the masks say so. A tie is lesion, so two masks give their union."""
     return _votes(masks) >= (len(masks) + 1) // 2

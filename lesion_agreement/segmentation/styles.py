@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesion_agreement.data.dataset import Dataset, data_name
+from lesion_agreement.data.dataset import MASK_TRAITS, Dataset, data_name
 from lesion_agreement.errors import UserError, some_of
 from lesion_agreement.io.tables import bare_name
 
 COMMON = "common"  # what all masks have in common, and so the style of those whose own is unknown
 SOURCE = "source"
-_OF_MASKS = ("annotator", "tool", "skill")
 
 
 def mask_styles(data: Dataset, column: str) -> pd.Series:
@@ -19,7 +18,7 @@ def mask_styles(data: Dataset, column: str) -> pd.Series:
     rows = {row.image: row for row in data.manifest.itertuples()}
     sources = {root: data_name((Path(root),)) for root in {row.root for row in rows.values()}}
     known = pd.DataFrame([rows[path].metadata or {} for path in paths], range(len(paths)), dtype=str)
-    known = known.fillna("").assign(**data.masks[list(_OF_MASKS)]).rename(columns=bare_name)
+    known = known.fillna("").assign(**data.masks[list(MASK_TRAITS)]).rename(columns=bare_name)
     known = known.loc[:, ~known.columns.duplicated(keep="last")]
     if SOURCE not in known:
         known[SOURCE] = [sources[rows[path].root] for path in paths]

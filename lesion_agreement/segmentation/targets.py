@@ -1,6 +1,6 @@
 """What a network learns from an image's several masks: one of them, or their consensus, and a weight."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -12,19 +12,13 @@ from numpy.typing import NDArray
 from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.cache.store import Found, Record, Store
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.masks.conditioning import Conditioning, Mask
-from lesion_agreement.masks.consensus import Consensus, majority, soft_mean, staple
+from lesion_agreement.masks.conditioning import Conditioning
+from lesion_agreement.masks.consensus import Consensus, consensus
 
 Target = Literal["random", Consensus]
 Weighting = Literal["none", "kappa"]
 
 LESION = 240  # the level of certain lesion; halves, thirds, quarters, fifths and sixths of it are whole
-
-_METHODS: dict[Consensus, Callable[[Sequence[Mask]], NDArray]] = {
-    "majority": majority,
-    "soft": soft_mean,
-    "staple": staple,
-}
 
 
 class Targets:
@@ -64,7 +58,7 @@ def kappa_weights(kappas: NDArray[np.float64]) -> NDArray[np.float32]:
 
 def _fetch(cache_dir: Path, method: Consensus, size: int, masks: Rows, spans: Sequence[range]) -> Found:
     def make(at: int) -> Record:
-        shares = _METHODS[method]([masks[row] for row in spans[at]])
+        shares = consensus([masks[row] for row in spans[at]], method)
         return Record((), np.rint(shares * np.float32(LESION)).astype(np.uint8).tobytes())
 
     keys = [sha256(np.packbits([masks[row] for row in span]).tobytes()).hexdigest()[:32] for span in spans]

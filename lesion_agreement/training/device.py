@@ -7,8 +7,11 @@ import shutil
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+import cv2
 import torch
 from joblib import cpu_count
 
@@ -55,6 +58,17 @@ def _has_code_for_the_card() -> bool:
 def cpu_has_bfloat16() -> bool:
     """Whether the CPU computes in bfloat16, which halves a step. Emulating it would be far slower."""
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For work in which each core takes an image. The libraries' own threads would only contend."""
+    with ExitStack() as undo:
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+        torch.set_num_threads(1)
+        cv2.setNumThreads(1)
+        yield
 
 
 def _workers_for_a_gpu() -> int:

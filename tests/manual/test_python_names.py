@@ -24,7 +24,6 @@ OF_RELEASE_0_2 = {
     "reports.study_figures": "interaction_figure",
     "reports.tables": "read_csv",
     "scoring.settings": "EvaluateSettings",
-    "segmentation.inference": "load_predictor",
     "study.analysis": "analyze",
     "study.findings": "cautions findings",
     "study.results": "load_study",

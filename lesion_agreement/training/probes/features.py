@@ -4,8 +4,7 @@ import logging
 import re
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from lesion_agreement.data.cache.store import Found, Record, Store, key_of
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
 from lesion_agreement.training.batches import Batch, stacked
+from lesion_agreement.training.device import one_thread
 from lesion_agreement.training.probes.encoder import FrozenEncoder
 from lesion_agreement.training.probes.heads import SHRINK
 
@@ -136,19 +136,8 @@ def _fetch(store: Store, encoder: FrozenEncoder, data: Dataset, n_views: int) ->
         row["image"] = _shrunk(shown)
         return Record((view.seed,), row.tobytes())
 
-    with _one_thread():
+    with one_thread():  # the features then do not depend on the number of cores
         return store.fetch(_keys(data, n_views), make, "Computing features")
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Each core takes an image. Its features then depend neither on the others nor on the count of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _shrunk(array: NDArray) -> NDArray:
