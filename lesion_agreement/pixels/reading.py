@@ -154,7 +154,7 @@ def _decode(
             file.load()
             return _as_rgb(file), geometry, draft[1] if draft else None
         deep = _deep_colors(file, path)
-        stored, geometry = load_stored(file)
+        stored, geometry = _load_stored(file)
         return _as_rgb(stored) if deep is None else _in_eight_bits(deep[..., :3]), geometry, None
 
 
@@ -166,7 +166,8 @@ def read_mask(source: MaskSource) -> LinedUpMask:
             lesion, frame = _draw(source, source.image)
             own, looks = Geometry(lesion.shape[1], lesion.shape[0]), Appearance(look(lesion))
         else:
-            lesion, own, looks = read_mask_file(source.path)
+            pixels, own, lossy = read_mask_pixels(source.path)
+            looks = appearance(lesion := find_lesion(pixels, lossy), pixels)
         turned = source.image is not None and must_turn(own, source.image, frame, source.stated_frame)
     except ValueError as error:
         raise BadFile(source.path, str(error)) from error
@@ -178,7 +179,8 @@ def read_mask(source: MaskSource) -> LinedUpMask:
     return LinedUpMask(lesion, turned, looks)
 
 
-def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
+def read_mask_pixels(path: str | Path) -> tuple[NDArray, Geometry, bool]:
+    """Return a mask's pixels as they are shown, its geometry, and whether its format is lossy."""
     with opened(path) as file:
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise BadFile(path, "has several pages; save each mask as a file of its own")
@@ -188,10 +190,9 @@ def read_mask_file(path: str | Path) -> tuple[Mask, Geometry, Appearance]:
             geometry, pixels = Geometry(*file.size), decode_with_opencv(path)
         else:
             deep = _deep_colors(file, path)
-            stored, geometry = load_stored(file)
+            stored, geometry = _load_stored(file)
             pixels = as_shown(stored) if deep is None else deep
-    lesion = find_lesion(pixels, lossy=file.format in _JPEGS)
-    return lesion, geometry, appearance(lesion, pixels)
+    return pixels, geometry, file.format in _JPEGS
 
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:
@@ -262,7 +263,7 @@ def _orientation(file: Image.Image) -> int:
     return int(tag) if tag is not None and tag in ORIENTATIONS else 1
 
 
-def load_stored(file: Image.Image) -> tuple[Image.Image, Geometry]:
+def _load_stored(file: Image.Image) -> tuple[Image.Image, Geometry]:
     """The stored pixels. Pillow applies the tag to a TIFF, and to nothing else."""
     geometry = _geometry(file)
     file.load()

@@ -17,7 +17,7 @@ from lesion_agreement.ingest.search import Search
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
-from lesion_agreement.pixels.reading import opened, read_mask_file
+from lesion_agreement.pixels.reading import MaskSource, opened, read_mask
 
 BY_PATTERN = "data.masks"  # as a layout's name
 _SURE_WITHOUT_IMAGE = re.compile(r"mask|segmentation|^ISIC_\d{7}_|^IMD\d+_", re.I)
@@ -192,6 +192,6 @@ def _is_photograph(file: File) -> bool:
 def small_mask(path: str) -> Mask | None:
     """A file's lesion at a small size, or None if it cannot be read as a mask."""
     try:
-        return resize_mask(read_mask_file(path)[0], SMALL_SIDE, SMALL_SIDE)
+        return resize_mask(read_mask(MaskSource(path)).lesion, SMALL_SIDE, SMALL_SIDE)
     except (BadFile, ValueError):
         return None

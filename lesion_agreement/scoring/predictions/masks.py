@@ -11,16 +11,10 @@ from lesion_agreement.ingest.names import frame_of
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.masks.conditioning import Mask
 from lesion_agreement.masks.resize import resize_mask
-from lesion_agreement.pixels.mask_forms import appearance
+from lesion_agreement.pixels.mask_forms import appearance, find_lesion
 from lesion_agreement.pixels.orientation import Geometry, must_turn, turn
 from lesion_agreement.pixels.polarity import Appearance, look
-from lesion_agreement.pixels.reading import (
-    MAX_PIXELS,
-    decode_with_opencv,
-    load_stored,
-    opened,
-    read_mask_file,
-)
+from lesion_agreement.pixels.reading import MAX_PIXELS, read_mask_pixels
 
 # "faint" has its levels on one side of the cut, like a mask of 0 and 1, but also a map that found nothing.
 Form = Literal["mask", "map", "faint"]
@@ -60,9 +54,9 @@ class Prediction(NamedTuple):
 def read_prediction(path: str, among_maps: bool) -> Prediction:
     """Grey files with more than two levels are maps; all else is read as any mask is. Raises BadFile."""
     is_array = path.lower().endswith(".npy")
-    grey, geometry, plain = _read_array(path) if is_array else _read_picture(path)
+    pixels, geometry, lossy = _read_array(path) if is_array else read_mask_pixels(path)
     form: Form = "mask"
-    if grey is not None:
+    if (grey := _grey_levels(pixels)) is not None:
         low, high = grey.min(), grey.max()
         if np.isnan(high):
             raise BadFile(path, "holds NaN")
@@ -78,13 +72,11 @@ def read_prediction(path: str, among_maps: bool) -> Prediction:
             form = "faint"
             if among_maps:
                 return Prediction(grey, geometry, Appearance(), form)
-        if plain:
-            lesion = top if high else ~top
-            return Prediction(lesion, geometry, appearance(lesion, grey), form)
     try:
-        return Prediction(*read_mask_file(path), form)
+        lesion = find_lesion(pixels, lossy)
     except ValueError as error:
         raise BadFile(path, str(error)) from error
+    return Prediction(lesion, geometry, appearance(lesion, pixels), form)
 
 
 def read_aligned(
@@ -116,23 +108,12 @@ def _cut(values: NDArray) -> float:
     return 0.5 if values.dtype.kind == "f" else 128 if values.dtype == np.uint8 else 32767
 
 
-def _read_picture(path: str) -> tuple[NDArray | None, Geometry, bool]:
-    """Return the grey levels (None if coloured), the geometry, and whether two levels mean what they show."""
-    with opened(path) as file:
-        if file.format == "PNG" and file.mode == "L" and not file.info:
-            file.verify()
-            return decode_with_opencv(path), Geometry(*file.size), True
-        if file.mode == "1" or getattr(file, "n_frames", 1) > 1:
-            return None, Geometry(*file.size), False
-        stored, geometry = load_stored(file)
-        pixels = np.asarray(
-            stored if stored.mode[0] in "IF" or stored.mode == "L" else stored.convert("RGBA")
-        )
-    if pixels.ndim == 3:
-        red, green, blue, alpha = cv2.split(pixels)
-        is_grey = np.array_equal(red, green) and np.array_equal(red, blue) and alpha.min() == 255
-        return red if is_grey else None, geometry, False
-    return _in_own_depth(pixels), geometry, False
+def _grey_levels(pixels: NDArray) -> NDArray | None:
+    """Return None for a picture with colours or transparency."""
+    if pixels.ndim == 2:
+        return _in_own_depth(pixels)
+    is_opaque = (pixels[..., 3:] == np.iinfo(pixels.dtype).max).all()
+    return pixels[..., 0].copy() if is_opaque and (pixels[..., :3] == pixels[..., :1]).all() else None
 
 
 def _read_array(path: str) -> tuple[NDArray, Geometry, bool]:
@@ -144,11 +125,13 @@ def _read_array(path: str) -> tuple[NDArray, Geometry, bool]:
         raise BadFile(
             path, f"holds {values.dtype} of shape {values.shape}; save the lesion alone, as [height, width]"
         )
-    return _in_own_depth(np.ascontiguousarray(values)), Geometry(*values.shape[::-1]), True
+    return _in_own_depth(np.ascontiguousarray(values)), Geometry(*values.shape[::-1]), False
 
 
 def _in_own_depth(values: NDArray) -> NDArray:
     """Convert to uint8, uint16 or float32. Wider integers get the narrowest type that holds their values."""
+    if values.dtype == np.uint8:
+        return values
     if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
         return values.astype(np.float32)
     if values.dtype == bool:
