@@ -14,7 +14,7 @@ from lesion_agreement.runs.folder import run_folders
 from lesion_agreement.scoring.attributes import jaccard_by_attribute
 
 PARTS = "attributes", "diagnosis"
-ATTRIBUTES = "trainer.max_epochs=6", "replicas=4"
+ATTRIBUTES = "trainer.max_epochs=4", "replicas=4"
 CLASSIFIERS = {
     "quick": (),
     "transformer": (
@@ -22,7 +22,6 @@ CLASSIFIERS = {
         "data.size=154",
         "model.frozen_stages=3",
         "optimizer.encoder_lr_factor=0.03",
-        "trainer.max_epochs=3",
     ),
 }
 HAM_CLASSES = ["AKIEC", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]

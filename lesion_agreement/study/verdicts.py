@@ -8,6 +8,7 @@ from lesion_agreement.scoring.subgroups import SIZE, UNKNOWN
 from lesion_agreement.study.analysis import Analysis
 from lesion_agreement.study.statistics.anova import MIN_DF
 from lesion_agreement.study.wording import difference_unit, side_names, test_set_name
+from lesion_agreement.tasks import POINTS
 
 
 def answers(analysis: Analysis) -> list[str]:
@@ -104,6 +105,8 @@ def _resolution(analysis: Analysis) -> list[str]:
     which = f"{row.ahead} against {row.behind}, on {test_set_name(analysis, row.test_set)}"
     who = f"The least precise comparison ({which})" if len(rows) > 1 else "This study"
     sentence = f"{who} would find a true difference of {_size(analysis, row.detectable)} four times in five."
+    if row.detectable > POINTS and analysis.results.measure.is_share:
+        sentence = f"{who} would find no true difference four times in five, however large."
     if row.detectable > 1 and analysis.results.measure.is_share:
         trainings = f"{row.seeds_needed:,.0f} {noun.replace('seed', 'training')}s of each method"
         images = "" if np.isnan(row.images_needed) else f" and {row.images_needed:,.0f} test images"
