@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from operator import attrgetter
+from unicodedata import normalize
 
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.listing import path_parts
 from lesion_agreement.ingest.names import Folders, own_name, split_in, telling_name
 from lesion_agreement.ingest.search import Row, by_image
-from lesion_agreement.io.tables import plain
 
 
 def name_by_folder(rows: Sequence[Row], across_roots: bool = False) -> None:
@@ -62,7 +62,9 @@ def unify_spellings(rows: Sequence[Row]) -> None:
     for column in "annotator", "tool", "skill":
         commonest: dict[str, str] = {}
         counts = Counter(map(attrgetter(column), rows)).most_common()
-        spelling = {name: commonest.setdefault(plain(name), name) for name, _ in counts}
+        spelling = {
+            name: commonest.setdefault(normalize("NFKC", name).casefold(), name) for name, _ in counts
+        }
         if len(commonest) < len(spelling):
             for row in rows:
                 setattr(row, column, spelling[getattr(row, column)])

@@ -19,7 +19,8 @@ def resize_mask(mask: Mask, height: int, width: int) -> Mask:
     # The lesion above and to the left of any point is its integral image, interpolated. Only its box counts.
     pixels = np.ascontiguousarray(mask).view(np.uint8)
     left, top, across, down = cv2.boundingRect(pixels)
-    covered = cv2.integral(pixels[top : top + down + 1, left : left + across + 1])
+    box = pixels[top : top + down + 1, left : left + across + 1]
+    covered = cv2.integral(np.minimum(box, 1))  # Pillow stores True as 255
     for new, old, start in zip((height, width), mask.shape, (top, left), strict=True):
         last = len(covered) - 1  # in these units an old pixel is `new` long, and a new pixel `old`
         whole, part = np.divmod((np.arange(new + 1) * old - start * new).clip(0, last * new), new)

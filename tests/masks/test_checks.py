@@ -14,7 +14,7 @@ from lesion_agreement.masks.consensus import majority
 from tests.lesions import disk
 
 MASKS = [disk(30, 30, 15) & ~disk(30, 30, 4) | disk(5, 5, 3), disk(34, 30, 12), disk(22, 36, 18)]
-OTHER_ARGUMENTS = {"conditioning": "convex_hull", "height": 20, "width": 30}
+OTHER_ARGUMENTS = {"conditioning": "convex_hull", "method": "staple", "height": 20, "width": 30}
 OTHER_ARGUMENTS["image"] = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
 FUNCTIONS = {
     name: function
