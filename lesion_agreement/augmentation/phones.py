@@ -15,7 +15,8 @@ _MELANIN, _BLOOD = np.array([0.4, 1, 1.4]), np.array([0.15, 1, 0.8])  # how each
 
 def from_afar(image: Pixels, mask: Pixels, generator: Generator) -> tuple[Pixels, Pixels]:
     """Shrink a square image with its masks, and continue its skin by mirror images that lack the lesion."""
-    size, lesion = len(image), np.atleast_3d(mask).any(2).astype(np.float32)
+    size = len(image)
+    lesion: NDArray = np.asarray(np.atleast_3d(mask).any(2), np.float32)
     share = np.exp(generator.uniform(*np.log(_SHARE)))
     side = round(size * np.clip(np.sqrt(share / max(lesion.mean(), 1e-6)), 0.2, 1))
     top, left = (generator.beta(4, 4, 2) * (size - side)).astype(int)
