@@ -6,6 +6,7 @@ sweep instead, with its runs side by side and in turn.
 
 import argparse
 import logging
+import shutil
 import subprocess
 import sys
 import time
@@ -32,6 +33,7 @@ def calls(root: Path, work: Path) -> dict[str, tuple[str, ...]]:
     data, images = (f"data.root={root}", f"cache_dir={work / 'cache'}"), f"images={root / 'inputs'}"
     study, masks = f"study={work / 'study'}", work / "masks"
     training = *data, *STEPS, "seed=0,1"
+    photos, begun = f"data.root={root / 'inputs'}", f"data.root=[{root / 'inputs'},{root.parent / 'drawn'}]"
 
     def into(name: str) -> str:
         return f"output_dir={work / name}"
@@ -45,9 +47,13 @@ def calls(root: Path, work: Path) -> dict[str, tuple[str, ...]]:
         "train, nothing left": (*training, into("study")),
         "analyze": (study,),
         "predict": (f"checkpoint={work / 'study'}", images, into("masks")),
+        "predict, measuring": (f"checkpoint={work / 'study'}", images, into("sizes"), "measurements=true"),
         "evaluate": (f"predictions={masks}", *data, "overlap=keep", into("scores")),
         "import_runs": (study, "method=other", f"predictions={masks}", *data, "overlap=keep"),
         "suspects, two folds": (*data, *STEPS, "folds=2", into("suspects")),
+        "annotate, a first page": (photos, data[1], *STEPS, into("first")),
+        "annotate, with drafts": (begun, data[1], *STEPS, into("rounds")),
+        "export": (begun, data[1], "data.size=64", f"rounds={work / 'rounds'}", into("finished")),
         "train, two classifiers": ("task=diagnosis", *training, into("classes")),
         "ensemble": (f"study={work / 'classes'}",),
         "train, a generator": ("task=synthesis", *data, *STEPS, into("generator")),
@@ -62,6 +68,9 @@ def time_calls(count: int, scratch: Path) -> None:
     (root / "labels.csv").write_text("\n".join(["image,label", *labels]))
     (scratch / "new").mkdir()
     Image.effect_noise((256, 192), 50).convert("RGB").save(scratch / "new" / "unmasked.jpg")
+    (scratch / "drawn").mkdir()
+    for mask in sorted((root / "targets").glob("*_0.png"))[:20]:
+        shutil.copy(mask, scratch / "drawn")
     print(f"{count:,} synthetic images with two masks each, whole processes")
     for title, keys in calls(root, scratch / "commands").items():
         if (name := title.partition(",")[0]) in COMMANDS:
