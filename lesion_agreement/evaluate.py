@@ -19,7 +19,7 @@ def evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     """Write scores.csv, summary.json and what else the task has, and return the summary."""
     if not settings.data.root:
         raise UserError("Give the truth as data.root=DIR_OR_TABLE.")
-    if settings.task != "diagnosis" and settings.folders()["predictions"].is_file():
+    if settings.task != "diagnosis" and not settings.folders()["predictions"].is_dir():
         raise UserError(
             f"{settings.predictions} is not a folder. Unpack an archive; for a table set task=diagnosis."
         )

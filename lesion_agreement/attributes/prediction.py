@@ -97,7 +97,7 @@ class AttributePredictor(Predictor):
                 decided = self.decide(scenes)
         scores = self.unfamiliarity(self.networks, noted, self.stacked(batch))
         for photo, (chosen, confidence), score in zip(photos, decided, scores.tolist(), strict=False):
-            flaws = {"The masks are probably poor.": confidence < self.least_confidence}
+            flaws = self.if_unsure("The masks are probably poor.", confidence)
             masks = None if photo.image_id else chosen[photo.superpixels]  # `write` makes those it needs
             yield AttributeAssessment(*judged(confidence, score, flaws), masks, chosen)
 

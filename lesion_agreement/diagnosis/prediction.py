@@ -105,9 +105,8 @@ class DiagnosisPredictor(Predictor):
         chances = calibrated(by_member, self._tables, self._of_mean) if self._tables else scores
         for score, chance, unfamiliarity in zip(scores, chances, np.mean(strangeness, axis=0), strict=True):
             confidence = float(chance[score.argmax()])
-            flaws = {"The class is unsure.": confidence < self.least_confidence}
             yield DiagnosisAssessment(
-                *judged(confidence, float(unfamiliarity), flaws),
+                *judged(confidence, float(unfamiliarity), self.if_unsure("The class is unsure.", confidence)),
                 pd.Series(score, self.classes, name="score"),
                 pd.Series(chance, self.classes, name="probability") if self._tables else None,
             )

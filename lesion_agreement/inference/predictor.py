@@ -100,6 +100,11 @@ class Predictor(ABC):
         least = [each.least_confidence for each in self.calibrations]
         self.least_confidence = float(np.mean(least)) if self.familiarities else 0.0
 
+    def if_unsure(self, reason: str, confidence: float) -> dict[str, bool]:
+        """Return the flaw of too little confidence. An endless threshold says nothing of one prediction."""
+        unknown = "The run had no good prediction of an unseen image to compare this with."
+        return {unknown if np.isinf(self.least_confidence) else reason: confidence < self.least_confidence}
+
     @abstractmethod
     def judge(self, photos: Sequence[Photo]) -> Iterable[Assessment]:
         """Predict a batch."""

@@ -35,6 +35,7 @@ _DATE = re.compile(
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"\d+(?:[.,]0+)?|[1-9]\d{0,2}(?:[.,]\d{3})+")  # as a spreadsheet may format it
 _LABEL_COLUMNS = (*STANDARD_COLUMNS["label"], *ISIC_LEVELS)
+_TO_STATE_IT = "data.columns.group overrules this, and only then does a checkpoint remember the patients."
 
 
 class Candidate(NamedTuple):
@@ -55,7 +56,7 @@ def with_guessed_groups(manifest: pd.DataFrame) -> pd.DataFrame:
     groups = _joined_groups(images, candidates)
     if candidates and _is_fair(groups):
         what = f"what could be a patient, in {groups.nunique()} groups: {some_of(candidates)}"
-        logger.info("Keeping together %s. data.columns.group overrules this.", what)
+        logger.info("Keeping together %s. %s", what, _TO_STATE_IT)
         is_new = _units(images).groupby(groups).transform("nunique") > 1
         guessed = manifest["image_id"].map(dict(zip(images["image_id"][is_new], groups[is_new], strict=True)))
         return manifest.assign(group=guessed.fillna(manifest["stated_group"]).astype(str))

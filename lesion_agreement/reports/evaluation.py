@@ -47,6 +47,7 @@ def write_evaluation(
         threshold=CHALLENGE_THRESHOLD,
         verdict=comparison_verdict(summary),
         remark=evaluation.remark,
+        unshown=evaluation.unshown,
         tables=tables,
         sections=sections,
         pictures={

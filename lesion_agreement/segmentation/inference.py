@@ -146,8 +146,8 @@ class LesionPredictor(Predictor):
             most = 100 * n_cases // (n_cases + 1) / 100
             way_out = f"Ask for coverage={most} or less, or train" if n_cases else "Train"
             raise UserError(
-                f"coverage={coverage} needs {needed} validation lesions or patients that the network, and "
-                f"any init, did not learn from. {self.checkpoints[0]} has {n_cases}. {way_out} with more."
+                f"coverage={coverage} needs {needed} validation lesions or patients that neither the network "
+                f"nor an earlier model learnt from. {self.checkpoints[0]} has {n_cases}. {way_out} with more."
             )
         log.info("The band is calibrated on %d lesions or patients, and holds for such images.", n_cases)
         return band_margin(table, coverage)
@@ -190,7 +190,7 @@ class LesionPredictor(Predictor):
             flaws = {
                 "No lesion was found.": not lesions,
                 "The mask has several lesions.": len(lesions) > 1,
-                "The mask is probably poor.": bool(lesions) and confidence < self.least_confidence,
+                **(self.if_unsure("The mask is probably poor.", confidence) if lesions else {}),
             }
             doubted = round(doubt(own), 5) if len(own) > 1 else None
             details = lesions, doubted, logits, self.finite(drawn.numpy())

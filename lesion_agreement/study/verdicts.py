@@ -63,7 +63,8 @@ def _winners(analysis: Analysis, rows: pd.DataFrame) -> str:
     elif widest["p_holm"].isna().item():
         answer = f"{gap}, but these runs cannot tell a difference from chance."
     else:
-        answer = f"there is no clear winner. The leading methods cannot be told apart: at the widest, {gap}."
+        gap = f"at the widest, {gap}" if len(tied) > 1 else gap
+        answer = f"there is no clear winner. The leading methods cannot be told apart: {gap}."
     return answer + f" However, {won}." * bool(won)
 
 
@@ -106,7 +107,7 @@ def _resolution(analysis: Analysis) -> list[str]:
     who = f"The least precise comparison ({which})" if len(rows) > 1 else "This study"
     sentence = f"{who} would find a true difference of {_size(analysis, row.detectable)} four times in five."
     if row.detectable > POINTS and analysis.results.measure.is_share:
-        sentence = f"{who} would find no true difference four times in five, however large."
+        sentence = f"{who} is too imprecise to find even the largest possible difference four times in five."
     if row.detectable > 1 and analysis.results.measure.is_share:
         trainings = f"{row.seeds_needed:,.0f} {noun.replace('seed', 'training')}s of each method"
         images = "" if np.isnan(row.images_needed) else f" and {row.images_needed:,.0f} test images"

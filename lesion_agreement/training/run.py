@@ -33,6 +33,7 @@ from lesion_agreement.training.task import Task, task_of
 log = logging.getLogger(__name__)
 
 _STAND_INS = "folds"
+_NONE_UNSEEN = "An earlier model saw all images that could calibrate this run: no band, and no verdict is ok."
 _RECORDED_PACKAGES = (
     *("lesion_agreement", "torch", "pytorch-lightning", "segmentation-models-pytorch", "timm"),
     *("albumentations", "numpy", "pillow", "scikit-image"),
@@ -124,7 +125,10 @@ def logging_to(config: dict[str, Any] | None, run: Path) -> Iterator[list[Logger
 
 def _calibrate(task: Task, record: RunRecord) -> None:
     if task.plan.lacks_calibration(record):
-        table = _out_of_fold(task.plan) if task.plan.data.stand_ins else task.calibration()
+        folds = _out_of_fold(task.plan)
+        table = pd.concat(folds) if folds else task.calibration()
+        if not (folds or len(task.calibration_images()[0].images)):
+            log.warning("  %s", _NONE_UNSEEN)
         task.plan.folder.write_table("calibration", table)
         thresholds = task.least_confidence(table), task.familiarity()
         calibration = Calibration(table, task.settings.data.mask_size, *thresholds)
@@ -134,17 +138,19 @@ def _calibrate(task: Task, record: RunRecord) -> None:
         shutil.rmtree(task.plan.folder.path / _STAND_INS, ignore_errors=True)
 
 
-def _out_of_fold(plan: RunPlan) -> pd.DataFrame:
+def _out_of_fold(plan: RunPlan) -> list[pd.DataFrame]:
     """Calibrate a run that learnt from every image, by networks like it that each leave a fold out."""
     settings, tables = plan.settings.model_copy(update={"logger": None}), []
     for number, data in enumerate(folds := plan.data.stand_ins):
-        log.info("  To calibrate, fold %d of %d is left out (calibrate=false skips).", number + 1, len(folds))
         stand_in = plan_run(settings, data, plan.folder.path / _STAND_INS)
+        if task_of(stand_in).calibration_images()[0].images.empty:
+            continue
+        log.info("  To calibrate, fold %d of %d is left out (calibrate=false skips).", number + 1, len(folds))
         taught = stand_in.images.eval("selected and split == 'train'")  # the fold chooses no epoch or style
         complete_run(replace(stand_in, images=stand_in.images.assign(selected=taught)))
         table = stand_in.folder.read_table("calibration")
         tables.append(table.assign(case=table["case"] * len(folds) + number))
-    return pd.concat(tables)
+    return tables
 
 
 def _score(task: Task, record: RunRecord) -> None:

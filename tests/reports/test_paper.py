@@ -251,7 +251,7 @@ def test_what_one_point_needs_is_said_of_the_least_precise_comparison(swept):
     assert "9.00 points" in said and "40 trainings of each method and 500 test images" in said
     assert said.endswith("Another comparison would need 7,000 images.")
     said = reservations(replace(analysis, contrasts=rows.assign(detectable=[3, 107])))[-1]
-    assert "107" not in said and "no true difference" in said and "40 trainings" in said
+    assert "107" not in said and "even the largest possible difference" in said and "40 trainings" in said
 
 
 @pytest.mark.parametrize("n_seeds", [2, 5])

@@ -55,6 +55,14 @@ def test_equals_the_official_scorer_on_images_of_several_sizes(score, tmp_path):
     assert (summary["n_images"], summary["n_groups"], summary["n_masks"]) == (5, 5, 25)
 
 
+def test_the_report_gives_no_perfect_score_for_what_is_not_there(streaks, score, tmp_path):
+    for folder in "truth", "model":
+        save(tmp_path / folder / "a_attribute_globules.png", bar(0))
+    score()
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert "streaks 50%, globules not present" in report and "jaccard_globules" not in report
+
+
 def test_a_missing_true_mask_is_unknown(streaks, score, tmp_path):
     save(tmp_path / "model" / "a_attribute_globules.png", bar(20))
     summary = score()

@@ -1,3 +1,6 @@
+import logging
+import shutil
+
 import pytest
 
 from lesion_agreement import api
@@ -51,3 +54,22 @@ def test_a_study_or_more_images_keep_their_parts(keys, other_lesions, tmp_path):
 def test_a_schedule_that_needs_validation_is_refused(keys, tmp_path):
     with pytest.raises(UserError, match="none validates"):
         planned(tmp_path, *keys, "data.test_fraction=0", "trainer.patience=2")
+
+
+def test_after_learning_from_drafts_nothing_calibrates_and_no_mask_is_called_poor(
+    keys, other_lesions, tmp_path, caplog
+):
+    keys, photos = (*keys, "data.test_fraction=0"), other_lesions / "inputs"
+    api.train(*keys, "calibrate=false", f"output_dir={tmp_path / 'first'}")
+    api.predict(f"checkpoint={tmp_path / 'first'}", f"images={photos}", f"output_dir={tmp_path / 'drafts'}")
+    for draft in (tmp_path / "drafts").glob("*.png"):  # so brief a training may draw nothing
+        shutil.copy(other_lesions / "targets" / f"{draft.stem}_0.png", draft)
+    with caplog.at_level(logging.INFO, "lesion_agreement"):
+        api.train(*keys, f"data.extra=[{photos},{tmp_path / 'drafts'}]", f"output_dir={tmp_path / 'second'}")
+    assert "no verdict is ok" in caplog.text and "To calibrate" not in caplog.text
+    assert caplog.text.count("data.extra adds") == 1
+    predictor = api.load_predictor(tmp_path / "second")
+    [(reason, applies)] = predictor.if_unsure("The mask is probably poor.", 0.99).items()
+    assert applies and "no good prediction of an unseen image" in reason
+    for found in predictor.assess(sorted(photos.iterdir())):
+        assert found.verdict != "ok" and "probably poor" not in found.reason

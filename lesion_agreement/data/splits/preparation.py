@@ -30,6 +30,7 @@ from lesion_agreement.data.splits.test_sets import (
 )
 from lesion_agreement.errors import UserError
 from lesion_agreement.ingest.settings import Need
+from lesion_agreement.process import log_level
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +171,8 @@ def prepare_data(
         return whole
     usable = source.images["image_id"].isin(whole.images["image_id"]).to_numpy()
     divisions = calibration_parts(source, cases, usable, settings)
-    return replace(whole, stand_ins=tuple(map(divided, divisions)))
+    with log_level(logging.ERROR, "lesion_agreement.data"):  # it would repeat itself for each fold
+        return replace(whole, stand_ins=tuple(map(divided, divisions)))
 
 
 def _trainable_drafts(dataset: Dataset, unseen: pd.DataFrame, tests: Sequence[Dataset]) -> list[str]:

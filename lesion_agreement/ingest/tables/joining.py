@@ -248,7 +248,8 @@ def _add_facts(source: Source, search: Search) -> None:
     _fill_down(source)
 
     shown = {role: [name for name in found if name not in further] for role, found in source.roles.items()}
-    shown["metadata"] = further
+    shown["id"] = [source.id_column] if source.id_column in further else shown["id"]
+    shown["metadata"] = [name for name in further if name != source.id_column]
     roles = [f"{role} from {some_of(source.spelled(found))}" for role, found in shown.items() if found]
     logger.info("%s names %d images: %s", source.name, len(by_image(source.rows)), "; ".join(roles))
     if source.place <= Place.INSIDE and (n_absent := len(source.table.rows) - len(source.lines)):

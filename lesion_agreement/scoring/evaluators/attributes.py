@@ -33,6 +33,8 @@ def measure(settings: EvaluateSettings) -> Evaluation:
     for role, table in rows.items():
         facts[role]["jaccard"] = float(pooled_jaccard(table))  # under the name that the challenge gives it
     facts["predictions"] |= {"n_masks": int(counts.sum()), "n_unknown": unknown, "masks": counts.to_dict()}
+    shown = set(rows["predictions"].query("tp + fn > 0")["attribute"])
+    absent = [name for name in ATTRIBUTES if counts[name] and name not in shown]  # finding nothing scores 1
     return Evaluation(
         rows,
         _scores,
@@ -43,7 +45,8 @@ def measure(settings: EvaluateSettings) -> Evaluation:
         synthetic=bool((masks["synthetic"] != "").any()),
         skipped=skipped,
         facts=facts,
-        unshown=tuple(f"dice_{name}" for name in ATTRIBUTES),
+        unshown=(*(f"dice_{name}" for name in ATTRIBUTES), *(f"jaccard_{name}" for name in absent)),
+        remark=f"No true mask shows {' or '.join(absent).replace('_', ' ')}." if absent else "",
     )
 
 
