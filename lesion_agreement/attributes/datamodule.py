@@ -151,10 +151,8 @@ class Scenes:
         if not self.patch_size:
             known = {"features": self.features.batch([row])["features"]} if self.features else {}
             return pooled_scene(self.pixels[row], self.maps[row]) | known
-        tallies = self.truth.tallies[row]
-        return patch_scene(
-            read_image(self.paths[row]).pixels, tallies["area"], tallies["centre"], self.patch_size
-        )
+        pixels, tallies = read_image(self.paths[row]).pixels, self.truth.tallies[row]
+        return patch_scene(pixels, tallies["area"], tallies["centre"], self.patch_size)
 
 
 def tiled_images(data: Dataset) -> list[TiledImage]:

@@ -42,9 +42,9 @@ class AttributeDetection(Task[TrainSettings]):
         return checked_network(model, size, make)
 
     def fill_cache(self) -> None:
-        Scenes(self._truth(self.plan.data.pool), self.settings.model.patch_size)
+        Scenes(Truth(self.plan.data.pool, self.settings.data.superpixels), self.settings.model.patch_size)
         for test in self.plan.data.test_sets.values():
-            self._truth(test.dataset)
+            Truth(test.dataset, self.settings.data.superpixels)
         if self.settings.model.patch_size:
             list(on_all_cores(TiledImage.file, tiled_images(self.plan.part("train")), "Cutting tiles"))
 
@@ -88,7 +88,7 @@ class AttributeDetection(Task[TrainSettings]):
         best = (self.plan.folder.best_checkpoint,)
         keys = PredictSettings(checkpoint=best, accelerator=self.settings.trainer.accelerator)
         detector = AttributePredictor(best, keys)
-        truth, sources = self._truth(data), superpixel_sources(data, detector.superpixels)
+        truth, sources = Truth(data, detector.superpixels), superpixel_sources(data, detector.superpixels)
         scenes, [network] = None, detector.networks
         if network.is_probe and not self.settings.replicas:
             scenes = Scenes(truth, None, Features(network.probe.encoder, data))
@@ -104,6 +104,3 @@ class AttributeDetection(Task[TrainSettings]):
             return counts.assign(**data.images[["image_id", "group"]].iloc[row], confidence=confidence)
 
         return pd.concat(side_by_side(count, range(len(data.images))))
-
-    def _truth(self, data: Dataset) -> Truth:
-        return Truth(data, self.settings.data.superpixels)

@@ -59,9 +59,8 @@ def code_files(targets: Collection[str]) -> dict[str, bytes]:
 
     if names := sorted(target.split(".")[1] for target in targets if in_main_program(target)):
         try:
-            Noting(pickled := io.BytesIO()).dump(
-                {name: vars(sys.modules["__main__"])[name] for name in names}
-            )
+            definitions = {name: vars(sys.modules["__main__"])[name] for name in names}
+            Noting(pickled := io.BytesIO()).dump(definitions)
         except Exception as error:  # a user's value may raise anything
             raise UserError(f"Cannot pickle {some_of(names)} ({error}). Move it to a .py file.") from error
         files = {CELLS: pickled.getvalue(), "cells.txt": "\n\n# %%\n".join(cells.values()).encode()}
@@ -139,10 +138,8 @@ def _described(value: Any, within: list[int]) -> object:
         case type() | FunctionType() if value.__module__ != "__main__":
             return value.__module__, value.__qualname__, _sources(value.__module__)
         case type():
-            parts = (
-                value.__bases__,
-                {key: vars(value)[key] for key in sorted(vars(value).keys() - _NOT_BEHAVIOUR)},
-            )
+            behaviour = {key: vars(value)[key] for key in sorted(vars(value).keys() - _NOT_BEHAVIOUR)}
+            parts = value.__bases__, behaviour
         case FunctionType():
             named = {name: value.__globals__.get(name) for name in _global_names(value.__code__)}
             parts = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, named

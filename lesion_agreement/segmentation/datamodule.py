@@ -58,9 +58,8 @@ class SegmentationDataModule(BatchDataModule):
         rows, views = np.divmod(samples, self.n_views)
         drawn = self.targets.draw(rows, generator)
         if has_more := self.outlines > 1 or len(self.styles) or len(self.annotators):
-            chosen, facts = (
-                self._every_mask(rows) if len(self.annotators) else self._draw_for_heads(rows, generator)
-            )
+            takes_all = len(self.annotators)
+            chosen, facts = self._every_mask(rows) if takes_all else self._draw_for_heads(rows, generator)
             drawn = [  # as further channels, which move alike
                 np.dstack([one, *map(self.targets.levels, more)])
                 for one, more in zip(drawn, chosen, strict=True)

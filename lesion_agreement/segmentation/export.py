@@ -40,9 +40,8 @@ class _WholeImage(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         planes = image.permute(2, 0, 1)[None].float()
-        votes, _, unfamiliarity = self.predictor.run(
-            [_squashed(planes, size) for size in self.ensemble.sizes]
-        )
+        squares = [_squashed(planes, size) for size in self.ensemble.sizes]
+        votes, _, unfamiliarity = self.predictor.run(squares)
         small = mean_logits(votes)
         logits = interpolate(small[None], image.shape[:2], mode="bilinear")[0, 0]
         drawn = ((logits > 0) * 255).to(torch.uint8), logits.sigmoid()

@@ -23,10 +23,9 @@ def build_loss(settings: LossSettings, annotator_names: Sequence[str] = ("",)) -
     if not (part := settings.part):
         return partial(segmentation_loss, jaccard_weight=settings.jaccard_weight, jaccard=settings.jaccard)
     loss = located(part[TARGET])
-    names = (
-        {"annotator_names": list(annotator_names)} if "annotator_names" in signature(loss).parameters else {}
-    )
-    if names and not any(annotator_names):
+    takes_names = "annotator_names" in signature(loss).parameters
+    names = {"annotator_names": list(annotator_names)} if takes_names else {}
+    if takes_names and not any(annotator_names):
         raise UserError(
             f"{part[TARGET]} takes annotator_names, but no mask has one. Give data.columns.annotator."
         )

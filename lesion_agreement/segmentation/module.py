@@ -73,9 +73,8 @@ class SegmentationModule(TaskModule):
         return loss + (soft_ged(outlines, masks, weights) * of_images).mean()
 
     def validation_step(self, batch: Batch) -> None:
-        styled, outlines = (
-            at_size(logits, batch["masks"].shape[-1]) for logits in self._heads(batch).drawn()
-        )
+        side = batch["masks"].shape[-1]
+        styled, outlines = (at_size(logits, side) for logits in self._heads(batch).drawn())
         scores = [val_jaccard(logits > 0, batch, self.validation) for logits in styled.unbind(1)]
         # NaN logits would pass for an empty prediction.
         self._jaccards.append(torch.where(styled.isfinite().all(), torch.stack(scores, 1), torch.nan))

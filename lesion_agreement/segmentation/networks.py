@@ -49,9 +49,8 @@ class Segmenter(encoders.ImageNetwork):
         self.description |= {"own": own} if own else {}
         self.description |= {"outlines": outlines} if outlines > 1 else {}
         self.description |= {"styles": list(styles), "style": style} if styles else {}
-        self.description |= (
-            {"presence": True, "prior": prior} if (presence := presence or outlines > 1) else {}
-        )
+        presence = presence or outlines > 1
+        self.description |= {"presence": True, "prior": prior} if presence else {}
         self.styles, self.n_outlines = [COMMON, *styles], outlines if outlines > 1 else 0
         self.n_planes = planes = len(self.styles) + self.n_outlines + presence
         self.body: nn.Module

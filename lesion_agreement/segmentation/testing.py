@@ -58,10 +58,8 @@ def calibration_table(network: Segmenter, data: Dataset, cases: NDArray[np.intp]
     """Return the margin that the band needs to hold each mask as it was drawn, and what verdicts need."""
     masks, rows = data.conditioned("none"), []
     logits = predicted_logits(network, data, range(len(data.images)))
-    numbers = pd.factorize(cases)[0]
-    for image_id, case, own, planes in zip(
-        data.images["image_id"], numbers, data.mask_spans(), logits, strict=True
-    ):
+    images = zip(data.images["image_id"], pd.factorize(cases)[0], data.mask_spans(), logits, strict=True)
+    for image_id, case, own, planes in images:
         depth, confidence = depth_map(planes[0].numpy()), round(float(mask_confidence(planes[0])), 5)
         jaccard = outline_scores([(planes[0] > 0).numpy()], [masks[row] for row in own]).matched_jaccard
         for number, row in enumerate(own):

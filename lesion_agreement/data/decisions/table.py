@@ -139,10 +139,8 @@ def _read(path: Path) -> Iterator[Decision]:
         if number := re.match(r"\d+", cells.pop("format_version")):
             refuse_newer(path, int(number[0]), FORMAT_VERSION)
         cells |= {name: cells[name].lower() for name in ("decision", "mask_digest")}
-        cells["date"], cells["reviewer"] = (
-            _in_utc(cells["date"]),
-            unicodedata.normalize("NFC", cells["reviewer"]),
-        )
+        cells["date"] = _in_utc(cells["date"])
+        cells["reviewer"] = unicodedata.normalize("NFC", cells["reviewer"])
         if not (cells["decision"] or (cells["image_id"] and (cells["note"] or cells["date"]))):
             continue
         is_drawing = cells["decision"] == "draw"

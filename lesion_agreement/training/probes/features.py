@@ -130,9 +130,8 @@ def _fetch(store: Store, encoder: FrozenEncoder, data: Dataset, n_views: int) ->
         image = pixels[sample // n_views]
         view, row = View(sample % n_views, zlib.crc32(image.data)), np.zeros((), row_type)
         shown = view.show(image)
-        row["features"] = (
-            encoder(torch.tensor(shown[None], device=encoder.mean.device))[0].half().cpu().numpy()
-        )
+        [features] = encoder(torch.tensor(shown[None], device=encoder.mean.device))
+        row["features"] = features.half().cpu().numpy()
         row["image"] = _shrunk(shown)
         return Record((view.seed,), row.tobytes())
 
