@@ -182,17 +182,13 @@ def read_mask(source: MaskSource) -> LinedUpMask:
 def read_mask_pixels(path: str | Path) -> tuple[NDArray, Geometry, bool]:
     """Return a mask's pixels as they are shown, its geometry, and whether its format is lossy."""
     with opened(path) as file:
+        file.verify()  # decoding alone overlooks a PNG's checksums
+    with opened(path) as file:
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise BadFile(path, "has several pages; save each mask as a file of its own")
-        if file.format == "PNG" and file.mode == "L" and not file.info:
-            # The usual mask, without tags. OpenCV saves the two copies that Pillow makes for an array.
-            file.verify()
-            geometry, pixels = Geometry(*file.size), decode_with_opencv(path)
-        else:
-            deep = _deep_colors(file, path)
-            stored, geometry = _load_stored(file)
-            pixels = as_shown(stored) if deep is None else deep
-    return pixels, geometry, file.format in _JPEGS
+        deep = _deep_colors(file, path)
+        stored, geometry = _load_stored(file)
+        return as_shown(stored) if deep is None else deep, geometry, file.format in _JPEGS
 
 
 def _draw(source: MaskSource, image: Geometry) -> tuple[Mask, str]:

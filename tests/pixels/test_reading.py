@@ -185,3 +185,14 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     path.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
     with pytest.raises(BadFile, match="limit of 150 megapixels"):
         read_image(path, 32)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB"])
+def test_a_mask_whose_checksum_fails_is_damaged(tmp_path, mode):
+    Image.fromarray(np.pad(np.ones((8, 8), bool), 8)).convert(mode).save(path := tmp_path / "mask.png")
+    assert read_mask(MaskSource(path)).lesion.sum() == 64
+    contents = bytearray(path.read_bytes())
+    contents[-13] ^= 1  # the last byte before the closing chunk
+    path.write_bytes(contents)
+    with pytest.raises(BadFile, match="damaged"):
+        read_mask(MaskSource(path))
