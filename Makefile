@@ -69,7 +69,7 @@ docs: .venv/dev
 	$(BIN)/python docs/generate_reference.py
 	$(BIN)/mkdocs build --strict --quiet
 
-# The tables of docs/speed.md: about ten minutes on two idle cores.
+# The tables of docs/speed.md: ten to twenty minutes on two idle cores.
 BENCH = $(BIN)/python -m benchmarks
 bench: .venv/bench
 	$(BENCH).training --data "$(BENCH_DATA)"
@@ -92,10 +92,10 @@ bench-long: .venv/bench
 	$(BENCH).scale
 	$(BENCH).scale --probe
 
-# Most figures of docs/results.md: about ten hours of one core.
+# Most figures of docs/results.md: about eleven hours of one core.
 experiments: .venv/bench
-	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes
-	for name in recipes probe less_is_more outlines styles loop second_opinion duplicates; do \
+	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes outputs/bench_few_masks
+	for name in recipes probe few_masks less_is_more outlines styles loop second_opinion duplicates; do \
 		$(BENCH).$$name --data "$(BENCH_DATA)" || exit; done
 	for set in isic pad_ufes; do $(BENCH).annotation --data "$(BENCH_DATA)" --set $$set || exit; done
 	$(BENCH).twins --data "$(BENCH_DATA)" --attributes outputs/bench_recipes/attributes

@@ -1,7 +1,7 @@
 """What more time buys: `python -m benchmarks.beyond_quick --data DIR [--parts ...] [KEY=VALUE ...]`.
 
-It runs the keys that docs/recod.md gives for attributes and diagnosis. Times are those of whole commands, so
---work must be new for them to mean anything.
+It trains attributes for longer than `recipe=quick` does, and averages two kinds of classifier, which it also
+tests on MILK10k. Times are those of whole commands, so --work must be new for them to mean anything.
 """
 
 import argparse
