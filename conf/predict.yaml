@@ -5,7 +5,7 @@ defaults:
 checkpoint: ??? # a best.ckpt, a run, a study of seeds or folds, or a list; several are averaged
 images: null # a folder, an image, a manifest, or a list; masks among them are left alone
 output_dir: null # by default outputs/predictions/<name of images>
-flips: false # this and the keys down to onnx are for segmentation; average over the image and its three mirror images
+flips: false # average over the image and its three mirror images; this and the keys down to onnx are for segmentation
 fill_holes: false # add the skin that the lesion encloses
 largest_component: false # keep the largest connected part
 probabilities: false # also write probabilities/<id>_probability.png

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from skimage.measure import label, regionprops
 from sklearn.decomposition import PCA
 
@@ -26,7 +26,7 @@ from tests.budgets import tiny_budget
 from tests.known_networks import ellipse, known_checkpoint, painted, photograph
 from tests.lesions import write_lesions
 
-NOISE = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
+CHEQUERS = np.uint8([[0, 0, 255], [255, 255, 0]])[(np.indices((64, 64)) // 8).sum(0) % 2]
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,9 @@ def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("verdicts")
     write_lesions(home / "data", 150, n_masks=1, seed=2, prefix="patient")
     write_lesions(home / "test", 40, n_masks=1, seed=3, prefix="new")
+    # One hue of skin. After blotches of every colour, rounding would decide whether anything is strange.
+    for path in home.glob("*/inputs/*"):
+        ImageOps.colorize(Image.open(path).convert("L"), "black", "#ffc0a0").save(path, quality=95)
     keys = *tiny_budget("segmentation"), "recipe=demo", "jobs=1", "test_conditionings=[none]"
     learns = "trainer.max_epochs=1", "trainer.steps_per_epoch=100", "optimizer.lr=0.02", "augmentation=none"
     folders = f"data.root={home / 'data'}", f"cache_dir={home / 'cache'}", f"output_dir={home / 'study'}"
@@ -51,12 +54,12 @@ def dark(tmp_path, monkeypatch):
 
 def test_a_checkpoint_alone_tells_strange_pictures_from_familiar_ones(home, tmp_path, caplog):
     photos = shutil.copytree(home / "test/inputs", tmp_path / "photos")
-    Image.fromarray(NOISE).save(photos / "noise.png")
+    Image.fromarray(CHEQUERS).save(photos / "chequers.png")
     Image.open(photos / "new000.jpg").convert("L").save(photos / "grey.png")
     found = api.predict(f"checkpoint={home / 'alone.ckpt'}", f"images={photos}", f"output_dir={tmp_path}/out")
     table = read_csv(found.folder / "verdicts.csv").set_index("image_id")
     assert table["verdict"][found.verdicts["image_id"]].tolist() == found.verdicts["verdict"].tolist()
-    assert set(table["verdict"][["grey", "noise"]]) == {"unfamiliar"}
+    assert set(table["verdict"][["grey", "chequers"]]) == {"unfamiliar"}
     counts = table["verdict"].value_counts()
     assert counts["ok"] >= 28 and counts["unfamiliar"] <= 4
     assert f"Verdicts: {counts['ok']} ok" in caplog.text
@@ -81,7 +84,7 @@ def test_a_checkpoint_holds_summaries_and_no_name(home):
 
 def test_neither_the_batch_nor_other_threads_change_a_result(home):
     predictor = api.load_predictor(home / "alone.ckpt")
-    images = [*sorted(home.glob("test/inputs/*"))[:4], NOISE]
+    images = [*sorted(home.glob("test/inputs/*"))[:4], CHEQUERS]
     assert predictor.batch_size > 1
     with ThreadPoolExecutor(3) as pool:
         alone = list(pool.map(predictor.assess, images))
@@ -91,7 +94,7 @@ def test_neither_the_batch_nor_other_threads_change_a_result(home):
 
 
 def test_flips_and_ensembles_keep_each_images_own_score(home):
-    images = [home / "test/inputs/new000.jpg", NOISE]
+    images = [home / "test/inputs/new000.jpg", CHEQUERS]
     for checkpoints in [home / "alone.ckpt"], [home / "alone.ckpt", home / "study"]:
         familiar, strange = api.load_predictor(checkpoints, flips=True).assess(images)
         assert familiar.unfamiliarity < 1 < strange.unfamiliarity
@@ -106,7 +109,7 @@ def test_the_onnx_file_gives_the_scores_and_describes_itself(home, tmp_path):
         api.load_predictor(home / "study"),
     )
     names = "unfamiliarity", "unfamiliarity_threshold", "confidence", "confidence_threshold"
-    for image in np.asarray(Image.open(home / "test/inputs/new000.jpg")), NOISE:
+    for image in np.asarray(Image.open(home / "test/inputs/new000.jpg")), CHEQUERS:
         ours = predictor.assess(image)
         expected = ours.unfamiliarity, 1, ours.confidence, predictor.least_confidence
         np.testing.assert_allclose(session.run(names, {"image": image}), expected, rtol=0.05, atol=0.01)
@@ -217,7 +220,7 @@ def test_the_other_tasks_have_verdicts_from_their_checkpoint_alone(keys, tmp_pat
     folders = f"data.root={data}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={tmp_path / 'study'}"
     run = RunFolder(api.train(*tiny_budget(task), *keys.split(), *folders, "jobs=1").runs["folder"][0])
     predictor = api.load_predictor(shutil.copy(run.best_checkpoint, tmp_path))
-    images = [*sorted(data.glob("inputs/*.jpg"))[:8], NOISE]
+    images = [*sorted(data.glob("inputs/*.jpg"))[:8], CHEQUERS]
     predictor.batch_size = 1 if "patches" in keys else 4  # as on a GPU
     *familiar, strange = found = predictor.assess(images)
     assert strange.verdict == "unfamiliar" and sum(each.verdict == "unfamiliar" for each in familiar) <= 1

@@ -354,9 +354,9 @@ def test_wrong_folders_are_named(boxes, score, out, truth):
     with pytest.raises(UserError, match="model is not a folder"):
         score()
     shutil.rmtree(truth)
+    save_all(out, photo(), "{}.jpg")
     with pytest.raises(UserError, match="truth does not exist"):
         score()
-    save_all(out, photo(), "{}.jpg")
     with pytest.raises(UserError, match="No lesion masks"):
         score({"root": out})
 
