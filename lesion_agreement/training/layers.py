@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 from torch.nn.functional import avg_pool2d, conv2d
 from torch.overrides import TorchFunctionMode
 
@@ -29,11 +30,13 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 class Linear(nn.Linear):
-    """Up to twice as fast on AMD's CPUs, whose widest instructions oneDNN uses and MKL does not."""
+    """Up to twice as fast on AMD's CPUs with AVX-512, which oneDNN uses there and MKL does not."""
+
+    pays = torch.backends.cpu.get_cpu_capability() == "AVX512"  # without it, MKL is the faster
 
     def forward(self, inputs: Tensor) -> Tensor:
         # oneDNN has bfloat16 already, and an exported graph is better off with plain products.
-        if not inputs.is_cpu or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling():
+        if not (self.pays and inputs.is_cpu) or torch.is_autocast_enabled("cpu") or is_compiling():
             return super().forward(inputs)
         planes = inputs.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
         # Dilation does nothing to a 1x1 kernel, but without it PyTorch hands one thread's work to MKL.

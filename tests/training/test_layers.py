@@ -10,7 +10,8 @@ from lesion_agreement.training.layers import Linear, with_fast_layers
 
 
 @pytest.mark.parametrize("shape", [(6,), (3, 6), (2, 5, 7, 6)])
-def test_the_fast_layer_has_the_values_and_gradients_of_pytorchs(shape):
+def test_the_fast_layer_has_the_values_and_gradients_of_pytorchs(shape, monkeypatch):
+    monkeypatch.setattr(Linear, "pays", True)
     theirs = nn.Linear(6, 4)
     ours = with_fast_layers(copy.deepcopy(theirs))
     assert type(ours) is Linear
@@ -19,6 +20,11 @@ def test_the_fast_layer_has_the_values_and_gradients_of_pytorchs(shape):
         outputs = layer(inputs)
         results.append([outputs, *torch.autograd.grad(outputs.square().sum(), [inputs, *layer.parameters()])])
     torch.testing.assert_close(*results)
+
+
+def test_without_avx512_the_layer_is_pytorchs_own(monkeypatch):
+    monkeypatch.setattr(Linear, "pays", False)
+    assert Linear(6, 4)(torch.randn(3, 6)).grad_fn.name() == "AddmmBackward0"
 
 
 @pytest.mark.parametrize("name", ["linknet", "deeplab"])
