@@ -63,6 +63,13 @@ def test_the_report_gives_no_perfect_score_for_what_is_not_there(streaks, score,
     assert "streaks 50%, globules not present" in report and "jaccard_globules" not in report
 
 
+def test_a_rare_attribute_that_is_never_found_has_no_interval_up_to_one(streaks, score, tmp_path):
+    for image, length in ("a", 10), ("b", 0):
+        save(tmp_path / "truth" / f"{image}_attribute_globules.png", bar(length))
+        save(tmp_path / "model" / f"{image}_attribute_globules.png", bar(0))
+    assert score()["intervals"]["jaccard_globules"] == [0, 0]
+
+
 def test_a_missing_true_mask_is_unknown(streaks, score, tmp_path):
     save(tmp_path / "model" / "a_attribute_globules.png", bar(20))
     summary = score()

@@ -78,6 +78,8 @@ def _scores(counts: pd.DataFrame, weights: Floats) -> dict[str, Floats]:
     for name in ATTRIBUTES:
         own = (counts["attribute"] == name).to_numpy()
         rows, drawn = counts[own], weights[:, own]
+        true = (rows["tp"] + rows["fn"]).to_numpy()
+        is_scored = drawn @ true > 0 if true.any() else drawn.any(axis=1)  # a resample may lack a rare one
         for score, pooled in ("jaccard", pooled_jaccard), ("dice", pooled_dice):
-            scores[f"{score}_{name}"] = np.where(drawn.any(axis=1), pooled(rows, drawn), np.nan)
+            scores[f"{score}_{name}"] = np.where(is_scored, pooled(rows, drawn), np.nan)
     return scores
