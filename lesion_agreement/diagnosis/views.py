@@ -52,8 +52,9 @@ class Views(NamedTuple):
         if self.augmentation != "scenario_j" and number < len(SYMMETRIES):
             return SYMMETRIES[number].move(torch.from_numpy(self._plain(pixels))[None])[0].numpy()
         generator = np.random.default_rng([seed, number, zlib.crc32(np.ascontiguousarray(pixels).data)])
-        varied = self._replace(augmentation="standard") if self.augmentation == "none" else self
-        return varied.random(photograph, generator)
+        if self.augmentation == "scenario_j":
+            return self.random(photograph, generator)
+        return random_window(pixels, self.size, generator)
 
     def _plain(self, pixels: Pixels) -> Pixels:
         side = _TEST_SIDE if self.augmentation == "standard" else 1
