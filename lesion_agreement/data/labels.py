@@ -158,13 +158,12 @@ def check_classes(parts: Mapping[str, pd.Series], classes: Sequence[str]) -> Non
             f"All training images have the class {is_learnt.idxmax()}, and a classifier needs two. "
             "Give a folder per class, or a table with the columns image and label."
         )
-    way_out = "Add images, try another data.split_seed, or join classes with data.label_map=FILE."
+    way_out = "Add images, or join classes with data.label_map=FILE."
     if unlearnt := some_of(counts.index[~is_learnt & counts.any(axis=1)], 10):
         log.warning("No training image has the class %s, so its recall will be 0. %s", unlearnt, way_out)
     for part, found in counts.items():
         if missing := some_of(counts.index[is_learnt & (found == 0)], 10):
-            what = f"No image of the {part} has the class {missing}"
-            log.warning("%s, so its balanced accuracy leaves that out. %s", what, way_out)
+            log.warning("The %s lacks %s, which its balanced accuracy leaves out. %s", part, missing, way_out)
 
 
 def _read_label_map(path: Path | None) -> dict[str, str]:

@@ -34,7 +34,7 @@ from lesion_agreement.progress import Progress
 from lesion_agreement.reports.diagnosis import diagnosis_section
 from lesion_agreement.reports.page import write_page
 from lesion_agreement.reports.tables import save_table
-from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
+from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE, differences
 from lesion_agreement.scoring.class_calibration import calibrated, fit_to_mean
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, with_calibrated
 from lesion_agreement.scoring.intervals import cases_of, count_cases, estimates
@@ -184,16 +184,16 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     for note in notes:
         log.warning("%s", note)
 
-    home = settings.output_folder().resolve()
+    home, records = settings.output_folder().resolve(), members.values()
     checkpoints = [Path(os.path.relpath(run.best_checkpoint.resolve(), home)) for run in members]
     used = [checkpoints[at].as_posix() for at in combiner.chosen]
     record = EnsembleRecord(method=settings.method, classes=classes, checkpoints=used, fitted_on=fitted_on)
     record.write(folder, combiner)
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
-    own = {name: each.member_scores(np.ones(len(each.labels))) for name, each in answers.items()}
-    runs = pd.DataFrame(own).add_prefix("on ")
-    runs.insert(0, "run", [run.name for run in members])
-    runs.insert(1, "member", np.where(runs.index.isin(combiner.chosen), "yes", "no"))
+    own = {f"on {name}": each.member_scores(np.ones(len(each.labels))) for name, each in answers.items()}
+    is_member = ["yes" if path.as_posix() in used else "no" for path in checkpoints]
+    levels = {key: [str(each.resolved.get(key)) for each in records] for key in differences(records)}
+    runs = pd.DataFrame({"run": [run.name for run in members], "member": is_member, **own, **levels})
     scores = pd.DataFrame(
         {"test_set": name, "n_images": len(rows), "cross_fitted": name == fitted_on}
         | _gain(rows, answers[name], settings.seed)
@@ -202,7 +202,7 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     write_csv(scores, folder / "scores.csv")
     log.info("method=%s takes %d of %d runs.", settings.method, len(used), len(members))
 
-    synthetic = {name: any(run.test_sets[name].synthetic for run in members.values()) for name in answers}
+    synthetic = {name: any(run.test_sets[name].synthetic for run in records) for name in answers}
     write_page(
         folder / "report.html",
         "ensemble.html",

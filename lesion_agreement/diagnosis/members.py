@@ -14,6 +14,7 @@ from lesion_agreement.data.dataset import data_name
 from lesion_agreement.data.splits.fingerprints import isic_id
 from lesion_agreement.data.splits.test_sets import HOLDOUT
 from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.runs.checkpoints import differences
 from lesion_agreement.runs.folder import RunFolder, RunRecord, planned_runs, run_records
 from lesion_agreement.runs.naming import Level
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy, from_table, scored_rows
@@ -124,9 +125,9 @@ def read_answers(members: Members) -> tuple[dict[str, Answers], tuple[str, ...],
         if len(clean):
             answers[name] = Answers.of(parts, clean)
     if not answers:
-        raise UserError(
-            " ".join([*notes, "No test image is left. Take runs of one split: +where.data.split_seed=0."])
-        )
+        key = "data.digest" if "data.digest" in differences(members.values()) else "data.split_seed"
+        way_out = f"Take runs of one split: +where.{key}={next(iter(members.values())).resolved.get(key)}."
+        raise UserError(" ".join([*notes, "No test image is left.", way_out]))
     return answers, next(iter(kinds)), notes
 
 

@@ -120,7 +120,7 @@ class Outputs:
         if set_aside.exists():
             log.warning("You may have edited the files of an earlier release. They are now in %s.", set_aside)
         if going:
-            log.info("Replaced %d files of an earlier %s in %s.", len(going), self.command, self.folder)
+            log.info("Replaced the files of an earlier %s in %s.", self.command, self.folder)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What `checkpoint=` names: files, runs, or a study of replicates. Imports no torch."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,7 +56,7 @@ def _checkpoints_in(path: Path) -> list[Path]:
         raise UserError(
             f"{path} does not exist, or holds no network. Give a best.ckpt, or a run or study of train."
         )
-    if factors := _differences(list(records.values())):
+    if factors := differences(records.values()):
         raise UserError(
             f"The runs of {path} differ in {some_of(factors)}, not only by seed or split, so they are not "
             f"one model. Give one, such as checkpoint={next(iter(records)).path}, or 'checkpoint=[RUN,RUN]'."
@@ -70,7 +70,7 @@ def _checkpoints_in(path: Path) -> list[Path]:
     return [run.best_checkpoint for run in records]
 
 
-def _differences(records: Sequence[RunRecord]) -> list[str]:
+def differences(records: Collection[RunRecord]) -> list[str]:
     """List the keys in which the runs differ, other than the seed and the split."""
     runs = [record.data_settings | record.settings for record in records]
     differing = {key for key in set().union(*runs) if len({run.get(key) for run in runs}) > 1}

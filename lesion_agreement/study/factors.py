@@ -16,7 +16,8 @@ NOT_DESIGNABLE = ("test_set", "seed", "data.digest", "data.mask_size", "data.tes
 
 # Of keys that change together, the one that the user most likely swept gives the factor its name.
 _OF_PRETRAINED = ("model.frozen_depthwise", "model.frozen_stages", "optimizer.encoder_lr_factor")
-_LAST = ("model.encoder", "model.pretrained", "model.width", *_OF_PRETRAINED, "loss.jaccard", "data.digest")
+_LAST = ("model.pretrained", "model.width", *_OF_PRETRAINED, "loss.jaccard", "data.digest")
+_RANKS = {"model.encoder": -1} | {key: rank for rank, key in enumerate(_LAST, 1)}
 # By factor, how the keys begin that only some of its levels use, and the others do not record.
 _OPTIONS = {
     "training_set": ("selection.",),
@@ -76,7 +77,7 @@ class Factors:
 def find_factors(runs: pd.DataFrame) -> Factors:
     """Sort the varied settings into factors and their aliases. `runs` has a row for each run."""
     varied = [key for key in runs if key != "seed" and runs[key].nunique() > 1]
-    varied.sort(key=lambda key: (key not in MAIN_LEVELS, _LAST.index(key) if key in _LAST else -1))
+    varied.sort(key=lambda key: (key not in MAIN_LEVELS, _RANKS.get(key, 0)))
     names: list[str] = []
     parents, aliases = {}, {}
     for key in varied:

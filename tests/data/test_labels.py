@@ -232,7 +232,7 @@ def test_a_test_set_is_read_in_the_training_classes_and_rare_ones_are_named(writ
     ]
     assert (test.dataset.classes, labels_of(test.dataset)) == (("Melanoma", "Nevus"), {"p": "Nevus"})
     assert test.left_out[0].endswith(": q")
-    assert "No image of the test set other has the class Melanoma" in caplog.text
+    assert "The test set other lacks Melanoma" in caplog.text
 
 
 def test_one_class_is_refused(write, tmp_path):

@@ -41,6 +41,7 @@ def write_run(study, seed, tests, skill=0.0, shift=0, learnt=("x",), kept=(), st
         run_folder.RunRecord(
             status=status,
             settings={"task": "diagnosis", "seed": seed, **levels},
+            resolved={"model.frozen_stages": 0, **levels},
             data_name="made up",
             synthetic=True,
             n_train=1,
@@ -181,6 +182,30 @@ def test_filters_choose_runs_by_their_settings(ensemble, tmp_path):
         ensemble(where={"model": ["a", "d"]})
     with pytest.raises(UserError, match=r"where\.modle"):
         ensemble(where={"modle": None})
+
+
+def test_the_table_of_runs_says_how_they_differ(ensemble, tmp_path):
+    tests = {"holdout": images(range(10))}
+    write_run(tmp_path, 0, tests, **{"data.size": 160, "balance": "mixed"})
+    write_run(tmp_path, 1, tests, **{"data.size": 154, "balance": "mixed", "model.frozen_stages": 3})
+    ensemble()
+    table = (tmp_path / "ensembles/mean/tables/members.csv").read_text("utf-8-sig").splitlines()
+    settings = [line.split(",")[3:] for line in table]
+    assert settings == [["data.size", "model.frozen_stages"], ["160", "0"], ["154", "3"]]
+
+
+@pytest.mark.parametrize(
+    ("second_seed", "key", "value"), [(1, "data.split_seed", 0), (0, "data.digest", "a0")]
+)
+def test_runs_without_a_common_test_image_are_told_a_filter_that_works(
+    second_seed, key, value, ensemble, tmp_path
+):
+    for seed, split_seed in enumerate([0, second_seed]):
+        levels = {"data.split_seed": split_seed, "data.digest": f"a{seed}"}
+        write_run(tmp_path, seed, {"holdout": images(range(10 * seed, 10 * seed + 10))}, **levels)
+    with pytest.raises(UserError, match=rf"\+where\.{key}={value}\.$"):
+        ensemble()
+    assert ensemble(where={key: value})[1] == [0]
 
 
 def test_refusals_name_the_way_out(ensemble, tmp_path, monkeypatch):

@@ -24,6 +24,15 @@ def test_a_swept_key_is_a_factor_and_its_aliases_are_not(tmp_path):
     assert "model.encoder" not in said(analysis)
 
 
+def test_the_encoder_names_the_factor_of_the_keys_that_were_fitted_to_it(tmp_path):
+    runs = grid(**{"data.size": [154, 160]}, seed=[0, 1])
+    for run in runs:
+        run["model.encoder"] = "vit" if run["data.size"] == 154 else "convnext"
+    analysis = study_of(tmp_path, runs)
+    assert analysis.design.factors.names == ["model.encoder"]
+    assert "model.encoder changed together with data.size" in said(analysis)
+
+
 def test_thresholds_are_nested_in_the_training_sets_that_use_them(tmp_path):
     selected = grid(training_set=["best", "random"], **{"selection.threshold": [0.5, 0.7]})
     runs = [run | {"seed": seed} for run in [{"training_set": "all"}, *selected] for seed in range(3)]
