@@ -92,10 +92,10 @@ bench-long: .venv/bench
 	$(BENCH).scale
 	$(BENCH).scale --probe
 
-# Most figures of docs/results.md: about eleven hours of one core.
+# Most figures of docs/results.md: about thirteen hours of one core.
 experiments: .venv/bench
-	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes outputs/bench_few_masks
-	for name in recipes probe few_masks less_is_more outlines styles loop second_opinion duplicates; do \
+	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes outputs/bench_few_masks outputs/bench_beyond_quick
+	for name in recipes beyond_quick probe few_masks less_is_more outlines styles loop second_opinion duplicates; do \
 		$(BENCH).$$name --data "$(BENCH_DATA)" || exit; done
 	for set in isic pad_ufes; do $(BENCH).annotation --data "$(BENCH_DATA)" --set $$set || exit; done
 	$(BENCH).twins --data "$(BENCH_DATA)" --attributes outputs/bench_recipes/attributes

@@ -10,11 +10,15 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.processes import timed_command
-from lesion_agreement.runs.folder import run_folders
-from lesion_agreement.scoring.attributes import jaccard_by_attribute
+from lesion_agreement.io.spreadsheets import read_csv
+from lesion_agreement.runs.folder import run_folders, run_records
+from lesion_agreement.scoring.attributes import jaccard_by_attribute, pooled_jaccard
+from lesion_agreement.scoring.diagnosis import table_scores
+from lesion_agreement.scoring.intervals import as_table, estimates, paired_difference
 
 PARTS = "attributes", "diagnosis"
-ATTRIBUTES = "trainer.max_epochs=4", "replicas=4"
+ATTRIBUTES = "trainer.max_epochs=6", "replicas=4"
+QUICKS_ENCODER = "convnext_tiny.fb_in22k_ft_in1k"
 CLASSIFIERS = {
     "quick": (),
     "transformer": (
@@ -22,6 +26,10 @@ CLASSIFIERS = {
         "data.size=154",
         "model.frozen_stages=3",
         "optimizer.encoder_lr_factor=0.03",
+        "trainer.steps_per_epoch=1000",
+        "trainer.max_epochs=1",
+        "replicas.holdout=2",
+        "replicas.test=2",
     ),
 }
 HAM_CLASSES = ["AKIEC", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]
@@ -45,16 +53,38 @@ def attributes(data: Path, work: Path, keys: list[str]) -> None:
     shared += "data.overlap=drop_from_training", f"output_dir={work / 'attributes'}"
     print(timed_command("attributes", "train", *shared, *ATTRIBUTES, *keys).output)
     for run in run_folders(work / "attributes"):
-        print(jaccard_by_attribute(run.read_table("counts")))
+        counts = run.read_table("counts")
+        print(as_table(estimates(lambda rows, weights: {"all": pooled_jaccard(rows, weights)}, counts, 0)))
+        print(jaccard_by_attribute(counts))
 
 
 def diagnosis(data: Path, work: Path, keys: list[str]) -> None:
     shared = "task=diagnosis", "recipe=quick", f"data.root={data / 'ham10000'}"
     shared += f"+test_sets.milk={write_milk(data / 'milk10k', work)}", "data.overlap=drop_from_test"
+    shared += ("data.always_hold_out=true",)
     study = work / "diagnosis"
     for name, own in CLASSIFIERS.items():
         print(timed_command(name, "train", *shared, f"output_dir={study}", *own, *keys).output, flush=True)
     print(timed_command("their mean", "ensemble", f"study={study}").output)
+    print_gains_over_quick(study)
+
+
+def print_gains_over_quick(study: Path) -> None:
+    """The ensemble's own report compares it with its average run, which flatters it beside a weak one."""
+    mean = read_csv(study / "ensembles/mean/predictions.csv")
+    runs = {
+        record.settings["model.encoder"]: run.read_table("predictions")
+        for run, record in run_records(study).items()
+    }
+    # train has dropped the lesions that MILK10k shares with the training data, but not those of the holdout.
+    is_holdout = mean["test_set"] == "holdout"
+    kept = mean.loc[is_holdout | ~mean["group"].isin(mean["group"][is_holdout]), ["test_set", "image_id"]]
+    for name, images in kept.groupby("test_set"):
+        tables = {title: images.merge(rows) for title, rows in (runs | {"mean": mean}).items()}
+        print(f"{name}, {len(images)} images")
+        print(pd.DataFrame({title: table_scores(rows) for title, rows in tables.items()}))
+        gains = paired_difference(table_scores, tables["mean"], tables[QUICKS_ENCODER], 0)
+        print(as_table(gains).loc[["balanced_accuracy", "mean_auc"]])
 
 
 if __name__ == "__main__":
