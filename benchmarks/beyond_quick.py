@@ -82,7 +82,8 @@ def print_gains_over_quick(study: Path) -> None:
     for name, images in kept.groupby("test_set"):
         tables = {title: images.merge(rows) for title, rows in (runs | {"mean": mean}).items()}
         print(f"{name}, {len(images)} images")
-        print(pd.DataFrame({title: table_scores(rows) for title, rows in tables.items()}))
+        scores = pd.DataFrame({title: table_scores(rows) for title, rows in tables.items()}, dtype=float)
+        print(scores.round(3).to_string())
         gains = paired_difference(table_scores, tables["mean"], tables[QUICKS_ENCODER], 0)
         print(as_table(gains).loc[["balanced_accuracy", "mean_auc"]])
 
