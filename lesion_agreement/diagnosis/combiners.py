@@ -99,5 +99,7 @@ def _xgboost() -> ModuleType:
     try:
         import xgboost
     except ImportError as error:
-        raise UserError('Stacking needs an extra. In the checkout: pip install ".[stacking]"') from error
+        raise UserError(
+            'Stacking needs an extra. In the project\'s folder: pip install ".[stacking]"'
+        ) from error
     return xgboost

@@ -191,7 +191,7 @@ def _build(settings: EnsembleSettings, members: Members, folder: Path) -> pd.Dat
     record.write(folder, combiner)
     write_csv(pd.concat(predictions.values()), folder / "predictions.csv")
     own = {f"on {name}": each.member_scores(np.ones(len(each.labels))) for name, each in answers.items()}
-    is_member = ["yes" if path.as_posix() in used else "no" for path in checkpoints]
+    is_member = ["yes" if at in combiner.chosen else "no" for at in range(len(members))]
     levels = {key: [str(each.resolved.get(key)) for each in records] for key in differences(records)}
     runs = pd.DataFrame({"run": [run.name for run in members], "member": is_member, **own, **levels})
     scores = pd.DataFrame(
