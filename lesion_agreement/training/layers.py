@@ -90,7 +90,7 @@ def freeze(encoder: nn.Module, model: NetworkSettings) -> None:
                 f"{len(stages)} stages that can be frozen. Lower it."
             )
         layers, last = list(encoder.modules()), stages[model.frozen_stages - 1]
-        for layer in [*layers[1 : layers.index(last)], *last.modules()]:
+        for layer in [*layers[: layers.index(last)], *last.modules()]:
             for weights in layer.parameters(recurse=False):
                 weights.requires_grad_(False)
     if model.frozen_depthwise:

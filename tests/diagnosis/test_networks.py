@@ -47,3 +47,12 @@ def test_freezing_takes_the_first_stages_and_the_depthwise_kernels():
         assert is_frozen == name.startswith(("encoder.conv1", "encoder.bn1", "encoder.layer1")), name
     with pytest.raises(UserError, match=r"frozen_stages=9.* has 5 stages"):
         frozen("test_resnet", frozen_stages=9)
+
+
+def test_a_transformers_backward_pass_ends_at_its_frozen_blocks():
+    network, outputs = classifier("test_vit"), []
+    freeze(network.encoder, ModelSettings(name="timm", encoder="test_vit", frozen_stages=2))
+    for block in network.encoder.blocks[:3]:
+        block.register_forward_hook(lambda _, __, output: outputs.append(output))
+    network(torch.zeros(2, 32, 32, 3, dtype=torch.uint8))
+    assert [output.requires_grad for output in outputs] == [False, False, True]
