@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 from lesion_agreement.diagnosis.datamodule import Balancing
 from lesion_agreement.diagnosis.networks import Classifier
@@ -39,7 +39,10 @@ class DiagnosisModule(TaskModule):
     def training_step(self, batch: Batch) -> Tensor:
         logits = self(batch["image"], batch.get("features")) + self.offsets
         weights = self.class_weights[batch["label"]]
-        losses = cross_entropy(logits, batch["label"], reduction="none", label_smoothing=self.label_smoothing)
+        # An even share would be multiplied by a class's rarity at test time. This one is even there.
+        certain = one_hot(batch["label"], len(self.offsets)).float()
+        targets = certain.lerp((self.offsets - self.network.favour).softmax(0), self.label_smoothing)
+        losses = cross_entropy(logits, targets, reduction="none")
         loss = (weights * losses).sum() / weights.sum()
         self.log_means(batch, train_loss=loss)
         return loss

@@ -14,4 +14,4 @@ data:
   synthetic_classes: all # all | rare: only those with fewer images than the classes' mean
 
 loss:
-  label_smoothing: 0.0 # as in PyTorch's cross-entropy
+  label_smoothing: 0.0 # this share of each target is spread over the classes, so that it favours none in the decisions
