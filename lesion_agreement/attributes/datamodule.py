@@ -18,7 +18,7 @@ from lesion_agreement.data.cache.arrays import Rows
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.errors import UserError
 from lesion_agreement.pixels.reading import read_image
-from lesion_agreement.training.batches import Batch, stacked
+from lesion_agreement.training.batches import Batch, in_batches, stacked
 from lesion_agreement.training.datamodule import BatchDataModule
 from lesion_agreement.training.probes.features import Features
 
@@ -59,7 +59,7 @@ class AttributeDataModule(BatchDataModule):
             log.warning("  No training image shows %s, so these are never predicted.", ", ".join(unseen))
         self.training_truth, self.augment = truth, _AUGMENTATIONS[augmentation]
         self.scenes = Scenes(self.truth, patch_size, self.validation_features)
-        self.validation_rows = list(np.arange(len(validation.images))[:, None])
+        self.validation_rows = in_batches(range(len(validation.images)), 1)
         self.patch_size = patch_size
         if patch_size:
             self.epoch_samples, self.tiled = _PAPER_STEPS * self.batch_size, tiled_images(training)
@@ -100,8 +100,8 @@ class AttributeDataModule(BatchDataModule):
         images, moved = zip(*(self.augment(generator, *pair) for pair in pairs), strict=True)
         return batch | stacked(image=images, superpixels=moved)
 
-    def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
-        return self.scenes[rows.item()]
+    def validation_batch(self, rows: Sequence[int]) -> Batch:
+        return self.scenes[rows[0]]
 
 
 class Truth:

@@ -1,5 +1,6 @@
 """Batches of views of cached images: `image` uint8 [B, S, S, 3] and `label` int64 [B]."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ class DiagnosisDataModule(BatchDataModule):
             inputs = stacked(image=[self.views.random(self.photographs[row], generator) for row in rows])
         return inputs | stacked(label=self.labels[rows])
 
-    def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
+    def validation_batch(self, rows: Sequence[int]) -> Batch:
         """Give each image's first test replica."""
         if features := self.validation_features:
             inputs = features.batch(rows)

@@ -81,7 +81,7 @@ class SegmentationDataModule(BatchDataModule):
             batch["masks"][batch["annotators"] < 0] = 0
         return batch if self.weights is None else batch | stacked(weight=self.weights[rows])
 
-    def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
+    def validation_batch(self, rows: Sequence[int]) -> Batch:
         """Give `image`, `masks` bool [B, K, M, M] and `n_masks` [B]. An image's last mask fills up K."""
         first, n_masks = self.validation_spans[rows].T
         places = first[:, None] + np.minimum(np.arange(n_masks.max()), n_masks[:, None] - 1)

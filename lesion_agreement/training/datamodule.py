@@ -1,7 +1,7 @@
 """The base of every task's LightningDataModule."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Sampler
 
 from lesion_agreement.data.dataset import Dataset
-from lesion_agreement.training.batches import Batch
+from lesion_agreement.training.batches import Batch, in_batches
 from lesion_agreement.training.device import leave_signals_to_parent
 from lesion_agreement.training.probes.features import Features, FeatureSource
 from lesion_agreement.training.steps import draw_batch, steps_per_pass
@@ -53,8 +53,7 @@ class BatchDataModule(LightningDataModule):
         # A task may repeat samples in a pass, as for rare classes, without making the epochs longer.
         self.pass_samples: NDArray[np.intp] = np.arange(len(training.images))
         self.epoch_samples = len(training.images)
-        rows = np.arange(len(validation.images) if validation else 0)
-        self.validation_rows = [rows[start : start + batch_size] for start in rows[::batch_size]]
+        self.validation_rows = in_batches(range(len(validation.images) if validation else 0), batch_size)
         self.training_features = self.validation_features = None
         if features and validation:
             self.training_features = Features(features.encoder, training, features.n_views)
@@ -66,7 +65,7 @@ class BatchDataModule(LightningDataModule):
         """Make a batch of these samples, with every random choice drawn from `generator`."""
         raise NotImplementedError
 
-    def validation_batch(self, rows: NDArray[np.int64]) -> Batch:
+    def validation_batch(self, rows: Sequence[int]) -> Batch:
         """Make a batch of these validation images, the same in every epoch."""
         raise NotImplementedError
 
