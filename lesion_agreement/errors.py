@@ -1,7 +1,13 @@
 """The error that commands print as a short message, without a traceback."""
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
+
+_WRONG_CONTENTS = ValueError, LookupError, TypeError, AttributeError
+_BROKEN_ARCHIVE = BadZipFile, zlib.error, EOFError, RuntimeError
 
 
 class UserError(Exception):
@@ -17,6 +23,15 @@ def some_of(items: Iterable[object], limit: int = 5, separator: str = ", ") -> s
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def if_damaged(message: str) -> Iterator[None]:
+    """Stop with this message if the block cannot make sense of a file that we stored."""
+    try:
+        yield
+    except (FileNotFoundError, *_WRONG_CONTENTS, *_BROKEN_ARCHIVE) as error:
+        raise UserError(message) from error
 
 
 def refuse_newer(path: Path, version: int, readable: int) -> None:

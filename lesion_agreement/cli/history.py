@@ -14,7 +14,7 @@ from typing import Any
 from lesion_agreement.cli.arguments import Arguments
 from lesion_agreement.cli.command import COMMAND_LINE
 from lesion_agreement.data.cache.store import key_of
-from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.errors import UserError, if_damaged, refuse_newer
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.outputs import Outputs
 from lesion_agreement.process import log_level
@@ -83,11 +83,10 @@ def _quoted(word: str) -> str:
 
 
 def _read(folder: Path) -> dict[str, Any]:
-    try:
-        stored = json.loads((path := folder / "command.json").read_bytes())
+    path = folder / "command.json"
+    with if_damaged(f"{path} is damaged. Delete its folder, and repeat that command."):
+        stored = json.loads(path.read_bytes())
         refuse_newer(path, stored["format_version"], FORMAT_VERSION)
-    except (ValueError, KeyError) as error:
-        raise UserError(f"{path} is damaged. Delete its folder, and repeat that command.") from error
     return stored | {"folder": folder.name}
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.errors import UserError, if_damaged, refuse_newer
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.runs.checkpoints import ENSEMBLE_FILE
 from lesion_agreement.scoring.diagnosis import Floats, balanced_accuracy
@@ -76,15 +76,13 @@ class EnsembleRecord(BaseModel):
 
 def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
     """The checkpoints and the combiner of an `ensemble.json`."""
-    try:
+    with if_damaged(f"The ensemble in {path.parent} is damaged. Repeat its ensemble command."):
         stored = json.loads(path.read_bytes())
         refuse_newer(path, stored["format_version"], FORMAT_VERSION)
         record = EnsembleRecord.model_validate(stored)
         stacker = None
         if record.method == "stack":
             stacker = _xgboost().Booster(model_file=str(path.with_name(STACKER_FILE)))
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"The ensemble in {path.parent} is damaged. Repeat its ensemble command.") from error
     checkpoints = [(path.parent / checkpoint).resolve() for checkpoint in record.checkpoints]
     calibration = pd.DataFrame(record.calibration) if record.calibration else None
     return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker, calibration, record.fitted_on)

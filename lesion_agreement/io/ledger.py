@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
-from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.errors import if_damaged, refuse_newer
 from lesion_agreement.io.atomic import write_bytes
 
 FORMAT_VERSION = 1
@@ -84,17 +84,17 @@ def _find(folder: Path, kinds: Iterable[_Unlisted]) -> dict[str, Entry]:
 
 
 def _listed(folder: Path) -> dict[str, Entry]:
-    try:
-        if (path := folder / LEDGER).is_file():
+    damaged = (
+        "is damaged, so nothing tells your files in that folder from results. Restore it, or move the "
+        "folder out of the data and choose another output_dir."
+    )
+    if (path := folder / LEDGER).is_file():
+        with if_damaged(f"{path} {damaged}"):
             stored = json.loads(path.read_bytes())
             refuse_newer(path, stored["format_version"], FORMAT_VERSION)
             return {name: Entry(*entry) for name, entry in stored["files"].items()}
-        if (path := folder / _PREDICTION_LEDGER).is_file():
+    if (path := folder / _PREDICTION_LEDGER).is_file():
+        with if_damaged(f"{path} {damaged}"):
             lines = path.read_bytes().split(b"\n")[:-1]  # a full disk cut the last
             return {name: Entry("predict", digest, model) for name, digest, model in map(json.loads, lines)}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(
-            f"{path} is damaged, so nothing tells your files in that folder from results. Restore it, or "
-            "move the folder out of the data and choose another output_dir."
-        ) from error
     return {}

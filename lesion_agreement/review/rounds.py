@@ -16,7 +16,7 @@ from lesion_agreement.data.decisions.requests import outline_of
 from lesion_agreement.data.decisions.table import read_decisions
 from lesion_agreement.data.decisions.verdicts import MisfitError
 from lesion_agreement.data.splits.parts import SplitDataSettings
-from lesion_agreement.errors import UserError, refuse_newer, some_of
+from lesion_agreement.errors import UserError, if_damaged, refuse_newer, some_of
 from lesion_agreement.ingest.names import UNREVIEWED
 from lesion_agreement.io.atomic import write_bytes
 from lesion_agreement.io.spreadsheets import read_csv
@@ -188,6 +188,7 @@ def _finished(masks: Sequence[KnownMask]) -> list[KnownMask]:
 
 def _read_round(path: Path, images: pd.DataFrame) -> Round:
     """An image that has gone or changed since is left out, as its draft no longer fits."""
-    table = read_csv(path, text_columns=["image_id", "digest", "made_from"])
-    refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
-    return Round(table["round"].max(), path.parent, table.merge(images[["image_id", "digest"]]))
+    with if_damaged(f"{path} is damaged. Restore it, or move its round's folder elsewhere."):
+        table = read_csv(path, text_columns=["image_id", "digest", "made_from"])
+        refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
+        return Round(table["round"].max(), path.parent, table.merge(images[["image_id", "digest"]]))

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.errors import UserError, if_damaged, refuse_newer
 from lesion_agreement.io.atomic import remove_leftovers, replacing, sole_writer, write_bytes
 from lesion_agreement.masks.conditioning import Conditioning
 from lesion_agreement.runs.naming import IMPLIED, Level
@@ -121,26 +120,21 @@ class RunFolder:
         write_bytes(self.sketches(test_set), contents.getvalue())
 
     def read_sketches(self, test_set: str, *names: str) -> list[Any]:
-        try:
-            with (path := self.sketches(test_set)).open("rb") as file, np.load(file) as stored:
-                refuse_newer(path, stored["format_version"], SKETCHES_VERSION)
-                return [stored[name] for name in names]
-        except (BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise UserError(
-                f"{path} is damaged. Restore it, or delete it: only a figure needs it."
-            ) from error
+        path = self.sketches(test_set)
+        with if_damaged(f"{path} is damaged. Restore it, or delete it: only a figure needs it."):
+            stored = np.load(io.BytesIO(path.read_bytes()))
+            refuse_newer(path, stored["format_version"], SKETCHES_VERSION)
+            return [stored[name] for name in names]
 
     def read_record(self) -> RunRecord | None:
         """Return the record, or None where the run has not begun."""
         path = self.path / "run.json"
         if not path.is_file():
             return None
-        try:
+        with if_damaged(f"{path} is damaged. Restore it, or move the run out of the study."):
             stored = json.loads(path.read_bytes())
             refuse_newer(path, stored["format_version"], FORMAT_VERSION)
             return RunRecord.model_validate(_migrated(stored))
-        except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{path} is damaged. Restore it, or move the run out of the study.") from error
 
     def write_record(self, record: RunRecord) -> None:
         write_bytes(self.path / "run.json", record.model_dump_json(indent=2).encode() + b"\n")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import if_damaged, some_of
 from lesion_agreement.runs.folder import RunFolder
 from lesion_agreement.scoring.ceiling import ESTIMATES, human_ceiling, left_out_scores
 from lesion_agreement.scoring.segmentation import OVERLAPS
@@ -43,9 +43,7 @@ def _stored_scores(folders: list[RunFolder], test_set: str, score: str) -> pd.Da
     """Return the left-out scores on one test set, or None if a run has no pairs for it."""
     if not all(folder.table_path("pairs").exists() for folder in folders):
         return None
-    try:
+    paths = some_of(folder.table_path("pairs") for folder in folders)
+    with if_damaged(f"A table of pairs is damaged: {paths}. Restore it, or delete it."):
         pairs = pd.concat(folder.read_table("pairs") for folder in folders)
         return left_out_scores(own, score) if len(own := pairs[pairs["test_set"] == test_set]) else None
-    except (KeyError, TypeError, ValueError) as error:
-        paths = some_of(folder.table_path("pairs") for folder in folders)
-        raise UserError(f"A table of pairs is damaged: {paths}. Restore it, or delete it.") from error

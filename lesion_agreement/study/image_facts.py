@@ -7,7 +7,7 @@ import pandas as pd
 
 from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import find_cases
-from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.errors import if_damaged, refuse_newer
 from lesion_agreement.io.spreadsheets import read_csv, write_csv
 from lesion_agreement.masks.contrast import lesion_contrast
 from lesion_agreement.runs.plan import RunPlan
@@ -22,12 +22,10 @@ CASE = "(case)"  # under `by`, for a case that several test sets have. Its first
 def read_test_images(study: Path) -> pd.DataFrame:
     if not (path := study / FILE_NAME).is_file():
         return pd.DataFrame(columns=COLUMNS, dtype=str)
-    try:
+    with if_damaged(f"{path} is damaged, or not the one that train writes. Move it elsewhere."):
         table = read_csv(path, COLUMNS)
         refuse_newer(path, table["format_version"].max(), FORMAT_VERSION)
         return table[COLUMNS]
-    except (KeyError, ValueError) as error:
-        raise UserError(f"{path} is damaged, or not the one that train writes. Move it elsewhere.") from error
 
 
 def note_test_images(plans: Sequence[RunPlan], study: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lesion_agreement.errors import UserError
+from lesion_agreement.errors import UserError, if_damaged
 from lesion_agreement.masks.overlap import dice, jaccard
 from lesion_agreement.runs.folder import RunFolder, RunRecord
 from lesion_agreement.scoring import attributes, diagnosis
@@ -47,16 +47,14 @@ def score_rows(folder: RunFolder, task: str) -> pd.DataFrame:
 def read_scores(folder: RunFolder, record: RunRecord, task: str, outcome: str) -> Tests:
     """Read the scores of the tests in the record. The file may hold more after an interrupted scoring."""
     name, reader = TASKS[task].score_table, TASKS[task].load("score_reader")
-    damaged = UserError(
+    damaged = (
         f"{name}.csv of {folder.path} is damaged or incomplete. Restore it, or move the run out of the study."
     )
     sizes = {(key, c): test.n_images for key, test in record.test_sets.items() for c in test.conditionings}
-    try:
+    with if_damaged(damaged):
         stored = reader(score_rows(folder, task), outcome)
         if any(stored[test].n_stored != n_images for test, n_images in sizes.items()):
-            raise damaged
-    except (KeyError, TypeError, ValueError) as error:
-        raise damaged from error
+            raise UserError(damaged)
     return {test: stored[test] for test in sizes}
 
 

@@ -2,10 +2,8 @@
 
 import io
 import os
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +17,14 @@ from lesion_agreement.data.dataset import Dataset
 from lesion_agreement.data.splits.cases import CaseGraph
 from lesion_agreement.data.splits.duplicates import HASH_BYTES, Hashes, perceptual_hashes
 from lesion_agreement.data.splits.fingerprints import NAME, ORIGINAL, Fingerprints
-from lesion_agreement.errors import UserError, refuse_newer
+from lesion_agreement.errors import if_damaged, refuse_newer
 from lesion_agreement.io.ledger import predictions_in
 from lesion_agreement.io.problems import BadFile
 from lesion_agreement.parallel import on_all_cores
 from lesion_agreement.pixels.reading import THUMBNAIL_SIZE, read_image
 
 FORMAT_VERSION = 1
+RECORD_IS_LOST = "is missing or damaged, so nothing says which images its model saw."
 SEEN_FILE = ".seen-{}.npz"  # by task, as one folder may hold the predictions of all three
 
 
@@ -84,7 +83,7 @@ class Seen:
     @classmethod
     def from_bytes(cls, contents: Any, path: Path) -> "Seen":
         """`contents` is a buffer from the file `path`."""
-        with reading_arrays(path, "Restore it, or repeat the command that wrote it."):
+        with if_damaged(f"{path} {RECORD_IS_LOST} Restore it, or repeat the command that wrote it."):
             arrays = np.load(io.BytesIO(contents))
             if "grey" in arrays:  # up to 0.2.0, a generator kept names and thumbnails
                 names = pd.DataFrame(arrays["texts"], columns=["image_id", "group", "digest"])
@@ -93,16 +92,6 @@ class Seen:
             refuse_newer(path, int(arrays["format_version"]), FORMAT_VERSION)
             predicted = dict(zip(arrays["predicted"].tolist(), arrays["found"].tolist(), strict=True))
             return cls(Fingerprints(arrays["keys"], arrays["pictures"]), bool(arrays["complete"]), predicted)
-
-
-@contextmanager
-def reading_arrays(path: Path, way_out: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(
-            f"{path} is missing or damaged, so nothing says which images its model saw. {way_out}"
-        ) from error
 
 
 def read_seen(folder: Path, task: str) -> Seen | None:

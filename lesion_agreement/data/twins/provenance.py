@@ -1,13 +1,14 @@
 """Which real images the models behind a folder of twins saw, and which the twins were made from."""
 
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 from lesion_agreement.data.splits.fingerprints import Fingerprints
-from lesion_agreement.data.splits.seen import Seen, reading_arrays
-from lesion_agreement.errors import refuse_newer
+from lesion_agreement.data.splits.seen import RECORD_IS_LOST, Seen
+from lesion_agreement.errors import if_damaged, refuse_newer
 from lesion_agreement.io.atomic import replacing
 
 FORMAT_VERSION = 2
@@ -34,7 +35,8 @@ class Provenance:
     def read(cls, folder: Path) -> "Provenance":
         path = folder / PROVENANCE
         way_out = "Restore it, or make the twins again with python -m lesion_agreement.synthesize."
-        with reading_arrays(path, way_out), path.open("rb") as file, np.load(file) as arrays:
+        with if_damaged(f"{path} {RECORD_IS_LOST} {way_out}"):
+            arrays = np.load(BytesIO(path.read_bytes()))
             refuse_newer(path, version := int(arrays["format_version"]), FORMAT_VERSION)
             seen, sources = (Seen.from_bytes(arrays[name], path) for name in ("seen", "sources"))
             models = Seen.from_bytes(arrays["mask_models"], path) if version > 1 else Seen(complete=False)
