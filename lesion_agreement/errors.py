@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
 
-_WRONG_CONTENTS = ValueError, LookupError, TypeError, AttributeError
+MISSHAPEN = ValueError, TypeError, LookupError, AttributeError  # what reading unexpected contents raises
 _BROKEN_ARCHIVE = BadZipFile, zlib.error, EOFError, RuntimeError
 
 
@@ -30,7 +30,7 @@ def if_damaged(message: str) -> Iterator[None]:
     """Stop with this message if the block cannot make sense of a file that we stored."""
     try:
         yield
-    except (FileNotFoundError, *_WRONG_CONTENTS, *_BROKEN_ARCHIVE) as error:
+    except (FileNotFoundError, *MISSHAPEN, *_BROKEN_ARCHIVE) as error:
         raise UserError(message) from error
 
 

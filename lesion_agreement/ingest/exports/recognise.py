@@ -15,7 +15,7 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from lesion_agreement.errors import UserError, some_of
+from lesion_agreement.errors import MISSHAPEN, UserError, some_of
 from lesion_agreement.grouping import grouped
 from lesion_agreement.ingest.annotators import name_by_folder
 from lesion_agreement.ingest.exports.coco import is_coco, read_coco
@@ -24,7 +24,7 @@ from lesion_agreement.ingest.exports.imagej import read_imagej
 from lesion_agreement.ingest.exports.label_studio import is_label_studio, read_label_studio
 from lesion_agreement.ingest.exports.labelme import is_labelme, read_labelme
 from lesion_agreement.ingest.exports.renamed import ExportedPictures, id_without_image
-from lesion_agreement.ingest.exports.shapes import MISSHAPEN, Drawing, Mark, Shape, cause_of
+from lesion_agreement.ingest.exports.shapes import Drawing, Mark, Shape, cause_of
 from lesion_agreement.ingest.exports.yolo import read_yolo
 from lesion_agreement.ingest.listing import File, Listing, file_name, match_key
 from lesion_agreement.ingest.names import UNREVIEWED, split_of

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lesion_agreement.errors import MISSHAPEN
 from lesion_agreement.ingest.listing import File
 from lesion_agreement.ingest.names import Folders
 from lesion_agreement.pixels.regions import Shape
 
 _ELLIPSE_POINTS = 180
-MISSHAPEN = ValueError, TypeError, LookupError, AttributeError  # what reading unexpected contents raises
 
 
 class Mark(NamedTuple):
