@@ -1,36 +1,33 @@
 """What more time buys: `python -m benchmarks.beyond_quick --data DIR [--parts ...] [KEY=VALUE ...]`.
 
-It trains attributes for longer than `recipe=quick` does, and averages two kinds of classifier, which it also
+It trains attributes for longer than `recipe=quick` does, and averages three classifiers, which it also
 tests on MILK10k. Times are those of whole commands, so --work must be new for them to mean anything.
 """
 
 import argparse
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.processes import timed_command
+from lesion_agreement import api
+from lesion_agreement.diagnosis.members import shared_validation
 from lesion_agreement.io.spreadsheets import read_csv
-from lesion_agreement.runs.folder import run_folders, run_records
+from lesion_agreement.runs.folder import RunFolder, run_folders
 from lesion_agreement.scoring.attributes import jaccard_by_attribute, pooled_jaccard
-from lesion_agreement.scoring.diagnosis import table_scores
+from lesion_agreement.scoring.diagnosis import balanced_accuracy, table_scores
 from lesion_agreement.scoring.intervals import as_table, estimates, paired_difference
 
 PARTS = "attributes", "diagnosis"
 ATTRIBUTES = "trainer.max_epochs=6", "replicas=4"
-QUICKS_ENCODER = "convnext_tiny.fb_in22k_ft_in1k"
 CLASSIFIERS = {
-    "quick": (),
-    "transformer": (
-        "model.encoder=vit_small_patch14_reg4_dinov2.lvd142m",
-        "data.size=154",
-        "model.frozen_stages=3",
-        "optimizer.encoder_lr_factor=0.03",
-        "trainer.steps_per_epoch=1000",
-        "trainer.max_epochs=1",
-        "replicas.holdout=2",
-        "replicas.test=2",
-    ),
+    "quick": "",
+    "augmented": "augmentation=scenario_j trainer.steps_per_epoch=2100 trainer.max_epochs=1"
+    " replicas.holdout=6 replicas.test=6",
+    "transformer": "model.encoder=vit_base_patch14_reg4_dinov2.lvd142m data.size=154 model.frozen_stages=8"
+    " optimizer.encoder_lr_factor=0.05 trainer.steps_per_epoch=650 trainer.max_epochs=1"
+    " replicas.holdout=1 replicas.test=1",
 }
 HAM_CLASSES = ["AKIEC", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]
 MOST_OF_A_CLASS = 300
@@ -63,29 +60,42 @@ def diagnosis(data: Path, work: Path, keys: list[str]) -> None:
     shared += f"+test_sets.milk={write_milk(data / 'milk10k', work)}", "data.overlap=drop_from_test"
     shared += ("data.always_hold_out=true",)
     study = work / "diagnosis"
+    runs = {}
     for name, own in CLASSIFIERS.items():
-        print(timed_command(name, "train", *shared, f"output_dir={study}", *own, *keys).output, flush=True)
+        command = *shared, f"output_dir={study}", *own.split(), *keys
+        print(timed_command(name, "train", *command).output, flush=True)
+        runs[name] = RunFolder(api.train(*command).runs["folder"].item())  # this only looks it up
     print(timed_command("their mean", "ensemble", f"study={study}").output)
-    print_gains_over_quick(study)
+    print_validation_scores(runs)
+    print_gains_over_quick(runs, read_csv(study / "ensembles/mean/predictions.csv"))
 
 
-def print_gains_over_quick(study: Path) -> None:
+def print_validation_scores(runs: dict[str, RunFolder]) -> None:
+    """Any choice among the runs is made by these, and not by the test sets."""
+    answers = shared_validation(list(runs.values()))
+    assert answers
+    print(f"validation, {len(answers.labels)} images")
+    for count in range(1, len(runs) + 1):
+        for chosen in combinations(range(len(runs)), count):
+            mean = answers.probabilities[:, chosen].mean(axis=1)
+            names = " + ".join(list(runs)[at] for at in chosen)
+            print(f"{balanced_accuracy(answers.labels, mean):.3f}  {names}")
+
+
+def print_gains_over_quick(runs: dict[str, RunFolder], mean: pd.DataFrame) -> None:
     """The ensemble's own report compares it with its average run, which flatters it beside a weak one."""
-    mean = read_csv(study / "ensembles/mean/predictions.csv")
-    runs = {
-        record.settings["model.encoder"]: run.read_table("predictions")
-        for run, record in run_records(study).items()
-    }
+    predictions = {name: run.read_table("predictions") for name, run in runs.items()} | {"mean": mean}
     # train has dropped the lesions that MILK10k shares with the training data, but not those of the holdout.
     is_holdout = mean["test_set"] == "holdout"
     kept = mean.loc[is_holdout | ~mean["group"].isin(mean["group"][is_holdout]), ["test_set", "image_id"]]
     for name, images in kept.groupby("test_set"):
-        tables = {title: images.merge(rows) for title, rows in (runs | {"mean": mean}).items()}
+        tables = {title: images.merge(rows) for title, rows in predictions.items()}
         print(f"{name}, {len(images)} images")
         scores = pd.DataFrame({title: table_scores(rows) for title, rows in tables.items()}, dtype=float)
         print(scores.round(3).to_string())
-        gains = paired_difference(table_scores, tables["mean"], tables[QUICKS_ENCODER], 0)
-        print(as_table(gains).loc[["balanced_accuracy", "mean_auc"]])
+        for title in list(tables)[1:]:
+            gains = as_table(paired_difference(table_scores, tables[title], tables["quick"], 0))
+            print(f"{title}, less quick", gains.loc[["balanced_accuracy", "mean_auc"]].round(3), sep="\n")
 
 
 if __name__ == "__main__":
