@@ -80,11 +80,12 @@ def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
         stored = json.loads(path.read_bytes())
         refuse_newer(path, stored["format_version"], FORMAT_VERSION)
         record = EnsembleRecord.model_validate(stored)
-        stacker = None
+        stacker = calibration = None
+        if record.calibration:
+            calibration = pd.DataFrame(record.calibration, range(len(record.classes)))[["scale", "offset"]]
         if record.method == "stack":
             stacker = _xgboost().Booster(model_file=str(path.with_name(STACKER_FILE)))
     checkpoints = [(path.parent / checkpoint).resolve() for checkpoint in record.checkpoints]
-    calibration = pd.DataFrame(record.calibration) if record.calibration else None
     return checkpoints, Combiner(tuple(range(len(checkpoints))), stacker, calibration, record.fitted_on)
 
 

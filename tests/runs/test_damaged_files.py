@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from lesion_agreement.data.splits.seen import SEEN_FILE, Seen, read_seen
+from lesion_agreement.diagnosis.combiners import EnsembleRecord, read_ensemble
 from lesion_agreement.errors import UserError
 from lesion_agreement.review.rounds import TABLE, _read_round
 from lesion_agreement.runs.folder import RunFolder
@@ -42,3 +43,15 @@ def test_a_damaged_table_of_a_round_is_named(tmp_path, text):
     (path := tmp_path / TABLE).write_text(text)
     with pytest.raises(UserError, match=r"round\.csv is damaged"):
         _read_round(path, pd.DataFrame({"image_id": ["a"], "digest": ["1"]}))
+
+
+@pytest.mark.parametrize(
+    "calibration", [{"scale": [1, 1]}, {"scale": [1], "offset": [0, 0]}, {"scale": [1], "offset": [0]}]
+)
+def test_an_ensembles_calibration_needs_both_numbers_for_each_class(tmp_path, calibration):
+    record = EnsembleRecord(
+        method="mean", classes=("a", "b"), checkpoints=["best.ckpt"], calibration=calibration
+    )
+    (path := tmp_path / "ensemble.json").write_text(record.model_dump_json())
+    with pytest.raises(UserError, match="is damaged"):
+        read_ensemble(path)
