@@ -82,7 +82,8 @@ def read_ensemble(path: Path) -> tuple[list[Path], Combiner]:
         record = EnsembleRecord.model_validate(stored)
         stacker = calibration = None
         if record.calibration:
-            calibration = pd.DataFrame(record.calibration)[["scale", "offset"]].set_axis(record.classes)
+            rows = range(len(record.classes))
+            calibration = pd.DataFrame(record.calibration)[["scale", "offset"]].set_axis(rows)
         if record.method == "stack":
             stacker = _xgboost().Booster(model_file=str(path.with_name(STACKER_FILE)))
     checkpoints = [(path.parent / checkpoint).resolve() for checkpoint in record.checkpoints]
