@@ -92,7 +92,7 @@ bench-long: .venv/bench
 	$(BENCH).scale
 	$(BENCH).scale --probe
 
-# Most figures of docs/results.md: about thirteen hours of one core.
+# Most figures of docs/results.md: about fourteen hours of one core.
 experiments: .venv/bench
 	rm -rf outputs/bench_probe outputs/bench_loop outputs/bench_recipes outputs/bench_few_masks outputs/bench_beyond_quick
 	for name in recipes beyond_quick probe few_masks less_is_more outlines styles loop second_opinion duplicates; do \

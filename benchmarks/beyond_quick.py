@@ -12,7 +12,9 @@ import pandas as pd
 
 from benchmarks.processes import timed_command
 from lesion_agreement import api
+from lesion_agreement.diagnosis.combiners import Combiner
 from lesion_agreement.diagnosis.members import shared_validation
+from lesion_agreement.ingest.diagnoses import CHALLENGE_CLASSES
 from lesion_agreement.io.spreadsheets import read_csv
 from lesion_agreement.runs.folder import RunFolder, run_folders
 from lesion_agreement.scoring.attributes import jaccard_by_attribute, pooled_jaccard
@@ -29,7 +31,6 @@ CLASSIFIERS = {
     " optimizer.encoder_lr_factor=0.05 trainer.steps_per_epoch=650 trainer.max_epochs=1"
     " replicas.holdout=1 replicas.test=1",
 }
-HAM_CLASSES = ["AKIEC", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]
 MOST_OF_A_CLASS = 300
 
 
@@ -39,7 +40,9 @@ def write_milk(milk: Path, folder: Path) -> Path:
     table = pd.read_csv(milk / "MILK10k_Training_Metadata.csv").query("image_type == 'dermoscopic'")
     table["image"] = f"{milk}/images/" + table["isic_id"] + ".jpg"
     table["label"] = table["lesion_id"].map(truth)
-    table = table[table["label"].isin(HAM_CLASSES) & table["image"].map(lambda path: Path(path).exists())]
+    table = table[
+        table["label"].isin(CHALLENGE_CLASSES) & table["image"].map(lambda path: Path(path).exists())
+    ]
     table = table.sort_values("isic_id").groupby("label").head(MOST_OF_A_CLASS)
     table[["image", "label", "lesion_id"]].to_csv(path := folder / "milk.csv", index=False)
     return path
@@ -77,7 +80,7 @@ def print_validation_scores(runs: dict[str, RunFolder]) -> None:
     print(f"validation, {len(answers.labels)} images")
     for count in range(1, len(runs) + 1):
         for chosen in combinations(range(len(runs)), count):
-            mean = answers.probabilities[:, chosen].mean(axis=1)
+            mean = Combiner(chosen)(answers.probabilities)
             names = " + ".join(list(runs)[at] for at in chosen)
             print(f"{balanced_accuracy(answers.labels, mean):.3f}  {names}")
 

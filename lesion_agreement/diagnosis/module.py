@@ -39,7 +39,7 @@ class DiagnosisModule(TaskModule):
     def training_step(self, batch: Batch) -> Tensor:
         logits = self(batch["image"], batch.get("features")) + self.offsets
         weights = self.class_weights[batch["label"]]
-        # An even share would be multiplied by a class's rarity at test time. This one is even there.
+        # Decisions multiply a class's share by its rarity, so the smoothed share is divided by as much.
         certain = one_hot(batch["label"], len(self.offsets)).float()
         targets = certain.lerp((self.offsets - self.network.favour).softmax(0), self.label_smoothing)
         losses = cross_entropy(logits, targets, reduction="none")
